@@ -1,0 +1,76 @@
+# Every key is optional. Commented keys show their default. Paths are relative to this file.
+
+timezone: America/New_York        # of the weekly schedule, and of an --as-of time with no offset
+
+decision_log:
+  path: data/reflections/decision_log.md
+  max_entries: null               # resolved entries kept in the markdown; Parquet keeps them all
+  same_ticker: 5                  # past analyses of the ticker in a context block
+  cross_ticker: 3                 # reflections on other tickers in a context block
+  # max_context_chars: 40000      # long theses are shortened to keep the block within this
+
+imports:
+  columns: {}                     # our name: your header, e.g. {ticker: Stock Code}
+  day_first: null                 # true reads 03/04/2024 as 3 April; null refuses to guess
+  timezone: null                  # of times with no offset; null takes the exchange's
+  default_rating: null            # for files with no rating column, e.g. Buy
+  # decimal: null                 # "." or ","; settles numbers such as 1.234
+  # sheet: null                   # the worksheet to read, where a workbook has several
+
+prices:
+  source: yahoo                   # or a folder of per-ticker files, or one long CSV or Parquet file
+  # vouched: {}                   # flagged moves that are real, e.g. {ACME: [2024-03-06]}
+  # max_concurrency: 4            # Yahoo requests at a time
+
+returns:
+  holding_days: 5                 # sessions from entry to exit
+  extra_horizons: [1, 21, 63]     # also measured, as return_21d, alpha_21d and so on
+  entry: same_close               # or next_close: the first session after the decision's date
+  benchmark: SPY                  # for listings whose suffix names no other
+  benchmarks: {}                  # by suffix or ticker, e.g. {.L: ISF.L, NVDA: SMH}
+
+llm:
+  provider: auto                  # auto: Claude if ANTHROPIC_API_KEY is set; or anthropic, or rules
+  model: claude-haiku-4-5
+  daily_budget_usd: 5             # across all runs of a UTC day
+  # input_usd_per_mtok: 1         # the model's prices; change them with the model
+  # output_usd_per_mtok: 5
+  # max_concurrency: 8            # calls at a time
+  # batch_threshold: 500          # this many reflections or more go through Message Batches
+  # max_thesis_chars: 12000       # a longer thesis is shortened in prompts, and stored whole
+
+review_agent:
+  # 6a: move a lesson's confidence at each close, and report on each week
+  instant_reflection_enabled: true
+  weekly_reflection_enabled: true
+  weekly_reflection_day: 0        # 0 is Monday
+  weekly_reflection_hour: 8
+  mirror_avoid_lessons: true      # a loss raises an [Avoid] lesson, since it bears it out
+
+  # 6b: rank lessons from another market regime lower. Wait for 50 closed trades.
+  regime_aware_enabled: false
+  regime_mismatch_factor: 0.4
+
+  # 6c: keep mistakes in memory, and rank them higher
+  bias_protection_enabled: true
+  max_positive_ratio: 0.7
+  negative_confidence_boost: 1.15
+
+  # 6d: favour opinion in a trend and facts otherwise. Wait for 50 closed trades.
+  fact_subjective_split_enabled: false
+  trending_subjective_boost: 1.3
+  ranging_factual_boost: 1.3
+
+  # 6e: grade the picker's prompt each week, and suggest edits for a person to apply
+  prompt_meta_reflection_enabled: true
+  prompt_optimization_dir: logs/prompt_optimization
+  # fincot_steps: [Trend Confirmation, Entry Signal, Sentiment Check, Review Match, Risk Calculation, Final Decision]
+
+  max_lessons: 200                # active at a time
+  similarity_threshold: 0.5       # how alike a market must be for a lesson to match
+  win_measure: alpha              # or return, which counts a rising market as skill
+  language: en                    # or zh, for Chinese regime labels
+
+# execution:
+#   executor: in_process          # or celery, to fan out over workers
+#   broker_url: redis://localhost:6379/0

@@ -1,0 +1,7 @@
+telemetry:
+  enabled: false
+
+# File locks guard the tables. A limit here would only let runs killed outright clog the queue.
+concurrency:
+  runs:
+    max_concurrent_runs: -1

@@ -1,0 +1,1 @@
+"""Closes the learning loop of anyone who picks stocks."""

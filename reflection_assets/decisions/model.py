@@ -1,0 +1,50 @@
+"""What a decision is: its key, its rating and its side."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.warehouse.arrays import Values, codes_in
+
+RATINGS = ("Buy", "Overweight", "Hold", "Underweight", "Sell")
+REVIEW = "REVIEW"
+REGIMES = ("trending", "ranging", "volatile", "unknown")
+_DIRECTIONS = np.array([1, 1, 0, -1, -1, 0])
+
+
+def decision_id(day: date, ticker: str, source: str) -> str:
+    return f"{day}:{ticker}:{source}" if source else f"{day}:{ticker}"
+
+
+def decision_ids(days: Values, tickers: Values, sources: Values) -> Values:
+    """`decision_id` for whole columns."""
+    head = pc.binary_join_element_wise(days.cast(pa.string()), tickers, ":")
+    return pc.if_else(pc.equal(sources, ""), head, pc.binary_join_element_wise(head, sources, ":"))
+
+
+def normalize_source(typed: str) -> str:
+    return " ".join(typed.split())
+
+
+def directions(ratings: Values) -> np.ndarray:
+    """1 for a long call, -1 for a short one, 0 for Hold and REVIEW."""
+    return _DIRECTIONS[codes_in(ratings, RATINGS)]
+
+
+@dataclass(frozen=True)
+class Rejection:
+    row: int | None
+    cause: str
+    content: str
+
+
+@dataclass(frozen=True)
+class ReadPicks:
+    """A file's rows: the good ones as `decision_entries`, in file order, repeated keys included."""
+
+    rows: pa.Table
+    rejected: list[Rejection]
+    warnings: list[str]

@@ -1,0 +1,1 @@
+"""The Dagster layer: thin, and the only importer of Dagster."""

@@ -1,0 +1,1 @@
+"""Reads files as people and spreadsheets save them."""

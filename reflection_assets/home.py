@@ -1,0 +1,85 @@
+"""A home: one folder with a team's settings, log and tables, seen at one moment."""
+
+import os
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from reflection_assets.clock import When, cutoff
+from reflection_assets.config_file import load_settings
+from reflection_assets.errors import InputError
+from reflection_assets.settings import Settings
+from reflection_assets.warehouse.journal import Journal
+from reflection_assets.warehouse.store import Warehouse
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the default prompts, settings and sample. In a checkout they lie beside the package.
+BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
+
+
+def find_root(root: str | os.PathLike[str] | None) -> Path:
+    return Path(root or os.environ.get("REFLECTION_HOME") or ".").expanduser().resolve()
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Narrows the steps that call a service to some tickers, or to decisions between two dates."""
+
+    tickers: tuple[str, ...] = ()
+    first_day: int | None = None
+    last_day: int | None = None
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+    settings: Settings
+    warehouse: Warehouse = field(compare=False)
+    as_of: datetime | None = None
+
+    @classmethod
+    def open(
+        cls,
+        root: str | os.PathLike[str] | None = None,
+        *,
+        as_of: When | None = None,
+        prices: str | os.PathLike[str] | None = None,
+    ) -> "Home":
+        folder = find_root(root)
+        if folder.is_file():
+            raise InputError(f"{folder} is a file. A home is a folder: `reflection-assets init` writes one.")
+        settings = load_settings(folder / "config.yaml")
+        if prices:
+            source = settings.prices.model_copy(update={"source": str(prices)})
+            settings = settings.model_copy(update={"prices": source})
+        moment = cutoff(as_of, settings.timezone) if as_of else None
+        return cls(folder, settings, Warehouse(folder / "data"), moment)
+
+    def now(self) -> datetime:
+        """The cutoff of everything computed in this home."""
+        real = datetime.now(UTC)
+        return min(real, self.as_of) if self.as_of else real
+
+    def path(self, setting: str) -> Path:
+        return self.root / Path(setting).expanduser()
+
+    def label(self, path: Path) -> str:
+        """How a file is named in tables and messages: relative to the home if it lies inside."""
+        full = path.resolve()
+        return full.relative_to(self.root).as_posix() if full.is_relative_to(self.root) else str(full)
+
+    @property
+    def log_path(self) -> Path:
+        return self.path(self.settings.decision_log.path)
+
+    @property
+    def inbox(self) -> Path:
+        return self.root / "data" / "inbox"
+
+    def journal(self, name: str) -> Journal:
+        """A durable record of what cannot be recomputed, such as paid replies."""
+        return Journal(self.root / "data" / "journal" / f"{name}.jsonl")
+
+    def prompt_path(self, name: str) -> Path:
+        own = self.root / "prompts" / name
+        return own if own.exists() else BUNDLED / "prompts" / name

@@ -1,0 +1,1 @@
+"""The lesson memory: replay, ranking and the prompt section."""

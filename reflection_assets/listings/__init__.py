@@ -1,0 +1,1 @@
+"""What a ticker says about where and when it trades."""

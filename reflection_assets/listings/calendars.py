@@ -1,0 +1,77 @@
+"""Which days are sessions, and when each closes. Days and instants are numbers, as in `clock`."""
+
+import threading
+from dataclasses import dataclass
+from datetime import date
+from functools import cache
+
+import numpy as np
+
+from reflection_assets.clock import DAY, day_number
+from reflection_assets.limits import LATEST_DATE, MAX_HOLDING_DAYS
+from reflection_assets.listings.exchanges import EVERY_DAY, exchange_of
+
+LAST_DAY = day_number(LATEST_DATE) + 2 * MAX_HOLDING_DAYS
+_FIRST_LISTED = date(1990, 1, 1)
+_building = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """Arrays indexed by day number. Where `listed` is false, `is_session` only marks weekdays."""
+
+    listed: np.ndarray
+    is_session: np.ndarray
+    closes: np.ndarray
+    sessions: np.ndarray
+
+    def session_after(self, day: int, steps: int) -> int:
+        """The session `steps` after the first one on or after `day`."""
+        return int(self.sessions[np.searchsorted(self.sessions, day) + steps])
+
+    def last_closed(self, instant: int) -> int:
+        today = instant // DAY
+        latest = today if self.closes[today] <= instant else today - 1
+        return int(self.sessions[max(np.searchsorted(self.sessions, latest, "right") - 1, 0)])
+
+
+def calendar_of(ticker: str) -> Calendar:
+    with _building:
+        return _calendar(exchange_of(ticker).calendar)
+
+
+@cache
+def _calendar(code: str | None) -> Calendar:
+    days = np.arange(LAST_DAY + 1)
+    listed = np.full(len(days), code == EVERY_DAY)
+    is_session = listed | ((days + 3) % 7 < 5)
+    closes = (days + 1) * DAY
+    if code and code != EVERY_DAY:
+        first, last, sessions, session_closes = _listed_sessions(code)
+        listed[first : last + 1] = True
+        is_session[first : last + 1] = False
+        is_session[sessions] = True
+        # A day that the calendar lacks may hold an evening session, so it keeps the late default.
+        # Beyond the calendar's ends, the latest close of the nearest year stands in.
+        time_of_day = np.clip(session_closes - sessions * DAY, 1, DAY)
+        closes[:first] = days[:first] * DAY + time_of_day[:250].max()
+        closes[last + 1 :] = days[last + 1 :] * DAY + time_of_day[-250:].max()
+        closes[sessions] = sessions * DAY + time_of_day
+    return Calendar(listed, is_session, closes, np.flatnonzero(is_session))
+
+
+def _listed_sessions(code: str) -> tuple[int, int, np.ndarray, np.ndarray]:
+    # Imported here: it brings pandas, which storing a decision does not need.
+    import exchange_calendars
+
+    first, last = _FIRST_LISTED, date(date.today().year + 2, 12, 31)
+    try:
+        calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
+    except ValueError:
+        bounded = type(exchange_calendars.get_calendar(code))
+        first = max(first, bounded.bound_min().date()) if bounded.bound_min() else first
+        last = min(last, bounded.bound_max().date()) if bounded.bound_max() else last
+        calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
+    sessions = calendar.sessions.to_numpy().astype("datetime64[D]").astype(np.int64)
+    closes = calendar.closes.dt.tz_convert(None).to_numpy().astype("datetime64[s]").astype(np.int64)
+    return day_number(first), day_number(last), sessions, closes

@@ -1,0 +1,78 @@
+"""The exchange behind a ticker's suffix: its calendar, its timezone and its benchmark."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+EVERY_DAY = "24/7"
+
+
+@dataclass(frozen=True)
+class Exchange:
+    calendar: str | None  # None: only the bars tell which days are sessions
+    timezone: str
+    benchmark: str | None = None  # None: `returns.benchmark`
+
+
+NEW_YORK = Exchange("XNYS", "America/New_York")
+CRYPTO = Exchange(EVERY_DAY, "UTC")
+UNKNOWN = Exchange(None, "UTC")
+BY_SUFFIX = {
+    ".AS": Exchange("XAMS", "Europe/Amsterdam", "^AEX"),
+    ".AX": Exchange("XASX", "Australia/Sydney", "^AXJO"),
+    ".BO": Exchange("XBOM", "Asia/Kolkata", "^BSESN"),
+    ".BR": Exchange("XBRU", "Europe/Brussels", "^BFX"),
+    ".CO": Exchange("XCSE", "Europe/Copenhagen", "^OMXC25"),
+    ".DE": Exchange("XETR", "Europe/Berlin", "^GDAXI"),
+    ".F": Exchange("XFRA", "Europe/Berlin", "^GDAXI"),
+    ".HE": Exchange("XHEL", "Europe/Helsinki", "^OMXH25"),
+    ".HK": Exchange("XHKG", "Asia/Hong_Kong", "^HSI"),
+    ".JK": Exchange("XIDX", "Asia/Jakarta", "^JKSE"),
+    ".KQ": Exchange("XKRX", "Asia/Seoul", "^KQ11"),
+    ".KS": Exchange("XKRX", "Asia/Seoul", "^KS11"),
+    ".L": Exchange("XLON", "Europe/London", "^FTSE"),
+    ".MC": Exchange("XMAD", "Europe/Madrid", "^IBEX"),
+    ".MI": Exchange("XMIL", "Europe/Rome", "FTSEMIB.MI"),
+    ".MX": Exchange("XMEX", "America/Mexico_City", "^MXX"),
+    ".NS": Exchange("XBOM", "Asia/Kolkata", "^NSEI"),
+    ".NZ": Exchange("XNZE", "Pacific/Auckland", "^NZ50"),
+    ".PA": Exchange("XPAR", "Europe/Paris", "^FCHI"),
+    ".SA": Exchange("BVMF", "America/Sao_Paulo", "^BVSP"),
+    ".SI": Exchange("XSES", "Asia/Singapore", "^STI"),
+    ".SS": Exchange("XSHG", "Asia/Shanghai", "000001.SS"),
+    ".ST": Exchange("XSTO", "Europe/Stockholm", "^OMX"),
+    ".SW": Exchange("XSWX", "Europe/Zurich", "^SSMI"),
+    ".SZ": Exchange("XSHG", "Asia/Shanghai", "399001.SZ"),
+    ".T": Exchange("XTKS", "Asia/Tokyo", "^N225"),
+    ".TO": Exchange("XTSE", "America/Toronto", "^GSPTSE"),
+    ".TW": Exchange("XTAI", "Asia/Taipei", "^TWII"),
+    ".V": Exchange("XTSE", "America/Toronto", "^GSPTSE"),
+}
+_BY_INDEX = {exchange.benchmark: exchange for exchange in reversed(BY_SUFFIX.values())}
+_US_INDEXES = {"^GSPC", "^SPX", "^SP500TR", "^DJI", "^IXIC", "^NDX", "^RUT", "^NYA", "^SOX", "^VIX"}
+_CRYPTO_PAIR = re.compile(r"[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH)")
+
+
+def suffix_of(ticker: str) -> str:
+    return ticker[ticker.rindex(".") :] if "." in ticker else ""
+
+
+@lru_cache(maxsize=65_536)
+def exchange_of(ticker: str) -> Exchange:
+    if ticker.startswith("^"):
+        return NEW_YORK if ticker in _US_INDEXES else _BY_INDEX.get(ticker, UNKNOWN)
+    if _CRYPTO_PAIR.fullmatch(ticker):
+        return CRYPTO
+    if "=" in ticker:
+        return UNKNOWN
+    return BY_SUFFIX.get(suffix_of(ticker), UNKNOWN) if "." in ticker else NEW_YORK
+
+
+def benchmark_of(ticker: str, default: str, chosen: Mapping[str, str]) -> str:
+    return chosen.get(ticker) or chosen.get(suffix_of(ticker)) or exchange_of(ticker).benchmark or default
+
+
+def has_unknown_suffix(ticker: str, chosen: Mapping[str, str]) -> bool:
+    suffix = suffix_of(ticker)
+    return bool(suffix) and suffix not in BY_SUFFIX and suffix not in chosen and ticker not in chosen

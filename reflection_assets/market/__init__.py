@@ -1,0 +1,1 @@
+"""Prices, and what is measured from them."""

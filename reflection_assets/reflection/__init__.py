@@ -1,0 +1,1 @@
+"""Reflections by Claude or by rule, and the past-context block."""

@@ -1,0 +1,1 @@
+"""Parquet tables, journals and locks: everything that must survive a crash."""

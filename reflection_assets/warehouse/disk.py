@@ -1,0 +1,111 @@
+"""Writes that a crash cannot tear, and locks that a crash cannot leak."""
+
+import errno
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from reflection_assets.errors import StorageError
+
+logger = logging.getLogger(__name__)
+
+_ADVICE = {
+    errno.ENOSPC: "The disk is full. Free some space and run again.",
+    errno.EDQUOT: "The disk quota is used up. Free some space and run again.",
+    **dict.fromkeys(
+        [errno.EROFS, errno.EACCES, errno.EPERM],
+        "The home is read-only for this user. Make it writable, or choose another with --home.",
+    ),
+}
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Makes the folder of `path`, and turns a failed write into a message."""
+    try:
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        advice = _ADVICE.get(error.errno or 0, "")
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror or error}. Nothing was overwritten. {advice}".strip()
+        ) from error
+
+
+@contextmanager
+def staged(path: Path, content: bytes | memoryview, *, durable: bool = True) -> Iterator[Path]:
+    """A finished temporary file beside `path`. The caller holds the lock that guards `path`.
+
+    Its name starts with a dot, so Parquet readers skip it, and is fixed, so crashes leave no pile.
+    """
+    temporary = path.with_name(f".{path.name}.tmp")
+    try:
+        with writing(path):
+            with temporary.open("wb") as file:
+                file.write(content)
+                file.flush()
+                if durable:
+                    os.fsync(file.fileno())
+            with suppress(FileNotFoundError, PermissionError):
+                temporary.chmod(path.stat().st_mode)
+            yield temporary
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def replace_file(path: Path, content: bytes | memoryview, *, durable: bool = True) -> None:
+    with staged(path, content, durable=durable) as temporary:
+        temporary.replace(path)
+
+
+def append_to_file(path: Path, content: bytes) -> None:
+    """All of `content` or none of it. The caller holds the lock that guards `path`."""
+    with writing(path), path.open("ab", buffering=0) as file:
+        size = os.fstat(file.fileno()).st_size
+        try:
+            rest = memoryview(content)
+            while rest:
+                rest = rest[file.write(rest) :]
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(size)
+            raise
+
+
+def signature(path: str | Path) -> str:
+    """Changes whenever the file does; empty if there is none."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - called in pickers' hot loops, with plain strings
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
+    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Holds the lock file `path`. The system frees it if the process dies. Not re-entrant."""
+    lock = FileLock(path)
+    with writing(path):
+        try:
+            lock.acquire(timeout=5, poll_interval=0.002)
+        except Timeout:
+            logger.info("Waiting for another run to release %s", path.name)
+            lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with FileLock(path, timeout=0):
+            return False
+    except Timeout:
+        return True

@@ -1,0 +1,1 @@
+"""Each table's columns, declared once for the writer, the UI and the manual."""

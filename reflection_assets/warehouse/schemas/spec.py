@@ -1,0 +1,65 @@
+"""What a table's declaration consists of."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from reflection_assets.errors import StorageError
+
+FORMAT_VERSION = 1
+
+TEXT = pa.string()
+DATE = pa.date32()
+INSTANT = pa.timestamp("us", "UTC")
+NUMBER = pa.float64()
+COUNT = pa.int32()
+FLAG = pa.bool_()
+
+
+def refuse_newer(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise StorageError(
+            f"{path} has format {version}, newer than this release reads ({FORMAT_VERSION}). "
+            "Upgrade reflection-assets. Nothing was overwritten."
+        )
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    doc: str
+
+
+@dataclass(frozen=True)
+class TableSpec:
+    name: str
+    doc: str
+    key: tuple[str, ...]
+    columns: tuple[Column, ...]
+
+    @cached_property
+    def schema(self) -> pa.Schema:
+        return pa.schema([(column.name, column.type) for column in self.columns])
+
+    def build(self, columns: Mapping[str, Any]) -> pa.Table:
+        """A table from Arrow arrays, NumPy arrays or lists. NaN and absent columns become null."""
+        if unknown := set(columns) - set(self.schema.names):
+            raise KeyError(f"{self.name} has no column {sorted(unknown)}")
+        length = len(next(iter(columns.values()), ()))
+        arrays = []
+        for field in self.schema:
+            values = columns.get(field.name)
+            if values is None:
+                values = pa.nulls(length, field.type)
+            elif not isinstance(values, pa.Array | pa.ChunkedArray):
+                values = pa.array(values, field.type, from_pandas=True)
+            arrays.append(values if values.type == field.type else values.cast(field.type))
+        return pa.Table.from_arrays(arrays, schema=self.schema)
+
+    def from_rows(self, rows: Iterable[Mapping[str, Any]]) -> pa.Table:
+        return pa.Table.from_pylist(list(rows), schema=self.schema)

@@ -1,0 +1,22 @@
+"""How figures and long texts are shown, the same in the log, in prompts and in reports."""
+
+
+def percent(fraction: float) -> str:
+    """0.0289 as +2.9%. Arrays get the same text from `numpy.rint(fractions * 1000)`."""
+    return f"{round(fraction * 1000) / 10:+.1f}%"
+
+
+def shorten(text: str, limit: int) -> str:
+    """At most `limit` characters. The middle goes, as a thesis states its call first and last."""
+    if len(text) <= limit:
+        return text
+    gap = "\n[… shortened …]\n"
+    room = limit - len(gap)
+    if room < 20:
+        return text[: max(limit, 0)]
+    tail = room // 3
+    return text[: room - tail] + gap + text[-tail:]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

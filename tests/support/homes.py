@@ -1,0 +1,65 @@
+"""Small homes with prices and picks of our own."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from reflection_assets.clock import day_number, from_day_number
+from reflection_assets.home import Home
+from reflection_assets.listings.calendars import calendar_of
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared" / "data"
+LESSON_SWITCHES = (
+    "instant_reflection_enabled",
+    "regime_aware_enabled",
+    "bias_protection_enabled",
+    "fact_subjective_split_enabled",
+)
+EVERY_SWITCH = dict.fromkeys(
+    [*LESSON_SWITCHES, "weekly_reflection_enabled", "prompt_meta_reflection_enabled"], True
+)
+
+
+def make_home(root, as_of=None, **settings):
+    """Writes config.yaml. Prices come from `<root>/prices` unless the settings say otherwise."""
+    (root / "prices").mkdir(parents=True, exist_ok=True)
+    settings["prices"] = {"source": "prices", **settings.get("prices", {})}
+    (root / "config.yaml").write_text(yaml.safe_dump(settings))
+    return Home.open(root, as_of=as_of)
+
+
+def sessions(start, count, ticker="SPY"):
+    days = calendar_of(ticker).sessions
+    first = np.searchsorted(days, day_number(pd.Timestamp(start).date()))
+    return [from_day_number(day) for day in days[first : first + count]]
+
+
+def write_prices(root, ticker, closes, start="2024-03-04", **columns):
+    """One close per session of the ticker's exchange. None leaves that session out."""
+    (root / "prices").mkdir(parents=True, exist_ok=True)
+    with (root / "prices" / f"{ticker}.csv").open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["Date", "Close", *(name.replace("_", " ").title() for name in columns)])
+        for row in zip(sessions(start, len(closes), ticker), closes, *columns.values(), strict=True):
+            if row[1] is not None:
+                writer.writerow(row)
+
+
+def random_walk(seed, count):
+    return (100 * np.exp(np.cumsum(np.random.default_rng(seed).normal(0.0003, 0.015, count)))).tolist()
+
+
+def write_picks(path, rows):
+    """`rows` are dicts with date, ticker, rating and any other column."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pd.DataFrame(rows).to_csv(path, index=False)
+    return path
+
+
+def table(root, name):
+    """A table, read as a user would."""
+    return pd.read_parquet(Path(root) / "data" / "warehouse" / name)
