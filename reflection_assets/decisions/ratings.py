@@ -1,0 +1,112 @@
+"""Reads a rating from a broker's words or from prose, and a conviction from its usual scales."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from functools import lru_cache
+
+from reflection_assets.decisions.model import REVIEW
+from reflection_assets.errors import InputError
+
+_WORDS = {
+    "Buy": "buy, strong buy, long, top pick, conviction buy, long-term buy, speculative buy, "
+    "买入, 買入, 买进, 買進, 强烈买入, 强力买入, 强烈推荐, 做多",
+    "Overweight": "overweight, outperform, outperformer, market outperform, market outperformer, "
+    "sector outperform, sector outperformer, sector overweight, accumulate, add, positive, moderate buy, "
+    "增持, 加仓, 超配, 跑赢大市, 跑赢行业, 优于大市",
+    "Hold": "hold, neutral, perform, market perform, market performer, sector perform, sector performer, "
+    "peer perform, equal-weight, market weight, sector weight, in-line, fair value, "
+    "持有, 中性, 观望, 觀望, 标配, 同步大市",
+    "Underweight": "underweight, underperform, underperformer, market underperform, market underperformer, "
+    "sector underperform, sector underperformer, sector underweight, reduce, negative, moderate sell, "
+    "减持, 減持, 减仓, 低配, 跑输大市, 跑输行业, 弱于大市",
+    "Sell": "sell, strong sell, short, sell short, short sell, 卖出, 賣出, 强烈卖出, 沽出, 清仓, 做空",
+}
+_DECORATION = re.compile(r"[\s\-‐‑–—_*`\"'“”‘’.。!\u200b\ufeff]+")
+_GLOSSED = re.compile(r"([^()/]+)(?:\(([^()]+)\)|/([^()/]+))")
+_LONGEST_RATING = 80
+
+
+def _bare(words: str) -> str:
+    return _DECORATION.sub("", unicodedata.normalize("NFKC", words)).lower()
+
+
+_RATING_OF = {_bare(word): rating for rating, words in _WORDS.items() for word in words.split(",")}
+
+
+def read_rating(typed: str) -> str:
+    """One of the five ratings, or REVIEW. `Hold (持有)` is read, as both words agree; `Buy/Hold` is not."""
+    return _read_short_rating(typed) if len(typed) <= _LONGEST_RATING else REVIEW
+
+
+@lru_cache(maxsize=4096)
+def _read_short_rating(typed: str) -> str:
+    bare = _bare(typed)
+    glossed = _GLOSSED.fullmatch(bare)
+    found = {_RATING_OF.get(word, REVIEW) for word in (glossed.groups() if glossed else [bare]) if word}
+    return found.pop() if len(found) == 1 else REVIEW
+
+
+# A label counts only at the start of a line: "Street consensus rating: Buy" is someone else's.
+_LABELLED = re.compile(
+    r"\n[ \t>#*_•|-]{0,12}(?:\d{1,2}[.)][ *_]{1,4}|step \d[ :.*–—-]{1,6})?"
+    r"(?P<final>final[ ](?:trading[ ]|trade[ ]|transaction[ ])?|最终|最終)?(?:(?:my|our|investment)[ ]|投资|交易)?"
+    r"(?:(?P<rating>rating|评级|評級)|recommendation|decision|proposal|verdict|action|建议|决策|决定)"
+    r"[ \t*_]{0,6}(?:[:：|]|[-–—][ ])[ \t*_]{0,8}(?:\r?\n[ \t*_]{0,8}){0,2}?(?=(?P<value>[^\s*_][^\n]{0,120}))",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r"[,;:.!|(，；：。！（、—–]| - | (?:with|at|because|given) ")
+
+
+def find_rating(text: str) -> str:
+    """The rating that a text states on a labelled line, or REVIEW. Words in its prose do not count.
+
+    A rating on the first line wins, then a final one, then `Rating`, then labels such as
+    `Recommendation`. Lines of the same rank that disagree give REVIEW.
+    """
+    stated: dict[tuple[bool, bool, bool], set[str]] = {}
+    for line in _LABELLED.finditer("\n" + text.lstrip()):
+        rating, is_rating = _leading_rating(line["value"]), bool(line["rating"])
+        if is_rating or rating != REVIEW:
+            rank = (is_rating and line.start() == 0, bool(line["final"]), is_rating)
+            stated.setdefault(rank, set()).add(rating)
+    if not stated:
+        return read_rating(text.strip())
+    best = stated[max(stated)]
+    return best.pop() if len(best) == 1 else REVIEW
+
+
+def _leading_rating(value: str) -> str:
+    first, *later = (read_rating(clause.strip(" )）")) for clause in _CLAUSE_END.split(value, maxsplit=2))
+    lists_choices = later and later[0] not in (first, REVIEW)
+    return REVIEW if lists_choices else first
+
+
+_FIGURE = r"(\d{1,3}(?:[.,]\d{0,20})?|[.,]\d{1,20})"
+_CONVICTION = re.compile(rf"{_FIGURE} ?(?:(%)|(?:/|out of|of) ?{_FIGURE})?")
+
+
+def split_conviction(typed: str) -> tuple[Decimal, Decimal | None] | None:
+    """The figure and the top of its scale, which a bare number lacks. None if it is unreadable."""
+    match = _CONVICTION.fullmatch(" ".join(unicodedata.normalize("NFKC", typed).lower().split()))
+    if not match:
+        return None
+    top = "100" if match[2] else match[3]
+    return Decimal(match[1].replace(",", ".")), Decimal(top.replace(",", ".")) if top else None
+
+
+def bare_scale(largest: Decimal) -> Decimal:
+    """The top of the scale that bare numbers up to `largest` are on."""
+    return Decimal(1 if largest <= 1 else 10 if largest <= 10 else 100)
+
+
+def read_conviction(typed: str | float) -> float:
+    """From 0 to 1. A bare number is a fraction up to 1, out of ten up to 10, and a percentage above."""
+    is_fraction = isinstance(typed, int | float) and not isinstance(typed, bool) and 0 <= typed <= 1
+    if is_fraction:
+        return float(typed)
+    if parts := split_conviction(str(typed)):
+        figure, top = parts[0], bare_scale(parts[0]) if parts[1] is None else parts[1]
+        if top > 0 and figure <= top:
+            return float(figure / top)
+    raise InputError(f"{str(typed)[:40]!r} is not a conviction. Write 8/10, 80% or 0.8.")
