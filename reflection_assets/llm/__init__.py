@@ -1,0 +1,1 @@
+"""Everything that talks to Claude: the client, the budget, batches and prompt files."""

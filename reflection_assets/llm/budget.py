@@ -1,0 +1,93 @@
+"""The daily budget, shared by every process that works in a home.
+
+Money is set aside before a request leaves, and corrected when its cost is known. A crash in between
+leaves it set aside, since the request may have been billed. Days are UTC days of the real clock.
+"""
+
+import threading
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from reflection_assets.errors import ModelError
+from reflection_assets.home import Home
+from reflection_assets.warehouse.journal import Journal
+
+
+class BudgetSpent(ModelError):
+    """Today's budget does not cover a request. Nothing was sent."""
+
+    def __init__(self, needed_usd: float, left_usd: float, daily_usd: float) -> None:
+        super().__init__(
+            f"Today's budget has ${left_usd:.4f} of ${daily_usd:g} left, and the next call may cost "
+            f"${needed_usd:.4f}. Raise llm.daily_budget_usd, or wait for the next UTC day."
+        )
+        self.needed_usd = needed_usd
+
+
+def today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+@dataclass(frozen=True)
+class Charge:
+    """One line of one day's ledger. A later amount for the same id replaces the earlier one."""
+
+    day: str = field(default_factory=lambda: today())
+    id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
+
+
+class _Ledger:
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self._amounts: dict[str, float] = {}
+        self._offset = 0
+
+    def total(self) -> float:
+        records, self._offset = self.journal.read_from(self._offset)
+        self._amounts.update((record["id"], record["usd"]) for record in records)
+        return sum(self._amounts.values(), 0.0)
+
+
+class Budget:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._daily_usd = home.settings.llm.daily_budget_usd
+        self._ledgers: dict[str, _Ledger] = {}
+        self._reading = threading.Lock()
+
+    def spent(self, day: str) -> float:
+        with self._reading:
+            return self._ledgers.setdefault(day, _Ledger(self._journal(day))).total()
+
+    def left(self, day: str | None = None) -> float:
+        return max(self._daily_usd - self.spent(day or today()), 0.0)
+
+    def set_aside(self, usd: float, charge: Charge | None = None) -> Charge:
+        charge = charge or Charge()
+        journal = self._journal(charge.day)
+        with journal.lock():
+            if usd > (left := self.left(charge.day)):
+                raise BudgetSpent(usd, left, self._daily_usd)
+            journal.append_holding_lock([{"id": charge.id, "usd": usd}])
+        return charge
+
+    def settle(self, charge: Charge, usd: float) -> None:
+        self._journal(charge.day).append([{"id": charge.id, "usd": usd}])
+
+    def _journal(self, day: str) -> Journal:
+        return self._home.journal(f"spend/{day}")
+
+
+def spent_today(home: Home) -> float:
+    """Dollars, with what is set aside for calls in flight and open batches."""
+    return Budget(home).spent(today())
+
+
+def spent_by_day(home: Home) -> dict[str, float]:
+    folder = home.journal("spend/any").path.parent
+    return {path.stem: Budget(home).spent(path.stem) for path in sorted(folder.glob("*.jsonl"))}
+
+
+def spent_total(home: Home) -> float:
+    return sum(spent_by_day(home).values(), 0.0)
