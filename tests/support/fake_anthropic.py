@@ -227,10 +227,10 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.rfile.read(length)
         if len(content) < length:
             return
-        if self.headers.get("x-api-key"):
+        if self.headers.get("authorization") or self.headers.get("x-api-key"):
             response = self.server.fake.route(self.command, self.path, json.loads(content or "null"))
         else:
-            response = error(401, "x-api-key header is required")
+            response = error(401, "A key is required")
         if response.body is None:
             return
         body = (response.body if isinstance(response.body, str) else json.dumps(response.body)).encode()
