@@ -5,7 +5,7 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
-from reflection_assets.decisions.model import REVIEW
+from reflection_assets.decisions.model import RATINGS, REVIEW
 from reflection_assets.errors import InputError
 
 _WORDS = {
@@ -47,14 +47,23 @@ def _read_short_rating(typed: str) -> str:
     return found.pop() if len(found) == 1 else REVIEW
 
 
+def read_default_rating(typed: str | None) -> str | None:
+    if typed and read_rating(typed) == REVIEW:
+        raise InputError(f"imports.default_rating: {typed[:40]!r} is not one of {', '.join(RATINGS)}.")
+    return read_rating(typed) if typed else None
+
+
 # A label counts only at the start of a line: "Street consensus rating: Buy" is someone else's.
 _LABELLED = re.compile(
     r"\n[ \t>#*_•|-]{0,12}(?:\d{1,2}[.)][ *_]{1,4}|step \d[ :.*–—-]{1,6})?"
-    r"(?P<final>final[ ](?:trading[ ]|trade[ ]|transaction[ ])?|最终|最終)?(?:(?:my|our|investment)[ ]|投资|交易)?"
+    r"(?P<final>final[ ](?:trading[ ]|trade[ ]|transaction[ ])?|最终|最終)?"
+    r"(?:(?:my|our|investment)[ ]|投资|交易)?"
     r"(?:(?P<rating>rating|评级|評級)|recommendation|decision|proposal|verdict|action|建议|决策|决定)"
-    r"[ \t*_]{0,6}(?:[:：|]|[-–—][ ])[ \t*_]{0,8}(?:\r?\n[ \t*_]{0,8}){0,2}?(?=(?P<value>[^\s*_][^\n]{0,120}))",
+    r"[ \t*_]{0,6}(?:[:：|]|[-–—][ ])[ \t*_]{0,8}(?:\r?\n[ \t*_]{0,8}){0,2}?"
+    r"(?=(?P<value>[^\s*_][^\n]{0,120}))",
     re.IGNORECASE,
 )
+_TICKER_FIRST = re.compile(r"(?!NOT?\b|NEVER|AVOID)([A-Z][A-Z.-]{0,9}) [-–—] ")  # MSTR – Underweight
 _CLAUSE_END = re.compile(r"[,;:.!|(，；：。！（、—–]| - | (?:with|at|because|given) ")
 
 
@@ -77,12 +86,14 @@ def find_rating(text: str) -> str:
 
 
 def _leading_rating(value: str) -> str:
+    if (named := _TICKER_FIRST.match(value)) and read_rating(named[1]) == REVIEW:
+        value = value[named.end() :]
     first, *later = (read_rating(clause.strip(" )）")) for clause in _CLAUSE_END.split(value, maxsplit=2))
     lists_choices = later and later[0] not in (first, REVIEW)
     return REVIEW if lists_choices else first
 
 
-_FIGURE = r"(\d{1,3}(?:[.,]\d{0,20})?|[.,]\d{1,20})"
+_FIGURE = r"(\d{1,3}(?:[.,]\d{0,24})?(?:e[-+]?\d{1,3})?|[.,]\d{1,24})"
 _CONVICTION = re.compile(rf"{_FIGURE} ?(?:(%)|(?:/|out of|of) ?{_FIGURE})?")
 
 

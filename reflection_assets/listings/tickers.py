@@ -15,7 +15,9 @@ _PREFIX_SUFFIXES = {
 _COINS = "BTC|ETH|SOL|XRP|ADA|DOGE|LTC|BNB|DOT|AVAX|LINK|BCH|XLM|TRX"
 _COIN_PAIR = re.compile(rf"({_COINS})[-/]?USDT?")
 _SHARE_CLASS = re.compile(r"([A-Z]{1,5})[./ ]([ABC])((?:\.[A-Z]{1,2})?)")
-_HONG_KONG = re.compile(r"(\d{1,5})\.HK")
+_US_LISTING = re.compile(r"(?<=\w)(?:\.US| US(?: EQUITY)?)$")  # as Stooq and Bloomberg write it
+_TYPOGRAPHY = str.maketrans("‐‑–−", "----", "\u200b\ufeff")
+_HONG_KONG = re.compile(r"([0-9]{1,5})\.HK")
 _VALID = re.compile(r"\^?[A-Z0-9][A-Z0-9&_-]{0,19}(\.[A-Z0-9]{1,4}){0,2}(=[XF])?")
 _ISIN = re.compile(r"[A-Z]{2}[A-Z0-9]{9}\d")
 
@@ -24,6 +26,9 @@ _ISIN = re.compile(r"[A-Z]{2}[A-Z0-9]{9}\d")
 def normalize_ticker(typed: str) -> str:
     """`$nvda` as NVDA, `BRK.B` as BRK-B. What comes back is safe in a URL and a file name."""
     ticker = unicodedata.normalize("NFKC", str(typed)).strip().upper().removeprefix("$")
+    if ticker == "N/A":  # not class A of N
+        raise InputError(f"{typed!r} is not a ticker")
+    ticker = _US_LISTING.sub("", ticker.translate(_TYPOGRAPHY))
     exchange, _, rest = (part.strip() for part in ticker.partition(":"))
     if rest and exchange in _PREFIX_SUFFIXES:
         suffix = _PREFIX_SUFFIXES[exchange]

@@ -1,0 +1,52 @@
+"""Matches a file's headers to known column names, whatever their case, spacing or units."""
+
+import re
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+_UNITS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_CURRENCY_TAIL = re.compile(r"[ _](?:usd|eur|gbp|cad|inr|jpy)$")
+_LONGEST_HEADER = 120
+
+
+def exact_key(header: str) -> str:
+    """`Stock_Code ` as stockcode."""
+    folded = unicodedata.normalize("NFKC", header[:_LONGEST_HEADER]).casefold()
+    return "".join(filter(str.isalnum, folded))
+
+
+def header_key(header: str) -> str:
+    """`Target price (USD)` as targetprice. A percent sign stays: `Stop (%)` is not a price."""
+    name = unicodedata.normalize("NFKC", header[:_LONGEST_HEADER]).casefold()
+    return exact_key(_CURRENCY_TAIL.sub("", _UNITS.sub("", name).strip())) + "%" * ("%" in name)
+
+
+class Vocabulary:
+    """Our column names, each with its usual headers from the surest down, and the user's own choices."""
+
+    def __init__(self, usual: Mapping[str, str], chosen: Mapping[str, str]) -> None:
+        self._usual = {name: headers.split() for name, headers in usual.items()}
+        self._chosen = {name: exact_key(header) for name, header in chosen.items() if name in usual}
+        self._name_of = {key: name for name, keys in self._usual.items() for key in keys}
+
+    def name_of(self, header: str) -> str | None:
+        chosen = (name for name, key in self._chosen.items() if key and key == exact_key(header))
+        return next(chosen, None) or self._name_of.get(header_key(header))
+
+    def score(self, cells: Sequence[str]) -> int:
+        return len({self.name_of(cell) for cell in cells if len(cell) <= _LONGEST_HEADER} - {None})
+
+    def locate(self, headers: Sequence[str]) -> dict[str, list[int]]:
+        """The columns under each name's best header. More than one means that the header is repeated."""
+        found: dict[str, list[int]] = {}
+        exact = [exact_key(header) for header in headers]
+        for name, key in self._chosen.items():
+            if key and key in exact:
+                found[name] = [column for column, other in enumerate(exact) if other == key]
+        taken = {column for columns in found.values() for column in columns}
+        keys = ["" if column in taken else header_key(header) for column, header in enumerate(headers)]
+        for name, usual in self._usual.items():
+            best = next((key for key in usual if key in keys), None)
+            if best and name not in found:
+                found[name] = [column for column, key in enumerate(keys) if key == best]
+        return found
