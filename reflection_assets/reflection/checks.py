@@ -5,8 +5,8 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from reflection_assets.decisions.basis import BASES
 from reflection_assets.llm.messages import Reply, storable
-from reflection_assets.market.setups import BASES
 from reflection_assets.wording import count, percent
 
 REPLY_SCHEMA = {
@@ -36,8 +36,8 @@ _ALPHA = r"(?:alpha|超额收益率?|阿尔法)"
 _LINK = r"(?:\s|[:=(*]|of|was|is|at|came in|just|only|about|a|negative|positive|为|是|达)*"
 _ANY_FIGURE = re.compile(_FIGURE)
 _CALLED_ALPHA = (
-    re.compile(rf"{_ALPHA}(?: (?:vs\.?|versus|against|over) \S+)?{_LINK}{_FIGURE}"),
-    re.compile(rf"{_FIGURE}\s*(?:of |in |negative |positive |的)?{_ALPHA}(?!{_LINK}[+-]?\d+(?:\.\d+)?%)"),
+    re.compile(rf"(?<!% ){_ALPHA}(?: (?:vs\.?|versus|against|over) \S+)?{_LINK}{_FIGURE}"),
+    re.compile(rf"{_FIGURE}\s*(?:of |in |negative |positive |的)?{_ALPHA}(?!{_LINK}[+-]\d)"),
 )
 _BEHIND = re.compile(r"negative|minus|lag|trail|underperform|behind|below|short of|跑输|落后|负")
 _NEGATED = re.compile(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.home import Home, Scope
 from reflection_assets.reflection.plan import build_rows, plan_part, writer_of
 from reflection_assets.reflection.replies import current_asker, reply_journal
@@ -46,7 +47,7 @@ def _refresh_bucket(home: Home, scope: Scope, bucket: int) -> Counter[str]:
             if freshness.is_fresh(part, inputs, 0) or freshness.is_fresh(part, narrowed, 0):
                 continue
             plan = plan_part(home, part)
-            allowed = plan.within(scope) | plan.had_row
+            allowed = in_scope(plan.rows, scope) | plan.had_row
             answered = plan.flags(list(plan.replies))
             ready = plan.imported | plan.by_rules | answered
             rows = build_rows(plan, allowed, home.settings.returns.entry)

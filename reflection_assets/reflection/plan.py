@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.home import Home, Scope
 from reflection_assets.llm.client import api_key
 from reflection_assets.reflection.imported import imported_known_at
@@ -59,19 +60,8 @@ class Plan:
     def flags(self, positions: list[int]) -> np.ndarray:
         return np.isin(np.arange(self.rows.num_rows), positions)
 
-    def within(self, scope: Scope) -> np.ndarray:
-        days = integers(self.rows["date"])
-        inside = (
-            codes_in(self.rows["ticker"], scope.tickers) >= 0 if scope.tickers else np.ones_like(days, bool)
-        )
-        if scope.first_day is not None:
-            inside &= days >= scope.first_day
-        if scope.last_day is not None:
-            inside &= days <= scope.last_day
-        return inside
-
     def to_ask(self, scope: Scope, upgrade: bool) -> np.ndarray:
-        return self.within(scope) & (
+        return in_scope(self.rows, scope) & (
             self.waiting | self.upgradable if upgrade else self.waiting & ~self.given_up
         )
 

@@ -53,6 +53,8 @@ def update_reflections(
             tally = _ask_claude(home, scope, buckets, upgrade)
         finally:
             counts += refresh_parts(home, scope, buckets)
+    elif call_model and batch_files(home):
+        logger.warning("A batch that is paid for cannot be collected: %s.", _why_rules(home))
     if counts["by_rules"]:
         logger.info("Wrote %s by rule: %s.", count(counts["by_rules"], "reflection"), _why_rules(home))
     if tally.failure:

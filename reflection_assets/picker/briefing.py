@@ -1,0 +1,23 @@
+"""Puts a ticker's market into words, for a prompt."""
+
+from reflection_assets.market.contexts import MarketContext
+
+
+def describe_market(market: MarketContext) -> str:
+    """Only what was measured: a figure that is missing has no line."""
+    lines = [f"Last close, adjusted: {market.close:.6g} on {market.bar_date}", f"Regime: {market.regime}"]
+    if market.rsi is None:
+        lines.append("There is too little price history for indicators")
+    else:
+        lines.append(f"RSI(14): {market.rsi:.0f}")
+    if market.trend is not None:
+        lines.append(f"Trend: {'over' if market.trend > 0 else 'under'} the 50-session average")
+    if market.macd_sign is not None:
+        lines.append(f"MACD(12, 26): {('negative', 'zero', 'positive')[int(market.macd_sign) + 1]}")
+    ratios = {
+        "Place in the Bollinger band (0 is the lower edge, 1 the upper)": market.bollinger,
+        "20-session volatility over 120-session volatility": market.relative_volatility,
+        "Volume over its 20-session average": market.relative_volume,
+    }
+    lines += [f"{label}: {value:.2f}" for label, value in ratios.items() if value is not None]
+    return "\n".join(f"- {line}" for line in lines)
