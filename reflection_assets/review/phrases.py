@@ -1,0 +1,27 @@
+"""How the review writes its figures. What was not measured is a dash, never a zero."""
+
+from datetime import date
+
+MISSING = "–"
+
+
+def share(fraction: float | None) -> str:
+    return MISSING if fraction is None else f"{fraction:.0%}"
+
+
+def points(difference: float | None) -> str:
+    """A difference of two shares, in percentage points."""
+    return MISSING if difference is None else f"{round(difference * 1000) / 10:+.1f}"
+
+
+def mean_percent(fraction: float | None) -> str:
+    """Means are small, so they get one more digit than a single return."""
+    return MISSING if fraction is None else f"{round(fraction * 10_000) / 100:+.2f}%"
+
+
+def long_date(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
+def mean(total: float, number: float) -> float | None:
+    return float(total / number) if number else None

@@ -1,0 +1,53 @@
+"""Fills the templates. Whatever a value holds, it comes out as text: never as markup, a link or an image."""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from reflection_assets.review.phrases import long_date, mean_percent, points, share
+from reflection_assets.review.weeks import TRAILING_WEEKS
+from reflection_assets.wording import count, percent
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+_ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+_INLINE_MARKUP = re.compile(r"[<>&\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_BLOCK_MARKUP = re.compile(r"^(?:#|[-+=](?![\d.])|\d+[.)](?= |$))")
+
+
+def markdown_text(value: object) -> str:
+    """One line that Markdown shows as it was typed."""
+    line = _INLINE_MARKUP.sub(
+        lambda mark: _ENTITIES.get(mark[0], "\\" + mark[0]), " ".join(str(value).split())
+    )
+    return _BLOCK_MARKUP.sub(lambda mark: f"{mark[0][:-1]}\\{mark[0][-1]}", line)
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment(is_html=".html" in template).get_template(template).render(**values)
+
+
+def _paragraphs(text: str) -> list[str]:
+    return [line for line in text.splitlines() if line.strip()]
+
+
+@cache
+def _environment(*, is_html: bool) -> "Environment":
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("reflection_assets.review"),
+        autoescape=is_html,
+        finalize=None if is_html else markdown_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    filters = (count, long_date, mean_percent, percent, points, share)
+    environment.filters.update({function.__name__: function for function in filters})
+    environment.filters.update(number="{:,}".format, paragraphs=_paragraphs)
+    environment.globals["trailing_weeks"] = TRAILING_WEEKS
+    return environment

@@ -1,0 +1,88 @@
+"""What the review takes from a thesis: the steps it names, the lessons it cites, and a quote."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.clock import NEVER, from_day_number
+from reflection_assets.home import Home
+from reflection_assets.review.calls import Arrays, Calls
+from reflection_assets.warehouse.arrays import integers
+from reflection_assets.warehouse.incremental import in_threads
+from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.warehouse.store import bucket_of, part_name
+from reflection_assets.wording import shorten
+
+THESIS_COLUMNS = ("text", "lessons_shown")
+_LESSON_ID = re.compile(r"\bL-[0-9a-f]{6}\b", re.ASCII)
+_QUOTE_CHARS = 260
+
+
+def mark_theses(
+    entries: pa.Table, decided_at: np.ndarray, steps: Sequence[str], learned_at: Mapping[str, int]
+) -> Arrays:
+    """`has_thesis`, `steps` (a column for each), `cites`, `shown` (-1 if not recorded) and `checksum`."""
+    texts = entries["text"].fill_null("").combine_chunks()
+    return {
+        "has_thesis": _matches(texts, r"\S"),
+        "steps": np.column_stack([_matches(texts, _step_pattern(step)) for step in steps]),
+        "cites": _cites_a_lesson(texts, entries["lessons_shown"], decided_at, learned_at),
+        "shown": integers(pc.list_value_length(entries["lessons_shown"])).astype(np.int32),
+        "checksum": _checksums(texts),
+    }
+
+
+def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+
+
+def _step_pattern(step: str) -> str:
+    """Any letter case, with spaces, hyphens or underscores between the words."""
+    return "(?i)" + r"[\s_-]+".join(re.escape(word) for word in step.split())
+
+
+def _cites_a_lesson(
+    texts: pa.Array, shown: pa.ChunkedArray, decided_at: np.ndarray, learned_at: Mapping[str, int]
+) -> np.ndarray:
+    """An id counts if the prompt held it or, where that was not recorded, if the lesson existed by then."""
+    cites = np.zeros(len(texts), bool)
+    rows = np.flatnonzero(_matches(texts, _LESSON_ID.pattern))
+    for row, text, held in zip(rows, texts.take(rows).to_pylist(), shown.take(rows).to_pylist(), strict=True):
+        cites[row] = any(
+            learned_at.get(lesson, NEVER) <= decided_at[row] if held is None else lesson in held
+            for lesson in _LESSON_ID.findall(text)
+        )
+    return cites
+
+
+def _checksums(texts: pa.Array) -> np.ndarray:
+    _, offsets, content = texts.buffers()
+    if not len(texts) or not content:
+        return np.zeros(len(texts), np.uint32)
+    bounds = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1].tolist()
+    view = memoryview(content)
+    return np.array([zlib.crc32(view[start:end]) for start, end in pairwise(bounds)], np.uint32)
+
+
+def quote_theses(home: Home, calls: Calls, rows: Iterable[int]) -> dict[str, str]:
+    """A one-line excerpt for each of these decisions, by id. Each part is read once."""
+    wanted = defaultdict(list)
+    for row in set(rows):
+        bucket = bucket_of(calls.groups["ticker"].name_of(row))
+        wanted[part_name(bucket, from_day_number(calls.day[row]).year)].append(calls.decision_id(row))
+
+    def read(part: str) -> list[dict[str, str]]:
+        entries = home.warehouse.table(DECISION_ENTRIES).read_part(part, ["decision_id", "text"])
+        return entries.filter(pc.is_in(entries["decision_id"], pa.array(wanted[part]))).to_pylist()
+
+    return {
+        entry["decision_id"]: " ".join(shorten(" ".join((entry["text"] or "").split()), _QUOTE_CHARS).split())
+        for entries in in_threads(read, wanted)
+        for entry in entries
+    }

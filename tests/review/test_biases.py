@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from reflection_assets.review.biases import BiasFinder
+from reflection_assets.review.timeline import load_timeline
+from tests.review.tables import pick, review_home, week
+
+
+def biases(root, picks, kind="outcome", number=26):
+    found, _ = BiasFinder(load_timeline(review_home(root, picks))).find(week(number))
+    return [bias for bias in found if bias.kind == kind]
+
+
+def background(rating="Buy", wins=0.55, name="B", per_week=8, **more):
+    rng = np.random.default_rng(0)
+    side = 1 if rating == "Buy" else -1
+    return [
+        pick(7 * number, f"{name}{place}", rating, side * (0.01 if rng.random() < wins else -0.01), **more)
+        for number in range(26)
+        for place in range(per_week)
+    ]
+
+
+@pytest.mark.parametrize("rating", ["Buy", "Sell"])
+@pytest.mark.parametrize(
+    ("flaw", "name", "words"),
+    [
+        ({"rsi": 75.0}, "rsi_band", "at RSI above 70"),
+        ({"regime": "volatile"}, "regime", "in a volatile market"),
+        ({"conviction": 0.9}, "overconfidence", "conviction of 0.7 or more"),
+    ],
+)
+def test_a_group_that_loses_is_named(tmp_path, rating, flaw, name, words):
+    flawed = background(rating, 0.15, "F", 3, **flaw)
+    (bias,) = biases(tmp_path, background(rating, conviction=0.5) + flawed)
+    assert (bias.name, bias.side, bias.calls) == (name, "long" if rating == "Buy" else "short", 78)
+    assert f"{words} won {sum(row['won'] for row in flawed)} of 78" in bias.description
+
+
+def test_holding_losers_too_long(tmp_path):
+    picks = [row | {"holding_days": 3 if row["won"] else 8} for row in background()]
+    (bias,) = biases(tmp_path, picks)
+    assert bias.name == "holds_losers"
+    assert "8.0 sessions on average, against 3.0" in bias.description
+
+
+def test_sides_are_not_compared_with_each_other(tmp_path):
+    rising_market = background("Buy", 0.8) + background("Sell", 0.2, "S", rsi=75.0)
+    assert biases(tmp_path, rising_market) == []
+
+
+def test_one_bad_week_is_not_a_bias(tmp_path):
+    crash = [pick(70, f"C{place}", alpha=-0.1, regime="volatile") for place in range(60)]
+    assert biases(tmp_path, background() + crash) == []
+
+
+def test_twenty_analysts_with_one_call_are_one_piece_of_evidence(tmp_path):
+    def herd(ticker_of):
+        return [
+            pick(21 * call, ticker_of(analyst), alpha=-0.01, rsi=75.0, source=f"A{analyst}")
+            for call in range(9)
+            for analyst in range(20)
+        ]
+
+    assert biases(tmp_path / "one", background() + herd(lambda analyst: "SAME")) == []
+    assert len(biases(tmp_path / "many", background() + herd(lambda analyst: f"T{analyst}"))) == 1
+
+
+def test_windows_that_all_overlap_prove_nothing(tmp_path):
+    picks = background() + background("Buy", 0.15, "F", 3, rsi=75.0)
+    assert biases(tmp_path, [row | {"holding_days": 63} for row in picks]) == []
+
+
+def test_habits_are_described(tmp_path):
+    picks = [pick(day, "NVDA" if day < 10 else f"T{day}", "Buy" if day else "Sell") for day in range(20)]
+    habits = {bias.name: bias for bias in biases(tmp_path, picks, "habit", 3)}
+    assert {name: (bias.calls, bias.p_value) for name, bias in habits.items()} == {
+        "one_sided": (19, None),
+        "concentrated": (10, None),
+    }
+    assert "NVDA" in habits["concentrated"].description

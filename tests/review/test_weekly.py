@@ -1,0 +1,211 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, time
+
+import pytest
+
+from reflection_assets.review import timeline
+from reflection_assets.review.prompt_evaluation import update_prompt_evaluations
+from reflection_assets.review.weekly import stale_weeks, update_weekly_reports
+from reflection_assets.warehouse.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
+from tests.review.tables import files_in, pick, review_home, rows_of, store, varied_picks, week
+from tests.support.homes import table
+
+
+@pytest.fixture(autouse=True)
+def no_charts(monkeypatch):
+    """Drawing is slow, and has tests of its own."""
+    monkeypatch.setattr("reflection_assets.review.charts._png", lambda figure: "")
+
+
+def catch_up(home):
+    weeks = stale_weeks(home)
+    update_weekly_reports(home, weeks)
+    update_prompt_evaluations(home, weeks)
+    return weeks
+
+
+def outputs(home):
+    texts = {path.relative_to(home.root): path.read_bytes() for path in home.root.glob("logs/*/*.md")}
+    return rows_of(home, WEEKLY_REPORTS), rows_of(home, PROMPT_EVALUATIONS), texts
+
+
+def test_a_worked_week(tmp_path):
+    picks = [
+        pick(0, "AAPL", "Buy", 0.04, source="Ann", text="Breakout on volume."),
+        pick(1, "MSFT", "Sell", -0.02, source="Ann", regime="volatile"),
+        pick(2, "NVDA", "Buy", -0.03, source="Bo"),
+        pick(3, "KO", "Hold", 0.5, source="Bo"),
+        pick(4, "GONE", "Buy", None, source="Bo"),
+        pick(8, "AMD", "Sell", 0.9, source="Bo"),
+    ]
+    summary = update_weekly_reports(review_home(tmp_path, picks), [week(1)])
+
+    (row,) = table(tmp_path, "weekly_reports").itertuples()
+    assert (row.week_start, row.made, row.closed, row.scored, row.wins, row.pending) == (
+        week(1),
+        1,
+        4,
+        3,
+        2,
+        2,
+    )
+    assert (row.hit_rate, row.mean_alpha) == pytest.approx((2 / 3, 0.01))
+    by_rating = {group["name"]: (group["hit_rate"], group["pending"]) for group in row.by_rating}
+    assert by_rating == {"Buy": (0.5, 1), "Hold": (None, 0), "Sell": (1, 1)}
+    assert [(group["name"], group["wins"]) for group in row.by_source] == [("Ann", 2), ("Bo", 0)]
+    assert [(group["name"], group["closed"]) for group in row.by_regime] == [("ranging", 3), ("volatile", 1)]
+    assert [call["decision_id"] for call in row.best_calls] == ["2024-03-04:AAPL:Ann", "2024-03-05:MSFT:Ann"]
+    assert [call["decision_id"] for call in row.worst_calls] == ["2024-03-06:NVDA:Bo"]
+    assert summary["markdown"] == (tmp_path / "logs/weekly_reflection/2024-03-11.md").read_text()
+    assert "2 of 3 calls won" in summary["markdown"]
+    assert "> Breakout on volume." in summary["markdown"]
+
+
+def test_a_close_at_the_stroke_of_the_end_belongs_to_the_week_and_a_decision_does_not(tmp_path):
+    end = datetime.combine(week(1), time(), UTC)
+    picks = [
+        pick(0, "BTC-USD", known_at=end),
+        pick(0, "LATE", known_at=end.replace(second=1)),
+        pick(7, "NEXT"),
+    ]
+    home = review_home(tmp_path, picks)
+    update_weekly_reports(home, [week(0)])
+    (row,) = rows_of(home, WEEKLY_REPORTS)
+    assert (row["made"], row["closed"], row["pending"]) == (2, 1, 1)
+
+
+def test_a_backfill_equals_running_week_by_week(tmp_path):
+    picks = varied_picks(1, weeks=7)
+    for number in range(1, 8):
+        end = datetime.combine(week(number), time(), UTC)
+        unknown = dict.fromkeys(["known_at", "alpha", "raw_return", "won", "holding_days"])
+        so_far = [row | unknown if row.get("known_at", end) > end else row for row in picks]
+        live = review_home(
+            tmp_path / "live", [row for row in so_far if row["date"] < week(number)], week(number)
+        )
+        assert catch_up(live) == [week(number - 1)]
+    backfill = review_home(tmp_path / "backfill", picks, week(7))
+    assert len(catch_up(backfill)) == 7
+    assert outputs(backfill) == outputs(live)
+    page = f"logs/weekly_reflection/{week(6)}.html"
+    assert (live.root / page).read_text() == (backfill.root / page).read_text()
+
+
+def test_a_rerun_reads_no_pick_and_changes_no_byte(tmp_path, monkeypatch):
+    home = review_home(tmp_path, varied_picks(2, weeks=4))
+    weeks = catch_up(home)
+    before = files_in(tmp_path / "logs", home.warehouse.folder)
+    with monkeypatch.context() as patch:
+        patch.setattr(timeline, "_loaded", {})
+        patch.setattr(timeline, "load_calls_with", lambda *_: pytest.fail("the picks were read"))
+        assert stale_weeks(home) == []
+        assert update_weekly_reports(home, weeks)["written"] == 0
+        assert update_prompt_evaluations(home, weeks)["written"] == 0
+    shutil.rmtree(home.warehouse.state_folder)
+    assert catch_up(home) == weeks
+    assert files_in(tmp_path / "logs", home.warehouse.folder) == before
+
+
+def test_a_restated_return_redoes_its_trailing_weeks_and_the_page(tmp_path):
+    picks = [pick(7 * number) for number in range(35)]
+    home = review_home(tmp_path / "restated", picks)
+    catch_up(home)
+    picks[2] = pick(14, alpha=-0.05)
+    store(home, picks)
+    assert catch_up(home) == [*map(week, range(3, 29)), week(35)]
+    fresh = review_home(tmp_path / "fresh", picks)
+    catch_up(fresh)
+    assert outputs(home) == outputs(fresh)
+
+
+def test_an_old_pending_pick_counts_in_every_later_week(tmp_path):
+    home = review_home(tmp_path, [pick(0), pick(7 * 30)])
+    catch_up(home)
+    store(home, [pick(0), pick(7 * 30), pick(8, "GONE", alpha=None)])
+    assert catch_up(home) == [*map(week, range(1, 32))]
+    assert rows_of(home, WEEKLY_REPORTS)[-1]["pending"] == 1
+
+
+@pytest.mark.parametrize("change", [{"text": "Rewritten."}, {"conviction": 0.9}, {"regime": "volatile"}])
+def test_a_replaced_decision_makes_its_weeks_stale(tmp_path, change):
+    home = review_home(tmp_path, [pick(0), pick(14)])
+    catch_up(home)
+    store(home, [pick(0), pick(14, **change)])
+    assert stale_weeks(home) == [week(2), week(3)]
+
+
+def test_only_settings_that_matter_make_weeks_stale(tmp_path):
+    catch_up(review_home(tmp_path, [pick(0)]))
+    assert stale_weeks(review_home(tmp_path, weekly_reflection_hour=9)) == []
+    assert stale_weeks(review_home(tmp_path, fincot_steps=["Why"])) == [week(0), week(1)]
+    assert stale_weeks(review_home(tmp_path, win_measure="return")) == [week(0), week(1)]
+
+
+def test_a_deleted_report_is_written_again(tmp_path):
+    home = review_home(tmp_path, [pick(0)])
+    catch_up(home)
+    report = tmp_path / f"logs/weekly_reflection/{week(0)}.md"
+    report.unlink()
+    assert catch_up(home) == [week(0)]
+    assert report.exists()
+
+
+def test_nothing_is_stale_with_both_switches_off_or_without_picks(tmp_path):
+    off = {"weekly_reflection_enabled": False, "prompt_meta_reflection_enabled": False}
+    assert stale_weeks(review_home(tmp_path / "off", [pick(0)], **off)) == []
+    assert catch_up(review_home(tmp_path / "empty")) == []
+    assert "hit_rate" in table(tmp_path / "empty", "weekly_reports")
+
+
+def test_any_finished_week_can_be_asked_for(tmp_path):
+    home = review_home(tmp_path, as_of=week(2))
+    summary = update_weekly_reports(home, [week(1), week(2), week(9)])
+    assert (summary["weeks"], summary["rows"]) == (1, 1)
+    assert "No trades closed this week" in summary["markdown"]
+    (row,) = rows_of(home, WEEKLY_REPORTS)
+    assert (row["closed"], row["hit_rate"], row["mean_alpha"], row["biases"]) == (0, None, None, [])
+
+
+def test_weeks_that_an_earlier_clock_has_not_finished_are_dropped(tmp_path):
+    catch_up(review_home(tmp_path, varied_picks(3, weeks=5)))
+    earlier = review_home(tmp_path, as_of=week(2))
+    assert catch_up(earlier)
+    for spec in (WEEKLY_REPORTS, PROMPT_EVALUATIONS):
+        assert [row["week_start"] for row in rows_of(earlier, spec)] == [week(0), week(1)]
+    assert {path.stem for path in tmp_path.glob("logs/*/*")} == {str(week(0)), str(week(1))}
+    assert stale_weeks(earlier) == []
+
+
+def test_removed_picks_leave_no_results_behind(tmp_path):
+    home = review_home(tmp_path, varied_picks(3, weeks=3))
+    catch_up(home)
+    store(home, [])
+    catch_up(home)
+    assert {(row["closed"], row["pending"]) for row in rows_of(home, WEEKLY_REPORTS)} == {(0, 0)}
+    assert not list(tmp_path.glob("logs/prompt_optimization/*"))
+    assert stale_weeks(home) == []
+
+
+def test_another_reflection_day_replaces_the_weeks(tmp_path):
+    catch_up(review_home(tmp_path, [pick(0), pick(3)]))
+    fridays = review_home(tmp_path, weekly_reflection_day=4)
+    catch_up(fridays)
+    rows = [(str(row["week_start"]), row["closed"]) for row in rows_of(fridays, WEEKLY_REPORTS)]
+    assert rows == [("2024-03-01", 0), ("2024-03-08", 2)]
+
+
+def test_parallel_backfills_lose_no_week(tmp_path):
+    home = review_home(tmp_path, varied_picks(4, weeks=6))
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda number: update_weekly_reports(home, [week(number)]), range(6)))
+    assert [row["week_start"] for row in rows_of(home, WEEKLY_REPORTS)] == [*map(week, range(6))]
+
+
+def test_pages_are_for_the_newest_week_and_the_last_with_trades_unless_asked_for(tmp_path):
+    home = review_home(tmp_path, [pick(0), pick(7)], as_of=week(9))
+    summary = update_weekly_reports(home, stale_weeks(home))
+    assert summary["page"].endswith(f"{week(2)}.html")
+    update_weekly_reports(home, [week(7), week(8)])
+    update_weekly_reports(home, [week(1)], full=True)
+    assert sorted(path.stem for path in tmp_path.glob("logs/*/*.html")) == [str(week(n)) for n in (1, 2, 8)]
