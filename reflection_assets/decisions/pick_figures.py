@@ -16,7 +16,9 @@ from reflection_assets.warehouse.arrays import numbers
 
 _LEVELS = ("entry", "target", "stop", "exit_price")
 _LOGGED = ("logged_return", "logged_alpha")
-_DAYS = re.compile(r"(\d{1,4})(?:[.,]0+)? ?(?:d|days?|trading days?|sessions?)?", re.IGNORECASE)
+_DAYS = re.compile(
+    r"(\d{1,4}(?:\.\d+)?(?:e\+?\d{1,2})?)(?:,0)? ?(?:d|days?|trading days?|sessions?)?", re.IGNORECASE
+)
 _SCALE_IN_HEADER = re.compile(r"(?:\b[01] ?(?:-|–|to) ?|/ ?|out of )([1-9]\d{0,2})\b")
 
 
@@ -24,7 +26,8 @@ def read_figures(reading: Reading, decimal: str | None, has_exit_date: np.ndarra
     """NaN where there is none. A faulty figure rejects its row only if the return would rest on it."""
     columns = {name: reading.columns[name] for name in (*_LEVELS, *_LOGGED) if name in reading.columns}
     figures = {}
-    read = read_numbers(reading.sheet, columns.values(), decimal)
+    as_exported = reading.is_export and not reading.sheet.may_group_with_points
+    read = read_numbers(reading.sheet, columns.values(), "." if as_exported else decimal)
     for name, column in columns.items():
         figures[name] = values = numbers(read[column].values)
         faulty = read[column].unreadable
@@ -50,7 +53,7 @@ def read_figures(reading: Reading, decimal: str | None, has_exit_date: np.ndarra
 def _read_days(column: pa.ChunkedArray, fewest: int) -> tuple[np.ndarray, np.ndarray]:
     codes, texts = distinct_texts(column)
     days = np.array([float(match[1]) if (match := _DAYS.fullmatch(text)) else np.nan for text in texts])
-    days[(days < fewest) | (days > MAX_HOLDING_DAYS)] = np.nan
+    days[(days < fewest) | (days > MAX_HOLDING_DAYS) | (days % 1 != 0)] = np.nan
     return days[codes], _unread(codes, texts, days)
 
 

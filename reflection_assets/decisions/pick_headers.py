@@ -9,8 +9,8 @@ from reflection_assets.files.headers import exact_key
 # As `header_key` spells them, from the surest down.
 USUAL_HEADERS = {
     "date": "date tradedate decisiondate pickdate ratingdate gradedate recommendationdate calldate "
-    "signaldate entrydate opendate dateopened buydate datetime asof asofdate publisheddate publishedat published "
-    "createdat day datum fecha 日期 交易日期",
+    "signaldate entrydate opendate dateopened buydate datetime asof asofdate publisheddate publishedat "
+    "published createdat day datum fecha 日期 交易日期",
     "ticker": "ticker symbol tickersymbol stocksymbol stockticker stockcode stock instrument security asset "
     "code 代码 股票代码 证券代码",
     "rating": "rating tograde newgrade newrating ratingto currentrating analystrating recommendation grade "

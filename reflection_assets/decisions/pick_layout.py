@@ -23,8 +23,10 @@ EXPORTED_ONLY = (
     "logged_reflection",
 )
 # These are the rating only if they hold ratings: `action` is as often "up" or "reit".
-_MAYBE_RATING = ("call", "callbuysell", "decision", "signal", "action", "side", "direction", "buysell")
-_MAYBE_RATING += ("stance", "view", "position", "type", "transactiontype", "transcode", "操作", "方向")
+_MAYBE_RATING = (
+    *("call", "callbuysell", "decision", "signal", "action", "side", "direction", "buysell"),
+    *("stance", "view", "position", "type", "transactiontype", "transcode", "操作", "方向"),
+)
 _QUANTITIES = {"quantity", "qty", "shares", "units", "filledqty", "noofshares", "数量", "成交数量"}
 _BOUGHT_AND_SOLD = (("sharesbought", "sharessold"), ("buyqty", "sellqty"), ("bought", "sold"))
 _FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "买入", "卖出"}

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 
 _UNITS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
+_NOT_A_UNIT = re.compile(r"\b(?:old|prior|prev|previous|from|before|exit|consensus)\b")
 _CURRENCY_TAIL = re.compile(r"[ _](?:usd|eur|gbp|cad|inr|jpy)$")
 _LONGEST_HEADER = 120
 
@@ -16,9 +17,10 @@ def exact_key(header: str) -> str:
 
 
 def header_key(header: str) -> str:
-    """`Target price (USD)` as targetprice. A percent sign stays: `Stop (%)` is not a price."""
+    """`Target price (USD)` as targetprice. `Stop (%)` and `Rating (prior)` keep what sets them apart."""
     name = unicodedata.normalize("NFKC", header[:_LONGEST_HEADER]).casefold()
-    return exact_key(_CURRENCY_TAIL.sub("", _UNITS.sub("", name).strip())) + "%" * ("%" in name)
+    bare = name if _NOT_A_UNIT.search(name) else _UNITS.sub("", name).strip()
+    return exact_key(_CURRENCY_TAIL.sub("", bare)) + "%" * ("%" in name)
 
 
 class Vocabulary:

@@ -34,6 +34,8 @@ def read_json(text: str, label: str, score: HeaderScore, *, by_line: bool) -> Sh
     """`by_line` is what the file's name says. Where the content plainly differs, the content wins."""
     if not text.strip(PADDING):
         raise InputError(f"{label} is empty.")
+    if text.startswith("```"):  # copied from a chat, fence and all
+        text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
     first_line = re.match(r"\s*([^\r\n]*)", text)
     opening = first_line[1].strip() if first_line else ""
     if by_line and not opening.startswith("[") and opening != "{":

@@ -69,8 +69,8 @@ class Sheet:
 
 
 def find_header(top_rows: Sequence[Sequence[str]], score: HeaderScore) -> tuple[tuple[int, int], int]:
-    """The best row's rank and its index. Of rows that score alike, the first of the widest wins."""
-    ranks = [(score(row), sum(bool(cell.strip(PADDING)) for cell in row)) for row in top_rows]
+    """The best row's rank and its index. Of rows that score alike, the first with most words wins."""
+    ranks = [(score(row), sum(cell.strip(PADDING)[:1].isalpha() for cell in row)) for row in top_rows]
     best = max(ranks, default=(0, 0))
     return best, ranks.index(best) if ranks else 0
 

@@ -150,7 +150,7 @@ def _read_fields(
     for name in [name for name in _FIELDS if any(name in columns for columns in completed)]:
         kind = pa.string() if name == "currency" else pa.float64()
         parts = [
-            pa.nulls(len(sheet), kind) if (column := columns.get(name)) is None else values[column]
+            pa.nulls(len(sheet), kind) if (at := columns.get(name)) is None else values[at]
             for columns in completed
         ]
         fields[name] = pa.chunked_array(

@@ -1,7 +1,6 @@
 """Finds, in a price file, the dates and the columns of each ticker's bars."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,6 +28,7 @@ USUAL_HEADERS = {
     "splits": "stocksplits splits split splitratio splitcoefficient splitfactor",
     "currency": "currency",
 }
+_LEVEL_NAMES = ("price", "attributes", "ticker", "symbols", "date", "datetime")
 _FIELD_AND_TICKER = re.compile(r"\('([^']*)', '([^']*)'\)")  # how pandas names two-level columns in Parquet
 
 
@@ -53,8 +53,8 @@ def find_layout(sheet: Sheet, vocabulary: Vocabulary, *, alone: bool) -> Layout:
     if "close" in columns or "adj_close" in columns:
         return Layout(sheet, date, columns.pop("ticker", None), {None: columns})
     named = {column: header for column, header in enumerate(sheet.headers) if header and column != date}
-    # One known name may be a ticker, such as LOW.
-    is_wide = named and len(columns) <= 1 and "ticker" not in columns
+    # A few known names may be tickers, such as LOW and OPEN.
+    is_wide = named and len(columns) <= 1 + len(named) // 10 and "ticker" not in columns
     is_wide = is_wide and (len(named) > 1 or all(header.isupper() for header in named.values()))
     if not is_wide or any(ticker_fault(header) for header in named.values()):
         raise _no_column(sheet, "close", "Close or Adj Close")
@@ -83,15 +83,15 @@ def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:
         fields, tickers = [field for field, _ in levels], [ticker for _, ticker in levels]
         date, header_rows = tickers.index("") if "" in tickers else 0, 0
     else:
-        if not sheet.headers or header_key(sheet.headers[0]) not in ("price", "attributes", ""):
-            return None
         below = sheet.cells(range(min(len(sheet), 2)))
-        fields, date = sheet.headers, 0
-        labelled = [row for row in [*sheet.above_header[-1:], *below[:1]] if _is_ticker_row(row, len(fields))]
-        if not labelled:
+        top = [row for row in [*sheet.above_header[-1:], sheet.headers, *below[:1]] if any(row)]
+        labelled = {header_key(row[0]): list(row) for row in top if len(row) == len(sheet.headers)}
+        fields = labelled.get("price") or labelled.get("attributes") or []
+        tickers = labelled.get("ticker") or labelled.get("symbols") or []
+        if not fields or not tickers:
             return None
-        tickers = list(labelled[0])
-        header_rows = sum(header_key(row[0]) in ("ticker", "symbols", "date", "datetime") for row in below)
+        date = 0
+        header_rows = sum(header_key(row[0]) in _LEVEL_NAMES for row in below)
     cells = [
         (column, name, ticker.strip())
         for column, (field, ticker) in enumerate(zip(fields, tickers, strict=True))
@@ -101,10 +101,6 @@ def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:
     if not series or not all("close" in columns or "adj_close" in columns for columns in series.values()):
         raise _no_column(sheet, "close", "Close or Adj Close")
     return Layout(sheet.only(np.arange(len(sheet)) >= header_rows), date, None, series)
-
-
-def _is_ticker_row(row: Sequence[str], width: int) -> bool:
-    return len(row) == width and header_key(row[0]) in ("ticker", "symbols")
 
 
 def _by_ticker(sheet: Sheet, cells: list[tuple[int, str, str]]) -> dict[str | None, dict[str, int]]:

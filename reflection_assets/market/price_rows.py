@@ -51,7 +51,7 @@ def one_bar_a_session(
         return bars
     first_day, span = days.min(), int(days.max() - days.min()) + 1
     grid_size = (int(codes.max()) + 1) * span
-    keys = codes.astype(np.int32 if grid_size <= _LARGEST_GRID else np.int64)
+    keys: np.ndarray = codes.astype(np.int32 if grid_size <= _LARGEST_GRID else np.int64)
     keys *= span
     keys += days - first_day
     if grid_size <= _LARGEST_GRID:  # shows that there are no repeats, without a sort
