@@ -1,6 +1,7 @@
 # Every key is optional. Commented keys show their default. Paths are relative to this file.
 
 timezone: America/New_York        # of the weekly schedule, and of an --as-of time with no offset
+# as_of: null                     # a date at which this home's clock stands still
 
 decision_log:
   path: data/reflections/decision_log.md

@@ -30,6 +30,9 @@ class Scope:
     last_day: int | None = None
 
 
+EVERYTHING = Scope()
+
+
 @dataclass(frozen=True)
 class Home:
     root: Path
@@ -52,6 +55,7 @@ class Home:
         if prices:
             source = settings.prices.model_copy(update={"source": str(prices)})
             settings = settings.model_copy(update={"prices": source})
+        as_of = as_of or settings.as_of
         moment = cutoff(as_of, settings.timezone) if as_of else None
         return cls(folder, settings, Warehouse(folder / "data"), moment)
 

@@ -125,6 +125,7 @@ class ExecutionSettings(Section):
 
 class Settings(Section):
     timezone: Timezone = "America/New_York"
+    as_of: date | None = None
     decision_log: LogSettings = LogSettings()
     imports: ImportSettings = ImportSettings()
     prices: PriceSettings = PriceSettings()

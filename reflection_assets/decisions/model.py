@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from enum import StrEnum
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,18 @@ RATINGS = ("Buy", "Overweight", "Hold", "Underweight", "Sell")
 REVIEW = "REVIEW"
 REGIMES = ("trending", "ranging", "volatile", "unknown")
 _DIRECTIONS = np.array([1, 1, 0, -1, -1, 0])
+
+
+class Reason(StrEnum):
+    """Why a decision is still pending."""
+
+    WINDOW_OPEN = "window still open"
+    NO_PRICES = "no prices"
+    ENTRY_MISSING = "entry bar missing"
+    EXIT_MISSING = "exit bar missing"
+    HISTORY_ENDED = "history ended"
+    SUSPECT = "suspect prices"
+    FEED_ERROR = "feed error"
 
 
 def decision_id(day: date, ticker: str, source: str) -> str:

@@ -30,9 +30,23 @@ class Calendar:
         return int(self.sessions[np.searchsorted(self.sessions, day) + steps])
 
     def last_closed(self, instant: int) -> int:
+        """The last session that had closed by `instant`."""
+        position = np.searchsorted(self.sessions, self.last_closed_day(instant), "right")
+        return int(self.sessions[max(position - 1, 0)])
+
+    def last_closed_day(self, instant: int) -> int:
+        """The last day, session or not, whose bar would be finished by `instant`."""
         today = instant // DAY
-        latest = today if self.closes[today] <= instant else today - 1
-        return int(self.sessions[max(np.searchsorted(self.sessions, latest, "right") - 1, 0)])
+        return today if self.closes[today] <= instant else today - 1
+
+    def sessions_with(self, bar_days: np.ndarray, first: int, stop: int) -> np.ndarray:
+        """Which days from `first` to before `stop` are sessions of a ticker that has these bars."""
+        is_session = self.is_session[first:stop].copy()
+        if len(bar_days):
+            covered = slice(max(bar_days[0] - first, 0), max(bar_days[-1] - first, 0))
+            is_session[covered] &= self.listed[first:stop][covered]
+            is_session[bar_days[slice(*np.searchsorted(bar_days, (first, stop)))] - first] = True
+        return is_session
 
 
 def calendar_of(ticker: str) -> Calendar:

@@ -18,7 +18,9 @@ class Setup:
 
     def describe(self, regime: str) -> str:
         """For example: at RSI above 70 in a ranging market."""
-        chart = "without a price history" if self.band is None else f"at RSI {RSI_BANDS[self.band]}"
+        chart = (
+            "with under 120 sessions of history" if self.band is None else f"at RSI {RSI_BANDS[self.band]}"
+        )
         if self.trend:
             chart += f" {'over' if self.trend > 0 else 'under'} the 50-day average"
         return chart if regime == "unknown" else f"{chart} in a {regime} market"

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from reflection_assets.decisions.basis import BASES
+from reflection_assets.market.setups import BASES
 from reflection_assets.llm.messages import Reply, storable
 from reflection_assets.wording import count, percent
 

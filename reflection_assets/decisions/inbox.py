@@ -1,0 +1,68 @@
+"""Which files of the inbox are whole and ready to be read."""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+SETTLE_SECONDS = 2.0
+_IN_TRANSIT = (".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp", ".lock", "~")
+
+
+def inbox_files(inbox: Path) -> list[Path]:
+    def hidden(path: Path) -> bool:
+        return any(part.startswith((".", "~$")) for part in path.relative_to(inbox).parts)
+
+    return sorted(
+        path
+        for path in inbox.rglob("*")
+        if path.is_file()
+        and not hidden(path)
+        and path.stem.lower() != "readme"
+        and not path.name.lower().endswith((*_IN_TRANSIT, "thumbs.db", "desktop.ini"))
+    )
+
+
+def seconds_until_settled(path: Path) -> float:
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return SETTLE_SECONDS
+    age = time.time() - status.st_mtime
+    return SETTLE_SECONDS - age if 0 <= age < SETTLE_SECONDS else 0
+
+
+def is_settled(path: Path) -> bool:
+    return not seconds_until_settled(path) and not _is_open_for_writing(path)
+
+
+def _is_open_for_writing(path: Path) -> bool:
+    """Catches a copy that has stalled: Linux grants no read lease on a file that has a writer."""
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return False
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # the default, SIGIO, would end us
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+    except BlockingIOError:
+        return not _on_network_disk(descriptor)
+    except OSError:
+        return False
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def _on_network_disk(descriptor: int) -> bool:
+    """NFS and SMB refuse leases with the same error, writer or not."""
+    device = os.fstat(descriptor).st_dev
+    for mount in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+        if mount.split()[2] == f"{os.major(device)}:{os.minor(device)}":
+            return mount.partition(" - ")[2].startswith(("nfs", "cifs", "smb"))
+    return False

@@ -1,0 +1,71 @@
+"""The table of rows that were kept aside."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pyarrow as pa
+
+from reflection_assets.decisions.model import Rejection
+from reflection_assets.home import Home
+from reflection_assets.warehouse.schemas.decisions import REJECTED_ROWS
+from reflection_assets.warehouse.store import WHOLE
+
+Row = dict[str, Any]
+CONFLICT = "the same date, ticker and source is stored with other content; --replace lets this one win"
+REPLACED = "replaced by other content under the same key"
+
+
+def unreadable(file: str, rejections: Iterable[Rejection]) -> list[Row]:
+    return [
+        {"file": file, "row": bad.row, "cause": bad.cause, "content": bad.content, "open": True}
+        for bad in rejections
+    ]
+
+
+def losing(decisions: pa.Table, cause: str) -> list[Row]:
+    """Rows of `decision_entries` that lost their key to other content."""
+    return [
+        {
+            "file": row.pop("origin_file"),
+            "row": row.pop("origin_row"),
+            "cause": cause,
+            "decision_id": row.pop("decision_id"),
+            "content": json.dumps(
+                {name: value for name, value in row.items() if value is not None},
+                default=str,
+                ensure_ascii=False,
+            ),
+            "open": cause == CONFLICT,
+        }
+        for row in decisions.to_pylist()
+    ]
+
+
+def record_rejections(
+    home: Home, found: list[Row], settled: Callable[[Row], bool] = lambda row: False
+) -> None:
+    """Adds `found`, and closes the other rows that are `settled`. Hold the lock of `decision_entries`."""
+    table = home.warehouse.table(REJECTED_ROWS)
+    # A log's lines move as entries resolve, so a row found again replaces its old self wherever that was.
+    again = {(row["file"], row["cause"], row["content"]) for row in found}
+    earlier = [
+        {**row, "open": row["open"] and not settled(row)}
+        for row in table.read().to_pylist()
+        if (row["file"], row["cause"], row["content"]) not in again
+    ]
+    rows = sorted(
+        earlier + found, key=lambda row: (row["file"], row["row"] or 0, row["cause"], row["content"])
+    )
+    table.write({WHOLE: REJECTED_ROWS.from_rows(rows)})
+
+
+def open_rejections(home: Home) -> pa.Table:
+    rows = home.warehouse.table(REJECTED_ROWS).read()
+    return rows.filter(rows["open"])
+
+
+def describe(row: Row) -> str:
+    if row["row"] is None:
+        return row["cause"] if row["file"] in row["cause"] else f"{row['file']}: {row['cause']}"
+    return f"{row['file']}, row {row['row']}: {row['cause']}"

@@ -1,0 +1,70 @@
+"""Reads a file of picks, whichever kind it is."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.decisions.log_file import LogFile
+from reflection_assets.decisions.log_format import SEPARATOR, ParsedLog
+from reflection_assets.decisions.log_rows import rows_of
+from reflection_assets.decisions.lookup import rows_with_ids
+from reflection_assets.decisions.merge import LOGGED
+from reflection_assets.decisions.model import ReadPicks, Rejection
+from reflection_assets.decisions.own_outcomes import OwnOutcomes
+from reflection_assets.errors import InputError
+from reflection_assets.files.text import check_size
+from reflection_assets.home import Home
+from reflection_assets.warehouse.arrays import align, integers
+from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+
+_NO_LOG = (
+    f"not a decision log: no entry runs from a tag such as [2024-05-10 | NVDA | Buy | pending] to {SEPARATOR}"
+)
+_MORE_THAN_A_HEADING = 1000
+
+
+def read_own_log(home: Home, path: Path) -> ReadPicks:
+    """The home's log, which may be missing or empty."""
+    log = LogFile(path).read()
+    if not log.entries and not log.problems and len(log.content) > _MORE_THAN_A_HEADING:
+        log.problems.append(Rejection(None, _NO_LOG, ""))
+    return _picks_of(home, path, log)
+
+
+def read_source(home: Home, path: Path) -> ReadPicks:
+    check_size(path)
+    if path.suffix.lower() in (".md", ".markdown"):
+        log = LogFile(path).read()
+        if not log.entries and not log.problems:
+            raise InputError(f"{home.label(path)}: {_NO_LOG}")
+        picks = _picks_of(home, path, log)
+    else:
+        from reflection_assets.decisions.imports import read_picks  # brings pandas
+
+        picks = read_picks(path, home.settings.imports, home.label(path))
+    return replace(picks, rows=_without_current_reflections(home, picks.rows))
+
+
+def _picks_of(home: Home, path: Path, log: ParsedLog) -> ReadPicks:
+    own = OwnOutcomes(home).refresh()
+    entries = [
+        replace(entry, outcome=None) if own.include(entry.decision_id, entry.outcome) else entry
+        for entry in log.entries
+    ]
+    return ReadPicks(rows_of(entries, home.label(path)), log.problems, [])
+
+
+def _without_current_reflections(home: Home, rows: pa.Table) -> pa.Table:
+    """An export that is imported again must not turn our reflections into imported ones."""
+    resolved = rows["decision_id"].filter(rows["logged_days"].is_valid())
+    if not len(resolved):
+        return rows
+    current = rows_with_ids(home.warehouse.table(REFLECTIONS), resolved.to_pylist(), ["decision_id", "text"])
+    echo = integers(pc.equal(align(current, rows["decision_id"])["text"], rows["logged_reflection"]), 0)
+    keep = pa.array(np.arange(rows.num_rows), mask=echo.astype(bool))
+    for name in LOGGED:
+        rows = rows.set_column(rows.schema.get_field_index(name), name, rows[name].take(keep))
+    return rows

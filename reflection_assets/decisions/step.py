@@ -1,0 +1,143 @@
+"""Brings the log, the inbox and named files into `decision_entries`."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from reflection_assets.decisions import rejections
+from reflection_assets.decisions.inbox import inbox_files, is_settled, seconds_until_settled
+from reflection_assets.decisions.log_file import LogFile
+from reflection_assets.decisions.log_format import LogEntry
+from reflection_assets.decisions.log_rows import rows_of
+from reflection_assets.decisions.log_sync import drop_entries, show_winners
+from reflection_assets.decisions.logbook import kept_aside_path
+from reflection_assets.decisions.lookup import rows_by_part
+from reflection_assets.decisions.merge import merge
+from reflection_assets.decisions.model import ReadPicks, Rejection
+from reflection_assets.decisions.sources import read_own_log, read_source
+from reflection_assets.errors import InputError
+from reflection_assets.home import Home
+from reflection_assets.warehouse.disk import signature
+from reflection_assets.warehouse.incremental import Summary, in_threads
+from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.warehouse.store import fingerprint
+from reflection_assets.wording import count
+
+logger = logging.getLogger(__name__)
+
+_COUNTS = ("read", "stored", "already_known", "rejected")
+
+
+def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = False) -> Summary:
+    """`replace` applies to `files`, or to the log and the inbox if there are none."""
+    home.warehouse.verify()
+    replace_own = replace and not files
+    time.sleep(max(map(seconds_until_settled, changed_inbox_files(home)), default=0))
+    table = home.warehouse.table(DECISION_ENTRIES)
+    totals = Counter(dict.fromkeys(_COUNTS, 0))
+    with home.warehouse.lock(DECISION_ENTRIES.name):
+        state = home.warehouse.load_state(DECISION_ENTRIES.name)
+        table_untouched = state.get("table") == fingerprint(table.signatures())
+        seen = state.get("files", {})
+        for path in (home.log_path, kept_aside_path(home)):
+            label, current = home.label(path), signature(path)
+            if replace_own or not table_untouched or seen.get(label) != current:
+                picks = read_own_log(home, path)
+                totals.update(_store(home, label, picks, replace_own))
+                seen[label] = current
+                if replace_own and path != home.log_path:
+                    drop_entries(LogFile(path), set(picks.rows["decision_id"].to_pylist()))
+        named = {path.resolve() for path in files}
+        for path in inbox_files(home.inbox) if replace_own else changed_inbox_files(home):
+            version = _version(home, path)
+            if path.resolve() not in named and (dropped := _read_dropped(home, path, version)):
+                totals.update(_store(home, home.label(path), dropped, replace_own))
+                seen[home.label(path)] = version
+        for path in files:
+            version = _version(home, path)
+            totals.update(_store(home, home.label(path), read_source(home, path), replace))
+            if path.resolve().is_relative_to(home.inbox):
+                seen[home.label(path)] = version
+        dropped_and_gone = f"{home.label(home.inbox)}/"
+        rejections.record_rejections(
+            home,
+            [],
+            lambda row: row["file"].startswith(dropped_and_gone) and not home.path(row["file"]).exists(),
+        )
+        table.create()
+        state = {"table": fingerprint(table.signatures()), "files": seen}
+        home.warehouse.save_state(DECISION_ENTRIES.name, state)
+    pa.default_memory_pool().release_unused()
+    return {"rows": table.row_count(), **totals}
+
+
+def replace_decision(home: Home, entry: LogEntry) -> None:
+    """Lets `entry` win over the decision that has its key."""
+    update_decisions(home)
+    label = home.label(home.log_path)
+    with home.warehouse.lock(DECISION_ENTRIES.name):
+        _store(home, label, ReadPicks(rows_of([entry], label), [], []), replace=True)
+
+
+def changed_inbox_files(home: Home) -> list[Path]:
+    seen = home.warehouse.load_state(DECISION_ENTRIES.name).get("files", {})
+    return [path for path in inbox_files(home.inbox) if seen.get(home.label(path)) != _version(home, path)]
+
+
+def _version(home: Home, path: Path) -> str:
+    return fingerprint(signature(path), home.settings.imports)
+
+
+def _read_dropped(home: Home, path: Path, version: str) -> ReadPicks | None:
+    """None while it is being copied. A file that is refused must not stop the others."""
+    if is_settled(path):
+        try:
+            picks = read_source(home, path)
+        except InputError as error:
+            picks = ReadPicks(DECISION_ENTRIES.from_rows([]), [Rejection(None, str(error), "")], [])
+        if _version(home, path) == version:
+            return picks
+    logger.warning("%s is still being written. A later run takes it.", home.label(path))
+    return None
+
+
+def _store(home: Home, label: str, picks: ReadPicks, replace: bool) -> dict[str, int]:
+    table = home.warehouse.table(DECISION_ENTRIES)
+    rows = picks.rows.combine_chunks()  # taking from many chunks would join them again for each part
+
+    def store_part(item: tuple[str, np.ndarray]) -> tuple[int, int, pa.Table, list[str]]:
+        merged = merge(table.read_part(item[0]), rows.take(item[1]), replace=replace)
+        if merged.displaced.num_rows:  # saved before it is overwritten
+            rejections.record_rejections(home, rejections.losing(merged.displaced, rejections.REPLACED))
+        table.write_part(item[0], merged.rows)
+        return merged.stored, merged.known, merged.conflicts, merged.displaced["decision_id"].to_pylist()
+
+    parts = rows_by_part(rows).items()
+    results = list(map(store_part, parts)) if replace else in_threads(store_part, parts)
+    cause = rejections.REPLACED if replace else rejections.CONFLICT
+    found = rejections.unreadable(label, picks.rejected)
+    found += [row for _, _, conflicts, _ in results for row in rejections.losing(conflicts, cause)]
+    replaced = {key for *_, keys in results for key in keys}
+    rejections.record_rejections(
+        home, found, lambda row: row["file"] == label or row["decision_id"] in replaced
+    )
+    if replace:
+        show_winners(home, replaced | {row["decision_id"] for row in found if "decision_id" in row})
+
+    stored, known = sum(result[0] for result in results), sum(result[1] for result in results)
+    read = rows.num_rows + len(picks.rejected)
+    for warning in picks.warnings:
+        logger.warning("%s", warning)
+    if stored or found:
+        summary = (
+            f"{count(read, 'row')} read: {stored:,} stored, {known:,} already known, {len(found):,} rejected"
+        )
+        logger.info("%s: %s", label, summary)
+    for row in sorted(found, key=lambda row: row["row"] or 0)[:5]:
+        logger.warning("%s", rejections.describe(row))
+    return dict(zip(_COUNTS, (read, stored, known, len(found)), strict=True))

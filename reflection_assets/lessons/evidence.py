@@ -1,0 +1,106 @@
+"""The outcomes that lessons are learned from, in the order in which they became known."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.decisions.model import RATINGS, REGIMES, directions
+from reflection_assets.home import Home
+from reflection_assets.lessons.catalog import FLAT, HOLD, lesson_codes, market_codes, side_codes
+from reflection_assets.market.setups import BASES, setup_codes
+from reflection_assets.warehouse.arrays import align, codes_in, factorize, integers, numbers
+from reflection_assets.warehouse.incremental import in_threads
+from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+
+SOURCES = (REALIZED_RETURNS, MARKET_CONTEXTS, REFLECTIONS)
+_RETURN_COLUMNS = ["decision_id", "ticker", "date", "rating", "known_at", "exit_date", "won"]
+_CONTEXT_COLUMNS = ["decision_id", "decided_at", "regime", "rsi", "trend", "thesis_basis"]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Arrays with one item per outcome."""
+
+    known_at: np.ndarray
+    exit_day: np.ndarray
+    decided_at: np.ndarray
+    side: np.ndarray
+    market: np.ndarray
+    basis: np.ndarray
+    good: np.ndarray  # it won; for a Hold, the stock stayed flat
+
+    def __len__(self) -> int:
+        return len(self.known_at)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Evidence":
+        return Evidence(*(values[rows] for values in vars(self).values()))
+
+    @classmethod
+    def of(cls, rows: pa.Table) -> "Evidence":
+        return cls(*(rows[field.name].to_numpy() for field in fields(cls)))
+
+    def taught(self) -> np.ndarray:
+        return lesson_codes(self.side, self.good, self.market, self.basis)
+
+    def contradicted(self) -> np.ndarray:
+        """The opposite lesson. For a Hold there is none, so this is its own."""
+        return lesson_codes(self.side, ~self.good, self.market, self.basis)
+
+
+def evidence_rows(returns: pa.Table, contexts: pa.Table, reflections: pa.Table, win_measure: str) -> pa.Table:
+    """Evidence's columns, with decision_id and advice, from tables that are aligned row by row."""
+    sides, known_at = side_codes(directions(returns["rating"])), integers(returns["known_at"])
+    usable = np.flatnonzero(
+        (known_at >= 0)
+        & (codes_in(returns["rating"], RATINGS) >= 0)
+        & (integers(contexts["decided_at"]) >= 0)
+    )
+    # Many analysts with one call on one day are one piece of evidence: the one that was known first.
+    calls = (factorize(returns["ticker"])[0].astype(np.int64) << 32 | integers(returns["date"])) * 3 + sides
+    usable = usable[np.argsort(known_at[usable], kind="stable")]
+    kept = np.sort(usable[np.unique(calls[usable], return_index=True)[1]])
+
+    move = numbers(returns["alpha" if win_measure == "alpha" else "raw_return"])
+    setups = setup_codes(numbers(contexts["rsi"]), integers(contexts["trend"], 0))
+    columns = {
+        "decision_id": returns["decision_id"],
+        "advice": reflections["lesson"],
+        "known_at": known_at,
+        "exit_day": integers(returns["exit_date"]),
+        "decided_at": integers(contexts["decided_at"]),
+        "side": sides,
+        "market": market_codes(setups, codes_in(contexts["regime"], REGIMES)),
+        "basis": codes_in(pc.coalesce(reflections["source_type"], contexts["thesis_basis"]), BASES),
+        "good": np.where(sides == HOLD, np.abs(move) < FLAT, integers(returns["won"], 0) == 1),
+    }
+    return pa.table(columns).take(kept)
+
+
+def read_part_evidence(home: Home, part: str) -> pa.Table:
+    table, win_measure = home.warehouse.table, home.settings.review_agent.win_measure
+    measure = "alpha" if win_measure == "alpha" else "raw_return"
+    returns = table(REALIZED_RETURNS).read_part(part, [*_RETURN_COLUMNS, measure])
+    contexts = align(table(MARKET_CONTEXTS).read_part(part, _CONTEXT_COLUMNS), returns["decision_id"])
+    # The model's view of a thesis is optional: lessons never wait on it.
+    reflections = table(REFLECTIONS).read_part(part, ["lesson", "source_type"])
+    if reflections["source_type"].null_count == reflections["lesson"].null_count == reflections.num_rows:
+        reflections = reflections.take(pa.nulls(returns.num_rows, pa.int32()))
+    else:
+        reflections = table(REFLECTIONS).read_part(part, ["decision_id", "lesson", "source_type"])
+        reflections = align(reflections, returns["decision_id"])
+    return evidence_rows(returns, contexts, reflections, win_measure)
+
+
+def read_evidence(home: Home) -> pa.Table:
+    parts = home.warehouse.table(REALIZED_RETURNS).parts() or ["none"]
+    return in_known_order(in_threads(partial(read_part_evidence, home), parts))
+
+
+def in_known_order(parts: Sequence[pa.Table]) -> pa.Table:
+    rows = pa.concat_tables(parts).combine_chunks()
+    return rows.take(np.argsort(rows["known_at"].to_numpy(), kind="stable"))

@@ -1,0 +1,114 @@
+"""The memory as it stood at any moment, read back from `lesson_events`."""
+
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+
+from reflection_assets.clock import NEVER, from_day_number
+from reflection_assets.lessons.catalog import LESSON_IDS, SIZE, STATEMENTS
+from reflection_assets.lessons.replay import START, Standing
+from reflection_assets.warehouse.arrays import codes_in, integers, numbers
+
+_TIME_BITS = 40
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A row of `lessons`. From a look-up, also how it ranked: `matched` is false without recent prices."""
+
+    lesson_id: str
+    text: str
+    side: str
+    conditions: str
+    lesson_type: str
+    source_type: str
+    source_regime: str
+    confidence: float
+    helpful: int
+    harmful: int
+    active: bool
+    first_seen: date | None
+    similarity: float | None = None
+    score: float | None = None
+    matched: bool = False
+
+
+class History:
+    def __init__(self, events: pa.Table, win_measure: str) -> None:
+        """`events` are in the order of `known_at`."""
+        lessons, known_at = codes_in(events["lesson_id"], LESSON_IDS), integers(events["known_at"])
+        order = np.argsort(lessons.astype(np.int16), kind="stable")
+        self._win_measure = win_measure
+        self.closes = np.unique(known_at)
+        # Item 0 of each array stands for "not learned yet".
+        self._keys = np.append(-1, (lessons << _TIME_BITS | known_at)[order])
+        self._active = np.append(False, integers(events["active"])[order] == 1)
+        self._confidence = np.append(START, numbers(events["confidence"])[order])
+        self._helpful, self._harmful = (
+            np.append(0, integers(events[name])[order]) for name in ("helpful", "harmful")
+        )
+        learned, first = np.unique(lessons, return_index=True)
+        self._first_seen = dict(
+            zip(learned.tolist(), map(from_day_number, integers(events["date"])[first]), strict=True)
+        )
+        advised = np.flatnonzero(events["advice"].is_valid().to_numpy())
+        self._advice = {
+            int(lessons[row]): (int(known_at[row]), events["advice"][row].as_py()) for row in advised
+        }
+
+    def at(self, cutoff: int) -> Standing:
+        rows = self._rows(np.arange(SIZE), np.array(cutoff))
+        return Standing(
+            rows > 0, self._active[rows], self._confidence[rows], self._helpful[rows], self._harmful[rows]
+        )
+
+    def was_active(self, lesson: int, cutoffs: np.ndarray) -> np.ndarray:
+        return self._active[self._rows(np.array(lesson), cutoffs)]
+
+    def confidence_of(self, lesson: int, cutoffs: np.ndarray) -> np.ndarray:
+        return self._confidence[self._rows(np.array(lesson), cutoffs)]
+
+    def _rows(self, lessons: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
+        keys = lessons << _TIME_BITS | np.clip(cutoffs, 0, 2**_TIME_BITS - 1)
+        rows = np.searchsorted(self._keys, keys, "right") - 1
+        return np.where(self._keys[rows] >> _TIME_BITS == lessons, rows, 0)
+
+    def lesson(
+        self,
+        code: int,
+        standing: Standing,
+        cutoff: int,
+        similarity: float | None = None,
+        score: float | None = None,
+    ) -> Lesson:
+        statement, helpful, harmful = (
+            STATEMENTS[code],
+            int(standing.helpful[code]),
+            int(standing.harmful[code]),
+        )
+        text = statement.sentence(helpful, harmful, self._win_measure)
+        advised_at, advice = self._advice.get(code, (NEVER + 1, ""))
+        return Lesson(
+            statement.lesson_id,
+            f"{text} {advice}" if advised_at <= cutoff else text,
+            statement.side,
+            statement.conditions,
+            statement.lesson_type,
+            statement.source_type,
+            statement.regime,
+            float(standing.confidence[code]),
+            helpful,
+            harmful,
+            bool(standing.active[code]),
+            self._first_seen.get(code),
+            similarity,
+            score,
+            similarity is not None,
+        )
+
+    def lessons(self, standing: Standing, cutoff: int) -> list[Lesson]:
+        """All that were learned: the active first, then by confidence and evidence."""
+        order = np.lexsort((-standing.strength(), -standing.confidence, ~standing.active))
+        return [self.lesson(code, standing, cutoff) for code in order[standing.learned[order]].tolist()]

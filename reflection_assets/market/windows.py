@@ -1,0 +1,97 @@
+"""The return and alpha of many decisions between their entry and one exit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from reflection_assets.market.bars import Bars
+from reflection_assets.market.sessions import Benchmark, SessionGrid
+
+
+@dataclass(frozen=True)
+class Picks:
+    """Decisions of one bucket, placed on their sessions. Arrays have one item per decision."""
+
+    tickers: list[str]
+    rows: np.ndarray  # positions in `tickers`, and so rows of the grid
+    entry: np.ndarray  # session numbers
+    grid: SessionGrid
+    bars: Bars
+    suspects: np.ndarray  # positions in the bars
+    benchmarks: list[Benchmark]
+    benchmark_of: np.ndarray
+    shares_market: np.ndarray  # with its benchmark
+    now: int
+
+
+@dataclass(frozen=True)
+class Window:
+    """A price is NaN where its bar is missing. A suspect day is -1 where there is none."""
+
+    entry_day: np.ndarray
+    exit_day: np.ndarray
+    known_at: np.ndarray
+    entry_price: np.ndarray
+    exit_price: np.ndarray
+    benchmark_entry_price: np.ndarray
+    benchmark_exit_price: np.ndarray
+    raw_return: np.ndarray
+    benchmark_return: np.ndarray
+    alpha: np.ndarray
+    suspect_day: np.ndarray
+    benchmark_suspect_day: np.ndarray
+    resolved: np.ndarray
+
+
+def measure_window(picks: Picks, exit_: np.ndarray, fills: np.ndarray | None = None) -> Window:
+    """`fills` is exit over entry for the decisions that have real fills, and NaN for the others."""
+    grid, rows = picks.grid, picks.rows
+    entry_day, exit_day = grid.day(rows, picks.entry), grid.day(rows, exit_)
+    entry_bar, exit_bar = grid.bar(picks.entry), grid.bar(exit_)
+    entry_price, exit_price = at_bars(picks.bars.prices, entry_bar), at_bars(picks.bars.prices, exit_bar)
+    growth = exit_price / entry_price
+    suspect_bar = _first_within(picks.suspects, entry_bar, exit_bar)
+    suspect_day = np.nan_to_num(at_bars(picks.bars.days, suspect_bar), nan=-1).astype(int)
+    if fills is not None:
+        growth, suspect_day = (
+            np.where(np.isnan(fills), growth, fills),
+            np.where(np.isnan(fills), suspect_day, -1),
+        )
+
+    known_at = grid.close_time(rows, exit_day)
+    start, end, benchmark_suspect_day = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), int)
+    for position, benchmark in enumerate(picks.benchmarks):
+        mine = np.flatnonzero(picks.benchmark_of == position)
+        first, last = entry_day[mine], exit_day[mine]
+        for prices, days in ((start, first), (end, last)):
+            # If the stock traded on the benchmark's own exchange, that market was open: no stale close.
+            prices[mine] = np.where(
+                picks.shares_market[mine] & ~benchmark.is_session[days], np.nan, benchmark.price[days]
+            )
+        known_at[mine] = np.maximum(known_at[mine], benchmark.close_time[last])
+        benchmark_suspect_day[mine] = _first_within(benchmark.suspect_days, first, last)
+
+    raw_return, benchmark_return = growth - 1, end / start - 1
+    alpha = raw_return - benchmark_return
+    resolved = (known_at <= picks.now) & ~np.isnan(alpha) & (suspect_day < 0) & (benchmark_suspect_day < 0)
+    return Window(
+        *(entry_day, exit_day, known_at, entry_price, exit_price, start, end),
+        *(raw_return, benchmark_return, alpha, suspect_day, benchmark_suspect_day, resolved),
+    )
+
+
+def at_bars(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """NaN where the position is -1."""
+    return (
+        np.where(positions >= 0, values[positions], np.nan)
+        if len(values)
+        else np.full(len(positions), np.nan)
+    )
+
+
+def _first_within(marks: np.ndarray, after: np.ndarray, through: np.ndarray) -> np.ndarray:
+    """The first of the sorted `marks` in each span, or -1."""
+    if not len(marks):
+        return np.full(len(after), -1)
+    following = np.append(marks, -1)[np.searchsorted(marks, after, "right")]
+    return np.where((following <= through) & (after >= 0), following, -1)
