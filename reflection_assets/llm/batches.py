@@ -109,7 +109,7 @@ class Batches:
                 self._close(batch.journal, batch.charge, sum(costs))
                 tally.calls += len(costs)
                 tally.cost_usd += sum(costs)
-                logger.info("A batch has ended: %d of %d answered", len(costs), len(batch.subjects))
+                logger.info("Closed a batch: %d of %d were answered", len(costs), len(batch.subjects))
         return tally
 
     def _affordable_groups(self, requests: Iterable[Request]) -> Iterator[list[Request]]:
@@ -149,7 +149,7 @@ class Batches:
         logger.info("Sent a batch of %s. A later run collects it.", count(len(requests), "request"))
 
     def _results(self, batch: OpenBatch) -> list[Result] | None:
-        """None while it is under way. Empty if it was never created, or its results are gone."""
+        """None while it is under way. Empty if it was never created."""
         if time.time() - batch.sent_at > _RESULTS_KEPT_SECONDS:
             logger.warning("A batch was not collected within 29 days. Its results are gone; asking again.")
             _remove(batch.journal.path)

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from reflection_assets.market.setups import BASES
 from reflection_assets.llm.messages import Reply, storable
+from reflection_assets.market.setups import BASES
 from reflection_assets.wording import count, percent
 
 REPLY_SCHEMA = {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from reflection_assets.errors import InputError, ModelError
-from reflection_assets.home import Home, Scope
+from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.llm.ask import model_available
 from reflection_assets.llm.batches import batch_files
 from reflection_assets.llm.budget import Budget
@@ -27,7 +27,6 @@ from reflection_assets.wording import count
 logger = logging.getLogger(__name__)
 
 _ASKING = "reflections-asking"  # names the lock of whoever pays, and the notes on why they last stopped
-_EVERYTHING = Scope()
 _USUAL_OUTPUT_TOKENS = 180
 _SAMPLED_PROMPTS = 20  # of each part, for an estimate
 
@@ -35,7 +34,7 @@ _SAMPLED_PROMPTS = 20  # of each part, for an estimate
 def update_reflections(
     home: Home,
     *,
-    scope: Scope = _EVERYTHING,
+    scope: Scope = EVERYTHING,
     buckets: Sequence[int] = BUCKETS,
     upgrade: bool = False,
     call_model: bool = True,
@@ -81,7 +80,7 @@ def estimate_reflections(home: Home, *, upgrade: bool = False) -> Summary:
     threshold = settings.batch_threshold
     calls, requests = 0, []
     for part in home.warehouse.table(DECISION_ENTRIES).parts() if writer_of(home) != RULES else []:
-        rows = owed_in(home, part, _EVERYTHING, upgrade, under_way)
+        rows = owed_in(home, part, EVERYTHING, upgrade, under_way)
         calls += rows.num_rows
         sample = rows.take(np.arange(0, rows.num_rows, max(rows.num_rows // _SAMPLED_PROMPTS, 1))).to_pylist()
         requests += [(request_for(home, row), rows.num_rows / len(sample)) for row in sample]
