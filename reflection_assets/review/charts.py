@@ -30,22 +30,21 @@ class Chart:
 
 def cumulative_alpha(weeks: Sequence[date], weekly_alpha: np.ndarray) -> Chart:
     ends, totals = np.array([weeks[0], *(week + WEEK for week in weeks)]), np.cumsum([0, *weekly_alpha]) * 100
-    figure, axes = _figure(2.7)
-    caption = (
-        "Each week's mean alpha per call, added up, in percentage points. It is not a portfolio's return."
-    )
+    figure, axes = _figure(2.7, left=0.11, right=0.88)
+    caption = "The alpha of every call, added up, in percent of one call's stake."
     if len(weeks) > TRAILING_WEEKS:
         axes.axvspan(ends[-TRAILING_WEEKS - 1], ends[-1], color=_GRID, alpha=0.7, linewidth=0)
         caption += f" The last {TRAILING_WEEKS} weeks are shaded."
     axes.axhline(0, color=_MUTED, linewidth=0.8)
     axes.plot(ends, totals, color=_ACCENT, linewidth=1.8, marker="o", markersize=5, markevery=[-1])
-    _label(axes, f"{totals[-1]:+.1f}", (ends[-1], totals[-1]), (7, 0), color=_ACCENT, weight="bold")
+    _label(axes, f"{totals[-1]:+,.0f}%", (ends[-1], totals[-1]), (7, 0), color=_ACCENT, weight="bold")
     locator = AutoDateLocator(minticks=3, maxticks=8)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    axes.yaxis.set_major_formatter("{x:,g}%")
     axes.margins(x=0.01, y=0.1)
     axes.grid(axis="y", color=_GRID)
-    return Chart("Cumulative alpha", caption, f"A line that ends at {totals[-1]:+.1f} points.", _png(figure))
+    return Chart("Cumulative alpha", caption, f"A line that ends at {totals[-1]:+,.0f}%.", _png(figure))
 
 
 def hit_rates(grouping: str, cards: Sequence[Mapping[str, Any]]) -> Chart:
@@ -93,9 +92,9 @@ def calibration(bands: Sequence[Reliability], brier_score: float | None) -> Char
     axes.plot([0, 1], [0, 1], color=_MUTED, linewidth=0.8, linestyle="--")
     axes.plot(stated, won, "o-", color=_ACCENT, linewidth=1.8, clip_on=False)
     for band in bands:
-        offset = (0, 12 if band.hit_rate < 0.15 else -13)
-        text = f"{share(band.hit_rate)} of {band.calls:,}"
-        _label(axes, text, (band.mean_conviction, band.hit_rate), offset, ha="center", color=_INK, size=9)
+        offset = (0, 18 if band.hit_rate < 0.2 else -19)
+        text = f"{share(band.hit_rate)} of\n{band.calls:,}"
+        _label(axes, text, (band.mean_conviction, band.hit_rate), offset, ha="center", color=_INK, size=8.5)
     axes.set(xlim=(max(min(stated) - 0.1, 0), 1), ylim=(0, 1))
     axes.set_xlabel("Stated conviction", color=_MUTED)
     axes.set_ylabel("Hit rate", color=_MUTED)

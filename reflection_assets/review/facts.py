@@ -51,6 +51,7 @@ class WeekFacts:
     week_start: date
     win_measure: str
     made: int
+    long_pending: int  # decisions from before the trailing weeks
     week: Results
     trailing: Results
     biases: list[Bias]
@@ -90,20 +91,23 @@ class WeekFacts:
     @property
     def summary(self) -> str:
         week, trailing, sentences = self.week, self.trailing, []
+        alpha = f"mean alpha of {mean_percent(week.mean_alpha)}"
         if week.closed and self.outcome_biases:
             sentences.append(self.outcome_biases[0].description)
             if week.scored:
-                sentences.append(f"This week {self._score}.")
-        if week.scored:
-            sentences.append(f"The week's mean alpha was {mean_percent(week.mean_alpha)} a call.")
-        if trailing.scored > week.scored:
-            sentences.append(
-                f"Over {TRAILING_WEEKS} weeks, {share(trailing.hit_rate)} of "
-                f"{count(trailing.scored, 'call')} won, "
-                f"with a mean alpha of {mean_percent(trailing.mean_alpha)}."
-            )
+                sentences.append(f"This week {self._score}, with a {alpha}.")
+        else:
+            if week.scored:
+                sentences.append(f"The week's calls had a {alpha}.")
+            if trailing.scored > week.scored:
+                sentences.append(
+                    f"Over the last {TRAILING_WEEKS} weeks, {share(trailing.hit_rate)} of "
+                    f"{count(trailing.scored, 'call')} won, "
+                    f"with a mean alpha of {mean_percent(trailing.mean_alpha)}."
+                )
         verb = "was" if week.pending == 1 else "were"
-        pending = f"{count(week.pending, 'decision')} {verb} still pending."
+        old = f", {self.long_pending:,} for more than {TRAILING_WEEKS} weeks" if self.long_pending else ""
+        pending = f"{count(week.pending, 'decision')} {verb} still pending{old}."
         return " ".join([*sentences, pending if week.pending else "Nothing was pending."])
 
     def row(self) -> dict[str, Any]:
@@ -119,8 +123,8 @@ class WeekFacts:
             **{f"by_{name}": list(map(vars, groups)) for name, groups in self.breakdowns.items()},
             "best_calls": list(map(vars, self.best)),
             "worst_calls": list(map(vars, self.worst)),
-            "lessons_gained": [lesson.lesson_id for lesson in self.lessons.gained],
-            "lessons_retired": [lesson.lesson_id for lesson in self.lessons.retired],
+            "lessons_gained": list(self.lessons.gained),
+            "lessons_retired": list(self.lessons.retired),
         }
 
 
@@ -136,11 +140,13 @@ def gather_facts(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
         pending = {name: counter.at_end_of(week) for name, counter in counters.items()}
         all_pending = int(pending["rating"].sum())
         best, worst = ([_notable(calls, row, quotes) for row in rows] for rows in notable[week])
+        lately_pending = calls.closed_day[timeline.made.rows(week, TRAILING_WEEKS)] >= end_day(week)
         biases, tests_run = finder.find(week)
         return WeekFacts(
             week_start=week,
             win_measure=home.settings.review_agent.win_measure,
             made=len(timeline.made.rows(week)),
+            long_pending=all_pending - int(lately_pending.sum()),
             week=_results(calls, closed, all_pending),
             trailing=_results(calls, timeline.closed.rows(week, TRAILING_WEEKS), all_pending),
             biases=biases,

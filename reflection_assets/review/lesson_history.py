@@ -1,4 +1,4 @@
-"""The lessons as they stood at any week's end."""
+"""How the lessons changed over a week, each worded with the evidence it had at that week's end."""
 
 from dataclasses import dataclass
 
@@ -6,71 +6,34 @@ import numpy as np
 
 from reflection_assets.clock import DAY
 from reflection_assets.home import Home
-from reflection_assets.warehouse.arrays import factorize, integers
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS, LESSONS
-
-_OPENINGS = {"positive": "Favour {side} calls", "negative": "Avoid {side} calls", "unknown": "Held back"}
-
-
-@dataclass(frozen=True)
-class LessonStanding:
-    lesson_id: str
-    statement: str
-    helpful: int
-    harmful: int
-
-    @property
-    def evidence(self) -> str:
-        calls = self.helpful + self.harmful
-        return f"borne out {self.helpful:,} of {calls:,}" if calls else "no scored calls"
+from reflection_assets.lessons.history import History
+from reflection_assets.warehouse.arrays import integers
+from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
 
 
 @dataclass(frozen=True)
 class LessonChanges:
-    gained: list[LessonStanding]
-    retired: list[LessonStanding]
+    gained: dict[str, str]  # each lesson's text, by its id; the best evidenced first
+    retired: dict[str, str]
     active: int
 
 
 class LessonHistory:
     def __init__(self, home: Home) -> None:
-        columns = ["lesson_id", "known_at", "helpful", "harmful", "active"]
-        events = home.warehouse.table(LESSON_EVENTS).read(columns)
-        events = events.sort_by([("lesson_id", "ascending"), ("known_at", "ascending")])
-        codes, self._ids = factorize(events["lesson_id"])
-        known_at, self._helpful, self._harmful, self._active = (
-            integers(events[name]) for name in columns[1:]
-        )
-        self._keys = codes.astype(np.int64) << 40 | known_at
-        self._first = np.searchsorted(codes, np.arange(len(self._ids)))
-        self.learned_at = dict(zip(self._ids, known_at[self._first].tolist(), strict=True))
-        # Not the lesson's `text`, which is today's and may hold advice or counts from after the week.
-        lessons = home.warehouse.table(LESSONS).read(["lesson_id", "lesson_type", "side", "conditions"])
-        self._statements = {
-            lesson["lesson_id"]: f"{_OPENINGS[lesson['lesson_type']].format(**lesson)} {lesson['conditions']}"
-            for lesson in lessons.to_pylist()
-        }
+        events = home.warehouse.table(LESSON_EVENTS).read()
+        self._history = History(events, home.settings.review_agent.win_measure)
+        first = events.group_by("lesson_id").aggregate([("known_at", "min")])
+        moments = integers(first["known_at_min"]).tolist()
+        self.learned_at = dict(zip(first["lesson_id"].to_pylist(), moments, strict=True))
 
     def changes(self, start_day: int, end_day: int) -> LessonChanges:
-        _, was_active = self._standing(start_day)
-        latest, is_active = self._standing(end_day)
+        before, after = self._history.at(start_day * DAY), self._history.at(end_day * DAY)
+        by_evidence = np.argsort(-after.strength(), kind="stable")
 
-        def listed(marks: np.ndarray) -> list[LessonStanding]:
-            return [
-                LessonStanding(
-                    self._ids[lesson],
-                    self._statements.get(self._ids[lesson], ""),
-                    int(self._helpful[latest[lesson]]),
-                    int(self._harmful[latest[lesson]]),
-                )
-                for lesson in np.flatnonzero(marks)
-            ]
+        def texts(marks: np.ndarray) -> dict[str, str]:
+            codes = by_evidence[marks[by_evidence]].tolist()
+            lessons = (self._history.lesson(code, after, end_day * DAY) for code in codes)
+            return {lesson.lesson_id: lesson.text for lesson in lessons}
 
-        gained, retired = listed(is_active & ~was_active), listed(was_active & ~is_active)
-        return LessonChanges(gained, retired, int(is_active.sum()))
-
-    def _standing(self, day: int) -> tuple[np.ndarray, np.ndarray]:
-        """Each lesson's last event as of a bare date, and whether that left it active."""
-        wanted = np.arange(len(self._ids), dtype=np.int64) << 40 | max(day, 0) * DAY
-        latest = np.searchsorted(self._keys, wanted, side="right") - 1
-        return latest, (latest >= self._first) & (self._active[latest] == 1)
+        gained, retired = texts(after.active & ~before.active), texts(before.active & ~after.active)
+        return LessonChanges(gained, retired, int(after.active.sum()))

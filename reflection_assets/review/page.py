@@ -30,9 +30,7 @@ def _record(timeline: Timeline, week: date) -> dict[str, Any]:
     record, *cards = score(calls, made, known, ("all", "regime", "rating")).to_pylist()
 
     weeks_back = (day_number(week) + 6 - calls.closed_day[scored]) // 7
-    weekly_alpha = np.bincount(weeks_back, calls.signed_alpha[scored]) / np.maximum(
-        np.bincount(weeks_back), 1
-    )
+    weekly_alpha = np.bincount(weeks_back, calls.signed_alpha[scored])
     weeks = weeks_between(week - int(weeks_back.max()) * WEEK, week)
     with_conviction = graded(calls, closed)
     return {

@@ -51,8 +51,8 @@ def suggest(
             f"Theses named {share(week.fincot_completeness)} of the steps. Of {week.theses:,}, "
             + ", ".join(f"{number:,} left out {step}" for step, number in skipped)
             + ".",
-            "Write every step under its own name, even if only to say that you have no data for it. "
-            f"Do not skip: {', '.join(step for step, _ in skipped)}.",
+            "Write every step under its own name, even if only to say that you have no data for it: "
+            f"{', '.join(timeline.steps)}.",
             theses[np.argsort(-missing.sum(axis=1), kind="stable")[: missing.any(axis=1).sum()]],
         )
     if _is_weak("lesson_citation_rate", week):

@@ -17,11 +17,11 @@ from reflection_assets.warehouse.arrays import integers
 from reflection_assets.warehouse.incremental import in_threads
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.store import bucket_of, part_name
-from reflection_assets.wording import shorten
 
 THESIS_COLUMNS = ("text", "lessons_shown")
-_LESSON_ID = re.compile(r"\bL-[0-9a-f]{6}\b", re.ASCII)
-_QUOTE_CHARS = 260
+_LESSON_ID = "L-[0-9a-f]{6}"
+_WHOLE_LESSON_ID = re.compile(rf"\b{_LESSON_ID}\b", re.ASCII)
+_OPENING_CHARS, _ENDING_CHARS = 160, 100
 
 
 def mark_theses(
@@ -52,11 +52,11 @@ def _cites_a_lesson(
 ) -> np.ndarray:
     """An id counts if the prompt held it or, where that was not recorded, if the lesson existed by then."""
     cites = np.zeros(len(texts), bool)
-    rows = np.flatnonzero(_matches(texts, _LESSON_ID.pattern))
+    rows = np.flatnonzero(_matches(texts, _LESSON_ID))
     for row, text, held in zip(rows, texts.take(rows).to_pylist(), shown.take(rows).to_pylist(), strict=True):
         cites[row] = any(
             learned_at.get(lesson, NEVER) <= decided_at[row] if held is None else lesson in held
-            for lesson in _LESSON_ID.findall(text)
+            for lesson in _WHOLE_LESSON_ID.findall(text)
         )
     return cites
 
@@ -81,8 +81,13 @@ def quote_theses(home: Home, calls: Calls, rows: Iterable[int]) -> dict[str, str
         entries = home.warehouse.table(DECISION_ENTRIES).read_part(part, ["decision_id", "text"])
         return entries.filter(pc.is_in(entries["decision_id"], pa.array(wanted[part]))).to_pylist()
 
-    return {
-        entry["decision_id"]: " ".join(shorten(" ".join((entry["text"] or "").split()), _QUOTE_CHARS).split())
-        for entries in in_threads(read, wanted)
-        for entry in entries
-    }
+    found = (entry for entries in in_threads(read, wanted) for entry in entries)
+    return {entry["decision_id"]: _excerpt(entry["text"] or "") for entry in found}
+
+
+def _excerpt(thesis: str) -> str:
+    """Its opening and its end, where a thesis states its call, cut between words."""
+    line = " ".join(thesis.split())
+    if len(line) <= _OPENING_CHARS + _ENDING_CHARS:
+        return line
+    return f"{line[:_OPENING_CHARS].rsplit(' ', 1)[0]} … {line[-_ENDING_CHARS:].split(' ', 1)[-1]}"

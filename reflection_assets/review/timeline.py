@@ -17,11 +17,11 @@ from reflection_assets.review.lesson_history import LessonHistory
 from reflection_assets.review.theses import THESIS_COLUMNS, mark_theses
 from reflection_assets.review.upkeep import inputs_signature
 from reflection_assets.review.weeks import TRAILING_WEEKS, week_start_of
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS, LESSONS
+from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
 
 logger = logging.getLogger(__name__)
 
-REVIEW_TABLES = (*CALL_TABLES, LESSONS, LESSON_EVENTS)
+REVIEW_TABLES = (*CALL_TABLES, LESSON_EVENTS)
 ALL_HISTORY = 10_000  # weeks
 
 
