@@ -10,10 +10,10 @@ from reflection_assets.clock import When, cutoff, day_number, seconds
 from reflection_assets.decisions.log_format import LogEntry
 from reflection_assets.decisions.log_rows import entry_of, local_day, new_entry, outcome_of, row_of
 from reflection_assets.decisions.logbook import Logbook
-from reflection_assets.decisions.lookup import rows_with_ids
+from reflection_assets.decisions.lookup import rows_with_ids, scope_of
 from reflection_assets.decisions.model import decision_id, normalize_source
 from reflection_assets.errors import InputError
-from reflection_assets.home import Home, Scope
+from reflection_assets.home import Home
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.lessons.memory import Memory
 from reflection_assets.lessons.vft import shown_lessons, write_section
@@ -155,9 +155,7 @@ class ReviewAgent:
 def resolve_entries(home: Home, ticker: str, date: When | None, *, upgrade: bool = False) -> list[Entry]:
     from reflection_assets.pipeline import resolve_scope  # storing and reading do without its imports
 
-    ticker = normalize_ticker(ticker)
-    day = None if date is None else day_number(local_day(ticker, date))
-    keys = resolve_scope(home, Scope((ticker,), day, day), upgrade=upgrade)
+    keys = resolve_scope(home, scope_of([ticker], date, date), upgrade=upgrade)
     decisions, reflections = (
         rows_with_ids(home.warehouse.table(spec), keys).to_pylist()
         for spec in (DECISION_ENTRIES, REFLECTIONS)

@@ -30,9 +30,11 @@ def get_prices(home: Home, scope: Scope = EVERYTHING, *, refresh: bool = False) 
         raise
 
 
-def write_reflections(home: Home, scope: Scope = EVERYTHING, *, upgrade: bool = False) -> Summary:
+def write_reflections(
+    home: Home, scope: Scope = EVERYTHING, *, upgrade: bool = False, call_model: bool = True
+) -> Summary:
     try:
-        summary = update_reflections(home, scope=scope, upgrade=upgrade)
+        summary = update_reflections(home, scope=scope, upgrade=upgrade, call_model=call_model)
     except ModelError:
         sync_log(home)
         raise
@@ -56,12 +58,14 @@ def run_core(
     }
 
 
-def derive(home: Home, scope: Scope = EVERYTHING, *, upgrade: bool = False) -> dict[str, Summary]:
+def derive(
+    home: Home, scope: Scope = EVERYTHING, *, upgrade: bool = False, call_model: bool = True
+) -> dict[str, Summary]:
     """The steps that follow from stored decisions and prices."""
     return {
         "realized_returns": update_returns(home),
         "market_contexts": update_contexts(home),
-        "reflections": write_reflections(home, scope, upgrade=upgrade),
+        "reflections": write_reflections(home, scope, upgrade=upgrade, call_model=call_model),
         "lesson_events": update_lesson_events(home),
         "lessons": update_lessons(home),
     }

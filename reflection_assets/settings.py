@@ -49,9 +49,9 @@ class Section(BaseModel):
 class LogSettings(Section):
     path: Filled = "data/reflections/decision_log.md"
     max_entries: Annotated[Whole, Field(ge=1)] | None = None
-    same_ticker: Whole = Field(5, ge=0)
-    cross_ticker: Whole = Field(3, ge=0)
-    max_context_chars: Whole = Field(40_000, ge=1000)
+    same_ticker: Whole = Field(default=5, ge=0)
+    cross_ticker: Whole = Field(default=3, ge=0)
+    max_context_chars: Whole = Field(default=40_000, ge=1000)
 
 
 class ImportSettings(Section):
@@ -66,7 +66,7 @@ class ImportSettings(Section):
 class PriceSettings(Section):
     source: Filled = "yahoo"
     vouched: dict[Ticker, list[date]] = {}
-    max_concurrency: Whole = Field(4, ge=1, le=32)
+    max_concurrency: Whole = Field(default=4, ge=1, le=32)
 
 
 class ReturnSettings(Section):
@@ -80,19 +80,19 @@ class ReturnSettings(Section):
 class ModelSettings(Section):
     provider: Annotated[Literal["auto", "anthropic", "rules"], AnyCase] = "auto"
     model: Filled = "claude-haiku-4-5"
-    daily_budget_usd: Number = Field(5.0, ge=0)
-    input_usd_per_mtok: Number = Field(1.0, ge=0)
-    output_usd_per_mtok: Number = Field(5.0, ge=0)
-    max_concurrency: Whole = Field(8, ge=1, le=256)
+    daily_budget_usd: Number = Field(default=5.0, ge=0)
+    input_usd_per_mtok: Number = Field(default=1.0, ge=0)
+    output_usd_per_mtok: Number = Field(default=5.0, ge=0)
+    max_concurrency: Whole = Field(default=8, ge=1, le=256)
     batch_threshold: Annotated[Whole, Field(ge=1)] | None = 500
-    max_thesis_chars: Whole = Field(12_000, ge=200)
+    max_thesis_chars: Whole = Field(default=12_000, ge=200)
 
 
 class ReviewSettings(Section):
     instant_reflection_enabled: bool = False
     weekly_reflection_enabled: bool = False
-    weekly_reflection_day: Whole = Field(0, ge=0, le=6)
-    weekly_reflection_hour: Whole = Field(8, ge=0, le=23)
+    weekly_reflection_day: Whole = Field(default=0, ge=0, le=6)
+    weekly_reflection_hour: Whole = Field(default=8, ge=0, le=23)
     regime_aware_enabled: bool = False
     regime_mismatch_factor: Factor = 0.4
     bias_protection_enabled: bool = False
@@ -103,7 +103,7 @@ class ReviewSettings(Section):
     ranging_factual_boost: Factor = 1.3
     prompt_meta_reflection_enabled: bool = False
     prompt_optimization_dir: Filled = "logs/prompt_optimization"
-    max_lessons: Whole = Field(200, ge=1)
+    max_lessons: Whole = Field(default=200, ge=1)
     similarity_threshold: Share = 0.5
     mirror_avoid_lessons: bool = True
     win_measure: Annotated[Literal["return", "alpha"], AnyCase] = "return"

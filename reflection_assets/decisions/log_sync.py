@@ -1,6 +1,7 @@
 """Phase B in the markdown: writes outcomes into the log, and rotates old entries out."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -20,7 +21,7 @@ from reflection_assets.decisions.model import Reason
 from reflection_assets.decisions.own_outcomes import OwnOutcomes, outcome_digest
 from reflection_assets.home import Home
 from reflection_assets.warehouse.arrays import align
-from reflection_assets.warehouse.disk import signature
+from reflection_assets.warehouse.disk import replace_file, signature
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
 from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
@@ -108,10 +109,14 @@ def show_winners(home: Home, ids: Collection[str]) -> None:
     LogFile(home.log_path).rewrite(edit)
 
 
-def drop_entries(file: LogFile, ids: Collection[str]) -> None:
-    file.rewrite(
-        lambda log: splice(log.content, [(entry, "") for entry in log.entries if entry.decision_id in ids])
-    )
+def drop_entries(file: LogFile, ids: Collection[str], saving_to: Path | None = None) -> None:
+    def edit(log: ParsedLog) -> str:
+        going = [entry for entry in log.entries if entry.decision_id in ids]
+        if going and saving_to:
+            replace_file(saving_to, "".join(map(write_entry, going)).encode())
+        return splice(log.content, [(entry, "") for entry in going])
+
+    file.rewrite(edit)
 
 
 def _by_id(rows: pa.Table) -> dict[str, dict]:

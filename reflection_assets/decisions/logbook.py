@@ -34,6 +34,11 @@ class Logbook:
         self.index.refresh()
         return key in self.index.by_id or key in self._stored
 
+    def unimported(self) -> list[str]:
+        """The keys in the log that no run has taken in yet."""
+        self.index.refresh()
+        return [key for key in self.index.by_id if key not in self._stored]
+
     def find(self, key: str) -> pa.Table:
         """The decision as a row of `decision_entries`, imported yet or not. No row if there is none."""
         self.index.refresh()

@@ -6,7 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.clock import When, day_number
+from reflection_assets.decisions.log_rows import local_day
 from reflection_assets.home import Scope
+from reflection_assets.listings.tickers import normalize_ticker
 from reflection_assets.warehouse.arrays import factorize, integers
 from reflection_assets.warehouse.schemas.spec import TEXT
 from reflection_assets.warehouse.store import StoredTable, bucket_of, part_name
@@ -40,6 +43,15 @@ def rows_with_ids(table: StoredTable, ids: Iterable[str], columns: Sequence[str]
         rows = table.read_part(part, columns)
         found.append(rows.filter(pc.is_in(rows["decision_id"], pa.array(wanted, TEXT))))
     return pa.concat_tables(found, promote_options="default") if found else table.read(columns, [])
+
+
+def scope_of(tickers: Sequence[str], first: When | None = None, last: When | None = None) -> Scope:
+    """From tickers and dates as a user typed them."""
+    names = tuple(map(normalize_ticker, tickers))
+    exchange = names[0] if names else "SPY"
+    return Scope(
+        names, *(None if day is None else day_number(local_day(exchange, day)) for day in (first, last))
+    )
 
 
 def rows_in_scope(table: StoredTable, scope: Scope, columns: Sequence[str] | None = None) -> pa.Table:

@@ -76,7 +76,10 @@ class Statement:
         return f"{advice}{where}; such {calls} {_RESULTS[win_measure, self.lesson_type]} {tally}."
 
 
-STATEMENTS = [Statement(*kind, *rest) for kind in _KINDS for rest in product(SETUPS, REGIMES, BASES)]
+STATEMENTS = [
+    Statement(side, kind, setup, regime, basis)
+    for (side, kind), setup, regime, basis in product(_KINDS, SETUPS, REGIMES, BASES)
+]
 LESSON_IDS = [statement.lesson_id for statement in STATEMENTS]
 SIZE = len(STATEMENTS)
 SIDE = np.array([SIDES.index(statement.side) for statement in STATEMENTS])

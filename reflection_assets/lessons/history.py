@@ -108,7 +108,7 @@ class History:
             similarity is not None,
         )
 
-    def lessons(self, standing: Standing, cutoff: int) -> list[Lesson]:
-        """All that were learned: the active first, then by confidence and evidence."""
+    def lessons(self, standing: Standing, cutoff: int, chosen: np.ndarray) -> list[Lesson]:
+        """The active first, then by confidence and evidence."""
         order = np.lexsort((-standing.strength(), -standing.confidence, ~standing.active))
-        return [self.lesson(code, standing, cutoff) for code in order[standing.learned[order]].tolist()]
+        return [self.lesson(code, standing, cutoff) for code in order[chosen[order]].tolist()]

@@ -13,7 +13,7 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import SIMILARITY, market_codes
 from reflection_assets.lessons.history import History, Lesson
 from reflection_assets.lessons.provisional import Correction, corrected, correction_for
-from reflection_assets.lessons.ranking import Ranking, best_evidenced
+from reflection_assets.lessons.ranking import Ranking, best_evidenced, worth_showing
 from reflection_assets.lessons.replay import Rules, Standing
 from reflection_assets.market.closes import closes_journal
 from reflection_assets.market.contexts import Charts, MarketContext
@@ -66,6 +66,11 @@ class Memory:
         codes, scores = self._ranking.ranked(standing, here)
         ranked = zip(codes.tolist(), SIMILARITY[here, codes].tolist(), scores.tolist(), strict=True)
         return Advice(market, (history.lesson(code, standing, cutoff, *rank) for code, *rank in ranked))
+
+    def lessons(self, cutoff: int, *, everything: bool) -> list[Lesson]:
+        """Those that can reach a prompt, or all that were learned."""
+        history, standing = self.standing(cutoff)
+        return history.lessons(standing, cutoff, standing.learned if everything else worth_showing(standing))
 
     def standing(self, cutoff: int) -> tuple[History, Standing]:
         with self._guard:

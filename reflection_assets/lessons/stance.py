@@ -42,5 +42,5 @@ def stances(
             scores = ranking.scores(standing, distinct)[:, by_evidence]
             per_side = scores[:, None, :] * (SIDE[by_evidence] == np.arange(3)[:, None])
             top = np.where(per_side.any(2), _VERDICT[by_evidence][per_side.argmax(2)], 0)
-            verdict[calls], had_lessons[calls] = top[market_of, sides[calls]], scores.any(1)[market_of]
+            verdict[calls], had_lessons[calls] = top[market_of, sides[calls]], scores.max(1)[market_of] > 0
     return Stances(verdict, had_lessons)

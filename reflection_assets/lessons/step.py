@@ -47,7 +47,10 @@ def update_lessons(home: Home) -> Summary:
         inputs = fingerprint(events.signatures(), win_measure)
         if warehouse.load_state(LESSONS.name).get("tables") != [inputs, table.signature(WHOLE)]:
             history = History(events.read(), win_measure)
-            table.write({WHOLE: LESSONS.from_rows(map(vars, history.lessons(history.at(NEVER), NEVER)))})
+            standing = history.at(NEVER)
+            table.write(
+                {WHOLE: LESSONS.from_rows(map(vars, history.lessons(standing, NEVER, standing.learned)))}
+            )
             warehouse.save_state(LESSONS.name, {"tables": [inputs, table.signature(WHOLE)]})
     rows = table.read(["lesson_type", "active"])
     types = rows["lesson_type"].filter(rows["active"]).to_pylist()

@@ -9,6 +9,7 @@ from reflection_assets.market.contexts import MarketContext
 from reflection_assets.settings import ReviewSettings
 
 _SHOWN = 5
+_ANECDOTE_BELOW = 5  # calls
 _FOOTER = "Cite the id of a lesson you follow or overrule. Confidence is a ranking weight, not a probability."
 _REGIME_LABELS = {
     "en": {
@@ -22,19 +23,23 @@ _BAND = {statement.lesson_id: statement.setup.band for statement in STATEMENTS}
 
 
 def shown_lessons(ranked: Iterable[Lesson]) -> list[Lesson]:
-    """The best few. On one side and RSI band, a second lesson is shown only if it says the opposite
-    of the first in the same regime, where the kind of thesis makes the difference."""
+    """The best few that are worth a prompt's space: no tie, no repeat, and no anecdote beside real counts."""
+    favoured = [lesson for lesson in ranked if lesson.helpful > lesson.harmful]
+    counted = [lesson for lesson in favoured if lesson.helpful + lesson.harmful >= _ANECDOTE_BELOW]
     shown: list[Lesson] = []
-    for lesson in ranked:
-        if all(
-            other.lesson_type != lesson.lesson_type and other.source_regime == lesson.source_regime
-            for other in shown
-            if (other.side, _BAND[other.lesson_id]) == (lesson.side, _BAND[lesson.lesson_id])
-        ):
+    for lesson in counted or favoured:
+        if len(shown) < _SHOWN and not any(_repeats(lesson, other) for other in shown):
             shown.append(lesson)
-        if len(shown) == _SHOWN:
-            break
     return shown
+
+
+def _repeats(lesson: Lesson, other: Lesson) -> bool:
+    """On one side and RSI band, only the opposite advice in the same regime adds anything: there the
+    trend or the kind of thesis makes the difference."""
+    same_call = (lesson.side, _BAND[lesson.lesson_id]) == (other.side, _BAND[other.lesson_id])
+    return same_call and (
+        lesson.lesson_type == other.lesson_type or lesson.source_regime != other.source_regime
+    )
 
 
 def write_section(
@@ -52,21 +57,21 @@ def write_section(
             f"Lessons from markets like {ticker}'s on {market.bar_date} "
             f"(RSI {market.rsi:.0f}, {trend} the 50-day average, {market.regime}):"
         )
-    return "\n".join([heading, "", *(_line(lesson, settings) for lesson in lessons), "", _FOOTER])
+    return "\n".join([heading, "", *(lesson_line(lesson, settings) for lesson in lessons), "", _FOOTER])
 
 
-def _line(lesson: Lesson, settings: ReviewSettings) -> str:
+def lesson_line(lesson: Lesson, settings: ReviewSettings) -> str:
     labels = [
         settings.bias_protection_enabled and lesson.lesson_type == "negative" and "Avoid",
         settings.regime_aware_enabled and _REGIME_LABELS[settings.language].get(lesson.source_regime),
         settings.fact_subjective_split_enabled and lesson.source_type.title(),
     ]
     prefix = "".join(f"[{label}] " for label in labels if label)
-    standing = f"confidence {lesson.confidence:.2f}; {evidence_of(lesson)}"
+    standing = f"confidence {lesson.confidence:.2f}; {_evidence(lesson)}"
     return f"- {prefix}{lesson.text} ({lesson.lesson_id}; {standing})"
 
 
-def evidence_of(lesson: Lesson) -> str:
+def _evidence(lesson: Lesson) -> str:
     calls = lesson.helpful + lesson.harmful
     tally = f"borne out {lesson.helpful:,} of {calls:,}"
     if calls < THIN_BELOW:

@@ -31,7 +31,7 @@ class Calendar:
 
     def last_closed(self, instant: int) -> int:
         """The last session that had closed by `instant`."""
-        position = np.searchsorted(self.sessions, self.last_closed_day(instant), "right")
+        position = int(np.searchsorted(self.sessions, self.last_closed_day(instant), "right"))
         return int(self.sessions[max(position - 1, 0)])
 
     def last_closed_day(self, instant: int) -> int:

@@ -60,8 +60,8 @@ class Bars:
         jumps = np.zeros(len(self.prices))
         np.abs(np.diff(np.log(self.prices)), out=jumps[1:])
         suspect = (jumps >= _UNIT_JUMP) | integers(self.rows["unchecked_join"], 0).astype(bool)
-        with_split = np.flatnonzero(self.splits > 0) if self.rows["splits"].null_count < len(jumps) else []
-        for position in with_split:
+        lists_splits = self.rows["splits"].null_count < len(jumps)
+        for position in np.flatnonzero(self.splits > 0).tolist() if lists_splits else ():
             span = self.known(self.rows["ticker"][position].as_py())
             size = abs(np.log(self.splits[position]))
             if size >= _SMALLEST_SPLIT and position < span.stop:

@@ -1,6 +1,7 @@
 """Moves columns between Arrow and NumPy, and lines tables up by decision."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.warehouse.schemas.spec import DATE, INSTANT, TEXT
 
-Values = pa.Array | pa.ChunkedArray
+Values: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def numbers(values: Values) -> np.ndarray:

@@ -54,4 +54,5 @@ class Freshness:
 
 def part_notes(warehouse: Warehouse, spec: TableSpec) -> list[dict[str, Any]]:
     """What was recorded for every part of a table: totals without reading the table."""
-    return [notes for bucket in BUCKETS for notes in Freshness(warehouse, spec, bucket).parts.values()]
+    parts = (Freshness(warehouse, spec, bucket).parts for bucket in BUCKETS)
+    return [{**notes, "part": part} for bucket in parts for part, notes in bucket.items()]

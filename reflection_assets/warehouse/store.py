@@ -76,6 +76,11 @@ class StoredTable:
         names = list(self.parts() if parts is None else parts) or [_PLACEHOLDER]
         return pa.concat_tables([self.read_part(part, columns) for part in names], promote_options="default")
 
+    def preview(self, part: str, count: int) -> pa.Table:
+        """The first rows, without decoding the rest."""
+        with pq.ParquetFile(self.path(part)) as file:
+            return pa.Table.from_batches([next(file.iter_batches(count))])
+
     def row_count(self) -> int:
         return sum(_metadata(self.path(part)).num_rows for part in self.parts())
 

@@ -63,3 +63,29 @@ def write_picks(path, rows):
 def table(root, name):
     """A table, read as a user would."""
     return pd.read_parquet(Path(root) / "data" / "warehouse" / name)
+
+
+def tables(root, *names):
+    """Whole tables without their provenance, to compare two homes."""
+    folders = names or sorted(path.name for path in (Path(root) / "data" / "warehouse").iterdir())
+    return {
+        name: table(root, name).drop(columns=["origin_file", "origin_row"], errors="ignore")
+        for name in folders
+    }
+
+
+def assert_same_tables(left, right, *names):
+    expected, found = tables(left, *names), tables(right, *names)
+    assert list(expected) == list(found)
+    for name, frame in expected.items():
+        pd.testing.assert_frame_equal(frame, found[name], check_exact=True, obj=name)
+
+
+def stored_bytes(root):
+    """Every file that a user keeps, to show that nothing changed."""
+    kept = [path for folder in ("data", "logs", "prompts") for path in (Path(root) / folder).rglob("*")]
+    return {
+        path.relative_to(root).as_posix(): path.read_bytes()
+        for path in kept
+        if path.is_file() and "state" not in path.parts and not path.name.endswith(".lock")
+    }

@@ -34,6 +34,18 @@ class Column:
     type: pa.DataType
     doc: str
 
+    @property
+    def type_name(self) -> str:
+        names = {
+            TEXT: "text",
+            DATE: "date",
+            INSTANT: "timestamp",
+            NUMBER: "number",
+            COUNT: "integer",
+            FLAG: "boolean",
+        }
+        return names.get(self.type, "list")
+
 
 @dataclass(frozen=True)
 class TableSpec:

@@ -1,0 +1,3 @@
+from reflection_assets.cli.main import main
+
+main()

@@ -1,0 +1,134 @@
+"""demo, init, run and ui."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reflection_assets.cli.summaries import show_dry_run, show_run
+from reflection_assets.cli.terminal import AsOf, Json, open_home, say, say_json
+
+
+def demo(ctx: typer.Context) -> None:
+    """Run everything on the bundled sample, with no key and no network."""
+    from reflection_assets.cli.viewing import prompt_block
+    from reflection_assets.defs.launch import run_everything
+    from reflection_assets.operations.scaffold import write_demo_home
+
+    folder = ctx.obj or Path("demo-home")
+    home = write_demo_home(folder.expanduser().resolve())
+    say(f"Demo in {folder}: generated picks on real prices, 2019 to 2021. For examples only.", "bold")
+    results = run_everything(home, [home.path("data/sample/picks.csv")])
+    show_run(home, results.assets, results.warnings)
+    ticker = "GE"
+    say(f"\nWhat the next {ticker} pick would be told, with one entry of each kind:\n", "bold")
+    say("\n\n".join(prompt_block(home, ticker, 1, 1).values()))
+    command = f"{_program()} --home {shlex.quote(str(folder))}"
+    say("\nNext steps", "bold")
+    for line in (
+        f"{command} ui",
+        f"{command} lessons",
+        f"{command} context {ticker}",
+        f"{_program()} --home my-home init",
+    ):
+        say(f"  {line}")
+
+
+def init(ctx: typer.Context) -> None:
+    """Write a new home: settings, prompts, an inbox and an empty log."""
+    from reflection_assets.home import find_root
+    from reflection_assets.operations.scaffold import write_home
+
+    root = find_root(ctx.obj)
+    added = write_home(root)
+    say(
+        f"Wrote to {root}: {', '.join(added)}" if added else f"{root} is already a home. Nothing was changed."
+    )
+    command = _program() + (f" --home {shlex.quote(str(ctx.obj))}" if ctx.obj else "")
+    say(f"Next, import picks:  {command} run picks.csv")
+    say(f'or log one:          {command} add NVDA Buy "Why you would buy it"')
+
+
+def run(
+    ctx: typer.Context,
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Files of picks: CSV, XLSX, JSON, Parquet or a markdown log.")
+    ] = None,
+    prices: Annotated[
+        str | None, typer.Option(help="For this run: a folder or file of prices, or yahoo.", metavar="PATH")
+    ] = None,
+    as_of: AsOf = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the model calls and their cost. Change nothing.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Let other content win over a stored decision.")
+    ] = False,
+    upgrade: Annotated[
+        bool, typer.Option("--upgrade", help="Have Claude redo rule-based reflections.")
+    ] = False,
+    refresh_prices: Annotated[
+        bool, typer.Option("--refresh-prices", help="Get whole price histories again.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Import files, and bring every asset up to date."""
+    from reflection_assets.files.text import check_size
+    from reflection_assets.market.price_files import price_files
+
+    if prices and prices.lower() != "yahoo":
+        prices = str(Path(prices).expanduser().resolve())
+        price_files(Path(prices))
+    home, files = open_home(ctx, as_of=as_of, prices=prices), files or []
+    for file in files:
+        check_size(file)
+    if dry_run:
+        from reflection_assets.operations.dry_run import dry_run as estimate
+
+        summaries = estimate(home, files, replacing=replace, upgrade=upgrade)
+        return say_json(summaries) if json else show_dry_run(home, summaries)
+    from reflection_assets.defs.launch import run_everything
+
+    results = run_everything(home, files, replace=replace, upgrade=upgrade, refresh_prices=refresh_prices)
+    if json:
+        return say_json(vars(results))
+    show_run(home, results.assets, results.warnings)
+    if prices and not (home.root / "config.yaml").exists():
+        say(
+            f"\n--prices holds for one run. To keep it, add to config.yaml: prices: {{source: {prices}}}",
+            "dim",
+        )
+    return None
+
+
+def ui(
+    ctx: typer.Context,
+    port: Annotated[int, typer.Option(help="The port to listen on.")] = 3000,
+    host: Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")] = "127.0.0.1",
+) -> None:
+    """Start the Dagster UI, with the daemon that runs the sensor and the weekly schedule."""
+    from reflection_assets.home import BUNDLED
+    from reflection_assets.operations.instance_folder import instance_folder
+
+    home = open_home(ctx)
+    folder = instance_folder(home)
+    environment = {**os.environ, "REFLECTION_HOME": str(home.root), "DAGSTER_HOME": str(folder)}
+    say(f"Starting the UI at http://{host}:{port}. Stop it with Ctrl+C.", "bold")
+    os.chdir(folder)  # Dagster warns of any dagster.yaml in the current folder but its own
+    arguments = ["-m", "dagster", "dev", "-w", str(BUNDLED / "workspace.yaml"), "-h", host, "-p", str(port)]
+    os.execve(sys.executable, [sys.executable, *arguments], environment)
+
+
+def _program() -> str:
+    """The command as this user can type it: its folder may not be on PATH."""
+    import shutil
+
+    started_as = Path(sys.argv[0])
+    if shutil.which("reflection-assets") or started_as.stem != "reflection-assets":
+        return "reflection-assets"
+    return shlex.quote(
+        os.path.relpath(started_as) if started_as.absolute().is_relative_to(Path.cwd()) else str(started_as)
+    )

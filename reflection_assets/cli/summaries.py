@@ -1,0 +1,100 @@
+"""What a run and a home's status look like in a terminal."""
+
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reflection_assets.cli.terminal import say
+from reflection_assets.wording import count
+
+if TYPE_CHECKING:
+    from reflection_assets.home import Home
+
+Summaries = dict[str, dict[str, Any]]
+
+
+def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
+    from reflection_assets.market.returns_step import pending_by_reason
+    from reflection_assets.review.weekly import REPORT_FOLDER
+
+    say()
+    _show_measured(assets, pending_by_reason(home))
+    written, scores = assets["reflections"], assets["scorecards"]
+    paid = (
+        f", {count(written['calls'], 'model call')} for ${written['cost_usd']:.4f}"
+        if written["calls"]
+        else ""
+    )
+    waiting = f"; {written['waiting']:,} waiting (see `status`)" if written["waiting"] else ""
+    _line("Reflections", f"{written['rows']:,} ({written['written']:,} new{paid}){waiting}")
+    _line(
+        "Lessons",
+        "{active:,} active: {positive:,} to repeat, {negative:,} to avoid".format(**assets["lessons"]),
+    )
+    if "hit_rate" in scores:
+        measure = home.settings.review_agent.win_measure
+        _line(
+            "Hit rate",
+            f"{scores['hit_rate']:.1%} of {scores['scored']:,} long and short calls, by {measure}; "
+            f"mean signed alpha {scores['mean_signed_alpha']:+.2%}; {scores['pending']:,} pending",
+        )
+        _line("Memory", assets["memory_evaluations"]["finding"])
+    if pages := sorted(home.path(REPORT_FOLDER).glob("*.html")):
+        _line(
+            "Report",
+            str(pages[-1].relative_to(Path.cwd()) if pages[-1].is_relative_to(Path.cwd()) else pages[-1]),
+        )
+    for message in warnings.values():
+        say(f"Warning: {message}", "yellow")
+
+
+def show_dry_run(home: "Home", summaries: Summaries) -> None:
+    say("\nA dry run: nothing was changed or paid for. A run would give:", "bold")
+    _show_measured(summaries, Counter())
+    estimate = summaries["estimate"]
+    calls = count(estimate["calls"], "call")
+    cost = f"{calls} to {home.settings.llm.model}, for about ${estimate['cost_usd']:.4f}"
+    batch = " by batch" if estimate["by_batch"] else ""
+    _line("Reflections", f"{cost}{batch}; ${estimate['budget_left_usd']:.2f} of today's budget is left")
+
+
+def show_status(status: dict[str, Any]) -> None:
+    from reflection_assets.decisions.rejections import describe
+
+    _line("Home", status["home"])
+    _line("Decisions", "{decisions:,}: {resolved:,} resolved, {pending:,} pending".format(**status))
+    _line(
+        "Reflections",
+        "{reflections:,}; spent ${spent_today_usd:.2f} today, ${spent_total_usd:.2f} in all".format(**status),
+    )
+    _line("Lessons", f"{status['active_lessons']:,} active")
+    for group in status["pending_by_reason"]:
+        say("\n{count:,} pending, {reason}: {advice}".format(**group), "bold")
+        for example in group["examples"]:
+            say("  {decision_id}: {detail}".format(**example))
+    for reason, number in Counter(status["reflections_waiting"].values()).items():
+        say(f"\n{count(number, 'reflection')} waiting: {reason}", "bold")
+    if status["rejected"]:
+        say(f"\n{count(status['rejected'], 'row')} kept aside in data/warehouse/rejected_rows", "bold")
+        for row in status["rejected_examples"]:
+            say(f"  {describe(row)}")
+    if status["inbox_waiting"]:
+        say(f"\nIn the inbox for the next run: {', '.join(status['inbox_waiting'])}", "bold")
+
+
+def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
+    _line(
+        "Decisions",
+        "{rows:,} (read {read:,}: {stored:,} stored, {already_known:,} already known, "
+        "{rejected:,} rejected)".format(**assets["decision_entries"]),
+    )
+    reasons = ", ".join(f"{number:,} {reason}" for reason, number in pending.most_common())
+    _line(
+        "Returns",
+        "{resolved:,} resolved, {pending:,} pending".format(**assets["realized_returns"])
+        + (f" ({reasons})" if reasons else ""),
+    )
+
+
+def _line(label: str, text: str) -> None:
+    say(f"{label:<12} {text}")

@@ -1,0 +1,58 @@
+"""Results go to standard output, and progress to standard error. A user's text is never markup."""
+
+import json
+import logging
+import re
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from reflection_assets.home import Home
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsOf = Annotated[
+    str | None, typer.Option(help="Use only what was known by this date or time.", metavar="DATE")
+]
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def open_home(ctx: typer.Context, **overrides: Any) -> "Home":
+    from reflection_assets.home import Home
+
+    return Home.open(ctx.obj, **overrides)
+
+
+def say(text: str = "", style: str = "", *, to_stderr: bool = False) -> None:
+    stream = sys.stderr if to_stderr else sys.stdout
+    if stream.isatty():
+        Console(file=stream).print(Text(_CONTROL.sub("", text), style), soft_wrap=True)
+    else:
+        print(text, file=stream, flush=True)
+
+
+def say_json(value: Any) -> None:
+    say(json.dumps(value, indent=2, default=str))
+
+
+def show_error(message: str) -> None:
+    say(f"Error: {message}", "red", to_stderr=True)
+
+
+class _Progress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        is_warning = record.levelno >= logging.WARNING
+        say("Warning: " * is_warning + record.getMessage(), "yellow" if is_warning else "dim", to_stderr=True)
+
+
+def show_progress() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")  # a legacy console cannot show every thesis
+    logger = logging.getLogger("reflection_assets")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.handlers = [_Progress()]

@@ -1,0 +1,54 @@
+"""How a table presents itself in the UI: its description, columns, counts and preview."""
+
+from typing import Any
+
+import dagster as dg
+
+from reflection_assets.home import Home
+from reflection_assets.warehouse.incremental import Summary
+from reflection_assets.warehouse.schemas.spec import TableSpec
+
+_PREVIEW_ROWS = 8
+_PREVIEW_CHARS = 160
+
+
+def declared(spec: TableSpec, group: str, switch: str | None = None) -> dict[str, Any]:
+    """The arguments that every table's asset has."""
+    columns = [dg.TableColumn(column.name, column.type_name, column.doc) for column in spec.columns]
+    return {
+        "name": spec.name,
+        "description": spec.doc + (f" Turned on by `review_agent.{switch}`." if switch else ""),
+        "group_name": group,
+        "kinds": {"parquet"},
+        "metadata": {"dagster/column_schema": dg.TableSchema(columns)},
+    }
+
+
+def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
+    """A step's counts as metadata. The UI charts each number over time."""
+    table = home.warehouse.table(spec)
+    metadata = {name: value for name, value in summary.items() if value not in (None, "")}
+    if "markdown" in metadata:
+        metadata["report"] = dg.MetadataValue.md(metadata.pop("markdown"))
+    if "rows" in metadata:
+        metadata["dagster/row_count"] = metadata.pop("rows")
+    if parts := table.parts():
+        rows = table.preview(max(parts, key=lambda part: part[-4:]), _PREVIEW_ROWS)
+        filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
+        metadata["preview"] = as_table(rows.select(filled).to_pylist())
+    return metadata | {"path": dg.MetadataValue.path(table.folder)}
+
+
+def as_table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
+    """A table and not markdown, so that a thesis stays text."""
+    schema = dg.TableSchema([dg.TableColumn(name) for name in (rows[0] if rows else ())])
+    return dg.MetadataValue.table(
+        [dg.TableRecord({name: _cell(value) for name, value in row.items()}) for row in rows], schema
+    )
+
+
+def _cell(value: Any) -> str:
+    text = (
+        "" if value is None else f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
+    )
+    return text if len(text) <= _PREVIEW_CHARS else f"{text[:_PREVIEW_CHARS]}…"

@@ -1,0 +1,54 @@
+"""The home as a Dagster resource, and the run config that narrows a run."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import dagster as dg
+from pydantic import Field
+
+from reflection_assets.decisions.lookup import scope_of
+from reflection_assets.errors import ReflectionError
+from reflection_assets.home import Home, Scope
+
+
+class HomeResource(dg.ConfigurableResource):
+    """The folder with the settings, the log and the tables. Settings are read anew for each step."""
+
+    path: str = Field(description="The home's folder.")
+    prices: str | None = Field(default=None, description="Replaces prices.source for this run.")
+    as_of: str | None = Field(default=None, description="Runs as of this date or time.")
+
+    def open(self) -> Home:
+        return Home.open(self.path, as_of=self.as_of, prices=self.prices)
+
+    @contextmanager
+    def working(self, log: dg.DagsterLogManager) -> Iterator[Home]:
+        """Sends progress to the run's log, and makes a foreseeable error a plain failure."""
+        logger, handler = logging.getLogger("reflection_assets"), _ToRunLog(log)
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+        try:
+            yield self.open()
+        except ReflectionError as error:
+            raise dg.Failure(str(error), {"exit_code": error.exit_code}, allow_retries=False) from None
+        finally:
+            logger.removeHandler(handler)
+
+
+class _ToRunLog(logging.Handler):
+    def __init__(self, log: dg.DagsterLogManager) -> None:
+        super().__init__()
+        self._log = log
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._log.log(record.levelno, record.getMessage())
+
+
+class Narrowed(dg.Config):
+    tickers: list[str] = Field([], description="Only these tickers. Empty means all.")
+    first_date: str | None = Field(default=None, description="Only decisions from this date on.")
+    last_date: str | None = Field(default=None, description="Only decisions up to this date.")
+
+    def scope(self) -> Scope:
+        return scope_of(self.tickers, self.first_date, self.last_date)

@@ -1,0 +1,83 @@
+"""Undoes an import or a pick. What goes is first saved in a file that can be imported again."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from reflection_assets.decisions.log_file import LogFile
+from reflection_assets.decisions.log_sync import drop_entries
+from reflection_assets.decisions.logbook import kept_aside_path
+from reflection_assets.decisions.lookup import in_scope, rows_by_part, rows_with_ids
+from reflection_assets.decisions.rejections import record_rejections
+from reflection_assets.decisions.step import update_decisions
+from reflection_assets.errors import InputError
+from reflection_assets.home import Home, Scope
+from reflection_assets.market.closes import closes_by_part, record_close
+from reflection_assets.pipeline import derive
+from reflection_assets.warehouse.disk import replace_file, writing
+from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
+
+_SELECTED_BY = ["decision_id", "ticker", "date", "source", "origin_file"]
+
+
+@dataclass(frozen=True)
+class Removed:
+    decisions: int
+    saved_in: Path
+
+
+def remove_picks(home: Home, scope: Scope, source: str | None) -> Removed:
+    def chosen(rows: pa.Table) -> np.ndarray:
+        return in_scope(rows, scope) & (source is None or pc.equal(rows["source"], source).to_numpy())
+
+    return _remove(home, chosen, None)
+
+
+def remove_import(home: Home, file: Path) -> Removed:
+    """`file` is a path, which need not exist any more, or a name that only one import has."""
+    update_decisions(home)
+    origins = pc.unique(home.warehouse.table(DECISION_ENTRIES).read(["origin_file"])[0]).to_pylist()
+    named = [origin for origin in origins if origin in (home.label(file), file.as_posix())]
+    named = named or [origin for origin in origins if Path(origin).name == str(file)]
+    if len(named) != 1:
+        raise InputError(
+            f"{file} does not name one import. The imports are: {', '.join(sorted(origins)) or 'none'}."
+        )
+    return _remove(home, lambda rows: pc.equal(rows["origin_file"], named[0]).to_numpy(), named[0])
+
+
+def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | None) -> Removed:
+    update_decisions(home)
+    table = home.warehouse.table(DECISION_ENTRIES)
+    folder = home.root / "data" / "removed" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+    with home.warehouse.lock(DECISION_ENTRIES.name):
+        candidates = table.read(_SELECTED_BY)
+        keys = set(candidates["decision_id"].filter(chosen(candidates)).to_pylist())
+        if not keys:
+            raise InputError("No stored decision matches, so nothing was removed.")
+        going, backup = rows_with_ids(table, keys), io.BytesIO()
+        pq.write_table(going.drop_columns(["origin_file", "origin_row"]), backup)
+        replace_file(folder / "picks.parquet", backup.getbuffer())
+
+        # The inputs first: after a crash, a later run must not bring half of it back.
+        for log in (home.log_path, kept_aside_path(home)):
+            drop_entries(LogFile(log), keys, saving_to=folder / log.name)
+        if origin and (dropped := home.path(origin)).is_relative_to(home.inbox) and dropped.exists():
+            with writing(folder / "inbox" / dropped.name):
+                dropped.replace(folder / "inbox" / dropped.name)
+        for close in (close for part in closes_by_part(home).values() for close in part.values()):
+            if close["decision_id"] in keys:
+                record_close(home, close["decision_id"], close["exit_date"], None, None)
+        for part, positions in rows_by_part(going).items():
+            rows, gone = table.read_part(part), going["decision_id"].take(positions).combine_chunks()
+            table.write_part(part, rows.filter(pc.invert(pc.is_in(rows["decision_id"], gone))))
+        record_rejections(home, [], lambda row: row["file"] == origin or row["decision_id"] in keys)
+    derive(home, call_model=False)
+    return Removed(len(keys), folder / "picks.parquet")
