@@ -1,8 +1,8 @@
 """Yahoo's chart API, served to the real yfinance client in place of its transport.
 
-    yahoo = fake_yahoo.serving(monkeypatch)
-    yahoo.bodies["SPY"] = chart("SPY", [100, 101, 102])
-    yahoo.failures["AAA"] = itertools.repeat(TOO_MANY)
+yahoo = fake_yahoo.serving(monkeypatch)
+yahoo.bodies["SPY"] = chart("SPY", [100, 101, 102])
+yahoo.failures["AAA"] = itertools.repeat(TOO_MANY)
 """
 
 import json
@@ -29,7 +29,12 @@ def chart(ticker, closes, start="2024-03-04", *, adjusted=None, splits=None):
     days = sessions(start, len(closes), ticker)
     stamps = [int(datetime.combine(day, time(9, 30), ZoneInfo(zone)).timestamp()) for day in days]
     events = {
-        str(stamps[at]): {"date": stamps[at], "numerator": ratio, "denominator": 1, "splitRatio": f"{ratio}:1"}
+        str(stamps[at]): {
+            "date": stamps[at],
+            "numerator": ratio,
+            "denominator": 1,
+            "splitRatio": f"{ratio}:1",
+        }
         for at, ratio in (splits or {}).items()
     }
     quote = {**dict.fromkeys(("open", "high", "low", "close"), closes), "volume": [1000] * len(closes)}
