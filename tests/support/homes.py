@@ -1,10 +1,12 @@
 """Small homes with prices and picks of our own."""
 
 import csv
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import yaml
 
 from reflection_assets.clock import day_number, from_day_number
@@ -67,18 +69,26 @@ def table(root, name):
 
 def tables(root, *names):
     """Whole tables without their provenance, to compare two homes."""
-    folders = names or sorted(path.name for path in (Path(root) / "data" / "warehouse").iterdir())
+    warehouse = Path(root) / "data" / "warehouse"
+    found = {
+        name: pq.read_table(warehouse / name)
+        for name in names or sorted(path.name for path in warehouse.iterdir())
+    }
     return {
-        name: table(root, name).drop(columns=["origin_file", "origin_row"], errors="ignore")
-        for name in folders
+        name: rows.select([column for column in rows.column_names if not column.startswith("origin_")])
+        for name, rows in found.items()
     }
 
 
 def assert_same_tables(left, right, *names):
     expected, found = tables(left, *names), tables(right, *names)
     assert list(expected) == list(found)
-    for name, frame in expected.items():
-        pd.testing.assert_frame_equal(frame, found[name], check_exact=True, obj=name)
+    for name, rows in expected.items():
+        if not rows.equals(found[name]):
+            pairs = zip_longest(rows.to_pylist(), found[name].to_pylist())
+            raise AssertionError(
+                f"{name} differs: {next((pair for pair in pairs if pair[0] != pair[1]), 'in its types')}"
+            )
 
 
 def stored_bytes(root):
