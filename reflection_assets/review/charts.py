@@ -76,9 +76,12 @@ def hit_rates(grouping: str, cards: Sequence[Mapping[str, Any]]) -> Chart:
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
     axes.grid(axis="x", color=_GRID)
+    caption = "Bars are 95% intervals. One that crosses the dashed line cannot be told from a coin toss."
+    if any(card["hit_rate_low"] is None for card in cards):
+        caption += " A dot without a bar rests on too few weeks for one."
     return Chart(
         f"Hit rate by {grouping}",
-        "Bars are 95% intervals. One that crosses the dashed line cannot be told from a coin toss.",
+        caption,
         "; ".join(f"{card['group']}: {share(card['hit_rate'])} of {card['scored']:,}" for card in cards),
         _png(figure),
     )
@@ -90,10 +93,11 @@ def calibration(bands: Sequence[Reliability], brier_score: float | None) -> Char
     figure, axes = _figure(3.1, left=0.1, bottom=0.55)
     stated, won = [band.mean_conviction for band in bands], [band.hit_rate for band in bands]
     axes.plot([0, 1], [0, 1], color=_MUTED, linewidth=0.8, linestyle="--")
-    axes.plot(stated, won, "o-", color=_ACCENT, linewidth=1.8, clip_on=False)
+    axes.plot(stated, won, color=_ACCENT, alpha=0.3, linewidth=1.8)
+    axes.plot(stated, won, "o", color=_ACCENT, markersize=7, clip_on=False)
     for band in bands:
         offset = (0, 18 if band.hit_rate < 0.2 else -19)
-        text = f"{share(band.hit_rate)} of\n{band.calls:,}"
+        text = f"{share(band.hit_rate)}\nof {band.calls:,}"
         _label(axes, text, (band.mean_conviction, band.hit_rate), offset, ha="center", color=_INK, size=8.5)
     axes.set(xlim=(max(min(stated) - 0.1, 0), 1), ylim=(0, 1))
     axes.set_xlabel("Stated conviction", color=_MUTED)
@@ -118,7 +122,7 @@ def _figure(
     figure.subplots_adjust(left=left, right=right, bottom=bottom / height, top=1 - 0.08 / height)
     axes = figure.add_subplot()
     axes.spines[:].set_visible(False)
-    axes.tick_params(length=0, colors=_MUTED)
+    axes.tick_params(length=0, pad=6, colors=_MUTED)
     axes.set_axisbelow(True)
     return figure, axes
 

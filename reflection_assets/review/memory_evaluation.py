@@ -60,7 +60,7 @@ def evaluate_memory(
     tallies = _weekly_tallies(calls, stance, judged)
     # One more week than the holding period, as a call made on a Friday runs into the next.
     length = block_weeks(calls.holding_days[evidence]) + 1
-    lift = float(_lift(tallies.sum(axis=0)))
+    lift = float(_lift(_weighted_gaps(tallies.sum(axis=0))))
     low, high = _interval(tallies, length) or (None, None)
     verdict = "no evidence"
     if low is not None and high is not None and (low > 0 or high < 0):
@@ -91,17 +91,31 @@ def _weekly_tallies(calls: Calls, stance: np.ndarray, rows: np.ndarray) -> np.nd
     return np.stack(tallies, axis=-1).reshape(-1, 2, 2, 2)
 
 
-def _lift(tallies: np.ndarray) -> np.ndarray:
-    """The Mantel-Haenszel difference: each side's own, weighted by how well that side can measure it."""
+def _weighted_gaps(tallies: np.ndarray) -> np.ndarray:
+    """The top and bottom of the Mantel-Haenszel difference: each side's gap, by how well it is measured."""
     calls = tallies[..., _CALLS]
     rates = tallies[..., _WINS] / np.maximum(calls, 1)
     weights = calls.prod(axis=-1) / np.maximum(calls.sum(axis=-1), 1)
     gaps = rates[..., _SUPPORTED] - rates[..., _WARNED]
-    return ratio((weights * gaps).sum(axis=-1), weights.sum(axis=-1))
+    return np.stack([(weights * gaps).sum(axis=-1), weights.sum(axis=-1)], axis=-1)
+
+
+def _lift(gaps: np.ndarray) -> np.ndarray:
+    return ratio(gaps[..., 0], gaps[..., 1])
+
+
+def _resampled_totals(weekly: np.ndarray, length: int) -> np.ndarray:
+    """A circular block bootstrap."""
+    block_sums = np.sum([np.roll(weekly, -shift, axis=0) for shift in range(length)], axis=0)
+    starts = np.random.default_rng(_SEED).integers(len(weekly), size=(len(weekly) // length, _RESAMPLES))
+    totals = np.zeros((_RESAMPLES, *weekly.shape[1:]))
+    for drawn in starts:
+        totals += block_sums[drawn]
+    return totals
 
 
 def _interval(tallies: np.ndarray, length: int) -> tuple[float, float] | None:
-    """A circular block bootstrap, widened as a t interval is when there are few blocks."""
+    """The 95% interval of the lift, widened as a t interval is when there are few blocks."""
     from scipy.special import ndtr, stdtrit
 
     calls = tallies[..., _CALLS]
@@ -111,14 +125,12 @@ def _interval(tallies: np.ndarray, length: int) -> tuple[float, float] | None:
     blocks = float((comparable.sum(axis=0) ** 2 / (comparable**2).sum(axis=0)).min()) / length
     if blocks < _FEWEST_BLOCKS:
         return None
-    block_sums = np.sum([np.roll(tallies, -shift, axis=0) for shift in range(length)], axis=0)
-    starts = np.random.default_rng(_SEED).integers(len(tallies), size=(len(tallies) // length, _RESAMPLES))
-    totals = np.zeros((_RESAMPLES, *tallies.shape[1:]))
-    for drawn in starts:
-        totals += block_sums[drawn]
     tail = ndtr(math.sqrt(blocks / (blocks - 1)) * stdtrit(blocks - 1, 0.025))
-    low, high = np.nanquantile(_lift(totals), [tail, 1 - tail])
-    return float(low), float(high)
+    low, high = np.nanquantile(_lift(_weighted_gaps(_resampled_totals(tallies, length))), [tail, 1 - tail])
+    # A memory turns supportive after wins, so the wins that turned it count as warned against. That
+    # pulls the lift down even on random picks. Calls of the same week share one past, and are free of it.
+    same_week = _lift(_resampled_totals(_weighted_gaps(tallies), length))
+    return float(low), float(max(high, np.quantile(np.nan_to_num(same_week, nan=1), 1 - tail)))
 
 
 def _finding(result: MemoryEvaluation) -> str:

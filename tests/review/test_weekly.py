@@ -209,3 +209,17 @@ def test_pages_are_for_the_newest_week_and_the_last_with_trades_unless_asked_for
     update_weekly_reports(home, [week(7), week(8)])
     update_weekly_reports(home, [week(1)], full=True)
     assert sorted(path.stem for path in tmp_path.glob("logs/*/*.html")) == [str(week(n)) for n in (1, 2, 8)]
+
+
+def test_a_crash_between_the_table_and_its_reports_is_made_good(tmp_path, monkeypatch):
+    home = review_home(tmp_path / "crashed", [pick(0), pick(7)])
+    catch_up(home)
+    restated = [pick(0, alpha=-0.02), pick(7)]
+    store(home, restated)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("reflection_assets.review.weekly.publish", lambda *_: 1 / 0)
+        catch_up(home)
+    catch_up(home)
+    undisturbed = review_home(tmp_path / "undisturbed", restated)
+    catch_up(undisturbed)
+    assert outputs(home) == outputs(undisturbed)
