@@ -88,6 +88,8 @@ BASIS = np.array([BASES.index(statement.source_type) for statement in STATEMENTS
 IS_POSITIVE = np.array([statement.lesson_type == "positive" for statement in STATEMENTS])
 IS_NEGATIVE = np.array([statement.lesson_type == "negative" for statement in STATEMENTS])
 MARKETS = len(SETUPS) * len(REGIMES)
+# "Do" for "do not", and the reverse. A Hold's lesson has no opposite, and stands for its own.
+OPPOSITE = np.arange(SIZE) + MARKETS * len(BASES) * (IS_POSITIVE.astype(int) - IS_NEGATIVE)
 
 
 def market_codes(setups: np.ndarray, regimes: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.model import RATINGS, REGIMES, directions
 from reflection_assets.home import Home
-from reflection_assets.lessons.catalog import FLAT, HOLD, lesson_codes, market_codes, side_codes
+from reflection_assets.lessons.catalog import FLAT, HOLD, OPPOSITE, lesson_codes, market_codes, side_codes
 from reflection_assets.market.setups import BASES, setup_codes
 from reflection_assets.warehouse.arrays import align, codes_in, factorize, integers, numbers
 from reflection_assets.warehouse.incremental import in_threads
@@ -48,8 +48,7 @@ class Evidence:
         return lesson_codes(self.side, self.good, self.market, self.basis)
 
     def contradicted(self) -> np.ndarray:
-        """The opposite lesson. For a Hold there is none, so this is its own."""
-        return lesson_codes(self.side, ~self.good, self.market, self.basis)
+        return OPPOSITE[self.taught()]
 
 
 def evidence_rows(returns: pa.Table, contexts: pa.Table, reflections: pa.Table, win_measure: str) -> pa.Table:

@@ -11,7 +11,7 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import HOLD, LESSON_IDS
 from reflection_assets.lessons.evidence import Evidence, read_evidence
 from reflection_assets.lessons.history import History, Lesson
-from reflection_assets.lessons.replay import LOWER, RAISE, Rules
+from reflection_assets.lessons.rules import LOWER, RAISE, Rules
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from reflection_assets.clock import NEVER, from_day_number
-from reflection_assets.lessons.catalog import LESSON_IDS, SIZE, STATEMENTS
-from reflection_assets.lessons.replay import START, Standing
+from reflection_assets.lessons.catalog import LESSON_IDS, OPPOSITE, SIZE, STATEMENTS
+from reflection_assets.lessons.rules import START, Standing
 from reflection_assets.warehouse.arrays import codes_in, integers, numbers
 
 _TIME_BITS = 40
@@ -41,7 +41,7 @@ class History:
         lessons, known_at = codes_in(events["lesson_id"], LESSON_IDS), integers(events["known_at"])
         order = np.argsort(lessons.astype(np.int16), kind="stable")
         self._win_measure = win_measure
-        self.closes = np.unique(known_at)
+        self.closes = known_at[np.flatnonzero(np.diff(known_at, prepend=-1))]
         # Item 0 of each array stands for "not learned yet".
         self._keys = np.append(-1, (lessons << _TIME_BITS | known_at)[order])
         self._active = np.append(False, integers(events["active"])[order] == 1)
@@ -49,20 +49,22 @@ class History:
         self._helpful, self._harmful = (
             np.append(0, integers(events[name])[order]) for name in ("helpful", "harmful")
         )
-        learned, first = np.unique(lessons, return_index=True)
+        first = order[np.flatnonzero(np.diff(lessons[order], prepend=-1))]
+        learned = lessons[first]
         self._first_seen = dict(
             zip(learned.tolist(), map(from_day_number, integers(events["date"])[first]), strict=True)
         )
         advised = np.flatnonzero(events["advice"].is_valid().to_numpy())
-        self._advice = {
+        self.advice = {
             int(lessons[row]): (int(known_at[row]), events["advice"][row].as_py()) for row in advised
         }
 
     def at(self, cutoff: int) -> Standing:
         rows = self._rows(np.arange(SIZE), np.array(cutoff))
-        return Standing(
-            rows > 0, self._active[rows], self._confidence[rows], self._helpful[rows], self._harmful[rows]
-        )
+        helpful = self._helpful[rows]
+        # A lesson has no events before it is learned, but its opposite has counted the calls against it.
+        harmful = np.where(rows > 0, self._harmful[rows], helpful[OPPOSITE])
+        return Standing(rows > 0, self._active[rows], self._confidence[rows], helpful, harmful)
 
     def was_active(self, lesson: int, cutoffs: np.ndarray) -> np.ndarray:
         return self._active[self._rows(np.array(lesson), cutoffs)]
@@ -89,7 +91,7 @@ class History:
             int(standing.harmful[code]),
         )
         text = statement.sentence(helpful, harmful, self._win_measure)
-        advised_at, advice = self._advice.get(code, (NEVER + 1, ""))
+        advised_at, advice = self.advice.get(code, (NEVER + 1, ""))
         return Lesson(
             statement.lesson_id,
             f"{text} {advice}" if advised_at <= cutoff else text,

@@ -14,7 +14,7 @@ from reflection_assets.lessons.catalog import SIMILARITY, market_codes
 from reflection_assets.lessons.history import History, Lesson
 from reflection_assets.lessons.provisional import Correction, corrected, correction_for
 from reflection_assets.lessons.ranking import Ranking, best_evidenced, worth_showing
-from reflection_assets.lessons.replay import Rules, Standing
+from reflection_assets.lessons.rules import Rules, Standing
 from reflection_assets.market.closes import closes_journal
 from reflection_assets.market.contexts import Charts, MarketContext
 from reflection_assets.market.setups import setup_codes

@@ -13,7 +13,7 @@ from reflection_assets.decisions.model import directions
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import Evidence, evidence_rows, read_part_evidence
 from reflection_assets.lessons.history import History
-from reflection_assets.lessons.replay import Rules, Standing, tallies
+from reflection_assets.lessons.rules import Rules, Standing, tallies
 from reflection_assets.listings.calendars import calendar_of
 from reflection_assets.market.closes import with_closes
 from reflection_assets.market.contexts import Charts, contexts_of
@@ -87,10 +87,4 @@ def corrected(
         np.maximum(standing.helpful - helpful, 0),
         np.maximum(standing.harmful - harmful, 0),
     )
-    after = rules.learn(undone, real, rules.moves(real, active_then) - rules.moves(replaced, active_then))
-    for lesson in np.flatnonzero(after.learned & ~standing.learned):
-        # Events say nothing of a lesson before it is learned, but its opposite has counted the same calls.
-        opposite = real.contradicted()[0]
-        if opposite != lesson:
-            after.helpful[lesson], after.harmful[lesson] = after.harmful[opposite], after.helpful[opposite]
-    return after
+    return rules.learn(undone, real, rules.moves(real, active_then) - rules.moves(replaced, active_then))

@@ -4,7 +4,7 @@ import numpy as np
 
 from reflection_assets.decisions.model import REGIMES
 from reflection_assets.lessons.catalog import BASIS, IS_NEGATIVE, MARKETS, REGIME, SIMILARITY
-from reflection_assets.lessons.replay import Standing
+from reflection_assets.lessons.rules import Standing
 from reflection_assets.market.setups import BASES
 from reflection_assets.settings import ReviewSettings
 

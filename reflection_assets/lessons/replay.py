@@ -1,148 +1,54 @@
-"""Learns from outcomes one market close at a time: 6a's confidence, and 6c's balance."""
-
-from dataclasses import dataclass, field
+"""Replays outcomes in the order in which they became known, and records each change."""
 
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.lessons.catalog import (
-    HOLD,
-    IS_NEGATIVE,
-    IS_POSITIVE,
-    LESSON_IDS,
-    MARKETS,
-    SIDE,
-    SIMILARITY,
-    SIZE,
-)
+from reflection_assets.clock import NEVER
+from reflection_assets.lessons.catalog import LESSON_IDS, SIZE
 from reflection_assets.lessons.evidence import Evidence
+from reflection_assets.lessons.history import History
+from reflection_assets.lessons.rules import Rules, Standing
 from reflection_assets.settings import ReviewSettings
 from reflection_assets.warehouse.arrays import dates, instants, labels
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
 
-START, LOWEST, HIGHEST = 0.5, 0.1, 1.0
-RAISE, LOWER = 1.05, 0.95
-_CAP_FROM = 10  # active positive and negative lessons
 _CHANGES = ("updated", "learned", "returned", "retired")
 
 
-@dataclass
-class Standing:
-    """The memory at one moment, as arrays over the catalog."""
-
-    learned: np.ndarray = field(default_factory=lambda: np.zeros(SIZE, bool))
-    active: np.ndarray = field(default_factory=lambda: np.zeros(SIZE, bool))
-    confidence: np.ndarray = field(default_factory=lambda: np.full(SIZE, START))
-    helpful: np.ndarray = field(default_factory=lambda: np.zeros(SIZE, np.int64))
-    harmful: np.ndarray = field(default_factory=lambda: np.zeros(SIZE, np.int64))
-
-    def strength(self) -> np.ndarray:
-        """How many standard errors the evidence lies from a coin toss."""
-        return (self.helpful - self.harmful) / np.sqrt(np.maximum(self.helpful + self.harmful, 1))
-
-
-class Rules:
-    def __init__(self, settings: ReviewSettings) -> None:
-        self._settings = settings
-        alike = settings.similarity_threshold <= SIMILARITY
-        # By side and market, then lesson. A Hold neither wins nor loses, so it moves nothing.
-        self._matches = np.concatenate([alike & (side == SIDE) & (side != HOLD) for side in range(3)]).astype(
-            np.float32
-        )
-        self._swapped = IS_NEGATIVE & settings.mirror_avoid_lessons
-
-    def moves(self, outcomes: Evidence, active_then: np.ndarray) -> np.ndarray:
-        """How often each lesson is raised and lowered by calls made while `active_then` were active."""
-        if not self._settings.instant_reflection_enabled:
-            return np.zeros((2, SIZE), np.int64)
-        situations = 3 * MARKETS
-        tally = np.bincount(
-            outcomes.good * situations + outcomes.side * MARKETS + outcomes.market, minlength=2 * situations
-        )
-        moves = (tally.reshape(2, situations).astype(np.float32) @ self._matches).astype(
-            np.int64
-        ) * active_then
-        return np.where(self._swapped, moves, moves[::-1])
-
-    def moved_by(self, lesson: int, outcomes: Evidence, was_active: np.ndarray) -> np.ndarray:
-        """For one lesson: 1 for each outcome that raised it, -1 for each that lowered it."""
-        matched = self._matches[outcomes.side * MARKETS + outcomes.market, lesson].astype(bool) & was_active
-        raised = outcomes.good != self._swapped[lesson]
-        return np.where(raised, 1, -1) * matched * self._settings.instant_reflection_enabled
-
-    def learn(self, before: Standing, outcomes: Evidence, moves: np.ndarray) -> Standing:
-        """Outcomes of one close have no order, so their factors apply together and are bounded once."""
-        helpful, harmful = tallies(outcomes)
-        taught = np.bincount(outcomes.taught(), minlength=SIZE) > 0
-        # The exponents are netted first, as a thousand moves of either kind alone would overflow.
-        factor = np.exp(np.clip(moves[0] * np.log(RAISE) + moves[1] * np.log(LOWER), -9, 9))
-        after = Standing(
-            before.learned | taught,
-            before.active | taught,
-            np.clip(before.confidence * factor, LOWEST, HIGHEST),
-            before.helpful + helpful,
-            before.harmful + harmful,
-        )
-        self._retire(after)
-        return after
-
-    def _retire(self, standing: Standing) -> None:
-        settings, active = self._settings, standing.active
-        protected = settings.bias_protection_enabled
-        excess = 0
-        if protected:
-            positives, negatives = int((active & IS_POSITIVE).sum()), int((active & IS_NEGATIVE).sum())
-            while (total := positives + negatives - excess) >= _CAP_FROM and (
-                positives - excess
-            ) / total > settings.max_positive_ratio:
-                excess += 1
-        if not excess and active.sum() <= settings.max_lessons:
-            return
-        weakest = np.lexsort((standing.strength(), standing.confidence, IS_NEGATIVE & protected))
-        active[weakest[(active & IS_POSITIVE)[weakest]][:excess]] = False
-        active[weakest[active[weakest]][: -settings.max_lessons]] = False
-
-
-def tallies(outcomes: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """How many of the outcomes bear each lesson out, and how many go against it."""
-    directed = outcomes.side != HOLD
-    return (
-        np.bincount(outcomes.taught()[directed | outcomes.good], minlength=SIZE),
-        np.bincount(outcomes.contradicted()[directed | ~outcomes.good], minlength=SIZE),
-    )
-
-
-def replay(rows: pa.Table, settings: ReviewSettings) -> pa.Table:
-    """The `lesson_events` of evidence rows that are in the order in which they became known."""
+def replay(rows: pa.Table, settings: ReviewSettings, earlier: pa.Table | None = None) -> pa.Table:
+    """The `lesson_events` of evidence rows that are sorted by `known_at`, and follow the `earlier` events."""
     if not rows.num_rows:
         return LESSON_EVENTS.schema.empty_table()
-    evidence, rules, standing = Evidence.of(rows), Rules(settings), Standing()
+    past = History(LESSON_EVENTS.schema.empty_table() if earlier is None else earlier, settings.win_measure)
+    evidence, rules, standing = Evidence.of(rows), Rules(settings), past.at(NEVER)
     closes, starts = np.unique(evidence.known_at, return_index=True)
-    # For each call, how many closes the memory had seen when it was made. Never its own close.
-    seen = np.minimum(
-        np.searchsorted(closes, evidence.decided_at, "right"), np.searchsorted(closes, evidence.known_at)
-    )
-    active_after, events = [standing.active], []
-    for start, stop in zip(starts, [*starts[1:], len(evidence)], strict=True):
+    # For each call, the last close that the memory had seen when it was made. Never its own close.
+    moments = np.concatenate([[-1], past.closes, closes])
+    seen = moments[
+        np.searchsorted(moments, np.minimum(evidence.decided_at, evidence.known_at - 1), "right") - 1
+    ]
+    active_after = {close: past.at(close).active for close in np.unique(seen[seen < closes[0]]).tolist()}
+    events = []
+    for close, start, stop in zip(closes.tolist(), starts, [*starts[1:], len(evidence)], strict=True):
         outcomes, made_after = evidence[start:stop], seen[start:stop]
         moves = np.zeros((2, SIZE), np.int64)
-        for count in set(made_after.tolist()):
-            moves += rules.moves(outcomes[made_after == count], active_after[count])
+        for moment in np.unique(made_after).tolist():
+            moves += rules.moves(outcomes[made_after == moment], active_after[moment])
         before, standing = standing, rules.learn(standing, outcomes, moves)
-        active_after.append(standing.active)
+        active_after[close] = standing.active
         events.append(_events(before, standing, moves))
 
     columns = {name: np.concatenate([event[name] for event in events]) for name in events[0]}
-    close = np.repeat(np.arange(len(closes)), [len(event["lesson"]) for event in events])
+    steps = np.repeat(np.arange(len(closes)), [len(event["lesson"]) for event in events])
     lessons = columns.pop("lesson")
     return LESSON_EVENTS.build(
         columns
         | {
             "lesson_id": labels(lessons, LESSON_IDS),
-            "date": dates(evidence.exit_day[starts][close]),
-            "known_at": instants(closes[close]),
+            "date": dates(evidence.exit_day[starts][steps]),
+            "known_at": instants(closes[steps]),
             "change": labels(columns["change"], _CHANGES),
-            "advice": _first_advice(rows, evidence, closes, close * SIZE + lessons),
+            "advice": _first_advice(rows, past, closes[steps] * SIZE + lessons),
         }
     )
 
@@ -163,10 +69,14 @@ def _events(before: Standing, after: Standing, moves: np.ndarray) -> dict[str, n
     }
 
 
-def _first_advice(rows: pa.Table, evidence: Evidence, closes: np.ndarray, event_keys: np.ndarray) -> pa.Array:
+def _first_advice(rows: pa.Table, past: History, event_keys: np.ndarray) -> pa.ChunkedArray:
+    """The model's advice, on the event of the first outcome that gave its lesson any."""
     advised = np.flatnonzero(rows["advice"].is_valid().to_numpy())
-    lessons, first = np.unique(evidence[advised].taught(), return_index=True)
+    outcomes = Evidence.of(rows)[advised]
+    lessons, first = np.unique(outcomes.taught(), return_index=True)
+    first = first[~np.isin(lessons, list(past.advice))]
     source = np.full(len(event_keys), -1)
-    keys = np.searchsorted(closes, evidence.known_at[advised[first]]) * SIZE + lessons
-    source[np.searchsorted(event_keys, keys)] = advised[first]
+    source[np.searchsorted(event_keys, outcomes.known_at[first] * SIZE + outcomes.taught()[first])] = advised[
+        first
+    ]
     return rows["advice"].take(pa.array(source, mask=source < 0))

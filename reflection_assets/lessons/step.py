@@ -1,43 +1,76 @@
-"""Brings `lesson_events` and `lessons` up to date, by replaying every known outcome."""
+"""Brings `lesson_events` and `lessons` up to date, by replaying the known outcomes."""
+
+from functools import partial
 
 import numpy as np
-import pyarrow.compute as pc
 
 from reflection_assets.clock import NEVER
 from reflection_assets.home import Home
-from reflection_assets.lessons.evidence import SOURCES, read_evidence
+from reflection_assets.lessons.evidence import SOURCES, in_known_order, read_part_evidence
 from reflection_assets.lessons.history import History
 from reflection_assets.lessons.replay import replay
 from reflection_assets.warehouse.arrays import integers
-from reflection_assets.warehouse.incremental import Summary, part_notes
+from reflection_assets.warehouse.incremental import Summary, in_threads, part_notes
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
 from reflection_assets.warehouse.store import WHOLE, fingerprint
 
 
 def update_lesson_events(home: Home) -> Summary:
-    warehouse, settings = home.warehouse, home.settings.review_agent
+    warehouse = home.warehouse
     table = warehouse.table(LESSON_EVENTS)
     with warehouse.lock(LESSON_EVENTS.name):
         closes = sorted(
             close for notes in part_notes(warehouse, REALIZED_RETURNS) for close in notes["closes"]
         )
-        inputs = fingerprint([warehouse.table(spec).signatures() for spec in SOURCES], settings)
-        state = warehouse.load_state(LESSON_EVENTS.name)
-        if state.get("tables") != [inputs, fingerprint(table.signatures())]:
-            evidence = read_evidence(home)
-            events = replay(evidence, settings)
-            years, starts = np.unique(integers(pc.year(events["date"])), return_index=True)
-            stops = [*starts[1:], events.num_rows]
-            table.write(
-                {
-                    str(year): events[start:stop]
-                    for year, start, stop in zip(years, starts, stops, strict=False)
-                }
-            )
-            state = {"tables": [inputs, fingerprint(table.signatures())], "outcomes": evidence.num_rows}
-        warehouse.save_state(LESSON_EVENTS.name, state | {"closes": closes})
-    return {"rows": table.row_count(), "outcomes_learned_from": state["outcomes"]}
+        sources = [warehouse.table(spec).signatures() for spec in SOURCES]
+        inputs = {part: fingerprint([source.get(part) for source in sources]) for part in sources[0]}
+        state, settings = warehouse.load_state(LESSON_EVENTS.name), home.settings.review_agent
+        parts = state["parts"] if state.get("output") == fingerprint(table.signatures(), settings) else {}
+        changed = [
+            part for part in {*inputs, *parts} if parts.get(part, {}).get("inputs") != inputs.get(part)
+        ]
+        if changed or not parts:
+            # No outcome precedes its decision, so the years before the first changed one stand.
+            parts = _replay_from(home, min(int(part[-4:]) for part in changed) if parts else 0, inputs, parts)
+        output = fingerprint(table.signatures(), settings)
+        warehouse.save_state(LESSON_EVENTS.name, {"output": output, "parts": parts, "closes": closes})
+    return {
+        "rows": table.row_count(),
+        "outcomes_learned_from": sum(notes["outcomes"] for notes in parts.values()),
+    }
+
+
+def _replay_from(
+    home: Home, year: int, inputs: dict[str, str], noted: dict[str, Summary]
+) -> dict[str, Summary]:
+    """Rewrites the events from `year` on, and gives the notes on each part of the evidence."""
+    table = home.warehouse.table(LESSON_EVENTS)
+    needed = [part for part in inputs if int(part[-4:]) >= year or noted[part]["last_year"] >= year]
+    evidence = in_threads(partial(read_part_evidence, home), needed)
+    notes = {part: noted[part] for part in inputs if part not in needed}
+    for position, (part, rows) in enumerate(zip(needed, evidence, strict=True)):
+        years = _years(rows["exit_day"].to_numpy())
+        notes[part] = {
+            "inputs": inputs[part],
+            "outcomes": rows.num_rows,
+            "last_year": int(years.max(initial=0)),
+        }
+        evidence[position] = rows.drop_columns("decision_id").filter(years >= year)
+
+    standing = [part for part in table.parts() if int(part) < year]
+    events = LESSON_EVENTS.schema.empty_table()
+    if evidence:
+        events = replay(in_known_order(evidence), home.settings.review_agent, table.read(parts=standing))
+    years = _years(integers(events["date"]))
+    for part in sorted({*table.parts(), *map(str, np.unique(years))} - set(standing)):
+        table.write_part(part, events[slice(*np.searchsorted(years, [int(part), int(part) + 1]))])
+    table.create()
+    return notes
+
+
+def _years(days: np.ndarray) -> np.ndarray:
+    return days.astype("datetime64[D]").astype("datetime64[Y]").astype(int) + 1970
 
 
 def update_lessons(home: Home) -> Summary:
