@@ -1,0 +1,1 @@
+"""Measures reflection-assets beside its baselines. Run it with `make benchmark`."""

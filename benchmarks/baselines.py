@@ -1,0 +1,63 @@
+"""What a team would otherwise use."""
+
+import re
+from pathlib import Path
+
+_SEPARATOR = "\n\n<!-- ENTRY_END -->\n\n"
+_SECTIONS = re.compile(r"DECISION:\n(.*?)(?:\n\nREFLECTION:\n(.*))?$", re.DOTALL)
+_RETURNS = """
+COPY (
+    WITH windows AS (
+        SELECT ticker, date, lead(date, 5) OVER later AS exit_date,
+            lead(close, 5) OVER later / close - 1 AS change
+        FROM read_parquet('{prices}') WINDOW later AS (PARTITION BY ticker ORDER BY date)
+    )
+    SELECT picks.date, picks.ticker, picks.source, picks.rating, stock.date AS entry_date, stock.exit_date,
+        stock.change AS raw_return, spy.change AS benchmark_return, stock.change - spy.change AS alpha
+    FROM read_parquet('{picks}') AS picks
+    ASOF LEFT JOIN windows AS stock ON picks.ticker = stock.ticker AND picks.date <= stock.date
+    LEFT JOIN (SELECT * FROM windows WHERE ticker = 'SPY') AS spy ON spy.date = stock.date
+) TO '{out}' (FORMAT parquet)
+"""
+
+
+def duckdb_returns(picks: Path, prices: Path, out: Path) -> None:
+    import duckdb
+
+    duckdb.sql(_RETURNS.format(picks=picks, prices=prices, out=out))
+
+
+def alphalens_returns(picks: Path, prices: Path, out: Path) -> None:
+    import pandas as pd
+    from alphalens.utils import compute_forward_returns
+
+    def read(path: Path, *columns: str) -> pd.DataFrame:
+        frame = pd.read_parquet(path, columns=["date", *columns], to_pandas_kwargs={"date_as_object": False})
+        return frame.astype({"date": "datetime64[ns]"})
+
+    closes = read(prices, "ticker", "close").pivot(index="date", columns="ticker", values="close")
+    calls = pd.MultiIndex.from_frame(read(picks, "ticker").drop_duplicates(), names=["date", "asset"])
+    forward = compute_forward_returns(pd.Series(1.0, calls), closes, periods=(5,)).iloc[:, 0]
+    spy = (closes["SPY"].shift(-5) / closes["SPY"] - 1).reindex(forward.index.get_level_values("date"))
+    pd.DataFrame({"raw_return": forward, "alpha": forward - spy.to_numpy()}).to_parquet(out)
+
+
+def context_by_parsing(log: Path, ticker: str) -> str:
+    """Parses the whole log on each call, the approach of TradingAgents v0.3.0."""
+    entries = []
+    for block in log.read_text("utf-8").split(_SEPARATOR):
+        lines = block.strip().splitlines()
+        if lines and (sections := _SECTIONS.search("\n".join(lines[1:]))):
+            entries.append(([field.strip() for field in lines[0][1:-1].split("|")], *sections.groups()))
+    resolved = [entry for entry in reversed(entries) if entry[0][3] != "pending"]
+    same = [f"{tag}\n{thesis}\n{reflection}" for tag, thesis, reflection in resolved if tag[1] == ticker][:5]
+    cross = [f"{tag}\n{reflection}" for tag, _, reflection in resolved if tag[1] != ticker][:3]
+    return "\n\n".join(same + cross)
+
+
+def store_by_scanning(log: Path, ticker: str, day: str, text: str) -> None:
+    """Scans the whole log for the key, then appends, with no lock and no fsync."""
+    start = f"[{day} | {ticker} |"
+    if not any(line.startswith(start) for line in log.read_text("utf-8").splitlines()):
+        with log.open("a", encoding="utf-8") as file:
+            file.write(f"{start} Buy | pending]\n\nDECISION:\n{text}{_SEPARATOR}")

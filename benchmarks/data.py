@@ -1,0 +1,102 @@
+"""Seeded inputs: ten years of random-walk prices, picks on them, and logs with long entries."""
+
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import yaml
+
+from reflection_assets.clock import day_number
+from reflection_assets.decisions.log_format import write_entry
+from reflection_assets.decisions.log_rows import new_entry
+from reflection_assets.decisions.model import RATINGS
+from reflection_assets.listings.calendars import calendar_of
+from reflection_assets.settings import LogSettings, ReviewSettings
+from reflection_assets.warehouse.arrays import dates, labels
+
+FIRST, LAST = date(2015, 1, 1), date(2024, 12, 31)
+SOURCES = [f"Firm {number}" for number in range(50)]
+THESES = [
+    "RSI has turned up from support on rising volume, and earnings estimates are moving higher.",
+    "The news flow feels better, and the story should keep the mood around the stock strong.",
+    "Valuation is near its five-year low, although sentiment has not turned with it so far.",
+]
+LONG_ENTRY_CHARS = 1600
+LOG_ENTRIES = 10_000
+
+
+def ticker_names(count: int) -> list[str]:
+    return [f"T{number:04d}" for number in range(count)]
+
+
+def session_days() -> np.ndarray:
+    sessions = calendar_of("SPY").sessions
+    return sessions[(sessions >= day_number(FIRST)) & (sessions <= day_number(LAST))]
+
+
+def write_prices(path: Path, tickers: int) -> None:
+    rng, days, names = np.random.default_rng(0), session_days(), ["SPY", *ticker_names(tickers)]
+    closes = 50 * np.exp(np.cumsum(rng.normal(0.0003, 0.02, (len(names), len(days))), axis=1))
+    columns = {
+        "ticker": labels(np.repeat(np.arange(len(names)), len(days)), names),
+        "date": dates(np.tile(days, len(names))),
+        "close": closes.ravel(),
+        "volume": rng.integers(100_000, 10_000_000, closes.size),
+    }
+    pq.write_table(pa.table(columns), path)
+
+
+def write_picks(
+    path: Path, count: int, tickers: int, *, recent: bool = False, long_theses: bool = False
+) -> None:
+    """Distinct keys in random order. Recent picks fall in the last month and have a source of their own."""
+    rng = np.random.default_rng(count)
+    days, sources = (session_days()[-26:-6], ["Newcomer"]) if recent else (session_days(), SOURCES)
+    shape = (tickers, len(days), len(sources))
+    ticker, day, source = np.unravel_index(rng.choice(np.prod(shape), count, replace=False), shape)
+    theses = THESES
+    if long_theses:  # with its reflection, an entry comes to LONG_ENTRY_CHARS
+        words = " ".join(THESES).split()
+        theses = [" ".join(rng.choice(words, 400))[: LONG_ENTRY_CHARS - 330] for _ in range(2000)]
+    columns = {
+        "date": dates(days[day]),
+        "ticker": labels(ticker, ticker_names(tickers)),
+        "source": labels(source, sources),
+        "rating": labels(rng.choice(5, count, p=[0.35, 0.2, 0.2, 0.1, 0.15]), RATINGS),
+        "conviction": rng.integers(3, 10, count) / 10,
+        "thesis": labels(rng.integers(len(theses), size=count), theses),
+    }
+    pq.write_table(pa.table(columns), path)
+
+
+def write_home(root: Path, prices: Path, **settings: object) -> Path:
+    root.mkdir(parents=True, exist_ok=True)
+    config = {
+        "prices": {"source": str(prices)},
+        "llm": {"provider": "rules"},
+        "review_agent": {key: True for key in ReviewSettings.model_fields if key.endswith("_enabled")},
+    }
+    (root / "config.yaml").write_text(yaml.safe_dump(config | settings))
+    return root
+
+
+def write_everything(folder: Path, picks: int, tickers: int) -> None:
+    prices = folder / "prices.parquet"
+    write_prices(prices, tickers)
+    write_picks(folder / "large.parquet", picks, tickers)
+    write_picks(folder / "tenth.parquet", picks // 10, tickers)
+    write_picks(folder / "recent.parquet", 100, tickers, recent=True)
+    write_picks(folder / "long.parquet", picks, tickers, long_theses=True)
+    write_home(folder / "empty", prices)
+    write_home(folder / "five_days", prices, returns={"extra_horizons": []})
+
+    write_picks(folder / "log.parquet", min(picks, LOG_ENTRIES), min(tickers, 300), long_theses=True)
+    log = write_home(folder / "log", prices) / LogSettings().path
+    log.parent.mkdir(parents=True)
+    entries = (
+        new_entry(row["ticker"], row["date"], row["thesis"], rating=row["rating"], source=row["source"])
+        for row in pq.read_table(folder / "log.parquet").sort_by("date").to_pylist()
+    )
+    log.write_text("".join(map(write_entry, entries)), "utf-8")
