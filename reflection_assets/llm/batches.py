@@ -30,9 +30,8 @@ logger = logging.getLogger(__name__)
 # Far below the service's limits, to bound memory.
 MOST_REQUESTS = 10_000
 _MOST_BYTES = 32 * MIB
-# A batch may be listed only some time after its request left. Larger ones get longer.
-LISTING_SECONDS = 5.0
-_LISTING_SECONDS_PER_REQUEST = 0.01
+# A batch may be listed only some time after its request left. Until then its entries wait.
+LISTING_SECONDS = 15 * 60
 _CLOCK_SKEW_SECONDS = 3600
 _RESULTS_KEPT_SECONDS = 29 * DAY
 
@@ -170,9 +169,7 @@ class Batches:
 
     def _find(self, batch: OpenBatch) -> list[Result] | None:
         size = len(batch.subjects)
-        listed_by = batch.sent_at + LISTING_SECONDS + size * _LISTING_SECONDS_PER_REQUEST
-        time.sleep(min(max(listed_by - time.time(), 0), LISTING_SECONDS * 2))
-        undecided = time.time() < listed_by
+        undecided = time.time() < batch.sent_at + LISTING_SECONDS
         listing = self._api.list(limit=100)
         if not isinstance(getattr(listing, "data", None), list):
             raise not_an_answer()

@@ -30,6 +30,11 @@ def start_run(home):
     return subprocess.Popen([sys.executable, "-c", RUN, home.root], cwd=ROOT, env=os.environ)
 
 
+def let_minutes_pass(monkeypatch, minutes):
+    clock = time.time
+    monkeypatch.setattr(time, "time", lambda: clock() + minutes * 60)
+
+
 def foreign_requests(count):
     params = {"model": "claude-haiku-4-5", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
     return [{"custom_id": f"other-{n}", "params": params} for n in range(count)]
@@ -114,13 +119,27 @@ def test_a_batch_whose_answer_was_lost_is_found(tmp_path, claude, lost):
     assert (update_reflections(home)["rows"], len(claude.batches)) == (5, 1)
 
 
+def test_a_batch_that_is_listed_late_is_waited_for(tmp_path, claude, monkeypatch):
+    home = home_with(tmp_path, picks(5))
+    claude.after_create = lambda: HANG_UP
+    with pytest.raises(ModelError):
+        update_reflections(home)
+    unlisted = claude.batches.pop()
+    let_minutes_pass(monkeypatch, 14)
+    assert update_reflections(home)["waiting"] == 5
+    assert (claude.batches, claude.requests) == ([], [])
+    claude.batches.append(unlisted)
+    assert (update_reflections(home)["rows"], len(claude.batches)) == (5, 1)
+
+
 @pytest.mark.parametrize("refusal", [error(500), error(429)])
-def test_a_batch_that_was_never_created_is_sent_again(tmp_path, claude, refusal):
+def test_a_batch_that_was_never_created_is_sent_again(tmp_path, claude, refusal, monkeypatch):
     home = home_with(tmp_path, picks(5))
     claude.before_create = lambda: refusal
     with pytest.raises(ModelError):
         update_reflections(home)
     claude.before_create = lambda: None
+    let_minutes_pass(monkeypatch, 16)
     update_reflections(home)
     summary = update_reflections(home)
     assert (summary["rows"], len(claude.batches)) == (5, 1)

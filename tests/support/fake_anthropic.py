@@ -213,7 +213,6 @@ def serving(monkeypatch):
         for name, value in fake.env.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setattr("reflection_assets.llm.client.FIRST_PAUSE_SECONDS", 0)
-        monkeypatch.setattr("reflection_assets.llm.batches.LISTING_SECONDS", 0.2)
         yield fake
 
 
