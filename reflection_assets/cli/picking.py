@@ -1,13 +1,14 @@
 """add, reflect, picks and remove."""
 
+import math
+import shlex
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from reflection_assets.cli.terminal import Json, open_home, say, say_json
+from reflection_assets.cli.terminal import Json, command_line, open_home, say, say_json
 from reflection_assets.errors import InputError
 from reflection_assets.wording import count
 
@@ -34,16 +35,16 @@ def add(
     conviction: Annotated[str | None, typer.Option(help="Such as 8/10, 80% or 0.8.")] = None,
     source: Annotated[str, typer.Option(help="The analyst, firm or model.")] = "",
     account: Annotated[str | None, typer.Option(help="The account it is meant for.")] = None,
-    entry: Annotated[float | None, typer.Option(help="The quoted entry.", min=0)] = None,
-    target: Annotated[float | None, typer.Option(help="The quoted target.", min=0)] = None,
-    stop: Annotated[float | None, typer.Option(help="The quoted stop.", min=0)] = None,
+    entry: Annotated[float | None, typer.Option(help="The quoted entry.")] = None,
+    target: Annotated[float | None, typer.Option(help="The quoted target.")] = None,
+    stop: Annotated[float | None, typer.Option(help="The quoted stop.")] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Win over a stored decision with this key.")
     ] = False,
 ) -> None:
     """Log one decision."""
     from reflection_assets.decisions.log_format import tag
-    from reflection_assets.decisions.log_rows import new_entry
+    from reflection_assets.decisions.log_rows import local_day, new_entry
     from reflection_assets.decisions.logbook import Logbook
     from reflection_assets.decisions.model import REVIEW
     from reflection_assets.decisions.ratings import find_rating, read_conviction, read_rating
@@ -61,21 +62,29 @@ def add(
     if call == REVIEW:
         typed = f"{rating!r} is not a rating" if rating else "No rating was given"
         raise InputError(f"{typed}. Write Buy, Overweight, Hold, Underweight or Sell after the ticker.")
+    for option, level in (("--entry", entry), ("--target", target), ("--stop", stop)):
+        if level is not None and not 0 < level < math.inf:
+            raise InputError(f"{option} must be a positive price, not {level:g}.")
     fields = ThesisFields(read_conviction(conviction) if conviction else None, account, entry, target, stop)
     if any(field is not None for field in fields):
         thesis = compose_thesis(normalize_ticker(ticker), call, thesis, fields)
-    when: str | datetime = date or home.now().replace(microsecond=0)
-    decision = new_entry(ticker, when, thesis, rating=rating, source=source)
+    decision = new_entry(
+        ticker, date or home.now().replace(microsecond=0), thesis, rating=rating, source=source
+    )
     logbook, shown = Logbook(home), tag(decision.date, decision.ticker, decision.rating, None)
-    if replace and decision.decision_id in logbook:
+    if not date:
+        decision = logbook.as_first_made(decision)
+    if replace and logbook.conflicts_with(decision):
         from reflection_assets.decisions.step import replace_decision
         from reflection_assets.pipeline import derive
 
         replace_decision(home, decision)
         derive(home, call_model=False)
-        say(f"Replaced {decision.decision_id}.")
+        say(f"Stored {shown} in place of the earlier decision.")
     elif logbook.store(decision):
         say(f"Logged {shown} in {home.label(home.log_path)}")
+        if decision.date > local_day(decision.ticker, home.now()):
+            say(f"Warning: {decision.date} lies in the future.", "yellow", to_stderr=True)
     else:
         say(f"{decision.decision_id} is already stored, and stays as it is.")
 
@@ -92,7 +101,8 @@ def reflect(
 ) -> None:
     """Resolve a ticker's pending decisions, and print their reflections."""
     from reflection_assets.api import resolve_entries
-    from reflection_assets.operations.status import pending_of
+    from reflection_assets.decisions.lookup import scope_of
+    from reflection_assets.operations.status import pending_of, stored_in
     from reflection_assets.wording import percent
 
     home = open_home(ctx, prices=prices and prices.resolve())
@@ -108,7 +118,13 @@ def reflect(
             "bold",
         )
         say(f"{entry['reflection']}\n")
-    pending = pending_of(home, ticker)
+    scope = scope_of([ticker], date, date)
+    pending = pending_of(home, scope)
+    if not resolved and not pending:
+        name, dated = scope.tickers[0], f" dated {date}" if date else ""
+        if stored_in(home, scope):
+            return say(f"No decision on {name}{dated} is pending. `context {name}` shows the reflections.")
+        return say(f"No decision on {name}{dated} is stored.")
     say(f"Resolved {count(len(resolved), 'decision')}; {len(pending):,} pending.")
     for key, reason in list(pending.items())[-10:]:
         say(f"  {key}: {reason}")
@@ -158,4 +174,5 @@ def remove(
         if file
         else remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
     )
-    say(f"Removed {count(removed.decisions, 'decision')}. To bring them back, import {removed.saved_in}")
+    say(f"Removed {count(removed.decisions, 'decision')}. To undo that:")
+    say(f"  {command_line(ctx)} run {shlex.quote(str(removed.saved_in))}")

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from reflection_assets.cli.summaries import show_dry_run, show_run
-from reflection_assets.cli.terminal import AsOf, Json, open_home, say, say_json
+from reflection_assets.cli.terminal import AsOf, Json, command_line, open_home, program, say, say_json
 
 
 def demo(ctx: typer.Context) -> None:
@@ -26,13 +26,13 @@ def demo(ctx: typer.Context) -> None:
     ticker = "GE"
     say(f"\nWhat the next {ticker} pick would be told, with one entry of each kind:\n", "bold")
     say("\n\n".join(prompt_block(home, ticker, 1, 1).values()))
-    command = f"{_program()} --home {shlex.quote(str(folder))}"
+    command = f"{program()} --home {shlex.quote(str(folder))}"
     say("\nNext steps", "bold")
     for line in (
         f"{command} ui",
         f"{command} lessons",
         f"{command} context {ticker}",
-        f"{_program()} --home my-home init",
+        f"{program()} --home my-home init",
     ):
         say(f"  {line}")
 
@@ -47,7 +47,7 @@ def init(ctx: typer.Context) -> None:
     say(
         f"Wrote to {root}: {', '.join(added)}" if added else f"{root} is already a home. Nothing was changed."
     )
-    command = _program() + (f" --home {shlex.quote(str(ctx.obj))}" if ctx.obj else "")
+    command = command_line(ctx)
     say(f"Next, import picks:  {command} run picks.csv")
     say(f'or log one:          {command} add NVDA Buy "Why you would buy it"')
 
@@ -96,9 +96,9 @@ def run(
     if json:
         return say_json(vars(results))
     show_run(home, results.assets, results.warnings)
-    if prices and not (home.root / "config.yaml").exists():
+    if prices and prices != "yahoo" and open_home(ctx).settings.prices.source == "yahoo":
         say(
-            f"\n--prices holds for one run. To keep it, add to config.yaml: prices: {{source: {prices}}}",
+            f"\n--prices holds for one run. To keep it, set in config.yaml: prices: {{source: {prices}}}",
             "dim",
         )
     return None
@@ -120,15 +120,3 @@ def ui(
     os.chdir(folder)  # Dagster warns of any dagster.yaml in the current folder but its own
     arguments = ["-m", "dagster", "dev", "-w", str(BUNDLED / "workspace.yaml"), "-h", host, "-p", str(port)]
     os.execve(sys.executable, [sys.executable, *arguments], environment)
-
-
-def _program() -> str:
-    """The command as this user can type it: its folder may not be on PATH."""
-    import shutil
-
-    started_as = Path(sys.argv[0])
-    if shutil.which("reflection-assets") or started_as.stem != "reflection-assets":
-        return "reflection-assets"
-    return shlex.quote(
-        os.path.relpath(started_as) if started_as.absolute().is_relative_to(Path.cwd()) else str(started_as)
-    )

@@ -49,13 +49,21 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
 
 
 def show_dry_run(home: "Home", summaries: Summaries) -> None:
+    from reflection_assets.llm.ask import model_available
+
     say("\nA dry run: nothing was changed or paid for. A run would give:", "bold")
     _show_measured(summaries, Counter())
     estimate = summaries["estimate"]
     calls = count(estimate["calls"], "call")
     cost = f"{calls} to {home.settings.llm.model}, for about ${estimate['cost_usd']:.4f}"
     batch = " by batch" if estimate["by_batch"] else ""
-    _line("Reflections", f"{cost}{batch}; ${estimate['budget_left_usd']:.2f} of today's budget is left")
+    left = estimate["budget_left_usd"]
+    short = ", so the oldest would wait" if estimate["cost_usd"] > left else ""
+    if estimate["calls"] or model_available(home):
+        _line("Reflections", f"{cost}{batch}; ${left:.2f} of today's budget is left{short}")
+    else:
+        why = "llm.provider is rules" if home.settings.llm.provider == "rules" else "no API key is set"
+        _line("Reflections", f"0 calls, for $0: they are written by rule, as {why}")
 
 
 def show_status(status: dict[str, Any]) -> None:

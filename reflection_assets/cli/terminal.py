@@ -2,8 +2,12 @@
 
 import json
 import logging
+import os
 import re
+import shlex
+import shutil
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -24,6 +28,14 @@ def open_home(ctx: typer.Context, **overrides: Any) -> "Home":
     from reflection_assets.home import Home
 
     return Home.open(ctx.obj, **overrides)
+
+
+def open_to_read(ctx: typer.Context, **overrides: Any) -> "Home":
+    """A mistyped --home must not pass for a home in which nothing has happened."""
+    home = open_home(ctx, **overrides)
+    if not home.root.exists():
+        say(f"Warning: {home.root} does not exist. Check --home, or run `init`.", "yellow", to_stderr=True)
+    return home
 
 
 def say(text: str = "", style: str = "", *, to_stderr: bool = False) -> None:
@@ -56,3 +68,18 @@ def show_progress() -> None:
     logger.setLevel(logging.INFO)
     logger.propagate = False
     logger.handlers = [_Progress()]
+
+
+def program() -> str:
+    """The command as this user can type it: its folder may not be on PATH."""
+    started_as = Path(sys.argv[0])
+    if shutil.which("reflection-assets") or started_as.stem != "reflection-assets":
+        return "reflection-assets"
+    return shlex.quote(
+        os.path.relpath(started_as) if started_as.absolute().is_relative_to(Path.cwd()) else str(started_as)
+    )
+
+
+def command_line(ctx: typer.Context) -> str:
+    """How a suggested command starts, for the home of this one."""
+    return program() + (f" --home {shlex.quote(str(ctx.obj))}" if ctx.obj else "")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from reflection_assets.cli.summaries import show_status
-from reflection_assets.cli.terminal import AsOf, Json, open_home, say, say_json
+from reflection_assets.cli.terminal import AsOf, Json, open_to_read, say, say_json
 from reflection_assets.errors import InputError
 from reflection_assets.wording import count
 
@@ -31,7 +31,7 @@ def prompt_block(
 
 def context(ctx: typer.Context, ticker: str, as_of: AsOf = None, json: Json = False) -> None:
     """Print the block for the next prompt: past analyses, then the lessons."""
-    block = prompt_block(open_home(ctx, as_of=as_of), ticker)
+    block = prompt_block(open_to_read(ctx, as_of=as_of), ticker)
     if json:
         say_json(block)
     elif any(block.values()):
@@ -44,7 +44,7 @@ def status(ctx: typer.Context, limit: Limit = 3, json: Json = False) -> None:
     """Show what is pending and why, what was rejected, and what was spent."""
     from reflection_assets.operations.status import status_of
 
-    (say_json if json else show_status)(status_of(open_home(ctx), limit))
+    (say_json if json else show_status)(status_of(open_to_read(ctx), limit))
 
 
 def lessons(
@@ -65,7 +65,7 @@ def lessons(
     from reflection_assets.lessons.memory import Memory
     from reflection_assets.lessons.vft import lesson_line
 
-    home = open_home(ctx, as_of=as_of)
+    home = open_to_read(ctx, as_of=as_of)
     if lesson_id:
         return _explain(home, lesson_id, limit, json)
     found = Memory(home, Logbook(home)).lessons(seconds(home.now()), everything=all_)
@@ -85,7 +85,7 @@ def lessons(
 def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
     from reflection_assets.clock import seconds
     from reflection_assets.lessons.explain import explain_lesson
-    from reflection_assets.lessons.replay import HIGHEST, LOWER, LOWEST, RAISE, START
+    from reflection_assets.lessons.rules import HIGHEST, LOWER, LOWEST, RAISE, START
     from reflection_assets.lessons.vft import lesson_line
 
     lesson, calls = explain_lesson(home, lesson_id, seconds(home.now()))
@@ -129,7 +129,7 @@ def export(
     from reflection_assets.operations.export import export_csv, export_log
     from reflection_assets.warehouse.disk import replace_file
 
-    home, scope = open_home(ctx), scope_of(ticker or [])
+    home, scope = open_to_read(ctx), scope_of(ticker or [])
     chosen = format_ or ({".md": "log", ".csv": "csv"}.get(file.suffix.lower()) if file else "log")
     if chosen is None:
         raise InputError(f"{file} ends neither in .md nor in .csv. Rename it, or give --format.")
@@ -139,6 +139,8 @@ def export(
         update_decisions(home)
     write = export_csv if chosen == "csv" else export_log
     if file is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8", newline="")  # the same bytes on every system
         write(home, scope, sys.stdout)
         return
     content = io.BytesIO()

@@ -2,14 +2,25 @@
 
 import codecs
 import os
+import re
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 from reflection_assets.decisions.log_format import LogEntry, ParsedLog, parse_log, write_entry
-from reflection_assets.files.text import check_size, decode, is_utf16
+from reflection_assets.files.text import HEAD_BYTES, check_size, decode, is_utf16
 from reflection_assets.warehouse.disk import append_to_file, locked, replace_file, signature, staged
+
+_EIGHT_BIT_TAG = re.compile(rb"(?:\r?\n){0,2}\[\d{4}-\d\d-\d\d \| ")
+
+
+def decode_log(data: bytes) -> str:
+    """An editor may have saved the log as UTF-16, and a picker then appended UTF-8 to it."""
+    appended = _EIGHT_BIT_TAG.search(data) if is_utf16(data) else None
+    if appended is None:
+        return decode(data)
+    return decode(data[: appended.start()]) + decode(data[appended.start() :])
 
 
 class LogFile:
@@ -27,7 +38,7 @@ class LogFile:
         return self.path.read_bytes()
 
     def read(self) -> ParsedLog:
-        return parse_log(decode(self.read_bytes()))
+        return parse_log(decode_log(self.read_bytes()))
 
     def append_holding_lock(self, entry: LogEntry) -> None:
         self._convert_utf16()
@@ -41,27 +52,28 @@ class LogFile:
         with locked(self.path.with_name(f".{self.path.name}.rewrite.lock")):
             while True:
                 data = self.read_bytes()
-                if is_utf16(data[:512]):
-                    with self.lock():
-                        self._convert_utf16()
-                    continue
-                log = parse_log(decode(data))
+                log = parse_log(decode_log(data))
                 edited = edit(log)
                 if edited == log.content:
                     return False
+                self._keep_if_garbled(data, log.content)
                 mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
                 if self._swap(data, mark + edited.encode()):
                     return True
 
     def _swap(self, old: bytes, new: bytes) -> bool:
         """False if someone changed the old text meanwhile, so that the edit must be made again."""
-        with staged(self.path, new) as temporary, self.lock(), self.path.open("rb", buffering=0) as current:
+        with (
+            staged(self.path, new, suffix="new") as temporary,
+            self.lock(),
+            self.path.open("rb", buffering=0) as current,
+        ):
             now = current.readall()
             if not now.startswith(old):
                 return False
             tail = now[len(old) :]
-            if tail and not old.endswith(b"\n"):
-                return False  # `old` may stop inside a character
+            if tail and (not old.endswith(b"\n") or is_utf16(old)):
+                return False  # `old` may stop inside a character, or be in another encoding than `new`
             while tail:
                 append_to_file(temporary, tail)
                 tail = current.readall()
@@ -72,8 +84,16 @@ class LogFile:
         return True
 
     def _convert_utf16(self) -> None:
-        if is_utf16(self._slice(0, 512)):
-            replace_file(self.path, decode(self.read_bytes()).encode())
+        if is_utf16(self._slice(0, HEAD_BYTES)):
+            data = self.read_bytes()
+            text = decode_log(data)
+            self._keep_if_garbled(data, text)
+            replace_file(self.path, text.encode())
+
+    def _keep_if_garbled(self, data: bytes, text: str) -> None:
+        """Broken UTF-16 has no spelling in UTF-8, so the file as it was stays beside the log."""
+        if is_utf16(data) and "\ufffd" in text:
+            replace_file(self.path.with_name(f"{self.path.name}.utf16"), data)
 
     def _slice(self, offset: int, size: int) -> bytes:
         try:
@@ -116,7 +136,7 @@ class LogIndex:
     def _add(
         self, data: bytes, by_id: dict[str, list[LogEntry]], resolved: list[LogEntry], size: int
     ) -> None:
-        log = parse_log(decode(data))
+        log = parse_log(decode_log(data))
         newly_resolved = []
         for entry in log.entries:
             same_key = by_id.setdefault(entry.decision_id, [])
@@ -125,7 +145,7 @@ class LogIndex:
                 newly_resolved.append(entry)
         self.by_id, self.resolved = by_id, resolved + newly_resolved if newly_resolved else resolved
         self._size, self._anchor = size + len(data), b""
-        if log.entries and data.endswith(b"\n") and not is_utf16(data[:512]):
+        if log.entries and data.endswith(b"\n") and not is_utf16(data):
             last = log.entries[-1].place
             if not log.content[last.end :].strip():
                 # A whole entry, as its key makes it unique: a rewrite before it cannot go unseen.

@@ -165,11 +165,10 @@ def _read_entry(text: str, opened: _Opened, separator: re.Match[str]) -> LogEntr
     thesis, text_end = _section(text, opened.label.end(), (reflection or separator).start(), windows)
     if len(thesis) > MAX_ENTRY_CHARS:
         raise InputError(f"the entry has {len(thesis):,} characters; the limit is {MAX_ENTRY_CHARS:,}")
-    outcome = None
+    notes, rating, outcome = read_notes(opened.label[1]), read_rating(fields[2]), None
     if not pending:
         prose = _section(text, reflection.end(), separator.start(), windows)[0] if reflection else ""
-        outcome = _read_outcome(fields[3:], prose)
-    notes, rating = read_notes(opened.label[1]), read_rating(fields[2])
+        outcome = _read_outcome(fields[3:], prose, notes.logged_resolved_on)
     if fields[2].lower() != rating.lower() and not notes.rating_as_typed:
         notes = notes.model_copy(update={"rating_as_typed": fields[2]})
     end = _skip(_BLANK_LINE_AFTER, text, separator.end())
@@ -200,12 +199,12 @@ def _read_date(typed: str) -> date:
     return day
 
 
-def _read_outcome(fields: list[str], reflection: str) -> Outcome:
+def _read_outcome(fields: list[str], reflection: str, resolved_on: date | None) -> Outcome:
     days = _DAYS.fullmatch(fields[2])
     if not days or int(days[1]) > MAX_HOLDING_DAYS:
         raise InputError(f"{fields[2]!r} is not a holding period such as 5d")
     alpha = None if fields[1].lower() == "n/a" else _read_percent(fields[1])
-    resolved_on = _read_date(fields[3].partition(":")[2]) if len(fields) == 4 else None
+    resolved_on = _read_date(fields[3].partition(":")[2]) if len(fields) == 4 else resolved_on
     return Outcome(_read_percent(fields[0]), alpha, int(days[1]), reflection, resolved_on)
 
 

@@ -12,6 +12,7 @@ from reflection_assets.limits import EARLIEST_DATE, LATEST_DATE, MAX_HOLDING_DAY
 
 _COMMENT = re.compile(r"<!--\s*+(?i:meta)\s*+(\{.*)")
 Price = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Day = Annotated[date, Field(ge=EARLIEST_DATE, le=LATEST_DATE)]
 
 
 class Notes(BaseModel):
@@ -28,12 +29,15 @@ class Notes(BaseModel):
     target: Price | None = None
     stop: Price | None = None
     holding_days: Annotated[int, Field(ge=1, le=MAX_HOLDING_DAYS)] | None = None
-    exit_date: Annotated[date, Field(ge=EARLIEST_DATE, le=LATEST_DATE)] | None = None
+    exit_date: Day | None = None
     exit_price: Price | None = None
     regime: Literal["trending", "ranging", "volatile", "unknown"] | None = None
     prompt_version: str | None = None
     lessons_shown: tuple[str, ...] | None = None
     extra: str | None = None
+    logged_resolved_on: Day | None = None  # a tag's seventh field, as we write six
+    # Columns that stay empty although the thesis has a line for them, as in a table's import.
+    blank: tuple[Literal["conviction", "account", "entry", "target", "stop"], ...] = ()
 
 
 NO_NOTES = Notes()

@@ -11,12 +11,14 @@ from reflection_assets.clock import When, parse_when
 from reflection_assets.decisions.log_format import LogEntry, Outcome
 from reflection_assets.decisions.log_notes import Notes, make_notes
 from reflection_assets.decisions.ratings import find_rating, read_conviction, read_rating
-from reflection_assets.decisions.thesis import read_thesis
+from reflection_assets.decisions.thesis import ThesisFields, read_thesis
 from reflection_assets.errors import InputError
 from reflection_assets.limits import MAX_ENTRY_CHARS
 from reflection_assets.listings.exchanges import exchange_of
 from reflection_assets.listings.tickers import normalize_ticker
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
+
+_NOTED = [name for name in Notes.model_fields if name in DECISION_ENTRIES.schema.names]
 
 
 def new_entry(
@@ -80,6 +82,7 @@ def row_of(entry: LogEntry) -> dict[str, Any]:
         "origin_row": entry.place.line,
         **read_thesis(entry.text)._asdict(),
         **{name: value for name, value in vars(entry.notes).items() if value is not None},
+        **dict.fromkeys([*entry.notes.blank, "logged_resolved_on"]),
     }
     if outcome := entry.outcome:
         row |= {
@@ -99,7 +102,9 @@ def rows_of(entries: Iterable[LogEntry], origin_file: str = "") -> pa.Table:
 def entry_of(row: Mapping[str, Any], outcome: Outcome | None = None) -> LogEntry:
     """The entry that reads back as `row`. An outcome that it arrived with wins over `outcome`."""
     implied = {**read_thesis(row["text"])._asdict(), "rating_as_typed": row["rating"]}
-    notes = make_notes(**{name: row[name] for name in Notes.model_fields if row[name] != implied.get(name)})
+    stated = {name: row[name] for name in _NOTED if row[name] != implied.get(name)}
+    blank = [name for name in ThesisFields._fields if name in stated and stated[name] is None]
+    notes = make_notes(**stated, blank=blank)
     if row["logged_days"] is not None:
         figures = (row["logged_return"], row["logged_alpha"], row["logged_days"])
         outcome = Outcome(*figures, row["logged_reflection"] or "", row["logged_resolved_on"])

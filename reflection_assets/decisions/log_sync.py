@@ -1,6 +1,7 @@
 """Phase B in the markdown: writes outcomes into the log, and rotates old entries out."""
 
 from collections.abc import Collection
+from itertools import compress
 from pathlib import Path
 
 import pyarrow as pa
@@ -54,7 +55,9 @@ def _synced(home: Home, log: ParsedLog) -> str:
     changes: list[tuple[LogEntry, Outcome | None]] = []
     orphans, resolved = [], []
     for entry, key, same in zip(log.entries, ids, is_stored, strict=True):
-        row = reflections.get(key) if same else None
+        if not same:
+            continue  # kept aside, and left as it was typed
+        row = reflections.get(key)
         if row is None or row["rating"] != entry.rating:
             if own.include(key, entry.outcome):
                 orphans.append(entry)
@@ -87,24 +90,22 @@ def _withdrawn(home: Home, orphans: list[LogEntry]) -> list[LogEntry]:
 
 
 def show_winners(home: Home, ids: Collection[str]) -> None:
-    """After a replacement, leaves one entry per key in the log: the one that is stored."""
-    winners = _by_id(rows_with_ids(home.warehouse.table(DECISION_ENTRIES), ids))
+    """After a replacement, takes the losers out of the log, and shows the stored entry in their place."""
+    table = home.warehouse.table(DECISION_ENTRIES)
 
     def edit(log: ParsedLog) -> str:
-        contested = [entry for entry in log.entries if entry.decision_id in winners]
-        first = {entry.decision_id: entry for entry in reversed(contested)}
-        return splice(
-            log.content,
-            [
-                (
-                    entry,
-                    write_entry(entry_of(winners[entry.decision_id]))
-                    if first[entry.decision_id] is entry
-                    else "",
-                )
-                for entry in contested
-            ],
-        )
+        contested = [entry for entry in log.entries if entry.decision_id in ids]
+        rows = rows_of(contested)
+        winners = rows_with_ids(table, [entry.decision_id for entry in contested])
+        is_winner = same_content(align(winners, rows["decision_id"]), rows)
+        unshown = _by_id(winners)
+        for entry in compress(contested, is_winner):
+            unshown.pop(entry.decision_id, None)
+        edits = []
+        for entry in compress(contested, ~is_winner):
+            winner = unshown.pop(entry.decision_id, None)
+            edits.append((entry, write_entry(entry_of(winner)) if winner else ""))
+        return splice(log.content, edits)
 
     LogFile(home.log_path).rewrite(edit)
 

@@ -1,6 +1,7 @@
 """Phase A: appends a decision to the log, once."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -53,10 +54,22 @@ class Logbook:
             if key not in self:
                 self.index.file.append_holding_lock(entry)
                 return True
-        known = self.find(key)
-        if known.num_rows and not same_content(known, rows_of([entry]))[0]:
+        if self.conflicts_with(entry):
             self._keep_aside(entry)
         return False
+
+    def conflicts_with(self, entry: LogEntry) -> bool:
+        """Whether its key is taken by other content."""
+        known = self.find(entry.decision_id)
+        return bool(known.num_rows and not same_content(known, rows_of([entry]))[0])
+
+    def as_first_made(self, entry: LogEntry) -> LogEntry:
+        """For an entry stamped by the clock: the same call made again that day is the same decision."""
+        for time in self.find(entry.decision_id)["time"].to_pylist():
+            again = replace(entry, notes=entry.notes.model_copy(update={"time": time}))
+            if not self.conflicts_with(again):
+                return again
+        return entry
 
     def _keep_aside(self, entry: LogEntry) -> None:
         file = self._kept_aside.file
@@ -65,7 +78,7 @@ class Logbook:
             if entry not in self._kept_aside.by_id.get(entry.decision_id, ()):
                 file.append_holding_lock(entry)
         logger.warning(
-            "%s is stored with other content. The new one is kept aside in %s; --replace lets it win.",
+            "%s is stored with other content. The new one is kept aside in %s; `run --replace` lets it win.",
             entry.decision_id,
             self._home.label(file.path),
         )

@@ -10,7 +10,14 @@ from reflection_assets.decisions.pick_reading import Reading
 from reflection_assets.files.sheet import distinct_texts, trimmed
 from reflection_assets.warehouse.arrays import Values
 
-_DERIVED = ("decision_id", "origin_file", "origin_row")
+RESULTS = ("status", "reason", "raw_return", "benchmark", "alpha", "won")
+# An export's columns that are computed anew, and so are no part of a decision.
+_DERIVED = (
+    "decision_id",
+    "origin_file",
+    "origin_row",
+    *(f"result_{name}" for name in (*RESULTS, "reflection")),
+)
 
 
 def read_extras(reading: Reading) -> Values | None:

@@ -24,12 +24,14 @@ _NO_LOG = (
     f"not a decision log: no entry runs from a tag such as [2024-05-10 | NVDA | Buy | pending] to {SEPARATOR}"
 )
 _MORE_THAN_A_HEADING = 1000
+_COMPARED = ["decision_id", "text", "author"]
 
 
 def read_own_log(home: Home, path: Path) -> ReadPicks:
     """The home's log, which may be missing or empty."""
     log = LogFile(path).read()
-    if not log.entries and not log.problems and len(log.content) > _MORE_THAN_A_HEADING:
+    holds_something = len(log.content) > _MORE_THAN_A_HEADING or "ENTRY_END" in log.content
+    if holds_something and not log.entries and not log.problems:
         log.problems.append(Rejection(None, _NO_LOG, ""))
     return _picks_of(home, path, log)
 
@@ -62,7 +64,8 @@ def _without_current_reflections(home: Home, rows: pa.Table) -> pa.Table:
     resolved = rows["decision_id"].filter(rows["logged_days"].is_valid())
     if not len(resolved):
         return rows
-    current = rows_with_ids(home.warehouse.table(REFLECTIONS), resolved.to_pylist(), ["decision_id", "text"])
+    current = rows_with_ids(home.warehouse.table(REFLECTIONS), resolved.to_pylist(), _COMPARED)
+    current = current.filter(pc.not_equal(current["author"], "imported"))  # its tag may have been corrected
     echo = integers(pc.equal(align(current, rows["decision_id"])["text"], rows["logged_reflection"]), 0)
     keep = pa.array(np.arange(rows.num_rows), mask=echo.astype(bool))
     for name in LOGGED:

@@ -20,10 +20,12 @@ from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import merge
 from reflection_assets.decisions.model import ReadPicks, Rejection
 from reflection_assets.decisions.sources import read_own_log, read_source
+from reflection_assets.decisions.withdrawals import withdraw, without_withdrawn
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.warehouse.disk import signature
 from reflection_assets.warehouse.incremental import Summary, in_threads
+from reflection_assets.warehouse.journal import verify_journals
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.store import fingerprint
 from reflection_assets.wording import count
@@ -36,6 +38,7 @@ _COUNTS = ("read", "stored", "already_known", "rejected")
 def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = False) -> Summary:
     """`replace` applies to `files`, or to the log and the inbox if there are none."""
     home.warehouse.verify()
+    verify_journals(home.journal("any").path.parent)
     replace_own = replace and not files
     time.sleep(max(map(seconds_until_settled, changed_inbox_files(home)), default=0))
     table = home.warehouse.table(DECISION_ENTRIES)
@@ -43,26 +46,31 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
     with home.warehouse.lock(DECISION_ENTRIES.name):
         state = home.warehouse.load_state(DECISION_ENTRIES.name)
         table_untouched = state.get("table") == fingerprint(table.signatures())
-        seen = state.get("files", {})
+        seen = state.get("files", {}) if table_untouched and not replace_own else {}
+        versions = {}
         for path in (home.log_path, kept_aside_path(home)):
             label, current = home.label(path), signature(path)
-            if replace_own or not table_untouched or seen.get(label) != current:
+            versions[label] = current
+            if seen.get(label) != current:
                 picks = read_own_log(home, path)
                 totals.update(_store(home, label, picks, replace_own))
-                seen[label] = current
                 if replace_own and path != home.log_path:
                     drop_entries(LogFile(path), set(picks.rows["decision_id"].to_pylist()))
         named = {path.resolve() for path in files}
-        for path in inbox_files(home.inbox) if replace_own else changed_inbox_files(home):
-            version = _version(home, path)
-            if path.resolve() not in named and (dropped := _read_dropped(home, path, version)):
-                totals.update(_store(home, home.label(path), dropped, replace_own))
-                seen[home.label(path)] = version
+        for path in inbox_files(home.inbox):
+            label, version = home.label(path), _version(home, path)
+            if seen.get(label) == version:
+                versions[label] = version
+            elif path.resolve() not in named and (dropped := _read_dropped(home, path, version)):
+                wanted = without_withdrawn(home, label, dropped)
+                totals.update(_store(home, label, wanted, replace_own))
+                totals.update(dict.fromkeys(["read", "already_known"], len(dropped.rows) - len(wanted.rows)))
+                versions[label] = version
         for path in files:
             version = _version(home, path)
             totals.update(_store(home, home.label(path), read_source(home, path), replace))
             if path.resolve().is_relative_to(home.inbox):
-                seen[home.label(path)] = version
+                versions[home.label(path)] = version
         dropped_and_gone = f"{home.label(home.inbox)}/"
         rejections.record_rejections(
             home,
@@ -70,14 +78,14 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
             lambda row: row["file"].startswith(dropped_and_gone) and not home.path(row["file"]).exists(),
         )
         table.create()
-        state = {"table": fingerprint(table.signatures()), "files": seen}
+        state = {"table": fingerprint(table.signatures()), "files": versions}
         home.warehouse.save_state(DECISION_ENTRIES.name, state)
     pa.default_memory_pool().release_unused()
     return {"rows": table.row_count(), **totals}
 
 
 def replace_decision(home: Home, entry: LogEntry) -> None:
-    """Lets `entry` win over the decision that has its key."""
+    """Lets `entry` win over the decision that has its key, and other content."""
     update_decisions(home)
     label = home.label(home.log_path)
     with home.warehouse.lock(DECISION_ENTRIES.name):
@@ -114,6 +122,7 @@ def _store(home: Home, label: str, picks: ReadPicks, replace: bool) -> dict[str,
         merged = merge(table.read_part(item[0]), rows.take(item[1]), replace=replace)
         if merged.displaced.num_rows:  # saved before it is overwritten
             rejections.record_rejections(home, rejections.losing(merged.displaced, rejections.REPLACED))
+            withdraw(home, merged.displaced, besides=label)
         table.write_part(item[0], merged.rows)
         return merged.stored, merged.known, merged.conflicts, merged.displaced["decision_id"].to_pylist()
 
@@ -126,8 +135,8 @@ def _store(home: Home, label: str, picks: ReadPicks, replace: bool) -> dict[str,
     rejections.record_rejections(
         home, found, lambda row: row["file"] == label or row["decision_id"] in replaced
     )
-    if replace:
-        show_winners(home, replaced | {row["decision_id"] for row in found if "decision_id" in row})
+    if replace:  # for every key, so that it also finishes what a crash cut short
+        show_winners(home, set(rows["decision_id"].to_pylist()))
 
     stored, known = sum(result[0] for result in results), sum(result[1] for result in results)
     read = rows.num_rows + len(picks.rejected)
@@ -138,6 +147,10 @@ def _store(home: Home, label: str, picks: ReadPicks, replace: bool) -> dict[str,
             f"{count(read, 'row')} read: {stored:,} stored, {known:,} already known, {len(found):,} rejected"
         )
         logger.info("%s: %s", label, summary)
-    for row in sorted(found, key=lambda row: row["row"] or 0)[:5]:
+    if replaced:
+        logger.info(
+            "Replaced %s. What lost is in data/warehouse/rejected_rows.", count(len(replaced), "decision")
+        )
+    for row in sorted((row for row in found if row["open"]), key=lambda row: row["row"] or 0)[:5]:
         logger.warning("%s", rejections.describe(row))
     return dict(zip(_COUNTS, (read, stored, known, len(found)), strict=True))

@@ -1,12 +1,15 @@
 """Turns bytes into text, whichever way an editor saved them."""
 
 import codecs
+import re
 import stat
 from pathlib import Path
 
 from reflection_assets import limits
 from reflection_assets.errors import InputError
 
+HEAD_BYTES = 4096  # as much as the encoding is guessed from
+_EIGHT_BIT_WORDS = re.compile(rb"[ -~]{16}")
 _AS_WINDOWS = "reflection_assets.cp1252"
 # cp1252 leaves five bytes undefined. Windows reads them as Latin-1 does.
 _WINDOWS_CHARACTERS = [bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)]
@@ -25,9 +28,11 @@ def _utf16_codec(head: bytes) -> str | None:
         return "utf-16-le"
     if head.startswith(codecs.BOM_UTF16_BE):
         return "utf-16-be"
+    if _EIGHT_BIT_WORDS.search(head[:HEAD_BYTES].partition(b"\0")[0]):
+        return None  # zeros that follow plain words are part of a text
     # With no mark, the zero bytes of digits, spaces and line ends all fall on one side of each pair.
-    even, odd = head[0:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) <= max(4 * min(even, odd), min(len(head), 4096) // 16):
+    even, odd = head[0:HEAD_BYTES:2].count(0), head[1:HEAD_BYTES:2].count(0)
+    if max(even, odd) <= max(4 * min(even, odd), min(len(head), HEAD_BYTES) // 16):
         return None
     return "utf-16-le" if odd > even else "utf-16-be"
 

@@ -3,6 +3,8 @@
 import csv
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any, TextIO
 
 import pyarrow as pa
@@ -10,6 +12,9 @@ import pyarrow as pa
 from reflection_assets.decisions.log_format import write_entry
 from reflection_assets.decisions.log_rows import entry_of, outcome_of
 from reflection_assets.decisions.lookup import in_scope
+from reflection_assets.decisions.own_outcomes import OwnOutcomes
+from reflection_assets.decisions.pick_extras import RESULTS
+from reflection_assets.errors import StorageError
 from reflection_assets.files.cells import guard_formula
 from reflection_assets.home import Home, Scope
 from reflection_assets.warehouse.arrays import align
@@ -18,26 +23,33 @@ from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
 from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
 
 _DECISION = [name for name in DECISION_ENTRIES.schema.names if not name.startswith("origin_")]
-_RESULT = ["status", "reason", "raw_return", "benchmark", "alpha", "won"]
 _ROWS_AT_A_TIME = 5000
 
 
 def export_log(home: Home, scope: Scope, out: TextIO) -> int:
-    written = 0
-    for written, (decision, _, reflection) in enumerate(_rows(home, scope), 1):  # noqa: B007
-        outcome = outcome_of(reflection) if reflection["text"] is not None else None
-        out.write(write_entry(entry_of(decision, outcome)))
+    rows, own, written = _rows(home, scope), OwnOutcomes(home).refresh(), 0
+    while some := list(islice(rows, _ROWS_AT_A_TIME)):
+        ours = {
+            decision["decision_id"]: outcome_of(reflection)
+            for decision, _, reflection in some
+            if reflection["text"] is not None and decision["logged_days"] is None
+        }
+        # Imported here after an upgrade or a restatement, these must not win over their successors.
+        with suppress(StorageError):  # a read-only home can still be exported
+            own.claim(ours.items())
+        out.writelines(write_entry(entry_of(row, ours.get(row["decision_id"]))) for row, _, _ in some)
+        written += len(some)
     return written
 
 
 def export_csv(home: Home, scope: Scope, out: TextIO) -> int:
-    """The decisions' own columns, then `result_*`, which an import takes for the user's other columns."""
+    """The decisions' own columns, then `result_*`, which an import leaves out and measures anew."""
     writer, written = csv.writer(out), 0
-    writer.writerow([*_DECISION, *(f"result_{name}" for name in (*_RESULT, "reflection"))])
+    writer.writerow([*_DECISION, *(f"result_{name}" for name in (*RESULTS, "reflection"))])
     for written, (decision, result, reflection) in enumerate(_rows(home, scope), 1):  # noqa: B007
         values = [
             *(decision[name] for name in _DECISION),
-            *(result[name] for name in _RESULT),
+            *(result[name] for name in RESULTS),
             reflection["text"],
         ]
         writer.writerow(map(_cell, values))
@@ -62,7 +74,7 @@ def _rows(home: Home, scope: Scope) -> Iterator[tuple[dict[str, Any], ...]]:
         rows = rows.filter(in_scope(rows, scope)).sort_by("decision_id")
         tables: list[pa.Table] = [
             rows,
-            align(returns.read(["decision_id", *_RESULT], of_year), rows["decision_id"]),
+            align(returns.read(["decision_id", *RESULTS], of_year), rows["decision_id"]),
             align(reflections.read(parts=of_year), rows["decision_id"]),
         ]
         for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):

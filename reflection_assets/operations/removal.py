@@ -15,11 +15,13 @@ from reflection_assets.decisions.log_file import LogFile
 from reflection_assets.decisions.log_sync import drop_entries
 from reflection_assets.decisions.logbook import kept_aside_path
 from reflection_assets.decisions.lookup import in_scope, rows_by_part, rows_with_ids
+from reflection_assets.decisions.model import normalize_source
 from reflection_assets.decisions.rejections import record_rejections
 from reflection_assets.decisions.step import update_decisions
+from reflection_assets.decisions.withdrawals import withdraw
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, Scope
-from reflection_assets.market.closes import closes_by_part, record_close
+from reflection_assets.market.closes import closes_by_part, record_close, with_closes
 from reflection_assets.pipeline import derive
 from reflection_assets.warehouse.disk import replace_file, writing
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
@@ -35,7 +37,8 @@ class Removed:
 
 def remove_picks(home: Home, scope: Scope, source: str | None) -> Removed:
     def chosen(rows: pa.Table) -> np.ndarray:
-        return in_scope(rows, scope) & (source is None or pc.equal(rows["source"], source).to_numpy())
+        of_source = source is None or pc.equal(rows["source"], normalize_source(source)).to_numpy()
+        return in_scope(rows, scope) & of_source
 
     return _remove(home, chosen, None)
 
@@ -63,7 +66,10 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
         if not keys:
             raise InputError("No stored decision matches, so nothing was removed.")
         going, backup = rows_with_ids(table, keys), io.BytesIO()
-        pq.write_table(going.drop_columns(["origin_file", "origin_row"]), backup)
+        closes = {
+            key: close for part in closes_by_part(home).values() for key, close in part.items() if key in keys
+        }
+        pq.write_table(with_closes(going, closes).drop_columns(["origin_file", "origin_row"]), backup)
         replace_file(folder / "picks.parquet", backup.getbuffer())
 
         # The inputs first: after a crash, a later run must not bring half of it back.
@@ -72,12 +78,13 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
         if origin and (dropped := home.path(origin)).is_relative_to(home.inbox) and dropped.exists():
             with writing(folder / "inbox" / dropped.name):
                 dropped.replace(folder / "inbox" / dropped.name)
-        for close in (close for part in closes_by_part(home).values() for close in part.values()):
-            if close["decision_id"] in keys:
-                record_close(home, close["decision_id"], close["exit_date"], None, None)
+        withdraw(home, going)
+        for key, close in closes.items():
+            record_close(home, key, close["exit_date"], None, None)
         for part, positions in rows_by_part(going).items():
             rows, gone = table.read_part(part), going["decision_id"].take(positions).combine_chunks()
             table.write_part(part, rows.filter(pc.invert(pc.is_in(rows["decision_id"], gone))))
         record_rejections(home, [], lambda row: row["file"] == origin or row["decision_id"] in keys)
+    update_decisions(home)  # forgets the file that left the inbox, so that it can be dropped there again
     derive(home, call_model=False)
     return Removed(len(keys), folder / "picks.parquet")

@@ -28,6 +28,7 @@ _DEMO_SETTINGS = {
 
 def write_home(root: Path) -> list[str]:
     """Adds what is missing, overwrites nothing, and names what it added."""
+    Home.open(root)  # refuses a file, or faulty settings, before anything is written
     prompts = [path.relative_to(BUNDLED).as_posix() for path in sorted((BUNDLED / "prompts").glob("*.md"))]
     added = [
         name

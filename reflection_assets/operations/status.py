@@ -5,10 +5,10 @@ from typing import Any
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.logbook import Logbook
-from reflection_assets.decisions.lookup import rows_in_scope, scope_of
+from reflection_assets.decisions.lookup import rows_in_scope
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import changed_inbox_files
-from reflection_assets.home import Home
+from reflection_assets.home import Home, Scope
 from reflection_assets.llm.budget import spent_today, spent_total
 from reflection_assets.operations.health import ADVICE
 from reflection_assets.reflection.step import waiting_reflections
@@ -66,9 +66,12 @@ def status_of(home: Home, examples: int) -> dict[str, Any]:
     }
 
 
-def pending_of(home: Home, ticker: str) -> dict[str, str]:
-    """Why each of a ticker's decisions has no reflection yet."""
-    scope = scope_of([ticker])
+def stored_in(home: Home, scope: Scope) -> int:
+    return rows_in_scope(home.warehouse.table(DECISION_ENTRIES), scope, ["ticker", "date"]).num_rows
+
+
+def pending_of(home: Home, scope: Scope) -> dict[str, str]:
+    """Why each of these decisions has no reflection yet."""
     rows = rows_in_scope(
         home.warehouse.table(REALIZED_RETURNS), scope, ["decision_id", "ticker", "date", "reason", "detail"]
     )

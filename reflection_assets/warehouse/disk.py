@@ -15,10 +15,11 @@ logger = logging.getLogger(__name__)
 
 _ADVICE = {
     errno.ENOSPC: "The disk is full. Free some space and run again.",
+    errno.EFBIG: "The file would pass the size that this disk or user allows.",
     errno.EDQUOT: "The disk quota is used up. Free some space and run again.",
     **dict.fromkeys(
         [errno.EROFS, errno.EACCES, errno.EPERM],
-        "The home is read-only for this user. Make it writable, or choose another with --home.",
+        "That place is read-only for this user. Make it writable, or choose another.",
     ),
 }
 
@@ -38,12 +39,14 @@ def writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def staged(path: Path, content: bytes | memoryview, *, durable: bool = True) -> Iterator[Path]:
-    """A finished temporary file beside `path`. The caller holds the lock that guards `path`.
+def staged(
+    path: Path, content: bytes | memoryview, *, durable: bool = True, suffix: str = "tmp"
+) -> Iterator[Path]:
+    """A finished temporary file beside `path`. The caller holds the lock that guards this `suffix`.
 
     Its name starts with a dot, so Parquet readers skip it, and is fixed, so crashes leave no pile.
     """
-    temporary = path.with_name(f".{path.name}.tmp")
+    temporary = path.with_name(f".{path.name}.{suffix}")
     try:
         with writing(path):
             with temporary.open("wb") as file:
@@ -52,7 +55,10 @@ def staged(path: Path, content: bytes | memoryview, *, durable: bool = True) -> 
                 if durable:
                     os.fsync(file.fileno())
             with suppress(FileNotFoundError, PermissionError):
-                temporary.chmod(path.stat().st_mode)
+                before = path.stat()
+                temporary.chmod(before.st_mode)
+                if os.name == "posix":  # a run as root must not lock the file's owner out
+                    os.chown(temporary, before.st_uid, before.st_gid)
             yield temporary
     finally:
         with suppress(OSError):

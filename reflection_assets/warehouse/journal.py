@@ -1,6 +1,8 @@
 """Append-only JSON Lines files, for facts that cannot be recomputed."""
 
 import json
+import os
+import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from reflection_assets.warehouse.disk import append_to_file, locked, writing
 from reflection_assets.warehouse.schemas.spec import FORMAT_VERSION, refuse_newer
 
 Record = dict[str, Any]
+_FORMAT = re.compile(rb'\{"format": ?(\d{1,9})')
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,7 @@ class Journal:
         """On disk when it returns. For a caller that must read and append under one `lock()`."""
         lines = "".join(json.dumps({"format": FORMAT_VERSION, **record}) + "\n" for record in records)
         if lines:
-            self._drop_torn_line()
-            append_to_file(self.path, lines.encode())
+            append_to_file(self.path, self._mend_end() + lines.encode())
 
     def read(self) -> list[Record]:
         return self.read_from(0)[0]
@@ -42,9 +44,10 @@ class Journal:
             with self.path.open("rb") as file:
                 file.seek(offset)
                 for line in file:
-                    if not line.endswith(b"\n"):
+                    if not _is_whole(line):
                         break
-                    records.append(self._parse(line, offset))
+                    if line.strip():
+                        records.append(self._parse(line, offset))
                     offset += len(line)
         except FileNotFoundError:
             pass
@@ -62,12 +65,48 @@ class Journal:
         refuse_newer(self.path, version)
         return record
 
-    def _drop_torn_line(self) -> None:
-        """A line without its newline was cut short by a crash, so nobody was told it is saved."""
-        if not self.path.exists() or not self.path.stat().st_size:
-            return
-        with writing(self.path), self.path.open("rb+") as file:
-            file.seek(-1, 2)
-            if file.read(1) != b"\n":
-                file.seek(0)
-                file.truncate(file.read().rfind(b"\n") + 1)
+    def last_line(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                size, reach = file.seek(0, os.SEEK_END), 4096
+                while True:
+                    file.seek(max(size - reach, 0))
+                    tail = file.read(min(size, reach))
+                    if (start := tail.rfind(b"\n", 0, -1) + 1) or reach >= size:
+                        return tail[start:]
+                    reach *= 16
+        except FileNotFoundError:
+            return b""
+
+    def _mend_end(self) -> bytes:
+        """Drops a line that a crash cut short. Returns the newline that a whole one may lack."""
+        last = self.last_line()
+        _refuse_newer_line(self.path, last)
+        if not last or last.endswith(b"\n"):
+            return b""
+        if _is_whole(last):
+            return b"\n"
+        with writing(self.path):
+            os.truncate(self.path, self.path.stat().st_size - len(last))
+        return b""
+
+
+def verify_journals(folder: Path) -> None:
+    """Stops a run before its first write if a newer release has written to a journal."""
+    for path in folder.rglob("*.jsonl"):
+        _refuse_newer_line(path, Journal(path).last_line())
+
+
+def _refuse_newer_line(path: Path, line: bytes) -> None:
+    if version := _FORMAT.match(line):
+        refuse_newer(path, int(version[1]))
+
+
+def _is_whole(line: bytes) -> bool:
+    """An editor may drop the last newline. A crash leaves less than a whole record."""
+    if line.endswith(b"\n"):
+        return True
+    try:
+        return isinstance(json.loads(line), dict)
+    except ValueError:
+        return False
