@@ -10,7 +10,7 @@ from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import HOLD, LESSON_IDS
 from reflection_assets.lessons.evidence import Evidence, read_evidence
-from reflection_assets.lessons.history import History, Lesson
+from reflection_assets.lessons.history import History, Lesson, read_events
 from reflection_assets.lessons.rules import LOWER, RAISE, Rules
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
 
@@ -26,7 +26,7 @@ class Contribution:
 
 def explain_lesson(home: Home, lesson_id: str, cutoff: int) -> tuple[Lesson, list[Contribution]]:
     settings = home.settings.review_agent
-    history = History(home.warehouse.table(LESSON_EVENTS).read(), settings.win_measure)
+    history = History(read_events(home.warehouse.table(LESSON_EVENTS)), settings.win_measure)
     standing, canonical = history.at(cutoff), "L-" + lesson_id.strip().lower().removeprefix("l-")
     if canonical not in LESSON_IDS or not standing.learned[code := LESSON_IDS.index(canonical)]:
         raise InputError(f"There is no lesson {lesson_id}. `reflection-assets lessons` lists them.")

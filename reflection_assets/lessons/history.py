@@ -1,5 +1,6 @@
 """The memory as it stood at any moment, read back from `lesson_events`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -10,6 +11,7 @@ from reflection_assets.clock import NEVER, from_day_number
 from reflection_assets.lessons.catalog import LESSON_IDS, OPPOSITE, SIZE, STATEMENTS
 from reflection_assets.lessons.rules import START, Standing
 from reflection_assets.warehouse.arrays import codes_in, integers, numbers
+from reflection_assets.warehouse.store import StoredTable
 
 _TIME_BITS = 40
 
@@ -33,6 +35,13 @@ class Lesson:
     similarity: float | None = None
     score: float | None = None
     matched: bool = False
+
+
+def read_events(table: StoredTable, parts: Iterable[str] | None = None) -> pa.Table:
+    """The columns of `lesson_events` that a History needs."""
+    return table.read(
+        ["lesson_id", "date", "known_at", "confidence", "helpful", "harmful", "active", "advice"], parts
+    )
 
 
 class History:

@@ -11,7 +11,7 @@ from reflection_assets.decisions.logbook import Logbook
 from reflection_assets.decisions.model import REGIMES
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import SIMILARITY, market_codes
-from reflection_assets.lessons.history import History, Lesson
+from reflection_assets.lessons.history import History, Lesson, read_events
 from reflection_assets.lessons.provisional import Correction, corrected, correction_for
 from reflection_assets.lessons.ranking import Ranking, best_evidenced, worth_showing
 from reflection_assets.lessons.rules import Rules, Standing
@@ -95,7 +95,7 @@ class Memory:
         if self._loaded is None or self._loaded[0] is not parts:
             self._loaded = (
                 parts,
-                History(self._events.table.read(), self._home.settings.review_agent.win_measure),
+                History(read_events(self._events.table), self._home.settings.review_agent.win_measure),
             )
             self._last, self._seen = None, ["", ""]
         if (seen := [signature(path) for path in self._watched]) != self._seen:

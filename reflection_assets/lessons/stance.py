@@ -6,7 +6,7 @@ import numpy as np
 
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE, market_codes, side_codes
-from reflection_assets.lessons.history import History
+from reflection_assets.lessons.history import History, read_events
 from reflection_assets.lessons.ranking import Ranking
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
 
@@ -24,7 +24,7 @@ def stances(
 ) -> Stances:
     settings = home.settings.review_agent
     history, ranking = (
-        History(home.warehouse.table(LESSON_EVENTS).read(), settings.win_measure),
+        History(read_events(home.warehouse.table(LESSON_EVENTS)), settings.win_measure),
         Ranking(settings),
     )
     markets, sides = market_codes(setups.astype(int), regimes.astype(int)), side_codes(directions)

@@ -7,7 +7,7 @@ import numpy as np
 from reflection_assets.clock import NEVER
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import SOURCES, in_known_order, read_part_evidence
-from reflection_assets.lessons.history import History
+from reflection_assets.lessons.history import History, read_events
 from reflection_assets.lessons.replay import replay
 from reflection_assets.warehouse.arrays import integers
 from reflection_assets.warehouse.incremental import Summary, in_threads, part_notes
@@ -61,7 +61,7 @@ def _replay_from(
     standing = [part for part in table.parts() if int(part) < year]
     events = LESSON_EVENTS.schema.empty_table()
     if evidence:
-        events = replay(in_known_order(evidence), home.settings.review_agent, table.read(parts=standing))
+        events = replay(in_known_order(evidence), home.settings.review_agent, read_events(table, standing))
     years = _years(integers(events["date"]))
     for part in sorted({*table.parts(), *map(str, np.unique(years))} - set(standing)):
         table.write_part(part, events[slice(*np.searchsorted(years, [int(part), int(part) + 1]))])
@@ -79,7 +79,7 @@ def update_lessons(home: Home) -> Summary:
     with warehouse.lock(LESSONS.name):
         inputs = fingerprint(events.signatures(), win_measure)
         if warehouse.load_state(LESSONS.name).get("tables") != [inputs, table.signature(WHOLE)]:
-            history = History(events.read(), win_measure)
+            history = History(read_events(events), win_measure)
             standing = history.at(NEVER)
             table.write(
                 {WHOLE: LESSONS.from_rows(map(vars, history.lessons(standing, NEVER, standing.learned)))}

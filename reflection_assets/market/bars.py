@@ -14,7 +14,7 @@ from reflection_assets.warehouse.arrays import factorize, integers, numbers
 from reflection_assets.warehouse.store import StoredTable, part_name
 
 # Pence read as pounds is 100x. With a wild day on top, it is still beyond this.
-_UNIT_JUMP = np.log(60)
+_UNIT_JUMP = 60
 # Smaller splits are stock dividends, whose ratio an ordinary day can match.
 _SMALLEST_SPLIT = np.log(1.2)
 _SPLIT_TOLERANCE = np.log(1.25)
@@ -57,17 +57,17 @@ class Bars:
 
     def suspects(self, vouched: Mapping[str, Sequence[date]]) -> np.ndarray:
         """Positions of the bars whose move from the bar before is suspect."""
-        jumps = np.zeros(len(self.prices))
-        np.abs(np.diff(np.log(self.prices)), out=jumps[1:])
-        suspect = (jumps >= _UNIT_JUMP) | integers(self.rows["unchecked_join"], 0).astype(bool)
-        lists_splits = self.rows["splits"].null_count < len(jumps)
+        moves = np.ones(len(self.prices))
+        np.divide(self.prices[1:], self.prices[:-1], out=moves[1:])
+        suspect = (moves >= _UNIT_JUMP) | (moves <= 1 / _UNIT_JUMP) | self.rows["unchecked_join"].to_numpy()
+        lists_splits = self.rows["splits"].null_count < len(moves)
         for position in np.flatnonzero(self.splits > 0).tolist() if lists_splits else ():
             span = self.known(self.rows["ticker"][position].as_py())
             size = abs(np.log(self.splits[position]))
             if size >= _SMALLEST_SPLIT and position < span.stop:
                 first, stop = position - _SPLIT_NEARBY_BARS, position + _SPLIT_NEARBY_BARS + 1
                 near = slice(max(first, span.start), min(stop, span.stop))
-                suspect[near] |= np.abs(jumps[near] - size) <= min(_SPLIT_TOLERANCE, size / 4)
+                suspect[near] |= np.abs(np.abs(np.log(moves[near])) - size) <= min(_SPLIT_TOLERANCE, size / 4)
         for ticker, span in self._stored.items():
             suspect[span.start] = False
             suspect[self._known[ticker].stop : span.stop] = False
