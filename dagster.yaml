@@ -1,6 +1,10 @@
 telemetry:
   enabled: false
 
+# The sign-up dialog on the first visit.
+nux:
+  enabled: false
+
 # File locks guard the tables. A limit here would only let runs killed outright clog the queue.
 concurrency:
   runs:

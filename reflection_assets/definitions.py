@@ -2,4 +2,4 @@
 
 from reflection_assets.defs import build_definitions
 
-defs = build_definitions()
+defs = build_definitions(default_executor=True)

@@ -3,21 +3,20 @@
 import json
 import time
 from datetime import date
+from typing import Any
 
 import dagster as dg
 
 from reflection_assets.defs.resource import HomeResource
 from reflection_assets.errors import ReflectionError
 from reflection_assets.home import Home
-from reflection_assets.operations.due import Work, pause_after, work_due
-from reflection_assets.review.weeks import WEEK, week_start_of
-from reflection_assets.warehouse.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
+from reflection_assets.operations.due import Work, pause_after, weeks_due, work_due
 
 REFRESH_JOB = "refresh"
 WEEKLY_JOB = "weekly_review"
 _REQUEST_TAG = "reflection_assets/request"
 _PRESUMED_DEAD_SECONDS = 300
-_RETRY = Work("the last run failed", "retry")
+_RETRY = Work("the last run failed", "retry", is_left_over=True)
 
 
 def week_range_tags(first: date, last: date) -> dict[str, str]:
@@ -34,29 +33,18 @@ def pending_picks(
     last = json.loads(context.cursor or "{}")
     try:
         home = reflection_home.open()
-        runs = (
-            context.instance.get_run_records(dg.RunsFilter(tags={_REQUEST_TAG: last["key"]}), limit=1)
-            if last
-            else []
-        )
-        run = runs[0] if runs else None
-        # A run that was killed outright stays "started" for ever. A live one holds a lock.
-        waited = time.time() - (run.update_timestamp.timestamp() if run else last.get("at", 0))
-        if home.warehouse.is_busy() or (
-            run and not run.dagster_run.is_finished and waited < _PRESUMED_DEAD_SECONDS
-        ):
+        run, waited = _requested_run(context.instance, last)
+        if home.warehouse.is_busy() or (run and _is_under_way(run, waited)):
             return dg.SkipReason("A run is under way.")
-        failed = run and run.dagster_run.status not in (
-            dg.DagsterRunStatus.SUCCESS,
-            dg.DagsterRunStatus.CANCELED,
-        )
+        failed = run and run.status not in (dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.CANCELED)
         work = work_due(home) or (_RETRY if failed else None)
     except ReflectionError as error:
         raise dg.Failure(str(error)) from None
     if work is None:
         context.update_cursor(None)
         return dg.SkipReason("Nothing is new, and no window has closed.")
-    attempts = last["attempts"] if failed or last.get("token") == work.token else 0
+    is_undone = failed or work.is_left_over or last.get("token") == work.token
+    attempts = last.get("attempts", 0) if is_undone else 0
     if attempts and (left := pause_after(attempts) - waited) > 0:
         return dg.SkipReason(f"Trying again in {left:.0f} s: {work.reason}.")
     key = str(time.time_ns())  # a used run key is never run again, so each attempt has its own
@@ -66,7 +54,21 @@ def pending_picks(
     return dg.RunRequest(run_key=key, tags={_REQUEST_TAG: key, "reason": work.reason})
 
 
-def weekly_schedule(home: Home) -> dg.ScheduleDefinition:
+def _requested_run(instance: dg.DagsterInstance, last: dict[str, Any]) -> tuple[dg.DagsterRun | None, float]:
+    """The run that the sensor last asked for, and the seconds since its last sign of life."""
+    runs = instance.get_runs(dg.RunsFilter(tags={_REQUEST_TAG: last["key"]}), limit=1) if last else []
+    events = instance.get_records_for_run(runs[0].run_id, limit=1, ascending=False).records if runs else []
+    return next(iter(runs), None), time.time() - (events[0].timestamp if events else last.get("at", 0))
+
+
+def _is_under_way(run: dg.DagsterRun, waited: float) -> bool:
+    """A run that was killed outright stays "started" for ever. A live one holds a lock or logs events."""
+    return run.status == dg.DagsterRunStatus.QUEUED or (
+        not run.is_finished and waited < _PRESUMED_DEAD_SECONDS
+    )
+
+
+def weekly_schedule(home: Home, first_partition: date) -> dg.ScheduleDefinition:
     review = home.settings.review_agent
 
     @dg.schedule(
@@ -77,20 +79,9 @@ def weekly_schedule(home: Home) -> dg.ScheduleDefinition:
     )
     def weekly_review_schedule(
         context: dg.ScheduleEvaluationContext, reflection_home: HomeResource
-    ) -> list[dg.RunRequest]:
+    ) -> dg.RunRequest:
         """Brings every asset up to date, then reports on the week just ended and on any that were missed."""
-        current = reflection_home.open()
-        ended = week_start_of(context.scheduled_execution_time.date(), current.settings) - WEEK
-        reported = [
-            week
-            for spec in (WEEKLY_REPORTS, PROMPT_EVALUATIONS)
-            for week in current.warehouse.table(spec).read(["week_start"])[0].to_pylist()
-        ]
-        first = week_start_of(max(reported), current.settings) + WEEK if reported else ended
-        # The week just ended gets a run of its own, so that its report shows on the asset's page.
-        ranges = [(first, ended - WEEK)] * (first < ended) + [(ended, ended)]
-        return [
-            dg.RunRequest(run_key=f"{start}/{end}", tags=week_range_tags(start, end)) for start, end in ranges
-        ]
+        first, ended = weeks_due(reflection_home.open(), context.scheduled_execution_time.date())
+        return dg.RunRequest(tags=week_range_tags(min(max(first, first_partition), ended), ended))
 
     return weekly_review_schedule

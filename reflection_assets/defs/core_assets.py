@@ -6,11 +6,13 @@ from pydantic import Field
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.defs.presentation import declared, described
 from reflection_assets.defs.resource import HomeResource, Narrowed
+from reflection_assets.home import Home
 from reflection_assets.lessons.step import update_lesson_events, update_lessons
 from reflection_assets.llm.budget import spent_total
 from reflection_assets.market.contexts import update_contexts
 from reflection_assets.market.returns_step import update_returns
 from reflection_assets.pipeline import get_prices, write_reflections
+from reflection_assets.warehouse.incremental import Summary
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
@@ -67,10 +69,12 @@ def reflections(
     context: dg.AssetExecutionContext, config: ReflectionConfig, reflection_home: HomeResource
 ) -> dg.MaterializeResult:
     with reflection_home.working(context.log) as home:
-        summary = write_reflections(home, config.scope(), upgrade=config.upgrade)
-        return dg.MaterializeResult(
-            metadata=described(home, REFLECTIONS, summary | {"total_spend_usd": spent_total(home)})
-        )
+        return dg.MaterializeResult(metadata=described(home, REFLECTIONS, reflect(home, config)))
+
+
+def reflect(home: Home, config: ReflectionConfig) -> Summary:
+    summary = write_reflections(home, config.scope(), upgrade=config.upgrade)
+    return summary | {"total_spend_usd": spent_total(home)}
 
 
 @dg.asset(**declared(LESSON_EVENTS, "memory"), deps=[reflections])

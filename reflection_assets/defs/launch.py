@@ -1,34 +1,26 @@
 """Runs the jobs from the command line, as runs that the UI lists."""
 
-import os
-import shutil
-import socket
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
-from sqlalchemy.exc import DBAPIError
 
 from reflection_assets.defs.automation import REFRESH_JOB, week_range_tags
 from reflection_assets.defs.build import WEEKS_JOB, build_definitions
+from reflection_assets.defs.instance import open_instance, process_tag
 from reflection_assets.errors import InputError, ReflectionError, StorageError
 from reflection_assets.home import Home
-from reflection_assets.operations.instance_folder import instance_folder
 from reflection_assets.review.weekly import stale_weeks
-from reflection_assets.warehouse.disk import locked, writing
+from reflection_assets.review.weeks import WEEK
 from reflection_assets.warehouse.incremental import Summary
 
-_PROCESS_TAG = ".dagster/reflection_assets_process"
-# Mirroring this terminal's output into the instance would delay and reorder it.
-_NO_CAPTURE = {
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
-}
+__all__ = ["Results", "open_instance", "run_everything", "run_job"]
+
+_LONGEST_GAP = 26 * WEEK  # recording that many unchanged weeks takes longer than starting another run
 
 
 @dataclass
@@ -53,11 +45,15 @@ def run_everything(
     }
     with open_instance(home) as instance:
         run_job(home, instance, REFRESH_JOB, results, ops=ops)
-        # Which weeks changed is known only now, so they get runs of their own. The last is alone in
-        # its run, so that its report shows on the asset's page.
-        weeks = stale_weeks(home)
-        for span in filter(None, (weeks[:-1], weeks[-1:])):
-            run_job(home, instance, WEEKS_JOB, results, tags=week_range_tags(span[0], span[-1]))
+        # Which weeks changed is known only now, so they get a run of their own.
+        totals: dict[str, Counter[str]] = {}
+        for first, last in _ranges(stale_weeks(home)):
+            weekly = Results()
+            run_job(home, instance, WEEKS_JOB, weekly, tags=week_range_tags(first, last))
+            for asset, summary in weekly.assets.items():
+                counts = totals.setdefault(asset, Counter())
+                counts.update({name: summary[name] for name in ("weeks", "written") if name in summary})
+                results.assets[asset] = {**summary, **counts}
     return results
 
 
@@ -81,57 +77,42 @@ def run_job(
         "resources": {"reflection_home": {"config": resource}},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
-    tags = {**(tags or {}), _PROCESS_TAG: f"{socket.gethostname()} {os.getpid()}"}
-    job = build_definitions(home.root).resolve_job_def(name)
-    selection = [dg.AssetKey(asset) for asset in assets] if assets else None
-    result = job.execute_in_process(
-        config, instance, tags=tags, asset_selection=selection, raise_on_error=False
-    )
+    tags = {**(tags or {}), **process_tag()}
+    options: dict[str, Any] = {
+        "run_config": config,
+        "instance": instance,
+        "tags": tags,
+        "asset_selection": [dg.AssetKey(asset) for asset in assets] if assets else None,
+        "raise_on_error": False,
+    }
+    job = build_definitions(home).resolve_job_def(name)
+    result: dg.ExecuteInProcessResult | dg.JobExecutionResult
+    if home.settings.execution.executor == "celery":
+        from reflection_assets.defs.broker import require_workers
+
+        require_workers(home)
+        arguments: Any = (name, str(home.root), resource["as_of"])
+        result = dg.execute_job(
+            dg.build_reconstructable_job(__name__, "job_for_workers", arguments), **options
+        )
+    else:
+        result = job.execute_in_process(**options)
     _collect(result.all_events, results)
     if not result.success:
         raise _failure(result.all_events, results)
 
 
-@contextmanager
-def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
-    folder = instance_folder(home)
-    try:
-        with writing(folder), _opened(folder, is_ours=folder.is_relative_to(home.root)) as instance:
-            _fail_dead_runs(instance)
-            yield instance
-    except DBAPIError as error:
-        raise StorageError(
-            f"Dagster cannot record the run in {folder}: {str(error.orig).strip()}. The tables are whole. "
-            "Check that the disk has room and can be written, or that the database is up."
-        ) from error
+def job_for_workers(name: str, root: str, as_of: str | None) -> dg.JobDefinition:
+    """How a worker builds the job again."""
+    return build_definitions(Home.open(root, as_of=as_of)).resolve_job_def(name)
 
 
-def _opened(folder: Path, *, is_ours: bool) -> dg.DagsterInstance:
-    if not is_ours:
-        return dg.DagsterInstance.local_temp(str(folder), overrides=_NO_CAPTURE)
-    # Dagster makes its databases in several steps, and cannot open ones that a crash left half made.
-    unfinished = folder / ".creating"
-    with locked(folder / ".lock"):
-        if unfinished.exists() or not (folder / "history").exists():
-            unfinished.touch()
-            for name in ("history", "schedules"):
-                shutil.rmtree(folder / name, ignore_errors=True)
-        instance = dg.DagsterInstance.local_temp(str(folder), overrides=_NO_CAPTURE)
-        unfinished.unlink(missing_ok=True)
-    return instance
-
-
-def _fail_dead_runs(instance: dg.DagsterInstance) -> None:
-    """A run that was killed outright would show as started for ever."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
-        host, _, pid = run.tags.get(_PROCESS_TAG, "").partition(" ")
-        if host == socket.gethostname() and os.name == "posix":
-            try:
-                os.kill(int(pid), 0)
-            except ProcessLookupError:
-                instance.report_run_failed(run, "Its process was killed. The next run went on from there.")
-            except PermissionError:
-                continue
+def _ranges(weeks: Sequence[date]) -> list[tuple[date, date]]:
+    ranges: list[tuple[date, date]] = []
+    for week in weeks:
+        first = ranges.pop()[0] if ranges and week - ranges[-1][1] <= _LONGEST_GAP else week
+        ranges.append((first, week))
+    return ranges
 
 
 def _collect(events: Sequence[dg.DagsterEvent], results: Results) -> None:
@@ -157,4 +138,7 @@ def _failure(events: Sequence[dg.DagsterEvent], results: Results) -> Exception:
             is_input = ours.metadata["exit_code"].value == InputError.exit_code
             return (InputError if is_input else ReflectionError)(ours.description)
         return ReflectionError(f"A step failed unexpectedly.\n{failure.error_display_string}")
+    for event in events:
+        if event.is_job_failure and (error := event.job_failure_data.error):
+            return ReflectionError(f"The run failed: {error.message.strip()}")
     return ReflectionError("The run was stopped. The next one goes on from there.")

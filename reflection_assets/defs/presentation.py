@@ -1,5 +1,7 @@
 """How a table presents itself in the UI: its description, columns, counts and preview."""
 
+import textwrap
+from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -10,6 +12,7 @@ from reflection_assets.warehouse.schemas.spec import TableSpec
 
 _PREVIEW_ROWS = 8
 _PREVIEW_CHARS = 160
+_LINE_CHARS = 50
 
 
 def declared(spec: TableSpec, group: str, switch: str | None = None) -> dict[str, Any]:
@@ -28,8 +31,6 @@ def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
     """A step's counts as metadata. The UI charts each number over time."""
     table = home.warehouse.table(spec)
     metadata = {name: value for name, value in summary.items() if value not in (None, "")}
-    if "markdown" in metadata:
-        metadata["report"] = dg.MetadataValue.md(metadata.pop("markdown"))
     if "rows" in metadata:
         metadata["dagster/row_count"] = metadata.pop("rows")
     if parts := table.parts():
@@ -37,6 +38,18 @@ def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
         filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
         metadata["preview"] = as_table(rows.select(filled).to_pylist())
     return metadata | {"path": dg.MetadataValue.path(table.folder)}
+
+
+def described_week(row: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """One week's report, files and figures. The UI charts each figure by week."""
+    report, page, diff = (folder / f"{row['week_start']}.{suffix}" for suffix in ("md", "html", "diff"))
+    metadata: dict[str, Any] = {}
+    if report.exists():
+        metadata["report"] = dg.MetadataValue.md(report.read_text("utf-8", "replace"))
+    for name, path in (("page", page), ("diff", diff)):
+        if path.exists():
+            metadata[name] = dg.MetadataValue.path(path)
+    return metadata | {name: round(value, 6) for name, value in row.items() if isinstance(value, int | float)}
 
 
 def as_table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
@@ -51,4 +64,10 @@ def _cell(value: Any) -> str:
     text = (
         "" if value is None else f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
     )
-    return text if len(text) <= _PREVIEW_CHARS else f"{text[:_PREVIEW_CHARS]}…"
+    if len(text) <= _LINE_CHARS // 2:
+        return text
+    # The UI wraps a wide table's cells at every space, which would leave one word to a line.
+    lines = textwrap.wrap(text[:_PREVIEW_CHARS], _LINE_CHARS, break_long_words=False, break_on_hyphens=False)
+    return " ".join(line.replace(" ", "\N{NO-BREAK SPACE}") for line in lines) + "…" * (
+        len(text) > _PREVIEW_CHARS
+    )

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
+
+import pyarrow.compute as pc
 
 from reflection_assets.clock import DAY, NEVER, seconds
 from reflection_assets.decisions.inbox import is_settled
@@ -16,12 +19,16 @@ from reflection_assets.market.file_feed import changed_price_files
 from reflection_assets.market.price_store import PriceStore
 from reflection_assets.market.prices import uses_yahoo
 from reflection_assets.market.yahoo_feed import CLOSE_DELAY
+from reflection_assets.reflection.parts import notes_by_part
 from reflection_assets.reflection.step import reflections_due
+from reflection_assets.review.weekly import stale_weeks
+from reflection_assets.review.weeks import WEEK, last_finished_week, week_start_of
 from reflection_assets.warehouse.disk import signature
 from reflection_assets.warehouse.incremental import part_notes
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.store import fingerprint
+from reflection_assets.warehouse.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
+from reflection_assets.warehouse.store import BUCKETS, fingerprint
 from reflection_assets.wording import count
 
 _LATE_BAR_DAYS = 3  # for this long, a bar that Yahoo lacks may only be late
@@ -35,11 +42,40 @@ class Work:
 
     reason: str
     token: str
+    is_left_over: bool = False  # nothing is new: it waits on a service that a run has already asked
 
 
 def work_due(home: Home) -> Work | None:
     found = list(_reasons(home))
-    return Work("; ".join(reason for reason, _ in found), fingerprint(found)) if found else None
+    if not found:
+        return None
+    is_left_over = all(evidence is None for _, evidence in found)
+    return Work("; ".join(reason for reason, _ in found), fingerprint(found), is_left_over)
+
+
+def weeks_due(home: Home, today: date) -> tuple[date, date]:
+    """From the first week that is missing or out of date, to the one that ended before `today`."""
+    ended = week_start_of(today, home.settings) - WEEK
+    if home.as_of:
+        ended = min(ended, last_finished_week(home))
+    review, reported = home.settings.review_agent, []
+    if review.weekly_reflection_enabled or review.prompt_meta_reflection_enabled:
+        spec = WEEKLY_REPORTS if review.weekly_reflection_enabled else PROMPT_EVALUATIONS
+        reported = home.warehouse.table(spec).read(["week_start"])[0].to_pylist()
+    # Picks that wait in the log are not in the tables yet, and may belong to a missed week.
+    missed = [week_start_of(max(reported), home.settings) + WEEK] if reported else []
+    return min([*stale_weeks(home), *missed, ended]), ended
+
+
+def first_week(home: Home) -> date | None:
+    """The week of the earliest pick."""
+    table = home.warehouse.table(DECISION_ENTRIES)
+    parts = table.parts()
+    if not parts:
+        return None
+    year = min(part[-4:] for part in parts)
+    days = table.read(["date"], [part for part in parts if part.endswith(year)])["date"]
+    return week_start_of(pc.min(days).as_py(), home.settings)
 
 
 def pause_after(attempts: int) -> int:
@@ -55,8 +91,13 @@ def _reasons(home: Home) -> Iterator[tuple[str, object]]:
         yield f"{count(len(dropped), 'file')} in the inbox", [signature(path) for path in dropped]
 
     notes, now = part_notes(home.warehouse, REALIZED_RETURNS), seconds(home.now())
-    if home.warehouse.table(DECISION_ENTRIES).row_count() != sum(part["rows"] for part in notes):
-        yield "decisions wait to be measured", None
+    stored, seen = home.warehouse.table(DECISION_ENTRIES).row_count(), sum(part["rows"] for part in notes)
+    if stored != seen:
+        yield "decisions wait to be measured", stored
+    resolved = seen - sum(sum(part["pending"].values()) for part in notes)
+    reflected = notes_by_part(home, BUCKETS).values()
+    if resolved > sum(part["rows"] + part["waiting"] + part["left_out"] for part in reflected):
+        yield "a run stopped before the reflections", resolved
     due = min((part["next_due"] for part in notes), default=NEVER)
     if due + (CLOSE_DELAY if uses_yahoo(home) and not home.as_of else 0) <= now:
         yield "a pending window has closed", due

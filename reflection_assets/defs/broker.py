@@ -1,0 +1,63 @@
+"""What a run and its Celery workers agree on: the queue, and how a worker shows that it is alive."""
+
+import re
+from typing import Any
+
+import redis
+
+from reflection_assets.errors import InputError, ReflectionError
+from reflection_assets.home import Home
+from reflection_assets.warehouse.store import fingerprint
+
+BEAT_SECONDS = 3
+LOST_AFTER_SECONDS = 30  # without a beat, a worker's steps go to another
+WORKER_MODULE = "reflection_assets.defs.worker"
+_CONNECT_SECONDS = 5
+
+
+def queue_of(home: Home) -> str:
+    """One for each home, so that homes can share a broker and never get each other's workers."""
+    return f"reflection-assets-{fingerprint(str(home.root))}"
+
+
+def presence_key(home: Home) -> str:
+    return f"{queue_of(home)}:served"
+
+
+def celery_settings(home: Home) -> dict[str, Any]:
+    return {
+        "task_default_queue": queue_of(home),
+        # A step is acknowledged once it is done, so one that dies with its worker is delivered again.
+        "task_acks_late": True,
+        "task_reject_on_worker_lost": True,
+        "worker_prefetch_multiplier": 1,
+        "broker_transport_options": {"visibility_timeout": LOST_AFTER_SECONDS, "max_retries": 3},
+        "broker_connection_retry_on_startup": True,
+    }
+
+
+def require_workers(home: Home) -> None:
+    """Without this, a run would wait for ever on steps that nobody takes."""
+    url = home.settings.execution.broker_url
+    shown = re.sub(r"(?<=//).*@|\?.*", "", url)  # without the password
+    try:
+        client = redis.Redis.from_url(
+            url, socket_connect_timeout=_CONNECT_SECONDS, socket_timeout=_CONNECT_SECONDS
+        )
+    except ValueError:
+        raise InputError(
+            f"execution.broker_url is {shown}. It must name a Redis server, such as redis://localhost:6379/0."
+        ) from None
+    try:
+        with client:
+            is_served = client.exists(presence_key(home))
+    except redis.RedisError as error:
+        raise ReflectionError(
+            f"The broker at {shown} cannot be reached: {str(error).rstrip('.')}. "
+            "Start Redis, or correct execution.broker_url."
+        ) from None
+    if not is_served:
+        raise ReflectionError(
+            f"No worker serves this home on {shown}. "
+            f"Start one: REFLECTION_HOME={home.root} celery -A {WORKER_MODULE} worker"
+        )
