@@ -10,10 +10,10 @@ from reflection_assets.clock import NEVER
 from reflection_assets.home import Home
 from reflection_assets.lessons.explain import explain_lesson
 from reflection_assets.pipeline import run_core
+from tests.lessons.learning import warned_shares
 from tests.support.homes import make_home, table, write_picks, write_prices
 from tests.support.loop import measured, rerun
 from tests.support.markets import make_picks, write_market
-from tests.support.pickers import overbought_loser
 
 INSTANT = {"instant_reflection_enabled": True}
 
@@ -107,28 +107,6 @@ def test_the_decisions_behind_a_lesson_add_up_to_its_evidence_and_confidence(tmp
         assert 0.5 * math.prod(call.factor for call in calls) == approx(stored.confidence)
     with pytest.raises(InputError, match="no lesson L-000000"):
         explain_lesson(Home.open(tmp_path), "L-000000", NEVER)
-
-
-def warned_shares(root, prices, seed, **review):
-    """After a year of picks, how often the top lesson is an [Avoid]: above RSI 70, and below 55."""
-    home = make_home(
-        root,
-        prices={"source": str(prices)},
-        review_agent={**INSTANT, "bias_protection_enabled": True, **review},
-    )
-    picks = overbought_loser(prices, seed, "2022-01-01", "2023-07-01")
-    run_core(home, [write_picks(root / "picks.csv", picks)])
-    agent, later = ReviewAgent(home), [pick for pick in picks if pick["date"] >= "2023-01-01"]
-
-    def share(chosen):
-        tops = [agent.get_similar_lessons(pick["ticker"], pick["date"], 1) for pick in chosen]
-        sections = [agent.vft_section(pick["ticker"], pick["date"]).splitlines()[2:3] for pick in chosen]
-        ranked = sum(top[0].lesson_type == "negative" for top in tops if top) / len(chosen)
-        return ranked, sum(line[0].startswith("- [Avoid]") for line in sections if line) / len(chosen)
-
-    return share([pick for pick in later if pick["rsi"] > 70]), share(
-        [pick for pick in later if pick["rsi"] < 55]
-    )
 
 
 @pytest.mark.parametrize("seed", [0, 1])

@@ -1,0 +1,35 @@
+"""Writes docs/tables.md from the schemas: python -m tests.support.manual"""
+
+from reflection_assets.warehouse.schemas import decisions, lessons, market, reflections, review
+from reflection_assets.warehouse.schemas.spec import TableSpec
+from tests.support.homes import ROOT
+
+TABLES = [
+    value
+    for module in (decisions, market, reflections, lessons, review)
+    for value in vars(module).values()
+    if isinstance(value, TableSpec)
+]
+PAGE = ROOT / "docs" / "tables.md"
+INTRODUCTION = """\
+# Tables
+
+Each is a folder under `data/warehouse/`, and `pandas.read_parquet(folder)` gives it whole. Returns are
+fractions at full precision, and timestamps are in UTC. All but `rejected_rows` are Dagster assets.
+
+For each of `returns.extra_horizons`, `realized_returns` also has two columns such as `return_21d` and
+`alpha_21d`. They are null until that window has closed.
+"""
+
+
+def tables_page():
+    sections = [
+        f"\n## {spec.name}\n\n{spec.doc}\n\n| Column | Type | Holds |\n|---|---|---|\n"
+        + "".join(f"| `{column.name}` | {column.type_name} | {column.doc} |\n" for column in spec.columns)
+        for spec in TABLES
+    ]
+    return INTRODUCTION + "".join(sections)
+
+
+if __name__ == "__main__":
+    PAGE.write_text(tables_page(), "utf-8")
