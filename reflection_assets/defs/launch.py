@@ -12,6 +12,7 @@ import dagster as dg
 from reflection_assets.defs.automation import REFRESH_JOB, week_range_tags
 from reflection_assets.defs.build import WEEKS_JOB, build_definitions
 from reflection_assets.defs.instance import open_instance, process_tag
+from reflection_assets.defs.weekly_assets import weekly_partitions
 from reflection_assets.errors import InputError, ReflectionError, StorageError
 from reflection_assets.home import Home
 from reflection_assets.review.weekly import stale_weeks
@@ -47,7 +48,8 @@ def run_everything(
         run_job(home, instance, REFRESH_JOB, results, ops=ops)
         # Which weeks changed is known only now, so they get a run of their own.
         totals: dict[str, Counter[str]] = {}
-        for first, last in _ranges(stale_weeks(home)):
+        earliest = weekly_partitions(home).start.date()  # earlier weeks lost their picks; any run drops them
+        for first, last in _ranges([max(week, earliest) for week in stale_weeks(home)]):
             weekly = Results()
             run_job(home, instance, WEEKS_JOB, weekly, tags=week_range_tags(first, last))
             for asset, summary in weekly.assets.items():

@@ -20,7 +20,7 @@ from reflection_assets.warehouse.incremental import Summary
 from reflection_assets.warehouse.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
 from reflection_assets.warehouse.schemas.spec import TableSpec
 
-# For a home with no picks: early enough that an import finds its weeks already listed in the UI.
+# The UI and each worker load the weeks once, so the list must already hold those of a later import.
 _FIRST_DAY = date(2000, 1, 1)
 _SWITCHES = {
     WEEKLY_REPORTS.name: "weekly_reflection_enabled",
@@ -43,14 +43,14 @@ def _without_beta_warning() -> Iterator[None]:
 
 
 def weekly_partitions(home: Home) -> dg.TimeWindowPartitionsDefinition:
-    """From the first pick's week to the last one that is over at the home's clock."""
-    last, early = last_finished_week(home), week_start_of(_FIRST_DAY, home.settings)
-    first = min(first_week(home) or early, last)
-    if home.settings.execution.executor == "celery":  # a worker loads the definitions only once
-        first = min(first, early)
+    """A home whose clock stands still, such as the demo's, lists only the weeks from its first pick."""
+    last, stands_still = last_finished_week(home), home.as_of == home.now()
+    first = min(first_week(home) or last, last)
+    if not stands_still or home.settings.execution.executor == "celery":
+        first = min(first, week_start_of(_FIRST_DAY, home.settings))
     return dg.WeeklyPartitionsDefinition(
         start_date=str(first),
-        end_date=str(last + WEEK) if home.as_of == home.now() else None,
+        end_date=str(last + WEEK) if stands_still else None,
         day_offset=(home.settings.review_agent.weekly_reflection_day + 1) % 7,  # Dagster counts from Sunday
         timezone=home.settings.timezone,
     )

@@ -96,6 +96,14 @@ def test_a_range_takes_one_run_and_each_week_shows_its_own_report(tmp_path):
         assert list(map(str, table(tmp_path, name)["week_start"])) == list(closed)
 
 
+@pytest.mark.parametrize(("last", "reported"), [(date(2024, 3, 11), 2), (date(2024, 2, 19), 0)])
+def test_weeks_that_the_ui_listed_before_the_first_import_can_still_be_run(tmp_path, last, reported):
+    home = small_home(tmp_path, review_agent=EVERY_SWITCH)
+    execute(home)
+    execute(home, "report_weeks", tags=week_range_tags(date(2024, 2, 19), last))
+    assert sum(week >= DAYS[0] for week in table(tmp_path, "weekly_reports")["week_start"]) == reported
+
+
 def test_the_weeks_run_from_the_first_pick_to_the_homes_clock(tmp_path):
     home = make_home(tmp_path, review_agent={"weekly_reflection_day": 2})
     drop(home, [{"date": "1999-03-05", "ticker": "AAA", "rating": "Buy"}])

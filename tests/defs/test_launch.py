@@ -10,7 +10,9 @@ import pytest
 from reflection_assets import DecisionLog
 from reflection_assets.defs.launch import open_instance, run_everything
 from reflection_assets.errors import InputError
-from reflection_assets.home import Home
+from reflection_assets.home import Home, Scope
+from reflection_assets.operations.removal import remove_picks
+from reflection_assets.review.weekly import stale_weeks
 from tests.defs.runs import DAYS, small_home
 from tests.support.homes import EVERY_SWITCH, make_home, stored_bytes, table
 
@@ -38,6 +40,16 @@ def test_run_fills_missing_weeks_redoes_only_changed_ones_and_is_listed(tmp_path
     changed = {Path(name).stem for name in after if "weekly_refl" in name and after[name] != before.get(name)}
     assert changed == {"2024-04-15", "2024-04-22"}
     assert table(tmp_path, "weekly_reports")["closed"].tolist() == [0, 1, 1, 0, 0, 0, 0, 2]
+
+
+def test_removing_the_earliest_picks_drops_their_weeks(tmp_path):
+    small_home(tmp_path, [("BBB", 0), ("AAA", 30)], review_agent=EVERY_SWITCH)
+    home = Home.open(tmp_path, as_of="2024-04-29")
+    run_everything(home)
+    remove_picks(home, Scope(("BBB",)), None)
+    run_everything(home)
+    assert list(map(str, table(tmp_path, "weekly_reports")["week_start"])) == ["2024-04-15", "2024-04-22"]
+    assert stale_weeks(home) == []
 
 
 def test_a_home_without_picks_runs(tmp_path):

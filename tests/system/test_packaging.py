@@ -1,0 +1,94 @@
+"""The wheel, built from the sdist and installed outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tarfile
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.homes import ROOT, table
+from tests.support.servers import dagster_ui, graphql
+
+PROMPTS = sorted(path.name for path in (ROOT / "prompts").glob("*.md"))
+
+
+def run(*command, cwd):
+    done = subprocess.run([str(word) for word in command], cwd=cwd, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def dist(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT, cwd=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def command(dist, tmp_path_factory):
+    """In a new environment that borrows this one's dependencies, but not its link to the checkout."""
+    folder = tmp_path_factory.mktemp("environment")
+    venv.create(folder, symlinks=os.name == "posix")
+    python, wheel = folder / "bin/python", next(dist.glob("*.whl"))
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        python,
+        "install",
+        "--no-deps",
+        "--no-index",
+        wheel,
+        cwd=folder,
+    )
+    (next(folder.glob("lib/*/site-packages")) / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    imported = run(python, "-c", "import reflection_assets; print(reflection_assets.__file__)", cwd=folder)
+    assert Path(imported).is_relative_to(folder)
+    return folder / "bin/reflection-assets"
+
+
+def test_the_distributions_hold_the_product_and_nothing_of_a_home(dist):
+    with zipfile.ZipFile(next(dist.glob("*.whl"))) as wheel:
+        names = [name for name in wheel.namelist() if ".dist-info/" not in name]
+    bundled = {name.removeprefix("reflection_assets/bundled/") for name in names if "/bundled/" in name}
+    assert bundled == {
+        *(f"prompts/{name}" for name in PROMPTS),
+        *(f"data/sample/{name}" for name in ("README.md", "picks.csv", "prices.csv")),
+        *("config.yaml", "dagster.yaml", "workspace.yaml"),
+    }
+    assert all(name.startswith("reflection_assets/") for name in names)
+    with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
+        names += [name.partition("/")[2] for name in sdist.getnames()]
+    assert not [name for name in names if name.endswith((".pyc", ".parquet", ".db", ".jsonl", ".lock"))]
+    assert all(name.startswith("data/sample/") for name in names if name.startswith(("data/", "logs/")))
+
+
+def test_the_demo_runs(command, tmp_path):
+    assert "Past analyses of" in run(command, "demo", cwd=tmp_path)
+    assert list((tmp_path / "demo-home/logs/weekly_reflection").glob("*.html"))
+
+
+def test_init_run_and_ui_work(command, tmp_path):
+    run(command, "init", cwd=tmp_path)
+    assert sorted(path.name for path in (tmp_path / "prompts").iterdir()) == PROMPTS
+    config = tmp_path / "config.yaml"
+    config.write_text(config.read_text().replace("source: yahoo", "source: prices.csv"))
+    rows = [f"2024-03-{day:02d},{name},{100 + day}" for day in (4, 5, 6, 7, 8, 11) for name in ("AAA", "SPY")]
+    (tmp_path / "prices.csv").write_text("\n".join(["date,ticker,close", *rows]))
+    (tmp_path / "picks.csv").write_text("date,ticker,rating\n2024-03-04,AAA,Buy\n")
+
+    results = json.loads(run(command, "run", "picks.csv", "--as-of", "2024-03-18", "--json", cwd=tmp_path))
+
+    assert results["assets"]["weekly_reports"]["closed"] == 1
+    assert table(tmp_path, "realized_returns")["raw_return"].tolist() == [pytest.approx(111 / 104 - 1)]
+    with dagster_ui([command, "ui"], cwd=tmp_path) as ui:
+        runs = graphql(ui.url, "{ runsOrError { ... on Runs { results { jobName } } } }")["runsOrError"]
+        assert {"refresh", "report_weeks"} <= {listed["jobName"] for listed in runs["results"]}
