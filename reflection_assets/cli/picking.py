@@ -8,13 +8,9 @@ from typing import Annotated
 
 import typer
 
-from reflection_assets.cli.terminal import Json, command_line, open_home, say, say_json
+from reflection_assets.cli.terminal import Json, Prices, command_line, open_home, price_source, say, say_json
 from reflection_assets.errors import InputError
 from reflection_assets.wording import count
-
-Prices = Annotated[
-    Path | None, typer.Option(help="For this call: a folder or file of prices.", metavar="PATH")
-]
 
 
 def add(
@@ -105,7 +101,7 @@ def reflect(
     from reflection_assets.operations.status import pending_of, stored_in
     from reflection_assets.wording import percent
 
-    home = open_home(ctx, prices=prices and prices.resolve())
+    home = open_home(ctx, prices=price_source(prices))
     resolved = resolve_entries(home, ticker, date, upgrade=upgrade)
     if json:
         return say_json(resolved)

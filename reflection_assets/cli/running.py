@@ -9,7 +9,17 @@ from typing import Annotated
 import typer
 
 from reflection_assets.cli.summaries import show_dry_run, show_run
-from reflection_assets.cli.terminal import AsOf, Json, command_line, open_home, program, say, say_json
+from reflection_assets.cli.terminal import (
+    AsOf,
+    Json,
+    Prices,
+    command_line,
+    open_home,
+    price_source,
+    program,
+    say,
+    say_json,
+)
 
 
 def demo(ctx: typer.Context) -> None:
@@ -57,9 +67,7 @@ def run(
     files: Annotated[
         list[Path] | None, typer.Argument(help="Files of picks: CSV, XLSX, JSON, Parquet or a markdown log.")
     ] = None,
-    prices: Annotated[
-        str | None, typer.Option(help="For this run: a folder or file of prices, or yahoo.", metavar="PATH")
-    ] = None,
+    prices: Prices = None,
     as_of: AsOf = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the model calls and their cost. Change nothing.")
@@ -77,11 +85,8 @@ def run(
 ) -> None:
     """Import files, and bring every asset up to date."""
     from reflection_assets.files.text import check_size
-    from reflection_assets.market.price_files import price_files
 
-    if prices and prices.lower() != "yahoo":
-        prices = str(Path(prices).expanduser().resolve())
-        price_files(Path(prices))
+    prices = price_source(prices)
     home, files = open_home(ctx, as_of=as_of, prices=prices), files or []
     for file in files:
         check_size(file)

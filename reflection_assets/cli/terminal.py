@@ -21,6 +21,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsOf = Annotated[
     str | None, typer.Option(help="Use only what was known by this date or time.", metavar="DATE")
 ]
+Prices = Annotated[
+    str | None, typer.Option(help="This time only: a folder or file of prices, or yahoo.", metavar="PATH")
+]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -36,6 +39,17 @@ def open_to_read(ctx: typer.Context, **overrides: Any) -> "Home":
     if not home.root.exists():
         say(f"Warning: {home.root} does not exist. Check --home, or run `init`.", "yellow", to_stderr=True)
     return home
+
+
+def price_source(typed: str | None) -> str | None:
+    """--prices, checked, and with a path made absolute: in settings it would be relative to the home."""
+    from reflection_assets.market.price_files import price_files
+
+    if not typed or typed.lower() == "yahoo":
+        return typed and "yahoo"
+    path = Path(typed).expanduser().resolve()
+    price_files(path)
+    return str(path)
 
 
 def say(text: str = "", style: str = "", *, to_stderr: bool = False) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from reflection_assets.decisions.logbook import kept_aside_path
 from reflection_assets.decisions.step import update_decisions
+from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
 from reflection_assets.market.contexts import update_contexts
 from reflection_assets.market.prices import update_prices
@@ -43,16 +44,22 @@ def dry_run(home: Home, files: Sequence[Path], *, replacing: bool, upgrade: bool
     with tempfile.TemporaryDirectory(prefix="reflection-dry-run-") as folder:
         with writing(Path(folder)):
             copy = _rehearsal_of(home, Path(folder).resolve())
-        summaries = {
-            "decision_entries": update_decisions(copy, files, replace=replacing),
-            "price_histories": update_prices(copy),
-            "realized_returns": update_returns(copy),
-        }
-        update_contexts(copy)
-        return summaries | {"estimate": estimate_reflections(copy, upgrade=upgrade)}
+        try:
+            summaries = {
+                "decision_entries": update_decisions(copy, files, replace=replacing),
+                "price_histories": update_prices(copy),
+                "realized_returns": update_returns(copy),
+            }
+            update_contexts(copy)
+            return summaries | {"estimate": estimate_reflections(copy, upgrade=upgrade)}
+        except StorageError as error:
+            if isinstance(error.__cause__, OSError) and error.__cause__.errno:
+                raise  # the temporary disk's fault
+            # A copy is damaged because its original is, so name that one.
+            raise StorageError(str(error).replace(str(copy.scratch), str(home.root))) from None
 
 
-def _rehearsal_of(home: Home, scratch: Path) -> Home:
+def _rehearsal_of(home: Home, scratch: Path) -> _Rehearsal:
     copy = _Rehearsal(home.root, home.settings, Warehouse(scratch / "data"), home.as_of, scratch=scratch)
     files = [(home.log_path, copy.log_path), (kept_aside_path(home), kept_aside_path(copy))]
     for name in ("warehouse", "journal", "state"):

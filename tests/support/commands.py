@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from unittest.mock import patch
 
 from reflection_assets.cli.main import main
+from reflection_assets.home import Home
 from tests.support.homes import make_home, table, write_picks, write_prices
 
 TICKERS = ("NVDA", "AAPL", "MSFT")
@@ -53,7 +54,14 @@ def rising_home(root, as_of=None, **settings):
     for ticker in TICKERS:
         write_prices(root, ticker, [100 + 2 * day for day in range(40)])
     write_prices(root, "SPY", [100 + day for day in range(40)])
-    return make_home(root, as_of, **settings)
+    return stop_clock(make_home(root, **settings), as_of) if as_of else make_home(root, **settings)
+
+
+def stop_clock(home, day):
+    """In the settings, so that it holds for commands too."""
+    with (home.root / "config.yaml").open("a") as config:
+        config.write(f"as_of: {day}\n")
+    return Home.open(home.root)
 
 
 def pick(ticker="NVDA", rating="Buy", date="2024-03-04", **columns):
