@@ -11,6 +11,7 @@ from reflection_assets.errors import DataFeedError, ModelError
 from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.lessons.step import update_lesson_events, update_lessons
 from reflection_assets.listings.exchanges import benchmark_of
+from reflection_assets.market.closes import closes_by_part
 from reflection_assets.market.contexts import update_contexts
 from reflection_assets.market.price_store import PriceStore
 from reflection_assets.market.prices import update_prices
@@ -36,7 +37,10 @@ def write_reflections(
     try:
         summary = update_reflections(home, scope=scope, upgrade=upgrade, call_model=call_model)
     except ModelError:
+        # The run stops here, but neither the entries that were answered nor the lessons wait on the model.
         sync_log(home)
+        update_lesson_events(home)
+        update_lessons(home)
         raise
     sync_log(home)
     return summary
@@ -72,24 +76,23 @@ def derive(
 
 
 def resolve_scope(home: Home, scope: Scope, *, upgrade: bool = False) -> list[str]:
-    """Phase B for one ticker. Returns the ids of the decisions that got a reflection."""
+    """Phase B for one ticker. Returns the ids of the decisions that got a new reflection."""
     update_decisions(home)
-    before = _authors(home, scope)
+    before = _reflected(home, scope)
     decisions = rows_in_scope(
         home.warehouse.table(DECISION_ENTRIES), scope, ["decision_id", "ticker", "date"]
     )
-    if len(before) == decisions.num_rows and not upgrade:
-        sync_log(home)
-        return []
-    get_prices(home, scope)
+    keys = set(decisions["decision_id"].to_pylist())
+    has_real_exit = any(keys.intersection(closes) for closes in closes_by_part(home).values())
+    if needs_prices := bool(keys - set(before)) or has_real_exit:
+        get_prices(home, scope)
     derive(home, scope, upgrade=upgrade)
-    reasons = rows_in_scope(home.warehouse.table(REALIZED_RETURNS), scope, ["ticker", "date", "reason"])[
-        "reason"
-    ]
-    if set(reasons.to_pylist()) & {Reason.NO_PRICES, Reason.FEED_ERROR, Reason.WINDOW_OPEN}:
+    returns_table = home.warehouse.table(REALIZED_RETURNS)
+    reasons = set(rows_in_scope(returns_table, scope, ["ticker", "date", "reason"])["reason"].to_pylist())
+    if needs_prices and reasons & {Reason.NO_PRICES, Reason.FEED_ERROR, Reason.WINDOW_OPEN}:
         ticker, returns = scope.tickers[0], home.settings.returns
         _require_prices(home, ticker, benchmark_of(ticker, returns.benchmark, returns.benchmarks))
-    return [key for key, author in _authors(home, scope).items() if before.get(key) != author]
+    return [key for key, text in _reflected(home, scope).items() if before.get(key) != text]
 
 
 def prepare_ticker(home: Home, ticker: str) -> None:
@@ -98,11 +101,9 @@ def prepare_ticker(home: Home, ticker: str) -> None:
     _require_prices(home, ticker)
 
 
-def _authors(home: Home, scope: Scope) -> dict[str, str]:
-    rows = rows_in_scope(
-        home.warehouse.table(REFLECTIONS), scope, ["decision_id", "ticker", "date", "author"]
-    )
-    return dict(zip(rows["decision_id"].to_pylist(), rows["author"].to_pylist(), strict=True))
+def _reflected(home: Home, scope: Scope) -> dict[str, str]:
+    rows = rows_in_scope(home.warehouse.table(REFLECTIONS), scope, ["decision_id", "ticker", "date", "text"])
+    return dict(zip(rows["decision_id"].to_pylist(), rows["text"].to_pylist(), strict=True))
 
 
 def _require_prices(home: Home, *tickers: str) -> None:

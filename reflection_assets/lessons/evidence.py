@@ -8,9 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.clock import DAY
 from reflection_assets.decisions.model import RATINGS, REGIMES, directions
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import FLAT, HOLD, OPPOSITE, lesson_codes, market_codes, side_codes
+from reflection_assets.market.calls import call_keys, first_known
 from reflection_assets.market.setups import BASES, setup_codes
 from reflection_assets.warehouse.arrays import align, codes_in, factorize, integers, numbers
 from reflection_assets.warehouse.incremental import in_threads
@@ -18,7 +20,7 @@ from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED
 from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
 
 SOURCES = (REALIZED_RETURNS, MARKET_CONTEXTS, REFLECTIONS)
-_RETURN_COLUMNS = ["decision_id", "ticker", "date", "rating", "known_at", "exit_date", "won"]
+_RETURN_COLUMNS = ["decision_id", "ticker", "date", "rating", "known_at", "won"]
 _CONTEXT_COLUMNS = ["decision_id", "decided_at", "regime", "rsi", "trend", "thesis_basis"]
 
 
@@ -53,16 +55,16 @@ class Evidence:
 
 def evidence_rows(returns: pa.Table, contexts: pa.Table, reflections: pa.Table, win_measure: str) -> pa.Table:
     """Evidence's columns, with decision_id and advice, from tables that are aligned row by row."""
-    sides, known_at = side_codes(directions(returns["rating"])), integers(returns["known_at"])
-    usable = np.flatnonzero(
+    direction, known_at = directions(returns["rating"]), integers(returns["known_at"])
+    sides = side_codes(direction)
+    usable = (
         (known_at >= 0)
         & (codes_in(returns["rating"], RATINGS) >= 0)
         & (integers(contexts["decided_at"]) >= 0)
     )
-    # Many analysts with one call on one day are one piece of evidence: the one that was known first.
-    calls = (factorize(returns["ticker"])[0].astype(np.int64) << 32 | integers(returns["date"])) * 3 + sides
-    usable = usable[np.argsort(known_at[usable], kind="stable")]
-    kept = np.sort(usable[np.unique(calls[usable], return_index=True)[1]])
+    kept = first_known(
+        call_keys(factorize(returns["ticker"])[0], integers(returns["date"]), direction), known_at, usable
+    )
 
     move = numbers(returns["alpha" if win_measure == "alpha" else "raw_return"])
     setups = setup_codes(numbers(contexts["rsi"]), integers(contexts["trend"], 0))
@@ -70,14 +72,14 @@ def evidence_rows(returns: pa.Table, contexts: pa.Table, reflections: pa.Table, 
         "decision_id": returns["decision_id"],
         "advice": reflections["lesson"],
         "known_at": known_at,
-        "exit_day": integers(returns["exit_date"]),
+        "exit_day": (known_at - 1) // DAY,
         "decided_at": integers(contexts["decided_at"]),
         "side": sides,
         "market": market_codes(setups, codes_in(contexts["regime"], REGIMES)),
         "basis": codes_in(pc.coalesce(reflections["source_type"], contexts["thesis_basis"]), BASES),
         "good": np.where(sides == HOLD, np.abs(move) < FLAT, integers(returns["won"], 0) == 1),
     }
-    return pa.table(columns).take(kept)
+    return pa.table(columns).filter(kept)
 
 
 def read_part_evidence(home: Home, part: str) -> pa.Table:

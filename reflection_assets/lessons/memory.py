@@ -97,7 +97,7 @@ class Memory:
                 parts,
                 History(read_events(self._events.table), self._home.settings.review_agent.win_measure),
             )
-            self._last, self._seen = None, ["", ""]
+            self._last, self._seen, self._corrections = None, ["", ""], {}
         if (seen := [signature(path) for path in self._watched]) != self._seen:
             records, self._offset = self._journal.read_from(self._offset)
             self._closes |= {record["decision_id"]: record for record in records}

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.clock import seconds
 from reflection_assets.decisions.lookup import part_of
-from reflection_assets.decisions.model import directions
+from reflection_assets.decisions.model import Reason, directions
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import Evidence, evidence_rows, read_part_evidence
 from reflection_assets.lessons.history import History
@@ -20,7 +20,7 @@ from reflection_assets.market.contexts import Charts, contexts_of
 from reflection_assets.market.pending import FeedStatus
 from reflection_assets.market.returns import has_won, measure
 from reflection_assets.market.sessions import Benchmark
-from reflection_assets.warehouse.arrays import dates, instants
+from reflection_assets.warehouse.arrays import instants
 from reflection_assets.warehouse.journal import Record
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
@@ -50,17 +50,13 @@ def correction_for(
     returns = measure(
         levelless, charts_of(ticker).bars, benchmark_named, FeedStatus({}, 0, 0), settings, now
     ).rows
-    if returns["status"][0].as_py() == "pending":
+    if returns["reason"][0].as_py() not in (None, Reason.SUSPECT):
         # The benchmark's close is not in yet. Until it is, the fills alone tell a win from a loss.
-        move, day = np.array([close["exit_price"] / close["entry"] - 1]), np.array([close["exit_date"]])
+        move = np.array([close["exit_price"] / close["entry"] - 1])
+        known_at = min(calendar_of(ticker).closes[close["exit_date"]], close["recorded_at"])
         returns = REALIZED_RETURNS.build(
             {name: returns[name] for name in ("decision_id", "ticker", "date", "rating")}
-            | {
-                "known_at": instants(calendar_of(ticker).closes[day]),
-                "exit_date": dates(day),
-                "raw_return": move,
-                "alpha": move,
-            }
+            | {"known_at": instants(np.array([known_at])), "raw_return": move, "alpha": move}
             | {"won": has_won(directions(decision["rating"]), move, move, "return")}
         )
     contexts = contexts_of(decision, charts_of(ticker), now)

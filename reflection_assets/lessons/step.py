@@ -13,7 +13,7 @@ from reflection_assets.warehouse.arrays import integers
 from reflection_assets.warehouse.incremental import Summary, in_threads, part_notes
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.store import WHOLE, fingerprint
+from reflection_assets.warehouse.store import WHOLE, fingerprint, year_of
 
 
 def update_lesson_events(home: Home) -> Summary:
@@ -21,7 +21,7 @@ def update_lesson_events(home: Home) -> Summary:
     table = warehouse.table(LESSON_EVENTS)
     with warehouse.lock(LESSON_EVENTS.name):
         closes = sorted(
-            close for notes in part_notes(warehouse, REALIZED_RETURNS) for close in notes["closes"]
+            close for notes in part_notes(warehouse, REALIZED_RETURNS) for close in notes["resolved_closes"]
         )
         sources = [warehouse.table(spec).signatures() for spec in SOURCES]
         inputs = {part: fingerprint([source.get(part) for source in sources]) for part in sources[0]}
@@ -32,7 +32,7 @@ def update_lesson_events(home: Home) -> Summary:
         ]
         if changed or not parts:
             # No outcome precedes its decision, so the years before the first changed one stand.
-            parts = _replay_from(home, min(int(part[-4:]) for part in changed) if parts else 0, inputs, parts)
+            parts = _replay_from(home, min(year_of(part) for part in changed) if parts else 0, inputs, parts)
         output = fingerprint(table.signatures(), settings)
         warehouse.save_state(LESSON_EVENTS.name, {"output": output, "parts": parts, "closes": closes})
     return {
@@ -46,7 +46,7 @@ def _replay_from(
 ) -> dict[str, Summary]:
     """Rewrites the events from `year` on, and gives the notes on each part of the evidence."""
     table = home.warehouse.table(LESSON_EVENTS)
-    needed = [part for part in inputs if int(part[-4:]) >= year or noted[part]["last_year"] >= year]
+    needed = [part for part in inputs if year_of(part) >= year or noted[part]["last_year"] >= year]
     evidence = in_threads(partial(read_part_evidence, home), needed)
     notes = {part: noted[part] for part in inputs if part not in needed}
     for position, (part, rows) in enumerate(zip(needed, evidence, strict=True)):

@@ -13,6 +13,7 @@ from reflection_assets.listings.exchanges import EVERY_DAY, exchange_of
 
 LAST_DAY = day_number(LATEST_DATE) + 2 * MAX_HOLDING_DAYS
 _FIRST_LISTED = date(1990, 1, 1)
+_LONGEST_HOLIDAY_DAYS = 12  # from one bar to the next, over a lunar new year
 _building = threading.Lock()
 
 
@@ -44,7 +45,12 @@ class Calendar:
         is_session = self.is_session[first:stop].copy()
         if len(bar_days):
             covered = slice(max(bar_days[0] - first, 0), max(bar_days[-1] - first, 0))
-            is_session[covered] &= self.listed[first:stop][covered]
+            if not (keep := self.listed[first:stop])[covered].all():
+                # Without a calendar, a day with no bar is a holiday, unless the gap is too long for one.
+                keep = keep.copy()
+                for gap in np.flatnonzero(np.diff(bar_days) > _LONGEST_HOLIDAY_DAYS):
+                    keep[max(bar_days[gap] - first, 0) : max(bar_days[gap + 1] - first, 0)] = True
+                is_session[covered] &= keep[covered]
             is_session[bar_days[slice(*np.searchsorted(bar_days, (first, stop)))] - first] = True
         return is_session
 

@@ -13,9 +13,14 @@ from reflection_assets.llm.messages import Reply, Request, storable
 from reflection_assets.warehouse.journal import Journal, Record
 from reflection_assets.warehouse.store import fingerprint
 
-__all__ = ["BudgetSpent", "ask", "model_available", "saved_answer"]
+__all__ = ["BudgetSpent", "NoAnswer", "ask", "model_available", "saved_answer"]
 
 MORE_ROOM = 4  # a model's thinking counts toward max_tokens, so a reply that was cut off gets this much more
+_CUT_OFF_ONCE = "cut off once"
+
+
+class NoAnswer(ModelError):
+    """The model declined or never finished. Asking again with the same prompt and model is pointless."""
 
 
 def model_available(home: Home) -> bool:
@@ -40,28 +45,32 @@ def ask(home: Home, prompt: str, *, key: str | None = None, max_tokens: int = 15
         records = journal.read()
         if (answer := _answer_in(records)) is not None:
             return answer
-        if refusals := [record for record in records if record["asked"] == asked]:
-            raise _no_answer(refusals[-1]["stop_reason"])
+        earlier = [record["stop_reason"] for record in records if record["asked"] == asked]
+        if earlier and earlier[-1] != _CUT_OFF_ONCE:
+            raise _no_answer(earlier[-1])
         return _ask(
             home,
             request,
             lambda record: journal.append_holding_lock([{"key": key, "asked": asked, **record}]),
+            was_cut_off=bool(earlier),
         )
 
 
-def _ask(home: Home, first: Request, save: Callable[[Record], None]) -> str:
+def _ask(home: Home, first: Request, save: Callable[[Record], None], *, was_cut_off: bool = False) -> str:
+    roomier = replace(first, max_tokens=first.max_tokens * MORE_ROOM)
     outcomes: list[Record] = []
 
     def keep(request: Request, reply: Reply) -> Request | None:
         if reply.stop_reason == "max_tokens" and request is first:
-            return replace(request, max_tokens=request.max_tokens * MORE_ROOM)
+            save({"stop_reason": _CUT_OFF_ONCE})
+            return roomier
         whole = reply.stop_reason == "end_turn" and reply.text
         outcomes.append({"text": reply.text} if whole else {"stop_reason": reply.stop_reason})
         save(outcomes[0])
         return None
 
     with Claude(home.settings.llm) as claude:
-        tally = send_all(claude, Budget(home), [first], keep)
+        tally = send_all(claude, Budget(home), [roomier if was_cut_off else first], keep)
     if problem := tally.failure or tally.over_budget:
         raise problem
     if (answer := _answer_in(outcomes)) is None:
@@ -69,8 +78,8 @@ def _ask(home: Home, first: Request, save: Callable[[Record], None]) -> str:
     return answer
 
 
-def _no_answer(stop_reason: str) -> ModelError:
-    return ModelError(f"Claude gave no whole answer ({stop_reason}). Change the prompt or llm.model.")
+def _no_answer(stop_reason: str) -> NoAnswer:
+    return NoAnswer(f"Claude gave no whole answer ({stop_reason}). Change the prompt or llm.model.")
 
 
 def _answer_in(records: list[Record]) -> str | None:

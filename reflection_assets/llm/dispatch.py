@@ -14,6 +14,7 @@ from reflection_assets.llm.messages import Reply, Request
 logger = logging.getLogger(__name__)
 
 Keep = Callable[[Request, Reply], Request | None]  # saves a reply, and may ask for another try
+Refused = Callable[[Request, str], None]  # notes that the service rejects this very request
 _FAILURES_IN_A_ROW = 3
 _PROGRESS_EVERY = 50
 
@@ -26,7 +27,9 @@ class Tally:
     failure: ModelError | None = None
 
 
-def send_all(claude: Claude, budget: Budget, requests: Iterable[Request], keep: Keep) -> Tally:
+def send_all(
+    claude: Claude, budget: Budget, requests: Iterable[Request], keep: Keep, refused: Refused | None = None
+) -> Tally:
     """Takes from `requests` only what it can pay for. One that fails does not stop the rest; a few do."""
     tally, fresh = Tally(), iter(requests)
     ahead: deque[Request] = deque()
@@ -46,7 +49,7 @@ def send_all(claude: Claude, budget: Budget, requests: Iterable[Request], keep: 
                     tally.over_budget = spent
                     break
                 tally.over_budget = None
-                flying.add(pool.submit(_call, claude, budget, charge, request, keep))
+                flying.add(pool.submit(_call, claude, budget, charge, request, keep, refused))
             if not flying:
                 return tally
             landed, flying = wait(flying, return_when=FIRST_COMPLETED)
@@ -68,13 +71,15 @@ def send_all(claude: Claude, budget: Budget, requests: Iterable[Request], keep: 
 
 
 def _call(
-    claude: Claude, budget: Budget, charge: Charge, request: Request, keep: Keep
+    claude: Claude, budget: Budget, charge: Charge, request: Request, keep: Keep, refused: Refused | None
 ) -> tuple[Reply, Request | None]:
     try:
         reply = claude.send(request)
     except CallFailed as failure:
         if not failure.timed_out:  # a call that timed out may have been billed
             budget.settle(charge, 0.0)
+        if refused and failure.refused and not (failure.fatal or failure.busy):
+            refused(request, str(failure))
         raise
     again = keep(request, reply)
     budget.settle(charge, reply.cost_usd)

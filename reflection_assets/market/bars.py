@@ -14,7 +14,7 @@ from reflection_assets.warehouse.arrays import factorize, integers, numbers
 from reflection_assets.warehouse.store import StoredTable, part_name
 
 # Pence read as pounds is 100x. With a wild day on top, it is still beyond this.
-_UNIT_JUMP = 60
+UNIT_JUMP = 60
 # Smaller splits are stock dividends, whose ratio an ordinary day can match.
 _SMALLEST_SPLIT = np.log(1.2)
 _SPLIT_TOLERANCE = np.log(1.25)
@@ -59,7 +59,7 @@ class Bars:
         """Positions of the bars whose move from the bar before is suspect."""
         moves = np.ones(len(self.prices))
         np.divide(self.prices[1:], self.prices[:-1], out=moves[1:])
-        suspect = (moves >= _UNIT_JUMP) | (moves <= 1 / _UNIT_JUMP) | self.rows["unchecked_join"].to_numpy()
+        suspect = (moves >= UNIT_JUMP) | (moves <= 1 / UNIT_JUMP) | self.rows["unchecked_join"].to_numpy()
         lists_splits = self.rows["splits"].null_count < len(moves)
         for position in np.flatnonzero(self.splits > 0).tolist() if lists_splits else ():
             span = self.known(self.rows["ticker"][position].as_py())

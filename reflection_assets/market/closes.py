@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.clock import from_day_number
+from reflection_assets.clock import from_day_number, seconds
 from reflection_assets.decisions.lookup import part_of
 from reflection_assets.home import Home
 from reflection_assets.warehouse.arrays import align
@@ -46,4 +46,4 @@ def record_close(
     """Without prices, it withdraws the decision's recorded close."""
     record = {"decision_id": decision_id, "ticker": decision_id.split(":")[1], "exit_date": exit_day}
     record |= {"entry": entry, "exit_price": exit_price}
-    closes_journal(home).append([{"id": fingerprint(record), **record}])
+    closes_journal(home).append([{"id": fingerprint(record), **record, "recorded_at": seconds(home.now())}])

@@ -16,7 +16,7 @@ from reflection_assets.listings.tickers import normalize_ticker
 from reflection_assets.market.bars import ticker_slices
 from reflection_assets.market.price_files import price_files, read_price_file
 from reflection_assets.market.price_store import PriceStore, as_price_rows
-from reflection_assets.market.stitch import deliver, stitch
+from reflection_assets.market.stitch import deliver, last_day, stitch
 from reflection_assets.warehouse.arrays import factorize, integers
 from reflection_assets.warehouse.disk import signature
 from reflection_assets.warehouse.incremental import in_threads
@@ -68,7 +68,7 @@ def load_price_files(home: Home, store: PriceStore, *, refresh: bool) -> int:
                 notes["until"] = now + 1
         seen[str(path)] = notes
     if files:
-        in_threads(lambda bucket: _load_bucket(store, bucket, files, now), BUCKETS)
+        in_threads(lambda bucket: _load_bucket(store, bucket, files, now, refresh), BUCKETS)
     store.state |= {"source": str(source), "errors": _errors(seen)}
     if not store.last_days() and not home.as_of:
         causes = [notes["error"] for notes in seen.values() if "error" in notes]
@@ -91,9 +91,10 @@ def _read(home: Home, path: Path, *, alone: bool) -> _PriceFile:
     return _PriceFile(bars, buckets, int(path.stat().st_mtime))
 
 
-def _load_bucket(store: PriceStore, bucket: int, files: list[_PriceFile], now: int) -> None:
+def _load_bucket(store: PriceStore, bucket: int, files: list[_PriceFile], now: int, refresh: bool) -> None:
     delivered = [(file, mine) for file in files if (mine := file.buckets == bucket).any()]
     histories = store.histories(bucket) if delivered else {}
+    to_forget = set(histories) if refresh else set()
     for file, mine in delivered:
         bars = file.bars.filter(mine)
         keys = factorize(bars["ticker"])[0].astype(np.int64) << 32 | integers(bars["date"]) + 2**31
@@ -101,18 +102,22 @@ def _load_bucket(store: PriceStore, bucket: int, files: list[_PriceFile], now: i
             bars = bars.take(np.argsort(keys, kind="stable"))
         rows = as_price_rows(dict(zip(bars.column_names, bars.columns, strict=True)))
         for ticker, span in ticker_slices(bars["ticker"]).items():
-            history = rows[span]
-            if delivery := deliver(history, _last_finished_day(ticker, history, file.saved_at, now)):
-                histories[ticker] = stitch(histories.get(ticker), delivery)[0]
+            history, stored = rows[span], histories.get(ticker)
+            if delivery := deliver(history, _last_finished_day(ticker, history, file.saved_at, now, stored)):
+                histories[ticker] = stitch(None if ticker in to_forget else stored, delivery)[0]
+                to_forget.discard(ticker)
     store.write(bucket, histories)
 
 
-def _last_finished_day(ticker: str, history: pa.Table, saved_at: int, now: int) -> int:
+def _last_finished_day(
+    ticker: str, history: pa.Table, saved_at: int, now: int, stored: pa.Table | None
+) -> int:
     """A file saved during a session holds that session's bar unfinished, however old the file grows."""
-    last = int(integers(history["date"][-1:])[0])
-    if 0 <= last - saved_at // DAY <= 1:
-        now = min(now, saved_at)
-    return last if last < now // DAY else calendar_of(ticker).last_closed_day(now)
+    last = last_day(history)
+    day = last if last < now // DAY else max(calendar_of(ticker).last_closed_day(now), last_day(stored))
+    return (
+        min(day, calendar_of(ticker).last_closed_day(saved_at)) if 0 <= last - saved_at // DAY <= 1 else day
+    )
 
 
 def _errors(seen: dict[str, dict]) -> dict[str, str]:

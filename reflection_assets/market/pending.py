@@ -45,6 +45,11 @@ def _explain(picks: Picks, window: Window, feed: FeedStatus, row: int) -> tuple[
     ticker, benchmark = picks.tickers[picks.rows[row]], picks.benchmarks[picks.benchmark_of[row]]
 
     if np.isnan(window.raw_return[row]):
+        if entry == exit_:
+            return (
+                Reason.EXIT_MISSING,
+                f"it exits in its entry session, {_on(entry)}, so only fills can measure it",
+            )
         first, last = int(picks.grid.first_bar[picks.rows[row]]), int(picks.grid.last_bar[picks.rows[row]])
         missing = entry if np.isnan(window.entry_price[row]) else exit_
         if ticker in feed.errors:
@@ -74,5 +79,5 @@ def _explain(picks: Picks, window: Window, feed: FeedStatus, row: int) -> tuple[
         name, day = benchmark.ticker, int(window.benchmark_suspect_day[row])
     return (
         Reason.SUSPECT,
-        f"{name}'s move on {_on(day)} may be a change of scale; if real, add it to prices.vouched",
+        f"{name}'s close or fill on {_on(day)} may be on another scale; if not, see prices.vouched",
     )

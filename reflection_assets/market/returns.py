@@ -12,7 +12,7 @@ from reflection_assets.listings.exchanges import benchmark_of, exchange_of
 from reflection_assets.market.bars import Bars
 from reflection_assets.market.levels import first_hits, split_factors
 from reflection_assets.market.pending import FeedStatus, explain
-from reflection_assets.market.sessions import Benchmark, SessionGrid
+from reflection_assets.market.sessions import Benchmark, SessionGrid, enters_later
 from reflection_assets.market.windows import Picks, Window, measure_window
 from reflection_assets.settings import Settings
 from reflection_assets.warehouse.arrays import dates, factorize, instants, integers, labels, numbers
@@ -56,27 +56,35 @@ def measure(
         bars, tickers, days.min(), max(days.max(), real_exit.max()), max([period.max(), *horizons])
     )
 
-    if settings.returns.entry == "next_close":
-        waits = np.ones(len(days), bool)
-    else:
-        waits = integers(decisions["time"]) >= grid.close_time(rows, days)
-    entry = grid.on_or_after(rows, days + waits)
-    exit_ = entry + period
-    fills = np.full(len(days), np.nan)
-    if (closed := real_exit >= 0).any():
-        exit_ = np.where(closed, grid.on_or_after(rows, np.maximum(real_exit, days)), exit_)
-        entry = np.minimum(entry, exit_)
-        fills = np.where(closed, numbers(decisions["exit_price"]) / numbers(decisions["entry"]), np.nan)
-        if (filled := np.flatnonzero(~np.isnan(fills))).size:
-            for sessions, power in ((entry, 1), (exit_, -1)):  # the splits between the two fills
-                fills[filled] *= (
-                    split_factors(bars, tickers, rows[filled], grid.day(rows, sessions)[filled]) ** power
-                )
+    times = integers(decisions["time"])
+    entry = grid.on_or_after(
+        rows, days + enters_later(times, grid.close_time(rows, days), settings.returns.entry)
+    )
+    exit_ = np.where(real_exit >= 0, grid.on_or_after(rows, np.maximum(real_exit, days)), entry + period)
+    entry = np.minimum(entry, exit_)
+    fills = np.where(real_exit >= 0, numbers(decisions["exit_price"]) / numbers(decisions["entry"]), np.nan)
+    if (filled := np.flatnonzero(~np.isnan(fills))).size:
+        since_entry, since_exit = (
+            split_factors(bars, tickers, rows[filled], grid.day(rows, sessions)[filled])
+            for sessions in (entry, exit_)
+        )
+        fills[filled] *= since_entry / since_exit
 
     names, benchmarks, shares_market = _benchmarks(tickers, benchmark_named, settings)
-    suspects = bars.suspects(settings.prices.vouched)
+    vouched = settings.prices.vouched
     picks = Picks(
-        tickers, rows, entry, grid, bars, suspects, benchmarks, names[rows], shares_market[rows], now
+        tickers,
+        rows,
+        times,
+        entry,
+        grid,
+        bars,
+        bars.suspects(vouched),
+        vouched,
+        benchmarks,
+        names[rows],
+        shares_market[rows],
+        now,
     )
     window = measure_window(picks, exit_, fills)
     done, direction = window.resolved, directions(decisions["rating"])

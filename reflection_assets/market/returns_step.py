@@ -57,6 +57,16 @@ def pending_by_reason(home: Home) -> Counter[str]:
     )
 
 
+def _resolved_among(rows: pa.Table, keys: list[str]) -> list[str]:
+    if not keys:
+        return []
+    return (
+        rows["decision_id"]
+        .filter(pc.and_(pc.is_in(rows["decision_id"], pa.array(keys)), rows["reason"].is_null()))
+        .to_pylist()
+    )
+
+
 class _ReturnsStep:
     def __init__(self, home: Home) -> None:
         self._home, self._settings = home, home.settings
@@ -70,7 +80,11 @@ class _ReturnsStep:
     def update_bucket(self, bucket: int) -> list[str]:
         """Returns a line for each restated decision."""
         warehouse, settings = self._home.warehouse, self._settings
-        parts = {*self._decisions.parts(bucket), *self.table.parts(bucket)}
+        parts = {
+            *self._decisions.parts(bucket),
+            *self.table.parts(bucket),
+            *Freshness(warehouse, REALIZED_RETURNS, bucket).parts,
+        }
         if not parts:
             return []
         with warehouse.lock(state_name(REALIZED_RETURNS, bucket)):
@@ -98,6 +112,7 @@ class _ReturnsStep:
                 self.table.write_part(part, rows)
                 benchmarks = pc.unique(rows["benchmark"]).to_pylist()
                 reasons = rows["reason"].drop_null().value_counts().to_pylist()
+                recorded = closes.get(part, {})
                 still_open = integers(rows["due_at"], NEVER)
                 freshness.record(
                     part,
@@ -109,7 +124,8 @@ class _ReturnsStep:
                     pending={reason["values"]: reason["counts"] for reason in reasons},
                     next_due=int(still_open[still_open > now].min(initial=NEVER)),
                     last_overdue=int(still_open[still_open <= now].max(initial=0)),
-                    closes=[record["id"] for record in closes.get(part, {}).values()],
+                    closes=[record["id"] for record in recorded.values()],
+                    resolved_closes=[recorded[key]["id"] for key in _resolved_among(rows, list(recorded))],
                 )
             freshness.save()
         return restated
@@ -129,6 +145,12 @@ class _ReturnsStep:
                     ticker,
                     fallback,
                 )
+        lone = pc.and_(
+            decisions["exit_price"].is_valid(),
+            pc.or_(decisions["entry"].is_null(), decisions["exit_date"].is_null()),
+        )
+        for key in decisions["decision_id"].filter(lone)[:1].to_pylist():
+            logger.warning("%s has an exit price but no entry or no exit date, so closes measure it.", key)
         measured = measure(
             decisions, bars, lambda name: self._benchmark(name, now), self._feed, self._settings, now
         )

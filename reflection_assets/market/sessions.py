@@ -10,6 +10,11 @@ from reflection_assets.listings.exchanges import exchange_of
 from reflection_assets.market.bars import Bars
 
 
+def enters_later(times: np.ndarray, closes: np.ndarray, entry_rule: str) -> np.ndarray:
+    """Whether each decision misses the close of its own date. A time is -1 where there is none."""
+    return (times >= closes) | (entry_rule == "next_close")
+
+
 class SessionGrid:
     """A row per ticker and a column per day. Sessions are numbered along the rows, so that
     "five sessions later" is an addition."""

@@ -27,6 +27,11 @@ class Delivery:
     last_day: int
 
 
+def last_day(history: pa.Table | None) -> int:
+    """A delivery is not cut before this day, whatever the as-of date: a history has one scale."""
+    return int(integers(history["date"][-1:])[0]) if history else 0
+
+
 def deliver(rows: pa.Table, last_closed_day: int) -> Delivery | None:
     """`rows` are in date order. Later bars are dropped, and the splits among them undone."""
     days = integers(rows["date"])

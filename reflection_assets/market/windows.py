@@ -1,11 +1,16 @@
 """The return and alpha of many decisions between their entry and one exit."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
-from reflection_assets.market.bars import Bars
+from reflection_assets.clock import from_day_number
+from reflection_assets.market.bars import UNIT_JUMP, Bars
 from reflection_assets.market.sessions import Benchmark, SessionGrid
+
+_FILLS_APART = 1.8  # from the closes: a split that the source does not list, or a typing error
 
 
 @dataclass(frozen=True)
@@ -14,10 +19,12 @@ class Picks:
 
     tickers: list[str]
     rows: np.ndarray  # positions in `tickers`, and so rows of the grid
+    times: np.ndarray  # -1 where a decision has only a date
     entry: np.ndarray  # session numbers
     grid: SessionGrid
     bars: Bars
     suspects: np.ndarray  # positions in the bars
+    vouched: Mapping[str, Sequence[date]]
     benchmarks: list[Benchmark]
     benchmark_of: np.ndarray
     shares_market: np.ndarray  # with its benchmark
@@ -52,13 +59,14 @@ def measure_window(picks: Picks, exit_: np.ndarray, fills: np.ndarray | None = N
     growth = exit_price / entry_price
     suspect_bar = _first_within(picks.suspects, entry_bar, exit_bar)
     suspect_day = np.nan_to_num(at_bars(picks.bars.days, suspect_bar), nan=-1).astype(int)
-    if fills is not None:
-        growth, suspect_day = (
-            np.where(np.isnan(fills), growth, fills),
-            np.where(np.isnan(fills), suspect_day, -1),
-        )
+    growth[exit_ == picks.entry] = np.nan  # one close is no window
+    if fills is not None and (filled := np.flatnonzero(~np.isnan(fills))).size:
+        by_closes = np.where(suspect_day < 0, growth, np.nan)[filled]
+        suspect_day[filled] = _suspect_fills(picks, filled, fills[filled], by_closes, exit_day[filled])
+        growth[filled] = fills[filled]
 
-    known_at = grid.close_time(rows, exit_day)
+    # A trade made and closed after the bell is not known at the bell.
+    known_at = np.maximum(grid.close_time(rows, exit_day), picks.times + 1)
     start, end, benchmark_suspect_day = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), int)
     for position, benchmark in enumerate(picks.benchmarks):
         mine = np.flatnonzero(picks.benchmark_of == position)
@@ -78,6 +86,22 @@ def measure_window(picks: Picks, exit_: np.ndarray, fills: np.ndarray | None = N
         *(entry_day, exit_day, known_at, entry_price, exit_price, start, end),
         *(raw_return, benchmark_return, alpha, suspect_day, benchmark_suspect_day, resolved),
     )
+
+
+def _suspect_fills(
+    picks: Picks, chosen: np.ndarray, fills: np.ndarray, by_closes: np.ndarray, exit_day: np.ndarray
+) -> np.ndarray:
+    """The exit day where the fills tell another story than the closes do, and -1 elsewhere."""
+    apart = np.where(
+        np.isnan(by_closes),
+        np.abs(np.log(fills)) >= np.log(UNIT_JUMP),
+        np.abs(np.log(fills / by_closes)) >= np.log(_FILLS_APART),
+    )
+    for row in np.flatnonzero(apart):
+        apart[row] = from_day_number(exit_day[row]) not in picks.vouched.get(
+            picks.tickers[picks.rows[chosen[row]]], ()
+        )
+    return np.where(apart, exit_day, -1)
 
 
 def at_bars(values: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from reflection_assets.listings.calendars import calendar_of
 from reflection_assets.listings.exchanges import benchmark_of
 from reflection_assets.market.closes import closes_journal
 from reflection_assets.market.price_store import PriceStore
-from reflection_assets.market.stitch import deliver, stitch
+from reflection_assets.market.stitch import deliver, last_day, stitch
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
 from reflection_assets.warehouse.store import bucket_of
@@ -189,7 +189,8 @@ class _Feed:
             return None
         calendar, asked = calendar_of(ticker), self._asked.get(ticker, {})
         earliest = min(start, asked.get("from", start))
-        delivery = None if reply is None else deliver(reply, calendar.last_closed_day(self._now))
+        through = max(calendar.last_closed_day(self._now), last_day(histories.get(ticker)))
+        delivery = None if reply is None else deliver(reply, through)
         if delivery:
             history, checked = stitch(histories.get(ticker), delivery)
             if not checked and start > earliest:
@@ -197,11 +198,11 @@ class _Feed:
             if history.num_rows:
                 histories[ticker] = history
         self.outcomes["empty" if reply is None else "bars"] += 1
-        last = day_number(histories[ticker]["date"][-1].as_py()) if ticker in histories else None
+        last = last_day(histories.get(ticker)) or None
         self._store.errors.pop(ticker, None)
         self._asked[ticker] = {
             "from": earliest,
-            "through": calendar.last_closed(self._now),
+            "through": through,
             "last": last,
             "misses": asked.get("misses", 0) + 1 if last == self.last_days.get(ticker) else 0,
             "at": int(time.time()),

@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from reflection_assets.api import DecisionLog, ReviewAgent
+from reflection_assets.api import DecisionLog
 from reflection_assets.clock import seconds
 from reflection_assets.decisions.log_rows import local_day
 from reflection_assets.decisions.logbook import Logbook
@@ -13,12 +13,12 @@ from reflection_assets.decisions.ratings import find_rating
 from reflection_assets.decisions.thesis import compose_thesis, read_thesis
 from reflection_assets.errors import DataFeedError, InputError
 from reflection_assets.home import Home
-from reflection_assets.lessons.vft import shown_lessons
+from reflection_assets.lessons.memory import Memory
+from reflection_assets.lessons.vft import shown_lessons, write_section
 from reflection_assets.listings.exchanges import benchmark_of
 from reflection_assets.llm.ask import ask, model_available
 from reflection_assets.llm.client import KEY_VARIABLE
 from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
-from reflection_assets.market.contexts import current_context
 from reflection_assets.picker.briefing import describe_market
 from reflection_assets.picker.query import tickers_in
 from reflection_assets.pipeline import prepare_ticker
@@ -61,9 +61,10 @@ def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False
         raise InputError(f"Picks need Claude: set {KEY_VARIABLE}, and llm.provider to auto or anthropic.")
     for ticker in tickers:
         prepare_ticker(home, ticker)
-    log, agent, logbook = DecisionLog(home), ReviewAgent(home), Logbook(home)
+    log, logbook = DecisionLog(home), Logbook(home)
+    memory = Memory(home, logbook)
     # All are briefed first, so that a ticker without prices stops the run before any pick is paid for.
-    briefings = {ticker: _brief(home, log, agent, ticker, query) for ticker in tickers}
+    briefings = {ticker: _brief(home, log, memory, ticker, query) for ticker in tickers}
     return [
         (_already_logged(logbook, ticker, briefing.moment) if reflect else None)
         or _pick(home, log if reflect else None, ticker, briefing, debate)
@@ -71,9 +72,10 @@ def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False
     ]
 
 
-def _brief(home: Home, log: DecisionLog, agent: ReviewAgent, ticker: str, query: str) -> _Briefing:
+def _brief(home: Home, log: DecisionLog, memory: Memory, ticker: str, query: str) -> _Briefing:
     settings, now = home.settings, home.now().replace(microsecond=0)
-    market = current_context(home, ticker, seconds(now))
+    advice = memory.advice(ticker, seconds(now))
+    market, lessons = advice.market, shown_lessons(advice.lessons)
     if market.close is None:
         raise DataFeedError(
             f"{settings.prices.source} has no recent prices for {ticker}, so no pick is made."
@@ -87,9 +89,8 @@ def _brief(home: Home, log: DecisionLog, agent: ReviewAgent, ticker: str, query:
         "benchmark": benchmark_of(ticker, settings.returns.benchmark, settings.returns.benchmarks),
         "holding_days": str(settings.returns.holding_days),
         "past_context": past and as_data(past),
-        "lessons": agent.vft_section(ticker, now),
+        "lessons": write_section(ticker, market, lessons, settings.review_agent),
     }
-    lessons = shown_lessons(agent.get_similar_lessons(ticker, now, settings.review_agent.max_lessons))
     return _Briefing(now, values, [lesson.lesson_id for lesson in lessons])
 
 

@@ -36,7 +36,9 @@ def ask_for_reflections(home: Home, parts: Sequence[str], scope: Scope, upgrade:
     with Claude(home.settings.llm) as claude:
         if threshold and len(first) >= threshold:
             return Batches(home, claude, Budget(home)).send(requests)
-        return send_all(claude, Budget(home), requests, partial(_keep_reply, home))
+        return send_all(
+            claude, Budget(home), requests, partial(_keep_reply, home), partial(_keep_refusal, home)
+        )
 
 
 def _keep_reply(home: Home, request: Request, reply: Reply) -> Request | None:
@@ -48,6 +50,12 @@ def _keep_reply(home: Home, request: Request, reply: Reply) -> Request | None:
     if again is None:
         logger.warning("%s has no reflection after two tries: %s", record["decision_id"], record["failure"])
     return again
+
+
+def _keep_refusal(home: Home, request: Request, cause: str) -> None:
+    """It counts as a try, so that one entry cannot fail every run for good."""
+    record = failure_record(uuid.uuid4().hex[:16], request.subject, cause)
+    reply_journal(home, request.subject["part"]).append([record])
 
 
 def _keep_results(home: Home, results: Sequence[Result]) -> None:

@@ -24,7 +24,7 @@ from reflection_assets.warehouse.arrays import align, integers
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
 from reflection_assets.warehouse.schemas.spec import INSTANT
-from reflection_assets.warehouse.store import bucket_of, part_name
+from reflection_assets.warehouse.store import bucket_of, part_name, year_of
 from reflection_assets.warehouse.watch import TableWatch
 
 _COLUMNS = [
@@ -58,6 +58,7 @@ class _Part:
         self.days, self.known_at = integers(rows["date"]), integers(rows["known_at"])
         self.tickers = ticker_slices(rows["ticker"])
         self.theses: pa.Array | None = None
+        self.theses_from: str | None = None  # the signature of the decisions that they were read from
 
     def analysis(self, row: int, *, with_thesis: bool = False) -> Analysis:
         key, ticker, rating, raw_return, alpha, days, text = (
@@ -144,7 +145,8 @@ class ContextIndex:
         for name in (part_name(bucket, year) for year in years):
             part = self._part(name, signatures[name]) if name in signatures else None
             if part and (span := part.tickers.get(ticker)):
-                if part.theses is None:
+                if part.theses_from != (current := self._decisions.signature(name)):
+                    part.theses_from = current
                     theses = align(
                         self._decisions.read_part(name, ["decision_id", "text"]), part.rows["decision_id"]
                     )
@@ -159,8 +161,8 @@ class ContextIndex:
             return
         self._signatures, self._resolved = signatures, self._log.resolved
         self._years = {
-            year: tuple(item for item in signatures.items() if item[0].endswith(str(year)))
-            for year in sorted({int(part[-4:]) for part in signatures}, reverse=True)
+            year: tuple(item for item in signatures.items() if year_of(item[0]) == year)
+            for year in sorted({year_of(part) for part in signatures}, reverse=True)
         }
         # An entry that arrived resolved is shown at once, before any run has imported it.
         unimported = [entry for entry in self._resolved if entry.decision_id not in self._reflected]

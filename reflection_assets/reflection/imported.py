@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from reflection_assets.limits import MAX_HOLDING_DAYS
 from reflection_assets.listings.calendars import calendar_of
+from reflection_assets.market.sessions import enters_later
 from reflection_assets.warehouse.arrays import factorize, integers
 
 
@@ -17,7 +18,7 @@ def imported_known_at(rows: pa.Table, entry_rule: str) -> np.ndarray:
     codes, tickers = factorize(rows["ticker"])
     for code, ticker in enumerate(tickers):
         own, calendar = codes == code, calendar_of(ticker)
-        too_late = (time[own] > calendar.closes[day[own]]) | (entry_rule == "next_close")
+        too_late = enters_later(time[own], calendar.closes[day[own]], entry_rule)
         exit_position = np.searchsorted(calendar.sessions, day[own] + too_late) + held[own]
         by_calendar = calendar.closes[calendar.sessions[exit_position]]
         by_tag = np.where(resolved_on[own] >= 0, calendar.closes[resolved_on[own]], 0)

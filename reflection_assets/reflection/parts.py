@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.home import Home, Scope
-from reflection_assets.reflection.plan import build_rows, plan_part, writer_of
+from reflection_assets.reflection.plan import build_rows, plan_part, rewound_journal, writer_of
 from reflection_assets.reflection.replies import current_asker, reply_journal
 from reflection_assets.reflection.rules import RULES_VERSION
 from reflection_assets.warehouse.disk import signature
@@ -51,6 +51,8 @@ def _refresh_bucket(home: Home, scope: Scope, bucket: int) -> Counter[str]:
             answered = plan.flags(list(plan.replies))
             ready = plan.imported | plan.by_rules | answered
             rows = build_rows(plan, allowed, home.settings.returns.entry)
+            if home.as_of and (rewound := plan.rows["decision_id"].filter(plan.had_rules_row & ~ready)):
+                rewound_journal(home, part).append([{"decision_ids": rewound.to_pylist()}])
             table.write_part(part, rows)
             left_out = int((ready & ~allowed).sum())
             freshness.record(

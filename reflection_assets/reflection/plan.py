@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.lookup import in_scope
+from reflection_assets.decisions.merge import LOGGED
 from reflection_assets.home import Home, Scope
 from reflection_assets.llm.client import api_key
 from reflection_assets.reflection.imported import imported_known_at
@@ -19,14 +20,13 @@ from reflection_assets.reflection.replies import (
 )
 from reflection_assets.reflection.rules import RULES, rule_texts
 from reflection_assets.warehouse.arrays import Values, align, codes_in, instants, integers
-from reflection_assets.warehouse.journal import Record
+from reflection_assets.warehouse.journal import Journal, Record
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
 from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
 
 IMPORTED = "imported"
 _HEAD = [column.name for column in DECISION_HEAD]
-_LOGGED = ["logged_return", "logged_alpha", "logged_days", "logged_resolved_on", "logged_reflection"]
 _FIGURES = ["raw_return", "alpha", "holding_days", "known_at"]
 _MEASURED = [*_FIGURES, "benchmark", "won", "first_hit"]
 _REPLIED = ["text", "author", "lesson", "source_type", "reply_key", "prompt_hash"]
@@ -66,6 +66,14 @@ class Plan:
         )
 
 
+def rewound_journal(home: Home, part: str) -> Journal:
+    """The decisions whose rule-based row was taken away by a run as of an earlier date.
+
+    They come back by rule: only an upgrade may pay for them.
+    """
+    return home.journal(f"rewound/{part}")
+
+
 def plan_part(home: Home, part: str) -> Plan:
     writer, saved = writer_of(home), SavedReplies(home, part)
     rows = load_part(home, part, with_theses=writer != RULES or bool(saved.decision_ids))
@@ -89,7 +97,9 @@ def plan_part(home: Home, part: str) -> Plan:
     if writer == "auto":
         for_claude &= _flags(pc.match_substring_regex(rows["text"], r"\S"))
     had_rules_row = _flags(pc.equal(author, RULES))
-    waiting = for_claude & ~had_rules_row
+    rewound = [key for record in rewound_journal(home, part).read() for key in record["decision_ids"]]
+    was_by_rules = had_rules_row | (codes_in(rows["decision_id"], rewound) >= 0) if rewound else had_rules_row
+    waiting = for_claude & ~was_by_rules
     return Plan(
         rows=rows,
         had_row=_flags(pc.is_valid(author)),
@@ -98,7 +108,7 @@ def plan_part(home: Home, part: str) -> Plan:
         replies=replies,
         by_rules=unanswered & ~waiting,
         waiting=waiting,
-        upgradable=for_claude & had_rules_row,
+        upgradable=for_claude & was_by_rules,
         failures=failures,
     )
 
@@ -106,7 +116,7 @@ def plan_part(home: Home, part: str) -> Plan:
 def load_part(home: Home, part: str, *, with_theses: bool) -> pa.Table:
     """Decisions with their market and their outcome, which is null unless it is resolved."""
     table = home.warehouse.table
-    wanted = [*_HEAD, "time", *_LOGGED, *(["text"] if with_theses else [])]
+    wanted = [*_HEAD, "time", *LOGGED, *(["text"] if with_theses else [])]
     decisions = table(DECISION_ENTRIES).read_part(part, wanted)
     ids = decisions["decision_id"]
     returns = align(

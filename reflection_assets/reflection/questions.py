@@ -21,6 +21,7 @@ from reflection_assets.reflection.replies import PROMPT, TRIES, current_asker, r
 from reflection_assets.reflection.rules import HITS
 from reflection_assets.warehouse.arrays import codes_in
 from reflection_assets.warehouse.schemas.spec import TEXT
+from reflection_assets.warehouse.store import year_of
 from reflection_assets.wording import percent, shorten
 
 Row = Mapping[str, Any]
@@ -44,7 +45,7 @@ def owed_in(home: Home, part: str, scope: Scope, upgrade: bool, under_way: Seque
 def owed_rows(home: Home, parts: Iterable[str], scope: Scope, upgrade: bool) -> Iterator[Row]:
     """Lazy, a year at a time: the budget usually ends long before a backfill does."""
     under_way = in_open_batches(home)
-    for _, of_year in groupby(sorted(parts, key=_year, reverse=True), _year):
+    for _, of_year in groupby(sorted(parts, key=year_of, reverse=True), year_of):
         rows = pa.concat_tables([owed_in(home, part, scope, upgrade, under_way) for part in of_year])
         rows = rows.sort_by([("date", "descending"), ("decision_id", "ascending")])
         for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):
@@ -101,7 +102,3 @@ def _prompt(home: Home, row: Row) -> str:
     if percent(row["alpha"]) not in prompt:
         raise InputError(f"prompts/{PROMPT}.md must show {{{{ alpha }}}}: a reply that omits it is refused.")
     return prompt
-
-
-def _year(part: str) -> str:
-    return part.partition("-")[2]

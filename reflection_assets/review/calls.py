@@ -10,6 +10,7 @@ import pyarrow as pa
 from reflection_assets.clock import DAY, NEVER, from_day_number
 from reflection_assets.decisions.model import RATINGS, REGIMES, REVIEW, decision_id, directions
 from reflection_assets.home import Home
+from reflection_assets.market.calls import call_keys, first_known
 from reflection_assets.market.setups import rsi_bands, setup_codes
 from reflection_assets.warehouse.arrays import align, codes_in, factorize, integers, numbers
 from reflection_assets.warehouse.incremental import in_threads
@@ -61,18 +62,11 @@ class Calls:
 
     @cached_property
     def call_key(self) -> np.ndarray:
-        """Shared by decisions with the same ticker, date and side: they are one piece of evidence."""
-        ticker = self.groups["ticker"].codes.astype(np.int64)
-        return (ticker << 20 | self.day) << 2 | (self.direction + 1)
+        return call_keys(self.groups["ticker"].codes, self.day, self.direction)
 
     @cached_property
     def is_evidence(self) -> np.ndarray:
-        """Marks one scored decision of each call: the first known, so that no later one unseats it."""
-        scored = np.flatnonzero(self.won >= 0)
-        rows = scored[np.lexsort((self.known_at[scored], self.call_key[scored]))]
-        marks = np.zeros(len(self.day), bool)
-        marks[rows[np.diff(self.call_key[rows], prepend=-1) != 0]] = True
-        return marks
+        return first_known(self.call_key, self.known_at, self.won >= 0)
 
     def decision_id(self, row: int) -> str:
         ticker, source = self.groups["ticker"].name_of(row), self.groups["source"].name_of(row)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from reflection_assets.errors import ModelError
 from reflection_assets.home import Home
-from reflection_assets.llm.ask import BudgetSpent, model_available
+from reflection_assets.llm.ask import BudgetSpent, NoAnswer, model_available
 from reflection_assets.review.facts import WeekFacts, gather_facts
 from reflection_assets.review.prompt_evaluation import evaluation_table
 from reflection_assets.review.prose import ask_for_prose, saved_prose
@@ -75,10 +75,13 @@ def _write_reports(table: WeeklyTable, weeks: Sequence[date], *, full: bool) -> 
 
     may_ask, failure = model_available(home), None
     for facts in reversed(reports):  # the newest has the first claim on the budget
-        week, prose = facts.week_start, saved[facts.week_start]
+        week, prose, declined = facts.week_start, saved[facts.week_start], False
         if facts.week.closed and not prose and may_ask and (full or week == table.newest):
             try:
                 prose = ask_for_prose(home, plain[week])
+            except NoAnswer as error:
+                logger.warning("The report of %s goes without the model's prose: %s", week, error)
+                declined = True
             except ModelError as error:
                 logger.warning("The report of %s goes without the model's prose: %s", week, error)
                 may_ask, failure = False, error
@@ -88,7 +91,9 @@ def _write_reports(table: WeeklyTable, weeks: Sequence[date], *, full: bool) -> 
             from reflection_assets.review.page import render_page  # matplotlib is slow to import
 
             publish(_path(home, week, "html"), render_page(timeline, facts, prose))
-        notes[week] = table.note(timeline, week, lacks_prose=bool(facts.week.closed and not prose))
+        notes[week] = table.note(
+            timeline, week, lacks_prose=bool(facts.week.closed and not prose and not declined)
+        )
     table.save_notes(notes)
     if failure and not isinstance(failure, BudgetSpent):
         raise failure

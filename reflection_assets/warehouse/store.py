@@ -10,6 +10,8 @@ import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,16 @@ def bucket_of(ticker: str) -> int:
 
 def part_name(bucket: int, year: int | None = None) -> str:
     return f"{bucket:02d}" if year is None else f"{bucket:02d}-{year}"
+
+
+def year_of(part: str) -> int:
+    return int(part[-4:])
+
+
+@cache
+def _release() -> list[str]:
+    """Another release may compute differently, so the notes of one are void for the next."""
+    return [version("reflection-assets"), version("exchange-calendars")]
 
 
 def fingerprint(*inputs: object) -> str:
@@ -137,12 +149,17 @@ class Warehouse:
             state = json.loads((self.state_folder / f"{name}.json").read_bytes())
         except (OSError, ValueError):
             return {}
-        return state if isinstance(state, dict) and state.pop("format", None) == FORMAT_VERSION else {}
+        if not isinstance(state, dict) or [state.pop(key, None) for key in ("format", "release")] != [
+            FORMAT_VERSION,
+            _release(),
+        ]:
+            return {}
+        return state
 
     def save_state(self, name: str, state: Mapping[str, Any]) -> None:
         """Call it after the tables are written, under the same lock."""
         if state != self.load_state(name):
-            content = json.dumps({"format": FORMAT_VERSION, **state}).encode()
+            content = json.dumps({"format": FORMAT_VERSION, "release": _release(), **state}).encode()
             replace_file(self.state_folder / f"{name}.json", content, durable=False)
 
     def verify(self) -> None:
@@ -196,10 +213,10 @@ def _metadata(path: Path) -> pq.FileMetaData:
 
 
 def _check_version(path: Path, metadata: pq.FileMetaData) -> None:
-    version = (metadata.metadata or {}).get(_VERSION_KEY, b"")
-    if not version.isdigit():
+    written_as = (metadata.metadata or {}).get(_VERSION_KEY, b"")
+    if not written_as.isdigit():
         raise StorageError(f"{path} was not written by reflection-assets. Move it out of the warehouse.")
-    refuse_newer(path, int(version))
+    refuse_newer(path, int(written_as))
 
 
 def _damaged(path: Path, error: Exception) -> StorageError:

@@ -114,3 +114,26 @@ def test_the_memory_learns_that_overbought_buys_lose(tmp_path, real_data, seed):
     overbought, others = warned_shares(tmp_path, real_data / "prices" / "us", seed)
     assert min(overbought) >= 0.9
     assert max(others) <= 0.35
+
+
+def test_a_close_recorded_during_the_session_shows_at_once_and_outlasts_a_late_bar(tmp_path):
+    write_prices(tmp_path, "SPY", [100, 100])
+    write_prices(tmp_path, "AAA", [100, 100])
+    home = make_home(tmp_path, "2024-03-06T11:00")
+    DecisionLog(home).store_decision("AAA", "2024-03-04", "Rating: Buy")
+    agent = ReviewAgent(home)
+    agent.record_close("AAA", "2024-03-04", "2024-03-06", 100, 90)
+    assert standing(agent) == {"negative": (0.5, 1, 0)}
+    assert standing(agent, "2024-03-06T10:00") == {}
+    rerun(tmp_path)
+    assert standing(ReviewAgent(tmp_path)) == {"negative": (0.5, 1, 0)}
+
+
+def test_resolve_restates_a_resolved_pick_whose_real_exit_was_recorded(root):
+    log = DecisionLog(make_home(root))
+    log.store_decision("AAA", "2024-03-04", "Rating: Buy")
+    log.resolve("AAA")
+    ReviewAgent(root).record_close("AAA", "2024-03-04", "2024-03-06", 100, 80)
+    assert [entry["raw_return"] for entry in log.resolve("AAA")] == [approx(-0.2)]
+    assert "| -20.0% | -20.0% | 2d]" in log.get_past_context("AAA")
+    assert log.resolve("AAA") == []

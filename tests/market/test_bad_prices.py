@@ -6,6 +6,7 @@ from pytest import approx
 
 from reflection_assets import DecisionLog
 from reflection_assets.home import Home
+from reflection_assets.market.prices import update_prices
 from reflection_assets.operations.health import suspect_prices
 from tests.support.homes import make_home, table, write_prices
 from tests.support.loop import measured, outcome, rerun
@@ -45,7 +46,7 @@ def test_a_real_crash_is_not_suspect(root):
 def test_a_suspect_benchmark_holds_the_pick_too(root):
     write_prices(root, "AAA", [100] * 6)
     write_prices(root, "SPY", [500, 500, 5, 5, 5, 5])
-    assert outcome(root).detail.startswith("SPY's move on 2024-03-06")
+    assert outcome(root).detail.startswith("SPY's close or fill on 2024-03-06")
 
 
 def test_a_user_can_vouch_for_a_move(root):
@@ -142,3 +143,22 @@ def test_indian_special_sessions_count_and_missing_index_days_are_not_filled(tmp
     assert rows.detail[1:].tolist() == [
         f"the benchmark ^NSEI has no bar on {day}" for day in ("2018-01-01", "2019-10-27")
     ]
+
+
+@pytest.mark.parametrize(
+    ("ticker", "entry", "exit_price"), [("AAA", 400, 100), ("AAA", 612, 6.12), ("NOBARS", 612, 6.12)]
+)
+def test_fills_on_two_scales_are_suspect_until_vouched_for(root, ticker, entry, exit_price):
+    write_prices(root, "AAA", [100] * 6)
+    pick = {"ticker": ticker, "exit_date": "2024-03-08", "entry": entry, "exit_price": exit_price}
+    assert outcome(root, **pick).reason == "suspect prices"
+    vouched = {"prices": {"vouched": {ticker: ["2024-03-08"]}}}
+    assert outcome(root, None, vouched, **pick).raw_return == approx(exit_price / entry - 1)
+
+
+def test_a_refresh_forgets_a_bar_that_the_file_withdrew(root):
+    write_prices(root, "AAA", [100] * 5 + [55])
+    outcome(root)
+    write_prices(root, "AAA", [100] * 5)
+    update_prices(Home.open(root), refresh=True)
+    assert outcome(root).reason == "exit bar missing"

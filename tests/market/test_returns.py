@@ -1,4 +1,5 @@
 import os
+import shutil
 import time
 from datetime import date, datetime
 
@@ -279,3 +280,42 @@ def test_an_earlier_as_of_rewinds_the_tables_and_loses_nothing(root):
     assert log.load_entries() == resolved
     rerun(root)
     assert table(root, "reflections").equals(reflections)
+
+
+def test_without_a_calendar_a_long_gap_is_no_holiday(root):
+    write_prices(root, "AAA.ZZ", [100, 101, 102, *[None] * 15, *range(200, 210)])
+    assert measured(
+        root, {"ticker": "AAA.ZZ"}, {"ticker": "AAA.ZZ", "date": "2024-03-12"}
+    ).reason.tolist() == ["exit bar missing", "entry bar missing"]
+
+
+def test_an_exit_in_the_entry_session_needs_fills_and_is_not_known_before_the_decision(root):
+    write_prices(root, "AAA", RISING)
+    evening = {"date": "2024-03-04T17:00:00-05:00", "exit_date": "2024-03-04"}
+    rows = measured(
+        root, {**evening, "source": "a"}, {**evening, "source": "b", "entry": 100, "exit_price": 102}
+    )
+    assert_pending(rows.iloc[0], "exit bar missing")
+    assert rows.raw_return[1] == approx(0.02)
+    assert DecisionLog(root).get_past_context("AAA", as_of="2024-03-04T16:30") == ""
+
+
+def test_an_exit_price_alone_is_no_fill_and_says_so(root, caplog):
+    write_prices(root, "AAA", RISING)
+    assert outcome(root, exit_date="2024-03-07", exit_price=150).raw_return == approx(0.03)
+    assert "has an exit price but no entry" in caplog.text
+
+
+def test_counts_do_not_outlive_the_tables(root):
+    write_prices(root, "AAA", RISING)
+    outcome(root)
+    shutil.rmtree(root / "data" / "warehouse")
+    assert rerun(root)["realized_returns"]["rows"] == 0
+
+
+def test_another_release_computes_everything_anew(root, monkeypatch):
+    write_prices(root, "AAA", RISING)
+    outcome(root)
+    assert rerun(root)["price_histories"]["files_read"] == 0
+    monkeypatch.setattr("reflection_assets.warehouse.store._release", lambda: ["later", "later"])
+    assert rerun(root)["price_histories"]["files_read"] == 2

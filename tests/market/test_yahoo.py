@@ -211,3 +211,11 @@ def test_only_a_ticker_goes_into_a_url(yahoo, ticker):
     with pytest.raises(InputError):
         fetch(ticker, date(2024, 1, 1))
     assert not yahoo.fetches
+
+
+def test_a_refresh_as_of_an_earlier_date_keeps_one_scale(tmp_path, yahoo):
+    yahoo.bodies["AAA"] = chart("AAA", [100] * 30, splits={20: 4})
+    outcome(tmp_path, None, YAHOO)
+    before = table(tmp_path, "price_histories")
+    update_prices(Home.open(tmp_path, as_of="2024-03-20"), refresh=True)
+    assert table(tmp_path, "price_histories").equals(before)
