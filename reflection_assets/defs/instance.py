@@ -39,8 +39,9 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
             _fail_dead_runs(instance)
             yield instance
     except DBAPIError as error:
+        cause = str(error.orig).strip().partition("\n")[0]
         raise StorageError(
-            f"Dagster cannot record the run in {folder}: {str(error.orig).strip()}. The tables are whole. "
+            f"Dagster cannot record the run in {folder}: {cause}. The tables are whole. "
             "Check that the disk has room and can be written, or that the database is up."
         ) from error
 
@@ -76,7 +77,7 @@ def _load(folder: Path) -> dg.DagsterInstance:
     except dg.DagsterInvalidConfigError as error:
         raise InputError(f"Dagster refuses dagster.yaml. {error}") from None
     except Exception as error:
-        if not isinstance(cause := error.__cause__ or error, DBAPIError | ImportError):
+        if not isinstance(cause := error.__cause__ or error.__context__ or error, DBAPIError | ImportError):
             raise
         if isinstance(cause, DBAPIError):  # dagster-postgres wraps it after its retries
             raise cause from None

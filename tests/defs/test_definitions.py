@@ -5,7 +5,7 @@ import dagster as dg
 import pytest
 
 from reflection_assets.defs import build_definitions
-from reflection_assets.defs.launch import run_everything
+from reflection_assets.defs.launch import open_instance, run_everything
 from reflection_assets.errors import InputError, ReflectionError
 from tests.defs.runs import small_home
 from tests.support.homes import ROOT, make_home, table
@@ -108,6 +108,19 @@ def test_a_broker_that_is_down_is_named_without_its_password(tmp_path):
     with pytest.raises(ReflectionError, match=f"redis://127.0.0.1:{port}/0 cannot be reached") as raised:
         run_everything(make_home(tmp_path, execution=execution))
     assert "secret" not in str(raised.value)
+
+
+def test_a_run_from_the_ui_also_fails_on_a_broker_that_is_down(tmp_path):
+    home = make_home(
+        tmp_path, execution={"executor": "celery", "broker_url": f"redis://127.0.0.1:{free_port()}"}
+    )
+    job = dg.build_reconstructable_job(
+        "reflection_assets.defs.launch", "job_for_workers", ("refresh", str(tmp_path), None)
+    )
+    with open_instance(home) as instance:
+        events = dg.execute_job(job, instance).all_events
+    (failure,) = [event for event in events if event.is_job_failure]
+    assert "cannot be reached" in failure.job_failure_data.error.message
 
 
 def test_a_broker_that_is_not_redis_is_refused(tmp_path):

@@ -84,6 +84,15 @@ def test_an_instance_that_a_crash_left_half_made_is_made_again(tmp_path):
     assert listed(make_home(tmp_path)) == []
 
 
+def test_postgres_storage_without_the_extra_says_what_to_install(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "dagster_postgres", None)
+    (tmp_path / "dagster.yaml").write_text(
+        "storage: {postgres: {postgres_url: 'postgresql://127.0.0.1/none'}}"
+    )
+    with pytest.raises(InputError, match="needs dagster_postgres"):
+        listed(make_home(tmp_path))
+
+
 def test_a_faulty_dagster_yaml_is_bad_input(tmp_path):
     (tmp_path / "dagster.yaml").write_text("telemetri: {enabled: false}")
     with pytest.raises(InputError, match="telemetri"):

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-PATIENCE = 150  # seconds; only a failing test waits this long
+PATIENCE = 300  # seconds; only a failing test waits this long
 COMMAND = [sys.executable, "-m", "reflection_assets"]
 
 

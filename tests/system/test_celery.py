@@ -30,7 +30,7 @@ from tests.support.servers import (
 )
 from tests.system.deployments import DAYS, TICKERS, daemon_last_ran, finished_run, live_home
 
-PICKED_ON = DAYS[-24::2]
+PICKED_ON = DAYS[-30:-6:2]
 
 
 @pytest.fixture(scope="module")

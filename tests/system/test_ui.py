@@ -1,0 +1,114 @@
+"""The real UI and daemon, driven by a real browser."""
+
+import re
+import shutil
+import sys
+from datetime import date, datetime
+from types import SimpleNamespace
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from reflection_assets import DecisionLog
+from reflection_assets.defs.launch import open_instance
+from reflection_assets.pipeline import run_core
+from reflection_assets.review.weeks import WEEK, week_start_of, weeks_between
+from tests.support.browser import browser_page
+from tests.support.homes import ROOT, table
+from tests.support.servers import COMMAND, dagster_ui, graphql, wait_for
+from tests.system.deployments import DAYS, daemon_last_ran, finished_run, live_home, materialized
+
+
+def our_warnings(output):
+    """Dagster itself says that `dagster dev` has a successor."""
+    return [
+        line for line in output.splitlines() if re.search(r"(?i)warn|error", line) and "dg dev" not in line
+    ]
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    """A year and a half of picks with no report yet, and a daemon that was off over a Monday."""
+    home, picks = live_home(tmp_path_factory.mktemp("home"), DAYS[5:-20:4])
+    run_core(home, [picks])
+    with open_instance(home) as instance:
+        daemon_last_ran(instance, days_ago=8)
+        with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
+            scheduled = finished_run(instance, ui, lambda run: "dagster/schedule_name" in run.tags)
+            yield SimpleNamespace(home=home, instance=instance, ui=ui, scheduled=scheduled)
+
+
+@pytest.fixture(scope="module")
+def page():
+    with browser_page() as page:
+        yield page
+
+
+def test_it_starts_without_a_warning(live):
+    assert our_warnings(live.ui.output.partition("pending_picks")[0]) == []
+
+
+def test_the_scheduler_catches_up_on_the_missed_monday(live):
+    due = datetime.fromisoformat(live.scheduled.tags[".dagster/scheduled_execution_time"])
+    local = due.astimezone(ZoneInfo("America/New_York"))
+    assert f"{local:%A %H:%M}" == "Monday 08:00"
+    made = materialized(live.instance, live.scheduled)
+    assert made.index(("lessons", None)) < made.index(("weekly_reports", str(local.date() - WEEK)))
+    assert table(live.home.root, "weekly_reports")["week_start"].max() == local.date() - WEEK
+
+
+def test_a_pick_appended_to_the_log_is_resolved_with_no_further_command(live):
+    DecisionLog(live.home).store_decision("AAA", DAYS[-10], "Rating: Overweight")
+    finished_run(live.instance, live.ui, lambda run: "1 new pick" in run.tags.get("reason", ""))
+    assert re.search(rf"\[{DAYS[-10]} \| AAA \| Overweight \| .*% \| 5d\]", live.home.log_path.read_text())
+
+
+def test_materialize_all_runs_every_asset_and_the_report_shows_on_its_page(live, page):
+    earlier = set(live.instance.get_run_ids())
+    page.goto(f"{live.ui.url}/asset-groups/")
+    page.get_by_role("button", name="Materialize all").click()
+    page.get_by_role("dialog").get_by_text("Latest", exact=True).click()
+    page.get_by_role("button", name=re.compile("^Launch")).click()
+
+    def assets():
+        runs = [run for run in live.instance.get_runs() if run.run_id not in earlier and run.is_success]
+        return {asset for run in runs for asset, _ in materialized(live.instance, run)}
+
+    wait_for("all eleven assets", lambda: len(assets()) == 11, live.ui)
+    page.goto(f"{live.ui.url}/assets/weekly_reports")
+    page.get_by_text("Show Markdown").first.click()
+    newest = max((live.home.root / "logs/weekly_reflection").glob("*.md"))
+    title = newest.read_text().splitlines()[0].lstrip("# ")
+    assert page.get_by_role("dialog").get_by_role("heading").first.inner_text() == title
+
+
+def test_a_year_of_weeks_is_backfilled_in_one_run(live, page):
+    first = week_start_of(DAYS[20], live.home.settings)
+    weeks = weeks_between(first, first + 51 * WEEK)
+    reports = [live.home.root / f"logs/weekly_reflection/{week}.md" for week in weeks]
+    before = [report.read_text() for report in reports]
+    for report in reports:
+        report.unlink()
+
+    page.goto(f"{live.ui.url}/assets/weekly_reports")
+    page.get_by_role("button", name="Materialize").first.click()
+    page.get_by_text("Show all partitions").click()
+    page.get_by_role("dialog").get_by_role("textbox").first.fill(f"[{weeks[0]}...{weeks[-1]}]")
+    page.keyboard.press("Enter")
+    page.get_by_role("dialog").get_by_text("52 partitions").first.wait_for()
+    page.get_by_role("button", name=re.compile("^Launch")).click()
+
+    run = finished_run(live.instance, live.ui, lambda run: str(weeks[-1]) in run.tags.values())
+    assert [date.fromisoformat(week) for _, week in materialized(live.instance, run)] == weeks
+    assert [report.read_text() for report in reports] == before
+
+
+def test_plain_dagster_dev_starts_in_the_repositorys_root_without_a_warning(tmp_path):
+    for name in ("pyproject.toml", "workspace.yaml", "dagster.yaml", "config.yaml"):
+        shutil.copy(ROOT / name, tmp_path)
+    for name in ("reflection_assets", "prompts"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    with dagster_ui([sys.executable, "-m", "dagster", "dev"], cwd=tmp_path) as ui:
+        wait_for("a tick", lambda: "Nothing is new" in ui.output, ui)
+        assert len(graphql(ui.url, "{ assetNodes { opName } }")["assetNodes"]) == 11
+        assert our_warnings(ui.output) == []
