@@ -9,18 +9,27 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from reflection_assets.decisions.log_format import LogEntry, ParsedLog, parse_log, write_entry
-from reflection_assets.files.text import HEAD_BYTES, check_size, decode, is_utf16
+from reflection_assets.files.text import HEAD_BYTES, check_size, decode, decode_eight_bit, is_utf16
 from reflection_assets.warehouse.disk import append_to_file, locked, replace_file, signature, staged
 
 _EIGHT_BIT_TAG = re.compile(rb"(?:\r?\n){0,2}\[\d{4}-\d\d-\d\d \| ")
+_WIDE_WORD = re.compile(rb"(?i)E\0N\0T\0R\0Y\0_|D\0E\0C\0I\0S\0I\0O\0N")
 
 
 def decode_log(data: bytes) -> str:
+    wide = _utf16_length(data)
+    return decode(data[:wide]) + decode_eight_bit(data[wide:])
+
+
+def _utf16_length(data: bytes) -> int:
     """An editor may have saved the log as UTF-16, and a picker then appended UTF-8 to it."""
-    appended = _EIGHT_BIT_TAG.search(data) if is_utf16(data) else None
-    if appended is None:
-        return decode(data)
-    return decode(data[: appended.start()]) + decode(data[appended.start() :])
+    if not is_utf16(data):
+        return 0
+    appended = _EIGHT_BIT_TAG.search(data)
+    length = appended.start() if appended else len(data)
+    # A wrong guess would garble the log for good, so zeros alone are not enough.
+    has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return length if has_mark or _WIDE_WORD.search(data, 0, length) else 0
 
 
 class LogFile:
@@ -72,7 +81,7 @@ class LogFile:
             if not now.startswith(old):
                 return False
             tail = now[len(old) :]
-            if tail and (not old.endswith(b"\n") or is_utf16(old)):
+            if tail and (not old.endswith(b"\n") or _utf16_length(old)):
                 return False  # `old` may stop inside a character, or be in another encoding than `new`
             while tail:
                 append_to_file(temporary, tail)
@@ -84,15 +93,14 @@ class LogFile:
         return True
 
     def _convert_utf16(self) -> None:
-        if is_utf16(self._slice(0, HEAD_BYTES)):
-            data = self.read_bytes()
+        if is_utf16(self._slice(0, HEAD_BYTES)) and _utf16_length(data := self.read_bytes()):
             text = decode_log(data)
             self._keep_if_garbled(data, text)
             replace_file(self.path, text.encode())
 
     def _keep_if_garbled(self, data: bytes, text: str) -> None:
         """Broken UTF-16 has no spelling in UTF-8, so the file as it was stays beside the log."""
-        if is_utf16(data) and "\ufffd" in text:
+        if _utf16_length(data) and "\ufffd" in text:
             replace_file(self.path.with_name(f"{self.path.name}.utf16"), data)
 
     def _slice(self, offset: int, size: int) -> bytes:
@@ -145,7 +153,7 @@ class LogIndex:
                 newly_resolved.append(entry)
         self.by_id, self.resolved = by_id, resolved + newly_resolved if newly_resolved else resolved
         self._size, self._anchor = size + len(data), b""
-        if log.entries and data.endswith(b"\n") and not is_utf16(data):
+        if log.entries and data.endswith(b"\n") and not _utf16_length(data):
             last = log.entries[-1].place
             if not log.content[last.end :].strip():
                 # A whole entry, as its key makes it unique: a rewrite before it cannot go unseen.

@@ -26,7 +26,7 @@ _REFLECTION = rf"REFLECTION:|(?i:reflection:){_LINE_END}"
 _MARKER = re.compile(rf"\n[ \t]*+(?:(?P<end>{_END})|(?P<tag>{_TAG})|(?P<reflection>{_REFLECTION}))")
 _NEEDS_ESCAPE = re.compile(rf"(?m)^(?=\\*+[ \t]*+(?:{_END}|{_TAG}|{_REFLECTION}))")
 _ESCAPED = re.compile(rf"(?m)^\\(?=\\*+[ \t]*+(?:{_END}|{_TAG}|{_REFLECTION}))")
-_AFTER_TAG = re.compile(r"\s*+(?:(<!--[^\n]*+)\s*+)?(?i:DECISION:)")
+_AFTER_TAG = re.compile(rf"\s*+(?:(?!{_END})(<!--[^\n]*+)\s*+)?(?i:DECISION:)")
 _AFTER_LABEL = re.compile(r"[ \t]*+(?:\r?\n)?")
 _BLANK_LINE_AFTER = re.compile(r"(?:\r?\n){0,2}")
 _PERCENT = re.compile(r"([+\-−]?\d{1,12}(?:[.,]\d{1,12})?) ?%")

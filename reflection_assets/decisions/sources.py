@@ -27,6 +27,11 @@ _MORE_THAN_A_HEADING = 1000
 _COMPARED = ["decision_id", "text", "author"]
 
 
+def label_of(home: Home, path: Path) -> str:
+    """A name that a table can hold. An archive from Windows may unpack to one that is not UTF-8."""
+    return home.label(path).encode(errors="replace").decode()
+
+
 def read_own_log(home: Home, path: Path) -> ReadPicks:
     """The home's log, which may be missing or empty."""
     log = LogFile(path).read()
@@ -37,6 +42,8 @@ def read_own_log(home: Home, path: Path) -> ReadPicks:
 
 
 def read_source(home: Home, path: Path) -> ReadPicks:
+    if label_of(home, path) != home.label(path):
+        raise InputError(f"{label_of(home, path)}: its name is not valid Unicode. Rename it.")
     check_size(path)
     if path.suffix.lower() in (".md", ".markdown"):
         log = LogFile(path).read()

@@ -19,7 +19,7 @@ from reflection_assets.decisions.logbook import kept_aside_path
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import merge
 from reflection_assets.decisions.model import ReadPicks, Rejection
-from reflection_assets.decisions.sources import read_own_log, read_source
+from reflection_assets.decisions.sources import label_of, read_own_log, read_source
 from reflection_assets.decisions.withdrawals import withdraw, without_withdrawn
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
@@ -58,7 +58,7 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
                     drop_entries(LogFile(path), set(picks.rows["decision_id"].to_pylist()))
         named = {path.resolve() for path in files}
         for path in inbox_files(home.inbox):
-            label, version = home.label(path), _version(home, path)
+            label, version = label_of(home, path), _version(home, path)
             if seen.get(label) == version:
                 versions[label] = version
             elif path.resolve() not in named and (dropped := _read_dropped(home, path, version)):
@@ -71,11 +71,10 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
             totals.update(_store(home, home.label(path), read_source(home, path), replace))
             if path.resolve().is_relative_to(home.inbox):
                 versions[home.label(path)] = version
-        dropped_and_gone = f"{home.label(home.inbox)}/"
+        inbox = f"{home.label(home.inbox)}/"
+        present = {label_of(home, path) for path in home.inbox.rglob("*")}
         rejections.record_rejections(
-            home,
-            [],
-            lambda row: row["file"].startswith(dropped_and_gone) and not home.path(row["file"]).exists(),
+            home, [], lambda row: row["file"].startswith(inbox) and row["file"] not in present
         )
         table.create()
         state = {"table": fingerprint(table.signatures()), "files": versions}
@@ -94,7 +93,9 @@ def replace_decision(home: Home, entry: LogEntry) -> None:
 
 def changed_inbox_files(home: Home) -> list[Path]:
     seen = home.warehouse.load_state(DECISION_ENTRIES.name).get("files", {})
-    return [path for path in inbox_files(home.inbox) if seen.get(home.label(path)) != _version(home, path)]
+    return [
+        path for path in inbox_files(home.inbox) if seen.get(label_of(home, path)) != _version(home, path)
+    ]
 
 
 def _version(home: Home, path: Path) -> str:

@@ -45,8 +45,11 @@ def is_utf16(head: bytes) -> bool:
 def decode(data: bytes) -> str:
     """UTF-8 or UTF-16, less the byte-order mark. Bytes that are not UTF-8 are read as cp1252."""
     codec = _utf16_codec(data)
-    text = data.decode(codec, "replace") if codec else data.decode("utf-8", _AS_WINDOWS)
-    return text.removeprefix("\ufeff")
+    return data.decode(codec, "replace").removeprefix("\ufeff") if codec else decode_eight_bit(data)
+
+
+def decode_eight_bit(data: bytes) -> str:
+    return data.decode("utf-8", _AS_WINDOWS).removeprefix("\ufeff")
 
 
 def check_size(path: Path) -> None:

@@ -78,6 +78,16 @@ def test_a_refused_file_stops_no_other_and_is_reported_while_it_is_there(home):
     assert open_rejections(home).num_rows == 0
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_unicode_stops_no_other_file(home):
+    for name in ("caf\udce9.csv", "picks.csv"):
+        drop(home, name, [pick()])
+    assert (update_decisions(home)["stored"], changed_inbox_files(home)) == (1, [])
+    assert open_rejections(home)["cause"].to_pylist() == [
+        "data/inbox/caf?.csv: its name is not valid Unicode. Rename it."
+    ]
+
+
 def test_an_inbox_file_that_is_also_named_is_read_once(home):
     assert update_decisions(home, [drop(home, "picks.csv", [pick()])])["read"] == 1
     assert changed_inbox_files(home) == []

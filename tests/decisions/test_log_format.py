@@ -100,6 +100,11 @@ def test_zeros_in_a_thesis_do_not_make_the_log_utf16(tmp_path):
     assert [found["decision"] for found in DecisionLog(tmp_path).load_entries()] == [pasted, "Sell"]
 
 
+def test_zeros_before_the_first_entry_do_not_either():
+    content = "# a\0" * 200 + "\n\n" + entry()
+    assert decode_log(content.encode()) == content
+
+
 def test_an_entry_at_the_size_limit_is_stored_whole_and_a_longer_one_refused(tmp_path):
     log, longest = DecisionLog(tmp_path), "REFLECTION:\n".ljust(MAX_ENTRY_CHARS, "x")
     log.store_decision("NVDA", "2024-05-10", longest)
@@ -127,6 +132,11 @@ def test_a_faulty_entry_is_named_by_its_line_and_spares_its_neighbours(faulty, c
     log = parse_log(entry(text="Before") + faulty + entry(text="After"))
     assert [found.text for found in log.entries] == ["Before", "After"]
     assert [(problem.row, cause in problem.cause) for problem in log.problems] == [(8, True)]
+
+
+def test_a_separator_under_a_tag_is_not_its_comment():
+    log = parse_log(entry().replace("]\n", f"]\n{SEPARATOR}"))
+    assert (log.entries, len(log.problems)) == ([], 2)
 
 
 def mutated(rng, data):
