@@ -11,8 +11,8 @@ import yaml
 from reflection_assets.clock import day_number
 from reflection_assets.decisions.log_format import write_entry
 from reflection_assets.decisions.log_rows import new_entry
-from reflection_assets.decisions.model import RATINGS
 from reflection_assets.listings.calendars import calendar_of
+from reflection_assets.ratings import RATINGS
 from reflection_assets.settings import LogSettings, ReviewSettings
 from reflection_assets.warehouse.arrays import dates, labels
 

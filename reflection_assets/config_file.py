@@ -10,10 +10,11 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from reflection_assets import limits
-from reflection_assets.decisions.pick_headers import chosen_headers
 from reflection_assets.errors import InputError
+from reflection_assets.files.pick_headers import chosen_headers
 from reflection_assets.files.text import check_size, decode, past_limit
 from reflection_assets.files.yaml_tree import is_null, line_of, pairs_of, parse_yaml
+from reflection_assets.ratings import read_default_rating
 from reflection_assets.settings import ImportSettings, Settings
 
 KeyPath = tuple[str | int, ...]
@@ -130,8 +131,6 @@ class _Reader:
         except InputError as error:
             self.faults.append((self.lines["imports", "columns"], str(error)))
         if imports.default_rating:
-            from reflection_assets.decisions.ratings import read_default_rating  # brings in Arrow
-
             try:
                 read_default_rating(imports.default_rating)
             except InputError as error:

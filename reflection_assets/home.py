@@ -80,9 +80,13 @@ class Home:
     def inbox(self) -> Path:
         return self.root / "data" / "inbox"
 
+    @property
+    def journals(self) -> Path:
+        return self.root / "data" / "journal"
+
     def journal(self, name: str) -> Journal:
         """A durable record of what cannot be recomputed, such as paid replies."""
-        return Journal(self.root / "data" / "journal" / f"{name}.jsonl")
+        return Journal(self.journals / f"{name}.jsonl")
 
     def prompt_path(self, name: str) -> Path:
         own = self.root / "prompts" / name

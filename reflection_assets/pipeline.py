@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from reflection_assets.decisions.log_sync import sync_log
 from reflection_assets.decisions.lookup import rows_in_scope
 from reflection_assets.decisions.model import Reason
 from reflection_assets.decisions.step import update_decisions
@@ -16,6 +15,7 @@ from reflection_assets.market.contexts import update_contexts
 from reflection_assets.market.price_store import PriceStore
 from reflection_assets.market.prices import update_prices
 from reflection_assets.market.returns_step import update_returns
+from reflection_assets.reflection.log_sync import sync_log
 from reflection_assets.reflection.step import update_reflections
 from reflection_assets.warehouse.incremental import Summary
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES

@@ -42,11 +42,10 @@ def add(
     from reflection_assets.decisions.log_format import tag
     from reflection_assets.decisions.log_rows import local_day, new_entry
     from reflection_assets.decisions.logbook import Logbook
-    from reflection_assets.decisions.model import REVIEW
-    from reflection_assets.decisions.ratings import find_rating, read_conviction, read_rating
     from reflection_assets.decisions.thesis import ThesisFields, compose_thesis
     from reflection_assets.files.text import decode
     from reflection_assets.listings.tickers import normalize_ticker
+    from reflection_assets.ratings import REVIEW, find_rating, read_conviction, read_rating
 
     home, words = open_home(ctx), list(words or [])
     if rating is None and words and read_rating(words[0]) != REVIEW:

@@ -1,1 +1,1 @@
-"""The decision log, ratings and imports."""
+"""The decision log, and imports of picks."""

@@ -11,21 +11,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets import limits
-from reflection_assets.decisions.model import REGIMES, REVIEW, ReadPicks, decision_ids, normalize_source
+from reflection_assets.decisions.model import REGIMES, ReadPicks, decision_ids, normalize_source
 from reflection_assets.decisions.pick_extras import read_extras
 from reflection_assets.decisions.pick_figures import read_figures
-from reflection_assets.decisions.pick_headers import USUAL_HEADERS, chosen_headers
 from reflection_assets.decisions.pick_layout import find_columns
 from reflection_assets.decisions.pick_reading import Reading
 from reflection_assets.decisions.pick_times import place_in_time
-from reflection_assets.decisions.ratings import read_default_rating, read_rating
 from reflection_assets.files.cells import GUARDED
 from reflection_assets.files.dates import DATE_ADVICE, Moments, read_dates
 from reflection_assets.files.headers import Vocabulary
+from reflection_assets.files.pick_headers import USUAL_HEADERS, chosen_headers
 from reflection_assets.files.sheet import MISSING, Sheet, as_text, distinct_texts, flags, trimmed
 from reflection_assets.files.stray_rows import find_stray_rows
 from reflection_assets.files.tables import TABLE_SUFFIXES, read_sheet
 from reflection_assets.files.ticker_column import read_tickers, ticker_fault
+from reflection_assets.ratings import REVIEW, read_default_rating, read_rating
 from reflection_assets.settings import ImportSettings
 from reflection_assets.warehouse.arrays import Values, dates, labels
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES

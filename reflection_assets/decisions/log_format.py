@@ -10,11 +10,12 @@ from datetime import date
 
 from reflection_assets.clock import parse_when
 from reflection_assets.decisions.log_notes import NO_NOTES, Notes, read_notes, write_notes
-from reflection_assets.decisions.model import Rejection, decision_id
-from reflection_assets.decisions.ratings import read_rating
+from reflection_assets.decisions.model import decision_id
 from reflection_assets.errors import InputError
+from reflection_assets.files.rejection import Rejection
 from reflection_assets.limits import MAX_ENTRY_CHARS, MAX_HOLDING_DAYS
 from reflection_assets.listings.tickers import normalize_ticker
+from reflection_assets.ratings import read_rating
 from reflection_assets.wording import percent
 
 SEPARATOR = "<!-- ENTRY_END -->"

@@ -10,12 +10,12 @@ import pyarrow as pa
 from reflection_assets.clock import When, parse_when
 from reflection_assets.decisions.log_format import LogEntry, Outcome
 from reflection_assets.decisions.log_notes import Notes, make_notes
-from reflection_assets.decisions.ratings import find_rating, read_conviction, read_rating
 from reflection_assets.decisions.thesis import ThesisFields, read_thesis
 from reflection_assets.errors import InputError
 from reflection_assets.limits import MAX_ENTRY_CHARS
 from reflection_assets.listings.exchanges import exchange_of
 from reflection_assets.listings.tickers import normalize_ticker
+from reflection_assets.ratings import find_rating, read_conviction, read_rating
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 
 _NOTED = [name for name in Notes.model_fields if name in DECISION_ENTRIES.schema.names]

@@ -45,6 +45,10 @@ def rows_with_ids(table: StoredTable, ids: Iterable[str], columns: Sequence[str]
     return pa.concat_tables(found, promote_options="default") if found else table.read(columns, [])
 
 
+def by_id(rows: pa.Table) -> dict[str, dict]:
+    return {row["decision_id"]: row for row in rows.to_pylist()}
+
+
 def scope_of(tickers: Sequence[str], first: When | None = None, last: When | None = None) -> Scope:
     """From tickers and dates as a user typed them."""
     names = tuple(map(normalize_ticker, tickers))

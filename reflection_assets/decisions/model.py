@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.files.rejection import Rejection
+from reflection_assets.ratings import RATINGS
 from reflection_assets.warehouse.arrays import Values, codes_in
 
-RATINGS = ("Buy", "Overweight", "Hold", "Underweight", "Sell")
-REVIEW = "REVIEW"
 REGIMES = ("trending", "ranging", "volatile", "unknown")
 _DIRECTIONS = np.array([1, 1, 0, -1, -1, 0])
 
@@ -45,13 +45,6 @@ def normalize_source(typed: str) -> str:
 def directions(ratings: Values) -> np.ndarray:
     """1 for a long call, -1 for a short one, 0 for Hold and REVIEW."""
     return _DIRECTIONS[codes_in(ratings, RATINGS)]
-
-
-@dataclass(frozen=True)
-class Rejection:
-    row: int | None
-    cause: str
-    content: str
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.pick_reading import Reading
-from reflection_assets.decisions.ratings import bare_scale, split_conviction
 from reflection_assets.files.numbers import read_numbers
 from reflection_assets.files.sheet import MISSING, distinct_texts
 from reflection_assets.limits import MAX_HOLDING_DAYS
+from reflection_assets.ratings import bare_scale, split_conviction
 from reflection_assets.warehouse.arrays import numbers
 
 _LEVELS = ("entry", "target", "stop", "exit_price")

@@ -5,12 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reflection_assets.decisions.model import REVIEW
-from reflection_assets.decisions.ratings import read_rating
 from reflection_assets.errors import InputError
 from reflection_assets.files.headers import Vocabulary, header_key
 from reflection_assets.files.sheet import Sheet, distinct_texts, is_empty
 from reflection_assets.files.tables import single_columns
+from reflection_assets.ratings import REVIEW, read_rating
 
 # Read only under exactly these headers, as `export` writes them.
 EXPORTED_ONLY = (

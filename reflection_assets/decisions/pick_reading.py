@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reflection_assets.decisions.model import Rejection
+from reflection_assets.files.rejection import Rejection
 from reflection_assets.files.sheet import Sheet
 from reflection_assets.warehouse.arrays import Values
 from reflection_assets.wording import shorten

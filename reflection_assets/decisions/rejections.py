@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from reflection_assets.decisions.model import Rejection
+from reflection_assets.files.rejection import Rejection
 from reflection_assets.home import Home
 from reflection_assets.warehouse.schemas.decisions import REJECTED_ROWS
 from reflection_assets.warehouse.store import WHOLE

@@ -12,13 +12,14 @@ from reflection_assets.decisions.log_format import SEPARATOR, ParsedLog
 from reflection_assets.decisions.log_rows import rows_of
 from reflection_assets.decisions.lookup import rows_with_ids
 from reflection_assets.decisions.merge import LOGGED
-from reflection_assets.decisions.model import ReadPicks, Rejection
+from reflection_assets.decisions.model import ReadPicks
 from reflection_assets.decisions.own_outcomes import OwnOutcomes
 from reflection_assets.errors import InputError
+from reflection_assets.files.rejection import Rejection
 from reflection_assets.files.text import check_size
 from reflection_assets.home import Home
 from reflection_assets.warehouse.arrays import align, integers
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+from reflection_assets.warehouse.schemas.reflections import IMPORTED, REFLECTIONS
 
 _NO_LOG = (
     f"not a decision log: no entry runs from a tag such as [2024-05-10 | NVDA | Buy | pending] to {SEPARATOR}"
@@ -72,7 +73,7 @@ def _without_current_reflections(home: Home, rows: pa.Table) -> pa.Table:
     if not len(resolved):
         return rows
     current = rows_with_ids(home.warehouse.table(REFLECTIONS), resolved.to_pylist(), _COMPARED)
-    current = current.filter(pc.not_equal(current["author"], "imported"))  # its tag may have been corrected
+    current = current.filter(pc.not_equal(current["author"], IMPORTED))  # its tag may have been corrected
     echo = integers(pc.equal(align(current, rows["decision_id"])["text"], rows["logged_reflection"]), 0)
     keep = pa.array(np.arange(rows.num_rows), mask=echo.astype(bool))
     for name in LOGGED:

@@ -11,17 +11,18 @@ import pyarrow as pa
 
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.inbox import inbox_files, is_settled, seconds_until_settled
+from reflection_assets.decisions.log_edits import drop_entries, show_winners
 from reflection_assets.decisions.log_file import LogFile
 from reflection_assets.decisions.log_format import LogEntry
 from reflection_assets.decisions.log_rows import rows_of
-from reflection_assets.decisions.log_sync import drop_entries, show_winners
 from reflection_assets.decisions.logbook import kept_aside_path
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import merge
-from reflection_assets.decisions.model import ReadPicks, Rejection
+from reflection_assets.decisions.model import ReadPicks
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
 from reflection_assets.decisions.withdrawals import withdraw, without_withdrawn
 from reflection_assets.errors import InputError
+from reflection_assets.files.rejection import Rejection
 from reflection_assets.home import Home
 from reflection_assets.warehouse.disk import signature
 from reflection_assets.warehouse.incremental import Summary, in_threads
@@ -38,7 +39,7 @@ _COUNTS = ("read", "stored", "already_known", "rejected")
 def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = False) -> Summary:
     """`replace` applies to `files`, or to the log and the inbox if there are none."""
     home.warehouse.verify()
-    verify_journals(home.journal("any").path.parent)
+    verify_journals(home.journals)
     replace_own = replace and not files
     time.sleep(max(map(seconds_until_settled, changed_inbox_files(home)), default=0))
     table = home.warehouse.table(DECISION_ENTRIES)

@@ -4,8 +4,8 @@ import re
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from reflection_assets.decisions.ratings import read_conviction
 from reflection_assets.errors import InputError
+from reflection_assets.ratings import read_conviction
 
 
 class ThesisFields(NamedTuple):

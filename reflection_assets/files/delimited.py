@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from reflection_assets import limits
-from reflection_assets.decisions.model import Rejection
 from reflection_assets.errors import InputError
+from reflection_assets.files.rejection import Rejection
 from reflection_assets.files.sheet import (
     HEADER_SEARCH_ROWS,
     PADDING,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from reflection_assets import limits
-from reflection_assets.decisions.model import Rejection
 from reflection_assets.errors import InputError
+from reflection_assets.files.rejection import Rejection
 from reflection_assets.files.sheet import PADDING, HeaderScore, Sheet, cell_text, clean_headers, column_of
 from reflection_assets.files.text import past_limit
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.model import Rejection
+from reflection_assets.files.rejection import Rejection
 from reflection_assets.warehouse.arrays import Values
 
 # How many known column names a row holds. The row with the most is the header.

@@ -57,7 +57,7 @@ class OpenBatch:
 
 
 def batch_files(home: Home) -> list[Path]:
-    return sorted(home.journal("batches/any").path.parent.glob("*.jsonl"))
+    return sorted((home.journals / "batches").glob("*.jsonl"))
 
 
 def open_batches(home: Home) -> list[OpenBatch]:

@@ -85,7 +85,7 @@ def spent_today(home: Home) -> float:
 
 
 def spent_by_day(home: Home) -> dict[str, float]:
-    folder = home.journal("spend/any").path.parent
+    folder = home.journals / "spend"
     return {path.stem: Budget(home).spent(path.stem) for path in sorted(folder.glob("*.jsonl"))}
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.pick_headers import chosen_headers
 from reflection_assets.errors import InputError
 from reflection_assets.files.dates import DATE_ADVICE, Moments, read_dates
 from reflection_assets.files.headers import Vocabulary
 from reflection_assets.files.numbers import read_numbers
+from reflection_assets.files.pick_headers import chosen_headers
 from reflection_assets.files.sheet import Sheet, distinct_texts, flags
 from reflection_assets.files.stray_rows import find_stray_rows
 from reflection_assets.files.tables import TABLE_SUFFIXES, read_sheet

@@ -22,6 +22,7 @@ from reflection_assets.market.stitch import deliver, last_day, stitch
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
 from reflection_assets.warehouse.store import bucket_of
+from reflection_assets.wording import count
 
 logger = logging.getLogger(__name__)
 
@@ -55,7 +56,7 @@ def fetch_missing(home: Home, store: PriceStore, scope: Scope, *, refresh: bool)
     }
     if not starts:
         return 0
-    logger.info("Fetching prices for %d tickers from Yahoo", len(starts))
+    logger.info("Fetching prices for %s from Yahoo", count(len(starts), "ticker"))
     feed.fetch(starts)
     if not feed.outcomes["bars"]:
         # One unknown ticker is no outage: a benchmark that answers shows that the feed is up.

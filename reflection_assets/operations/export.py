@@ -21,6 +21,7 @@ from reflection_assets.warehouse.arrays import align
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
 from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+from reflection_assets.warehouse.store import year_of
 
 _DECISION = [name for name in DECISION_ENTRIES.schema.names if not name.startswith("origin_")]
 _ROWS_AT_A_TIME = 5000
@@ -68,8 +69,8 @@ def _rows(home: Home, scope: Scope) -> Iterator[tuple[dict[str, Any], ...]]:
         home.warehouse.table, (DECISION_ENTRIES, REALIZED_RETURNS, REFLECTIONS)
     )
     parts = decisions.parts()
-    for year in sorted({part[-4:] for part in parts}):
-        of_year = [part for part in parts if part.endswith(year)]
+    for year in sorted(set(map(year_of, parts))):
+        of_year = [part for part in parts if year_of(part) == year]
         rows = decisions.read(parts=of_year)
         rows = rows.filter(in_scope(rows, scope)).sort_by("decision_id")
         tables: list[pa.Table] = [

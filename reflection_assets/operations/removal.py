@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from reflection_assets.decisions.log_edits import drop_entries
 from reflection_assets.decisions.log_file import LogFile
-from reflection_assets.decisions.log_sync import drop_entries
 from reflection_assets.decisions.logbook import kept_aside_path
 from reflection_assets.decisions.lookup import in_scope, rows_by_part, rows_with_ids
 from reflection_assets.decisions.model import normalize_source

@@ -8,8 +8,7 @@ from reflection_assets.api import DecisionLog
 from reflection_assets.clock import seconds
 from reflection_assets.decisions.log_rows import local_day
 from reflection_assets.decisions.logbook import Logbook
-from reflection_assets.decisions.model import REVIEW, decision_id
-from reflection_assets.decisions.ratings import find_rating
+from reflection_assets.decisions.model import decision_id
 from reflection_assets.decisions.thesis import compose_thesis, read_thesis
 from reflection_assets.errors import DataFeedError, InputError
 from reflection_assets.home import Home
@@ -22,6 +21,7 @@ from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
 from reflection_assets.picker.briefing import describe_market
 from reflection_assets.picker.query import tickers_in
 from reflection_assets.pipeline import prepare_ticker
+from reflection_assets.ratings import REVIEW, find_rating
 from reflection_assets.warehouse.store import fingerprint
 from reflection_assets.wording import shorten
 

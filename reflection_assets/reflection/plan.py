@@ -23,9 +23,8 @@ from reflection_assets.warehouse.arrays import Values, align, codes_in, instants
 from reflection_assets.warehouse.journal import Journal, Record
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
 from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+from reflection_assets.warehouse.schemas.reflections import IMPORTED, REFLECTIONS
 
-IMPORTED = "imported"
 _HEAD = [column.name for column in DECISION_HEAD]
 _FIGURES = ["raw_return", "alpha", "holding_days", "known_at"]
 _MEASURED = [*_FIGURES, "benchmark", "won", "first_hit"]

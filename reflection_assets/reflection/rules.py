@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.model import RATINGS, REGIMES, REVIEW, directions
+from reflection_assets.decisions.model import REGIMES, directions
 from reflection_assets.market.setups import NO_SETUP, SETUPS, setup_codes
+from reflection_assets.ratings import RATINGS, REVIEW
 from reflection_assets.warehouse.arrays import Values, codes_in, integers, labels, numbers
 from reflection_assets.wording import count, percent
 

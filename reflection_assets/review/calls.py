@@ -8,10 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from reflection_assets.clock import DAY, NEVER, from_day_number
-from reflection_assets.decisions.model import RATINGS, REGIMES, REVIEW, decision_id, directions
+from reflection_assets.decisions.model import REGIMES, decision_id, directions
 from reflection_assets.home import Home
 from reflection_assets.market.calls import call_keys, first_known
 from reflection_assets.market.setups import rsi_bands, setup_codes
+from reflection_assets.ratings import RATINGS, REVIEW
 from reflection_assets.warehouse.arrays import align, codes_in, factorize, integers, numbers
 from reflection_assets.warehouse.incremental import in_threads
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES

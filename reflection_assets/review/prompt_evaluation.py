@@ -33,6 +33,7 @@ from reflection_assets.review.weeks import TRAILING_WEEKS, WEEK, last_finished_w
 from reflection_assets.warehouse.incremental import Summary
 from reflection_assets.warehouse.schemas.review import PROMPT_EVALUATIONS
 from reflection_assets.warehouse.store import fingerprint
+from reflection_assets.wording import count
 
 logger = logging.getLogger(__name__)
 
@@ -104,7 +105,7 @@ def evaluation_table(home: Home, prompt: Prompt | None = None) -> WeeklyTable:
 
 def _write_evaluations(table: WeeklyTable, prompt: Prompt, weeks: Sequence[date]) -> None:
     home, timeline = table.home, load_timeline(table.home)
-    logger.info("Evaluating the prompt for %d weeks", len(weeks))
+    logger.info("Evaluating the prompt for %s", count(len(weeks), "week"))
     evaluations = list(_evaluate(timeline, weeks))
     examples = (row for each in evaluations for suggestion in each.suggestions for row in suggestion.examples)
     quotes = quote_theses(home, timeline.calls, examples)

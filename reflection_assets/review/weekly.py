@@ -18,6 +18,7 @@ from reflection_assets.review.weekly_table import WeeklyTable, publish
 from reflection_assets.review.weeks import last_finished_week
 from reflection_assets.warehouse.incremental import Summary
 from reflection_assets.warehouse.schemas.review import WEEKLY_REPORTS
+from reflection_assets.wording import count
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +68,7 @@ def update_weekly_reports(home: Home, weeks: Sequence[date], *, full: bool = Fal
 
 def _write_reports(table: WeeklyTable, weeks: Sequence[date], *, full: bool) -> None:
     home, timeline = table.home, load_timeline(table.home)
-    logger.info("Writing the reports of %d weeks", len(weeks))
+    logger.info("Writing the reports of %s", count(len(weeks), "week"))
     reports = gather_facts(home, timeline, weeks)
     notes = table.upsert([facts.row() for facts in reports])
     plain = {facts.week_start: _markdown(facts, None) for facts in reports}

@@ -20,6 +20,7 @@ import pyarrow.parquet as pq
 
 from reflection_assets.errors import StorageError
 from reflection_assets.warehouse.disk import is_locked, locked, replace_file, signature, writing
+from reflection_assets.warehouse.footer import UNSEALED, check_footer, seal
 from reflection_assets.warehouse.schemas.spec import FORMAT_VERSION, TableSpec, refuse_newer
 
 BUCKETS = range(16)
@@ -75,6 +76,7 @@ class StoredTable:
         """The part, or no rows if there is none. Columns in `dictionary` stay dictionary-encoded."""
         path = self.path(part)
         try:
+            check_footer(path)
             with pq.ParquetFile(path, page_checksum_verification=True, read_dictionary=dictionary) as file:
                 _check_version(path, file.metadata)
                 return file.read(columns, use_threads=False).replace_schema_metadata()
@@ -197,12 +199,13 @@ def _encode(rows: pa.Table) -> memoryview:
         store_schema=False,
     ) as writer:
         writer.write_table(rows)
-        writer.add_key_value_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
-    return memoryview(sink.getvalue())
+        writer.add_key_value_metadata({_VERSION_KEY: str(FORMAT_VERSION), **UNSEALED})
+    return seal(sink.getvalue())
 
 
 def _metadata(path: Path) -> pq.FileMetaData:
     try:
+        check_footer(path)
         metadata = pq.read_metadata(path)
     except FileNotFoundError:
         raise

@@ -319,3 +319,13 @@ def test_another_release_computes_everything_anew(root, monkeypatch):
     assert rerun(root)["price_histories"]["files_read"] == 0
     monkeypatch.setattr("reflection_assets.warehouse.store._release", lambda: ["later", "later"])
     assert rerun(root)["price_histories"]["files_read"] == 2
+
+
+def test_a_longer_holding_period_takes_the_old_tag_back(root):
+    write_prices(root, "AAA", RISING)
+    log = DecisionLog(make_home(root))
+    log.store_decision("AAA", "2024-03-04", "Rating: Buy")
+    log.resolve("AAA")
+    make_home(root, returns={"holding_days": 2500})
+    rerun(root)
+    assert len(log.get_pending_entries()) == 1

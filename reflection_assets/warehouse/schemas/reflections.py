@@ -3,6 +3,8 @@
 from reflection_assets.warehouse.schemas.decisions import DECISION_HEAD
 from reflection_assets.warehouse.schemas.spec import COUNT, INSTANT, NUMBER, TEXT, Column, TableSpec
 
+IMPORTED = "imported"  # the author of a reflection that arrived with its entry
+
 REFLECTIONS = TableSpec(
     "reflections",
     "One row per resolved decision: a short reflection on how it turned out.",

@@ -1,11 +1,5 @@
 """Phase B in the markdown: writes outcomes into the log, and rotates old entries out."""
 
-from collections.abc import Collection
-from itertools import compress
-from pathlib import Path
-
-import pyarrow as pa
-
 from reflection_assets.decisions.log_file import LogFile
 from reflection_assets.decisions.log_format import (
     LogEntry,
@@ -13,16 +7,15 @@ from reflection_assets.decisions.log_format import (
     ParsedLog,
     splice,
     with_outcome,
-    write_entry,
 )
-from reflection_assets.decisions.log_rows import entry_of, outcome_of, rows_of
-from reflection_assets.decisions.lookup import rows_with_ids
+from reflection_assets.decisions.log_rows import outcome_of, rows_of
+from reflection_assets.decisions.lookup import by_id, rows_with_ids
 from reflection_assets.decisions.merge import same_content
 from reflection_assets.decisions.model import Reason
 from reflection_assets.decisions.own_outcomes import OwnOutcomes, outcome_digest
 from reflection_assets.home import Home
 from reflection_assets.warehouse.arrays import align
-from reflection_assets.warehouse.disk import replace_file, signature
+from reflection_assets.warehouse.disk import signature
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
 from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
@@ -37,7 +30,7 @@ def sync_log(home: Home) -> bool:
     warehouse = home.warehouse
     with warehouse.lock(_STATE):
         tables = [warehouse.table(spec).signatures() for spec in (DECISION_ENTRIES, REFLECTIONS)]
-        inputs = fingerprint(signature(home.log_path), tables, home.settings.decision_log)
+        inputs = fingerprint(signature(home.log_path), tables, home.settings.decision_log, bool(home.as_of))
         if warehouse.load_state(_STATE).get("inputs") == inputs:
             return False
         changed = LogFile(home.log_path).rewrite(lambda log: _synced(home, log))
@@ -50,7 +43,7 @@ def _synced(home: Home, log: ParsedLog) -> str:
     rows = rows_of(log.entries)
     stored = align(rows_with_ids(home.warehouse.table(DECISION_ENTRIES), ids), rows["decision_id"])
     is_stored = same_content(stored, rows)
-    reflections = _by_id(rows_with_ids(home.warehouse.table(REFLECTIONS), ids, _OUTCOME))
+    reflections = by_id(rows_with_ids(home.warehouse.table(REFLECTIONS), ids, _OUTCOME))
     own = OwnOutcomes(home).refresh()
     changes: list[tuple[LogEntry, Outcome | None]] = []
     orphans, resolved = [], []
@@ -81,44 +74,10 @@ def _synced(home: Home, log: ParsedLog) -> str:
 def _withdrawn(home: Home, orphans: list[LogEntry]) -> list[LogEntry]:
     """Entries whose tag no longer holds. A run as of an earlier date makes no tag wrong."""
     returns = home.warehouse.table(REALIZED_RETURNS)
-    rows = _by_id(rows_with_ids(returns, [entry.decision_id for entry in orphans], ["decision_id", "reason"]))
+    rows = by_id(rows_with_ids(returns, [entry.decision_id for entry in orphans], ["decision_id", "reason"]))
     return [
         entry
         for entry in orphans
-        if entry.decision_id in rows and rows[entry.decision_id]["reason"] != Reason.WINDOW_OPEN
+        if entry.decision_id in rows
+        and not (home.as_of and rows[entry.decision_id]["reason"] == Reason.WINDOW_OPEN)
     ]
-
-
-def show_winners(home: Home, ids: Collection[str]) -> None:
-    """After a replacement, takes the losers out of the log, and shows the stored entry in their place."""
-    table = home.warehouse.table(DECISION_ENTRIES)
-
-    def edit(log: ParsedLog) -> str:
-        contested = [entry for entry in log.entries if entry.decision_id in ids]
-        rows = rows_of(contested)
-        winners = rows_with_ids(table, [entry.decision_id for entry in contested])
-        is_winner = same_content(align(winners, rows["decision_id"]), rows)
-        unshown = _by_id(winners)
-        for entry in compress(contested, is_winner):
-            unshown.pop(entry.decision_id, None)
-        edits = []
-        for entry in compress(contested, ~is_winner):
-            winner = unshown.pop(entry.decision_id, None)
-            edits.append((entry, write_entry(entry_of(winner)) if winner else ""))
-        return splice(log.content, edits)
-
-    LogFile(home.log_path).rewrite(edit)
-
-
-def drop_entries(file: LogFile, ids: Collection[str], saving_to: Path | None = None) -> None:
-    def edit(log: ParsedLog) -> str:
-        going = [entry for entry in log.entries if entry.decision_id in ids]
-        if going and saving_to:
-            replace_file(saving_to, "".join(map(write_entry, going)).encode())
-        return splice(log.content, [(entry, "") for entry in going])
-
-    file.rewrite(edit)
-
-
-def _by_id(rows: pa.Table) -> dict[str, dict]:
-    return {row["decision_id"]: row for row in rows.to_pylist()}

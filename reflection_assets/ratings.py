@@ -5,8 +5,10 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
-from reflection_assets.decisions.model import RATINGS, REVIEW
 from reflection_assets.errors import InputError
+
+RATINGS = ("Buy", "Overweight", "Hold", "Underweight", "Sell")
+REVIEW = "REVIEW"
 
 _WORDS = {
     "Buy": "buy, strong buy, long, top pick, conviction buy, long-term buy, speculative buy, "

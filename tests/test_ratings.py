@@ -1,7 +1,7 @@
 import pytest
 
-from reflection_assets.decisions.ratings import find_rating, read_conviction, read_rating
 from reflection_assets.errors import InputError
+from reflection_assets.ratings import find_rating, read_conviction, read_rating
 
 
 @pytest.mark.parametrize(
