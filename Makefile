@@ -15,7 +15,8 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: .venv/.installed-dev
+benchmark: .venv/.installed
+	@$(INSTALL) --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks
 
 $(BIN)/python:

@@ -7,7 +7,7 @@ _SEPARATOR = "\n\n<!-- ENTRY_END -->\n\n"
 _SECTIONS = re.compile(r"DECISION:\n(.*?)(?:\n\nREFLECTION:\n(.*))?$", re.DOTALL)
 _RETURNS = """
 COPY (
-    WITH windows AS (
+    WITH windows AS NOT MATERIALIZED (
         SELECT ticker, date, lead(date, 5) OVER later AS exit_date,
             lead(close, 5) OVER later / close - 1 AS change
         FROM read_parquet('{prices}') WINDOW later AS (PARTITION BY ticker ORDER BY date)

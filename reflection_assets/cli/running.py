@@ -124,4 +124,5 @@ def ui(
     say(f"Starting the UI at http://{host}:{port}. Stop it with Ctrl+C.", "bold")
     os.chdir(folder)  # Dagster warns of any dagster.yaml in the current folder but its own
     arguments = ["-m", "dagster", "dev", "-w", str(BUNDLED / "workspace.yaml"), "-h", host, "-p", str(port)]
-    os.execve(sys.executable, [sys.executable, *arguments], environment)
+    no_advert = ["-W", "ignore:Function `dev_command`"]  # for `dg dev`, which is another package
+    os.execve(sys.executable, [sys.executable, *no_advert, *arguments], environment)

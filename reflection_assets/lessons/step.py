@@ -23,8 +23,7 @@ def update_lesson_events(home: Home) -> Summary:
         closes = sorted(
             close for notes in part_notes(warehouse, REALIZED_RETURNS) for close in notes["resolved_closes"]
         )
-        sources = [warehouse.table(spec).signatures() for spec in SOURCES]
-        inputs = {part: fingerprint([source.get(part) for source in sources]) for part in sources[0]}
+        inputs = _inputs(home)
         state, settings = warehouse.load_state(LESSON_EVENTS.name), home.settings.review_agent
         parts = state["parts"] if state.get("output") == fingerprint(table.signatures(), settings) else {}
         changed = [
@@ -39,6 +38,22 @@ def update_lesson_events(home: Home) -> Summary:
         "rows": table.row_count(),
         "outcomes_learned_from": sum(notes["outcomes"] for notes in parts.values()),
     }
+
+
+def lessons_lag(home: Home) -> bool:
+    """Whether outcomes or events are stored that the next table has not taken in."""
+    warehouse = home.warehouse
+    replayed = warehouse.load_state(LESSON_EVENTS.name).get("parts", {})
+    if {part: notes["inputs"] for part, notes in replayed.items()} != _inputs(home):
+        return True
+    return warehouse.load_state(LESSONS.name).get("events") != fingerprint(
+        warehouse.table(LESSON_EVENTS).signatures()
+    )
+
+
+def _inputs(home: Home) -> dict[str, str]:
+    sources = [home.warehouse.table(spec).signatures() for spec in SOURCES]
+    return {part: fingerprint([source.get(part) for source in sources]) for part in sources[0]}
 
 
 def _replay_from(
@@ -77,14 +92,14 @@ def update_lessons(home: Home) -> Summary:
     warehouse, win_measure = home.warehouse, home.settings.review_agent.win_measure
     events, table = warehouse.table(LESSON_EVENTS), warehouse.table(LESSONS)
     with warehouse.lock(LESSONS.name):
-        inputs = fingerprint(events.signatures(), win_measure)
-        if warehouse.load_state(LESSONS.name).get("tables") != [inputs, table.signature(WHOLE)]:
+        inputs = {"events": fingerprint(events.signatures()), "win_measure": win_measure}
+        if warehouse.load_state(LESSONS.name) != inputs | {"output": table.signature(WHOLE)}:
             history = History(read_events(events), win_measure)
             standing = history.at(NEVER)
             table.write(
                 {WHOLE: LESSONS.from_rows(map(vars, history.lessons(standing, NEVER, standing.learned)))}
             )
-            warehouse.save_state(LESSONS.name, {"tables": [inputs, table.signature(WHOLE)]})
+            warehouse.save_state(LESSONS.name, inputs | {"output": table.signature(WHOLE)})
     rows = table.read(["lesson_type", "active"])
     types = rows["lesson_type"].filter(rows["active"]).to_pylist()
     return {

@@ -14,6 +14,7 @@ from reflection_assets.decisions.model import Reason
 from reflection_assets.decisions.step import changed_inbox_files
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
+from reflection_assets.lessons.step import lessons_lag
 from reflection_assets.market.closes import closes_by_part
 from reflection_assets.market.file_feed import changed_price_files
 from reflection_assets.market.price_store import PriceStore
@@ -28,7 +29,7 @@ from reflection_assets.warehouse.incremental import part_notes
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
 from reflection_assets.warehouse.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
-from reflection_assets.warehouse.store import BUCKETS, fingerprint
+from reflection_assets.warehouse.store import BUCKETS, fingerprint, year_of
 from reflection_assets.wording import count
 
 _LATE_BAR_DAYS = 3  # for this long, a bar that Yahoo lacks may only be late
@@ -73,8 +74,8 @@ def first_week(home: Home) -> date | None:
     parts = table.parts()
     if not parts:
         return None
-    year = min(part[-4:] for part in parts)
-    days = table.read(["date"], [part for part in parts if part.endswith(year)])["date"]
+    year = min(map(year_of, parts))
+    days = table.read(["date"], [part for part in parts if year_of(part) == year])["date"]
     return week_start_of(pc.min(days).as_py(), home.settings)
 
 
@@ -98,6 +99,8 @@ def _reasons(home: Home) -> Iterator[tuple[str, object]]:
     reflected = notes_by_part(home, BUCKETS).values()
     if resolved > sum(part["rows"] + part["waiting"] + part["left_out"] for part in reflected):
         yield "a run stopped before the reflections", resolved
+    if notes and lessons_lag(home):
+        yield "a run stopped before the lessons", resolved
     due = min((part["next_due"] for part in notes), default=NEVER)
     if due + (CLOSE_DELAY if uses_yahoo(home) and not home.as_of else 0) <= now:
         yield "a pending window has closed", due

@@ -183,16 +183,14 @@ def _parts_in(folder: Path) -> list[str]:
 
 
 def _encode(rows: pa.Table) -> memoryview:
-    repeating = [
-        field.name
-        for field in rows.schema
-        if not pa.types.is_floating(field.type) and field.name not in _MOSTLY_DISTINCT
-    ]
+    floats = {field.name for field in rows.schema if pa.types.is_floating(field.type)}
+    repeating = [name for name in rows.column_names if name not in floats | _MOSTLY_DISTINCT]
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         rows.schema,
-        compression="snappy",
+        # Prices and returns barely compress, and unpacking them would be most of a read's time.
+        compression={name: "none" if name in floats else "snappy" for name in rows.column_names},
         use_dictionary=repeating,
         write_statistics=[name for name in ("ticker", "date") if name in rows.column_names],
         write_page_checksum=True,

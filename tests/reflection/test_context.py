@@ -87,3 +87,19 @@ def test_the_block_keeps_to_its_budget(same, cross, budget):
     block = write_context("NVDA", same, cross, budget)
     assert len(block) <= budget
     assert "[2024-03-04 | NVDA | Buy | +10.0% | +0.0% | 5d]" in block
+
+
+def test_the_context_holds_five_analyses_and_three_other_reflections(tmp_path):
+    days = [f"2024-03-{day:02d}" for day in range(4, 11)]
+    resolved = [
+        entry(
+            f"{day} | {ticker} | Buy | +1.0% | +0.5% | 5d", f"Thesis on {ticker}.", f"Lesson from {ticker}."
+        )
+        for day in days
+        for ticker in ("NVDA", "AAPL")
+    ]
+    write_log(make_home(tmp_path), "".join(resolved))
+    texts = ("Thesis on NVDA.", "Lesson from NVDA.", "Thesis on AAPL.", "Lesson from AAPL.")
+    assert list(map(DecisionLog(tmp_path).get_past_context("NVDA").count, texts)) == [5, 5, 0, 3]
+    make_home(tmp_path, decision_log={"same_ticker": 2, "cross_ticker": 1})
+    assert list(map(DecisionLog(tmp_path).get_past_context("NVDA").count, texts)) == [2, 2, 0, 1]

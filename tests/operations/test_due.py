@@ -1,0 +1,22 @@
+import pytest
+
+from reflection_assets import pipeline
+from reflection_assets.operations.due import work_due
+from tests.support.commands import entry, rising_home, write_log
+
+
+@pytest.mark.parametrize(
+    "step", ["update_returns", "update_reflections", "sync_log", "update_lesson_events", "update_lessons"]
+)
+def test_work_is_due_wherever_a_run_died(tmp_path, monkeypatch, step):
+    def die(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    home = rising_home(tmp_path)
+    write_log(home, entry())
+    with monkeypatch.context() as dying, pytest.raises(KeyboardInterrupt):
+        dying.setattr(pipeline, step, die)
+        pipeline.run_core(home)
+    assert work_due(home)
+    pipeline.run_core(home)
+    assert work_due(home) is None

@@ -1,0 +1,84 @@
+"""The manual's examples run, and its links and tables are true."""
+
+import re
+import shlex
+from datetime import date
+from pathlib import Path
+
+import pytest
+
+from reflection_assets import DecisionLog
+from reflection_assets.config_file import load_settings
+from reflection_assets.settings import ReviewSettings, Settings
+from tests.support import fake_yahoo
+from tests.support.commands import command
+from tests.support.homes import ROOT, random_walk, table
+from tests.support.manual import PAGE, tables_page
+
+PAGES = [ROOT / "README.md", ROOT / "tests" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def test_getting_started_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
+    yahoo = fake_yahoo.serving(monkeypatch)
+    for seed, ticker in enumerate(("SPY", "NVDA", "AMD")):
+        yahoo.bodies[ticker] = fake_yahoo.chart(ticker, random_walk(seed, 350), "2023-06-01")
+    monkeypatch.chdir(tmp_path)
+    prompts, printed = [], ""
+    page = (ROOT / "docs" / "getting-started.md").read_text("utf-8")
+    for language, title, code in re.findall(r'(?ms)^```(\w+)(?: title="(.*?)")?\n(.*?)^```', page):
+        if title:
+            Path(title).write_text(code)
+        elif language == "python":
+            exec(code, {"ask_my_model": lambda prompt: prompts.append(prompt) or "Rating: Buy"})
+        else:
+            for program, *words in map(shlex.split, code.splitlines()):
+                if program == "cd":
+                    monkeypatch.chdir(*words)
+                else:
+                    assert program == "reflection-assets"
+                    printed += command(".", *words).out
+
+    assert "Past analyses of NVDA" in printed
+    assert "Data-centre demand is still rising." in prompts[0]
+    assert [entry["date"] for entry in DecisionLog(".").get_pending_entries()] == [str(date.today())]
+    assert sorted(table(".", "reflections").author) == ["imported", "rules", "rules", "rules"]
+    assert re.search(r"resolved +4.*Overweight", capsys.readouterr().out, re.DOTALL)
+    assert list(Path("logs/weekly_reflection").glob("*.html"))
+
+
+def test_the_tables_page_is_the_schemas():
+    assert PAGE.read_text("utf-8") == tables_page()
+
+
+def test_the_settings_page_lists_where_the_shipped_config_differs():
+    shipped = load_settings(ROOT / "config.yaml")
+    differences = {
+        (key, str(value).lower())
+        for key, value in shipped.review_agent
+        if value != getattr(ReviewSettings(), key)
+    }
+    page = (ROOT / "docs" / "settings.md").read_text("utf-8")
+    assert set(re.findall(r"(?m)^\| `(\w+)` \| \w+ \| (\w+) \|$", page)) == differences
+    assert shipped.model_copy(update={"review_agent": ReviewSettings()}) == Settings()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text("utf-8"))
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
+
+
+def test_every_test_that_the_map_names_exists():
+    named = re.findall(r"`([\w/]+\.py)::(test_\w+)`", (ROOT / "tests" / "README.md").read_text("utf-8"))
+    assert len(named) > 40
+    assert [
+        (file, test)
+        for file, test in named
+        if f"def {test}(" not in (ROOT / "tests" / file).read_text("utf-8")
+    ] == []
