@@ -52,5 +52,5 @@ def print_report(results: dict[str, Figures]) -> None:
     agreement = results["agreement"]
     print(
         f"\n{agreement['compared']:,.0f} returns and alphas differ from DuckDB's "
-        f"by at most {agreement['difference']:.1e}."
+        f"by at most {agreement['difference']:.1g}."
     )
