@@ -8,9 +8,9 @@ import pytest
 from pytest import approx
 
 from reflection_assets.clock import cutoff, seconds
-from reflection_assets.market.contexts import current_context
 from reflection_assets.pipeline import run_core
 from tests.support.homes import EVERY_SWITCH, make_home, stored_bytes, table
+from tests.support.markets import current_context
 
 
 @pytest.fixture(scope="module")

@@ -29,7 +29,7 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     _line("Reflections", f"{written['rows']:,} ({written['written']:,} new{paid}){waiting}")
     _line(
         "Lessons",
-        "{active:,} active: {positive:,} to repeat, {negative:,} to avoid".format(**assets["lessons"]),
+        "{active:,} active: {positive:,} from wins, {negative:,} from losses".format(**assets["lessons"]),
     )
     if "hit_rate" in scores:
         measure = home.settings.review_agent.win_measure

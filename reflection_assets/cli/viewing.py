@@ -76,7 +76,8 @@ def lessons(
     if not found:
         return say("No lessons yet. They come from resolved decisions.")
     return say(
-        f"\n{min(limit, len(found))} of {count(len(found), 'lesson')}. "
+        f"\n{min(limit, len(found))} of {count(len(found), 'lesson')}"
+        f"{'' if all_ else ' that can reach a prompt; --all lists the rest'}.\n"
         "Confidence is a ranking weight, not a probability; `lessons ID` explains it.",
         "dim",
     )

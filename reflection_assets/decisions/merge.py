@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.warehouse.arrays import integers
+from reflection_assets.warehouse.arrays import integers, labels
 
 # Where a row came from, and the columns we do not understand, make no other decision.
 CONTENT = (
@@ -22,21 +22,25 @@ class Merged:
     rows: pa.Table
     stored: int
     known: int
-    conflicts: pa.Table  # incoming rows that lost
-    displaced: pa.Table  # stored rows that lost
+    conflicts: pa.Table  # incoming rows that lost, with the column `differs_in`
+    displaced: pa.Table  # stored rows that lost, likewise
 
 
-def same_content(left: pa.Table, right: pa.Table) -> np.ndarray:
-    """Row by row. Texts that differ only in white space, as editors change it, are the same."""
-    same = np.ones(left.num_rows, bool)
-    for name in CONTENT:
+def first_difference(left: pa.Table, right: pa.Table) -> np.ndarray:
+    """Row by row, a position in CONTENT, or -1. White space in a text, which editors change, is none."""
+    difference = np.full(left.num_rows, -1)
+    for position, name in enumerate(CONTENT):
         a, b = left[name], right[name]
         equal = integers(pc.or_kleene(pc.equal(a, b), pc.and_(a.is_null(), b.is_null())), 0).astype(bool)
         if name == "text":
-            for row in np.flatnonzero(same & ~equal).tolist():
+            for row in np.flatnonzero((difference < 0) & ~equal).tolist():
                 equal[row] = (a[row].as_py() or "").split() == (b[row].as_py() or "").split()
-        same &= equal
-    return same
+        difference[(difference < 0) & ~equal] = position
+    return difference
+
+
+def same_content(left: pa.Table, right: pa.Table) -> np.ndarray:
+    return first_difference(left, right) < 0
 
 
 def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Merged:
@@ -50,8 +54,9 @@ def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Mer
         last = len(ids) - 1 - integers(pc.index_in(ids, ids[::-1]))
         winner = np.where(same_content(both.take(first), both.take(last)), first, last)
     losers = np.flatnonzero(winner != position)
-    same = same_content(both.take(losers), both.take(winner[losers]))
-    known, lost = losers[same], losers[~same]
+    difference = first_difference(both.take(losers), both.take(winner[losers]))
+    known, lost = losers[difference < 0], losers[difference >= 0]
+    lost_rows = both.take(lost).append_column("differs_in", labels(difference[difference >= 0], CONTENT))
     kept = np.flatnonzero(winner == position)
     kept = kept[pc.sort_indices(both.select(["ticker", "date", "source"]).take(kept), ROW_ORDER).to_numpy()]
     rows = both.take(kept)
@@ -70,6 +75,6 @@ def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Mer
         rows,
         stored=int((kept >= stored.num_rows).sum()),
         known=len(known),
-        conflicts=both.take(lost[is_incoming]),
-        displaced=both.take(lost[~is_incoming]),
+        conflicts=lost_rows.filter(is_incoming),
+        displaced=lost_rows.filter(~is_incoming),
     )

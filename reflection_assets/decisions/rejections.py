@@ -12,7 +12,7 @@ from reflection_assets.warehouse.schemas.decisions import REJECTED_ROWS
 from reflection_assets.warehouse.store import WHOLE
 
 Row = dict[str, Any]
-CONFLICT = "the same date, ticker and source is stored with other content; --replace lets this one win"
+CONFLICT = "its date, ticker and source are stored with another {}; --replace lets this one win"
 REPLACED = "replaced by other content under the same key"
 
 
@@ -29,7 +29,7 @@ def losing(decisions: pa.Table, cause: str) -> list[Row]:
         {
             "file": row.pop("origin_file"),
             "row": row.pop("origin_row"),
-            "cause": cause,
+            "cause": cause.format(row.pop("differs_in")),
             "decision_id": row.pop("decision_id"),
             "content": json.dumps(
                 {name: value for name, value in row.items() if value is not None},

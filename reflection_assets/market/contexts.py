@@ -21,7 +21,7 @@ from reflection_assets.warehouse.arrays import dates, instants, integers, labels
 from reflection_assets.warehouse.incremental import Freshness, Summary, in_threads, state_name
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES
-from reflection_assets.warehouse.store import BUCKETS, bucket_of, fingerprint, part_name
+from reflection_assets.warehouse.store import BUCKETS, fingerprint, part_name
 
 _RECENT_DAYS = 14  # spans the longest exchange holidays
 _DECISION_COLUMNS = ["decision_id", "ticker", "date", "time", "regime", "text"]
@@ -85,10 +85,6 @@ class Charts:
             float(self.bars.prices[bar]) if bar >= 0 else None,
             **figures,
         )
-
-
-def current_context(home: Home, ticker: str, cutoff: int) -> MarketContext:
-    return Charts(home, bucket_of(ticker), cutoff).context(ticker, cutoff)
 
 
 def decision_cutoffs(decisions: pa.Table) -> np.ndarray:

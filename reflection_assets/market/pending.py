@@ -62,7 +62,8 @@ def _explain(picks: Picks, window: Window, feed: FeedStatus, row: int) -> tuple[
         if last < missing and min(others, picks.now // DAY) >= max(missing, last + _LONG_WEEKEND_DAYS + 1):
             return Reason.HISTORY_ENDED, f"{ticker}'s prices end on {_on(last)}, while others go on"
         reason = Reason.ENTRY_MISSING if missing == entry else Reason.EXIT_MISSING
-        return reason, f"{ticker} has no bar on {_on(missing)}"
+        ending = f"; its prices end on {_on(last)}" if last < missing else ""
+        return reason, f"{ticker} has no bar on {_on(missing)}{ending}"
 
     if np.isnan(window.benchmark_return[row]):
         if benchmark.ticker in feed.errors:

@@ -112,3 +112,11 @@ def test_a_replacement_that_a_crash_cut_short_is_finished_by_the_same_command(tm
     update_decisions(home)
     assert [found["rating"] for found in DecisionLog(home).load_entries()] == ["Buy"]
     assert open_rejections(home).num_rows == 0
+
+
+def test_a_conflict_says_what_differs(tmp_path):
+    home = rising_home(tmp_path)
+    rows = [pick(), pick(rating="Sell"), pick(date="2024-03-04T10:00:00-05:00")]
+    run_core(home, [write_picks(tmp_path / "picks.csv", rows)])
+    causes = table(tmp_path, "rejected_rows").cause
+    assert causes.str.extract(r"another (\w+);")[0].tolist() == ["rating", "time"]

@@ -8,10 +8,9 @@ from pytest import approx
 
 from reflection_assets import ReviewAgent
 from reflection_assets.clock import cutoff, seconds
-from reflection_assets.market.contexts import current_context
 from reflection_assets.pipeline import run_core
 from tests.support.homes import LESSON_SWITCHES, make_home, sessions, table, write_picks
-from tests.support.markets import START, TICKERS, make_picks, write_market
+from tests.support.markets import START, TICKERS, current_context, make_picks, write_market
 
 ROOMY = {"max_lessons": 1000, "max_positive_ratio": 1}  # eviction has its own tests
 

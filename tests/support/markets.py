@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from reflection_assets.market.contexts import Charts
+from reflection_assets.warehouse.store import bucket_of
 from tests.support.homes import random_walk, sessions, write_prices
 
 START = "2023-01-03"
@@ -33,3 +35,7 @@ def make_picks(seed, count, first=125, last=250):
             "thesis": str(rng.choice(THESES)),
         }
     return [picks[key] for key in sorted(picks)]
+
+
+def current_context(home, ticker, cutoff):
+    return Charts(home, bucket_of(ticker), cutoff).context(ticker, cutoff)
