@@ -64,6 +64,7 @@ def run(folder: Path, picks: int, tickers: int, repeats: int) -> dict[str, Figur
     results["steps"] = median(lambda: case("steps", new("large"), large))
     results["recent"] = median(recent)
     results["weeks"] = median(lambda: case("weeks", new("weeks", "large")))
+    results["weeks_command"] = median(lambda: case("weeks_command", new("weeks", "large")))
     results["large_calls"] = case("calls", folder / "large", tickers)
     case("steps", new("long"), folder / "long.parquet")
     results["long_calls"] = case("calls", folder / "long", tickers)

@@ -126,6 +126,20 @@ def weeks(root: str) -> Figures:
     return {"seconds": _seconds(report)}
 
 
+def weeks_command(root: str) -> Figures:
+    """The same as a Dagster run, which records an event for each week and asset. Timed from outside."""
+    from reflection_assets.defs.automation import week_range_tags
+    from reflection_assets.defs.launch import WEEKS_JOB, Results, open_instance, run_job
+    from reflection_assets.home import Home
+    from reflection_assets.review.weekly import stale_weeks
+
+    home = Home.open(root)
+    stale = stale_weeks(home)
+    with open_instance(home) as instance:
+        run_job(home, instance, WEEKS_JOB, Results(), tags=week_range_tags(stale[0], stale[-1]))
+    return {}
+
+
 def calls(root: str, tickers: str) -> Figures:
     """Medians of warm calls, each for another ticker or decision."""
     from benchmarks.data import LAST, THESES, ticker_names

@@ -35,7 +35,8 @@ def print_report(results: dict[str, Figures]) -> None:
     runs("The command, from import through `lessons`, in 2 GB", "command", "DuckDB", "duckdb", 30, fits)
     runs("The same", "command", "a tenth of the picks", "tenth", 11)
     runs("100 recent picks, without start-up", "recent", "the backfill", "steps", 0.2)
-    runs("Ten years of weekly reports and evaluations", "weeks", "the command", "command", 1)
+    runs("Ten years of weekly reports and evaluations, without start-up", "weeks", "the backfill", "steps", 1)
+    runs("The same as a Dagster run", "weeks_command", "the command", "command", 1)
     log, whole, large = results["log_calls"], results["whole_log"], results["large_calls"]
     context = "get_past_context"
     call(f"`{context}`, 10,000 entries of 1.6 KB", log[context], "parsing the log", whole[context], 0.01)

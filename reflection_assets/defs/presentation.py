@@ -9,6 +9,7 @@ import dagster as dg
 from reflection_assets.home import Home
 from reflection_assets.warehouse.incremental import Summary
 from reflection_assets.warehouse.schemas.spec import TableSpec
+from reflection_assets.warehouse.store import year_of
 
 _PREVIEW_ROWS = 8
 _PREVIEW_CHARS = 160
@@ -34,7 +35,7 @@ def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
     if "rows" in metadata:
         metadata["dagster/row_count"] = metadata.pop("rows")
     if parts := table.parts():
-        rows = table.preview(max(parts, key=lambda part: part[-4:]), _PREVIEW_ROWS)
+        rows = table.preview(max(parts, key=year_of), _PREVIEW_ROWS)
         filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
         metadata["preview"] = as_table(rows.select(filled).to_pylist())
     return metadata | {"path": dg.MetadataValue.path(table.folder)}

@@ -13,6 +13,8 @@ from reflection_assets.errors import StorageError
 
 logger = logging.getLogger(__name__)
 
+# File times are coarse. What changed this recently may change again unseen.
+COARSE_NS = 50_000_000
 _ADVICE = {
     errno.ENOSPC: "The disk is full. Free some space and run again.",
     errno.EFBIG: "The file would pass the size that this disk or user allows.",

@@ -19,8 +19,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from reflection_assets.errors import StorageError
+from reflection_assets.warehouse.checksums import UNSEALED, check_footer, check_whole, seal
 from reflection_assets.warehouse.disk import is_locked, locked, replace_file, signature, writing
-from reflection_assets.warehouse.footer import UNSEALED, check_footer, seal
 from reflection_assets.warehouse.schemas.spec import FORMAT_VERSION, TableSpec, refuse_newer
 
 BUCKETS = range(16)
@@ -39,7 +39,8 @@ def part_name(bucket: int, year: int | None = None) -> str:
 
 
 def year_of(part: str) -> int:
-    return int(part[-4:])
+    """0 for a part without one, such as a file that someone copied in."""
+    return int(part[-4:]) if part[-4:].isdecimal() else 0
 
 
 @cache
@@ -76,8 +77,8 @@ class StoredTable:
         """The part, or no rows if there is none. Columns in `dictionary` stay dictionary-encoded."""
         path = self.path(part)
         try:
-            check_footer(path)
-            with pq.ParquetFile(path, page_checksum_verification=True, read_dictionary=dictionary) as file:
+            check_whole(path)
+            with pq.ParquetFile(path, read_dictionary=dictionary) as file:
                 _check_version(path, file.metadata)
                 return file.read(columns, use_threads=False).replace_schema_metadata()
         except FileNotFoundError:
@@ -193,7 +194,6 @@ def _encode(rows: pa.Table) -> memoryview:
         compression={name: "none" if name in floats else "snappy" for name in rows.column_names},
         use_dictionary=repeating,
         write_statistics=[name for name in ("ticker", "date") if name in rows.column_names],
-        write_page_checksum=True,
         store_schema=False,
     ) as writer:
         writer.write_table(rows)

@@ -3,10 +3,8 @@
 import os
 import time
 
+from reflection_assets.warehouse.disk import COARSE_NS
 from reflection_assets.warehouse.store import StoredTable
-
-# File times are coarse. A folder that changed this recently may change again unseen.
-_COARSE_NS = 50_000_000
 
 
 class TableWatch:
@@ -24,7 +22,7 @@ class TableWatch:
             modified = 0
         if modified != self._trusted:
             # Some file systems keep whole seconds only.
-            margin = _COARSE_NS if modified % 1_000_000_000 else 2_000_000_000
+            margin = COARSE_NS if modified % 1_000_000_000 else 2_000_000_000
             settled = time.time_ns() - modified > margin
             if (current := self.table.signatures()) != self._signatures:
                 self._signatures = current

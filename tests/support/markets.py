@@ -7,7 +7,7 @@ from reflection_assets.warehouse.store import bucket_of
 from tests.support.homes import random_walk, sessions, write_prices
 
 START = "2023-01-03"
-TICKERS = ["AAA", "BBB", "CCC", "DDD"]
+TICKERS = ["AAA", "BBB", "CORE", "DYNE"]  # two share a bucket
 THESES = ["RSI and volume say so.", "The news feels right.", "The RSI is fine and the news is good.", ""]
 
 

@@ -19,7 +19,7 @@ from dagster._core.scheduler.instigation import (
 from tests.support.homes import EVERY_SWITCH, make_home, random_walk, sessions, write_picks, write_prices
 from tests.support.servers import wait_for
 
-TICKERS = ("AAA", "BBB", "CCC")
+TICKERS = ("AAA", "BOLT", "CORE")  # in three buckets
 FIRST_DAY = date.today() - timedelta(days=500)
 DAYS = [day for day in sessions(FIRST_DAY, 400) if day < date.today() - timedelta(days=2)]
 

@@ -99,6 +99,7 @@ def test_two_workers_share_the_buckets_and_give_the_tables_and_counts_of_one_pro
         for asset in ("realized_returns", "market_contexts", "reflections")
         for bucket in set(map(bucket_of, TICKERS))
     )
+    assert len(by_bucket) == 9
     assert {worker for _, worker in by_bucket} == {"one", "two"}
     assert type(cluster.instance.run_storage).__name__ == "PostgresRunStorage"
 

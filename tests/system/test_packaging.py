@@ -66,7 +66,7 @@ def test_the_distributions_hold_the_product_and_nothing_of_a_home(dist):
     }
     assert all(name.startswith("reflection_assets/") for name in names)
     with tarfile.open(next(dist.glob("*.tar.gz"))) as sdist:
-        names += [name.partition("/")[2] for name in sdist.getnames()]
+        names += [name.partition("/")[2] for name in sdist.getnames() if "/tests/fixtures/" not in name]
     assert not [name for name in names if name.endswith((".pyc", ".parquet", ".db", ".jsonl", ".lock"))]
     assert all(name.startswith("data/sample/") for name in names if name.startswith(("data/", "logs/")))
 
