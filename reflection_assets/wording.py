@@ -1,9 +1,18 @@
 """How figures and long texts are shown, the same in the log, in prompts and in reports."""
 
+import math
+
 
 def percent(fraction: float) -> str:
     """0.0289 as +2.9%. Arrays get the same text from `numpy.rint(fractions * 1000)`."""
     return f"{round(fraction * 1000) / 10:+.1f}%"
+
+
+def figures(raw_return: float | None, alpha: float | None) -> str:
+    """As a tag shows them: +2.9% | +1.2%, with n/a for None or NaN."""
+    return " | ".join(
+        "n/a" if figure is None or math.isnan(figure) else percent(figure) for figure in (raw_return, alpha)
+    )
 
 
 def shorten(text: str, limit: int) -> str:

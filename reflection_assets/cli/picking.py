@@ -10,7 +10,7 @@ import typer
 
 from reflection_assets.cli.terminal import Json, Prices, command_line, open_home, price_source, say, say_json
 from reflection_assets.errors import InputError
-from reflection_assets.wording import count
+from reflection_assets.wording import count, figures
 
 
 def add(
@@ -98,18 +98,15 @@ def reflect(
     from reflection_assets.api import resolve_entries
     from reflection_assets.decisions.lookup import scope_of
     from reflection_assets.operations.status import pending_of, stored_in
-    from reflection_assets.wording import percent
 
     home = open_home(ctx, prices=price_source(prices))
     resolved = resolve_entries(home, ticker, date, upgrade=upgrade)
     if json:
         return say_json(resolved)
     for entry in resolved:
-        figures = " | ".join(
-            "n/a" if entry[name] is None else percent(entry[name] or 0) for name in ("raw_return", "alpha")
-        )
+        status = figures(entry["raw_return"], entry["alpha"])
         say(
-            "[{date} | {ticker} | {rating} | {} | {holding_days}d] {source}".format(figures, **entry).strip(),
+            "[{date} | {ticker} | {rating} | {} | {holding_days}d] {source}".format(status, **entry).strip(),
             "bold",
         )
         say(f"{entry['reflection']}\n")

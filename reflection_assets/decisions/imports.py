@@ -21,16 +21,14 @@ from reflection_assets.files.cells import GUARDED
 from reflection_assets.files.dates import DATE_ADVICE, Moments, read_dates
 from reflection_assets.files.headers import Vocabulary
 from reflection_assets.files.pick_headers import USUAL_HEADERS, chosen_headers
-from reflection_assets.files.sheet import MISSING, Sheet, as_text, distinct_texts, flags, trimmed
+from reflection_assets.files.sheet import MISSING, Sheet, as_text, distinct_texts, trimmed
 from reflection_assets.files.stray_rows import find_stray_rows
-from reflection_assets.files.tables import TABLE_SUFFIXES, read_sheet
+from reflection_assets.files.tables import read_sheet
 from reflection_assets.files.ticker_column import read_tickers, ticker_fault
 from reflection_assets.ratings import REVIEW, read_default_rating, read_rating
 from reflection_assets.settings import ImportSettings
-from reflection_assets.warehouse.arrays import Values, dates, labels
+from reflection_assets.warehouse.arrays import Values, dates, flags, labels
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-
-__all__ = ["TABLE_SUFFIXES", "read_picks"]
 
 _DATED = ("date", "time", "exit_date", "logged_resolved_on")
 _OPTIONAL_TEXTS = ("account", "prompt_version", "rating_as_typed", "logged_reflection")

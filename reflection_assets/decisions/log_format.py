@@ -16,7 +16,7 @@ from reflection_assets.files.rejection import Rejection
 from reflection_assets.limits import MAX_ENTRY_CHARS, MAX_HOLDING_DAYS
 from reflection_assets.listings.tickers import normalize_ticker
 from reflection_assets.ratings import read_rating
-from reflection_assets.wording import percent
+from reflection_assets.wording import figures
 
 SEPARATOR = "<!-- ENTRY_END -->"
 
@@ -219,8 +219,7 @@ def _read_percent(typed: str) -> float:
 def _status(outcome: Outcome | None) -> str:
     if outcome is None:
         return "pending"
-    alpha = "n/a" if outcome.alpha is None else percent(outcome.alpha)
-    return f"{percent(outcome.raw_return)} | {alpha} | {outcome.days}d"
+    return f"{figures(outcome.raw_return, outcome.alpha)} | {outcome.days}d"
 
 
 def _reflection_block(outcome: Outcome | None) -> str:

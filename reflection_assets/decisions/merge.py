@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.warehouse.arrays import integers, labels
+from reflection_assets.warehouse.arrays import flags, integers, labels, with_column
 
 # Where a row came from, and the columns we do not understand, make no other decision.
 CONTENT = (
@@ -31,7 +31,7 @@ def first_difference(left: pa.Table, right: pa.Table) -> np.ndarray:
     difference = np.full(left.num_rows, -1)
     for position, name in enumerate(CONTENT):
         a, b = left[name], right[name]
-        equal = integers(pc.or_kleene(pc.equal(a, b), pc.and_(a.is_null(), b.is_null())), 0).astype(bool)
+        equal = flags(pc.or_kleene(pc.equal(a, b), pc.and_(a.is_null(), b.is_null())))
         if name == "text":
             for row in np.flatnonzero((difference < 0) & ~equal).tolist():
                 equal[row] = (a[row].as_py() or "").split() == (b[row].as_py() or "").split()
@@ -67,9 +67,7 @@ def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Mer
         logged_from = position.copy()
         logged_from[winner[bringing]] = bringing
         for name in LOGGED:
-            rows = rows.set_column(
-                rows.schema.get_field_index(name), name, both[name].take(logged_from[kept])
-            )
+            rows = with_column(rows, name, both[name].take(logged_from[kept]))
     is_incoming = lost >= stored.num_rows
     return Merged(
         rows,

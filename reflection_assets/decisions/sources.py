@@ -18,7 +18,7 @@ from reflection_assets.errors import InputError
 from reflection_assets.files.rejection import Rejection
 from reflection_assets.files.text import check_size
 from reflection_assets.home import Home
-from reflection_assets.warehouse.arrays import align, integers
+from reflection_assets.warehouse.arrays import align, flags, with_column
 from reflection_assets.warehouse.schemas.reflections import IMPORTED, REFLECTIONS
 
 _NO_LOG = (
@@ -74,8 +74,8 @@ def _without_current_reflections(home: Home, rows: pa.Table) -> pa.Table:
         return rows
     current = rows_with_ids(home.warehouse.table(REFLECTIONS), resolved.to_pylist(), _COMPARED)
     current = current.filter(pc.not_equal(current["author"], IMPORTED))  # its tag may have been corrected
-    echo = integers(pc.equal(align(current, rows["decision_id"])["text"], rows["logged_reflection"]), 0)
-    keep = pa.array(np.arange(rows.num_rows), mask=echo.astype(bool))
+    echo = flags(pc.equal(align(current, rows["decision_id"])["text"], rows["logged_reflection"]))
+    keep = pa.array(np.arange(rows.num_rows), mask=echo)
     for name in LOGGED:
-        rows = rows.set_column(rows.schema.get_field_index(name), name, rows[name].take(keep))
+        rows = with_column(rows, name, rows[name].take(keep))
     return rows

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from reflection_assets.clock import DAY, day_number
 from reflection_assets.errors import InputError
 from reflection_assets.files.date_spellings import Moment, read_moment
-from reflection_assets.files.sheet import MISSING, Sheet, distinct, flags, trimmed
+from reflection_assets.files.sheet import MISSING, Sheet, distinct, trimmed
 from reflection_assets.limits import EARLIEST_DATE, LATEST_DATE
+from reflection_assets.warehouse.arrays import flags
 
 SECOND = 1_000_000
 WHOLE_DAY = DAY * SECOND

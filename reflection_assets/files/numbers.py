@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.errors import InputError
-from reflection_assets.files.sheet import MISSING, Sheet, as_text, distinct_texts, flags
-from reflection_assets.warehouse.arrays import Values
+from reflection_assets.files.sheet import MISSING, Sheet, as_text, distinct_texts
+from reflection_assets.warehouse.arrays import Values, flags
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|GBX|GBp|CAD|AUD|CHF|JPY|INR|HKD|CNY|SEK|Rs\.?|kr|p|元|円)"
 _AMOUNT = re.compile(

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.files.rejection import Rejection
-from reflection_assets.warehouse.arrays import Values
+from reflection_assets.warehouse.arrays import Values, flags
 
 # How many known column names a row holds. The row with the most is the header.
 HeaderScore = Callable[[Sequence[str]], int]
@@ -113,10 +113,6 @@ def as_text(values: Values) -> Values:
 
 def trimmed(values: Values) -> Values:
     return pc.utf8_trim(as_text(values), PADDING)
-
-
-def flags(values: Values) -> np.ndarray:
-    return values.fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def is_empty(values: Values) -> np.ndarray:

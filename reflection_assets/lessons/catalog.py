@@ -14,6 +14,7 @@ import numpy as np
 
 from reflection_assets.decisions.model import REGIMES
 from reflection_assets.market.setups import BASES, SETUPS, Setup
+from reflection_assets.wording import count
 
 SIDES = ("long", "short", "hold")
 LONG, SHORT, HOLD = range(3)
@@ -67,7 +68,7 @@ class Statement:
 
     def sentence(self, helpful: int, harmful: int, win_measure: str) -> str:
         where = f"{_ON_BASIS[self.source_type]} {self.conditions}"
-        tally = f"{helpful:,} time{'' if helpful == 1 else 's'} in {helpful + harmful:,}"
+        tally = f"{count(helpful, 'time')} in {helpful + harmful:,}"
         if self.side == "hold":
             level = "the benchmark" if win_measure == "alpha" else "its price"
             return f"Hold{where}; the stock stayed within {FLAT:.0%} of {level} {tally}."

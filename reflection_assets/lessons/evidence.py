@@ -47,6 +47,10 @@ class Evidence:
     def of(cls, rows: pa.Table) -> "Evidence":
         return cls(*(rows[field.name].to_numpy() for field in fields(cls)))
 
+    def seen_until(self) -> np.ndarray:
+        """The moment whose memory each call met: when it was made, and never its own close."""
+        return np.minimum(self.decided_at, self.known_at - 1)
+
     def taught(self) -> np.ndarray:
         return lesson_codes(self.side, self.good, self.market, self.basis)
 

@@ -17,7 +17,7 @@ from reflection_assets.lessons.ranking import Ranking, best_evidenced, worth_sho
 from reflection_assets.lessons.rules import Rules, Standing
 from reflection_assets.market.closes import closes_journal
 from reflection_assets.market.contexts import Charts, MarketContext
-from reflection_assets.market.setups import setup_codes
+from reflection_assets.market.setups import setup_code
 from reflection_assets.warehouse.disk import signature
 from reflection_assets.warehouse.journal import Record
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
@@ -59,9 +59,7 @@ class Memory:
             return Advice(
                 market, (history.lesson(code, standing, cutoff) for code in best_evidenced(standing).tolist())
             )
-        setup = setup_codes(
-            np.array(np.nan if market.rsi is None else market.rsi), np.array(market.trend or 0)
-        )
+        setup = np.array(setup_code(market.rsi, market.trend))
         here = int(market_codes(setup, np.array(REGIMES.index(market.regime))))
         codes, scores = self._ranking.ranked(standing, here)
         ranked = zip(codes.tolist(), SIMILARITY[here, codes].tolist(), scores.tolist(), strict=True)

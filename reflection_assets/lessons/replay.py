@@ -22,11 +22,9 @@ def replay(rows: pa.Table, settings: ReviewSettings, earlier: pa.Table | None = 
     past = History(LESSON_EVENTS.schema.empty_table() if earlier is None else earlier, settings.win_measure)
     evidence, rules, standing = Evidence.of(rows), Rules(settings), past.at(NEVER)
     closes, starts = np.unique(evidence.known_at, return_index=True)
-    # For each call, the last close that the memory had seen when it was made. Never its own close.
+    # For each call, the last close that the memory had seen when it was made.
     moments = np.concatenate([[-1], past.closes, closes])
-    seen = moments[
-        np.searchsorted(moments, np.minimum(evidence.decided_at, evidence.known_at - 1), "right") - 1
-    ]
+    seen = moments[np.searchsorted(moments, evidence.seen_until(), "right") - 1]
     active_after = {close: past.at(close).active for close in np.unique(seen[seen < closes[0]]).tolist()}
     events = []
     for close, start, stop in zip(closes.tolist(), starts, [*starts[1:], len(evidence)], strict=True):

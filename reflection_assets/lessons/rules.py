@@ -1,6 +1,6 @@
 """How one market close changes the memory: 6a's confidence, and 6c's balance."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,11 +17,11 @@ _CAP_FROM = 10  # active positive and negative lessons
 class Standing:
     """The memory at one moment, as arrays over the catalog."""
 
-    learned: np.ndarray = field(default_factory=lambda: np.zeros(SIZE, bool))
-    active: np.ndarray = field(default_factory=lambda: np.zeros(SIZE, bool))
-    confidence: np.ndarray = field(default_factory=lambda: np.full(SIZE, START))
-    helpful: np.ndarray = field(default_factory=lambda: np.zeros(SIZE, np.int64))
-    harmful: np.ndarray = field(default_factory=lambda: np.zeros(SIZE, np.int64))
+    learned: np.ndarray
+    active: np.ndarray
+    confidence: np.ndarray
+    helpful: np.ndarray
+    harmful: np.ndarray
 
     def strength(self) -> np.ndarray:
         """How many standard errors the evidence lies from a coin toss."""

@@ -84,10 +84,6 @@ def spent_today(home: Home) -> float:
     return Budget(home).spent(today())
 
 
-def spent_by_day(home: Home) -> dict[str, float]:
-    folder = home.journals / "spend"
-    return {path.stem: Budget(home).spent(path.stem) for path in sorted(folder.glob("*.jsonl"))}
-
-
 def spent_total(home: Home) -> float:
-    return sum(spent_by_day(home).values(), 0.0)
+    budget, ledgers = Budget(home), sorted((home.journals / "spend").glob("*.jsonl"))
+    return sum((budget.spent(ledger.stem) for ledger in ledgers), 0.0)

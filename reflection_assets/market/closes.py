@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from reflection_assets.clock import from_day_number, seconds
 from reflection_assets.decisions.lookup import part_of
 from reflection_assets.home import Home
-from reflection_assets.warehouse.arrays import align
+from reflection_assets.warehouse.arrays import align, with_column
 from reflection_assets.warehouse.journal import Journal, Record
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.store import fingerprint
@@ -35,8 +35,7 @@ def with_closes(decisions: pa.Table, closes: Mapping[str, Record]) -> pa.Table:
     if records:
         recorded = align(DECISION_ENTRIES.from_rows(records), decisions["decision_id"])
         for name in ("exit_date", "entry", "exit_price"):
-            position = decisions.schema.get_field_index(name)
-            decisions = decisions.set_column(position, name, pc.coalesce(recorded[name], decisions[name]))
+            decisions = with_column(decisions, name, pc.coalesce(recorded[name], decisions[name]))
     return decisions
 
 

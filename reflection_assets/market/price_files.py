@@ -13,7 +13,7 @@ from reflection_assets.files.dates import DATE_ADVICE, Moments, read_dates
 from reflection_assets.files.headers import Vocabulary
 from reflection_assets.files.numbers import read_numbers
 from reflection_assets.files.pick_headers import chosen_headers
-from reflection_assets.files.sheet import Sheet, distinct_texts, flags
+from reflection_assets.files.sheet import Sheet, distinct_texts
 from reflection_assets.files.stray_rows import find_stray_rows
 from reflection_assets.files.tables import TABLE_SUFFIXES, read_sheet
 from reflection_assets.files.ticker_column import Tickers, read_tickers, ticker_fault
@@ -22,7 +22,7 @@ from reflection_assets.listings.tickers import normalize_ticker
 from reflection_assets.market.price_layouts import USUAL_HEADERS, Layout, find_layout
 from reflection_assets.market.price_rows import one_bar_a_session, session_days
 from reflection_assets.settings import ImportSettings
-from reflection_assets.warehouse.arrays import Values, labels
+from reflection_assets.warehouse.arrays import Values, flags, labels
 
 _NOT_PRICES = re.compile(r"[.~_#].*|(?:readme|license|licence|notes|sources)(?:\..*)?", re.IGNORECASE)
 _SPLIT_RATIO = re.compile(r"(\d+(?:\.\d+)?) ?(?::|/|-?for-?) ?([1-9]\d*(?:\.\d+)?)", re.IGNORECASE)

@@ -9,7 +9,7 @@ from reflection_assets.errors import InputError
 from reflection_assets.files.dates import NO_OFFSET, SECOND, WHOLE_DAY, Moments, utc_to_wall
 from reflection_assets.files.ticker_column import Tickers
 from reflection_assets.listings.exchanges import UNKNOWN, exchange_of
-from reflection_assets.warehouse.arrays import numbers
+from reflection_assets.warehouse.arrays import numbers, with_column
 
 _FRIDAY, _SUNDAY = 1, 3  # day numbers modulo 7
 _LARGEST_GRID = 2**27
@@ -79,9 +79,7 @@ def one_bar_a_session(
         )
         disputed = pa.array(np.isin(keys, sessions))
         for name in ("close", "adj_close"):
-            bars = bars.set_column(
-                bars.schema.get_field_index(name), name, pc.if_else(disputed, None, bars[name])
-            )
+            bars = with_column(bars, name, pc.if_else(disputed, None, bars[name]))
     kept = np.ones(len(bars), bool)
     kept[later] = False
     return bars.filter(kept)

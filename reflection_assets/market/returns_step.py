@@ -39,22 +39,23 @@ def update_returns(home: Home, *, buckets: Sequence[int] = BUCKETS) -> Summary:
     step.table.create()
     if restated:
         logger.warning("Restated %s: %s", count(len(restated), "return"), "; ".join(restated[:5]))
-    pending, rows = (
-        pending_by_reason(home),
-        sum(notes["rows"] for notes in part_notes(home.warehouse, REALIZED_RETURNS)),
-    )
+    resolved, pending = return_counts(part_notes(home.warehouse, REALIZED_RETURNS))
     return {
-        "rows": rows,
-        "resolved": rows - pending.total(),
+        "rows": resolved + pending.total(),
+        "resolved": resolved,
         "pending": pending.total(),
         "restated": len(restated),
     }
 
 
+def return_counts(notes: Sequence[Summary]) -> tuple[int, Counter[str]]:
+    """From the notes on the table's parts: how many are resolved, and how many pending for each reason."""
+    pending: Counter[str] = sum((Counter(part["pending"]) for part in notes), Counter())
+    return sum(part["rows"] for part in notes) - pending.total(), pending
+
+
 def pending_by_reason(home: Home) -> Counter[str]:
-    return sum(
-        (Counter(notes["pending"]) for notes in part_notes(home.warehouse, REALIZED_RETURNS)), Counter()
-    )
+    return return_counts(part_notes(home.warehouse, REALIZED_RETURNS))[1]
 
 
 def _resolved_among(rows: pa.Table, keys: list[str]) -> list[str]:

@@ -35,6 +35,11 @@ def rsi_bands(rsi: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(rsi), -1, (rsi >= 30).astype(int) + (rsi >= 45) + (rsi >= 55) + (rsi > 70))
 
 
+def setup_code(rsi: float | None, trend: float | None) -> int:
+    """`setup_codes` for one chart."""
+    return int(setup_codes(np.array(np.nan if rsi is None else rsi), np.array(trend or 0)))
+
+
 def setup_codes(rsi: np.ndarray, trend: np.ndarray) -> np.ndarray:
     """Positions in SETUPS."""
     band = rsi_bands(rsi)

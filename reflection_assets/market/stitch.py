@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.warehouse.arrays import integers, numbers
+from reflection_assets.warehouse.arrays import flags, integers, numbers, with_column
 
 _COMPARED_BARS = 5
 _AGREEMENT = 1e-3  # leaves room for prices rounded to cents
@@ -101,7 +101,7 @@ def _rescaled(rows: pa.Table, close: float, adjusted: float) -> pa.Table:
         factors["volume"] = 1 / close
     for name, factor in factors.items():
         if factor != 1:
-            rows = _with(rows, name, pc.multiply(rows[name], factor))
+            rows = with_column(rows, name, pc.multiply(rows[name], factor))
     return rows
 
 
@@ -111,14 +111,10 @@ def _with_splits_carried_on(rows: pa.Table, usable: np.ndarray) -> pa.Table:
     for row in np.flatnonzero(~usable & (splits > 0)):
         for following in kept[np.searchsorted(kept, row) :][:1]:
             splits[following] = splits[row] * (splits[following] or 1)
-    return _with(rows, "splits", pa.array(splits, from_pandas=True))
+    return with_column(rows, "splits", pa.array(splits, from_pandas=True))
 
 
 def _marked_unchecked(rows: pa.Table) -> pa.Table:
-    marks = integers(rows["unchecked_join"], 0).astype(bool)
+    marks = flags(rows["unchecked_join"])
     marks[0] = True
-    return _with(rows, "unchecked_join", pa.array(marks))
-
-
-def _with(rows: pa.Table, name: str, values: pa.Array | pa.ChunkedArray) -> pa.Table:
-    return rows.set_column(rows.schema.get_field_index(name), name, values)
+    return with_column(rows, "unchecked_join", pa.array(marks))

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby
@@ -58,12 +57,12 @@ def fetch_missing(home: Home, store: PriceStore, scope: Scope, *, refresh: bool)
         return 0
     logger.info("Fetching prices for %s from Yahoo", count(len(starts), "ticker"))
     feed.fetch(starts)
-    if not feed.outcomes["bars"]:
+    if not feed.got_bars:
         # One unknown ticker is no outage: a benchmark that answers shows that the feed is up.
         probe = next(ticker for ticker, need in needs.items() if need.is_benchmark)
         if probe not in starts:
             feed.fetch({probe: feed.last_days.get(probe, needs[probe].first_day) - _OVERLAP_DAYS})
-    if not feed.outcomes["bars"]:
+    if not feed.got_bars:
         cause = next((store.errors[ticker] for ticker in starts if ticker in store.errors), None)
         cause = cause or "Yahoo returned no prices for any ticker, not even the benchmark"
         store.errors.update(dict.fromkeys(starts, cause) | store.errors)
@@ -128,7 +127,7 @@ class _Feed:
         self._asked = store.state.setdefault("asked", {})
         self._failures_in_a_row = 0
         self.last_days = store.last_days()
-        self.outcomes: Counter[str] = Counter()
+        self.got_bars = False
 
     def start_day(self, ticker: str, refresh: bool, lagging: bool, by_name: bool) -> int | None:
         """From which day to fetch, or None if nothing is missing."""
@@ -198,7 +197,7 @@ class _Feed:
                 return self._keep(histories, ticker, earliest, self._ask(ticker, earliest))
             if history.num_rows:
                 histories[ticker] = history
-        self.outcomes["empty" if reply is None else "bars"] += 1
+        self.got_bars |= reply is not None
         last = last_day(histories.get(ticker)) or None
         self._store.errors.pop(ticker, None)
         self._asked[ticker] = {

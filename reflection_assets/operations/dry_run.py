@@ -18,7 +18,6 @@ from reflection_assets.market.returns_step import update_returns
 from reflection_assets.reflection.step import estimate_reflections
 from reflection_assets.warehouse.disk import writing
 from reflection_assets.warehouse.incremental import Summary
-from reflection_assets.warehouse.journal import Journal
 from reflection_assets.warehouse.store import Warehouse
 
 
@@ -32,8 +31,9 @@ class _Rehearsal(Home):
     def log_path(self) -> Path:
         return self.scratch / "log" / super().log_path.name
 
-    def journal(self, name: str) -> Journal:
-        return Journal(self.scratch / super().journal(name).path.relative_to(self.root))
+    @property
+    def journals(self) -> Path:
+        return self.scratch / super().journals.relative_to(self.root)
 
     def label(self, path: Path) -> str:
         is_copy = path.parent == self.log_path.parent

@@ -19,6 +19,7 @@ from reflection_assets.market.closes import closes_by_part
 from reflection_assets.market.file_feed import changed_price_files
 from reflection_assets.market.price_store import PriceStore
 from reflection_assets.market.prices import uses_yahoo
+from reflection_assets.market.returns_step import return_counts
 from reflection_assets.market.yahoo_feed import CLOSE_DELAY
 from reflection_assets.reflection.parts import notes_by_part
 from reflection_assets.reflection.step import reflections_due
@@ -92,10 +93,9 @@ def _reasons(home: Home) -> Iterator[tuple[str, object]]:
         yield f"{count(len(dropped), 'file')} in the inbox", [signature(path) for path in dropped]
 
     notes, now = part_notes(home.warehouse, REALIZED_RETURNS), seconds(home.now())
-    stored, seen = home.warehouse.table(DECISION_ENTRIES).row_count(), sum(part["rows"] for part in notes)
-    if stored != seen:
+    stored, (resolved, pending) = home.warehouse.table(DECISION_ENTRIES).row_count(), return_counts(notes)
+    if stored != resolved + pending.total():
         yield "decisions wait to be measured", stored
-    resolved = seen - sum(sum(part["pending"].values()) for part in notes)
     reflected = notes_by_part(home, BUCKETS).values()
     if resolved > sum(part["rows"] + part["waiting"] + part["left_out"] for part in reflected):
         yield "a run stopped before the reflections", resolved
@@ -119,10 +119,7 @@ def _reasons(home: Home) -> Iterator[tuple[str, object]]:
         with suppress(InputError):  # a missing folder is for a run to report
             if last_overdue and (changed := changed_price_files(home, PriceStore(home))):
                 yield "price files changed", [signature(path) for path in changed]
-    elif (
-        any(Reason.FEED_ERROR in part["pending"] for part in notes)
-        or last_overdue > now - _LATE_BAR_DAYS * DAY
-    ):
+    elif Reason.FEED_ERROR in pending or last_overdue > now - _LATE_BAR_DAYS * DAY:
         yield "prices are still missing", None
     if reason := reflections_due(home):
         yield reason, None

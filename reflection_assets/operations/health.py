@@ -12,12 +12,13 @@ from reflection_assets.decisions.model import Reason
 from reflection_assets.decisions.rejections import describe, open_rejections
 from reflection_assets.home import Home
 from reflection_assets.market.bars import Bars
+from reflection_assets.market.returns_step import return_counts
 from reflection_assets.warehouse.arrays import align, integers, numbers
 from reflection_assets.warehouse.incremental import in_threads, part_notes
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.warehouse.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.warehouse.store import BUCKETS
-from reflection_assets.wording import count, percent
+from reflection_assets.wording import count, figures
 
 _EXAMPLES = 20
 _GRACE_DAYS = 3
@@ -122,8 +123,8 @@ def disagreeing_tags(home: Home) -> Finding:
             found += [
                 {
                     "decision_id": tags[0][row].as_py(),
-                    "tag": _figures(logged[row]),
-                    "measured": _figures(true[row]),
+                    "tag": figures(*logged[row]),
+                    "measured": figures(*true[row]),
                 }
                 for row in np.flatnonzero((np.abs(logged - true) > _TAG_TOLERANCE).any(1)).tolist()
             ]
@@ -141,19 +142,12 @@ def too_few_trades(home: Home) -> Finding:
     """Regime-aware ranking (6b) and the fact and opinion split (6d) have 50 closed trades to work with."""
     review = home.settings.review_agent
     on = [key for key in ("regime_aware_enabled", "fact_subjective_split_enabled") if getattr(review, key)]
-    closed = sum(
-        notes["rows"] - sum(notes["pending"].values())
-        for notes in part_notes(home.warehouse, REALIZED_RETURNS)
-    )
+    closed, _ = return_counts(part_notes(home.warehouse, REALIZED_RETURNS))
     if not on or closed >= _ENOUGH_TRADES:
         return Finding(0, f"{count(closed, 'trade')} closed.")
     return Finding(
         1, f"Only {count(closed, 'trade')} closed. Turn {' and '.join(on)} off until {_ENOUGH_TRADES} have."
     )
-
-
-def _figures(pair: np.ndarray) -> str:
-    return " | ".join("n/a" if np.isnan(figure) else percent(figure) for figure in pair)
 
 
 CHECKS: dict[str, tuple[Callable[[Home], Finding], ...]] = {

@@ -40,6 +40,7 @@ def remove_picks(home: Home, scope: Scope, source: str | None) -> Removed:
         of_source = source is None or pc.equal(rows["source"], normalize_source(source)).to_numpy()
         return in_scope(rows, scope) & of_source
 
+    update_decisions(home)
     return _remove(home, chosen, None)
 
 
@@ -57,7 +58,6 @@ def remove_import(home: Home, file: Path) -> Removed:
 
 
 def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | None) -> Removed:
-    update_decisions(home)
     table = home.warehouse.table(DECISION_ENTRIES)
     folder = home.root / "data" / "removed" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
     with home.warehouse.lock(DECISION_ENTRIES.name):

@@ -19,7 +19,7 @@ from reflection_assets.reflection.replies import (
     reply_key,
 )
 from reflection_assets.reflection.rules import RULES, rule_texts
-from reflection_assets.warehouse.arrays import Values, align, codes_in, instants, integers
+from reflection_assets.warehouse.arrays import align, codes_in, flags, instants
 from reflection_assets.warehouse.journal import Journal, Record
 from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
 from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
@@ -78,8 +78,8 @@ def plan_part(home: Home, part: str) -> Plan:
     rows = load_part(home, part, with_theses=writer != RULES or bool(saved.decision_ids))
     stored = home.warehouse.table(REFLECTIONS).read_part(part, ["decision_id", "author"])
     author = align(stored, rows["decision_id"])["author"]
-    imported = _flags(pc.is_valid(rows["logged_days"]))
-    unanswered = _flags(pc.is_valid(rows["alpha"])) & ~imported
+    imported = flags(pc.is_valid(rows["logged_days"]))
+    unanswered = flags(pc.is_valid(rows["alpha"])) & ~imported
 
     replies, failures = {}, {}
     if saved.decision_ids:
@@ -94,14 +94,14 @@ def plan_part(home: Home, part: str) -> Plan:
 
     for_claude = unanswered & (writer != RULES)
     if writer == "auto":
-        for_claude &= _flags(pc.match_substring_regex(rows["text"], r"\S"))
-    had_rules_row = _flags(pc.equal(author, RULES))
+        for_claude &= flags(pc.match_substring_regex(rows["text"], r"\S"))
+    had_rules_row = flags(pc.equal(author, RULES))
     rewound = [key for record in rewound_journal(home, part).read() for key in record["decision_ids"]]
     was_by_rules = had_rules_row | (codes_in(rows["decision_id"], rewound) >= 0) if rewound else had_rules_row
     waiting = for_claude & ~was_by_rules
     return Plan(
         rows=rows,
-        had_row=_flags(pc.is_valid(author)),
+        had_row=flags(pc.is_valid(author)),
         had_rules_row=had_rules_row,
         imported=imported,
         replies=replies,
@@ -126,7 +126,7 @@ def load_part(home: Home, part: str, *, with_theses: bool) -> pa.Table:
     usable = pc.and_(
         pc.equal(returns["status"], "resolved"), pc.equal(returns["rating"], decisions["rating"])
     )
-    outcomes = returns.select(_MEASURED).take(pa.array(np.arange(len(ids)), mask=~_flags(usable)))
+    outcomes = returns.select(_MEASURED).take(pa.array(np.arange(len(ids)), mask=~flags(usable)))
     sources = (decisions, outcomes, contexts.drop_columns("decision_id"))
     return pa.table({name: source[name] for source in sources for name in source.column_names})
 
@@ -162,7 +162,3 @@ def build_rows(plan: Plan, allowed: np.ndarray, entry_rule: str) -> pa.Table:
     if len(pieces) <= 2:
         return pieces[-1]
     return pa.concat_tables(pieces).take(np.argsort(np.concatenate(positions)))
-
-
-def _flags(values: Values) -> np.ndarray:
-    return integers(values, 0).astype(bool)

@@ -14,7 +14,7 @@ from reflection_assets.llm.ask import MORE_ROOM
 from reflection_assets.llm.batches import open_batches
 from reflection_assets.llm.messages import Request
 from reflection_assets.llm.prompts import as_data, render_prompt
-from reflection_assets.market.setups import SETUPS, setup_codes
+from reflection_assets.market.setups import SETUPS, setup_code
 from reflection_assets.reflection.checks import CUT_OFF, REPLY_SCHEMA
 from reflection_assets.reflection.plan import plan_part
 from reflection_assets.reflection.replies import PROMPT, TRIES, current_asker, reply_key
@@ -80,8 +80,7 @@ def _corrected(request: Request, cause: str) -> Request:
 
 
 def _prompt(home: Home, row: Row) -> str:
-    rsi = np.array([np.nan if row["rsi"] is None else row["rsi"]])
-    setup = SETUPS[setup_codes(rsi, np.array([row["trend"] or 0]))[0]]
+    setup = SETUPS[setup_code(row["rsi"], row["trend"])]
     thesis = shorten(row["text"].strip(), home.settings.llm.max_thesis_chars)
     prompt = render_prompt(
         home,

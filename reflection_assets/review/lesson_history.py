@@ -6,7 +6,7 @@ import numpy as np
 
 from reflection_assets.clock import DAY
 from reflection_assets.home import Home
-from reflection_assets.lessons.history import History
+from reflection_assets.lessons.history import History, read_events
 from reflection_assets.warehouse.arrays import integers
 from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
 
@@ -20,7 +20,7 @@ class LessonChanges:
 
 class LessonHistory:
     def __init__(self, home: Home) -> None:
-        events = home.warehouse.table(LESSON_EVENTS).read()
+        events = read_events(home.warehouse.table(LESSON_EVENTS))
         self._history = History(events, home.settings.review_agent.win_measure)
         first = events.group_by("lesson_id").aggregate([("known_at", "min")])
         moments = integers(first["known_at_min"]).tolist()

@@ -26,8 +26,7 @@ ALL_HISTORY = 10_000  # weeks
 
 
 def stances_of(home: Home, calls: Calls) -> Stances:
-    positions = (calls.setup, calls.groups["regime"].codes, calls.direction)
-    return stances(home, calls.decided_at, *(values.astype(np.int64) for values in positions))
+    return stances(home, calls.decided_at, calls.setup, calls.groups["regime"].codes, calls.direction)
 
 
 def end_day(week: date) -> int:

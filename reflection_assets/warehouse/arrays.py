@@ -29,6 +29,11 @@ def integers(values: Values, missing: int = -1) -> np.ndarray:
     return (values.fill_null(missing) if values.null_count else values).to_numpy(zero_copy_only=False)
 
 
+def flags(values: Values) -> np.ndarray:
+    """Booleans, with False for null."""
+    return values.fill_null(False).to_numpy(zero_copy_only=False)
+
+
 def dates(days: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
     return pa.array(days.astype(np.int32), DATE, mask=None if present is None else ~present)
 
@@ -52,6 +57,10 @@ def factorize(values: Values) -> tuple[np.ndarray, list[str]]:
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
     return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+
+def with_column(rows: pa.Table, name: str, values: Values) -> pa.Table:
+    return rows.set_column(rows.schema.get_field_index(name), name, values)
 
 
 def align(rows: pa.Table, decision_ids: Values) -> pa.Table:
