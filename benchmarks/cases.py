@@ -26,9 +26,9 @@ def _median_call(call: Callable[[Any], object], arguments: Iterable[Any]) -> flo
 
 def _start_up() -> None:
     """What a process does once, however many picks there are."""
-    import_module("reflection_assets.decisions.imports")
-    import_module("reflection_assets.pipeline")
-    from reflection_assets.listings.calendars import calendar_of
+    import_module("reflection_assets.decisions.imports.picks")
+    import_module("reflection_assets.operations.pipeline")
+    from reflection_assets.domain.calendars import calendar_of
 
     calendar_of("SPY")
 
@@ -67,7 +67,7 @@ def alphalens(picks: str, prices: str, out: str) -> Figures:
 
 def returns(root: str) -> Figures:
     from reflection_assets.home import Home
-    from reflection_assets.market.returns_step import update_returns
+    from reflection_assets.outcomes.returns.step import update_returns
 
     _start_up()
     shutil.rmtree(Path(root) / "data" / "warehouse" / "realized_returns", ignore_errors=True)
@@ -105,7 +105,7 @@ def command(root: str, picks: str) -> Figures:
 def steps(root: str, *picks: str) -> Figures:
     """The same steps without start-up: no imports and no Dagster."""
     from reflection_assets.home import Home
-    from reflection_assets.pipeline import run_core
+    from reflection_assets.operations.pipeline import run_core
 
     _start_up()
     return {"seconds": _seconds(lambda: run_core(Home.open(root), list(map(Path, picks))))}
@@ -113,8 +113,8 @@ def steps(root: str, *picks: str) -> Figures:
 
 def weeks(root: str) -> Figures:
     from reflection_assets.home import Home
-    from reflection_assets.review.prompt_evaluation import update_prompt_evaluations
-    from reflection_assets.review.weekly import stale_weeks, update_weekly_reports
+    from reflection_assets.review.prompts.step import update_prompt_evaluations
+    from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
 
     def report() -> None:
         stale = stale_weeks(home)
@@ -131,7 +131,7 @@ def weeks_command(root: str) -> Figures:
     from reflection_assets.defs.automation import week_range_tags
     from reflection_assets.defs.launch import WEEKS_JOB, Results, open_instance, run_job
     from reflection_assets.home import Home
-    from reflection_assets.review.weekly import stale_weeks
+    from reflection_assets.review.weekly.step import stale_weeks
 
     home = Home.open(root)
     stale = stale_weeks(home)

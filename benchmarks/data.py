@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import yaml
 
-from reflection_assets.clock import day_number
-from reflection_assets.decisions.log_format import write_entry
-from reflection_assets.decisions.log_rows import new_entry
-from reflection_assets.listings.calendars import calendar_of
-from reflection_assets.ratings import RATINGS
-from reflection_assets.settings import LogSettings, ReviewSettings
-from reflection_assets.warehouse.arrays import dates, labels
+from reflection_assets.config.settings import LogSettings, ReviewSettings
+from reflection_assets.decisions.log.format import write_entry
+from reflection_assets.decisions.log.rows import new_entry
+from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.clock import day_number
+from reflection_assets.domain.ratings import RATINGS
+from reflection_assets.storage.arrays import dates, labels
 
 FIRST, LAST = date(2015, 1, 1), date(2024, 12, 31)
 SOURCES = [f"Firm {number}" for number in range(50)]

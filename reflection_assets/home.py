@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from reflection_assets.clock import When, cutoff
-from reflection_assets.config_file import load_settings
+from reflection_assets.config.config_file import load_settings
+from reflection_assets.config.settings import Settings
+from reflection_assets.domain.clock import When, cutoff
 from reflection_assets.errors import InputError
-from reflection_assets.settings import Settings
-from reflection_assets.warehouse.journal import Journal
-from reflection_assets.warehouse.store import Warehouse
+from reflection_assets.storage.journal import Journal
+from reflection_assets.storage.tables import Warehouse
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the default prompts, settings and sample. In a checkout they lie beside the package.

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from reflection_assets import DecisionLog
-from reflection_assets.config_file import load_settings
-from reflection_assets.settings import ReviewSettings, Settings
+from reflection_assets.config.config_file import load_settings
+from reflection_assets.config.settings import ReviewSettings, Settings
 from tests.support import fake_yahoo
 from tests.support.commands import command
 from tests.support.homes import ROOT, random_walk, table

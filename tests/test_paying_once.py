@@ -3,10 +3,10 @@
 import pytest
 
 from reflection_assets import DecisionLog, ModelError
-from reflection_assets.decisions.log_rows import new_entry
+from reflection_assets.decisions.log.rows import new_entry
 from reflection_assets.decisions.step import replace_decision
 from reflection_assets.llm.ask import BudgetSpent, ask
-from reflection_assets.review.weekly import stale_weeks, update_weekly_reports
+from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
 from tests.support import fake_anthropic
 from tests.support.fake_anthropic import error, message, prompt_of
 from tests.support.homes import make_home, table, write_prices

@@ -10,10 +10,10 @@ import typer.main
 from pydantic import BaseModel
 
 import reflection_assets
-from reflection_assets.api import Entry
+from reflection_assets.api.log import Entry
 from reflection_assets.cli.main import app
+from reflection_assets.config.settings import Settings
 from reflection_assets.lessons.history import Lesson
-from reflection_assets.settings import Settings
 from tests.support.homes import ROOT
 from tests.support.manual import TABLES
 

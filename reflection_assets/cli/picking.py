@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from reflection_assets.cli.terminal import Json, Prices, command_line, open_home, price_source, say, say_json
+from reflection_assets.domain.wording import count, figures
 from reflection_assets.errors import InputError
-from reflection_assets.wording import count, figures
 
 
 def add(
@@ -39,13 +39,13 @@ def add(
     ] = False,
 ) -> None:
     """Log one decision."""
-    from reflection_assets.decisions.log_format import tag
-    from reflection_assets.decisions.log_rows import local_day, new_entry
-    from reflection_assets.decisions.logbook import Logbook
-    from reflection_assets.decisions.thesis import ThesisFields, compose_thesis
-    from reflection_assets.files.text import decode
-    from reflection_assets.listings.tickers import normalize_ticker
-    from reflection_assets.ratings import REVIEW, find_rating, read_conviction, read_rating
+    from reflection_assets.decisions.log.format import tag
+    from reflection_assets.decisions.log.logbook import Logbook
+    from reflection_assets.decisions.log.rows import local_day, new_entry
+    from reflection_assets.decisions.log.thesis import ThesisFields, compose_thesis
+    from reflection_assets.domain.ratings import REVIEW, find_rating, read_conviction, read_rating
+    from reflection_assets.domain.tickers import normalize_ticker
+    from reflection_assets.tabular.text import decode
 
     home, words = open_home(ctx), list(words or [])
     if rating is None and words and read_rating(words[0]) != REVIEW:
@@ -71,7 +71,7 @@ def add(
         decision = logbook.as_first_made(decision)
     if replace and logbook.conflicts_with(decision):
         from reflection_assets.decisions.step import replace_decision
-        from reflection_assets.pipeline import derive
+        from reflection_assets.operations.pipeline import derive
 
         replace_decision(home, decision)
         derive(home, call_model=False)
@@ -95,7 +95,7 @@ def reflect(
     json: Json = False,
 ) -> None:
     """Resolve a ticker's pending decisions, and print their reflections."""
-    from reflection_assets.api import resolve_entries
+    from reflection_assets.api.log import resolve_entries
     from reflection_assets.decisions.lookup import scope_of
     from reflection_assets.operations.status import pending_of, stored_in
 

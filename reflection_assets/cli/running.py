@@ -84,7 +84,7 @@ def run(
     json: Json = False,
 ) -> None:
     """Import files, and bring every asset up to date."""
-    from reflection_assets.files.text import check_size
+    from reflection_assets.tabular.text import check_size
 
     prices = price_source(prices)
     home, files = open_home(ctx, as_of=as_of, prices=prices), files or []

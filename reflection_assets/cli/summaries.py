@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reflection_assets.cli.terminal import say
-from reflection_assets.wording import count
+from reflection_assets.domain.wording import count
 
 if TYPE_CHECKING:
     from reflection_assets.home import Home
@@ -14,8 +14,8 @@ Summaries = dict[str, dict[str, Any]]
 
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
-    from reflection_assets.market.returns_step import pending_by_reason
-    from reflection_assets.review.weekly import REPORT_FOLDER
+    from reflection_assets.outcomes.returns.step import pending_by_reason
+    from reflection_assets.review.weekly.step import REPORT_FOLDER
 
     say()
     _show_measured(assets, pending_by_reason(home))

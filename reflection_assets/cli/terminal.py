@@ -43,7 +43,7 @@ def open_to_read(ctx: typer.Context, **overrides: Any) -> "Home":
 
 def price_source(typed: str | None) -> str | None:
     """--prices, checked, and with a path made absolute: in settings it would be relative to the home."""
-    from reflection_assets.market.price_files import price_files
+    from reflection_assets.prices.files.reader import price_files
 
     if not typed or typed.lower() == "yahoo":
         return typed and "yahoo"

@@ -9,8 +9,8 @@ import typer
 
 from reflection_assets.cli.summaries import show_status
 from reflection_assets.cli.terminal import AsOf, Json, open_to_read, say, say_json
+from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
-from reflection_assets.wording import count
 
 if TYPE_CHECKING:
     from reflection_assets.home import Home
@@ -21,7 +21,7 @@ Limit = Annotated[int, typer.Option(help="How many to list.", min=0)]
 def prompt_block(
     home: "Home", ticker: str, n_same: int | None = None, n_cross: int | None = None
 ) -> dict[str, str]:
-    from reflection_assets.api import DecisionLog, ReviewAgent
+    from reflection_assets.api.log import DecisionLog, ReviewAgent
 
     return {
         "past_context": DecisionLog(home).get_past_context(ticker, n_same, n_cross),
@@ -60,8 +60,8 @@ def lessons(
     json: Json = False,
 ) -> None:
     """List the lessons with their evidence, or explain one."""
-    from reflection_assets.clock import seconds
-    from reflection_assets.decisions.logbook import Logbook
+    from reflection_assets.decisions.log.logbook import Logbook
+    from reflection_assets.domain.clock import seconds
     from reflection_assets.lessons.memory import Memory
     from reflection_assets.lessons.vft import lesson_line
 
@@ -84,9 +84,9 @@ def lessons(
 
 
 def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
-    from reflection_assets.clock import seconds
+    from reflection_assets.domain.clock import seconds
     from reflection_assets.lessons.explain import explain_lesson
-    from reflection_assets.lessons.rules import HIGHEST, LOWER, LOWEST, RAISE, START
+    from reflection_assets.lessons.learning import HIGHEST, LOWER, LOWEST, RAISE, START
     from reflection_assets.lessons.vft import lesson_line
 
     lesson, calls = explain_lesson(home, lesson_id, seconds(home.now()))
@@ -124,11 +124,11 @@ def export(
     ticker: Annotated[list[str] | None, typer.Option(help="Only this ticker. May be repeated.")] = None,
 ) -> None:
     """Write the stored decisions as a markdown log or as CSV."""
-    from reflection_assets.decisions.logbook import Logbook
+    from reflection_assets.decisions.log.logbook import Logbook
     from reflection_assets.decisions.lookup import scope_of
     from reflection_assets.decisions.step import update_decisions
     from reflection_assets.operations.export import export_csv, export_log
-    from reflection_assets.warehouse.disk import replace_file
+    from reflection_assets.storage.disk import replace_file
 
     home, scope = open_to_read(ctx), scope_of(ticker or [])
     chosen = format_ or ({".md": "log", ".csv": "csv"}.get(file.suffix.lower()) if file else "log")

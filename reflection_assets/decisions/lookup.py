@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.clock import When, day_number
-from reflection_assets.decisions.log_rows import local_day
+from reflection_assets.decisions.log.rows import local_day
+from reflection_assets.domain.clock import When, day_number
+from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.home import Scope
-from reflection_assets.listings.tickers import normalize_ticker
-from reflection_assets.warehouse.arrays import factorize, integers
-from reflection_assets.warehouse.schemas.spec import TEXT
-from reflection_assets.warehouse.store import StoredTable, bucket_of, part_name
+from reflection_assets.storage.arrays import factorize, integers
+from reflection_assets.storage.schemas.spec import TEXT
+from reflection_assets.storage.tables import StoredTable, bucket_of, part_name
 
 
 def part_of(decision_id: str) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.warehouse.arrays import flags, integers, labels, with_column
+from reflection_assets.storage.arrays import flags, integers, labels, with_column
 
 # Where a row came from, and the columns we do not understand, make no other decision.
 CONTENT = (

@@ -6,10 +6,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from reflection_assets.files.rejection import Rejection
 from reflection_assets.home import Home
-from reflection_assets.warehouse.schemas.decisions import REJECTED_ROWS
-from reflection_assets.warehouse.store import WHOLE
+from reflection_assets.storage.schemas.decisions import REJECTED_ROWS
+from reflection_assets.storage.tables import WHOLE
+from reflection_assets.tabular.rejection import Rejection
 
 Row = dict[str, Any]
 CONFLICT = "its date, ticker and source are stored with another {}; --replace lets this one win"

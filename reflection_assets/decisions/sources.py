@@ -7,19 +7,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.log_file import LogFile
-from reflection_assets.decisions.log_format import SEPARATOR, ParsedLog
-from reflection_assets.decisions.log_rows import rows_of
+from reflection_assets.decisions.log.file import LogFile
+from reflection_assets.decisions.log.format import SEPARATOR, ParsedLog
+from reflection_assets.decisions.log.own_outcomes import OwnOutcomes
+from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.decisions.lookup import rows_with_ids
 from reflection_assets.decisions.merge import LOGGED
-from reflection_assets.decisions.model import ReadPicks
-from reflection_assets.decisions.own_outcomes import OwnOutcomes
+from reflection_assets.domain.terms import ReadPicks
 from reflection_assets.errors import InputError
-from reflection_assets.files.rejection import Rejection
-from reflection_assets.files.text import check_size
 from reflection_assets.home import Home
-from reflection_assets.warehouse.arrays import align, flags, with_column
-from reflection_assets.warehouse.schemas.reflections import IMPORTED, REFLECTIONS
+from reflection_assets.storage.arrays import align, flags, with_column
+from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
+from reflection_assets.tabular.rejection import Rejection
+from reflection_assets.tabular.text import check_size
 
 _NO_LOG = (
     f"not a decision log: no entry runs from a tag such as [2024-05-10 | NVDA | Buy | pending] to {SEPARATOR}"
@@ -52,7 +52,7 @@ def read_source(home: Home, path: Path) -> ReadPicks:
             raise InputError(f"{home.label(path)}: {_NO_LOG}")
         picks = _picks_of(home, path, log)
     else:
-        from reflection_assets.decisions.imports import read_picks  # brings pandas
+        from reflection_assets.decisions.imports.picks import read_picks  # brings pandas
 
         picks = read_picks(path, home.settings.imports, home.label(path))
     return replace(picks, rows=_without_current_reflections(home, picks.rows))

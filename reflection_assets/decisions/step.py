@@ -10,26 +10,26 @@ import numpy as np
 import pyarrow as pa
 
 from reflection_assets.decisions import rejections
-from reflection_assets.decisions.inbox import inbox_files, is_settled, seconds_until_settled
-from reflection_assets.decisions.log_edits import drop_entries, show_winners
-from reflection_assets.decisions.log_file import LogFile
-from reflection_assets.decisions.log_format import LogEntry
-from reflection_assets.decisions.log_rows import rows_of
-from reflection_assets.decisions.logbook import kept_aside_path
+from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
+from reflection_assets.decisions.log.edits import drop_entries, show_winners
+from reflection_assets.decisions.log.file import LogFile
+from reflection_assets.decisions.log.format import LogEntry
+from reflection_assets.decisions.log.logbook import kept_aside_path
+from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import merge
-from reflection_assets.decisions.model import ReadPicks
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
 from reflection_assets.decisions.withdrawals import withdraw, without_withdrawn
+from reflection_assets.domain.terms import ReadPicks
+from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
-from reflection_assets.files.rejection import Rejection
 from reflection_assets.home import Home
-from reflection_assets.warehouse.disk import signature
-from reflection_assets.warehouse.incremental import Summary, in_threads
-from reflection_assets.warehouse.journal import verify_journals
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.store import fingerprint
-from reflection_assets.wording import count
+from reflection_assets.storage.disk import signature
+from reflection_assets.storage.incremental import Summary, in_threads
+from reflection_assets.storage.journal import verify_journals
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.tables import fingerprint
+from reflection_assets.tabular.rejection import Rejection
 
 logger = logging.getLogger(__name__)
 

@@ -8,13 +8,13 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.inbox import inbox_files
+from reflection_assets.decisions.imports.inbox import inbox_files
 from reflection_assets.decisions.merge import CONTENT
-from reflection_assets.decisions.model import ReadPicks
+from reflection_assets.domain.terms import ReadPicks
 from reflection_assets.home import Home
-from reflection_assets.warehouse.journal import Journal
-from reflection_assets.warehouse.schemas.spec import FLAG, TEXT
-from reflection_assets.warehouse.store import fingerprint
+from reflection_assets.storage.journal import Journal
+from reflection_assets.storage.schemas.spec import FLAG, TEXT
+from reflection_assets.storage.tables import fingerprint
 
 
 def withdraw(home: Home, rows: pa.Table, *, besides: str = "") -> None:

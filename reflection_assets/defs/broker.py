@@ -7,7 +7,7 @@ import redis
 
 from reflection_assets.errors import InputError, ReflectionError
 from reflection_assets.home import Home
-from reflection_assets.warehouse.store import fingerprint
+from reflection_assets.storage.tables import fingerprint
 
 BEAT_SECONDS = 3
 LOST_AFTER_SECONDS = 30  # without a beat, a worker's steps go to another

@@ -9,14 +9,14 @@ from reflection_assets.defs.resource import HomeResource, Narrowed
 from reflection_assets.home import Home
 from reflection_assets.lessons.step import update_lesson_events, update_lessons
 from reflection_assets.llm.budget import spent_total
-from reflection_assets.market.contexts import update_contexts
-from reflection_assets.market.returns_step import update_returns
-from reflection_assets.pipeline import get_prices, write_reflections
-from reflection_assets.warehouse.incremental import Summary
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS, LESSONS
-from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+from reflection_assets.operations.pipeline import get_prices, write_reflections
+from reflection_assets.outcomes.contexts.step import update_contexts
+from reflection_assets.outcomes.returns.step import update_returns
+from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
 
 
 class ImportConfig(dg.Config):

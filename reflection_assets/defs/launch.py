@@ -15,9 +15,9 @@ from reflection_assets.defs.instance import open_instance, process_tag
 from reflection_assets.defs.weekly_assets import weekly_partitions
 from reflection_assets.errors import InputError, ReflectionError, StorageError
 from reflection_assets.home import Home
-from reflection_assets.review.weekly import stale_weeks
+from reflection_assets.review.weekly.step import stale_weeks
 from reflection_assets.review.weeks import WEEK
-from reflection_assets.warehouse.incremental import Summary
+from reflection_assets.storage.incremental import Summary
 
 __all__ = ["Results", "open_instance", "run_everything", "run_job"]
 

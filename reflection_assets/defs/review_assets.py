@@ -6,7 +6,7 @@ from reflection_assets.defs.presentation import declared, described
 from reflection_assets.defs.resource import HomeResource
 from reflection_assets.review.memory_evaluation import update_memory_evaluations
 from reflection_assets.review.scorecards import update_scorecards
-from reflection_assets.warehouse.schemas.review import MEMORY_EVALUATIONS, SCORECARDS
+from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS, SCORECARDS
 
 
 @dg.asset(**declared(SCORECARDS, "review"), deps=["realized_returns", "market_contexts"])

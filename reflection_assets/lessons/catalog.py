@@ -12,9 +12,9 @@ from itertools import product
 
 import numpy as np
 
-from reflection_assets.decisions.model import REGIMES
-from reflection_assets.market.setups import BASES, SETUPS, Setup
-from reflection_assets.wording import count
+from reflection_assets.domain.setups import BASES, SETUPS, Setup
+from reflection_assets.domain.terms import REGIMES
+from reflection_assets.domain.wording import count
 
 SIDES = ("long", "short", "hold")
 LONG, SHORT, HOLD = range(3)

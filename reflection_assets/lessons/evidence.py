@@ -8,17 +8,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.clock import DAY
-from reflection_assets.decisions.model import REGIMES, directions
+from reflection_assets.analysis.repeats import call_keys, first_known
+from reflection_assets.domain.clock import DAY
+from reflection_assets.domain.ratings import RATINGS
+from reflection_assets.domain.setups import BASES, setup_codes
+from reflection_assets.domain.terms import REGIMES, directions
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import FLAT, HOLD, OPPOSITE, lesson_codes, market_codes, side_codes
-from reflection_assets.market.calls import call_keys, first_known
-from reflection_assets.market.setups import BASES, setup_codes
-from reflection_assets.ratings import RATINGS
-from reflection_assets.warehouse.arrays import align, codes_in, factorize, integers, numbers
-from reflection_assets.warehouse.incremental import in_threads
-from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.arrays import align, codes_in, factorize, integers, numbers
+from reflection_assets.storage.incremental import in_threads
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
 
 SOURCES = (REALIZED_RETURNS, MARKET_CONTEXTS, REFLECTIONS)
 _RETURN_COLUMNS = ["decision_id", "ticker", "date", "rating", "known_at", "won"]

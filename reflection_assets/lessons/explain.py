@@ -5,14 +5,14 @@ from datetime import date
 
 import numpy as np
 
-from reflection_assets.clock import from_day_number
+from reflection_assets.domain.clock import from_day_number
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import HOLD, LESSON_IDS
 from reflection_assets.lessons.evidence import Evidence, read_evidence
 from reflection_assets.lessons.history import History, Lesson, read_events
-from reflection_assets.lessons.rules import LOWER, RAISE, Rules
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
+from reflection_assets.lessons.learning import LOWER, RAISE, Rules
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 
 @dataclass(frozen=True)

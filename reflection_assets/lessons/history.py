@@ -7,11 +7,11 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.clock import NEVER, from_day_number
+from reflection_assets.domain.clock import NEVER, from_day_number
 from reflection_assets.lessons.catalog import LESSON_IDS, OPPOSITE, SIZE, STATEMENTS
-from reflection_assets.lessons.rules import START, Standing
-from reflection_assets.warehouse.arrays import codes_in, integers, numbers
-from reflection_assets.warehouse.store import StoredTable
+from reflection_assets.lessons.learning import START, Standing
+from reflection_assets.storage.arrays import codes_in, integers, numbers
+from reflection_assets.storage.tables import StoredTable
 
 _TIME_BITS = 40
 

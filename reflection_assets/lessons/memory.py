@@ -6,24 +6,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reflection_assets.clock import NEVER
-from reflection_assets.decisions.logbook import Logbook
-from reflection_assets.decisions.model import REGIMES
+from reflection_assets.decisions.closes import closes_journal
+from reflection_assets.decisions.log.logbook import Logbook
+from reflection_assets.domain.clock import NEVER
+from reflection_assets.domain.setups import setup_code
+from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import SIMILARITY, market_codes
 from reflection_assets.lessons.history import History, Lesson, read_events
+from reflection_assets.lessons.learning import Rules, Standing
 from reflection_assets.lessons.provisional import Correction, corrected, correction_for
 from reflection_assets.lessons.ranking import Ranking, best_evidenced, worth_showing
-from reflection_assets.lessons.rules import Rules, Standing
-from reflection_assets.market.closes import closes_journal
-from reflection_assets.market.contexts import Charts, MarketContext
-from reflection_assets.market.setups import setup_code
-from reflection_assets.warehouse.disk import signature
-from reflection_assets.warehouse.journal import Record
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
-from reflection_assets.warehouse.schemas.market import PRICE_HISTORIES
-from reflection_assets.warehouse.store import bucket_of, part_name
-from reflection_assets.warehouse.watch import TableWatch
+from reflection_assets.outcomes.contexts.step import Charts, MarketContext
+from reflection_assets.storage.disk import signature
+from reflection_assets.storage.journal import Record
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.storage.tables import bucket_of, part_name
+from reflection_assets.storage.watch import TableWatch
 
 
 @dataclass(frozen=True)

@@ -7,24 +7,24 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.clock import seconds
+from reflection_assets.decisions.closes import with_closes
 from reflection_assets.decisions.lookup import part_of
-from reflection_assets.decisions.model import Reason, directions
+from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.clock import seconds
+from reflection_assets.domain.terms import Reason, directions
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import Evidence, evidence_rows, read_part_evidence
 from reflection_assets.lessons.history import History
-from reflection_assets.lessons.rules import Rules, Standing, tallies
-from reflection_assets.listings.calendars import calendar_of
-from reflection_assets.market.closes import with_closes
-from reflection_assets.market.contexts import Charts, contexts_of
-from reflection_assets.market.pending import FeedStatus
-from reflection_assets.market.returns import has_won, measure
-from reflection_assets.market.sessions import Benchmark
-from reflection_assets.warehouse.arrays import instants
-from reflection_assets.warehouse.journal import Record
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+from reflection_assets.lessons.learning import Rules, Standing, tallies
+from reflection_assets.outcomes.contexts.step import Charts, contexts_of
+from reflection_assets.outcomes.returns.measure import has_won, measure
+from reflection_assets.outcomes.returns.pending import FeedStatus
+from reflection_assets.outcomes.returns.session_grid import Benchmark
+from reflection_assets.storage.arrays import instants
+from reflection_assets.storage.journal import Record
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from reflection_assets.decisions.model import REGIMES
+from reflection_assets.config.settings import ReviewSettings
+from reflection_assets.domain.setups import BASES
+from reflection_assets.domain.terms import REGIMES
 from reflection_assets.lessons.catalog import BASIS, IS_NEGATIVE, MARKETS, REGIME, SIMILARITY
-from reflection_assets.lessons.rules import Standing
-from reflection_assets.market.setups import BASES
-from reflection_assets.settings import ReviewSettings
+from reflection_assets.lessons.learning import Standing
 
 THIN_BELOW = 10  # calls
 

@@ -3,14 +3,14 @@
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.clock import NEVER
+from reflection_assets.config.settings import ReviewSettings
+from reflection_assets.domain.clock import NEVER
 from reflection_assets.lessons.catalog import LESSON_IDS, SIZE
 from reflection_assets.lessons.evidence import Evidence
 from reflection_assets.lessons.history import History
-from reflection_assets.lessons.rules import Rules, Standing
-from reflection_assets.settings import ReviewSettings
-from reflection_assets.warehouse.arrays import dates, instants, labels
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
+from reflection_assets.lessons.learning import Rules, Standing
+from reflection_assets.storage.arrays import dates, instants, labels
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 _CHANGES = ("updated", "learned", "returned", "retired")
 

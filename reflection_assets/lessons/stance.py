@@ -8,7 +8,7 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE, market_codes, side_codes
 from reflection_assets.lessons.history import History, read_events
 from reflection_assets.lessons.ranking import Ranking
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 _VERDICT = IS_POSITIVE.astype(np.int8) - IS_NEGATIVE
 

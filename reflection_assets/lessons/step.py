@@ -4,16 +4,16 @@ from functools import partial
 
 import numpy as np
 
-from reflection_assets.clock import NEVER
+from reflection_assets.domain.clock import NEVER
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import SOURCES, in_known_order, read_part_evidence
 from reflection_assets.lessons.history import History, read_events
 from reflection_assets.lessons.replay import replay
-from reflection_assets.warehouse.arrays import integers
-from reflection_assets.warehouse.incremental import Summary, in_threads, part_notes
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS, LESSONS
-from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.store import WHOLE, fingerprint, year_of
+from reflection_assets.storage.arrays import integers
+from reflection_assets.storage.incremental import Summary, in_threads, part_notes
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.tables import WHOLE, fingerprint, year_of
 
 
 def update_lesson_events(home: Home) -> Summary:

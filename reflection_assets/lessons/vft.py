@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
+from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.lessons.catalog import STATEMENTS
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.lessons.ranking import THIN_BELOW
-from reflection_assets.market.contexts import MarketContext
-from reflection_assets.settings import ReviewSettings
+from reflection_assets.outcomes.contexts.step import MarketContext
 
 _SHOWN = 5
 _ANECDOTE_BELOW = 5  # calls

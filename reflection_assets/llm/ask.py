@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from reflection_assets.errors import ModelError
 from reflection_assets.home import Home
+from reflection_assets.llm.anthropic.client import Claude, api_key
 from reflection_assets.llm.budget import Budget, BudgetSpent
-from reflection_assets.llm.client import Claude, api_key
 from reflection_assets.llm.dispatch import send_all
 from reflection_assets.llm.messages import Reply, Request, storable
-from reflection_assets.warehouse.journal import Journal, Record
-from reflection_assets.warehouse.store import fingerprint
+from reflection_assets.storage.journal import Journal, Record
+from reflection_assets.storage.tables import fingerprint
 
 __all__ = ["BudgetSpent", "NoAnswer", "ask", "model_available", "saved_answer"]
 

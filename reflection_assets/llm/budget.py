@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 from reflection_assets.errors import ModelError
 from reflection_assets.home import Home
-from reflection_assets.warehouse.journal import Journal
+from reflection_assets.storage.journal import Journal
 
 
 class BudgetSpent(ModelError):

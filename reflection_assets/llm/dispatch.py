@@ -7,8 +7,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from reflection_assets.errors import ModelError
+from reflection_assets.llm.anthropic.client import CallFailed, Claude
 from reflection_assets.llm.budget import Budget, BudgetSpent, Charge
-from reflection_assets.llm.client import CallFailed, Claude
 from reflection_assets.llm.messages import Reply, Request
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from reflection_assets.settings import ModelSettings
+from reflection_assets.config.settings import ModelSettings
 
 BATCH_DISCOUNT = 0.5
 _FRAMING_TOKENS = 300  # the service adds the reply's schema and its own framing to a prompt

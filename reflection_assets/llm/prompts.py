@@ -10,9 +10,9 @@ from jinja2 import StrictUndefined, Template, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
 from reflection_assets.errors import InputError
-from reflection_assets.files.text import decode
 from reflection_assets.home import Home
-from reflection_assets.warehouse.disk import signature
+from reflection_assets.storage.disk import signature
+from reflection_assets.tabular.text import decode
 
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 _FENCE_TAG = re.compile(r"<(?=\s*/?\s*data\b)", re.IGNORECASE)

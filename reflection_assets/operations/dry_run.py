@@ -8,17 +8,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflection_assets.decisions.logbook import kept_aside_path
+from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
-from reflection_assets.market.contexts import update_contexts
-from reflection_assets.market.prices import update_prices
-from reflection_assets.market.returns_step import update_returns
+from reflection_assets.outcomes.contexts.step import update_contexts
+from reflection_assets.outcomes.returns.step import update_returns
+from reflection_assets.prices.step import update_prices
 from reflection_assets.reflection.step import estimate_reflections
-from reflection_assets.warehouse.disk import writing
-from reflection_assets.warehouse.incremental import Summary
-from reflection_assets.warehouse.store import Warehouse
+from reflection_assets.storage.disk import writing
+from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.tables import Warehouse
 
 
 @dataclass(frozen=True, kw_only=True)

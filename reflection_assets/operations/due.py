@@ -7,31 +7,31 @@ from datetime import date
 
 import pyarrow.compute as pc
 
-from reflection_assets.clock import DAY, NEVER, seconds
-from reflection_assets.decisions.inbox import is_settled
-from reflection_assets.decisions.logbook import Logbook
-from reflection_assets.decisions.model import Reason
+from reflection_assets.decisions.closes import closes_by_part
+from reflection_assets.decisions.imports.inbox import is_settled
+from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.step import changed_inbox_files
+from reflection_assets.domain.clock import DAY, NEVER, seconds
+from reflection_assets.domain.terms import Reason
+from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.lessons.step import lessons_lag
-from reflection_assets.market.closes import closes_by_part
-from reflection_assets.market.file_feed import changed_price_files
-from reflection_assets.market.price_store import PriceStore
-from reflection_assets.market.prices import uses_yahoo
-from reflection_assets.market.returns_step import return_counts
-from reflection_assets.market.yahoo_feed import CLOSE_DELAY
+from reflection_assets.outcomes.returns.step import return_counts
+from reflection_assets.prices.files.source import changed_price_files
+from reflection_assets.prices.step import uses_yahoo
+from reflection_assets.prices.store import PriceStore
+from reflection_assets.prices.yahoo.source import CLOSE_DELAY
 from reflection_assets.reflection.parts import notes_by_part
 from reflection_assets.reflection.step import reflections_due
-from reflection_assets.review.weekly import stale_weeks
+from reflection_assets.review.weekly.step import stale_weeks
 from reflection_assets.review.weeks import WEEK, last_finished_week, week_start_of
-from reflection_assets.warehouse.disk import signature
-from reflection_assets.warehouse.incremental import part_notes
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
-from reflection_assets.warehouse.store import BUCKETS, fingerprint, year_of
-from reflection_assets.wording import count
+from reflection_assets.storage.disk import signature
+from reflection_assets.storage.incremental import part_notes
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
+from reflection_assets.storage.tables import BUCKETS, fingerprint, year_of
 
 _LATE_BAR_DAYS = 3  # for this long, a bar that Yahoo lacks may only be late
 _FIRST_PAUSE = 60

@@ -9,19 +9,19 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-from reflection_assets.decisions.log_format import write_entry
-from reflection_assets.decisions.log_rows import entry_of, outcome_of
+from reflection_assets.decisions.imports.extras import RESULTS
+from reflection_assets.decisions.log.format import write_entry
+from reflection_assets.decisions.log.own_outcomes import OwnOutcomes
+from reflection_assets.decisions.log.rows import entry_of, outcome_of
 from reflection_assets.decisions.lookup import in_scope
-from reflection_assets.decisions.own_outcomes import OwnOutcomes
-from reflection_assets.decisions.pick_extras import RESULTS
 from reflection_assets.errors import StorageError
-from reflection_assets.files.cells import guard_formula
 from reflection_assets.home import Home, Scope
-from reflection_assets.warehouse.arrays import align
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
-from reflection_assets.warehouse.store import year_of
+from reflection_assets.storage.arrays import align
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.tables import year_of
+from reflection_assets.tabular.formulas import guard_formula
 
 _DECISION = [name for name in DECISION_ENTRIES.schema.names if not name.startswith("origin_")]
 _ROWS_AT_A_TIME = 5000

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from reflection_assets.clock import DAY, from_day_number, seconds
-from reflection_assets.decisions.model import Reason
 from reflection_assets.decisions.rejections import describe, open_rejections
+from reflection_assets.domain.clock import DAY, from_day_number, seconds
+from reflection_assets.domain.terms import Reason
+from reflection_assets.domain.wording import count, figures
 from reflection_assets.home import Home
-from reflection_assets.market.bars import Bars
-from reflection_assets.market.returns_step import return_counts
-from reflection_assets.warehouse.arrays import align, integers, numbers
-from reflection_assets.warehouse.incremental import in_threads, part_notes
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
-from reflection_assets.warehouse.store import BUCKETS
-from reflection_assets.wording import count, figures
+from reflection_assets.outcomes.returns.step import return_counts
+from reflection_assets.prices.bars import Bars
+from reflection_assets.storage.arrays import align, integers, numbers
+from reflection_assets.storage.incremental import in_threads, part_notes
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.tables import BUCKETS
 
 _EXAMPLES = 20
 _GRACE_DAYS = 3

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from reflection_assets.home import BUNDLED, Home
-from reflection_assets.warehouse.disk import locked, replace_file
+from reflection_assets.storage.disk import locked, replace_file
 
 
 def instance_folder(home: Home) -> Path:

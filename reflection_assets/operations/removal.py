@@ -11,20 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from reflection_assets.decisions.log_edits import drop_entries
-from reflection_assets.decisions.log_file import LogFile
-from reflection_assets.decisions.logbook import kept_aside_path
+from reflection_assets.decisions.closes import closes_by_part, record_close, with_closes
+from reflection_assets.decisions.log.edits import drop_entries
+from reflection_assets.decisions.log.file import LogFile
+from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.decisions.lookup import in_scope, rows_by_part, rows_with_ids
-from reflection_assets.decisions.model import normalize_source
 from reflection_assets.decisions.rejections import record_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.decisions.withdrawals import withdraw
+from reflection_assets.domain.terms import normalize_source
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, Scope
-from reflection_assets.market.closes import closes_by_part, record_close, with_closes
-from reflection_assets.pipeline import derive
-from reflection_assets.warehouse.disk import replace_file, writing
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.operations.pipeline import derive
+from reflection_assets.storage.disk import replace_file, writing
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 _SELECTED_BY = ["decision_id", "ticker", "date", "source", "origin_file"]
 

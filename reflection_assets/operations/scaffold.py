@@ -5,11 +5,11 @@ from pathlib import Path
 
 import yaml
 
-from reflection_assets.api import DecisionLog
+from reflection_assets.api.log import DecisionLog
+from reflection_assets.config.settings import ReviewSettings, Settings
 from reflection_assets.errors import InputError
 from reflection_assets.home import BUNDLED, Home
-from reflection_assets.settings import ReviewSettings, Settings
-from reflection_assets.warehouse.disk import replace_file, writing
+from reflection_assets.storage.disk import replace_file, writing
 
 _SAMPLE = BUNDLED / "data" / "sample"
 _DEMO_MARK = "# The demo's home: real prices and generated picks. See data/sample/README.md.\n"

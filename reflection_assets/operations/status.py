@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.logbook import Logbook
+from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.lookup import rows_in_scope
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import changed_inbox_files
@@ -12,10 +12,10 @@ from reflection_assets.home import Home, Scope
 from reflection_assets.llm.budget import spent_today, spent_total
 from reflection_assets.operations.health import ADVICE
 from reflection_assets.reflection.step import waiting_reflections
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.lessons import LESSONS
-from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.lessons import LESSONS
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
 
 NOT_MEASURED = "not measured yet"
 

@@ -1,6 +1,6 @@
 """Puts a ticker's market into words, for a prompt."""
 
-from reflection_assets.market.contexts import MarketContext
+from reflection_assets.outcomes.contexts.step import MarketContext
 
 
 def describe_market(market: MarketContext) -> str:

@@ -4,26 +4,26 @@ import logging
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from reflection_assets.api import DecisionLog
-from reflection_assets.clock import seconds
-from reflection_assets.decisions.log_rows import local_day
-from reflection_assets.decisions.logbook import Logbook
-from reflection_assets.decisions.model import decision_id
-from reflection_assets.decisions.thesis import compose_thesis, read_thesis
+from reflection_assets.api.log import DecisionLog
+from reflection_assets.decisions.log.logbook import Logbook
+from reflection_assets.decisions.log.rows import local_day
+from reflection_assets.decisions.log.thesis import compose_thesis, read_thesis
+from reflection_assets.domain.clock import seconds
+from reflection_assets.domain.exchanges import benchmark_of
+from reflection_assets.domain.ratings import REVIEW, find_rating
+from reflection_assets.domain.terms import decision_id
+from reflection_assets.domain.wording import shorten
 from reflection_assets.errors import DataFeedError, InputError
 from reflection_assets.home import Home
 from reflection_assets.lessons.memory import Memory
 from reflection_assets.lessons.vft import shown_lessons, write_section
-from reflection_assets.listings.exchanges import benchmark_of
+from reflection_assets.llm.anthropic.client import KEY_VARIABLE
 from reflection_assets.llm.ask import ask, model_available
-from reflection_assets.llm.client import KEY_VARIABLE
 from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
+from reflection_assets.operations.pipeline import prepare_ticker
 from reflection_assets.picker.briefing import describe_market
 from reflection_assets.picker.query import tickers_in
-from reflection_assets.pipeline import prepare_ticker
-from reflection_assets.ratings import REVIEW, find_rating
-from reflection_assets.warehouse.store import fingerprint
-from reflection_assets.wording import shorten
+from reflection_assets.storage.tables import fingerprint
 
 logger = logging.getLogger(__name__)
 

@@ -2,9 +2,9 @@
 
 import re
 
+from reflection_assets.domain.exchanges import BY_SUFFIX, suffix_of
+from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
-from reflection_assets.listings.exchanges import BY_SUFFIX, suffix_of
-from reflection_assets.listings.tickers import normalize_ticker
 
 _WORD = re.compile(r"[$^]?[A-Za-z0-9](?:[A-Za-z0-9&.:=/_-]*[A-Za-z0-9])?")
 _US_SYMBOL = re.compile(r"[A-Z]{1,5}(?:-[A-Z])?")

@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.limits import MAX_HOLDING_DAYS
-from reflection_assets.listings.calendars import calendar_of
-from reflection_assets.market.sessions import enters_later
-from reflection_assets.warehouse.arrays import factorize, integers
+from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.limits import MAX_HOLDING_DAYS
+from reflection_assets.outcomes.returns.session_grid import enters_later
+from reflection_assets.storage.arrays import factorize, integers
 
 
 def imported_known_at(rows: pa.Table, entry_rule: str) -> np.ndarray:

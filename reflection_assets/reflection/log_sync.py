@@ -1,25 +1,25 @@
 """Phase B in the markdown: writes outcomes into the log, and rotates old entries out."""
 
-from reflection_assets.decisions.log_file import LogFile
-from reflection_assets.decisions.log_format import (
+from reflection_assets.decisions.log.file import LogFile
+from reflection_assets.decisions.log.format import (
     LogEntry,
     Outcome,
     ParsedLog,
     splice,
     with_outcome,
 )
-from reflection_assets.decisions.log_rows import outcome_of, rows_of
+from reflection_assets.decisions.log.own_outcomes import OwnOutcomes, outcome_digest
+from reflection_assets.decisions.log.rows import outcome_of, rows_of
 from reflection_assets.decisions.lookup import by_id, rows_with_ids
 from reflection_assets.decisions.merge import same_content
-from reflection_assets.decisions.model import Reason
-from reflection_assets.decisions.own_outcomes import OwnOutcomes, outcome_digest
+from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home
-from reflection_assets.warehouse.arrays import align
-from reflection_assets.warehouse.disk import signature
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
-from reflection_assets.warehouse.store import fingerprint
+from reflection_assets.storage.arrays import align
+from reflection_assets.storage.disk import signature
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.tables import fingerprint
 
 _STATE = "decision_log"
 _OUTCOME = ["decision_id", "rating", "raw_return", "alpha", "holding_days", "text"]

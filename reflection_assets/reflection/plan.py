@@ -9,21 +9,21 @@ import pyarrow.compute as pc
 from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.decisions.merge import LOGGED
 from reflection_assets.home import Home, Scope
-from reflection_assets.llm.client import api_key
+from reflection_assets.llm.anthropic.client import api_key
+from reflection_assets.reflection.by_rule import RULES, rule_texts
 from reflection_assets.reflection.imported import imported_known_at
-from reflection_assets.reflection.replies import (
+from reflection_assets.reflection.model.replies import (
     KEY_COLUMNS,
     TRIES,
     SavedReplies,
     current_asker,
     reply_key,
 )
-from reflection_assets.reflection.rules import RULES, rule_texts
-from reflection_assets.warehouse.arrays import align, codes_in, flags, instants
-from reflection_assets.warehouse.journal import Journal, Record
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
-from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import IMPORTED, REFLECTIONS
+from reflection_assets.storage.arrays import align, codes_in, flags, instants
+from reflection_assets.storage.journal import Journal, Record
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
 
 _HEAD = [column.name for column in DECISION_HEAD]
 _FIGURES = ["raw_return", "alpha", "holding_days", "known_at"]

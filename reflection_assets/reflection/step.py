@@ -5,24 +5,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError, ModelError
 from reflection_assets.home import EVERYTHING, Home, Scope
+from reflection_assets.llm.anthropic.batches import batch_files
+from reflection_assets.llm.anthropic.client import KEY_VARIABLE, api_key
 from reflection_assets.llm.ask import model_available
-from reflection_assets.llm.batches import batch_files
 from reflection_assets.llm.budget import Budget
-from reflection_assets.llm.client import KEY_VARIABLE, api_key
 from reflection_assets.llm.dispatch import Tally
 from reflection_assets.llm.messages import Tariff
-from reflection_assets.reflection.asking import ask_for_reflections, collect_batches
+from reflection_assets.reflection.by_rule import RULES
+from reflection_assets.reflection.model.asking import ask_for_reflections, collect_batches
+from reflection_assets.reflection.model.questions import in_open_batches, owed_in, request_for
+from reflection_assets.reflection.model.replies import TRIES, current_asker
 from reflection_assets.reflection.parts import notes_by_part, refresh_parts
 from reflection_assets.reflection.plan import plan_part, writer_of
-from reflection_assets.reflection.questions import in_open_batches, owed_in, request_for
-from reflection_assets.reflection.replies import TRIES, current_asker
-from reflection_assets.reflection.rules import RULES
-from reflection_assets.warehouse.incremental import Summary
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.store import BUCKETS
-from reflection_assets.wording import count
+from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.tables import BUCKETS
 
 logger = logging.getLogger(__name__)
 

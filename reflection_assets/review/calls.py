@@ -7,16 +7,16 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.clock import DAY, NEVER, from_day_number
-from reflection_assets.decisions.model import REGIMES, decision_id, directions
+from reflection_assets.analysis.repeats import call_keys, first_known
+from reflection_assets.domain.clock import DAY, NEVER, from_day_number
+from reflection_assets.domain.ratings import RATINGS, REVIEW
+from reflection_assets.domain.setups import rsi_bands, setup_codes
+from reflection_assets.domain.terms import REGIMES, decision_id, directions
 from reflection_assets.home import Home
-from reflection_assets.market.calls import call_keys, first_known
-from reflection_assets.market.setups import rsi_bands, setup_codes
-from reflection_assets.ratings import RATINGS, REVIEW
-from reflection_assets.warehouse.arrays import align, codes_in, factorize, integers, numbers
-from reflection_assets.warehouse.incremental import in_threads
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.arrays import align, codes_in, factorize, integers, numbers
+from reflection_assets.storage.incremental import in_threads
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 
 CALL_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
 HIGH_CONVICTION = 0.7

@@ -7,16 +7,16 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.clock import from_day_number
+from reflection_assets.analysis.statistics import block_weeks, calendar_weeks, ratio
+from reflection_assets.domain.clock import from_day_number
+from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
 from reflection_assets.review.calls import Calls
-from reflection_assets.review.overlap import block_weeks, calendar_weeks, ratio
 from reflection_assets.review.phrases import points, share
 from reflection_assets.review.timeline import REVIEW_TABLES, stances_of
 from reflection_assets.review.upkeep import refresh_whole_table
-from reflection_assets.warehouse.incremental import Summary
-from reflection_assets.warehouse.schemas.review import MEMORY_EVALUATIONS
-from reflection_assets.wording import count
+from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS
 
 _SEED = 20_240_101
 _RESAMPLES = 2000

@@ -4,9 +4,9 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from reflection_assets.domain.wording import count, percent
 from reflection_assets.review.phrases import long_date, mean_percent, points, share
 from reflection_assets.review.weeks import TRAILING_WEEKS
-from reflection_assets.wording import count, percent
 
 if TYPE_CHECKING:
     from jinja2 import Environment

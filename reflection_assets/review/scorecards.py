@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from reflection_assets.analysis.statistics import Clusters, block_weeks, calendar_weeks
 from reflection_assets.home import Home
 from reflection_assets.review.calls import CALL_TABLES, Calls, Grouping
-from reflection_assets.review.overlap import Clusters, block_weeks, calendar_weeks
 from reflection_assets.review.upkeep import refresh_whole_table
-from reflection_assets.warehouse.arrays import labels
-from reflection_assets.warehouse.incremental import Summary, in_threads
-from reflection_assets.warehouse.schemas.review import SCORECARDS
+from reflection_assets.storage.arrays import labels
+from reflection_assets.storage.incremental import Summary, in_threads
+from reflection_assets.storage.schemas.review import SCORECARDS
 
 GROUPINGS = ("all", "source", "rating", "ticker", "regime", "prompt_version")
 _HEADLINE = ("decisions", "resolved", "pending", "scored", "hit_rate", "mean_signed_alpha")

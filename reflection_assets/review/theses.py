@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.clock import NEVER, from_day_number
+from reflection_assets.domain.clock import NEVER, from_day_number
 from reflection_assets.home import Home
 from reflection_assets.review.calls import Arrays, Calls
-from reflection_assets.warehouse.arrays import integers
-from reflection_assets.warehouse.incremental import in_threads
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.store import bucket_of, part_name
+from reflection_assets.storage.arrays import integers
+from reflection_assets.storage.incremental import in_threads
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.tables import bucket_of, part_name
 
 THESIS_COLUMNS = ("text", "lessons_shown")
 _LESSON_ID = "L-[0-9a-f]{6}"

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.clock import NEVER, day_number, from_day_number
+from reflection_assets.domain.clock import NEVER, day_number, from_day_number
 from reflection_assets.home import Home
 from reflection_assets.lessons.stance import Stances, stances
 from reflection_assets.review.calls import CALL_TABLES, Arrays, Calls, Grouping, load_calls_with
-from reflection_assets.review.lesson_history import LessonHistory
 from reflection_assets.review.theses import THESIS_COLUMNS, mark_theses
 from reflection_assets.review.upkeep import inputs_signature
+from reflection_assets.review.weekly.lesson_changes import LessonHistory
 from reflection_assets.review.weeks import TRAILING_WEEKS, week_start_of
-from reflection_assets.warehouse.schemas.lessons import LESSON_EVENTS
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 logger = logging.getLogger(__name__)
 

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.clock import NEVER, seconds
+from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.home import Home
 from reflection_assets.review.calls import Calls, load_calls
-from reflection_assets.warehouse.incremental import Summary
-from reflection_assets.warehouse.schemas.spec import TableSpec
-from reflection_assets.warehouse.store import WHOLE, fingerprint
+from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.schemas.spec import TableSpec
+from reflection_assets.storage.tables import WHOLE, fingerprint
 
 
 def inputs_signature(home: Home, tables: Sequence[TableSpec]) -> str:

@@ -13,9 +13,9 @@ from reflection_assets.home import Home
 from reflection_assets.review.timeline import REVIEW_TABLES, Timeline, load_timeline
 from reflection_assets.review.upkeep import inputs_signature
 from reflection_assets.review.weeks import week_start_of, weeks_between
-from reflection_assets.warehouse.disk import replace_file, writing
-from reflection_assets.warehouse.schemas.spec import DATE, TableSpec
-from reflection_assets.warehouse.store import WHOLE, StoredTable, fingerprint
+from reflection_assets.storage.disk import replace_file, writing
+from reflection_assets.storage.schemas.spec import DATE, TableSpec
+from reflection_assets.storage.tables import WHOLE, StoredTable, fingerprint
 
 Notes = dict[str, Any]
 

@@ -6,8 +6,8 @@ A week is [week_start, week_start + 7 days). It knows what a bare as-of date of 
 from datetime import UTC, date, time, timedelta
 from zoneinfo import ZoneInfo
 
+from reflection_assets.config.settings import Settings
 from reflection_assets.home import Home
-from reflection_assets.settings import Settings
 
 WEEK = timedelta(days=7)
 TRAILING_WEEKS = 26

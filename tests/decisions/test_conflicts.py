@@ -7,10 +7,10 @@ import pytest
 
 from reflection_assets import DecisionLog
 from reflection_assets.decisions import step
-from reflection_assets.decisions.logbook import kept_aside_path
+from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import update_decisions
-from reflection_assets.pipeline import run_core
+from reflection_assets.operations.pipeline import run_core
 from tests.support.commands import column, command, drop, entry, pick, rising_home, write_log
 from tests.support.homes import stored_bytes, table, write_picks
 

@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime
 
 import pytest
 
-from reflection_assets.decisions.imports import read_picks
+from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.picks import read_picks
 from reflection_assets.errors import InputError
-from reflection_assets.settings import ImportSettings
 
 
 @pytest.fixture

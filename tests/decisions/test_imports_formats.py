@@ -12,12 +12,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflection_assets import limits
-from reflection_assets.decisions.imports import read_picks
+from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.picks import read_picks
+from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
-from reflection_assets.files.cells import guard_formula
-from reflection_assets.settings import ImportSettings
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.tabular.formulas import guard_formula
 
 CLEAN = (
     "date,ticker,rating,source,target,thesis\n"

@@ -33,7 +33,7 @@ def test_a_file_is_read_once_and_again_when_it_changes(home):
 def test_a_file_that_grows_while_a_run_waits_is_left_for_the_next(home, monkeypatch):
     file = home.inbox / "picks.csv"
     file.write_text(HALF)
-    monkeypatch.setattr("reflection_assets.decisions.inbox.SETTLE_SECONDS", 3600)
+    monkeypatch.setattr("reflection_assets.decisions.imports.inbox.SETTLE_SECONDS", 3600)
     with monkeypatch.context() as copying:
         copying.setattr(step.time, "sleep", lambda seconds: file.write_text(HALF + REST[:1]))
         assert update_decisions(home)["read"] == 0

@@ -5,7 +5,7 @@ import pytest
 from reflection_assets import DecisionLog, InputError
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.operations.health import disagreeing_tags
-from reflection_assets.pipeline import run_core
+from reflection_assets.operations.pipeline import run_core
 from tests.support.commands import column, entry, rising_home, write_log
 from tests.support.fake_anthropic import serving
 from tests.support.homes import make_home, table

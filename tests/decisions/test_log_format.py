@@ -9,8 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from reflection_assets import DecisionLog, InputError
-from reflection_assets.decisions.log_file import LogFile, decode_log
-from reflection_assets.decisions.log_format import (
+from reflection_assets.decisions.log.file import LogFile, decode_log
+from reflection_assets.decisions.log.format import (
     SEPARATOR,
     LogEntry,
     Outcome,
@@ -19,8 +19,8 @@ from reflection_assets.decisions.log_format import (
     with_outcome,
     write_entry,
 )
-from reflection_assets.decisions.log_notes import make_notes
-from reflection_assets.limits import MAX_ENTRY_CHARS
+from reflection_assets.decisions.log.notes import make_notes
+from reflection_assets.domain.limits import MAX_ENTRY_CHARS
 from tests.support.commands import entry
 
 TAG = "[2024-05-10 | AAPL | Sell | pending]"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from reflection_assets.decisions.thesis import ThesisFields, compose_thesis, read_thesis
+from reflection_assets.decisions.log.thesis import ThesisFields, compose_thesis, read_thesis
 
 FIELDS = ThesisFields(conviction=0.8, account="TFSA", entry=950, target=1180, stop=850)
 TEXT = (

@@ -6,7 +6,7 @@ import signal
 import pandas as pd
 import pytest
 
-from reflection_assets.decisions.log_file import LogFile
+from reflection_assets.decisions.log.file import LogFile
 from tests.faults.busy_home import NOTE, REFLECTED, busy_home
 from tests.faults.children import Child, run_counting_steps
 from tests.support.fake_anthropic import serving

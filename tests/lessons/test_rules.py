@@ -7,8 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from reflection_assets.clock import DAY, NEVER
-from reflection_assets.decisions.model import REGIMES
+from reflection_assets.config.settings import ReviewSettings
+from reflection_assets.domain.clock import DAY, NEVER
+from reflection_assets.domain.setups import setup_codes
+from reflection_assets.domain.terms import REGIMES
 from reflection_assets.lessons.catalog import (
     HOLD,
     IS_NEGATIVE,
@@ -24,8 +26,6 @@ from reflection_assets.lessons.catalog import (
 )
 from reflection_assets.lessons.history import History
 from reflection_assets.lessons.replay import replay
-from reflection_assets.market.setups import setup_codes
-from reflection_assets.settings import ReviewSettings
 
 
 def market(rsi, regime="ranging"):

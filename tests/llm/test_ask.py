@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reflection_assets.errors import InputError, ModelError
-from reflection_assets.llm import client
+from reflection_assets.llm.anthropic import client
 from reflection_assets.llm.ask import BudgetSpent, ask, model_available, saved_answer
 from reflection_assets.llm.budget import spent_today
 from tests.support.fake_anthropic import HTML_PAGE, error, message

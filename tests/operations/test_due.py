@@ -1,6 +1,6 @@
 import pytest
 
-from reflection_assets import pipeline
+from reflection_assets.operations import pipeline
 from reflection_assets.operations.due import work_due
 from tests.support.commands import entry, rising_home, write_log
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from reflection_assets.operations import health
-from reflection_assets.pipeline import run_core
+from reflection_assets.operations.pipeline import run_core
 from tests.support.homes import make_home, random_walk, sessions, write_picks, write_prices
 
 DAYS = sessions("2024-03-04", 70)

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
 
-from reflection_assets.decisions.model import decision_id
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
-from reflection_assets.warehouse.store import bucket_of, part_name
+from reflection_assets.domain.terms import decision_id
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.tables import bucket_of, part_name
 
 KNOWN_AT = datetime(2024, 5, 17, 20, tzinfo=UTC)
 

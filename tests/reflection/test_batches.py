@@ -8,7 +8,7 @@ import time
 import pytest
 
 from reflection_assets.errors import ModelError
-from reflection_assets.llm import batches
+from reflection_assets.llm.anthropic import batches
 from reflection_assets.llm.ask import BudgetSpent, ask
 from reflection_assets.llm.budget import spent_today
 from reflection_assets.reflection.step import reflections_due, update_reflections, waiting_reflections

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from reflection_assets.llm.messages import Reply
-from reflection_assets.reflection.checks import (
+from reflection_assets.reflection.model.validation import (
     BadReply,
     cites_alpha,
     concrete_lesson,

@@ -10,7 +10,7 @@ import pytest
 from reflection_assets.errors import InputError, ModelError
 from reflection_assets.llm import budget
 from reflection_assets.llm.budget import spent_today, spent_total
-from reflection_assets.reflection import questions
+from reflection_assets.reflection.model import questions
 from reflection_assets.reflection.step import (
     estimate_reflections,
     reflections_due,

@@ -6,16 +6,16 @@ from itertools import product
 
 import pytest
 
-from reflection_assets.clock import day_number
+from reflection_assets.domain.clock import day_number
 from reflection_assets.errors import InputError
 from reflection_assets.home import Scope
 from reflection_assets.reflection import parts
-from reflection_assets.reflection.checks import cites_alpha, count_sentences
+from reflection_assets.reflection.model.validation import cites_alpha, count_sentences
 from reflection_assets.reflection.step import reflections_due, update_reflections
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS
-from reflection_assets.warehouse.schemas.reflections import REFLECTIONS
-from reflection_assets.warehouse.store import bucket_of
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.tables import bucket_of
 from tests.reflection.outcomes import KNOWN_AT, pending, pick, picks, reflections, store
 from tests.support.homes import make_home, table
 

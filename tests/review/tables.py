@@ -5,10 +5,10 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 
-from reflection_assets.decisions.model import decision_id
-from reflection_assets.warehouse.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.warehouse.store import bucket_of, part_name
+from reflection_assets.domain.terms import decision_id
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.tables import bucket_of, part_name
 from tests.support.homes import make_home
 
 MONDAY = date(2024, 3, 4)

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from reflection_assets.review.biases import BiasFinder
 from reflection_assets.review.timeline import load_timeline
+from reflection_assets.review.weekly.biases import BiasFinder
 from tests.review.tables import pick, review_home, week
 
 

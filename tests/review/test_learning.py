@@ -5,10 +5,10 @@ from datetime import date
 import pytest
 
 from reflection_assets.review.memory_evaluation import update_memory_evaluations
-from reflection_assets.review.prompt_evaluation import update_prompt_evaluations
+from reflection_assets.review.prompts.step import update_prompt_evaluations
 from reflection_assets.review.scorecards import update_scorecards
-from reflection_assets.review.weekly import stale_weeks, update_weekly_reports
-from reflection_assets.warehouse.schemas import review as schemas
+from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.storage.schemas import review as schemas
 from tests.review.false_alarms import alarm_rate, learn, trial
 from tests.review.tables import rows_of
 from tests.support.homes import SHARED, random_walk, table, write_prices

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from reflection_assets.errors import ModelError
-from reflection_assets.review.weekly import stale_weeks, update_weekly_reports
+from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
 from tests.review.tables import WEEKLY, pick, review_home, store, week
 from tests.support.fake_anthropic import error, serving
 from tests.support.homes import make_home
@@ -15,7 +15,7 @@ WEEKS = [week(number) for number in range(4)]
 
 @pytest.fixture
 def claude(monkeypatch):
-    monkeypatch.setattr("reflection_assets.review.charts._png", lambda figure: "")
+    monkeypatch.setattr("reflection_assets.review.weekly.charts._png", lambda figure: "")
     with serving(monkeypatch) as fake:
         fake.respond = lambda body: PROSE
         yield fake

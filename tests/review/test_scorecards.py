@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from reflection_assets.analysis.statistics import Clusters
 from reflection_assets.review.calls import load_calls
-from reflection_assets.review.overlap import Clusters
 from reflection_assets.review.scorecards import score, update_scorecards
-from reflection_assets.warehouse.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from tests.review.tables import files_in, pick, review_home, varied_picks, week
 from tests.support.homes import table
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, time
 import pytest
 
 from reflection_assets.review import timeline
-from reflection_assets.review.prompt_evaluation import update_prompt_evaluations
-from reflection_assets.review.weekly import stale_weeks, update_weekly_reports
-from reflection_assets.warehouse.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
+from reflection_assets.review.prompts.step import update_prompt_evaluations
+from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
 from tests.review.tables import files_in, pick, review_home, rows_of, store, varied_picks, week
 from tests.support.homes import table
 
@@ -15,7 +15,7 @@ from tests.support.homes import table
 @pytest.fixture(autouse=True)
 def no_charts(monkeypatch):
     """Drawing is slow, and has tests of its own."""
-    monkeypatch.setattr("reflection_assets.review.charts._png", lambda figure: "")
+    monkeypatch.setattr("reflection_assets.review.weekly.charts._png", lambda figure: "")
 
 
 def catch_up(home):
@@ -217,7 +217,7 @@ def test_a_crash_between_the_table_and_its_reports_is_made_good(tmp_path, monkey
     restated = [pick(0, alpha=-0.02), pick(7)]
     store(home, restated)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("reflection_assets.review.weekly.publish", lambda *_: 1 / 0)
+        patch.setattr("reflection_assets.review.weekly.step.publish", lambda *_: 1 / 0)
         catch_up(home)
     catch_up(home)
     undisturbed = review_home(tmp_path / "undisturbed", restated)

@@ -2,8 +2,8 @@ from datetime import date
 
 import pytest
 
+from reflection_assets.config.settings import Settings
 from reflection_assets.review.weeks import last_finished_week, week_start_of
-from reflection_assets.settings import Settings
 from tests.support.homes import make_home
 
 

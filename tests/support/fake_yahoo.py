@@ -14,8 +14,8 @@ from zoneinfo import ZoneInfo
 from curl_cffi import requests
 from yfinance.data import YfData
 
-from reflection_assets.listings.exchanges import exchange_of
-from reflection_assets.market import yahoo
+from reflection_assets.domain.exchanges import exchange_of
+from reflection_assets.prices.yahoo import client as yahoo
 from tests.support.homes import sessions
 
 TOO_MANY = (429, "Too Many Requests")

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import yaml
 
-from reflection_assets.clock import day_number, from_day_number
+from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.clock import day_number, from_day_number
 from reflection_assets.home import Home
-from reflection_assets.listings.calendars import calendar_of
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared" / "data"

@@ -1,7 +1,7 @@
 """Writes docs/tables.md from the schemas: python -m tests.support.manual"""
 
-from reflection_assets.warehouse.schemas import decisions, lessons, market, reflections, review
-from reflection_assets.warehouse.schemas.spec import TableSpec
+from reflection_assets.storage.schemas import decisions, lessons, market, reflections, review
+from reflection_assets.storage.schemas.spec import TableSpec
 from tests.support.homes import ROOT
 
 TABLES = [

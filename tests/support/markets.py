@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from reflection_assets.market.contexts import Charts
-from reflection_assets.warehouse.store import bucket_of
+from reflection_assets.outcomes.contexts.step import Charts
+from reflection_assets.storage.tables import bucket_of
 from tests.support.homes import random_walk, sessions, write_prices
 
 START = "2023-01-03"

@@ -13,9 +13,9 @@ import yaml
 from reflection_assets import DecisionLog
 from reflection_assets.defs.launch import Results, open_instance, run_everything, run_job
 from reflection_assets.errors import InputError, ReflectionError
-from reflection_assets.warehouse.incremental import state_name
-from reflection_assets.warehouse.schemas.market import REALIZED_RETURNS
-from reflection_assets.warehouse.store import bucket_of, part_name
+from reflection_assets.storage.incremental import state_name
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.tables import bucket_of, part_name
 from tests.support import fake_anthropic
 from tests.support.homes import assert_same_tables, make_home, table
 from tests.support.servers import (

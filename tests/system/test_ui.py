@@ -11,7 +11,7 @@ import pytest
 
 from reflection_assets import DecisionLog
 from reflection_assets.defs.launch import open_instance
-from reflection_assets.pipeline import run_core
+from reflection_assets.operations.pipeline import run_core
 from reflection_assets.review.weeks import WEEK, week_start_of, weeks_between
 from tests.support.browser import browser_page
 from tests.support.homes import ROOT, table

@@ -1,0 +1,1 @@
+"""The table of calls, and the statistics that are computed from it."""

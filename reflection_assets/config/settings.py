@@ -1,0 +1,135 @@
+"""Every setting, with its default and its valid range."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+from zoneinfo import available_timezones
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from reflection_assets.domain.limits import MAX_HOLDING_DAYS
+from reflection_assets.domain.tickers import normalize_ticker
+
+
+def _known_timezone(name: str) -> str:
+    for known in available_timezones():
+        if known.lower() == name.lower():
+            return known
+    raise ValueError("not a timezone; write one such as America/New_York or UTC")
+
+
+def _lowercase(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("a number is needed, not true or false")
+    return value
+
+
+def _suffix_or_ticker(key: str) -> str:
+    return key.upper() if key.startswith(".") else normalize_ticker(key)
+
+
+AnyCase = BeforeValidator(_lowercase)
+Whole = Annotated[int, BeforeValidator(_not_a_switch)]
+Number = Annotated[float, BeforeValidator(_not_a_switch), Field(allow_inf_nan=False)]
+Timezone = Annotated[str, AfterValidator(_known_timezone)]
+Ticker = Annotated[str, AfterValidator(normalize_ticker)]
+Sessions = Annotated[Whole, Field(ge=1, le=MAX_HOLDING_DAYS)]
+Factor = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(gt=0, le=1)]
+Filled = Annotated[str, Field(min_length=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+
+class LogSettings(Section):
+    path: Filled = "data/reflections/decision_log.md"
+    max_entries: Annotated[Whole, Field(ge=1)] | None = None
+    same_ticker: Whole = Field(default=5, ge=0)
+    cross_ticker: Whole = Field(default=3, ge=0)
+    max_context_chars: Whole = Field(default=40_000, ge=1000)
+
+
+class ImportSettings(Section):
+    columns: dict[str, str] = {}
+    day_first: bool | None = None
+    timezone: Timezone | None = None
+    default_rating: str | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+
+
+class PriceSettings(Section):
+    source: Filled = "yahoo"
+    vouched: dict[Ticker, list[date]] = {}
+    max_concurrency: Whole = Field(default=4, ge=1, le=32)
+
+
+class ReturnSettings(Section):
+    holding_days: Sessions = 5
+    extra_horizons: Annotated[list[Sessions], AfterValidator(lambda days: sorted(set(days)))] = [1, 21, 63]
+    entry: Annotated[Literal["same_close", "next_close"], AnyCase] = "same_close"
+    benchmark: Ticker = "SPY"
+    benchmarks: dict[Annotated[str, AfterValidator(_suffix_or_ticker)], Ticker] = {}
+
+
+class ModelSettings(Section):
+    provider: Annotated[Literal["auto", "anthropic", "rules"], AnyCase] = "auto"
+    model: Filled = "claude-haiku-4-5"
+    daily_budget_usd: Number = Field(default=5.0, ge=0)
+    input_usd_per_mtok: Number = Field(default=1.0, ge=0)
+    output_usd_per_mtok: Number = Field(default=5.0, ge=0)
+    max_concurrency: Whole = Field(default=8, ge=1, le=256)
+    batch_threshold: Annotated[Whole, Field(ge=1)] | None = 500
+    max_thesis_chars: Whole = Field(default=12_000, ge=200)
+
+
+class ReviewSettings(Section):
+    instant_reflection_enabled: bool = False
+    weekly_reflection_enabled: bool = False
+    weekly_reflection_day: Whole = Field(default=0, ge=0, le=6)
+    weekly_reflection_hour: Whole = Field(default=8, ge=0, le=23)
+    regime_aware_enabled: bool = False
+    regime_mismatch_factor: Factor = 0.4
+    bias_protection_enabled: bool = False
+    max_positive_ratio: Share = 0.7
+    negative_confidence_boost: Factor = 1.15
+    fact_subjective_split_enabled: bool = False
+    trending_subjective_boost: Factor = 1.3
+    ranging_factual_boost: Factor = 1.3
+    prompt_meta_reflection_enabled: bool = False
+    prompt_optimization_dir: Filled = "logs/prompt_optimization"
+    max_lessons: Whole = Field(default=200, ge=1)
+    similarity_threshold: Share = 0.5
+    mirror_avoid_lessons: bool = True
+    win_measure: Annotated[Literal["return", "alpha"], AnyCase] = "return"
+    language: Annotated[Literal["en", "zh"], AnyCase] = "en"
+    fincot_steps: Annotated[list[Filled], Field(min_length=1)] = [
+        "Trend Confirmation",
+        "Entry Signal",
+        "Sentiment Check",
+        "Review Match",
+        "Risk Calculation",
+        "Final Decision",
+    ]
+
+
+class ExecutionSettings(Section):
+    executor: Annotated[Literal["in_process", "celery"], AnyCase] = "in_process"
+    broker_url: Filled = "redis://localhost:6379/0"
+
+
+class Settings(Section):
+    timezone: Timezone = "America/New_York"
+    as_of: date | None = None
+    decision_log: LogSettings = LogSettings()
+    imports: ImportSettings = ImportSettings()
+    prices: PriceSettings = PriceSettings()
+    returns: ReturnSettings = ReturnSettings()
+    llm: ModelSettings = ModelSettings()
+    review_agent: ReviewSettings = ReviewSettings()
+    execution: ExecutionSettings = ExecutionSettings()

@@ -1,0 +1,88 @@
+"""Parses YAML within limits, into a tree whose nodes know their line."""
+
+from typing import Any
+
+import yaml
+
+from reflection_assets.domain import limits
+from reflection_assets.errors import InputError
+
+_MOST_VALUES = 20_000
+_STANDARD_TAGS = "tag:yaml.org,2002:"
+
+
+class _BoundedLoader(yaml.SafeLoader):
+    """Counts an alias as all that it stands for, so that a small file cannot unfold into a huge one."""
+
+    def __init__(self, text: str, label: str) -> None:
+        super().__init__(text)
+        self.label = label
+        self.depth = 0
+        self.values = 0
+        self.size_of: dict[int, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        event, before = self.peek_event(), self.values
+        place = f"{self.label}, line {event.start_mark.line + 1}"
+        self.depth += 1
+        if self.depth > limits.MAX_YAML_DEPTH:
+            raise InputError(f"{place}: nested deeper than the limit of {limits.MAX_YAML_DEPTH} levels.")
+        node = super().compose_node(parent, index)
+        assert node is not None
+        self.depth -= 1
+        if not isinstance(event, yaml.AliasEvent):
+            self.values += 1
+            self.size_of[id(node)] = self.values - before
+        elif id(node) in self.size_of:
+            self.values += self.size_of[id(node)]
+        else:
+            raise InputError(f"{place}: an alias stands for a value that holds it.")
+        if self.values > _MOST_VALUES:
+            raise InputError(f"{place}: more than the limit of {_MOST_VALUES:,} values, aliases unfolded.")
+        if not node.tag.removeprefix(_STANDARD_TAGS).isalpha():
+            raise InputError(f"{place}: a YAML tag (a word that begins with !) has no meaning here.")
+        return node
+
+
+def parse_yaml(text: str, label: str) -> yaml.Node | None:
+    """No message quotes a line of the file, which may hold a secret."""
+    # No-break spaces and code fences come along with text that is copied from a page.
+    lines = [line.rstrip() for line in text.replace("\xa0", " ").splitlines()]
+    lines = ["" if line.startswith("```") else line for line in lines]
+    try:
+        return _BoundedLoader("\n".join(lines), label).get_single_node()
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "'\\t'" in (error.problem or ""):
+            raise InputError(f"{label}, line {line}: YAML allows no tab here. Use spaces.") from None
+        opened = error.context_mark.line + 1 if error.context_mark else line
+        context = f", {error.context} from line {opened}" if opened != line else ""
+        raise InputError(
+            f"{label}, line {line}: not valid YAML ({error.problem}{context}). "
+            "Check the indentation, the quotes and the space after each colon."
+        ) from None
+    except (yaml.YAMLError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        line = "\n".join(lines).count("\n", 0, getattr(error, "position", 0)) + 1
+        raise InputError(f"{label}, line {line}: holds a character that YAML does not allow.") from None
+
+
+def line_of(node: yaml.Node) -> int:
+    return node.start_mark.line + 1
+
+
+def is_null(node: yaml.Node) -> bool:
+    return node.tag == f"{_STANDARD_TAGS}null"
+
+
+def pairs_of(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
+    """A mapping's keys and values. Those merged in with `<<` give way to its own."""
+    own = [(key, value) for key, value in node.value if key.tag != f"{_STANDARD_TAGS}merge"]
+    for key, value in node.value:
+        if key.tag == f"{_STANDARD_TAGS}merge":
+            for merged in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                names = [name.value for name, _ in own]
+                inherited = pairs_of(merged) if isinstance(merged, yaml.MappingNode) else [(key, value)]
+                own += [pair for pair in inherited if pair[0].value not in names]
+    return own

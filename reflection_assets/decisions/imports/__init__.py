@@ -1,0 +1,1 @@
+"""Reads tables of picks, named or dropped in the inbox."""

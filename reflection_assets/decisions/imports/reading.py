@@ -1,0 +1,68 @@
+"""What is gathered while a file of picks is read: its warnings, its faults and its unread cells."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from reflection_assets.domain.wording import shorten
+from reflection_assets.storage.arrays import Values
+from reflection_assets.tabular.rejection import Rejection
+from reflection_assets.tabular.sheet import Sheet
+
+_QUOTED_CHARS = 2000
+
+
+@dataclass
+class Reading:
+    sheet: Sheet
+    columns: dict[str, int]
+    warnings: list[str] = field(default_factory=list)
+    unread: dict[int, np.ndarray] = field(default_factory=dict)  # by column, the cells that go to `extra`
+    _faults: list[tuple[np.ndarray, int, Callable[[str], str]]] = field(default_factory=list)
+
+    def __getitem__(self, name: str) -> Values:
+        return self.sheet.columns[self.columns[name]]
+
+    @property
+    def is_export(self) -> bool:
+        return "rating_as_typed" in self.columns
+
+    def reject(self, name: str, positions: np.ndarray, cause: str | Callable[[str], str]) -> None:
+        """Keeps rows aside for their cell in a column. A function words the whole cause from that cell."""
+        header = self.sheet.headers[self.columns[name]]
+
+        def with_cell(cell: str) -> str:
+            return f"{header} {cell[:40]!r} is {cause}" if cell else f"{header} is missing"
+
+        self._faults.append((positions, self.columns[name], cause if callable(cause) else with_cell))
+
+    def leave_empty(self, name: str, positions: np.ndarray, cause: str) -> None:
+        """For a cell that the pick can do without."""
+        positions = positions[self.accepted()[positions]]
+        if len(positions):
+            column = self.columns[name]
+            self.unread[column] = positions
+            self.warnings.append(
+                f"{self.sheet.describe(column, positions)} is {cause}. It is kept in `extra`."
+            )
+
+    def accepted(self) -> np.ndarray:
+        accepted = np.ones(len(self.sheet), bool)
+        for positions, _, _ in self._faults:
+            accepted[positions] = False
+        return accepted
+
+    def rejections(self) -> list[Rejection]:
+        """One for each faulty row, with its first fault."""
+        rejected = list(self.sheet.broken)
+        pending = np.ones(len(self.sheet), bool)
+        for faulty, column, cause in self._faults:
+            positions = faulty[pending[faulty]]
+            pending[positions] = False
+            for position, cells in zip(
+                positions, self.sheet.cells(positions) if len(positions) else [], strict=True
+            ):
+                content = shorten(", ".join(cells), _QUOTED_CHARS)
+                rejected.append(Rejection(int(self.sheet.rows[position]), cause(cells[column]), content))
+        return sorted(rejected, key=lambda rejection: rejection.row or 0)

@@ -1,0 +1,50 @@
+"""Takes entries out of a log, after a replacement or a removal."""
+
+from collections.abc import Collection
+from itertools import compress
+from pathlib import Path
+
+from reflection_assets.decisions.log.file import LogFile
+from reflection_assets.decisions.log.format import (
+    ParsedLog,
+    splice,
+    write_entry,
+)
+from reflection_assets.decisions.log.rows import entry_of, rows_of
+from reflection_assets.decisions.lookup import by_id, rows_with_ids
+from reflection_assets.decisions.merge import same_content
+from reflection_assets.home import Home
+from reflection_assets.storage.arrays import align
+from reflection_assets.storage.disk import replace_file
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+
+
+def show_winners(home: Home, ids: Collection[str]) -> None:
+    """After a replacement, takes the losers out of the log, and shows the stored entry in their place."""
+    table = home.warehouse.table(DECISION_ENTRIES)
+
+    def edit(log: ParsedLog) -> str:
+        contested = [entry for entry in log.entries if entry.decision_id in ids]
+        rows = rows_of(contested)
+        winners = rows_with_ids(table, [entry.decision_id for entry in contested])
+        is_winner = same_content(align(winners, rows["decision_id"]), rows)
+        unshown = by_id(winners)
+        for entry in compress(contested, is_winner):
+            unshown.pop(entry.decision_id, None)
+        edits = []
+        for entry in compress(contested, ~is_winner):
+            winner = unshown.pop(entry.decision_id, None)
+            edits.append((entry, write_entry(entry_of(winner)) if winner else ""))
+        return splice(log.content, edits)
+
+    LogFile(home.log_path).rewrite(edit)
+
+
+def drop_entries(file: LogFile, ids: Collection[str], saving_to: Path | None = None) -> None:
+    def edit(log: ParsedLog) -> str:
+        going = [entry for entry in log.entries if entry.decision_id in ids]
+        if going and saving_to:
+            replace_file(saving_to, "".join(map(write_entry, going)).encode())
+        return splice(log.content, [(entry, "") for entry in going])
+
+    file.rewrite(edit)

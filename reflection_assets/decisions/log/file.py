@@ -1,0 +1,160 @@
+"""A markdown log on disk, shared by pickers that append and runs that rewrite."""
+
+import codecs
+import os
+import re
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from reflection_assets.decisions.log.format import LogEntry, ParsedLog, parse_log, write_entry
+from reflection_assets.storage.disk import append_to_file, locked, replace_file, signature, staged
+from reflection_assets.tabular.text import HEAD_BYTES, check_size, decode, decode_eight_bit, is_utf16
+
+_EIGHT_BIT_TAG = re.compile(rb"(?:\r?\n){0,2}\[\d{4}-\d\d-\d\d \| ")
+_WIDE_WORD = re.compile(rb"(?i)E\0N\0T\0R\0Y\0_|D\0E\0C\0I\0S\0I\0O\0N")
+
+
+def decode_log(data: bytes) -> str:
+    wide = _utf16_length(data)
+    return decode(data[:wide]) + decode_eight_bit(data[wide:])
+
+
+def _utf16_length(data: bytes) -> int:
+    """An editor may have saved the log as UTF-16, and a picker then appended UTF-8 to it."""
+    if not is_utf16(data):
+        return 0
+    appended = _EIGHT_BIT_TAG.search(data)
+    length = appended.start() if appended else len(data)
+    # A wrong guess would garble the log for good, so zeros alone are not enough.
+    has_mark = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return length if has_mark or _WIDE_WORD.search(data, 0, length) else 0
+
+
+class LogFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path.resolve()  # replacing a link would cut it
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Held for one append or one rename, so that nobody waits long."""
+        return locked(self.path.with_name(f"{self.path.name}.lock"))
+
+    def read_bytes(self) -> bytes:
+        if not self.path.exists():
+            return b""
+        check_size(self.path)
+        return self.path.read_bytes()
+
+    def read(self) -> ParsedLog:
+        return parse_log(decode_log(self.read_bytes()))
+
+    def append_holding_lock(self, entry: LogEntry) -> None:
+        self._convert_utf16()
+        last = self._slice(-1, 1)
+        append_to_file(self.path, (b"" if last in (b"", b"\n") else b"\n\n") + write_entry(entry).encode())
+
+    def rewrite(self, edit: Callable[[ParsedLog], str]) -> bool:
+        """Replaces the log with `edit`'s text, keeping what was appended meanwhile. True if it changed."""
+        if not self.path.exists():
+            return False
+        with locked(self.path.with_name(f".{self.path.name}.rewrite.lock")):
+            while True:
+                data = self.read_bytes()
+                log = parse_log(decode_log(data))
+                edited = edit(log)
+                if edited == log.content:
+                    return False
+                self._keep_if_garbled(data, log.content)
+                mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+                if self._swap(data, mark + edited.encode()):
+                    return True
+
+    def _swap(self, old: bytes, new: bytes) -> bool:
+        """False if someone changed the old text meanwhile, so that the edit must be made again."""
+        with (
+            staged(self.path, new, suffix="new") as temporary,
+            self.lock(),
+            self.path.open("rb", buffering=0) as current,
+        ):
+            now = current.readall()
+            if not now.startswith(old):
+                return False
+            tail = now[len(old) :]
+            if tail and (not old.endswith(b"\n") or _utf16_length(old)):
+                return False  # `old` may stop inside a character, or be in another encoding than `new`
+            while tail:
+                append_to_file(temporary, tail)
+                tail = current.readall()
+            temporary.replace(self.path)
+            # A program that takes no lock may just have written to the file that was replaced.
+            if late := current.readall():
+                append_to_file(self.path, late)
+        return True
+
+    def _convert_utf16(self) -> None:
+        if is_utf16(self._slice(0, HEAD_BYTES)) and _utf16_length(data := self.read_bytes()):
+            text = decode_log(data)
+            self._keep_if_garbled(data, text)
+            replace_file(self.path, text.encode())
+
+    def _keep_if_garbled(self, data: bytes, text: str) -> None:
+        """Broken UTF-16 has no spelling in UTF-8, so the file as it was stays beside the log."""
+        if _utf16_length(data) and "\ufffd" in text:
+            replace_file(self.path.with_name(f"{self.path.name}.utf16"), data)
+
+    def _slice(self, offset: int, size: int) -> bytes:
+        try:
+            with self.path.open("rb", buffering=0) as file:
+                file.seek(max(offset + os.fstat(file.fileno()).st_size, 0) if offset < 0 else offset)
+                return file.read(size)
+        except (FileNotFoundError, NotADirectoryError):
+            return b""
+
+
+class LogIndex:
+    """A log's entries, kept current by parsing only what was appended."""
+
+    def __init__(self, file: LogFile) -> None:
+        self.file = file
+        self.by_id: dict[str, list[LogEntry]] = {}
+        self.resolved: list[LogEntry] = []  # a new list whenever it changes
+        self._guard = threading.Lock()
+        self._signature = ""
+        self._size = 0
+        self._anchor = b""  # the bytes before `_size`; empty where parsing cannot resume
+
+    def refresh(self) -> None:
+        with self._guard:
+            current = signature(self.file.path)
+            if current != self._signature:
+                same_file = current.partition("-")[0] == self._signature.partition("-")[0]
+                if not (same_file and self._anchor and self._read_appended()):
+                    self._add(self.file.read_bytes(), {}, [], 0)
+                self._signature = current
+
+    def _read_appended(self) -> bool:
+        with self.file.path.open("rb") as file:
+            file.seek(self._size - len(self._anchor))
+            appended = file.read() if file.read(len(self._anchor)) == self._anchor else b""
+        if appended:
+            self._add(appended, self.by_id, self.resolved, self._size)
+        return bool(appended)
+
+    def _add(
+        self, data: bytes, by_id: dict[str, list[LogEntry]], resolved: list[LogEntry], size: int
+    ) -> None:
+        log = parse_log(decode_log(data))
+        newly_resolved = []
+        for entry in log.entries:
+            same_key = by_id.setdefault(entry.decision_id, [])
+            same_key.append(entry)
+            if entry.outcome and len(same_key) == 1:
+                newly_resolved.append(entry)
+        self.by_id, self.resolved = by_id, resolved + newly_resolved if newly_resolved else resolved
+        self._size, self._anchor = size + len(data), b""
+        if log.entries and data.endswith(b"\n") and not _utf16_length(data):
+            last = log.entries[-1].place
+            if not log.content[last.end :].strip():
+                # A whole entry, as its key makes it unique: a rewrite before it cannot go unseen.
+                self._anchor = data[-len(log.content[last.start :].encode()) :]

@@ -1,0 +1,230 @@
+"""The markdown log's format: text in, entries out, and back.
+
+A line of a thesis or reflection that would read as structure gets a leading backslash, which
+reading takes off again. What stands between entries belongs to the user and is never touched.
+"""
+
+import re
+from dataclasses import dataclass, field
+from datetime import date
+
+from reflection_assets.decisions.log.notes import NO_NOTES, Notes, read_notes, write_notes
+from reflection_assets.domain.clock import parse_when
+from reflection_assets.domain.limits import MAX_ENTRY_CHARS, MAX_HOLDING_DAYS
+from reflection_assets.domain.ratings import read_rating
+from reflection_assets.domain.terms import decision_id
+from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.domain.wording import figures
+from reflection_assets.errors import InputError
+from reflection_assets.tabular.rejection import Rejection
+
+SEPARATOR = "<!-- ENTRY_END -->"
+
+_LINE_END = r"[ \t]*+(?=\r?\n|\r?\Z)"
+_END = rf"(?i:<!--[ \t]*+ENTRY_END[ \t]*+-->){_LINE_END}"
+_TAG = rf"\[[^\]\n|]{{0,80}}+(?:\|[^\]\n|]{{0,80}}+){{2,8}}+\]{_LINE_END}"
+_REFLECTION = rf"REFLECTION:|(?i:reflection:){_LINE_END}"
+_MARKER = re.compile(rf"\n[ \t]*+(?:(?P<end>{_END})|(?P<tag>{_TAG})|(?P<reflection>{_REFLECTION}))")
+_NEEDS_ESCAPE = re.compile(rf"(?m)^(?=\\*+[ \t]*+(?:{_END}|{_TAG}|{_REFLECTION}))")
+_ESCAPED = re.compile(rf"(?m)^\\(?=\\*+[ \t]*+(?:{_END}|{_TAG}|{_REFLECTION}))")
+_AFTER_TAG = re.compile(rf"\s*+(?:(?!{_END})(<!--[^\n]*+)\s*+)?(?i:DECISION:)")
+_AFTER_LABEL = re.compile(r"[ \t]*+(?:\r?\n)?")
+_BLANK_LINE_AFTER = re.compile(r"(?:\r?\n){0,2}")
+_PERCENT = re.compile(r"([+\-−]?\d{1,12}(?:[.,]\d{1,12})?) ?%")
+_DAYS = re.compile(r"(?i)([0-9]{1,4}) ?d(?:ays?)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    raw_return: float
+    alpha: float | None
+    days: int
+    reflection: str
+    resolved_on: date | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where an entry stands in its log: a line number, and offsets into the text."""
+
+    line: int = 0
+    start: int = 0
+    tag_end: int = 0
+    text_end: int = 0
+    separator: int = 0
+    end: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class LogEntry:
+    date: date
+    ticker: str
+    rating: str
+    text: str
+    notes: Notes = NO_NOTES
+    outcome: Outcome | None = None
+    place: Place = field(default=Place(), compare=False)
+
+    @property
+    def decision_id(self) -> str:
+        return decision_id(self.date, self.ticker, self.notes.source)
+
+
+@dataclass(frozen=True)
+class ParsedLog:
+    content: str
+    entries: list[LogEntry]
+    problems: list[Rejection]
+
+
+def tag(day: date, ticker: str, rating: str, outcome: Outcome | None) -> str:
+    return f"[{day} | {ticker} | {rating} | {_status(outcome)}]"
+
+
+def write_entry(entry: LogEntry) -> str:
+    head = tag(entry.date, entry.ticker, entry.rating, entry.outcome) + write_notes(entry.notes)
+    return f"{head}\n\nDECISION:\n{_escape(entry.text)}{_reflection_block(entry.outcome)}{SEPARATOR}\n\n"
+
+
+def with_outcome(content: str, entry: LogEntry, outcome: Outcome | None) -> str:
+    """The entry's own characters in `content`, with only its status and reflection changed."""
+    place = entry.place
+    as_typed = "|".join(content[place.start : place.tag_end].split("|")[:3])
+    newline = "\r\n" if content[place.tag_end] == "\r" else "\n"
+    return (
+        f"{as_typed}| {_status(outcome)}]{content[place.tag_end : place.text_end]}"
+        + _reflection_block(outcome).replace("\n", newline)
+        + content[place.separator : place.end]
+    )
+
+
+def splice(content: str, edits: list[tuple[LogEntry, str]]) -> str:
+    """`content` with each entry replaced by its new characters."""
+    pieces, position = [], 0
+    for entry, replacement in sorted(edits, key=lambda edit: edit[0].place.start):
+        pieces += [content[position : entry.place.start], replacement]
+        position = entry.place.end
+    return "".join([*pieces, content[position:]])
+
+
+@dataclass
+class _Opened:
+    line: int
+    tag: re.Match[str]
+    label: re.Match[str] | None
+    reflection: re.Match[str] | None = None
+
+
+def parse_log(content: str) -> ParsedLog:
+    """Never raises: what cannot be read is a problem with its line number, and stays in the file."""
+    text = "\n" + content  # so that every marker follows a newline
+    entries: list[LogEntry] = []
+    problems: list[Rejection] = []
+    opened: _Opened | None = None
+    line = counted = previous_end = 0
+
+    def reject(entry: _Opened, cause: str, end: int) -> None:
+        problems.append(Rejection(entry.line, cause, text[entry.tag.start("tag") : end][:MAX_ENTRY_CHARS]))
+
+    unfinished = f"the entry does not end with a line {SEPARATOR}"
+    for marker in _MARKER.finditer(text):
+        line, counted = line + text.count("\n", counted, marker.start() + 1), marker.start() + 1
+        if marker.lastgroup == "tag":
+            label = _AFTER_TAG.match(text, marker.end())
+            if opened and opened.label and label:
+                reject(opened, unfinished, marker.start())
+            if label or not opened:
+                opened = _Opened(line, marker, label)
+        elif marker.lastgroup == "reflection":
+            if opened:
+                opened.reflection = marker
+        else:
+            if opened is None:
+                cause = "this entry does not start with a tag such as [2024-05-10 | NVDA | Buy | pending]"
+                if stray := text[previous_end : marker.start()].strip():
+                    problems.append(Rejection(line, cause, stray[:MAX_ENTRY_CHARS]))
+            else:
+                try:
+                    entries.append(_read_entry(text, opened, marker))
+                except InputError as error:
+                    reject(opened, str(error), marker.start())
+            opened, previous_end = None, marker.end()
+    if opened and opened.label:
+        reject(opened, unfinished, len(text))
+    return ParsedLog(content, entries, problems)
+
+
+def _read_entry(text: str, opened: _Opened, separator: re.Match[str]) -> LogEntry:
+    if opened.label is None:
+        raise InputError("the tag is not followed by a line DECISION:")
+    fields = [part.strip() for part in opened.tag["tag"].rstrip()[1:-1].split("|")]
+    pending = len(fields) == 4 and fields[3].lower() == "pending"
+    if not pending and len(fields) not in (6, 7):
+        raise InputError("the tag ends neither in `pending` nor in `+1.0% | +0.5% | 5d`")
+    windows = text[opened.tag.end()] == "\r"
+    reflection = None if pending else opened.reflection
+    thesis, text_end = _section(text, opened.label.end(), (reflection or separator).start(), windows)
+    if len(thesis) > MAX_ENTRY_CHARS:
+        raise InputError(f"the entry has {len(thesis):,} characters; the limit is {MAX_ENTRY_CHARS:,}")
+    notes, rating, outcome = read_notes(opened.label[1]), read_rating(fields[2]), None
+    if not pending:
+        prose = _section(text, reflection.end(), separator.start(), windows)[0] if reflection else ""
+        outcome = _read_outcome(fields[3:], prose, notes.logged_resolved_on)
+    if fields[2].lower() != rating.lower() and not notes.rating_as_typed:
+        notes = notes.model_copy(update={"rating_as_typed": fields[2]})
+    end = _skip(_BLANK_LINE_AFTER, text, separator.end())
+    offsets = (opened.tag.start() + 1, opened.tag.end(), text_end, separator.start() + 1, end)
+    place = Place(opened.line, *(offset - 1 for offset in offsets))
+    return LogEntry(_read_date(fields[0]), normalize_ticker(fields[1]), rating, thesis, notes, outcome, place)
+
+
+def _section(text: str, label_end: int, next_marker: int, windows: bool) -> tuple[str, int]:
+    """What stands between a label and the blank line before the next marker, and where it ends."""
+    start, end = min(_skip(_AFTER_LABEL, text, label_end), next_marker + 1), next_marker + 1
+    for _ in range(2):
+        if end > start and text[end - 1] == "\n":
+            end -= 2 if windows and end - 1 > start and text[end - 2] == "\r" else 1
+    section = text[start:end].replace("\r\n", "\n") if windows else text[start:end]
+    return (_ESCAPED.sub("", section) if "\\" in section else section), end
+
+
+def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    match = pattern.match(text, position)
+    return match.end() if match else position
+
+
+def _read_date(typed: str) -> date:
+    day = parse_when(typed.replace("/", "-"))
+    if type(day) is not date:
+        raise InputError(f"the tag holds {typed!r}, where a date such as 2024-05-10 belongs")
+    return day
+
+
+def _read_outcome(fields: list[str], reflection: str, resolved_on: date | None) -> Outcome:
+    days = _DAYS.fullmatch(fields[2])
+    if not days or int(days[1]) > MAX_HOLDING_DAYS:
+        raise InputError(f"{fields[2]!r} is not a holding period such as 5d")
+    alpha = None if fields[1].lower() == "n/a" else _read_percent(fields[1])
+    resolved_on = _read_date(fields[3].partition(":")[2]) if len(fields) == 4 else resolved_on
+    return Outcome(_read_percent(fields[0]), alpha, int(days[1]), reflection, resolved_on)
+
+
+def _read_percent(typed: str) -> float:
+    match = _PERCENT.fullmatch(typed)
+    if not match:
+        raise InputError(f"{typed!r} is not a return such as +2.9%")
+    return float(match[1].replace("−", "-").replace(",", ".") + "e-2")
+
+
+def _status(outcome: Outcome | None) -> str:
+    if outcome is None:
+        return "pending"
+    return f"{figures(outcome.raw_return, outcome.alpha)} | {outcome.days}d"
+
+
+def _reflection_block(outcome: Outcome | None) -> str:
+    return "\n\n" if outcome is None else f"\n\nREFLECTION:\n{_escape(outcome.reflection)}\n\n"
+
+
+def _escape(text: str) -> str:
+    return _NEEDS_ESCAPE.sub(r"\\", text)

@@ -1,0 +1,84 @@
+"""Phase A: appends a decision to the log, once."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from reflection_assets.decisions.log.file import LogFile, LogIndex
+from reflection_assets.decisions.log.format import LogEntry
+from reflection_assets.decisions.log.rows import rows_of
+from reflection_assets.decisions.lookup import StoredKeys, rows_with_ids
+from reflection_assets.decisions.merge import same_content
+from reflection_assets.home import Home
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+
+logger = logging.getLogger(__name__)
+
+
+def kept_aside_path(home: Home) -> Path:
+    """A second log, for entries whose key was already taken by other content."""
+    return home.log_path.with_name(f"{home.log_path.stem}.kept_aside.md")
+
+
+class Logbook:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._table = home.warehouse.table(DECISION_ENTRIES)
+        self._stored = StoredKeys(self._table)
+        self._kept_aside = LogIndex(LogFile(kept_aside_path(home)))
+        self.index = LogIndex(LogFile(home.log_path))
+
+    def __contains__(self, key: str) -> bool:
+        # The log first: rotation takes an entry out of it only once it is in the table.
+        self.index.refresh()
+        return key in self.index.by_id or key in self._stored
+
+    def unimported(self) -> list[str]:
+        """The keys in the log that no run has taken in yet."""
+        self.index.refresh()
+        return [key for key in self.index.by_id if key not in self._stored]
+
+    def find(self, key: str) -> pa.Table:
+        """The decision as a row of `decision_entries`, imported yet or not. No row if there is none."""
+        self.index.refresh()
+        logged = self.index.by_id.get(key)
+        return rows_of(logged[:1]) if logged else rows_with_ids(self._table, [key])
+
+    def store(self, entry: LogEntry) -> bool:
+        """True if its key is new."""
+        key = entry.decision_id
+        self.index.refresh()  # a first, long read must not hold up other writers
+        with self.index.file.lock():
+            if key not in self:
+                self.index.file.append_holding_lock(entry)
+                return True
+        if self.conflicts_with(entry):
+            self._keep_aside(entry)
+        return False
+
+    def conflicts_with(self, entry: LogEntry) -> bool:
+        """Whether its key is taken by other content."""
+        known = self.find(entry.decision_id)
+        return bool(known.num_rows and not same_content(known, rows_of([entry]))[0])
+
+    def as_first_made(self, entry: LogEntry) -> LogEntry:
+        """For an entry stamped by the clock: the same call made again that day is the same decision."""
+        for time in self.find(entry.decision_id)["time"].to_pylist():
+            again = replace(entry, notes=entry.notes.model_copy(update={"time": time}))
+            if not self.conflicts_with(again):
+                return again
+        return entry
+
+    def _keep_aside(self, entry: LogEntry) -> None:
+        file = self._kept_aside.file
+        with file.lock():
+            self._kept_aside.refresh()
+            if entry not in self._kept_aside.by_id.get(entry.decision_id, ()):
+                file.append_holding_lock(entry)
+        logger.warning(
+            "%s is stored with other content. The new one is kept aside in %s; `run --replace` lets it win.",
+            entry.decision_id,
+            self._home.label(file.path),
+        )

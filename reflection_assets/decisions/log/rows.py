@@ -1,0 +1,118 @@
+"""Converts between log entries and rows of `decision_entries`."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+
+from reflection_assets.decisions.log.format import LogEntry, Outcome
+from reflection_assets.decisions.log.notes import Notes, make_notes
+from reflection_assets.decisions.log.thesis import ThesisFields, read_thesis
+from reflection_assets.domain.clock import When, parse_when
+from reflection_assets.domain.exchanges import exchange_of
+from reflection_assets.domain.limits import MAX_ENTRY_CHARS
+from reflection_assets.domain.ratings import find_rating, read_conviction, read_rating
+from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.errors import InputError
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+
+_NOTED = [name for name in Notes.model_fields if name in DECISION_ENTRIES.schema.names]
+
+
+def new_entry(
+    ticker: str,
+    when: When,
+    text: str,
+    *,
+    rating: str | None = None,
+    conviction: str | float | None = None,
+    source: str = "",
+    prompt_version: str | None = None,
+    lessons_shown: Sequence[str] | None = None,
+) -> LogEntry:
+    """A pending entry from a caller's arguments, checked."""
+    if not isinstance(ticker, str) or not isinstance(text, str):
+        raise InputError("A decision's ticker and text must be strings.")
+    if len(text) > MAX_ENTRY_CHARS:
+        raise InputError(f"The decision has {len(text):,} characters; the limit is {MAX_ENTRY_CHARS:,}.")
+    try:
+        (text + str(source)).encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"The decision holds half a Unicode character at position {error.start}.") from None
+    ticker = normalize_ticker(ticker)
+    day, time = _at_exchange(ticker, when)
+    typed = str(rating or "").strip()
+    rating = read_rating(typed) if typed else find_rating(text)
+    share = None if conviction is None else read_conviction(conviction)
+    notes = make_notes(
+        source=source,
+        time=time,
+        rating_as_typed=typed if typed and typed.lower() != rating.lower() else None,
+        conviction=None if share is None or share == read_thesis(text).conviction else share,
+        prompt_version=prompt_version,
+        lessons_shown=lessons_shown,
+    )
+    return LogEntry(day, ticker, rating, text, notes)
+
+
+def local_day(ticker: str, when: When) -> date:
+    return _at_exchange(ticker, when)[0]
+
+
+def _at_exchange(ticker: str, when: When) -> tuple[date, datetime | None]:
+    """The date at the ticker's exchange, and the instant if `when` has a time."""
+    parsed = parse_when(when)
+    if not isinstance(parsed, datetime):
+        return parsed, None
+    zone = ZoneInfo(exchange_of(ticker).timezone)
+    local = parsed.astimezone(zone) if parsed.tzinfo else parsed.replace(tzinfo=zone)
+    return local.date(), local.astimezone(UTC)
+
+
+def row_of(entry: LogEntry) -> dict[str, Any]:
+    row = {
+        "decision_id": entry.decision_id,
+        "date": entry.date,
+        "ticker": entry.ticker,
+        "rating": entry.rating,
+        "rating_as_typed": entry.rating,
+        "text": entry.text,
+        "origin_row": entry.place.line,
+        **read_thesis(entry.text)._asdict(),
+        **{name: value for name, value in vars(entry.notes).items() if value is not None},
+        **dict.fromkeys([*entry.notes.blank, "logged_resolved_on"]),
+    }
+    if outcome := entry.outcome:
+        row |= {
+            "logged_return": outcome.raw_return,
+            "logged_alpha": outcome.alpha,
+            "logged_days": outcome.days,
+            "logged_resolved_on": outcome.resolved_on,
+            "logged_reflection": outcome.reflection,
+        }
+    return row
+
+
+def rows_of(entries: Iterable[LogEntry], origin_file: str = "") -> pa.Table:
+    return DECISION_ENTRIES.from_rows({**row_of(entry), "origin_file": origin_file} for entry in entries)
+
+
+def entry_of(row: Mapping[str, Any], outcome: Outcome | None = None) -> LogEntry:
+    """The entry that reads back as `row`. An outcome that it arrived with wins over `outcome`."""
+    implied = {**read_thesis(row["text"])._asdict(), "rating_as_typed": row["rating"]}
+    stated = {name: row[name] for name in _NOTED if row[name] != implied.get(name)}
+    blank = [name for name in ThesisFields._fields if name in stated and stated[name] is None]
+    notes = make_notes(**stated, blank=blank)
+    if row["logged_days"] is not None:
+        figures = (row["logged_return"], row["logged_alpha"], row["logged_days"])
+        outcome = Outcome(*figures, row["logged_reflection"] or "", row["logged_resolved_on"])
+    return LogEntry(row["date"], row["ticker"], row["rating"], row["text"], notes, outcome)
+
+
+def outcome_of(reflection: Mapping[str, Any]) -> Outcome:
+    """From a row of `reflections`."""
+    return Outcome(
+        reflection["raw_return"], reflection["alpha"], reflection["holding_days"], reflection["text"]
+    )

@@ -1,0 +1,79 @@
+"""The labelled lines of a decision's text: `Conviction: 8/10`, `Entry: 950 | Exit: 1180 | Stop: 850`."""
+
+import re
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from reflection_assets.domain.ratings import read_conviction
+from reflection_assets.errors import InputError
+
+
+class ThesisFields(NamedTuple):
+    conviction: float | None = None
+    account: str | None = None
+    entry: float | None = None
+    target: float | None = None
+    stop: float | None = None
+
+
+_FIELD_OF = {
+    **dict.fromkeys(["conviction", "confidence"], "conviction"),
+    "account": "account",
+    **dict.fromkeys(["entry", "entry price"], "entry"),
+    **dict.fromkeys(["exit", "target", "price target", "target price", "take profit"], "target"),
+    **dict.fromkeys(["stop", "stop loss", "stop-loss", "stop price"], "stop"),
+}
+# The leading line feed lets the search skip from line to line. Every repeat has a bound.
+_FIELD_LINE = re.compile(
+    rf"\n[ \t*_-]{{0,8}}+((?ai:{'|'.join(_FIELD_OF)})[ *_]{{0,4}}+[:：][^\n]{{0,1200}}+)(?![^\n])"
+)
+_PRICE = re.compile(
+    r"(?:[A-Z]{0,2}[$€£¥₹] ?)?(?:(?P<point>(?:[1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d+)?)"
+    r"|(?P<comma>(?:[1-9]\d{0,2}(?:\.\d{3}){1,4}|\d{1,15}),\d+))(?: ?(?:USD|CAD|EUR|GBP|[$€]))?\.?"
+)
+
+
+def read_thesis(text: str) -> ThesisFields:
+    """The first readable value of each field. A range or a sentence is no value."""
+    found: dict[str, Any] = {}
+    for line in _FIELD_LINE.findall("\n" + text):
+        for part in line.split("|"):
+            label, _, typed = part.partition(":" if ":" in part else "：")
+            field = _FIELD_OF.get(label.strip(" \t*_").lower())
+            if field and found.get(field) is None:
+                found[field] = _value(field, typed.strip(" \t\r*"))
+    return ThesisFields(**found)
+
+
+def _value(field: str, typed: str) -> float | str | None:
+    if field == "account":
+        return typed or None
+    if field == "conviction":
+        try:
+            return read_conviction(typed)
+        except InputError:
+            return None
+    price = _PRICE.fullmatch(typed)
+    if not price:
+        return None
+    if price["point"]:
+        return float(price["point"].replace(",", "")) or None
+    return float(price["comma"].replace(".", "").replace(",", ".")) or None
+
+
+def compose_thesis(ticker: str, rating: str, prose: str, fields: ThesisFields) -> str:
+    """A decision's text, from which `read_thesis` gets the same fields back."""
+    lines = [f"Rating: {rating}", f"Ticker: {ticker}"]
+    if fields.conviction is not None:
+        lines.append(f"Conviction: {_plain(fields.conviction, times=10)}/10")
+    if fields.account:
+        lines.append(f"Account: {' '.join(fields.account.replace('|', '/').split())}")
+    levels = {"Entry": fields.entry, "Exit": fields.target, "Stop": fields.stop}
+    if quoted := [f"{label}: {_plain(level)}" for label, level in levels.items() if level is not None]:
+        lines.append(" | ".join(quoted))
+    return "\n".join([*lines, "", prose] if prose else lines)
+
+
+def _plain(number: float, times: int = 1) -> str:
+    """Every digit that the float needs, and no exponent."""
+    return format((Decimal(str(number)) * times).normalize(), "f")

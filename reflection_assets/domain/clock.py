@@ -1,0 +1,55 @@
+"""The one rule of time.
+
+Every session closes after 00:00 UTC of its date, and no later than 00:00 UTC of the next. So a bare
+date and a timestamp both come down to one instant, the *cutoff*: what closed by then is known.
+In arrays, dates are days since 1970 and instants are seconds since 1970.
+"""
+
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from reflection_assets.domain.limits import EARLIEST_DATE, LATEST_DATE
+from reflection_assets.errors import InputError
+
+When = date | datetime | str
+DAY = 86_400
+NEVER = 2**62
+_EPOCH = date(1970, 1, 1)
+
+
+def parse_when(value: When) -> date | datetime:
+    """A date or a timestamp. Midnight with no offset is how pandas spells a bare date."""
+    parsed = value
+    if isinstance(value, str):
+        try:
+            parsed = datetime.fromisoformat(value.strip())
+        except ValueError:
+            parsed = ""
+    if not isinstance(parsed, date) or parsed != parsed:  # NaT is a datetime too
+        raise InputError(f"{value!r} is not a date. Write 2024-05-10, or 2024-05-10T17:00-04:00.")
+    if not EARLIEST_DATE.year <= parsed.year <= LATEST_DATE.year:
+        raise InputError(f"{value} is outside {EARLIEST_DATE.year} to {LATEST_DATE.year}.")
+    if isinstance(parsed, datetime) and parsed.tzinfo is None and parsed.time() == time():
+        typed_midnight = isinstance(value, str) and ":" in value
+        return parsed if typed_midnight else parsed.date()
+    return parsed
+
+
+def cutoff(value: When, timezone: str) -> datetime:
+    """The instant that `as of value` means. `timezone` places a time that has no offset."""
+    parsed = parse_when(value)
+    if not isinstance(parsed, datetime):
+        return datetime.combine(parsed, time(), UTC)
+    return (parsed if parsed.tzinfo else parsed.replace(tzinfo=ZoneInfo(timezone))).astimezone(UTC)
+
+
+def day_number(day: date) -> int:
+    return (day - _EPOCH).days
+
+
+def from_day_number(number: int) -> date:
+    return _EPOCH + timedelta(days=int(number))
+
+
+def seconds(instant: datetime) -> int:
+    return int(instant.timestamp())

@@ -1,1 +1,0 @@
-"""What a ticker says about where and when it trades."""

@@ -1,1 +1,0 @@
-"""Prices, and what is measured from them."""

@@ -1,0 +1,1 @@
+"""What is measured from prices: returns, and the market at each decision."""

@@ -1,0 +1,1 @@
+"""The market as it was known when each decision was made."""

@@ -1,0 +1,1 @@
+"""Each decision's return and alpha, or why it is pending."""

@@ -1,0 +1,1 @@
+"""Price sources, and the table that they fill."""

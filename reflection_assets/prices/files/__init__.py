@@ -1,0 +1,1 @@
+"""Prices from a folder of files, or from one long or wide file."""

@@ -1,0 +1,1 @@
+"""Reflections that a language model writes."""

@@ -1,0 +1,139 @@
+"""What a reply must pass before it is stored."""
+
+import json
+import re
+import unicodedata
+from dataclasses import dataclass
+
+from reflection_assets.domain.setups import BASES
+from reflection_assets.domain.wording import count, percent
+from reflection_assets.llm.messages import Reply, storable
+
+REPLY_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "reflection": {"type": "string", "description": "Two to four sentences that cite the alpha."},
+        "lesson": {"type": "string", "description": "One concrete sentence that names no ticker."},
+        "source_type": {"type": "string", "enum": list(BASES)},
+    },
+    "required": ["reflection", "lesson", "source_type"],
+    "additionalProperties": False,
+}
+CUT_OFF = "the reply was cut off"
+_MOST_REFLECTION_CHARS = 1500
+_MOST_LESSON_CHARS = 240
+
+# These never end a sentence. Initials and company suffixes do if a usual opening word follows.
+_MID_SENTENCE = re.compile(r"\b(?:vs|e\.g|i\.e|approx|est|avg|cf|Mr|Mrs|Ms|Dr|St)\.", re.IGNORECASE)
+_MAYBE_LAST = re.compile(
+    r"\b(?:(?:[A-Z]\.)+[A-Z]|[ap]\.m|Inc|Corp|Co|Ltd|No|etc|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\."
+    r"(?!\s+(?:The|This|That|It|Its|Next|In|When|Do|A|An|We|But|However|Lesson)\b)"
+)
+_SENTENCE_END = re.compile(r"[。！？]+|[.!?]+[\"'”’)*]*(?=\s+[^\sa-z]|\s*$)")
+
+_FIGURE = r"(?<![\d.])(?P<sign>[+-]?)(?P<size>\d+(?:\.\d+)?)\s*(?:%|percent|per cent|pp\b|个百分点)"
+_ALPHA = r"(?:alpha|超额收益率?|阿尔法)"
+_LINK = r"(?:\s|[:=(*]|of|was|is|at|came in|just|only|about|a|negative|positive|为|是|达)*"
+_ANY_FIGURE = re.compile(_FIGURE)
+_CALLED_ALPHA = (
+    re.compile(rf"(?<!% ){_ALPHA}(?: (?:vs\.?|versus|against|over) \S+)?{_LINK}{_FIGURE}"),
+    re.compile(rf"{_FIGURE}\s*(?:of |in |negative |positive |的)?{_ALPHA}(?!{_LINK}[+-]\d)"),
+)
+_BEHIND = re.compile(r"negative|minus|lag|trail|underperform|behind|below|short of|跑输|落后|负")
+_NEGATED = re.compile(
+    r"(?:(?:negative|minus|负)(?: alpha of)?|(?:lagg|trail|underperform)\w*(?: \S+){0,2} by)\s*$"
+)
+
+_VAGUE = re.compile(
+    r"\b(?:be|stay|remain) (?:more |very |extra )?(?:careful|cautious|vigilant|disciplined|patient|prudent)"
+    r"|\b(?:exercise|use|with) (?:more )?caution|more research|due diligence|manage (?:the |your )?risks?"
+    r"|(?:monitor|watch) the market|markets? (?:is|are|can be) (?:unpredictable|uncertain)"
+    r"|谨慎|小心|注意风险",
+    re.IGNORECASE,
+)
+_CONDITION = re.compile(
+    r"\d|\b(?:when|if|unless|until|after|before|above|below)\b|时|如果|之前|之后", re.IGNORECASE
+)
+_CHINESE = re.compile(r"[\u4e00-\u9fff]")
+
+
+class BadReply(Exception):
+    """Its message is told to the model on the second try, and to the user after that."""
+
+
+@dataclass(frozen=True)
+class Reflection:
+    text: str
+    lesson: str | None
+    source_type: str | None
+
+
+def read_reflection(reply: Reply, ticker: str, alpha: float) -> Reflection:
+    if reply.stop_reason != "end_turn":
+        raise BadReply(CUT_OFF if reply.stop_reason == "max_tokens" else f"it ended with {reply.stop_reason}")
+    try:
+        fields = json.loads(reply.text)
+    except ValueError:
+        fields = None
+    if not isinstance(fields, dict) or not isinstance(fields.get("reflection"), str):
+        raise BadReply("the reply is not the JSON object that was asked for")
+    text = _one_line(fields["reflection"])
+    if not 2 <= (sentences := count_sentences(text)) <= 4:
+        raise BadReply(f"the reflection has {count(sentences, 'sentence')}, not two to four")
+    if len(text) > _MOST_REFLECTION_CHARS:
+        raise BadReply(f"the reflection is longer than {_MOST_REFLECTION_CHARS} characters")
+    if not cites_alpha(text, alpha):
+        raise BadReply(f"the reflection does not give the alpha as measured, {percent(alpha)}")
+    lesson, source_type = fields.get("lesson"), fields.get("source_type")
+    return Reflection(
+        text,
+        concrete_lesson(lesson, ticker) if isinstance(lesson, str) else None,
+        source_type if source_type in BASES else None,
+    )
+
+
+def count_sentences(text: str) -> int:
+    plain = _MAYBE_LAST.sub("x", _MID_SENTENCE.sub("x", text))
+    return sum(any(map(str.isalpha, piece)) for piece in _SENTENCE_END.split(plain))
+
+
+def cites_alpha(text: str, alpha: float) -> bool:
+    """The measured alpha is there, with its sign, and no other figure is called alpha."""
+    plain = re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).lower()
+    called_alpha = [figure for pattern in _CALLED_ALPHA for figure in pattern.finditer(plain)]
+    if called_alpha:
+        return all(_is_alpha(figure, alpha) for figure in called_alpha)
+    return any(_is_alpha(figure, alpha) for figure in _ANY_FIGURE.finditer(plain))
+
+
+def _is_alpha(figure: re.Match[str], alpha: float) -> bool:
+    shown = float(percent(alpha).removesuffix("%"))
+    if float(figure["size"]) not in (abs(shown), abs(round(alpha * 100, 2))):
+        return False
+    if shown == 0:
+        return True
+    if figure["sign"]:
+        return (figure["sign"] == "-") == (shown < 0)
+    # Without a sign the words must carry it: "lagged SPY by 1.2%".
+    start = figure.start("size")
+    if shown < 0:
+        return bool(_BEHIND.search(figure.string[max(start - 60, 0) : figure.end() + 30]))
+    return not _NEGATED.search(figure.string[:start])
+
+
+def concrete_lesson(lesson: str, ticker: str) -> str | None:
+    """The lesson if it can be shown for other tickers and says something, else None."""
+    lesson = _one_line(lesson)
+    words = len(lesson.split()) + len(_CHINESE.findall(lesson)) // 2
+    if words < 5 or len(lesson) > _MOST_LESSON_CHARS or count_sentences(lesson) != 1:
+        return None
+    if _VAGUE.search(lesson) and not _CONDITION.search(lesson):
+        return None
+    names = "|".join(map(re.escape, {ticker, re.split(r"[.=-]", ticker)[0]}))
+    # The first word is capitalised anyway, so "A" there is not the ticker A.
+    searched = lesson.removeprefix("A ")
+    return None if re.search(rf"(?<![A-Za-z0-9])(?:{names})(?![A-Za-z0-9])", searched) else lesson
+
+
+def _one_line(text: str) -> str:
+    return " ".join(storable(text).replace("\0", "").split())

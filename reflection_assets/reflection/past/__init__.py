@@ -1,0 +1,1 @@
+"""The block of past analyses for the next prompt."""

@@ -1,0 +1,1 @@
+"""The weekly evaluation of the picker's prompt."""

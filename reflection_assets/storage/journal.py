@@ -1,0 +1,112 @@
+"""Append-only JSON Lines files, for facts that cannot be recomputed."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from reflection_assets.errors import StorageError
+from reflection_assets.storage.disk import append_to_file, locked, writing
+from reflection_assets.storage.schemas.spec import FORMAT_VERSION, refuse_newer
+
+Record = dict[str, Any]
+_FORMAT = re.compile(rb'\{"format": ?(\d{1,9})')
+
+
+@dataclass(frozen=True)
+class Journal:
+    path: Path
+
+    def lock(self) -> AbstractContextManager[None]:
+        return locked(self.path.with_name(f".{self.path.name}.lock"))
+
+    def append(self, records: Iterable[Record]) -> None:
+        with self.lock():
+            self.append_holding_lock(records)
+
+    def append_holding_lock(self, records: Iterable[Record]) -> None:
+        """On disk when it returns. For a caller that must read and append under one `lock()`."""
+        lines = "".join(json.dumps({"format": FORMAT_VERSION, **record}) + "\n" for record in records)
+        if lines:
+            append_to_file(self.path, self._mend_end() + lines.encode())
+
+    def read(self) -> list[Record]:
+        return self.read_from(0)[0]
+
+    def read_from(self, offset: int) -> tuple[list[Record], int]:
+        """The whole records after byte `offset`, and the offset to go on from."""
+        records = []
+        try:
+            with self.path.open("rb") as file:
+                file.seek(offset)
+                for line in file:
+                    if not _is_whole(line):
+                        break
+                    if line.strip():
+                        records.append(self._parse(line, offset))
+                    offset += len(line)
+        except FileNotFoundError:
+            pass
+        return records, offset
+
+    def _parse(self, line: bytes, offset: int) -> Record:
+        try:
+            record = json.loads(line)
+            version = int(record.pop("format"))
+        except (ValueError, KeyError, AttributeError, TypeError) as error:
+            row = self.path.read_bytes().count(b"\n", 0, offset) + 1
+            raise StorageError(
+                f"{self.path}, line {row}, is damaged. Restore the file from a backup, or delete that line."
+            ) from error
+        refuse_newer(self.path, version)
+        return record
+
+    def last_line(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                size, reach = file.seek(0, os.SEEK_END), 4096
+                while True:
+                    file.seek(max(size - reach, 0))
+                    tail = file.read(min(size, reach))
+                    if (start := tail.rfind(b"\n", 0, -1) + 1) or reach >= size:
+                        return tail[start:]
+                    reach *= 16
+        except FileNotFoundError:
+            return b""
+
+    def _mend_end(self) -> bytes:
+        """Drops a line that a crash cut short. Returns the newline that a whole one may lack."""
+        last = self.last_line()
+        _refuse_newer_line(self.path, last)
+        if not last or last.endswith(b"\n"):
+            return b""
+        if _is_whole(last):
+            return b"\n"
+        with writing(self.path):
+            os.truncate(self.path, self.path.stat().st_size - len(last))
+        return b""
+
+
+def verify_journals(folder: Path) -> None:
+    """Stops a run before its first write if a newer release has written to a journal."""
+    for path in folder.rglob("*.jsonl"):
+        _refuse_newer_line(path, Journal(path).last_line())
+
+
+def _refuse_newer_line(path: Path, line: bytes) -> None:
+    if version := _FORMAT.match(line):
+        refuse_newer(path, int(version[1]))
+
+
+def _is_whole(line: bytes) -> bool:
+    """An editor may drop the last newline. A crash leaves less than a whole record."""
+    if line.endswith(b"\n"):
+        return True
+    try:
+        return isinstance(json.loads(line), dict)
+    except ValueError:
+        return False

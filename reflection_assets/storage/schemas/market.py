@@ -1,0 +1,91 @@
+"""The tables of prices, and of what is measured from them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from reflection_assets.storage.schemas.decisions import DECISION_HEAD, DECISION_ID, TICKER
+from reflection_assets.storage.schemas.spec import (
+    COUNT,
+    DATE,
+    FLAG,
+    INSTANT,
+    NUMBER,
+    TEXT,
+    Column,
+    TableSpec,
+)
+
+PRICE_HISTORIES = TableSpec(
+    "price_histories",
+    "One row per ticker and finished session.",
+    ("ticker", "date"),
+    (
+        TICKER,
+        Column("date", DATE, "The session's date at its exchange."),
+        Column("close", NUMBER, "The close, adjusted for splits."),
+        Column("adj_close", NUMBER, "The close, adjusted for splits and dividends. Returns use this."),
+        Column("open", NUMBER, "The open, on the scale of `close`."),
+        Column("high", NUMBER, "The high, on the scale of `close`."),
+        Column("low", NUMBER, "The low, on the scale of `close`."),
+        Column("volume", NUMBER, "Shares traded."),
+        Column("dividends", NUMBER, "The dividend that went ex that day. Null if the source lists none."),
+        Column("splits", NUMBER, "New shares per old share, or 0. Null if the source lists no splits."),
+        Column("currency", TEXT, "The quote's currency, where known."),
+        Column("unchecked_join", FLAG, "True where two deliveries meet with no overlap to check the scale."),
+    ),
+)
+
+MARKET_CONTEXTS = TableSpec(
+    "market_contexts",
+    "One row per decision: the market as it was known when the decision was made.",
+    ("decision_id",),
+    (
+        DECISION_ID,
+        Column("decided_at", INSTANT, "The decision's cutoff: its time, or 00:00 UTC of its date."),
+        Column("bar_date", DATE, "The last session it knew. Null if no recent one is stored."),
+        Column("regime", TEXT, "trending, ranging, volatile or unknown."),
+        Column("rsi", NUMBER, "Wilder's RSI(14), from 0 to 100."),
+        Column("macd_sign", COUNT, "The sign of MACD(12, 26): 1, 0 or -1."),
+        Column("trend", COUNT, "1 at or above the 50-session average, -1 below it."),
+        Column("bollinger", NUMBER, "Place in the 20-session band: 0 at the lower edge, 1 at the upper."),
+        Column("relative_volatility", NUMBER, "20-session volatility over 120-session volatility."),
+        Column("relative_volume", NUMBER, "The last session's volume over its 20-session average."),
+        Column("thesis_basis", TEXT, "factual, subjective or mixed, by the thesis's words."),
+    ),
+)
+
+REALIZED_RETURNS = TableSpec(
+    "realized_returns",
+    "One row per decision: its return and alpha, or why it is still pending.",
+    ("decision_id",),
+    (
+        *DECISION_HEAD,
+        Column("status", TEXT, "resolved or pending. A pending row has no numbers."),
+        Column("reason", TEXT, "Why it is pending."),
+        Column("detail", TEXT, "The ticker and date behind that reason."),
+        Column("due_at", INSTANT, "When a pending row's window closes, or closed."),
+        Column("entry_date", DATE, "The entry session."),
+        Column("exit_date", DATE, "The exit session."),
+        Column("known_at", INSTANT, "When the stock's and the benchmark's exit sessions had both closed."),
+        Column("holding_days", COUNT, "Sessions from entry to exit."),
+        Column("raw_return", NUMBER, "Exit over entry, minus 1. Not flipped for a Sell."),
+        Column("benchmark", TEXT, "The benchmark's ticker."),
+        Column("benchmark_return", NUMBER, "The benchmark's return between the same dates."),
+        Column("alpha", NUMBER, "`raw_return` minus `benchmark_return`. Not flipped for a Sell."),
+        Column("won", FLAG, "Whether `win_measure` went the call's way. Null for Hold and REVIEW."),
+        Column("entry_price", NUMBER, "The adjusted close or the fill used for the entry."),
+        Column("exit_price", NUMBER, "The adjusted close or the fill used for the exit."),
+        Column("benchmark_entry_price", NUMBER, "The benchmark's adjusted close at the entry."),
+        Column("benchmark_exit_price", NUMBER, "The benchmark's adjusted close at the exit."),
+        Column("first_hit", TEXT, "target, stop, both (in one bar) or neither. Null if it cannot be told."),
+    ),
+)
+
+
+def realized_returns_with(horizons: Sequence[int]) -> TableSpec:
+    extra = [
+        Column(f"{name}_{days}d", NUMBER, f"The {name} over {days} sessions. Null until they have closed.")
+        for days in horizons
+        for name in ("return", "alpha")
+    ]
+    return replace(REALIZED_RETURNS, columns=(*REALIZED_RETURNS.columns, *extra))

@@ -1,0 +1,232 @@
+"""Parquet tables, each a folder of parts that are replaced atomically.
+
+A table with one row per decision has a part per ticker bucket and year (`07-2024`), sorted by ticker,
+date and source, so a few new picks rewrite little. Prices have a part per bucket (`07`).
+"""
+
+import hashlib
+import json
+import os
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from reflection_assets.errors import StorageError
+from reflection_assets.storage.checksums import UNSEALED, check_footer, check_whole, seal
+from reflection_assets.storage.disk import is_locked, locked, replace_file, signature, writing
+from reflection_assets.storage.schemas.spec import FORMAT_VERSION, TableSpec, refuse_newer
+
+BUCKETS = range(16)
+WHOLE = "all"  # the only part of a small table
+_PLACEHOLDER = "empty"  # gives a table without rows its columns
+_VERSION_KEY = b"reflection_assets.format"
+_MOSTLY_DISTINCT = {"decision_id", "text", "detail", "extra", "content", "reply_key"}
+
+
+def bucket_of(ticker: str) -> int:
+    return zlib.crc32(ticker.encode()) % len(BUCKETS)
+
+
+def part_name(bucket: int, year: int | None = None) -> str:
+    return f"{bucket:02d}" if year is None else f"{bucket:02d}-{year}"
+
+
+def year_of(part: str) -> int:
+    """0 for a part without one, such as a file that someone copied in."""
+    return int(part[-4:]) if part[-4:].isdecimal() else 0
+
+
+@cache
+def _release() -> list[str]:
+    """Another release may compute differently, so the notes of one are void for the next."""
+    return [version("reflection-assets"), version("exchange-calendars")]
+
+
+def fingerprint(*inputs: object) -> str:
+    return hashlib.blake2b(repr(inputs).encode(), digest_size=8).hexdigest()
+
+
+class StoredTable:
+    def __init__(self, folder: Path, spec: TableSpec) -> None:
+        self.folder = folder
+        self.spec = spec
+
+    def path(self, part: str) -> Path:
+        return self.folder / f"{part}.parquet"
+
+    def parts(self, bucket: int | None = None) -> list[str]:
+        prefix = "" if bucket is None else part_name(bucket)
+        return [part for part in _parts_in(self.folder) if part.startswith(prefix) and part != _PLACEHOLDER]
+
+    def signature(self, part: str) -> str:
+        return signature(self.path(part))
+
+    def signatures(self) -> dict[str, str]:
+        return {part: self.signature(part) for part in self.parts()}
+
+    def read_part(
+        self, part: str, columns: Sequence[str] | None = None, *, dictionary: Sequence[str] = ()
+    ) -> pa.Table:
+        """The part, or no rows if there is none. Columns in `dictionary` stay dictionary-encoded."""
+        path = self.path(part)
+        try:
+            check_whole(path)
+            with pq.ParquetFile(path, read_dictionary=dictionary) as file:
+                _check_version(path, file.metadata)
+                return file.read(columns, use_threads=False).replace_schema_metadata()
+        except FileNotFoundError:
+            empty = self.spec.schema.empty_table()
+            return empty if columns is None else empty.select(columns)
+        except (pa.ArrowException, OSError) as error:
+            raise _damaged(path, error) from error
+
+    def read(self, columns: Sequence[str] | None = None, parts: Iterable[str] | None = None) -> pa.Table:
+        names = list(self.parts() if parts is None else parts) or [_PLACEHOLDER]
+        return pa.concat_tables([self.read_part(part, columns) for part in names], promote_options="default")
+
+    def preview(self, part: str, count: int) -> pa.Table:
+        """The first rows, without decoding the rest."""
+        with pq.ParquetFile(self.path(part)) as file:
+            return pa.Table.from_batches([next(file.iter_batches(count))])
+
+    def row_count(self) -> int:
+        return sum(_metadata(self.path(part)).num_rows for part in self.parts())
+
+    def write_part(self, part: str, rows: pa.Table) -> bool:
+        """Makes `rows` the part's content, and says whether that changed it. Hold the table's lock."""
+        path = self.path(part)
+        exists = path.exists()
+        # Reading first also keeps a damaged or newer file from being overwritten.
+        if exists and self.read_part(part).equals(rows):
+            return False
+        if not rows.num_rows:
+            with writing(path):
+                path.unlink(missing_ok=True)
+            self.create()
+            return exists
+        replace_file(path, _encode(rows))
+        self.path(_PLACEHOLDER).unlink(missing_ok=True)
+        return True
+
+    def write(self, parts: Mapping[str, pa.Table]) -> bool:
+        """Makes `parts` the whole table."""
+        gone = dict.fromkeys(self.parts(), self.spec.schema.empty_table())
+        changed = [self.write_part(part, rows) for part, rows in {**gone, **parts}.items()]
+        self.create()
+        return any(changed)
+
+    def create(self) -> None:
+        """Lets readers open the folder although there are no rows yet."""
+        with locked(self.folder / ".lock"):
+            if self.parts():
+                self.path(_PLACEHOLDER).unlink(missing_ok=True)
+            elif not self.path(_PLACEHOLDER).exists():
+                replace_file(self.path(_PLACEHOLDER), _encode(self.spec.schema.empty_table()))
+
+
+class Warehouse:
+    def __init__(self, data_folder: Path) -> None:
+        self.folder = data_folder / "warehouse"
+        self.state_folder = data_folder / "state"
+
+    def table(self, spec: TableSpec) -> StoredTable:
+        return StoredTable(self.folder / spec.name, spec)
+
+    def lock(self, name: str) -> AbstractContextManager[None]:
+        """One writer per name. Readers take no lock."""
+        return locked(self.state_folder / "locks" / f"{name}.lock")
+
+    def is_busy(self) -> bool:
+        return any(is_locked(path) for path in (self.state_folder / "locks").glob("*.lock"))
+
+    def load_state(self, name: str) -> dict[str, Any]:
+        """Notes on what is up to date. Losing them costs only recomputation."""
+        try:
+            state = json.loads((self.state_folder / f"{name}.json").read_bytes())
+        except (OSError, ValueError):
+            return {}
+        if not isinstance(state, dict) or [state.pop(key, None) for key in ("format", "release")] != [
+            FORMAT_VERSION,
+            _release(),
+        ]:
+            return {}
+        return state
+
+    def save_state(self, name: str, state: Mapping[str, Any]) -> None:
+        """Call it after the tables are written, under the same lock."""
+        if state != self.load_state(name):
+            content = json.dumps({"format": FORMAT_VERSION, "release": _release(), **state}).encode()
+            replace_file(self.state_folder / f"{name}.json", content, durable=False)
+
+    def verify(self) -> None:
+        """Stops a run before its first write if any file is cut short or from a newer release."""
+        for folder in self.folder.glob("*/"):
+            for part in _parts_in(folder):
+                try:
+                    _metadata(folder / f"{part}.parquet")
+                except FileNotFoundError:
+                    continue
+
+
+def _parts_in(folder: Path) -> list[str]:
+    try:
+        names = os.listdir(folder)  # noqa: PTH208 - called in pickers' hot loops
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return sorted(name[:-8] for name in names if name.endswith(".parquet") and name[0] not in "._")
+
+
+def _encode(rows: pa.Table) -> memoryview:
+    floats = {field.name for field in rows.schema if pa.types.is_floating(field.type)}
+    repeating = [name for name in rows.column_names if name not in floats | _MOSTLY_DISTINCT]
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        rows.schema,
+        # Prices and returns barely compress, and unpacking them would be most of a read's time.
+        compression={name: "none" if name in floats else "snappy" for name in rows.column_names},
+        use_dictionary=repeating,
+        write_statistics=[name for name in ("ticker", "date") if name in rows.column_names],
+        store_schema=False,
+    ) as writer:
+        writer.write_table(rows)
+        writer.add_key_value_metadata({_VERSION_KEY: str(FORMAT_VERSION), **UNSEALED})
+    return seal(sink.getvalue())
+
+
+def _metadata(path: Path) -> pq.FileMetaData:
+    try:
+        check_footer(path)
+        metadata = pq.read_metadata(path)
+    except FileNotFoundError:
+        raise
+    except (pa.ArrowException, OSError) as error:
+        raise _damaged(path, error) from error
+    _check_version(path, metadata)
+    return metadata
+
+
+def _check_version(path: Path, metadata: pq.FileMetaData) -> None:
+    written_as = (metadata.metadata or {}).get(_VERSION_KEY, b"")
+    if not written_as.isdigit():
+        raise StorageError(f"{path} was not written by reflection-assets. Move it out of the warehouse.")
+    refuse_newer(path, int(written_as))
+
+
+def _damaged(path: Path, error: Exception) -> StorageError:
+    if isinstance(error, PermissionError):
+        return StorageError(f"{path} cannot be read: permission denied.")
+    remedy = (
+        "move it away and import its picks again"
+        if path.parent.name == "decision_entries"
+        else "move it away, and the next run rebuilds it"
+    )
+    cause = str(error).splitlines()[0][:120]
+    return StorageError(f"{path} is damaged ({cause}). Nothing was overwritten. Restore it, or {remedy}.")

@@ -1,0 +1,1 @@
+"""Reads a column's cells as dates, numbers or tickers."""

@@ -1,0 +1,141 @@
+"""Reads columns of numbers, such as `$1,180.00` and `1.180,50`. The other cells settle `1,180`."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.errors import InputError
+from reflection_assets.storage.arrays import Values, flags
+from reflection_assets.tabular.sheet import MISSING, Sheet, as_text, distinct_texts
+
+_CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|GBX|GBp|CAD|AUD|CHF|JPY|INR|HKD|CNY|SEK|Rs\.?|kr|p|元|円)"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+(]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>-?)(?P<digits>[\d.,][\d.,' ]{{0,40}}?)"
+    rf"(?:[eE](?P<exponent>[-+]?\d{{1,3}})|(?P<multiple>[KkMB]))? ?{_CURRENCY}?(?P<closing>\)?)"
+)
+_POWERS = {"K": 3, "k": 3, "M": 6, "B": 9}
+# The second form of grouping is India's: 1,23,456.
+_WHOLE = r"(?:\d*|[1-9]\d{0,2}(?:[G' ]\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3})"
+_WITH_POINT = re.compile(_WHOLE.replace("G", ",") + r"(?:\.\d*)?")
+_WITH_COMMA = re.compile(_WHOLE.replace("G", r"\.") + r"(?:,\d+)?")
+_NO_ROWS = np.empty(0, np.int64)
+
+
+class Numbers(NamedTuple):
+    values: Values  # null where a cell is empty or unreadable
+    unreadable: np.ndarray  # positions
+
+
+class _Readings(NamedTuple):
+    """A cell's value under each decimal mark, or None where that mark does not fit it."""
+
+    point: float | None
+    comma: float | None
+
+
+@dataclass(frozen=True)
+class _SpelledColumn:
+    codes: np.ndarray
+    texts: list[str]
+    readings: list[_Readings]
+    marks: set[str]  # the decimal marks that its cells prove
+
+
+def read_numbers(sheet: Sheet, columns: Iterable[int], decimal: str | None) -> dict[int, Numbers]:
+    """A doubtful cell follows its column, else the file's other columns, else `decimal`."""
+    plain = {column: _plain_numbers(sheet.columns[column]) for column in columns}
+    spelled = {column: _spell_out(sheet.columns[column]) for column in plain if plain[column] is None}
+    marks = {mark for found in spelled.values() for mark in found.marks}
+    if spelled or decimal == "," or sheet.may_group_with_points:
+        for column in plain.keys() - spelled.keys():
+            proves_point, doubtful = _points_in(sheet.columns[column])
+            if proves_point:
+                marks.add(".")
+            elif doubtful:
+                spelled[column] = _spell_out(sheet.columns[column])
+    mark = marks.pop() if len(marks) == 1 else decimal
+    return {
+        column: _settle(sheet, column, spelled[column], mark) if column in spelled else _finite(plain[column])
+        for column in plain
+    }
+
+
+def _plain_numbers(values: Values) -> Values | None:
+    if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+        return values.cast(pa.float64(), safe=False)
+    text = as_text(values)
+    missing = pc.is_in(text, pa.array(MISSING))
+    try:
+        return (pc.if_else(missing, None, text) if pc.any(missing).as_py() else text).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _finite(values: Values) -> Numbers:
+    infinite = pc.is_inf(values)
+    if not pc.any(infinite).as_py():
+        return Numbers(values, _NO_ROWS)
+    return Numbers(pc.if_else(infinite, None, values), np.flatnonzero(flags(infinite)))
+
+
+def _points_in(values: Values) -> tuple[bool, bool]:
+    """Whether some cell proves the decimal point, and whether some cell looks like 1.234."""
+    if pa.types.is_primitive(values.type) or pa.types.is_decimal(values.type):
+        return False, False
+    text = as_text(values)
+    doubtful = pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+    certain = pc.and_not(pc.match_substring_regex(text, r"\.\d"), doubtful)
+    return bool(pc.any(certain).as_py()), bool(pc.any(doubtful).as_py())
+
+
+def _spell_out(values: Values) -> _SpelledColumn:
+    codes, texts = distinct_texts(values)
+    readings = [_readings(text) for text in texts]
+    marks = {"." if comma is None else "," for point, comma in readings if (point is None) != (comma is None)}
+    return _SpelledColumn(codes, texts, readings, marks)
+
+
+def _readings(text: str) -> _Readings:
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
+    amount = _AMOUNT.fullmatch(text.removeprefix("'"))
+    if not amount or (amount["sign"] == "(") != bool(amount["closing"]) or not amount["digits"].strip(".,' "):
+        return _Readings(None, None)
+    digits = amount["digits"].strip()
+    sign = "-" if amount["sign"] in ("-", "(") or amount["inner_sign"] else ""
+    power = amount["exponent"] or _POWERS.get(amount["multiple"], 0)
+    bare = digits.replace(" ", "").replace("'", "")
+    point = comma = None
+    if _WITH_POINT.fullmatch(digits):
+        point = float(f"{sign}{bare.replace(',', '')}e{power}")
+    # Those who lead with these signs write a decimal point.
+    if _WITH_COMMA.fullmatch(digits) and (point is None or amount["currency"] not in ("$", "US$", "£")):
+        comma = float(f"{sign}{bare.replace('.', '').replace(',', '.')}e{power}")
+    return _Readings(None, None) if math.isinf(point or comma or 0) else _Readings(point, comma)
+
+
+def _settle(sheet: Sheet, column: int, spelled: _SpelledColumn, file_mark: str | None) -> Numbers:
+    mark = next(iter(spelled.marks)) if len(spelled.marks) == 1 else file_mark
+    values: list[float | None] = []
+    for code, (text, (point, comma)) in enumerate(zip(spelled.texts, spelled.readings, strict=True)):
+        if point is None or comma is None or point == comma:
+            values.append(comma if point is None else point)
+        elif mark or not ("," in text or sheet.may_group_with_points or spelled.marks):
+            values.append(comma if mark == "," else point)
+        else:
+            raise InputError(
+                f"{sheet.describe(column, np.flatnonzero(spelled.codes == code)[:1])} may be {point:g} or "
+                f'{comma:g}. Set imports.decimal to the file\'s decimal mark, "." or ",".'
+            )
+    unreadable = [
+        value is None and text not in MISSING for value, text in zip(values, spelled.texts, strict=True)
+    ]
+    positions = np.flatnonzero(np.array(unreadable, bool)[spelled.codes])
+    return Numbers(pa.array(values, pa.float64()).take(spelled.codes), positions)

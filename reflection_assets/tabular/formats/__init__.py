@@ -1,0 +1,1 @@
+"""Opens CSV, JSON, Excel and Parquet files as a sheet."""

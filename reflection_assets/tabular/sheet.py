@@ -1,0 +1,142 @@
+"""A user's table as it was found, whatever its format: headers, cells, and where each row lies."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.storage.arrays import Values, flags
+from reflection_assets.tabular.rejection import Rejection
+
+# How many known column names a row holds. The row with the most is the header.
+HeaderScore = Callable[[Sequence[str]], int]
+HEADER_SEARCH_ROWS = 50
+PADDING = " \t\r\n\0\x1a\xa0\u200b\u202f\u3000\ufeff"
+_MISSING_WORDS = ["n/a", "#n/a", "na", "n.a.", "nan", "nat", "null", "none", "<na>", "-", "--", "–", "—", ""]
+MISSING = frozenset(
+    form for word in [*_MISSING_WORDS, "NaN", "NaT"] for form in (word, word.upper(), word.title())
+)
+_THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    label: str
+    headers: list[str]
+    columns: list[Values]
+    rows: np.ndarray  # the line or row that each record starts on, counted from 1
+    above_header: list[list[str]] = field(default_factory=list)
+    broken: list[Rejection] = field(default_factory=list)  # rows that could not be split into cells
+    # Where semicolons or tabs separate the cells, 1.234 may well be a thousand and more.
+    may_group_with_points: bool = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def only(self, kept: np.ndarray) -> "Sheet":
+        if kept.all():
+            return self
+        mask = pa.array(kept)
+        return replace(self, columns=[column.filter(mask) for column in self.columns], rows=self.rows[kept])
+
+    def without_empty_rows(self) -> "Sheet":
+        empty = np.ones(len(self), bool)
+        for column in self.columns:
+            empty &= is_empty(column)
+            if not empty.any():
+                break
+        return self.only(~empty)
+
+    def cells(self, positions: Sequence[int] | np.ndarray) -> list[tuple[str, ...]]:
+        wanted = pa.array(positions, pa.int64())
+        return list(zip(*(trimmed(column.take(wanted)).to_pylist() for column in self.columns), strict=True))
+
+    def cell(self, column: int, position: int) -> str:
+        """One cell, shortened for a message."""
+        return trimmed(self.columns[column].slice(position, 1))[0].as_py()[:40]
+
+    def describe(self, column: int, positions: np.ndarray) -> str:
+        """Names the first of some cells, and counts the rest."""
+        first, more = int(positions[0]), len(positions) - 1
+        place = f"{self.label}, row {self.rows[first]}: {self.headers[column]} {self.cell(column, first)!r}"
+        return f"{place} (and {more:,} more)" if more else place
+
+
+def find_header(top_rows: Sequence[Sequence[str]], score: HeaderScore) -> tuple[tuple[int, int], int]:
+    """The best row's rank and its index. Of rows that score alike, the first with most words wins."""
+    ranks = [(score(row), sum(cell.strip(PADDING)[:1].isalpha() for cell in row)) for row in top_rows]
+    best = max(ranks, default=(0, 0))
+    return best, ranks.index(best) if ranks else 0
+
+
+def clean_headers(cells: Iterable[str]) -> list[str]:
+    return [" ".join(unicodedata.normalize("NFC", cell).strip(PADDING).split()) for cell in cells]
+
+
+def cell_text(value: Any) -> str:
+    if value is None or value != value:
+        return ""
+    if isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    elif isinstance(value, float):
+        value = repr(value).removesuffix(".0")
+        # A true number must not be taken for text with a thousands point.
+        return value + "0" if _THREE_DECIMALS.fullmatch(value) else value
+    text = str(value)
+    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def column_of(cells: Sequence[Any]) -> pa.Array:
+    """Numbers where the cells are fractional numbers alone, else text."""
+    kinds = set(map(type, cells))
+    if float in kinds and kinds <= {float, type(None)}:
+        return pa.array(cells, pa.float64(), from_pandas=True)
+    return pa.array([cell_text(cell) for cell in cells], pa.string())
+
+
+def as_text(values: Values) -> Values:
+    """Any column as text, with "" for null."""
+    if pa.types.is_floating(values.type):
+        values = pc.if_else(pc.is_nan(values), None, values)
+    try:
+        text = values.cast(pa.string())
+    except pa.ArrowException:
+        text = pa.array([cell_text(cell) for cell in values.to_pylist()], pa.string())
+    return text.fill_null("") if text.null_count else text
+
+
+def trimmed(values: Values) -> Values:
+    return pc.utf8_trim(as_text(values), PADDING)
+
+
+def is_empty(values: Values) -> np.ndarray:
+    if pa.types.is_dictionary(values.type):
+        codes, cells = distinct(values)
+        return flags(pc.equal(trimmed(cells), ""))[codes]
+    if pa.types.is_primitive(values.type):
+        return flags(pc.is_null(values, nan_is_null=True))
+    return flags(pc.equal(trimmed(values), ""))
+
+
+def distinct(values: Values) -> tuple[np.ndarray, pa.Array]:
+    """Codes, and the distinct values that they point to. A column is parsed one distinct value at a time."""
+    if pa.types.is_nested(values.type) or pa.types.is_null(values.type):
+        values = as_text(values)
+    encoded = values if pa.types.is_dictionary(values.type) else pc.dictionary_encode(values)
+    if isinstance(encoded, pa.ChunkedArray):
+        encoded = encoded.combine_chunks()
+    codes, cells = encoded.indices.cast(pa.int32()), encoded.dictionary
+    if codes.null_count:
+        codes, cells = codes.fill_null(len(cells)), pa.concat_arrays([cells, pa.nulls(1, cells.type)])
+    return codes.to_numpy(), cells
+
+
+def distinct_texts(values: Values) -> tuple[np.ndarray, list[str]]:
+    codes, cells = distinct(values)
+    return codes, trimmed(cells).to_pylist()

@@ -1,0 +1,59 @@
+"""Tells the rows that people put around a table from the rows that are faulty."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from reflection_assets.domain.wording import count
+from reflection_assets.tabular.headers import exact_key
+from reflection_assets.tabular.sheet import Sheet
+
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt|average|avg|mean)\b|合计|总计|小计", re.I
+)
+_RULE = re.compile(r"[-=:_*`~ ]*|```\w*")
+_UNIT = re.compile(r"[(\[].*[)\]]|[^\w]*|[a-z/. -]+|USD|EUR|GBP|YYYY-MM-DD")
+
+
+def find_stray_rows(
+    sheet: Sheet, undated: np.ndarray, ticker_column: int | None, warnings: list[str]
+) -> np.ndarray:
+    """Of the rows with no readable date, marks the titles, notes, totals, units and repeated headers."""
+    stray = np.zeros(len(sheet), bool)
+    positions = np.flatnonzero(undated)
+    if not len(positions):
+        return stray
+    headers = [exact_key(header) for header in sheet.headers]
+    skipped: dict[str, list[int]] = {}
+    for position, cells in zip(positions, sheet.cells(positions), strict=True):
+        filled = [cell for cell in cells if cell]
+        if all(_RULE.fullmatch(cell) for cell in filled) or _repeats(headers, cells):
+            stray[position] = True
+        elif kind := _kind(
+            filled, "" if ticker_column is None else cells[ticker_column], first=position == 0
+        ):
+            stray[position] = True
+            skipped.setdefault(kind, []).append(sheet.rows[position])
+    for kind, rows in skipped.items():
+        warnings.append(f"{sheet.label}: skipped {count(len(rows), kind)}, from row {rows[0]}.")
+    return stray
+
+
+def _repeats(headers: list[str], cells: Sequence[str]) -> bool:
+    return all(header == exact_key(cell) for header, cell in zip(headers, cells, strict=True))
+
+
+def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:
+    text = filled[0]
+    if any(_TOTAL.fullmatch(cell.rstrip(": ")) for cell in filled[:2]) or (_TOTAL.match(text) and not ticker):
+        return "total row"
+    is_lone_ticker = text == ticker and text.isupper() and " " not in text
+    is_unsplit_row = text[0].isdigit() or len(re.findall(r"[;\t|]|,\S", text)) >= 2
+    if text.startswith("#") and " " in text[:2]:
+        return "title or note row"
+    if len(filled) == 1 and not is_lone_ticker and not is_unsplit_row:
+        return "title or note row"
+    if first and not ticker[:1].isalnum() and all(_UNIT.fullmatch(cell) for cell in filled):
+        return "units row"
+    return None
