@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import TypedDict
 
-from reflection_assets.decisions.closes import record_close
+from reflection_assets.decisions.closes import RecordedClose, record_close
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import entry_of, local_day, new_entry, outcome_of, row_of
-from reflection_assets.decisions.lookup import rows_with_ids, scope_of
+from reflection_assets.decisions.lookup import rows_of_decisions, scope_of
 from reflection_assets.domain.clock import When, cutoff, day_number, seconds
-from reflection_assets.domain.terms import decision_id, normalize_source
+from reflection_assets.domain.keys import DecisionKey, as_rows, normalize_source
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
@@ -141,15 +141,17 @@ class ReviewAgent:
         """Records a stored decision's real exit, which replaces its default window."""
         ticker = normalize_ticker(ticker)
         day, exit_day = local_day(ticker, trade_date), local_day(ticker, exit_date)
-        key = decision_id(day, ticker, normalize_source(source))
+        key = DecisionKey(day, ticker, normalize_source(source))
         if not day <= exit_day <= local_day(ticker, self._home.now()):
             raise InputError(
                 f"The exit date {exit_day} must lie between the decision's date, {day}, and today."
             )
         prices = _price("entry_price", entry_price), _price("exit_price", exit_price)
         if key not in self._logbook:
-            raise InputError(f"No decision {key} is stored. Store it first, with the same date and source.")
-        record_close(self._home, key, day_number(exit_day), *prices)
+            raise InputError(
+                f"No decision {key.id} is stored. Store it first, with the same date and source."
+            )
+        record_close(self._home, RecordedClose(key.id, ticker, day_number(exit_day), *prices))
 
 
 def resolve_entries(home: Home, ticker: str, date: When | None, *, upgrade: bool = False) -> list[Entry]:
@@ -159,7 +161,7 @@ def resolve_entries(home: Home, ticker: str, date: When | None, *, upgrade: bool
 
     keys = resolve_scope(home, scope_of([ticker], date, date), upgrade=upgrade)
     decisions, reflections = (
-        rows_with_ids(home.warehouse.table(spec), keys).to_pylist()
+        rows_of_decisions(home.warehouse.table(spec), as_rows(keys)).to_pylist()
         for spec in (DECISION_ENTRIES, REFLECTIONS)
     )
     outcomes = {row["decision_id"]: outcome_of(row) for row in reflections}

@@ -14,11 +14,11 @@ Summaries = dict[str, dict[str, Any]]
 
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
-    from reflection_assets.outcomes.returns.step import pending_by_reason
+    from reflection_assets.outcomes.returns.step import returns_progress
     from reflection_assets.review.weekly.step import REPORT_FOLDER
 
     say()
-    _show_measured(assets, pending_by_reason(home))
+    _show_measured(assets, returns_progress(home).pending)
     written, scores = assets["reflections"], assets["scorecards"]
     paid = (
         f", {count(written['calls'], 'model call')} for ${written['cost_usd']:.4f}"

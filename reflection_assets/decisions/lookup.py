@@ -1,6 +1,6 @@
 """Finds decisions in the tables that have one row per decision."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.log.rows import local_day
 from reflection_assets.domain.clock import When, day_number
+from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.home import Scope
 from reflection_assets.storage.arrays import factorize, integers
@@ -15,9 +16,8 @@ from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.storage.tables import StoredTable, bucket_of, part_name
 
 
-def part_of(decision_id: str) -> str:
-    day, ticker, *_ = decision_id.split(":", 2)
-    return part_name(bucket_of(ticker), int(day[:4]))
+def part_of(key: DecisionKey) -> str:
+    return part_name(bucket_of(key.ticker), key.date.year)
 
 
 def rows_by_part(rows: pa.Table) -> dict[str, np.ndarray]:
@@ -25,24 +25,24 @@ def rows_by_part(rows: pa.Table) -> dict[str, np.ndarray]:
     if not rows.num_rows:
         return {}
     codes, tickers = factorize(rows["ticker"])
-    keys = np.array([bucket_of(ticker) for ticker in tickers])[codes] * 10_000 + integers(
-        pc.year(rows["date"])
-    )
-    order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    names = [part_name(*divmod(int(key), 10_000)) for key in distinct]
-    return dict(zip(names, np.split(order, starts[1:]), strict=True))
+    buckets = np.array([bucket_of(ticker) for ticker in tickers])[codes]
+    places = pa.table({"bucket": buckets, "year": pc.year(rows["date"]), "row": np.arange(len(rows))})
+    parts = places.group_by(["bucket", "year"], use_threads=False).aggregate([("row", "list")])
+    names = map(part_name, parts["bucket"].to_pylist(), parts["year"].to_pylist())
+    positions = (listed.values.to_numpy() for listed in parts["row_list"])
+    return dict(sorted(zip(names, positions, strict=True)))
 
 
-def rows_with_ids(table: StoredTable, ids: Iterable[str], columns: Sequence[str] | None = None) -> pa.Table:
-    by_part: dict[str, list[str]] = {}
-    for decision_id in ids:
-        by_part.setdefault(part_of(decision_id), []).append(decision_id)
-    found = []
-    for part, wanted in sorted(by_part.items()):
+def rows_of_decisions(
+    table: StoredTable, decisions: pa.Table, columns: Sequence[str] | None = None
+) -> pa.Table:
+    """The table's rows for `decisions`, which have a decision_id, a ticker and a date."""
+    found = [table.read(columns, parts=[])]
+    for part, positions in rows_by_part(decisions).items():
         rows = table.read_part(part, columns)
-        found.append(rows.filter(pc.is_in(rows["decision_id"], pa.array(wanted, TEXT))))
-    return pa.concat_tables(found, promote_options="default") if found else table.read(columns, [])
+        wanted = decisions["decision_id"].take(positions).combine_chunks()
+        found.append(rows.filter(pc.is_in(rows["decision_id"], wanted)))
+    return pa.concat_tables(found, promote_options="default")
 
 
 def by_id(rows: pa.Table) -> dict[str, dict]:
@@ -85,11 +85,11 @@ class StoredKeys:
         self._table = table
         self._parts: dict[str, tuple[str, set[str]]] = {}
 
-    def __contains__(self, decision_id: str) -> bool:
-        part = part_of(decision_id)
+    def __contains__(self, key: DecisionKey) -> bool:
+        part = part_of(key)
         current = self._table.signature(part)
         if not current:
             return False
         if self._parts.get(part, ("",))[0] != current:
             self._parts[part] = (current, set(self._table.read_part(part, ["decision_id"])[0].to_pylist()))
-        return decision_id in self._parts[part][1]
+        return key.id in self._parts[part][1]

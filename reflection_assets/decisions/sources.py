@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import SEPARATOR, ParsedLog
 from reflection_assets.decisions.log.own_outcomes import OwnOutcomes
 from reflection_assets.decisions.log.rows import rows_of
-from reflection_assets.decisions.lookup import rows_with_ids
+from reflection_assets.decisions.lookup import rows_of_decisions
 from reflection_assets.decisions.merge import LOGGED
-from reflection_assets.domain.terms import ReadPicks
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align, flags, with_column
@@ -69,10 +69,10 @@ def _picks_of(home: Home, path: Path, log: ParsedLog) -> ReadPicks:
 
 def _without_current_reflections(home: Home, rows: pa.Table) -> pa.Table:
     """An export that is imported again must not turn our reflections into imported ones."""
-    resolved = rows["decision_id"].filter(rows["logged_days"].is_valid())
+    resolved = rows.filter(rows["logged_days"].is_valid())
     if not len(resolved):
         return rows
-    current = rows_with_ids(home.warehouse.table(REFLECTIONS), resolved.to_pylist(), _COMPARED)
+    current = rows_of_decisions(home.warehouse.table(REFLECTIONS), resolved, _COMPARED)
     current = current.filter(pc.not_equal(current["author"], IMPORTED))  # its tag may have been corrected
     echo = flags(pc.equal(align(current, rows["decision_id"])["text"], rows["logged_reflection"]))
     keep = pa.array(np.arange(rows.num_rows), mask=echo)

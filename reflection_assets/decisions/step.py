@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +11,25 @@ import pyarrow as pa
 
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
+from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.decisions.log.edits import drop_entries, show_winners
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import LogEntry
-from reflection_assets.decisions.log.logbook import kept_aside_path
+from reflection_assets.decisions.log.logbook import Logbook, kept_aside_path
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import merge
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
 from reflection_assets.decisions.withdrawals import withdraw, without_withdrawn
-from reflection_assets.domain.terms import ReadPicks
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.incremental import Summary, in_threads
+from reflection_assets.storage.freshness import Due, fingerprint
 from reflection_assets.storage.journal import verify_journals
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.tables import fingerprint
+from reflection_assets.storage.tables import Summary
+from reflection_assets.storage.threads import in_threads
 from reflection_assets.tabular.rejection import Rejection
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
     table = home.warehouse.table(DECISION_ENTRIES)
     totals = Counter(dict.fromkeys(_COUNTS, 0))
     with home.warehouse.lock(DECISION_ENTRIES.name):
+        table.add_new_columns()
         state = home.warehouse.load_state(DECISION_ENTRIES.name)
         table_untouched = state.get("table") == fingerprint(table.signatures())
         seen = state.get("files", {}) if table_untouched and not replace_own else {}
@@ -90,6 +92,14 @@ def replace_decision(home: Home, entry: LogEntry) -> None:
     label = home.label(home.log_path)
     with home.warehouse.lock(DECISION_ENTRIES.name):
         _store(home, label, ReadPicks(rows_of([entry], label), [], []), replace=True)
+
+
+def decisions_due(home: Home) -> Iterator[Due]:
+    if new := Logbook(home).unimported():
+        tickers = sorted({key.ticker for key in new})
+        yield Due(f"{count(len(new), 'new pick')} in the log ({', '.join(tickers[:5])})", new)
+    if dropped := [path for path in changed_inbox_files(home) if is_settled(path)]:
+        yield Due(f"{count(len(dropped), 'file')} in the inbox", [signature(path) for path in dropped])
 
 
 def changed_inbox_files(home: Home) -> list[Path]:

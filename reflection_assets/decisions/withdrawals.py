@@ -9,12 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.inbox import inbox_files
-from reflection_assets.decisions.merge import CONTENT
-from reflection_assets.domain.terms import ReadPicks
+from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.home import Home
+from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal
 from reflection_assets.storage.schemas.spec import FLAG, TEXT
-from reflection_assets.storage.tables import fingerprint
+
+# Stored journals hold hashes of these columns, in this order. The list is frozen.
+_HASHED = (
+    *("rating", "text", "conviction", "time", "account", "entry", "target", "stop"),
+    *("holding_days", "exit_date", "exit_price", "regime"),
+)
 
 
 def withdraw(home: Home, rows: pa.Table, *, besides: str = "") -> None:
@@ -42,6 +47,6 @@ def _journal(home: Home) -> Journal:
 
 def _digests(rows: pa.Table) -> list[tuple[str, str]]:
     return [
-        (row["decision_id"], fingerprint([str(row[name]).split() for name in CONTENT]))
-        for row in rows.select(["decision_id", *CONTENT]).to_pylist()
+        (row["decision_id"], stored_digest([str(row[name]).split() for name in _HASHED]))
+        for row in rows.select(["decision_id", *_HASHED]).to_pylist()
     ]

@@ -7,7 +7,7 @@ import redis
 
 from reflection_assets.errors import InputError, ReflectionError
 from reflection_assets.home import Home
-from reflection_assets.storage.tables import fingerprint
+from reflection_assets.storage.digests import stored_digest
 
 BEAT_SECONDS = 3
 LOST_AFTER_SECONDS = 30  # without a beat, a worker's steps go to another
@@ -17,7 +17,7 @@ _CONNECT_SECONDS = 5
 
 def queue_of(home: Home) -> str:
     """One for each home, so that homes can share a broker and never get each other's workers."""
-    return f"reflection-assets-{fingerprint(str(home.root))}"
+    return f"reflection-assets-{stored_digest(str(home.root))}"
 
 
 def presence_key(home: Home) -> str:

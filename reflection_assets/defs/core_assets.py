@@ -12,11 +12,11 @@ from reflection_assets.llm.budget import spent_total
 from reflection_assets.operations.pipeline import get_prices, write_reflections
 from reflection_assets.outcomes.contexts.step import update_contexts
 from reflection_assets.outcomes.returns.step import update_returns
-from reflection_assets.storage.incremental import Summary
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.tables import Summary
 
 
 class ImportConfig(dg.Config):

@@ -17,12 +17,11 @@ from reflection_assets.outcomes.contexts.step import update_contexts
 from reflection_assets.outcomes.returns.step import update_returns
 from reflection_assets.reflection.plan import writer_of
 from reflection_assets.reflection.step import update_reflections
-from reflection_assets.storage.incremental import Summary
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.schemas.spec import TableSpec
-from reflection_assets.storage.tables import BUCKETS, part_name
+from reflection_assets.storage.tables import BUCKETS, Summary, part_name
 
 STEP_RESULTS = "reflection_steps"  # names the I/O manager, and its folder in the shared home
 WRITER_TAG = "reflection_assets/writer"

@@ -17,7 +17,7 @@ from reflection_assets.errors import InputError, ReflectionError, StorageError
 from reflection_assets.home import Home
 from reflection_assets.review.weekly.step import stale_weeks
 from reflection_assets.review.weeks import WEEK
-from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.tables import Summary
 
 __all__ = ["Results", "open_instance", "run_everything", "run_job"]
 

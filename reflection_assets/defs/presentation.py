@@ -7,9 +7,8 @@ from typing import Any
 import dagster as dg
 
 from reflection_assets.home import Home
-from reflection_assets.storage.incremental import Summary
 from reflection_assets.storage.schemas.spec import TableSpec
-from reflection_assets.storage.tables import year_of
+from reflection_assets.storage.tables import Summary, year_of
 
 _PREVIEW_ROWS = 8
 _PREVIEW_CHARS = 160

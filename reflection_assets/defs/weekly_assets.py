@@ -16,9 +16,9 @@ from reflection_assets.operations.due import first_week
 from reflection_assets.review.prompts.step import update_prompt_evaluations
 from reflection_assets.review.weekly.step import REPORT_FOLDER, update_weekly_reports
 from reflection_assets.review.weeks import WEEK, last_finished_week, week_start_of
-from reflection_assets.storage.incremental import Summary
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
 from reflection_assets.storage.schemas.spec import TableSpec
+from reflection_assets.storage.tables import Summary
 
 # The UI and each worker load the weeks once, so the list must already hold those of a later import.
 _FIRST_DAY = date(2000, 1, 1)

@@ -5,10 +5,15 @@ import unicodedata
 from decimal import Decimal
 from functools import lru_cache
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from reflection_assets.errors import InputError
 
 RATINGS = ("Buy", "Overweight", "Hold", "Underweight", "Sell")
 REVIEW = "REVIEW"
+_DIRECTIONS = {"Buy": 1, "Overweight": 1, "Hold": 0, "Underweight": -1, "Sell": -1, REVIEW: 0}
 
 _WORDS = {
     "Buy": "buy, strong buy, long, top pick, conviction buy, long-term buy, speculative buy, "
@@ -47,6 +52,12 @@ def _read_short_rating(typed: str) -> str:
     glossed = _GLOSSED.fullmatch(bare)
     found = {_RATING_OF.get(word, REVIEW) for word in (glossed.groups() if glossed else [bare]) if word}
     return found.pop() if len(found) == 1 else REVIEW
+
+
+def directions(ratings: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """1 for a long call, -1 for a short one, 0 for Hold and REVIEW."""
+    places = pc.index_in(ratings, pa.array(_DIRECTIONS.keys()))
+    return pa.array(_DIRECTIONS.values()).take(places).fill_null(0).to_numpy()
 
 
 def read_default_rating(typed: str | None) -> str | None:

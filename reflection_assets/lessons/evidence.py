@@ -10,15 +10,15 @@ import pyarrow.compute as pc
 
 from reflection_assets.analysis.repeats import call_keys, first_known
 from reflection_assets.domain.clock import DAY
-from reflection_assets.domain.ratings import RATINGS
+from reflection_assets.domain.ratings import RATINGS, directions
 from reflection_assets.domain.setups import BASES, setup_codes
-from reflection_assets.domain.terms import REGIMES, directions
+from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import FLAT, HOLD, OPPOSITE, lesson_codes, market_codes, side_codes
 from reflection_assets.storage.arrays import align, codes_in, factorize, integers, numbers
-from reflection_assets.storage.incremental import in_threads
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.threads import in_threads
 
 SOURCES = (REALIZED_RETURNS, MARKET_CONTEXTS, REFLECTIONS)
 _RETURN_COLUMNS = ["decision_id", "ticker", "date", "rating", "known_at", "won"]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from reflection_assets.decisions.closes import closes_journal
+from reflection_assets.decisions.closes import RecordedClose, closes_journal
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.setups import setup_code
@@ -19,7 +19,6 @@ from reflection_assets.lessons.provisional import Correction, corrected, correct
 from reflection_assets.lessons.ranking import Ranking, best_evidenced, worth_showing
 from reflection_assets.outcomes.contexts.step import Charts, MarketContext
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.journal import Record
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import bucket_of, part_name
@@ -48,7 +47,7 @@ class Memory:
         self._loaded: tuple[object, History] | None = None
         self._seen = ["", ""]
         self._offset = 0
-        self._closes: dict[str, Record] = {}
+        self._closes: dict[str, RecordedClose] = {}
         self._corrections: dict[str, Correction] = {}
         self._last: tuple[int, Standing] | None = None
 
@@ -98,21 +97,21 @@ class Memory:
             self._last, self._seen, self._corrections = None, ["", ""], {}
         if (seen := [signature(path) for path in self._watched]) != self._seen:
             records, self._offset = self._journal.read_from(self._offset)
-            self._closes |= {record["decision_id"]: record for record in records}
+            self._closes |= {record["decision_id"]: RecordedClose(**record) for record in records}
             replayed = set(self._home.warehouse.load_state(LESSON_EVENTS.name).get("closes", ()))
             self._corrections = {
-                close["id"]: correction
+                close.id: correction
                 for close in self._closes.values()
-                if close["id"] not in replayed and (correction := self._correction(close))
+                if close.id not in replayed and (correction := self._correction(close))
             }
             self._last, self._seen = None, seen
         return self._loaded[1]
 
-    def _correction(self, close: Record) -> Correction | None:
-        if close["id"] in self._corrections:
-            return self._corrections[close["id"]]
-        decision = self._logbook.find(close["decision_id"])
-        if close["exit_price"] is None or not decision.num_rows:
+    def _correction(self, close: RecordedClose) -> Correction | None:
+        if close.id in self._corrections:
+            return self._corrections[close.id]
+        decision = self._logbook.find_closed(close)
+        if close.exit_price is None or not decision.num_rows:
             return None
         return correction_for(self._home, close, decision, self._charts_of)
 

@@ -7,11 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.closes import with_closes
+from reflection_assets.decisions.closes import RecordedClose, with_closes
 from reflection_assets.decisions.lookup import part_of
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import seconds
-from reflection_assets.domain.terms import Reason, directions
+from reflection_assets.domain.keys import keys_of
+from reflection_assets.domain.ratings import directions
+from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import Evidence, evidence_rows, read_part_evidence
 from reflection_assets.lessons.history import History
@@ -21,7 +23,6 @@ from reflection_assets.outcomes.returns.measure import has_won, measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.session_grid import Benchmark
 from reflection_assets.storage.arrays import instants
-from reflection_assets.storage.journal import Record
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
@@ -36,10 +37,10 @@ class Correction:
 
 
 def correction_for(
-    home: Home, close: Record, decision: pa.Table, charts_of: Callable[[str], Charts]
+    home: Home, close: RecordedClose, decision: pa.Table, charts_of: Callable[[str], Charts]
 ) -> Correction:
-    settings, ticker, now = home.settings, close["ticker"], seconds(home.now())
-    decision = with_closes(decision, {close["decision_id"]: close})
+    settings, ticker, now = home.settings, close.ticker, seconds(home.now())
+    decision = with_closes(decision, [close])
     levelless = DECISION_ENTRIES.build(
         {name: decision[name] for name in decision.column_names if name not in ("target", "stop")}
     )
@@ -52,8 +53,9 @@ def correction_for(
     ).rows
     if returns["reason"][0].as_py() not in (None, Reason.SUSPECT):
         # The benchmark's close is not in yet. Until it is, the fills alone tell a win from a loss.
-        move = np.array([close["exit_price"] / close["entry"] - 1])
-        known_at = min(calendar_of(ticker).closes[close["exit_date"]], close["recorded_at"])
+        assert close.entry and close.exit_price
+        move = np.array([close.exit_price / close.entry - 1])
+        known_at = min(calendar_of(ticker).closes[close.exit_date], close.recorded_at)
         returns = REALIZED_RETURNS.build(
             {name: returns[name] for name in ("decision_id", "ticker", "date", "rating")}
             | {"known_at": instants(np.array([known_at])), "raw_return": move, "alpha": move}
@@ -61,8 +63,8 @@ def correction_for(
         )
     contexts = contexts_of(decision, charts_of(ticker), now)
     real = evidence_rows(returns, contexts, REFLECTIONS.from_rows([{}]), settings.review_agent.win_measure)
-    counted = read_part_evidence(home, part_of(close["decision_id"]))
-    replaced = counted.filter(pc.equal(counted["decision_id"], close["decision_id"]))
+    counted = read_part_evidence(home, part_of(keys_of(decision)[0]))
+    replaced = counted.filter(pc.equal(counted["decision_id"], close.decision_id))
     return Correction(Evidence.of(real), Evidence.of(replaced))
 
 

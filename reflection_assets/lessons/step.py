@@ -1,5 +1,6 @@
 """Brings `lesson_events` and `lessons` up to date, by replaying the known outcomes."""
 
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -9,20 +10,19 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import SOURCES, in_known_order, read_part_evidence
 from reflection_assets.lessons.history import History, read_events
 from reflection_assets.lessons.replay import replay
+from reflection_assets.outcomes.returns.step import returns_progress
 from reflection_assets.storage.arrays import integers
-from reflection_assets.storage.incremental import Summary, in_threads, part_notes
+from reflection_assets.storage.freshness import Due, fingerprint
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
-from reflection_assets.storage.schemas.market import REALIZED_RETURNS
-from reflection_assets.storage.tables import WHOLE, fingerprint, year_of
+from reflection_assets.storage.tables import WHOLE, Summary, year_of
+from reflection_assets.storage.threads import in_threads
 
 
 def update_lesson_events(home: Home) -> Summary:
     warehouse = home.warehouse
     table = warehouse.table(LESSON_EVENTS)
     with warehouse.lock(LESSON_EVENTS.name):
-        closes = sorted(
-            close for notes in part_notes(warehouse, REALIZED_RETURNS) for close in notes["resolved_closes"]
-        )
+        closes = sorted(returns_progress(home).closes_resolved)
         inputs = _inputs(home)
         state, settings = warehouse.load_state(LESSON_EVENTS.name), home.settings.review_agent
         parts = state["parts"] if state.get("output") == fingerprint(table.signatures(), settings) else {}
@@ -40,7 +40,13 @@ def update_lesson_events(home: Home) -> Summary:
     }
 
 
-def lessons_lag(home: Home) -> bool:
+def lessons_due(home: Home) -> Iterator[Due]:
+    progress = returns_progress(home)
+    if progress.rows and _lags(home):
+        yield Due("a run stopped before the lessons", progress.resolved)
+
+
+def _lags(home: Home) -> bool:
     """Whether outcomes or events are stored that the next table has not taken in."""
     warehouse = home.warehouse
     replayed = warehouse.load_state(LESSON_EVENTS.name).get("parts", {})

@@ -10,8 +10,8 @@ from reflection_assets.llm.anthropic.client import Claude, api_key
 from reflection_assets.llm.budget import Budget, BudgetSpent
 from reflection_assets.llm.dispatch import send_all
 from reflection_assets.llm.messages import Reply, Request, storable
+from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal, Record
-from reflection_assets.storage.tables import fingerprint
 
 __all__ = ["BudgetSpent", "NoAnswer", "ask", "model_available", "saved_answer"]
 
@@ -40,7 +40,7 @@ def ask(home: Home, prompt: str, *, key: str | None = None, max_tokens: int = 15
     if key is None:
         return _ask(home, request, lambda record: None)
     journal = _journal(home, key)
-    asked = fingerprint(request.prompt, max_tokens, home.settings.llm.model)
+    asked = stored_digest(request.prompt, max_tokens, home.settings.llm.model)
     with journal.lock():
         records = journal.read()
         if (answer := _answer_in(records)) is not None:

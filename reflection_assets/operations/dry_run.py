@@ -17,8 +17,7 @@ from reflection_assets.outcomes.returns.step import update_returns
 from reflection_assets.prices.step import update_prices
 from reflection_assets.reflection.step import estimate_reflections
 from reflection_assets.storage.disk import writing
-from reflection_assets.storage.incremental import Summary
-from reflection_assets.storage.tables import Warehouse
+from reflection_assets.storage.tables import Summary, Warehouse
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,13 +12,13 @@ from reflection_assets.domain.clock import DAY, from_day_number, seconds
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count, figures
 from reflection_assets.home import Home
-from reflection_assets.outcomes.returns.step import return_counts
+from reflection_assets.outcomes.returns.step import returns_progress
 from reflection_assets.prices.bars import Bars
 from reflection_assets.storage.arrays import align, integers, numbers
-from reflection_assets.storage.incremental import in_threads, part_notes
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.storage.tables import BUCKETS
+from reflection_assets.storage.threads import in_threads
 
 _EXAMPLES = 20
 _GRACE_DAYS = 3
@@ -68,7 +68,7 @@ def rejected_rows(home: Home) -> Finding:
 def overdue_picks(home: Home) -> Finding:
     """No pick is still pending three days after its window closed."""
     table, deadline = home.warehouse.table(REALIZED_RETURNS), seconds(home.now()) - _GRACE_DAYS * DAY
-    parts = [notes["part"] for notes in part_notes(home.warehouse, REALIZED_RETURNS) if notes["last_overdue"]]
+    parts = returns_progress(home).overdue_parts
     rows = table.read(["decision_id", "reason", "detail", "due_at"], parts)
     rows = rows.filter(integers(rows["due_at"], deadline) < deadline)
     if not rows.num_rows:
@@ -142,7 +142,7 @@ def too_few_trades(home: Home) -> Finding:
     """Regime-aware ranking (6b) and the fact and opinion split (6d) have 50 closed trades to work with."""
     review = home.settings.review_agent
     on = [key for key in ("regime_aware_enabled", "fact_subjective_split_enabled") if getattr(review, key)]
-    closed, _ = return_counts(part_notes(home.warehouse, REALIZED_RETURNS))
+    closed = returns_progress(home).resolved
     if not on or closed >= _ENOUGH_TRADES:
         return Finding(0, f"{count(closed, 'trade')} closed.")
     return Finding(

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from reflection_assets.decisions.closes import closes_by_part
+from reflection_assets.decisions.closes import recorded_closes
 from reflection_assets.decisions.lookup import rows_in_scope
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.domain.exchanges import benchmark_of
+from reflection_assets.domain.keys import DecisionKey, keys_of
 from reflection_assets.domain.terms import Reason
 from reflection_assets.errors import DataFeedError, ModelError
 from reflection_assets.home import EVERYTHING, Home, Scope
@@ -17,10 +18,10 @@ from reflection_assets.prices.step import update_prices
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.reflection.log_sync import sync_log
 from reflection_assets.reflection.step import update_reflections
-from reflection_assets.storage.incremental import Summary
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.tables import Summary
 
 
 def get_prices(home: Home, scope: Scope = EVERYTHING, *, refresh: bool = False) -> Summary:
@@ -75,15 +76,13 @@ def derive(
     }
 
 
-def resolve_scope(home: Home, scope: Scope, *, upgrade: bool = False) -> list[str]:
+def resolve_scope(home: Home, scope: Scope, *, upgrade: bool = False) -> list[DecisionKey]:
     """Phase B for one ticker. Returns the ids of the decisions that got a new reflection."""
     update_decisions(home)
     before = _reflected(home, scope)
-    decisions = rows_in_scope(
-        home.warehouse.table(DECISION_ENTRIES), scope, ["decision_id", "ticker", "date"]
-    )
-    keys = set(decisions["decision_id"].to_pylist())
-    has_real_exit = any(keys.intersection(closes) for closes in closes_by_part(home).values())
+    decisions = rows_in_scope(home.warehouse.table(DECISION_ENTRIES), scope, DecisionKey._fields)
+    keys = set(keys_of(decisions))
+    has_real_exit = bool({key.id for key in keys} & {close.decision_id for close in recorded_closes(home)})
     if needs_prices := bool(keys - set(before)) or has_real_exit:
         get_prices(home, scope)
     derive(home, scope, upgrade=upgrade)
@@ -101,9 +100,9 @@ def prepare_ticker(home: Home, ticker: str) -> None:
     _require_prices(home, ticker)
 
 
-def _reflected(home: Home, scope: Scope) -> dict[str, str]:
-    rows = rows_in_scope(home.warehouse.table(REFLECTIONS), scope, ["decision_id", "ticker", "date", "text"])
-    return dict(zip(rows["decision_id"].to_pylist(), rows["text"].to_pylist(), strict=True))
+def _reflected(home: Home, scope: Scope) -> dict[DecisionKey, str]:
+    rows = rows_in_scope(home.warehouse.table(REFLECTIONS), scope, [*DecisionKey._fields, "text"])
+    return dict(zip(keys_of(rows), rows["text"].to_pylist(), strict=True))
 
 
 def _require_prices(home: Home, *tickers: str) -> None:

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,15 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from reflection_assets.decisions.closes import closes_by_part, record_close, with_closes
+from reflection_assets.decisions.closes import record_close, recorded_closes, with_closes
 from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.logbook import kept_aside_path
-from reflection_assets.decisions.lookup import in_scope, rows_by_part, rows_with_ids
+from reflection_assets.decisions.lookup import in_scope, rows_by_part, rows_of_decisions
 from reflection_assets.decisions.rejections import record_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.decisions.withdrawals import withdraw
-from reflection_assets.domain.terms import normalize_source
+from reflection_assets.domain.keys import normalize_source
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, Scope
 from reflection_assets.operations.pipeline import derive
@@ -62,13 +62,12 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
     folder = home.root / "data" / "removed" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
     with home.warehouse.lock(DECISION_ENTRIES.name):
         candidates = table.read(_SELECTED_BY)
-        keys = set(candidates["decision_id"].filter(chosen(candidates)).to_pylist())
+        selected = candidates.filter(chosen(candidates))
+        keys = set(selected["decision_id"].to_pylist())
         if not keys:
             raise InputError("No stored decision matches, so nothing was removed.")
-        going, backup = rows_with_ids(table, keys), io.BytesIO()
-        closes = {
-            key: close for part in closes_by_part(home).values() for key, close in part.items() if key in keys
-        }
+        going, backup = rows_of_decisions(table, selected), io.BytesIO()
+        closes = [close for close in recorded_closes(home) if close.decision_id in keys]
         pq.write_table(with_closes(going, closes).drop_columns(["origin_file", "origin_row"]), backup)
         replace_file(folder / "picks.parquet", backup.getbuffer())
 
@@ -79,8 +78,8 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
             with writing(folder / "inbox" / dropped.name):
                 dropped.replace(folder / "inbox" / dropped.name)
         withdraw(home, going)
-        for key, close in closes.items():
-            record_close(home, key, close["exit_date"], None, None)
+        for close in closes:
+            record_close(home, replace(close, entry=None, exit_price=None))
         for part, positions in rows_by_part(going).items():
             rows, gone = table.read_part(part), going["decision_id"].take(positions).combine_chunks()
             table.write_part(part, rows.filter(pc.invert(pc.is_in(rows["decision_id"], gone))))

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import yaml
 
-from reflection_assets.api.log import DecisionLog
 from reflection_assets.config.settings import ReviewSettings, Settings
+from reflection_assets.decisions.log.logbook import Logbook
+from reflection_assets.decisions.log.rows import new_entry
 from reflection_assets.errors import InputError
 from reflection_assets.home import BUNDLED, Home
 from reflection_assets.storage.disk import replace_file, writing
@@ -66,7 +67,7 @@ def write_demo_home(root: Path) -> Home:
     history = root / "data" / "sample" / "picks.csv"
     if not history.exists():
         replace_file(history, "".join(lines[: picks[-_LOGGED_PICKS - 1][0]]).encode())
-    log = DecisionLog(home)
+    log = Logbook(home)
     for _, pick in picks[-_LOGGED_PICKS:]:
-        log.store_decision(pick["ticker"], pick["date"], pick["thesis"], source=pick["source"])
+        log.store(new_entry(pick["ticker"], pick["date"], pick["thesis"], source=pick["source"]))
     return home

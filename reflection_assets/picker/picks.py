@@ -10,8 +10,8 @@ from reflection_assets.decisions.log.rows import local_day
 from reflection_assets.decisions.log.thesis import compose_thesis, read_thesis
 from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.exchanges import benchmark_of
+from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.domain.ratings import REVIEW, find_rating
-from reflection_assets.domain.terms import decision_id
 from reflection_assets.domain.wording import shorten
 from reflection_assets.errors import DataFeedError, InputError
 from reflection_assets.home import Home
@@ -23,7 +23,7 @@ from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
 from reflection_assets.operations.pipeline import prepare_ticker
 from reflection_assets.picker.briefing import describe_market
 from reflection_assets.picker.query import tickers_in
-from reflection_assets.storage.tables import fingerprint
+from reflection_assets.storage.digests import stored_digest
 
 logger = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ def _brief(home: Home, log: DecisionLog, memory: Memory, ticker: str, query: str
 
 def _already_logged(logbook: Logbook, ticker: str, moment: datetime) -> Pick | None:
     day = local_day(ticker, moment)
-    for row in logbook.find(decision_id(day, ticker, "")).to_pylist():
+    for row in logbook.find(DecisionKey(day, ticker)).to_pylist():
         logger.info("%s is already logged for %s. This is that pick.", ticker, day)
         return Pick(ticker, day, row["rating"], row["text"], False, row["lessons_shown"] or [])
     return None
@@ -133,5 +133,5 @@ def _debate(home: Home, values: dict[str, str], rounds: int) -> str:
 def _ask_once(home: Home, prompt: str, max_tokens: int) -> str:
     """Saved under the prompt itself, so that a run that was cut short goes on without paying again."""
     return ask(
-        home, prompt, key=f"pick:{fingerprint(home.settings.llm.model, prompt)}", max_tokens=max_tokens
+        home, prompt, key=f"pick:{stored_digest(home.settings.llm.model, prompt)}", max_tokens=max_tokens
     )

@@ -7,8 +7,8 @@ from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.prices.files.source import load_price_files
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.prices.yahoo.source import fetch_missing
-from reflection_assets.storage.incremental import Summary
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.storage.tables import Summary
 
 
 def uses_yahoo(home: Home) -> bool:

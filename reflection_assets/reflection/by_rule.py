@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.domain.ratings import RATINGS, REVIEW
+from reflection_assets.domain.ratings import RATINGS, REVIEW, directions
 from reflection_assets.domain.setups import NO_SETUP, SETUPS, setup_codes
-from reflection_assets.domain.terms import REGIMES, directions
+from reflection_assets.domain.terms import REGIMES
 from reflection_assets.domain.wording import count, percent
 from reflection_assets.storage.arrays import Values, codes_in, integers, labels, numbers
 

@@ -10,16 +10,16 @@ from reflection_assets.decisions.log.format import (
 )
 from reflection_assets.decisions.log.own_outcomes import OwnOutcomes, outcome_digest
 from reflection_assets.decisions.log.rows import outcome_of, rows_of
-from reflection_assets.decisions.lookup import by_id, rows_with_ids
+from reflection_assets.decisions.lookup import by_id, rows_of_decisions
 from reflection_assets.decisions.merge import same_content
 from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align
 from reflection_assets.storage.disk import signature
+from reflection_assets.storage.freshness import fingerprint
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
-from reflection_assets.storage.tables import fingerprint
 
 _STATE = "decision_log"
 _OUTCOME = ["decision_id", "rating", "raw_return", "alpha", "holding_days", "text"]
@@ -41,9 +41,9 @@ def sync_log(home: Home) -> bool:
 def _synced(home: Home, log: ParsedLog) -> str:
     ids = [entry.decision_id for entry in log.entries]
     rows = rows_of(log.entries)
-    stored = align(rows_with_ids(home.warehouse.table(DECISION_ENTRIES), ids), rows["decision_id"])
+    stored = align(rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), rows), rows["decision_id"])
     is_stored = same_content(stored, rows)
-    reflections = by_id(rows_with_ids(home.warehouse.table(REFLECTIONS), ids, _OUTCOME))
+    reflections = by_id(rows_of_decisions(home.warehouse.table(REFLECTIONS), rows, _OUTCOME))
     own = OwnOutcomes(home).refresh()
     changes: list[tuple[LogEntry, Outcome | None]] = []
     orphans, resolved = [], []
@@ -74,7 +74,7 @@ def _synced(home: Home, log: ParsedLog) -> str:
 def _withdrawn(home: Home, orphans: list[LogEntry]) -> list[LogEntry]:
     """Entries whose tag no longer holds. A run as of an earlier date makes no tag wrong."""
     returns = home.warehouse.table(REALIZED_RETURNS)
-    rows = by_id(rows_with_ids(returns, [entry.decision_id for entry in orphans], ["decision_id", "reason"]))
+    rows = by_id(rows_of_decisions(returns, rows_of(orphans), ["decision_id", "reason"]))
     return [
         entry
         for entry in orphans

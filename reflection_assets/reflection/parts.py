@@ -9,11 +9,12 @@ from reflection_assets.reflection.by_rule import RULES_VERSION
 from reflection_assets.reflection.model.replies import current_asker, reply_journal
 from reflection_assets.reflection.plan import build_rows, plan_part, rewound_journal, writer_of
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.incremental import Freshness, in_threads, state_name
+from reflection_assets.storage.freshness import fingerprint
+from reflection_assets.storage.incremental import Freshness, state_name
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
-from reflection_assets.storage.tables import fingerprint
+from reflection_assets.storage.threads import in_threads
 
 
 def refresh_parts(home: Home, scope: Scope, buckets: Sequence[int]) -> Counter[str]:

@@ -1,7 +1,7 @@
 """The reflections step, and what it can say about itself without running."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,15 +14,16 @@ from reflection_assets.llm.ask import model_available
 from reflection_assets.llm.budget import Budget
 from reflection_assets.llm.dispatch import Tally
 from reflection_assets.llm.messages import Tariff
+from reflection_assets.outcomes.returns.step import returns_progress
 from reflection_assets.reflection.by_rule import RULES
 from reflection_assets.reflection.model.asking import ask_for_reflections, collect_batches
 from reflection_assets.reflection.model.questions import in_open_batches, owed_in, request_for
 from reflection_assets.reflection.model.replies import TRIES, current_asker
 from reflection_assets.reflection.parts import notes_by_part, refresh_parts
 from reflection_assets.reflection.plan import plan_part, writer_of
-from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.freshness import Due
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.tables import BUCKETS
+from reflection_assets.storage.tables import BUCKETS, Summary
 
 logger = logging.getLogger(__name__)
 
@@ -118,7 +119,15 @@ def waiting_reflections(home: Home) -> dict[str, str]:
     return reasons
 
 
-def reflections_due(home: Home) -> str | None:
+def reflections_due(home: Home) -> Iterator[Due]:
+    resolved, notes = returns_progress(home).resolved, notes_by_part(home, BUCKETS).values()
+    if resolved > sum(part["rows"] + part["waiting"] + part["left_out"] for part in notes):
+        yield Due("a run stopped before the reflections", resolved)
+    if reason := _left_over(home):
+        yield Due(reason)
+
+
+def _left_over(home: Home) -> str | None:
     """Why a run could make progress now, if it could. Reads no table."""
     notes = notes_by_part(home, BUCKETS).values()
     if model_available(home):

@@ -9,14 +9,15 @@ import pyarrow as pa
 
 from reflection_assets.analysis.repeats import call_keys, first_known
 from reflection_assets.domain.clock import DAY, NEVER, from_day_number
-from reflection_assets.domain.ratings import RATINGS, REVIEW
+from reflection_assets.domain.keys import DecisionKey
+from reflection_assets.domain.ratings import RATINGS, REVIEW, directions
 from reflection_assets.domain.setups import rsi_bands, setup_codes
-from reflection_assets.domain.terms import REGIMES, decision_id, directions
+from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align, codes_in, factorize, integers, numbers
-from reflection_assets.storage.incremental import in_threads
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.threads import in_threads
 
 CALL_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
 HIGH_CONVICTION = 0.7
@@ -71,7 +72,7 @@ class Calls:
 
     def decision_id(self, row: int) -> str:
         ticker, source = self.groups["ticker"].name_of(row), self.groups["source"].name_of(row)
-        return decision_id(from_day_number(self.day[row]), ticker, source)
+        return DecisionKey(from_day_number(self.day[row]), ticker, source).id
 
 
 def load_calls(home: Home) -> Calls:

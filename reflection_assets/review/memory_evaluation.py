@@ -15,8 +15,8 @@ from reflection_assets.review.calls import Calls
 from reflection_assets.review.phrases import points, share
 from reflection_assets.review.timeline import REVIEW_TABLES, stances_of
 from reflection_assets.review.upkeep import refresh_whole_table
-from reflection_assets.storage.incremental import Summary
 from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS
+from reflection_assets.storage.tables import Summary
 
 _SEED = 20_240_101
 _RESAMPLES = 2000

@@ -10,8 +10,9 @@ from reflection_assets.home import Home
 from reflection_assets.review.calls import CALL_TABLES, Calls, Grouping
 from reflection_assets.review.upkeep import refresh_whole_table
 from reflection_assets.storage.arrays import labels
-from reflection_assets.storage.incremental import Summary, in_threads
 from reflection_assets.storage.schemas.review import SCORECARDS
+from reflection_assets.storage.tables import Summary
+from reflection_assets.storage.threads import in_threads
 
 GROUPINGS = ("all", "source", "rating", "ticker", "regime", "prompt_version")
 _HEADLINE = ("decisions", "resolved", "pending", "scored", "hit_rate", "mean_signed_alpha")

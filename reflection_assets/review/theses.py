@@ -14,9 +14,9 @@ from reflection_assets.domain.clock import NEVER, from_day_number
 from reflection_assets.home import Home
 from reflection_assets.review.calls import Arrays, Calls
 from reflection_assets.storage.arrays import integers
-from reflection_assets.storage.incremental import in_threads
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.tables import bucket_of, part_name
+from reflection_assets.storage.threads import in_threads
 
 THESIS_COLUMNS = ("text", "lessons_shown")
 _LESSON_ID = "L-[0-9a-f]{6}"

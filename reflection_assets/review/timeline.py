@@ -11,11 +11,11 @@ import pyarrow as pa
 
 from reflection_assets.domain.clock import NEVER, day_number, from_day_number
 from reflection_assets.home import Home
+from reflection_assets.lessons.changes import LessonHistory
 from reflection_assets.lessons.stance import Stances, stances
 from reflection_assets.review.calls import CALL_TABLES, Arrays, Calls, Grouping, load_calls_with
 from reflection_assets.review.theses import THESIS_COLUMNS, mark_theses
 from reflection_assets.review.upkeep import inputs_signature
-from reflection_assets.review.weekly.lesson_changes import LessonHistory
 from reflection_assets.review.weeks import TRAILING_WEEKS, week_start_of
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 

@@ -8,9 +8,9 @@ import pyarrow as pa
 from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.home import Home
 from reflection_assets.review.calls import Calls, load_calls
-from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.freshness import fingerprint
 from reflection_assets.storage.schemas.spec import TableSpec
-from reflection_assets.storage.tables import WHOLE, fingerprint
+from reflection_assets.storage.tables import WHOLE, Summary
 
 
 def inputs_signature(home: Home, tables: Sequence[TableSpec]) -> str:

@@ -14,8 +14,9 @@ from reflection_assets.review.timeline import REVIEW_TABLES, Timeline, load_time
 from reflection_assets.review.upkeep import inputs_signature
 from reflection_assets.review.weeks import week_start_of, weeks_between
 from reflection_assets.storage.disk import replace_file, writing
+from reflection_assets.storage.freshness import fingerprint
 from reflection_assets.storage.schemas.spec import DATE, TableSpec
-from reflection_assets.storage.tables import WHOLE, StoredTable, fingerprint
+from reflection_assets.storage.tables import WHOLE, StoredTable
 
 Notes = dict[str, Any]
 
@@ -102,7 +103,7 @@ class WeeklyTable:
         warehouse, name = self.home.warehouse, f"{self.spec.name}-changed"
         digests = {week: notes[week]["digest"] for week in sorted(notes)}
         inputs = inputs_signature(self.home, REVIEW_TABLES), self.other_inputs, self.newest
-        signature = fingerprint(inputs, digests, self.table.signature(WHOLE))
+        signature = fingerprint(inputs, list(digests.items()), self.table.signature(WHOLE))
         survey = warehouse.load_state(name)
         if survey.get("signature") == signature:
             return [date.fromisoformat(week) for week in survey["weeks"]]

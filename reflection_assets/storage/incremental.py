@@ -1,23 +1,10 @@
 """Recomputes only the parts whose inputs changed."""
 
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import BUCKETS, Warehouse, part_name
-
-Result = TypeVar("Result")
-Item = TypeVar("Item")
-Summary = dict[str, Any]  # the counts that a step reports
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """Arrow and NumPy release the interpreter, so threads help. Four at most, to bound memory."""
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        return list(pool.map(work, items))
 
 
 def state_name(spec: TableSpec, bucket: int) -> str:

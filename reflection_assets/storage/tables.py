@@ -4,7 +4,6 @@ A table with one row per decision has a part per ticker bucket and year (`07-202
 date and source, so a few new picks rewrite little. Prices have a part per bucket (`07`).
 """
 
-import hashlib
 import json
 import os
 import zlib
@@ -22,10 +21,12 @@ from reflection_assets.errors import StorageError
 from reflection_assets.storage.checksums import UNSEALED, check_footer, check_whole, seal
 from reflection_assets.storage.disk import is_locked, locked, replace_file, signature, writing
 from reflection_assets.storage.schemas.spec import FORMAT_VERSION, TableSpec, refuse_newer
+from reflection_assets.storage.state import State, StateFile
 
+Summary = dict[str, Any]  # the counts that a step reports
 BUCKETS = range(16)
 WHOLE = "all"  # the only part of a small table
-_PLACEHOLDER = "empty"  # gives a table without rows its columns
+NO_PART = "empty"  # holds no rows, and gives a table without rows its columns
 _VERSION_KEY = b"reflection_assets.format"
 _MOSTLY_DISTINCT = {"decision_id", "text", "detail", "extra", "content", "reply_key"}
 
@@ -49,10 +50,6 @@ def _release() -> list[str]:
     return [version("reflection-assets"), version("exchange-calendars")]
 
 
-def fingerprint(*inputs: object) -> str:
-    return hashlib.blake2b(repr(inputs).encode(), digest_size=8).hexdigest()
-
-
 class StoredTable:
     def __init__(self, folder: Path, spec: TableSpec) -> None:
         self.folder = folder
@@ -63,18 +60,30 @@ class StoredTable:
 
     def parts(self, bucket: int | None = None) -> list[str]:
         prefix = "" if bucket is None else part_name(bucket)
-        return [part for part in _parts_in(self.folder) if part.startswith(prefix) and part != _PLACEHOLDER]
+        return [part for part in _parts_in(self.folder) if part.startswith(prefix) and part != NO_PART]
 
     def signature(self, part: str) -> str:
         return signature(self.path(part))
 
-    def signatures(self) -> dict[str, str]:
-        return {part: self.signature(part) for part in self.parts()}
+    def signatures(self, bucket: int | None = None) -> dict[str, str]:
+        return {part: self.signature(part) for part in self.parts(bucket)}
 
     def read_part(
         self, part: str, columns: Sequence[str] | None = None, *, dictionary: Sequence[str] = ()
     ) -> pa.Table:
-        """The part, or no rows if there is none. Columns in `dictionary` stay dictionary-encoded."""
+        """The part, or no rows if there is none. Columns in `dictionary` stay dictionary-encoded.
+
+        A column that the schema has gained since the part was written is null.
+        """
+        rows = self._read_as_stored(part, columns, dictionary)
+        names = list(dict.fromkeys(columns or [*self.spec.schema.names, *rows.column_names]))
+        for name in set(names) - set(rows.column_names):
+            rows = rows.append_column(name, pa.nulls(len(rows), self.spec.schema.field(name).type))
+        return rows.select(names)
+
+    def _read_as_stored(
+        self, part: str, columns: Sequence[str] | None = None, dictionary: Sequence[str] = ()
+    ) -> pa.Table:
         path = self.path(part)
         try:
             check_whole(path)
@@ -82,13 +91,12 @@ class StoredTable:
                 _check_version(path, file.metadata)
                 return file.read(columns, use_threads=False).replace_schema_metadata()
         except FileNotFoundError:
-            empty = self.spec.schema.empty_table()
-            return empty if columns is None else empty.select(columns)
+            return self.spec.schema.empty_table()
         except (pa.ArrowException, OSError) as error:
             raise _damaged(path, error) from error
 
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[str] | None = None) -> pa.Table:
-        names = list(self.parts() if parts is None else parts) or [_PLACEHOLDER]
+        names = list(self.parts() if parts is None else parts) or [NO_PART]
         return pa.concat_tables([self.read_part(part, columns) for part in names], promote_options="default")
 
     def preview(self, part: str, count: int) -> pa.Table:
@@ -104,7 +112,7 @@ class StoredTable:
         path = self.path(part)
         exists = path.exists()
         # Reading first also keeps a damaged or newer file from being overwritten.
-        if exists and self.read_part(part).equals(rows):
+        if exists and self._read_as_stored(part).equals(rows):
             return False
         if not rows.num_rows:
             with writing(path):
@@ -112,7 +120,7 @@ class StoredTable:
             self.create()
             return exists
         replace_file(path, _encode(rows))
-        self.path(_PLACEHOLDER).unlink(missing_ok=True)
+        self.path(NO_PART).unlink(missing_ok=True)
         return True
 
     def write(self, parts: Mapping[str, pa.Table]) -> bool:
@@ -122,13 +130,19 @@ class StoredTable:
         self.create()
         return any(changed)
 
+    def add_new_columns(self) -> None:
+        """For a table that is never recomputed: other programs need the same columns in every part."""
+        for part in self.parts():
+            if set(self.spec.schema.names) - set(_metadata(self.path(part)).schema.to_arrow_schema().names):
+                self.write_part(part, self.read_part(part))
+
     def create(self) -> None:
         """Lets readers open the folder although there are no rows yet."""
         with locked(self.folder / ".lock"):
             if self.parts():
-                self.path(_PLACEHOLDER).unlink(missing_ok=True)
-            elif not self.path(_PLACEHOLDER).exists():
-                replace_file(self.path(_PLACEHOLDER), _encode(self.spec.schema.empty_table()))
+                self.path(NO_PART).unlink(missing_ok=True)
+            elif not self.path(NO_PART).exists() or self._read_as_stored(NO_PART).schema != self.spec.schema:
+                replace_file(self.path(NO_PART), _encode(self.spec.schema.empty_table()))
 
 
 class Warehouse:
@@ -145,6 +159,9 @@ class Warehouse:
 
     def is_busy(self) -> bool:
         return any(is_locked(path) for path in (self.state_folder / "locks").glob("*.lock"))
+
+    def state(self, name: str, kind: type[State]) -> StateFile[State]:
+        return StateFile(self.state_folder / f"{name}.json", kind)
 
     def load_state(self, name: str) -> dict[str, Any]:
         """Notes on what is up to date. Losing them costs only recomputation."""

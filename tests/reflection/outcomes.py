@@ -3,7 +3,8 @@
 from collections import defaultdict
 from datetime import UTC, date, datetime, timedelta
 
-from reflection_assets.domain.terms import decision_id
+from reflection_assets.domain.keys import DecisionKey
+from reflection_assets.reflection.step import reflections_due
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
@@ -15,7 +16,7 @@ KNOWN_AT = datetime(2024, 5, 17, 20, tzinfo=UTC)
 def pick(ticker="NVDA", day="2024-05-10", **columns):
     day = date.fromisoformat(day)
     return {
-        "decision_id": decision_id(day, ticker, ""),
+        "decision_id": DecisionKey(day, ticker).id,
         "date": day,
         "ticker": ticker,
         "source": "",
@@ -56,3 +57,7 @@ def store(home, rows, specs=(DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS
 
 def reflections(home):
     return {row["decision_id"]: row for row in home.warehouse.table(REFLECTIONS).read().to_pylist()}
+
+
+def why_due(home):
+    return next((due.reason for due in reflections_due(home)), None)

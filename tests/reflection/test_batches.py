@@ -11,8 +11,8 @@ from reflection_assets.errors import ModelError
 from reflection_assets.llm.anthropic import batches
 from reflection_assets.llm.ask import BudgetSpent, ask
 from reflection_assets.llm.budget import spent_today
-from reflection_assets.reflection.step import reflections_due, update_reflections, waiting_reflections
-from tests.reflection.outcomes import pick, picks, reflections, store
+from reflection_assets.reflection.step import update_reflections, waiting_reflections
+from tests.reflection.outcomes import pick, picks, reflections, store, why_due
 from tests.support.fake_anthropic import CANCELED, EXPIRED, HANG_UP, HTML_PAGE, error, message, prompt_of
 from tests.support.homes import ROOT, make_home
 
@@ -47,14 +47,14 @@ def test_a_batch_is_sent_once_and_collected_later_at_half_price(tmp_path, claude
     for _ in range(2):
         summary = update_reflections(home)
         assert (summary["rows"], summary["waiting"], summary["open_batches"]) == (0, 6, 1)
-    assert reflections_due(home) == "a batch is open"
+    assert why_due(home) == "a batch is open"
     assert {"batch" in reason for reason in waiting_reflections(home).values()} == {True}
     claude.end_batches()
     summary = update_reflections(home)
     assert (summary["rows"], summary["calls"], summary["open_batches"]) == (6, 6, 0)
     assert all(f"+{n}.0%" in reflections(home)[f"2024-05-10:T{n}"]["text"] for n in range(6))
     assert spent_today(home) == pytest.approx(0.006)
-    assert (len(claude.batches), claude.requests, reflections_due(home)) == (1, [], None)
+    assert (len(claude.batches), claude.requests, why_due(home)) == (1, [], None)
 
 
 def test_only_what_a_batch_left_unanswered_is_asked_again(tmp_path, claude):

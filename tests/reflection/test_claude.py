@@ -13,11 +13,10 @@ from reflection_assets.llm.budget import spent_today, spent_total
 from reflection_assets.reflection.model import questions
 from reflection_assets.reflection.step import (
     estimate_reflections,
-    reflections_due,
     update_reflections,
     waiting_reflections,
 )
-from tests.reflection.outcomes import pending, pick, picks, reflections, store
+from tests.reflection.outcomes import pending, pick, picks, reflections, store, why_due
 from tests.support.fake_anthropic import DUMMY_KEY, HANG_UP, HTML_PAGE, LESSON, error, message, prompt_of
 from tests.support.homes import make_home
 
@@ -73,7 +72,7 @@ def test_a_failure_on_the_third_of_three_keeps_two_and_the_rerun_makes_one_call(
         update_reflections(home)
     assert [row["author"] for row in reflections(home).values()] == ["claude-haiku-4-5"] * 2
     assert "Anthropic API" in waiting_reflections(home)["2023-12-29:NVDA"]
-    assert reflections_due(home)
+    assert why_due(home)
     claude.script()
     claude.requests.clear()
     assert update_reflections(home)["rows"] == 3
@@ -126,12 +125,12 @@ def test_two_bad_replies_wait_until_an_upgrade_or_a_new_prompt(tmp_path, claude)
     home = home_with(tmp_path, [pick()])
     claude.respond = lambda body: WRONG_ALPHA
     assert [update_reflections(home)["calls"] for _ in range(2)] == [2, 0]
-    assert (reflections(home), reflections_due(home)) == ({}, None)
+    assert (reflections(home), why_due(home)) == ({}, None)
     assert "failed twice" in waiting_reflections(home)["2024-05-10:NVDA"]
     assert update_reflections(home, upgrade=True)["calls"] == 2
     claude.script()
     write_prompt(home, "The alpha is {{ alpha }}.")
-    assert reflections_due(home)
+    assert why_due(home)
     assert update_reflections(home)["rows"] == 1
 
 
@@ -164,9 +163,9 @@ def test_the_budget_takes_the_newest_and_the_rest_wait_for_a_new_day(tmp_path, c
     assert set(reflections(home)) == {row["decision_id"] for row in rows[-calls:]}
     assert len(built) == calls + 1
     assert {"budget" in reason for reason in waiting_reflections(home).values()} == {True}
-    assert (update_reflections(home)["calls"], reflections_due(home)) == (0, None)
+    assert (update_reflections(home)["calls"], why_due(home)) == (0, None)
     monkeypatch.setattr(budget, "today", lambda: "2099-01-01")
-    assert reflections_due(home)
+    assert why_due(home)
     assert update_reflections(home)["calls"] == calls
     assert spent_total(home) == pytest.approx(2 * spent_today(home))
 

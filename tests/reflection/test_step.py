@@ -11,12 +11,12 @@ from reflection_assets.errors import InputError
 from reflection_assets.home import Scope
 from reflection_assets.reflection import parts
 from reflection_assets.reflection.model.validation import cites_alpha, count_sentences
-from reflection_assets.reflection.step import reflections_due, update_reflections
+from reflection_assets.reflection.step import update_reflections
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.tables import bucket_of
-from tests.reflection.outcomes import KNOWN_AT, pending, pick, picks, reflections, store
+from tests.reflection.outcomes import KNOWN_AT, pending, pick, picks, reflections, store, why_due
 from tests.support.homes import make_home, table
 
 LOGGED = {"logged_return": 0.05, "logged_alpha": 0.018, "logged_days": 3, "logged_reflection": "As it came."}
@@ -136,9 +136,9 @@ def test_a_scope_adds_only_its_own_rows_and_keeps_the_others(tmp_path):
     assert list(reflections(home)) == ["2024-05-10:NVDA"]
     update_reflections(home, scope=Scope(("AAPL",)))
     assert set(reflections(home)) == {"2024-05-10:NVDA", "2024-05-10:AAPL"}
-    assert reflections_due(home)
+    assert why_due(home)
     assert update_reflections(home)["rows"] == 3
-    assert reflections_due(home) is None
+    assert why_due(home) is None
 
 
 def test_one_bucket_at_a_time(tmp_path):

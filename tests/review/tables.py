@@ -5,7 +5,7 @@ from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
 
-from reflection_assets.domain.terms import decision_id
+from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.tables import bucket_of, part_name
@@ -30,7 +30,12 @@ def review_home(root, picks=None, as_of="2025-01-06", **review):
 def pick(day, ticker="AAPL", rating="Buy", alpha=0.01, *, days=7, source="", **more):
     """`day` counts from MONDAY, and the pick closes `days` later. With no alpha it stays pending."""
     made = MONDAY + timedelta(days=day)
-    row = {"decision_id": decision_id(made, ticker, source), "date": made, "ticker": ticker, "source": source}
+    row = {
+        "decision_id": DecisionKey(made, ticker, source).id,
+        "date": made,
+        "ticker": ticker,
+        "source": source,
+    }
     row |= {"rating": rating, "text": "", "regime": "ranging", "rsi": 50.0, "trend": 1, "status": "pending"}
     row["decided_at"] = datetime.combine(made, time(), UTC)
     if alpha is not None:

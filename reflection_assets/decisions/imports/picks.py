@@ -14,11 +14,12 @@ from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.extras import read_extras
 from reflection_assets.decisions.imports.figures import read_figures
 from reflection_assets.decisions.imports.layout import find_columns
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.reading import Reading, ReadPicks
 from reflection_assets.decisions.imports.times import place_in_time
 from reflection_assets.domain import limits
+from reflection_assets.domain.keys import decision_ids, normalize_source
 from reflection_assets.domain.ratings import REVIEW, read_default_rating, read_rating
-from reflection_assets.domain.terms import REGIMES, ReadPicks, decision_ids, normalize_source
+from reflection_assets.domain.terms import REGIMES
 from reflection_assets.storage.arrays import Values, dates, flags, labels
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments, read_dates
@@ -61,7 +62,7 @@ def read_picks(path: Path, settings: ImportSettings, label: str) -> ReadPicks:
     if "lessons_shown" in reading.columns:
         columns["lessons_shown"] = _read_lesson_ids(reading["lessons_shown"])
     columns["extra"] = read_extras(reading)
-    columns["decision_id"] = decision_ids(columns["date"], columns["ticker"], columns["source"])
+    columns["decision_id"] = decision_ids(columns)
     columns["origin_file"] = pa.repeat(label.encode(errors="replace").decode(), len(reading.sheet))
     columns["origin_row"] = reading.sheet.rows
     rows, accepted = DECISION_ENTRIES.build(columns), reading.accepted()

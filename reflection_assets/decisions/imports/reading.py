@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from reflection_assets.domain.wording import shorten
 from reflection_assets.storage.arrays import Values
@@ -11,6 +12,15 @@ from reflection_assets.tabular.rejection import Rejection
 from reflection_assets.tabular.sheet import Sheet
 
 _QUOTED_CHARS = 2000
+
+
+@dataclass(frozen=True)
+class ReadPicks:
+    """A file's rows: the good ones as `decision_entries`, in file order, repeated keys included."""
+
+    rows: pa.Table
+    rejected: list[Rejection]
+    warnings: list[str]
 
 
 @dataclass

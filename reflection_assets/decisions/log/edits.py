@@ -11,7 +11,7 @@ from reflection_assets.decisions.log.format import (
     write_entry,
 )
 from reflection_assets.decisions.log.rows import entry_of, rows_of
-from reflection_assets.decisions.lookup import by_id, rows_with_ids
+from reflection_assets.decisions.lookup import by_id, rows_of_decisions
 from reflection_assets.decisions.merge import same_content
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align
@@ -26,7 +26,7 @@ def show_winners(home: Home, ids: Collection[str]) -> None:
     def edit(log: ParsedLog) -> str:
         contested = [entry for entry in log.entries if entry.decision_id in ids]
         rows = rows_of(contested)
-        winners = rows_with_ids(table, [entry.decision_id for entry in contested])
+        winners = rows_of_decisions(table, rows)
         is_winner = same_content(align(winners, rows["decision_id"]), rows)
         unshown = by_id(winners)
         for entry in compress(contested, is_winner):

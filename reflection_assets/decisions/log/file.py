@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from reflection_assets.decisions.log.format import LogEntry, ParsedLog, parse_log, write_entry
+from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.storage.disk import append_to_file, locked, replace_file, signature, staged
 from reflection_assets.tabular.text import HEAD_BYTES, check_size, decode, decode_eight_bit, is_utf16
 
@@ -117,7 +118,7 @@ class LogIndex:
 
     def __init__(self, file: LogFile) -> None:
         self.file = file
-        self.by_id: dict[str, list[LogEntry]] = {}
+        self.by_key: dict[DecisionKey, list[LogEntry]] = {}
         self.resolved: list[LogEntry] = []  # a new list whenever it changes
         self._guard = threading.Lock()
         self._signature = ""
@@ -138,20 +139,20 @@ class LogIndex:
             file.seek(self._size - len(self._anchor))
             appended = file.read() if file.read(len(self._anchor)) == self._anchor else b""
         if appended:
-            self._add(appended, self.by_id, self.resolved, self._size)
+            self._add(appended, self.by_key, self.resolved, self._size)
         return bool(appended)
 
     def _add(
-        self, data: bytes, by_id: dict[str, list[LogEntry]], resolved: list[LogEntry], size: int
+        self, data: bytes, by_key: dict[DecisionKey, list[LogEntry]], resolved: list[LogEntry], size: int
     ) -> None:
         log = parse_log(decode_log(data))
         newly_resolved = []
         for entry in log.entries:
-            same_key = by_id.setdefault(entry.decision_id, [])
+            same_key = by_key.setdefault(entry.key, [])
             same_key.append(entry)
             if entry.outcome and len(same_key) == 1:
                 newly_resolved.append(entry)
-        self.by_id, self.resolved = by_id, resolved + newly_resolved if newly_resolved else resolved
+        self.by_key, self.resolved = by_key, resolved + newly_resolved if newly_resolved else resolved
         self._size, self._anchor = size + len(data), b""
         if log.entries and data.endswith(b"\n") and not _utf16_length(data):
             last = log.entries[-1].place

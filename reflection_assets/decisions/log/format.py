@@ -10,9 +10,9 @@ from datetime import date
 
 from reflection_assets.decisions.log.notes import NO_NOTES, Notes, read_notes, write_notes
 from reflection_assets.domain.clock import parse_when
+from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.domain.limits import MAX_ENTRY_CHARS, MAX_HOLDING_DAYS
 from reflection_assets.domain.ratings import read_rating
-from reflection_assets.domain.terms import decision_id
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.domain.wording import figures
 from reflection_assets.errors import InputError
@@ -66,8 +66,12 @@ class LogEntry:
     place: Place = field(default=Place(), compare=False)
 
     @property
+    def key(self) -> DecisionKey:
+        return DecisionKey(self.date, self.ticker, self.notes.source)
+
+    @property
     def decision_id(self) -> str:
-        return decision_id(self.date, self.ticker, self.notes.source)
+        return self.key.id
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from reflection_assets.decisions.closes import RecordedClose
 from reflection_assets.decisions.log.file import LogFile, LogIndex
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.rows import rows_of
-from reflection_assets.decisions.lookup import StoredKeys, rows_with_ids
+from reflection_assets.decisions.lookup import StoredKeys, rows_of_decisions
 from reflection_assets.decisions.merge import same_content
+from reflection_assets.domain.clock import from_day_number
+from reflection_assets.domain.keys import DecisionKey, as_rows
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.tables import bucket_of, year_of
 
 logger = logging.getLogger(__name__)
 
@@ -30,25 +35,39 @@ class Logbook:
         self._kept_aside = LogIndex(LogFile(kept_aside_path(home)))
         self.index = LogIndex(LogFile(home.log_path))
 
-    def __contains__(self, key: str) -> bool:
+    def __contains__(self, key: DecisionKey) -> bool:
         # The log first: rotation takes an entry out of it only once it is in the table.
         self.index.refresh()
-        return key in self.index.by_id or key in self._stored
+        return key in self.index.by_key or key in self._stored
 
-    def unimported(self) -> list[str]:
+    def unimported(self) -> list[DecisionKey]:
         """The keys in the log that no run has taken in yet."""
         self.index.refresh()
-        return [key for key in self.index.by_id if key not in self._stored]
+        return [key for key in self.index.by_key if key not in self._stored]
 
-    def find(self, key: str) -> pa.Table:
+    def find(self, key: DecisionKey) -> pa.Table:
         """The decision as a row of `decision_entries`, imported yet or not. No row if there is none."""
         self.index.refresh()
-        logged = self.index.by_id.get(key)
-        return rows_of(logged[:1]) if logged else rows_with_ids(self._table, [key])
+        logged = self.index.by_key.get(key)
+        return rows_of(logged[:1]) if logged else rows_of_decisions(self._table, as_rows([key]))
+
+    def find_closed(self, close: RecordedClose) -> pa.Table:
+        """As `find`. A close does not hold its decision's date, so the years up to its exit are searched."""
+        self.index.refresh()
+        for key in self.index.by_key:
+            if key.ticker == close.ticker and key.id == close.decision_id:
+                return self.find(key)
+        exit_year = from_day_number(close.exit_date).year
+        for part in reversed(self._table.parts(bucket_of(close.ticker))):
+            if year_of(part) <= exit_year:
+                rows = self._table.read_part(part).filter(pc.field("decision_id") == close.decision_id)
+                if rows.num_rows:
+                    return rows
+        return DECISION_ENTRIES.schema.empty_table()
 
     def store(self, entry: LogEntry) -> bool:
         """True if its key is new."""
-        key = entry.decision_id
+        key = entry.key
         self.index.refresh()  # a first, long read must not hold up other writers
         with self.index.file.lock():
             if key not in self:
@@ -60,12 +79,12 @@ class Logbook:
 
     def conflicts_with(self, entry: LogEntry) -> bool:
         """Whether its key is taken by other content."""
-        known = self.find(entry.decision_id)
+        known = self.find(entry.key)
         return bool(known.num_rows and not same_content(known, rows_of([entry]))[0])
 
     def as_first_made(self, entry: LogEntry) -> LogEntry:
         """For an entry stamped by the clock: the same call made again that day is the same decision."""
-        for time in self.find(entry.decision_id)["time"].to_pylist():
+        for time in self.find(entry.key)["time"].to_pylist():
             again = replace(entry, notes=entry.notes.model_copy(update={"time": time}))
             if not self.conflicts_with(again):
                 return again
@@ -75,7 +94,7 @@ class Logbook:
         file = self._kept_aside.file
         with file.lock():
             self._kept_aside.refresh()
-            if entry not in self._kept_aside.by_id.get(entry.decision_id, ()):
+            if entry not in self._kept_aside.by_key.get(entry.key, ()):
                 file.append_holding_lock(entry)
         logger.warning(
             "%s is stored with other content. The new one is kept aside in %s; `run --replace` lets it win.",

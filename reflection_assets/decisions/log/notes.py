@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
+from reflection_assets.domain.keys import normalize_source
 from reflection_assets.domain.limits import EARLIEST_DATE, LATEST_DATE, MAX_HOLDING_DAYS
-from reflection_assets.domain.terms import normalize_source
 from reflection_assets.errors import InputError
 
 _COMMENT = re.compile(r"<!--\s*+(?i:meta)\s*+(\{.*)")

@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from reflection_assets.decisions.log.format import Outcome
 from reflection_assets.domain.wording import percent
 from reflection_assets.home import Home
-from reflection_assets.storage.tables import fingerprint
+from reflection_assets.storage.digests import stored_digest
 
 
 def outcome_digest(decision_id: str, outcome: Outcome) -> str:
     figures = [None if figure is None else percent(figure) for figure in (outcome.raw_return, outcome.alpha)]
-    return fingerprint(decision_id, figures, outcome.days, " ".join(outcome.reflection.split()))
+    return stored_digest(decision_id, figures, outcome.days, " ".join(outcome.reflection.split()))
 
 
 class OwnOutcomes:

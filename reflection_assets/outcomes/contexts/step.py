@@ -18,10 +18,12 @@ from reflection_assets.outcomes.contexts.indicators import LOOKBACK, NAMES, feat
 from reflection_assets.outcomes.contexts.thesis_basis import basis_codes
 from reflection_assets.prices.bars import Bars, ticker_slices
 from reflection_assets.storage.arrays import dates, instants, integers, labels
-from reflection_assets.storage.incremental import Freshness, Summary, in_threads, state_name
+from reflection_assets.storage.freshness import fingerprint
+from reflection_assets.storage.incremental import Freshness, state_name
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES
-from reflection_assets.storage.tables import BUCKETS, fingerprint, part_name
+from reflection_assets.storage.tables import BUCKETS, Summary, part_name
+from reflection_assets.storage.threads import in_threads
 
 _RECENT_DAYS = 14  # spans the longest exchange holidays
 _DECISION_COLUMNS = ["decision_id", "ticker", "date", "time", "regime", "text"]

@@ -9,7 +9,7 @@ import pyarrow as pa
 from reflection_assets.config.settings import Settings
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.exchanges import benchmark_of, exchange_of
-from reflection_assets.domain.terms import directions
+from reflection_assets.domain.ratings import directions
 from reflection_assets.outcomes.returns.levels import first_hits, split_factors
 from reflection_assets.outcomes.returns.pending import FeedStatus, explain
 from reflection_assets.outcomes.returns.session_grid import Benchmark, SessionGrid, enters_later

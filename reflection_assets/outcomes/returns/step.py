@@ -3,33 +3,43 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.closes import closes_by_part, with_closes
+from reflection_assets.decisions.closes import recorded_closes, with_closes
 from reflection_assets.domain.calendars import calendar_of
-from reflection_assets.domain.clock import NEVER, seconds
+from reflection_assets.domain.clock import DAY, NEVER, seconds
 from reflection_assets.domain.exchanges import BY_SUFFIX, CRYPTO, exchange_of, has_unknown_suffix
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count
+from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.outcomes.returns.levels import BAR_COLUMNS
 from reflection_assets.outcomes.returns.measure import DECISION_COLUMNS, measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.session_grid import Benchmark
 from reflection_assets.prices.bars import Bars
+from reflection_assets.prices.files.source import changed_price_files
+from reflection_assets.prices.step import uses_yahoo
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.prices.yahoo.source import CLOSE_DELAY
 from reflection_assets.storage.arrays import align, integers, numbers
-from reflection_assets.storage.incremental import Freshness, Summary, in_threads, part_notes, state_name
+from reflection_assets.storage.disk import signature
+from reflection_assets.storage.freshness import Due, fingerprint
+from reflection_assets.storage.incremental import Freshness, part_notes, state_name
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS, realized_returns_with
-from reflection_assets.storage.tables import BUCKETS, bucket_of, fingerprint, part_name
+from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of, part_name
+from reflection_assets.storage.threads import in_threads
 
 logger = logging.getLogger(__name__)
 
+_LATE_BAR_DAYS = 3  # for this long, a bar that Yahoo lacks may only be late
 _RESTATED_BY = 5e-5  # less is the noise of a source's rounding
 
 
@@ -39,23 +49,61 @@ def update_returns(home: Home, *, buckets: Sequence[int] = BUCKETS) -> Summary:
     step.table.create()
     if restated:
         logger.warning("Restated %s: %s", count(len(restated), "return"), "; ".join(restated[:5]))
-    resolved, pending = return_counts(part_notes(home.warehouse, REALIZED_RETURNS))
+    progress = returns_progress(home)
     return {
-        "rows": resolved + pending.total(),
-        "resolved": resolved,
-        "pending": pending.total(),
+        "rows": progress.rows,
+        "resolved": progress.resolved,
+        "pending": progress.pending.total(),
         "restated": len(restated),
     }
 
 
-def return_counts(notes: Sequence[Summary]) -> tuple[int, Counter[str]]:
-    """From the notes on the table's parts: how many are resolved, and how many pending for each reason."""
-    pending: Counter[str] = sum((Counter(part["pending"]) for part in notes), Counter())
-    return sum(part["rows"] for part in notes) - pending.total(), pending
+@dataclass(frozen=True)
+class ReturnsProgress:
+    """How far the table has come, as its last update left it."""
+
+    rows: int
+    pending: Counter[str]  # by reason
+    next_due: int  # when the next open window closes
+    last_overdue: int  # when the newest window closed that still has no number; 0 if there is none
+    overdue_parts: list[str]
+    closes_seen: set[str]  # ids of recorded closes
+    closes_resolved: set[str]
+
+    @property
+    def resolved(self) -> int:
+        return self.rows - self.pending.total()
 
 
-def pending_by_reason(home: Home) -> Counter[str]:
-    return return_counts(part_notes(home.warehouse, REALIZED_RETURNS))[1]
+def returns_progress(home: Home) -> ReturnsProgress:
+    """Reads no table."""
+    parts = part_notes(home.warehouse, REALIZED_RETURNS)
+    return ReturnsProgress(
+        rows=sum(part["rows"] for part in parts),
+        pending=sum((Counter(part["pending"]) for part in parts), Counter()),
+        next_due=min((part["next_due"] for part in parts), default=NEVER),
+        last_overdue=max((part["last_overdue"] for part in parts), default=0),
+        overdue_parts=[part["part"] for part in parts if part["last_overdue"]],
+        closes_seen={close for part in parts for close in part["closes"]},
+        closes_resolved={close for part in parts for close in part["resolved_closes"]},
+    )
+
+
+def returns_due(home: Home) -> Iterator[Due]:
+    progress, now = returns_progress(home), seconds(home.now())
+    stored = home.warehouse.table(DECISION_ENTRIES).row_count()
+    if stored != progress.rows:
+        yield Due("decisions wait to be measured", stored)
+    if progress.next_due + (CLOSE_DELAY if uses_yahoo(home) and not home.as_of else 0) <= now:
+        yield Due("a pending window has closed", progress.next_due)
+    if unseen := {close.id for close in recorded_closes(home)} - progress.closes_seen:
+        yield Due("a real exit was recorded", sorted(unseen))
+    if not uses_yahoo(home):
+        with suppress(InputError):  # a missing folder is for a run to report
+            if progress.last_overdue and (changed := changed_price_files(home, PriceStore(home))):
+                yield Due("price files changed", [signature(path) for path in changed])
+    elif Reason.FEED_ERROR in progress.pending or progress.last_overdue > now - _LATE_BAR_DAYS * DAY:
+        yield Due("prices are still missing")
 
 
 def _resolved_among(rows: pa.Table, keys: list[str]) -> list[str]:
@@ -90,7 +138,8 @@ class _ReturnsStep:
             return []
         with warehouse.lock(state_name(REALIZED_RETURNS, bucket)):
             now, freshness = seconds(self._home.now()), Freshness(warehouse, REALIZED_RETURNS, bucket)
-            prices, closes = self._prices.table.signatures(), closes_by_part(self._home)
+            prices = self._prices.table.signatures()
+            closes = [close for close in recorded_closes(self._home) if bucket_of(close.ticker) == bucket]
             signatures = {part: self._decisions.signature(part) for part in parts}
             rules = fingerprint(
                 settings.returns, settings.prices.vouched, settings.review_agent.win_measure, self._feed
@@ -98,10 +147,10 @@ class _ReturnsStep:
 
             def inputs(part: str, benchmarks: list[str]) -> str:
                 used = [prices.get(part_name(number)) for number in (bucket, *map(bucket_of, benchmarks))]
-                return fingerprint(signatures[part], used, closes.get(part), rules)
+                return fingerprint(signatures[part], used, closes, rules)
 
             stale = {
-                part: with_closes(self._decisions.read_part(part, DECISION_COLUMNS), closes.get(part, {}))
+                part: with_closes(self._decisions.read_part(part, DECISION_COLUMNS), closes)
                 for part in sorted(parts)
                 if not freshness.is_fresh(
                     part, inputs(part, freshness.parts.get(part, {}).get("benchmarks", [])), now
@@ -113,7 +162,7 @@ class _ReturnsStep:
                 self.table.write_part(part, rows)
                 benchmarks = pc.unique(rows["benchmark"]).to_pylist()
                 reasons = rows["reason"].drop_null().value_counts().to_pylist()
-                recorded = closes.get(part, {})
+                recorded = {close.decision_id: close for close in closes}
                 still_open = integers(rows["due_at"], NEVER)
                 freshness.record(
                     part,
@@ -125,8 +174,8 @@ class _ReturnsStep:
                     pending={reason["values"]: reason["counts"] for reason in reasons},
                     next_due=int(still_open[still_open > now].min(initial=NEVER)),
                     last_overdue=int(still_open[still_open <= now].max(initial=0)),
-                    closes=[record["id"] for record in recorded.values()],
-                    resolved_closes=[recorded[key]["id"] for key in _resolved_among(rows, list(recorded))],
+                    closes=[record.id for record in recorded.values()],
+                    resolved_closes=[recorded[key].id for key in _resolved_among(rows, list(recorded))],
                 )
             freshness.save()
         return restated

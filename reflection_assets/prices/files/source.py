@@ -19,8 +19,9 @@ from reflection_assets.prices.stitch import deliver, last_day, stitch
 from reflection_assets.prices.store import PriceStore, as_price_rows
 from reflection_assets.storage.arrays import factorize, integers
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.incremental import in_threads
-from reflection_assets.storage.tables import BUCKETS, bucket_of, fingerprint
+from reflection_assets.storage.freshness import fingerprint
+from reflection_assets.storage.tables import BUCKETS, bucket_of
+from reflection_assets.storage.threads import in_threads
 
 logger = logging.getLogger(__name__)
 

@@ -165,7 +165,7 @@ class ContextIndex:
             for year in sorted({year_of(part) for part in signatures}, reverse=True)
         }
         # An entry that arrived resolved is shown at once, before any run has imported it.
-        unimported = [entry for entry in self._resolved if entry.decision_id not in self._reflected]
+        unimported = [entry for entry in self._resolved if entry.key not in self._reflected]
         own = self._own.refresh() if unimported else self._own
         arrivals = [entry for entry in unimported if not own.include(entry.decision_id, entry.outcome)]
         arrivals.sort(key=lambda entry: (entry.date, entry.ticker, entry.notes.source), reverse=True)

@@ -31,9 +31,9 @@ from reflection_assets.review.theses import quote_theses
 from reflection_assets.review.timeline import PendingCounter, Timeline, load_timeline
 from reflection_assets.review.weekly_table import WeeklyTable, publish
 from reflection_assets.review.weeks import TRAILING_WEEKS, WEEK, last_finished_week
-from reflection_assets.storage.incremental import Summary
+from reflection_assets.storage.freshness import fingerprint
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS
-from reflection_assets.storage.tables import fingerprint
+from reflection_assets.storage.tables import Summary
 
 logger = logging.getLogger(__name__)
 

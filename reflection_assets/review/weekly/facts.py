@@ -10,12 +10,12 @@ import numpy as np
 from reflection_assets.domain.clock import from_day_number
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
+from reflection_assets.lessons.changes import LessonChanges
 from reflection_assets.review.calls import Calls
 from reflection_assets.review.phrases import mean, mean_percent, share
 from reflection_assets.review.theses import quote_theses
 from reflection_assets.review.timeline import PendingCounter, Timeline, end_day
 from reflection_assets.review.weekly.biases import Bias, BiasFinder
-from reflection_assets.review.weekly.lesson_changes import LessonChanges
 from reflection_assets.review.weeks import TRAILING_WEEKS
 
 _BREAKDOWNS = ("rating", "regime", "source")

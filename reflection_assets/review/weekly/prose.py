@@ -3,7 +3,7 @@
 from reflection_assets.home import Home
 from reflection_assets.llm.ask import ask, saved_answer
 from reflection_assets.llm.prompts import as_data, render_prompt
-from reflection_assets.storage.tables import fingerprint
+from reflection_assets.storage.digests import stored_digest
 
 
 def saved_prose(home: Home, report: str) -> str | None:
@@ -16,4 +16,4 @@ def ask_for_prose(home: Home, report: str) -> str:
 
 def _key(report: str) -> str:
     # The figures as shown, not at full precision: a dividend rescales prices and moves only last digits.
-    return f"weekly-{fingerprint(report)}"
+    return f"weekly-{stored_digest(report)}"

@@ -17,8 +17,8 @@ from reflection_assets.review.weekly.facts import WeekFacts, gather_facts
 from reflection_assets.review.weekly.prose import ask_for_prose, saved_prose
 from reflection_assets.review.weekly_table import WeeklyTable, publish
 from reflection_assets.review.weeks import last_finished_week
-from reflection_assets.storage.incremental import Summary
 from reflection_assets.storage.schemas.review import WEEKLY_REPORTS
+from reflection_assets.storage.tables import Summary
 
 logger = logging.getLogger(__name__)
 

@@ -1,0 +1,47 @@
+"""Typed notes under `data/state/`. Losing them costs only recomputation."""
+
+import json
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter
+
+from reflection_assets.storage.disk import replace_file
+
+State = TypeVar("State")
+
+
+class StateFile(Generic[State]):
+    """Holds one dataclass of the type `kind`. Its fields need defaults, which stand in for lost notes."""
+
+    def __init__(self, path: Path, kind: type[State]) -> None:
+        self.path = path
+        self._adapter = _adapter(kind)  # type: ignore[arg-type]
+
+    def load(self) -> State:
+        try:
+            saved = json.loads(self.path.read_bytes())
+            return self._adapter.validate_python(saved["state"] if saved["release"] == _release() else {})
+        except (OSError, ValueError, KeyError, TypeError):
+            return self._adapter.validate_python({})
+
+    def save(self, state: State) -> None:
+        """Call it after the tables are written, under the same lock."""
+        if state != self.load():
+            content = json.dumps(
+                {"release": _release(), "state": self._adapter.dump_python(state)}, default=str
+            )
+            replace_file(self.path, content.encode(), durable=False)
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter:
+    return TypeAdapter(kind)
+
+
+@cache
+def _release() -> list[str]:
+    """Another release may compute differently, so the notes of one are void for the next."""
+    return [version("reflection-assets"), version("exchange-calendars")]
