@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from reflection_assets.domain.setups import setup_codes
+from reflection_assets.domain.terms import REGIMES, Regime
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE, market_codes, side_codes
 from reflection_assets.lessons.history import History, read_events
 from reflection_assets.lessons.ranking import Ranking
+from reflection_assets.storage.arrays import codes_in, integers, numbers
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 _VERDICT = IS_POSITIVE.astype(np.int8) - IS_NEGATIVE
@@ -17,6 +21,18 @@ _VERDICT = IS_POSITIVE.astype(np.int8) - IS_NEGATIVE
 class Stances:
     verdict: np.ndarray  # 1 if the top lesson on the call's side supported it, -1 if it warned, else 0
     had_lessons: np.ndarray
+
+
+def stances_of(home: Home, calls: pa.Table) -> pa.Table:
+    """Takes `decided_at`, `direction`, `regime`, `rsi` and `trend`, and gives a row for each call.
+
+    `stance` is 1 if the top lesson on the call's side supported it, -1 if it warned, else 0.
+    `had_lessons` says whether any lesson matched its market.
+    """
+    setups = setup_codes(numbers(calls["rsi"]), integers(calls["trend"], 0))
+    regimes = codes_in(calls["regime"], REGIMES, missing=REGIMES.index(Regime.UNKNOWN))
+    found = stances(home, integers(calls["decided_at"]), setups, regimes, integers(calls["direction"]))
+    return pa.table({"stance": found.verdict, "had_lessons": found.had_lessons})
 
 
 def stances(
