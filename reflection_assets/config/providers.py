@@ -1,0 +1,36 @@
+"""The table of model providers. A new one is a module that meets `llm.provider.Provider`, and a row here."""
+
+import os
+from dataclasses import dataclass
+
+# The values of `llm.provider` that name no provider.
+AUTO = "auto"  # the default provider if its key is set, and then only for picks with a thesis
+RULES = "rules"  # no model at all
+
+
+@dataclass(frozen=True)
+class Vendor:
+    """What is known of a provider without importing its module."""
+
+    label: str  # what messages call its model
+    provider_class: str  # as `module:Class`
+    key_variable: str  # in the environment
+    needs_key: bool = True
+    key_prefix: str | None = None  # tells a key that was pasted into config.yaml
+
+    def key(self) -> str:
+        """The API key, or "" if none is set."""
+        return os.environ.get(self.key_variable, "").strip()
+
+
+PROVIDERS = {
+    "anthropic": Vendor(
+        label="Claude",
+        provider_class="reflection_assets.llm.anthropic.client:Claude",
+        key_variable="ANTHROPIC_API_KEY",
+        key_prefix="sk-ant-",
+    ),
+}
+# `auto` means this one alone, so that a key set for other work never starts to cost money here.
+DEFAULT_PROVIDER = "anthropic"
+DEFAULT_MODEL = "claude-haiku-4-5"
