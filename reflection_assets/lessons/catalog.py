@@ -1,130 +1,104 @@
-"""Every lesson that can be learned, and how alike two markets are.
+"""The catalog: a table of every lesson that can be learned, with a `Statement` for a row.
 
-A lesson is a side, an outcome, a setup, a regime and what the thesis rested on. Two calls that agree
-on these say the same thing, so they merge, however their reflections are worded. A lesson's position
-in this catalog indexes every array of the memory.
+Two calls that agree on a statement's columns say the same thing, so they merge, however their reflections
+are worded. Every array "by lesson" in this package has one item for each row.
 """
 
 import hashlib
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
 
-from reflection_assets.domain.setups import BASES, SETUPS, Setup
-from reflection_assets.domain.terms import REGIMES
+from reflection_assets.domain.terms import Basis, Side
 from reflection_assets.domain.wording import count
+from reflection_assets.lessons.markets import MARKET_ROW, MARKETS, Market
 
-SIDES = ("long", "short", "hold")
-LONG, SHORT, HOLD = range(3)
 FLAT = 0.02  # a Hold is borne out by a smaller move than this
-_KINDS = (
-    ("long", "positive"),
-    ("long", "negative"),
-    ("short", "positive"),
-    ("short", "negative"),
-    ("hold", "unknown"),
-)
-_BAND_CENTRES = (22, 38, 50, 62, 78)
-_RSI_WIDTH = 16  # neighbouring middle bands are 0.57 alike; an extreme and its neighbour, 0.37
-_OTHER_TREND = 0.75
-_OTHER_REGIME = 0.9
-_ON_BASIS = {"factual": "", "subjective": " on news or opinion", "mixed": " on a mix of data and opinion"}
-_CALLS = {"long": ("buy", "buys"), "short": ("sell", "sells")}
-_RESULTS = {
-    ("return", "positive"): "won",
-    ("return", "negative"): "lost",
-    ("alpha", "positive"): "won against the benchmark",
-    ("alpha", "negative"): "lost against the benchmark",
+SIDE_OF_DIRECTION = {1: Side.LONG, -1: Side.SHORT, 0: Side.HOLD}
+_ON_BASIS = {
+    Basis.FACTUAL: "",
+    Basis.SUBJECTIVE: " on news or opinion",
+    Basis.MIXED: " on a mix of data and opinion",
 }
+
+
+class LessonType(StrEnum):
+    POSITIVE = "positive"  # "do", from a win
+    NEGATIVE = "negative"  # "do not", from a loss
+    UNKNOWN = "unknown"  # from a Hold
 
 
 @dataclass(frozen=True)
 class Statement:
-    side: str
-    lesson_type: str
-    setup: Setup
-    regime: str
-    source_type: str
+    """What a lesson says, without its evidence."""
+
+    side: Side
+    lesson_type: LessonType
+    market: Market
+    basis: Basis
 
     @cached_property
     def lesson_id(self) -> str:
-        # Stored in logs and prompts: what goes into this hash must never change.
-        parts = (
-            self.side,
-            self.lesson_type,
-            self.setup.band,
-            self.setup.trend,
-            self.regime,
-            self.source_type,
-        )
-        key = "/".join(map(str, parts))
+        """Logs and prompts store it, so what goes into the hash is frozen."""
+        setup, regime = self.market
+        key = f"{self.side}/{self.lesson_type}/{setup.band}/{setup.trend}/{regime}/{self.basis}"
         return "L-" + hashlib.blake2b(key.encode(), digest_size=3).hexdigest()
 
     @cached_property
     def conditions(self) -> str:
-        return self.setup.describe(self.regime)
+        return self.market.setup.describe(self.market.regime)
+
+    def opposite(self) -> "Statement":
+        """Turns "do" into "do not", and back. A Hold's lesson is its own opposite."""
+        was_good = self.lesson_type == LessonType.POSITIVE
+        return replace(self, lesson_type=_type_taught(self.side, good=not was_good))
 
     def sentence(self, helpful: int, harmful: int, win_measure: str) -> str:
-        where = f"{_ON_BASIS[self.source_type]} {self.conditions}"
+        """For example: Do not buy at RSI above 70 in a ranging market; such buys lost 14 times in 19."""
+        where = f"{_ON_BASIS[self.basis]} {self.conditions}"
         tally = f"{count(helpful, 'time')} in {helpful + harmful:,}"
-        if self.side == "hold":
+        if self.side == Side.HOLD:
             level = "the benchmark" if win_measure == "alpha" else "its price"
             return f"Hold{where}; the stock stayed within {FLAT:.0%} of {level} {tally}."
-        verb, calls = _CALLS[self.side]
-        advice = f"Do not {verb}" if self.lesson_type == "negative" else f"Favour {calls}"
-        return f"{advice}{where}; such {calls} {_RESULTS[win_measure, self.lesson_type]} {tally}."
+        verb = "buy" if self.side == Side.LONG else "sell"
+        against = " against the benchmark" if win_measure == "alpha" else ""
+        if self.lesson_type == LessonType.NEGATIVE:
+            return f"Do not {verb}{where}; such {verb}s lost{against} {tally}."
+        return f"Favour {verb}s{where}; such {verb}s won{against} {tally}."
 
 
-STATEMENTS = [
-    Statement(side, kind, setup, regime, basis)
-    for (side, kind), setup, regime, basis in product(_KINDS, SETUPS, REGIMES, BASES)
+def _type_taught(side: Side, *, good: bool) -> LessonType:
+    if side == Side.HOLD:
+        return LessonType.UNKNOWN
+    return LessonType.POSITIVE if good else LessonType.NEGATIVE
+
+
+# The order of the rows breaks ties, in rankings and in the stored tables.
+_KINDS = dict.fromkeys((side, _type_taught(side, good=good)) for side, good in product(Side, (True, False)))
+CATALOG = [
+    Statement(side, kind, market, basis) for (side, kind), market, basis in product(_KINDS, MARKETS, Basis)
 ]
-LESSON_IDS = [statement.lesson_id for statement in STATEMENTS]
-SIZE = len(STATEMENTS)
-SIDE = np.array([SIDES.index(statement.side) for statement in STATEMENTS])
-REGIME = np.array([REGIMES.index(statement.regime) for statement in STATEMENTS])
-BASIS = np.array([BASES.index(statement.source_type) for statement in STATEMENTS])
-IS_POSITIVE = np.array([statement.lesson_type == "positive" for statement in STATEMENTS])
-IS_NEGATIVE = np.array([statement.lesson_type == "negative" for statement in STATEMENTS])
-MARKETS = len(SETUPS) * len(REGIMES)
-# "Do" for "do not", and the reverse. A Hold's lesson has no opposite, and stands for its own.
-OPPOSITE = np.arange(SIZE) + MARKETS * len(BASES) * (IS_POSITIVE.astype(int) - IS_NEGATIVE)
+ROW_OF = {statement: row for row, statement in enumerate(CATALOG)}
+ROW_OF_ID = {statement.lesson_id: row for row, statement in enumerate(CATALOG)}
+
+# Columns, by lesson.
+LESSON_IDS = list(ROW_OF_ID)
+SIDE = np.array([statement.side for statement in CATALOG])
+BASIS = np.array([statement.basis for statement in CATALOG])
+MARKET = np.array([MARKET_ROW[statement.market] for statement in CATALOG])
+OPPOSITE = np.array([ROW_OF[statement.opposite()] for statement in CATALOG])
+IS_POSITIVE = np.array([statement.lesson_type == LessonType.POSITIVE for statement in CATALOG])
+IS_NEGATIVE = np.array([statement.lesson_type == LessonType.NEGATIVE for statement in CATALOG])
+IS_HOLD = SIDE == Side.HOLD
+# By market, then lesson.
+SIMILARITY = np.array([[market.similarity(other) for other in MARKETS] for market in MARKETS])[:, MARKET]
 
 
-def market_codes(setups: np.ndarray, regimes: np.ndarray) -> np.ndarray:
-    """A market is a setup in a regime."""
-    return setups * len(REGIMES) + regimes
-
-
-def side_codes(directions: np.ndarray) -> np.ndarray:
-    return np.array([HOLD, LONG, SHORT])[directions]
-
-
-def lesson_codes(sides: np.ndarray, good: np.ndarray, markets: np.ndarray, bases: np.ndarray) -> np.ndarray:
-    """The lesson that each outcome teaches."""
-    kinds = 2 * sides + ((sides != HOLD) & ~good)
-    return (kinds * MARKETS + markets) * len(BASES) + bases
-
-
-def _alike(setup: Setup, regime: str, other: Setup, other_regime: str) -> float:
-    if setup.band is None or other.band is None:
-        similarity = float(setup.band == other.band)
-    else:
-        similarity = float(
-            np.exp(-(((_BAND_CENTRES[setup.band] - _BAND_CENTRES[other.band]) / _RSI_WIDTH) ** 2))
-        )
-    if setup.trend * other.trend < 0:
-        similarity *= _OTHER_TREND
-    return (
-        similarity
-        if regime == other_regime or "unknown" in (regime, other_regime)
-        else similarity * _OTHER_REGIME
-    )
-
-
-_BETWEEN_MARKETS = np.array(
-    [[_alike(*a, *b) for b in product(SETUPS, REGIMES)] for a in product(SETUPS, REGIMES)]
-)
-SIMILARITY = _BETWEEN_MARKETS[:, np.arange(SIZE) // len(BASES) % MARKETS]  # by market, then lesson
+@cache
+def lessons_taught(side: Side, *, good: bool) -> np.ndarray:
+    """The row of the lesson that such a call teaches, by its market and then its basis."""
+    kind = _type_taught(side, good=good)
+    return np.array([[ROW_OF[Statement(side, kind, market, basis)] for basis in Basis] for market in MARKETS])

@@ -6,9 +6,8 @@ import numpy as np
 
 from reflection_assets.domain.clock import DAY
 from reflection_assets.home import Home
-from reflection_assets.lessons.history import History, read_events
-from reflection_assets.storage.arrays import integers
-from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.lessons.catalog import LESSON_IDS
+from reflection_assets.lessons.history import read_history
 
 
 @dataclass(frozen=True)
@@ -19,21 +18,22 @@ class LessonChanges:
 
 
 class LessonHistory:
+    """Reads the events once, for many weeks. `learned_at` holds seconds, by lesson id."""
+
     def __init__(self, home: Home) -> None:
-        events = read_events(home.warehouse.table(LESSON_EVENTS))
-        self._history = History(events, home.settings.review_agent.win_measure)
-        first = events.group_by("lesson_id").aggregate([("known_at", "min")])
-        moments = integers(first["known_at_min"]).tolist()
-        self.learned_at = dict(zip(first["lesson_id"].to_pylist(), moments, strict=True))
+        self._history = read_history(home)
+        self.learned_at = {LESSON_IDS[row]: moment for row, moment in self._history.learned_at.items()}
 
     def changes(self, start_day: int, end_day: int) -> LessonChanges:
-        before, after = self._history.at(start_day * DAY), self._history.at(end_day * DAY)
-        by_evidence = np.argsort(-after.strength(), kind="stable")
+        """From 00:00 UTC of one day number to that of the other."""
+        before = self._history.at(start_day * DAY)
+        after = self._history.at(end_day * DAY)
+        strongest_first = np.argsort(-after.strength(), kind="stable")
 
-        def texts(marks: np.ndarray) -> dict[str, str]:
-            codes = by_evidence[marks[by_evidence]].tolist()
-            lessons = (self._history.lesson(code, after, end_day * DAY) for code in codes)
-            return {lesson.lesson_id: lesson.text for lesson in lessons}
+        def texts(chosen: np.ndarray) -> dict[str, str]:
+            rows = strongest_first[chosen[strongest_first]].tolist()
+            return {LESSON_IDS[row]: self._history.lesson(row, after, end_day * DAY).text for row in rows}
 
-        gained, retired = texts(after.active & ~before.active), texts(before.active & ~after.active)
-        return LessonChanges(gained, retired, int(after.active.sum()))
+        gained = texts(after.active & ~before.active)
+        retired = texts(before.active & ~after.active)
+        return LessonChanges(gained, retired, active=int(after.active.sum()))

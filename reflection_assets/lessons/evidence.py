@@ -1,112 +1,92 @@
-"""The outcomes that lessons are learned from, in the order in which they became known."""
+"""The evidence: a table of the closed calls that lessons are learned from.
+
+Its columns are `decision_id`, the model's `advice` if it gave any, and the fields of `Outcomes`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.analysis.repeats import call_keys, first_known
+from reflection_assets.analysis.calls import calls_in
 from reflection_assets.domain.clock import DAY
-from reflection_assets.domain.ratings import RATINGS, directions
-from reflection_assets.domain.setups import BASES, setup_codes
-from reflection_assets.domain.terms import REGIMES
+from reflection_assets.domain.setups import BASES
 from reflection_assets.home import Home
-from reflection_assets.lessons.catalog import FLAT, HOLD, OPPOSITE, lesson_codes, market_codes, side_codes
-from reflection_assets.storage.arrays import align, codes_in, factorize, integers, numbers
-from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.storage.schemas.reflections import REFLECTIONS
-from reflection_assets.storage.threads import in_threads
+from reflection_assets.lessons.catalog import FLAT, SIDE_OF_DIRECTION, lessons_taught
+from reflection_assets.lessons.markets import market_rows
+from reflection_assets.storage.arrays import codes_in, flags, integers, numbers
 
-SOURCES = (REALIZED_RETURNS, MARKET_CONTEXTS, REFLECTIONS)
-_RETURN_COLUMNS = ["decision_id", "ticker", "date", "rating", "known_at", "won"]
-_CONTEXT_COLUMNS = ["decision_id", "decided_at", "regime", "rsi", "trend", "thesis_basis"]
+_MOVE = {"return": "raw_return", "alpha": "alpha"}  # by win measure
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Arrays with one item per outcome."""
+class Outcomes:
+    """Rows of evidence as arrays, which a replay slices thousands of times. Times are in seconds."""
 
-    known_at: np.ndarray
-    exit_day: np.ndarray
     decided_at: np.ndarray
-    side: np.ndarray
-    market: np.ndarray
-    basis: np.ndarray
-    good: np.ndarray  # it won; for a Hold, the stock stayed flat
-
-    def __len__(self) -> int:
-        return len(self.known_at)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Evidence":
-        return Evidence(*(values[rows] for values in vars(self).values()))
+    known_at: np.ndarray
+    taught: np.ndarray  # the lesson's row in the catalog
+    good: np.ndarray  # the call won; for a Hold, the stock stayed flat
 
     @classmethod
-    def of(cls, rows: pa.Table) -> "Evidence":
-        return cls(*(rows[field.name].to_numpy() for field in fields(cls)))
+    def of(cls, evidence: pa.Table) -> "Outcomes":
+        return cls(**{field.name: evidence[field.name].to_numpy() for field in fields(cls)})
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Outcomes":
+        return Outcomes(**{name: values[rows] for name, values in vars(self).items()})
 
     def seen_until(self) -> np.ndarray:
         """The moment whose memory each call met: when it was made, and never its own close."""
         return np.minimum(self.decided_at, self.known_at - 1)
 
-    def taught(self) -> np.ndarray:
-        return lesson_codes(self.side, self.good, self.market, self.basis)
 
-    def contradicted(self) -> np.ndarray:
-        return OPPOSITE[self.taught()]
+def exit_days(known_at: np.ndarray) -> np.ndarray:
+    """Day numbers. A close at midnight belongs to the day that it ends."""
+    return (known_at - 1) // DAY
 
 
-def evidence_rows(returns: pa.Table, contexts: pa.Table, reflections: pa.Table, win_measure: str) -> pa.Table:
-    """Evidence's columns, with decision_id and advice, from tables that are aligned row by row."""
-    direction, known_at = directions(returns["rating"]), integers(returns["known_at"])
-    sides = side_codes(direction)
-    usable = (
-        (known_at >= 0)
-        & (codes_in(returns["rating"], RATINGS) >= 0)
-        & (integers(contexts["decided_at"]) >= 0)
-    )
-    kept = first_known(
-        call_keys(factorize(returns["ticker"])[0], integers(returns["date"]), direction), known_at, usable
-    )
+def columns_needed(win_measure: str) -> list[str]:
+    """Of the table of calls."""
+    result = ["direction", "known_at", "is_first_known", "won", _MOVE[win_measure]]
+    context = ["decided_at", "regime", "rsi", "trend", "thesis_basis"]
+    return ["decision_id", *result, *context, "lesson", "source_type"]
 
-    move = numbers(returns["alpha" if win_measure == "alpha" else "raw_return"])
-    setups = setup_codes(numbers(contexts["rsi"]), integers(contexts["trend"], 0))
+
+def evidence_of(calls: pa.Table, win_measure: str) -> pa.Table:
+    """A call counts once it has a result and a market. It needs no reflection."""
+    stayed_flat = np.abs(numbers(calls[_MOVE[win_measure]])) < FLAT
+    good = np.where(integers(calls["direction"]) == 0, stayed_flat, flags(calls["won"]))
     columns = {
-        "decision_id": returns["decision_id"],
-        "advice": reflections["lesson"],
-        "known_at": known_at,
-        "exit_day": (known_at - 1) // DAY,
-        "decided_at": integers(contexts["decided_at"]),
-        "side": sides,
-        "market": market_codes(setups, codes_in(contexts["regime"], REGIMES)),
-        "basis": codes_in(pc.coalesce(reflections["source_type"], contexts["thesis_basis"]), BASES),
-        "good": np.where(sides == HOLD, np.abs(move) < FLAT, integers(returns["won"], 0) == 1),
+        "decision_id": calls["decision_id"],
+        "advice": calls["lesson"],
+        "decided_at": integers(calls["decided_at"]),
+        "known_at": integers(calls["known_at"]),
+        "taught": _taught_by(calls, good),
+        "good": good,
     }
-    return pa.table(columns).filter(kept)
+    return pa.table(columns).filter(pc.and_(calls["is_first_known"], calls["decided_at"].is_valid()))
 
 
-def read_part_evidence(home: Home, part: str) -> pa.Table:
-    table, win_measure = home.warehouse.table, home.settings.review_agent.win_measure
-    measure = "alpha" if win_measure == "alpha" else "raw_return"
-    returns = table(REALIZED_RETURNS).read_part(part, [*_RETURN_COLUMNS, measure])
-    contexts = align(table(MARKET_CONTEXTS).read_part(part, _CONTEXT_COLUMNS), returns["decision_id"])
-    # The model's view of a thesis is optional: lessons never wait on it.
-    reflections = table(REFLECTIONS).read_part(part, ["lesson", "source_type"])
-    if reflections["source_type"].null_count == reflections["lesson"].null_count == reflections.num_rows:
-        reflections = reflections.take(pa.nulls(returns.num_rows, pa.int32()))
-    else:
-        reflections = table(REFLECTIONS).read_part(part, ["decision_id", "lesson", "source_type"])
-        reflections = align(reflections, returns["decision_id"])
-    return evidence_rows(returns, contexts, reflections, win_measure)
+def _taught_by(calls: pa.Table, good: np.ndarray) -> np.ndarray:
+    directions = integers(calls["direction"])
+    markets = market_rows(calls)
+    bases = codes_in(pc.coalesce(calls["source_type"], calls["thesis_basis"]), BASES)
+    taught = np.empty(len(calls), int)
+    for (direction, side), is_good in product(SIDE_OF_DIRECTION.items(), (True, False)):
+        such = np.flatnonzero((directions == direction) & (good == is_good))
+        taught[such] = lessons_taught(side, good=is_good)[markets[such], bases[such]]
+    return taught
 
 
-def read_evidence(home: Home) -> pa.Table:
-    parts = home.warehouse.table(REALIZED_RETURNS).parts() or ["none"]
-    return in_known_order(in_threads(partial(read_part_evidence, home), parts))
+def evidence_in(home: Home, part: str) -> pa.Table:
+    """The evidence of one stored part."""
+    win_measure = home.settings.review_agent.win_measure
+    return evidence_of(calls_in(home, part, columns_needed(win_measure)), win_measure)
 
 
 def in_known_order(parts: Sequence[pa.Table]) -> pa.Table:
-    rows = pa.concat_tables(parts).combine_chunks()
-    return rows.take(np.argsort(rows["known_at"].to_numpy(), kind="stable"))
+    evidence = pa.concat_tables(parts).combine_chunks()
+    return evidence.take(np.argsort(evidence["known_at"].to_numpy(), kind="stable"))

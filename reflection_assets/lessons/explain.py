@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
-from reflection_assets.domain.clock import from_day_number
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.lessons.catalog import HOLD, LESSON_IDS
-from reflection_assets.lessons.evidence import Evidence, read_evidence
-from reflection_assets.lessons.history import History, Lesson, read_events
-from reflection_assets.lessons.learning import LOWER, RAISE, Rules
-from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.lessons.catalog import IS_HOLD, OPPOSITE, ROW_OF_ID
+from reflection_assets.lessons.evidence import Outcomes, evidence_in, exit_days, in_known_order
+from reflection_assets.lessons.history import Lesson, read_history
+from reflection_assets.lessons.learning import Learner
+from reflection_assets.storage.arrays import dates
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.tables import NO_PART
+from reflection_assets.storage.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -25,27 +29,25 @@ class Contribution:
 
 
 def explain_lesson(home: Home, lesson_id: str, cutoff: int) -> tuple[Lesson, list[Contribution]]:
-    settings = home.settings.review_agent
-    history = History(read_events(home.warehouse.table(LESSON_EVENTS)), settings.win_measure)
-    standing, canonical = history.at(cutoff), "L-" + lesson_id.strip().lower().removeprefix("l-")
-    if canonical not in LESSON_IDS or not standing.learned[code := LESSON_IDS.index(canonical)]:
+    """The lesson at `cutoff`, and each call that counted for it or moved it, oldest first."""
+    history = read_history(home)
+    standing = history.at(cutoff)
+    row = ROW_OF_ID.get("L-" + lesson_id.strip().lower().removeprefix("l-"))
+    if row is None or not standing.learned[row]:
         raise InputError(f"There is no lesson {lesson_id}. `reflection-assets lessons` lists them.")
-    rows = read_evidence(home)
-    outcomes = Evidence.of(rows)
-    moved = Rules(settings).moved_by(code, outcomes, history.was_active(code, outcomes.seen_until()))
-    own = (outcomes.taught() == code) | (outcomes.contradicted() == code)
-    borne_out = np.where(outcomes.side == HOLD, outcomes.good, outcomes.taught() == code)
-    behind = np.flatnonzero((own | (moved != 0)) & (outcomes.known_at <= cutoff))
-    after = history.confidence_of(code, outcomes.known_at[behind]).tolist()
-    return history.lesson(code, standing, cutoff), [
-        Contribution(
-            key,
-            from_day_number(outcomes.exit_day[row]),
-            bool(borne_out[row]) if own[row] else None,
-            (1.0, RAISE, LOWER)[moved[row]],
-            confidence,
-        )
-        for row, key, confidence in zip(
-            behind, rows["decision_id"].take(behind).to_pylist(), after, strict=True
-        )
-    ]
+    parts = home.warehouse.table(REALIZED_RETURNS).parts() or [NO_PART]
+    evidence = in_known_order(in_threads(partial(evidence_in, home), parts))
+    outcomes = Outcomes.of(evidence)
+    was_active = history.active_by_close()[history.closes_seen(outcomes.seen_until()), row]
+    factors = Learner(home.settings.review_agent).factors(row, outcomes, was_active)
+    is_counted = np.isin(outcomes.taught, [row, OPPOSITE[row]])
+    borne_out = outcomes.good if IS_HOLD[row] else outcomes.taught == row
+    columns = {
+        "decision_id": evidence["decision_id"],
+        "exit_date": dates(exit_days(outcomes.known_at)),
+        "borne_out": pa.array(borne_out, mask=~is_counted),
+        "factor": factors,
+        "confidence_after": history.confidence_of(row, outcomes.known_at),
+    }
+    behind = pa.table(columns).filter((is_counted | (factors != 1)) & (outcomes.known_at <= cutoff))
+    return history.lesson(row, standing, cutoff), [Contribution(**call) for call in behind.to_pylist()]

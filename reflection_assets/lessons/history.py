@@ -7,13 +7,14 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.domain.clock import NEVER, from_day_number
-from reflection_assets.lessons.catalog import LESSON_IDS, OPPOSITE, SIZE, STATEMENTS
+from reflection_assets.domain.clock import from_day_number
+from reflection_assets.home import Home
+from reflection_assets.lessons.catalog import CATALOG, LESSON_IDS, OPPOSITE
 from reflection_assets.lessons.learning import START, Standing
-from reflection_assets.storage.arrays import codes_in, integers, numbers
-from reflection_assets.storage.tables import StoredTable
+from reflection_assets.storage.arrays import codes_in, flags, integers, numbers
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
-_TIME_BITS = 40
+_COLUMNS = ["lesson_id", "date", "known_at", "confidence", "helpful", "harmful", "active", "advice"]
 
 
 @dataclass(frozen=True)
@@ -37,89 +38,92 @@ class Lesson:
     matched: bool = False
 
 
-def read_events(table: StoredTable, parts: Iterable[str] | None = None) -> pa.Table:
-    """The columns of `lesson_events` that a History needs."""
-    return table.read(
-        ["lesson_id", "date", "known_at", "confidence", "helpful", "harmful", "active", "advice"], parts
-    )
-
-
 class History:
+    """Takes events in the order of `known_at`. Its methods name a lesson by its row in the catalog."""
+
     def __init__(self, events: pa.Table, win_measure: str) -> None:
-        """`events` are in the order of `known_at`."""
-        lessons, known_at = codes_in(events["lesson_id"], LESSON_IDS), integers(events["known_at"])
-        order = np.argsort(lessons.astype(np.int16), kind="stable")
         self._win_measure = win_measure
-        self.closes = known_at[np.flatnonzero(np.diff(known_at, prepend=-1))]
-        # Item 0 of each array stands for "not learned yet".
-        self._keys = np.append(-1, (lessons << _TIME_BITS | known_at)[order])
-        self._active = np.append(False, integers(events["active"])[order] == 1)
-        self._confidence = np.append(START, numbers(events["confidence"])[order])
-        self._helpful, self._harmful = (
-            np.append(0, integers(events[name])[order]) for name in ("helpful", "harmful")
-        )
-        first = order[np.flatnonzero(np.diff(lessons[order], prepend=-1))]
-        learned = lessons[first]
-        self._first_seen = dict(
-            zip(learned.tolist(), map(from_day_number, integers(events["date"])[first]), strict=True)
-        )
-        advised = np.flatnonzero(events["advice"].is_valid().to_numpy())
-        self.advice = {
-            int(lessons[row]): (int(known_at[row]), events["advice"][row].as_py()) for row in advised
-        }
+        lessons = codes_in(events["lesson_id"], LESSON_IDS)
+        known_at = integers(events["known_at"])
+        starts_close = np.diff(known_at, prepend=-1) != 0
+        self.closes = known_at[starts_close]
+        # Events count from 1. Event 0 is where every lesson starts: not learned yet.
+        self._active = np.append(False, flags(events["active"]))
+        self._confidence = np.append(START, numbers(events["confidence"]))
+        self._helpful = np.append(0, integers(events["helpful"]))
+        self._harmful = np.append(0, integers(events["harmful"]))
+        # By the number of closes seen, then lesson: its latest event.
+        self._latest = np.zeros((len(self.closes) + 1, len(CATALOG)), np.int32)
+        self._latest[starts_close.cumsum(), lessons] = np.arange(1, len(events) + 1)
+        np.maximum.accumulate(self._latest, out=self._latest)
+
+        learned, first = np.unique(lessons.astype(np.int16), return_index=True)
+        self.learned_at = dict(zip(learned.tolist(), known_at[first].tolist(), strict=True))
+        first_days = map(from_day_number, integers(events["date"])[first])
+        self._first_seen = dict(zip(learned.tolist(), first_days, strict=True))
+        advised = np.flatnonzero(flags(events["advice"].is_valid()))
+        self.advised_at = {int(lessons[event]): int(known_at[event]) for event in advised}
+        self._advice = {int(lessons[event]): events["advice"][event].as_py() for event in advised}
+
+    def closes_seen(self, cutoffs: np.ndarray | int) -> np.ndarray:
+        """How many closes were known at each cutoff."""
+        return np.asarray(np.searchsorted(self.closes, cutoffs, "right"))
 
     def at(self, cutoff: int) -> Standing:
-        rows = self._rows(np.arange(SIZE), np.array(cutoff))
-        helpful = self._helpful[rows]
+        events = self._latest[self.closes_seen(cutoff)]
+        learned = events > 0
+        helpful = self._helpful[events]
         # A lesson has no events before it is learned, but its opposite has counted the calls against it.
-        harmful = np.where(rows > 0, self._harmful[rows], helpful[OPPOSITE])
-        return Standing(rows > 0, self._active[rows], self._confidence[rows], helpful, harmful)
+        harmful = np.where(learned, self._harmful[events], helpful[OPPOSITE])
+        return Standing(learned, self._active[events], self._confidence[events], helpful, harmful)
 
-    def was_active(self, lesson: int, cutoffs: np.ndarray) -> np.ndarray:
-        return self._active[self._rows(np.array(lesson), cutoffs)]
+    def active_by_close(self) -> np.ndarray:
+        """By the number of closes seen, then lesson."""
+        return self._active[self._latest]
 
     def confidence_of(self, lesson: int, cutoffs: np.ndarray) -> np.ndarray:
-        return self._confidence[self._rows(np.array(lesson), cutoffs)]
-
-    def _rows(self, lessons: np.ndarray, cutoffs: np.ndarray) -> np.ndarray:
-        keys = lessons << _TIME_BITS | np.clip(cutoffs, 0, 2**_TIME_BITS - 1)
-        rows = np.searchsorted(self._keys, keys, "right") - 1
-        return np.where(self._keys[rows] >> _TIME_BITS == lessons, rows, 0)
+        return self._confidence[self._latest[self.closes_seen(cutoffs), lesson]]
 
     def lesson(
         self,
-        code: int,
+        row: int,
         standing: Standing,
         cutoff: int,
         similarity: float | None = None,
         score: float | None = None,
     ) -> Lesson:
-        statement, helpful, harmful = (
-            STATEMENTS[code],
-            int(standing.helpful[code]),
-            int(standing.harmful[code]),
-        )
+        """Worded with the evidence of `standing`, and with the model's advice if `cutoff` knew it."""
+        statement = CATALOG[row]
+        helpful = int(standing.helpful[row])
+        harmful = int(standing.harmful[row])
         text = statement.sentence(helpful, harmful, self._win_measure)
-        advised_at, advice = self.advice.get(code, (NEVER + 1, ""))
+        if row in self.advised_at and self.advised_at[row] <= cutoff:
+            text += f" {self._advice[row]}"
         return Lesson(
-            statement.lesson_id,
-            f"{text} {advice}" if advised_at <= cutoff else text,
-            statement.side,
-            statement.conditions,
-            statement.lesson_type,
-            statement.source_type,
-            statement.regime,
-            float(standing.confidence[code]),
-            helpful,
-            harmful,
-            bool(standing.active[code]),
-            self._first_seen.get(code),
-            similarity,
-            score,
-            similarity is not None,
+            lesson_id=statement.lesson_id,
+            text=text,
+            side=str(statement.side),
+            conditions=statement.conditions,
+            lesson_type=str(statement.lesson_type),
+            source_type=str(statement.basis),
+            source_regime=str(statement.market.regime),
+            confidence=float(standing.confidence[row]),
+            helpful=helpful,
+            harmful=harmful,
+            active=bool(standing.active[row]),
+            first_seen=self._first_seen.get(row),
+            similarity=similarity,
+            score=score,
+            matched=similarity is not None,
         )
 
     def lessons(self, standing: Standing, cutoff: int, chosen: np.ndarray) -> list[Lesson]:
-        """The active first, then by confidence and evidence."""
+        """Those that `chosen` marks: the active first, then by confidence and evidence."""
         order = np.lexsort((-standing.strength(), -standing.confidence, ~standing.active))
-        return [self.lesson(code, standing, cutoff) for code in order[chosen[order]].tolist()]
+        return [self.lesson(row, standing, cutoff) for row in order.tolist() if chosen[row]]
+
+
+def read_history(home: Home, parts: Iterable[str] | None = None) -> History:
+    """From some years of the events, or from all."""
+    events = home.warehouse.table(LESSON_EVENTS).read(_COLUMNS, parts)
+    return History(events, home.settings.review_agent.win_measure)

@@ -4,19 +4,24 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from reflection_assets.decisions.closes import RecordedClose, closes_journal
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.domain.clock import NEVER
-from reflection_assets.domain.setups import setup_code
-from reflection_assets.domain.terms import REGIMES
+from reflection_assets.domain.setups import SETUPS, setup_code
+from reflection_assets.domain.terms import Regime
 from reflection_assets.home import Home
-from reflection_assets.lessons.catalog import SIMILARITY, market_codes
-from reflection_assets.lessons.history import History, Lesson, read_events
-from reflection_assets.lessons.learning import Rules, Standing
-from reflection_assets.lessons.provisional import Correction, corrected, correction_for
-from reflection_assets.lessons.ranking import Ranking, best_evidenced, worth_showing
+from reflection_assets.lessons.catalog import SIMILARITY
+from reflection_assets.lessons.history import History, Lesson, read_history
+from reflection_assets.lessons.learning import Learner, Standing
+from reflection_assets.lessons.markets import MARKET_ROW, Market
+from reflection_assets.lessons.provisional import Correction, correction_for, replayed_closes
+from reflection_assets.lessons.ranking import (
+    best_evidenced,
+    best_scored,
+    ranking_weights,
+    scores_of,
+    worth_showing,
+)
 from reflection_assets.outcomes.contexts.step import Charts, MarketContext
 from reflection_assets.storage.disk import signature
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
@@ -32,84 +37,86 @@ class Advice:
 
 
 class Memory:
+    """Answers with what was known at a cutoff, recorded closes included. Threads may share one."""
+
+    _history: History  # read on first use
+
     def __init__(self, home: Home, logbook: Logbook) -> None:
-        self._home, self._logbook, settings = home, logbook, home.settings.review_agent
-        self._ranking, self._rules = Ranking(settings), Rules(settings)
-        self._events = TableWatch(home.warehouse.table(LESSON_EVENTS))
-        self._prices = TableWatch(home.warehouse.table(PRICE_HISTORIES))
-        self._journal = closes_journal(home)
-        self._watched = (
-            str(self._journal.path),
-            str(home.warehouse.state_folder / f"{LESSON_EVENTS.name}.json"),
-        )
+        self._home = home
+        self._logbook = logbook
         self._guard = threading.RLock()
-        self._charts: dict[int, tuple[str | None, Charts]] = {}
-        self._loaded: tuple[object, History] | None = None
-        self._seen = ["", ""]
-        self._offset = 0
-        self._closes: dict[str, RecordedClose] = {}
-        self._corrections: dict[str, Correction] = {}
-        self._last: tuple[int, Standing] | None = None
+        self._weights = ranking_weights(home.settings.review_agent)
+        self._learner = Learner(home.settings.review_agent)
+        self._prices = TableWatch(home.warehouse.table(PRICE_HISTORIES))
+        self._charts: dict[int, Charts] = {}  # by bucket
+        self._charts_read: dict[int, str | None] = {}  # each "_read" holds the signatures of what is loaded
+        self._events = TableWatch(home.warehouse.table(LESSON_EVENTS))
+        self._events_read: dict[str, str] | None = None
+        self._journal = closes_journal(home)
+        self._replayed = replayed_closes(home)
+        self._closes_read: list[str] | None = None
+        self._journal_offset = 0
+        self._closes: dict[str, RecordedClose] = {}  # the last of each decision
+        self._corrections: dict[str, Correction] = {}  # by the id of a close
+        self._last_standing: dict[int, Standing] = {}  # under the number of changes that it had seen
 
     def advice(self, ticker: str, cutoff: int) -> Advice:
-        history, standing = self.standing(cutoff)
-        market = self._charts_of(ticker).context(ticker, cutoff)
-        if market.bar_date is None:
+        """The lessons that match the ticker's market or, without recent prices, the best evidenced."""
+        history, standing = self._at(cutoff)
+        context = self._charts_of(ticker).context(ticker, cutoff)
+        if context.bar_date is None:
             return Advice(
-                market, (history.lesson(code, standing, cutoff) for code in best_evidenced(standing).tolist())
+                context, (history.lesson(row, standing, cutoff) for row in best_evidenced(standing))
             )
-        setup = np.array(setup_code(market.rsi, market.trend))
-        here = int(market_codes(setup, np.array(REGIMES.index(market.regime))))
-        codes, scores = self._ranking.ranked(standing, here)
-        ranked = zip(codes.tolist(), SIMILARITY[here, codes].tolist(), scores.tolist(), strict=True)
-        return Advice(market, (history.lesson(code, standing, cutoff, *rank) for code, *rank in ranked))
+        market = MARKET_ROW[Market(SETUPS[setup_code(context.rsi, context.trend)], Regime(context.regime))]
+        scores = scores_of(standing, self._weights[market])
+        lessons = (
+            history.lesson(row, standing, cutoff, float(SIMILARITY[market, row]), float(scores[row]))
+            for row in best_scored(standing, scores)
+        )
+        return Advice(context, lessons)
 
     def lessons(self, cutoff: int, *, everything: bool) -> list[Lesson]:
         """Those that can reach a prompt, or all that were learned."""
-        history, standing = self.standing(cutoff)
+        history, standing = self._at(cutoff)
         return history.lessons(standing, cutoff, standing.learned if everything else worth_showing(standing))
 
-    def standing(self, cutoff: int) -> tuple[History, Standing]:
+    def _at(self, cutoff: int) -> tuple[History, Standing]:
         with self._guard:
-            history = self._refresh()
-            changes = [
-                int(known)
-                for fix in self._corrections.values()
-                for known in (*fix.real.known_at, *fix.replaced.known_at)
-            ]
-            seen = int(np.searchsorted(history.closes, cutoff, "right")) + sum(
-                known <= cutoff for known in changes
-            )
-            if self._last is None or self._last[0] != seen:
-                standing = history.at(cutoff)
+            self._refresh()
+            changes = int(self._history.closes_seen(cutoff))
+            for correction in self._corrections.values():
+                known_at = [*correction.real.known_at, *correction.replaced.known_at]
+                changes += sum(moment <= cutoff for moment in known_at)
+            if changes not in self._last_standing:
+                standing = self._history.at(cutoff)
                 for correction in self._corrections.values():
-                    standing = corrected(standing, correction, history, self._rules, cutoff)
-                self._last = (seen, standing)
-            return history, self._last[1]
+                    standing = correction.apply(standing, self._history, self._learner, cutoff)
+                self._last_standing = {changes: standing}
+            return self._history, self._last_standing[changes]
 
-    def _refresh(self) -> History:
-        parts = self._events.signatures()
-        if self._loaded is None or self._loaded[0] is not parts:
-            self._loaded = (
-                parts,
-                History(read_events(self._events.table), self._home.settings.review_agent.win_measure),
-            )
-            self._last, self._seen, self._corrections = None, ["", ""], {}
-        if (seen := [signature(path) for path in self._watched]) != self._seen:
-            records, self._offset = self._journal.read_from(self._offset)
-            self._closes |= {record["decision_id"]: RecordedClose(**record) for record in records}
-            replayed = set(self._home.warehouse.load_state(LESSON_EVENTS.name).get("closes", ()))
-            self._corrections = {
-                close.id: correction
-                for close in self._closes.values()
-                if close.id not in replayed and (correction := self._correction(close))
-            }
-            self._last, self._seen = None, seen
-        return self._loaded[1]
+    def _refresh(self) -> None:
+        events = self._events.signatures()
+        if events is not self._events_read:
+            self._history = read_history(self._home)
+            self._events_read = events
+            self._corrections = {}
+            self._closes_read = None
+        closes = [signature(self._journal.path), signature(self._replayed.path)]
+        if closes != self._closes_read:
+            self._corrections = self._read_corrections()
+            self._closes_read = closes
+            self._last_standing = {}
+
+    def _read_corrections(self) -> dict[str, Correction]:
+        records, self._journal_offset = self._journal.read_from(self._journal_offset)
+        self._closes |= {record["decision_id"]: RecordedClose(**record) for record in records}
+        replayed = set(self._replayed.load().ids if self._closes else [])
+        waiting = [close for close in self._closes.values() if close.id not in replayed]
+        found = {close.id: self._corrections.get(close.id) or self._correction(close) for close in waiting}
+        return {close_id: correction for close_id, correction in found.items() if correction}
 
     def _correction(self, close: RecordedClose) -> Correction | None:
-        if close.id in self._corrections:
-            return self._corrections[close.id]
         decision = self._logbook.find_closed(close)
         if close.exit_price is None or not decision.num_rows:
             return None
@@ -117,7 +124,8 @@ class Memory:
 
     def _charts_of(self, ticker: str) -> Charts:
         bucket = bucket_of(ticker)
-        current = self._prices.signatures().get(part_name(bucket))
-        if bucket not in self._charts or self._charts[bucket][0] != current:
-            self._charts[bucket] = (current, Charts(self._home, bucket, NEVER))
-        return self._charts[bucket][1]
+        prices = self._prices.signatures().get(part_name(bucket))
+        if self._charts_read.get(bucket, "not read yet") != prices:
+            self._charts[bucket] = Charts(self._home, bucket, NEVER)
+            self._charts_read[bucket] = prices
+        return self._charts[bucket]

@@ -1,55 +1,53 @@
-"""Ranks lessons for a market: 6b's regimes, 6c's boost and 6d's weighting."""
+"""Ranks lessons for a market, by similarity × confidence × the factors that the settings switch on."""
 
 import numpy as np
 
 from reflection_assets.config.settings import ReviewSettings
-from reflection_assets.domain.setups import BASES
-from reflection_assets.domain.terms import REGIMES
-from reflection_assets.lessons.catalog import BASIS, IS_NEGATIVE, MARKETS, REGIME, SIMILARITY
+from reflection_assets.domain.terms import Basis, Regime
+from reflection_assets.lessons.catalog import BASIS, IS_NEGATIVE, MARKET, SIMILARITY
 from reflection_assets.lessons.learning import Standing
+from reflection_assets.lessons.markets import MARKETS, Market
 
-THIN_BELOW = 10  # calls
+
+def ranking_weights(settings: ReviewSettings) -> np.ndarray:
+    """Similarity × factors, by market and then lesson. It is 0 where a lesson does not match."""
+    factors = np.array([_factors(settings, market) for market in MARKETS])
+    return np.where(settings.similarity_threshold <= SIMILARITY, SIMILARITY * factors, 0)
 
 
-class Ranking:
-    def __init__(self, settings: ReviewSettings) -> None:
-        factors = np.array([_factors(settings, REGIMES[market % len(REGIMES)]) for market in range(MARKETS)])
-        self._weights = np.where(settings.similarity_threshold <= SIMILARITY, SIMILARITY * factors, 0)
+def _factors(settings: ReviewSettings, market: Market) -> np.ndarray:
+    factors = np.ones(len(MARKET))
+    if settings.regime_aware_enabled:
+        is_other_regime = np.array([market.is_other_regime(other) for other in MARKETS])
+        factors[is_other_regime[MARKET]] *= settings.regime_mismatch_factor
+    if settings.bias_protection_enabled:
+        factors[IS_NEGATIVE] *= settings.negative_confidence_boost
+    if settings.fact_subjective_split_enabled:
+        if market.regime == Regime.TRENDING:
+            factors[BASIS == Basis.SUBJECTIVE] *= settings.trending_subjective_boost
+        elif market.regime != Regime.UNKNOWN:
+            factors[BASIS == Basis.FACTUAL] *= settings.ranging_factual_boost
+    return factors
 
-    def scores(self, standing: Standing, markets: int | np.ndarray) -> np.ndarray:
-        """Similarity x confidence x factors, and 0 for a lesson that does not match or is not shown."""
-        return self._weights[markets] * (standing.confidence * worth_showing(standing))
 
-    def ranked(self, standing: Standing, market: int) -> tuple[np.ndarray, np.ndarray]:
-        """The matching lessons, best first, and their scores. Evidence breaks ties."""
-        scores = self.scores(standing, market)
-        codes = np.flatnonzero(scores)
-        codes = codes[np.lexsort((-standing.strength()[codes], -scores[codes]))]
-        return codes, scores[codes]
+def scores_of(standing: Standing, weights: np.ndarray) -> np.ndarray:
+    """Takes one market's `ranking_weights`, or all. A lesson that is not worth showing scores 0."""
+    return weights * (standing.confidence * worth_showing(standing))
 
 
 def worth_showing(standing: Standing) -> np.ndarray:
     """Each loss teaches "do not" and each win "do". Only the one that the count favours reaches a prompt."""
-    margin = standing.helpful - standing.harmful
-    return standing.active & ((margin > 0) | ((margin == 0) & (standing.helpful == 1)))
+    is_first_tie = (standing.helpful == 1) & (standing.harmful == 1)
+    return standing.active & ((standing.helpful > standing.harmful) | is_first_tie)
 
 
-def best_evidenced(standing: Standing) -> np.ndarray:
-    codes = np.flatnonzero(worth_showing(standing))
-    return codes[np.lexsort((-standing.confidence[codes], -standing.strength()[codes]))]
+def best_scored(standing: Standing, scores: np.ndarray) -> list[int]:
+    """The lessons with a score, best first. Evidence breaks ties."""
+    rows = np.flatnonzero(scores)
+    return rows[np.lexsort((-standing.strength()[rows], -scores[rows]))].tolist()
 
 
-def _factors(settings: ReviewSettings, regime: str) -> np.ndarray:
-    factors = np.ones(len(REGIME))
-    if settings.regime_aware_enabled and regime != "unknown":
-        factors[~np.isin(REGIME, [REGIMES.index(regime), REGIMES.index("unknown")])] *= (
-            settings.regime_mismatch_factor
-        )
-    if settings.bias_protection_enabled:
-        factors[IS_NEGATIVE] *= settings.negative_confidence_boost
-    if settings.fact_subjective_split_enabled:
-        if regime == "trending":
-            factors[BASES.index("subjective") == BASIS] *= settings.trending_subjective_boost
-        elif regime != "unknown":
-            factors[BASES.index("factual") == BASIS] *= settings.ranging_factual_boost
-    return factors
+def best_evidenced(standing: Standing) -> list[int]:
+    """The lessons worth showing, the strongest first. Confidence breaks ties."""
+    rows = np.flatnonzero(worth_showing(standing))
+    return rows[np.lexsort((-standing.confidence[rows], -standing.strength()[rows]))].tolist()

@@ -1,26 +1,21 @@
 """What the memory said about each of many calls, at the moment when it was made."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.domain.setups import setup_codes
-from reflection_assets.domain.terms import REGIMES, Regime
+from reflection_assets.domain.setups import SETUPS
+from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
-from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE, market_codes, side_codes
-from reflection_assets.lessons.history import History, read_events
-from reflection_assets.lessons.ranking import Ranking
-from reflection_assets.storage.arrays import codes_in, integers, numbers
-from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE, SIDE_OF_DIRECTION
+from reflection_assets.lessons.history import read_history
+from reflection_assets.lessons.markets import market_rows
+from reflection_assets.lessons.ranking import ranking_weights, scores_of
+from reflection_assets.storage.arrays import integers, labels
 
-_VERDICT = IS_POSITIVE.astype(np.int8) - IS_NEGATIVE
-
-
-@dataclass(frozen=True)
-class Stances:
-    verdict: np.ndarray  # 1 if the top lesson on the call's side supported it, -1 if it warned, else 0
-    had_lessons: np.ndarray
+_STANCE = np.select([IS_POSITIVE, IS_NEGATIVE], [1, -1])
+_ROWS_OF_DIRECTION = {way: np.flatnonzero(side == SIDE) for way, side in SIDE_OF_DIRECTION.items() if way}
 
 
 def stances_of(home: Home, calls: pa.Table) -> pa.Table:
@@ -29,34 +24,46 @@ def stances_of(home: Home, calls: pa.Table) -> pa.Table:
     `stance` is 1 if the top lesson on the call's side supported it, -1 if it warned, else 0.
     `had_lessons` says whether any lesson matched its market.
     """
-    setups = setup_codes(numbers(calls["rsi"]), integers(calls["trend"], 0))
-    regimes = codes_in(calls["regime"], REGIMES, missing=REGIMES.index(Regime.UNKNOWN))
-    found = stances(home, integers(calls["decided_at"]), setups, regimes, integers(calls["direction"]))
-    return pa.table({"stance": found.verdict, "had_lessons": found.had_lessons})
+    history = read_history(home)
+    weights = ranking_weights(home.settings.review_agent)
+    markets = market_rows(calls)
+    directions = integers(calls["direction"])
+    decided_at = integers(calls["decided_at"])
+    stance = np.zeros(len(calls), np.int8)
+    had_lessons = np.zeros(len(calls), bool)
+    in_order = np.argsort(decided_at)
+    # The calls between two closes met the same memory. Those before the first met none.
+    cohorts = np.split(in_order, np.searchsorted(decided_at[in_order], history.closes))[1:]
+    for close, cohort in zip(history.closes, cohorts, strict=True):
+        if not len(cohort):
+            continue
+        standing = history.at(close)
+        scores = scores_of(standing, weights)
+        had_lessons[cohort] = scores.max(axis=1)[markets[cohort]] > 0
+        for direction, lessons in _ROWS_OF_DIRECTION.items():
+            # In order of evidence, so that argmax breaks ties as a prompt does.
+            strongest_first = lessons[np.argsort(-standing.strength()[lessons], kind="stable")]
+            on_side = scores[:, strongest_first]
+            by_market = _STANCE[strongest_first[on_side.argmax(axis=1)]] * on_side.any(axis=1)
+            such = cohort[directions[cohort] == direction]
+            stance[such] = by_market[markets[such]]
+    return pa.table({"stance": stance, "had_lessons": had_lessons})
+
+
+class Stances(NamedTuple):
+    verdict: np.ndarray
+    had_lessons: np.ndarray
 
 
 def stances(
     home: Home, decided_at: np.ndarray, setups: np.ndarray, regimes: np.ndarray, directions: np.ndarray
 ) -> Stances:
-    settings = home.settings.review_agent
-    history, ranking = (
-        History(read_events(home.warehouse.table(LESSON_EVENTS)), settings.win_measure),
-        Ranking(settings),
-    )
-    markets, sides = market_codes(setups.astype(int), regimes.astype(int)), side_codes(directions)
-    verdict, had_lessons = np.zeros(len(markets), np.int8), np.zeros(len(markets), bool)
-    seen = np.searchsorted(history.closes, decided_at, "right")
-    order = np.argsort(seen, kind="stable")
-    counts, starts = np.unique(seen[order], return_index=True)
-    for count, calls in zip(counts, np.split(order, starts[1:]), strict=False):
-        if count:
-            standing = history.at(history.closes[count - 1])
-            distinct, market_of = np.unique(markets[calls], return_inverse=True)
-            by_evidence = np.argsort(
-                -standing.strength(), kind="stable"
-            )  # argmax then breaks ties as a prompt does
-            scores = ranking.scores(standing, distinct)[:, by_evidence]
-            per_side = scores[:, None, :] * (SIDE[by_evidence] == np.arange(3)[:, None])
-            top = np.where(per_side.any(2), _VERDICT[by_evidence][per_side.argmax(2)], 0)
-            verdict[calls], had_lessons[calls] = top[market_of, sides[calls]], scores.max(1)[market_of] > 0
-    return Stances(verdict, had_lessons)
+    """`stances_of` for positions in SETUPS and REGIMES."""
+    calls = {
+        "decided_at": decided_at,
+        "direction": directions,
+        "regime": labels(regimes, REGIMES),
+        "rsi": np.array([22, 38, 38, 50, 50, 62, 62, 78, np.nan])[setups],
+        "trend": np.array([setup.trend for setup in SETUPS])[setups],
+    }
+    return Stances(*(column.to_numpy() for column in stances_of(home, pa.table(calls)).columns))

@@ -1,93 +1,89 @@
 """Brings `lesson_events` and `lessons` up to date, by replaying the known outcomes."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
+from reflection_assets.analysis.calls import CALL_TABLES
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.home import Home
-from reflection_assets.lessons.evidence import SOURCES, in_known_order, read_part_evidence
-from reflection_assets.lessons.history import History, read_events
+from reflection_assets.lessons.evidence import evidence_in, exit_days, in_known_order
+from reflection_assets.lessons.history import read_history
+from reflection_assets.lessons.learning import Learner
+from reflection_assets.lessons.provisional import ReplayedCloses, replayed_closes
 from reflection_assets.lessons.replay import replay
 from reflection_assets.outcomes.returns.step import returns_progress
 from reflection_assets.storage.arrays import integers
-from reflection_assets.storage.freshness import Due, fingerprint
+from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.tables import WHOLE, Summary, year_of
 from reflection_assets.storage.threads import in_threads
 
 
+@dataclass(frozen=True)
+class _Replayed:
+    """The facts of one part of the calls."""
+
+    sources: str  # the fingerprint of its files
+    outcomes: int
+    last_year: int  # of an exit
+
+
 def update_lesson_events(home: Home) -> Summary:
-    warehouse = home.warehouse
-    table = warehouse.table(LESSON_EVENTS)
-    with warehouse.lock(LESSON_EVENTS.name):
-        closes = sorted(returns_progress(home).closes_resolved)
-        inputs = _inputs(home)
-        state, settings = warehouse.load_state(LESSON_EVENTS.name), home.settings.review_agent
-        parts = state["parts"] if state.get("output") == fingerprint(table.signatures(), settings) else {}
-        changed = [
-            part for part in {*inputs, *parts} if parts.get(part, {}).get("inputs") != inputs.get(part)
-        ]
-        if changed or not parts:
-            # No outcome precedes its decision, so the years before the first changed one stand.
-            parts = _replay_from(home, min(year_of(part) for part in changed) if parts else 0, inputs, parts)
-        output = fingerprint(table.signatures(), settings)
-        warehouse.save_state(LESSON_EVENTS.name, {"output": output, "parts": parts, "closes": closes})
-    return {
-        "rows": table.row_count(),
-        "outcomes_learned_from": sum(notes["outcomes"] for notes in parts.values()),
-    }
+    """Replays from the first year whose calls changed. No outcome precedes its call, so the others stand."""
+    with updating(home.warehouse, LESSON_EVENTS, _Replayed) as freshness:
+        closes = ReplayedCloses(sorted(returns_progress(home).closes_resolved))
+        sources = _sources(home)
+        inputs = {part: fingerprint(files, home.settings.review_agent) for part, files in sources.items()}
+        fresh = {part for part in inputs if freshness.is_fresh(part, inputs[part])}
+        stale = {*inputs, *freshness.facts} - fresh
+        if stale or not fresh:
+            year = min(map(year_of, stale)) if fresh else 0
+            done = {
+                part for part, facts in freshness.facts.items() if max(year_of(part), facts.last_year) < year
+            }
+            for part in stale:
+                freshness.forget(part)
+            needed = {part: files for part, files in sources.items() if part not in done}
+            for part, facts in _replay_from(home, year, needed).items():
+                freshness.record(part, inputs[part], facts)
+        replayed_closes(home).save(closes)
+    outcomes = sum(facts.outcomes for facts in freshness.facts.values())
+    return {"rows": home.warehouse.table(LESSON_EVENTS).row_count(), "outcomes_learned_from": outcomes}
 
 
-def lessons_due(home: Home) -> Iterator[Due]:
-    progress = returns_progress(home)
-    if progress.rows and _lags(home):
-        yield Due("a run stopped before the lessons", progress.resolved)
+def _sources(home: Home) -> dict[str, str]:
+    """For each measured part of the calls, a fingerprint of its files."""
+    tables = [home.warehouse.table(spec).signatures() for spec in CALL_TABLES]
+    parts = home.warehouse.table(REALIZED_RETURNS).parts()
+    return {part: fingerprint([signatures.get(part) for signatures in tables]) for part in parts}
 
 
-def _lags(home: Home) -> bool:
-    """Whether outcomes or events are stored that the next table has not taken in."""
-    warehouse = home.warehouse
-    replayed = warehouse.load_state(LESSON_EVENTS.name).get("parts", {})
-    if {part: notes["inputs"] for part, notes in replayed.items()} != _inputs(home):
-        return True
-    return warehouse.load_state(LESSONS.name).get("events") != fingerprint(
-        warehouse.table(LESSON_EVENTS).signatures()
-    )
+def _replay_from(home: Home, year: int, sources: dict[str, str]) -> dict[str, _Replayed]:
+    """Rewrites the events from `year` on. `sources` are the parts of the calls that reach that far."""
+    facts = {}
 
+    def read_recent(part: str) -> pa.Table:
+        evidence = evidence_in(home, part).drop_columns("decision_id")
+        years = _years(exit_days(evidence["known_at"].to_numpy()))
+        facts[part] = _Replayed(sources[part], len(evidence), last_year=int(years.max(initial=0)))
+        return evidence.filter(years >= year)
 
-def _inputs(home: Home) -> dict[str, str]:
-    sources = [home.warehouse.table(spec).signatures() for spec in SOURCES]
-    return {part: fingerprint([source.get(part) for source in sources]) for part in sources[0]}
-
-
-def _replay_from(
-    home: Home, year: int, inputs: dict[str, str], noted: dict[str, Summary]
-) -> dict[str, Summary]:
-    """Rewrites the events from `year` on, and gives the notes on each part of the evidence."""
     table = home.warehouse.table(LESSON_EVENTS)
-    needed = [part for part in inputs if year_of(part) >= year or noted[part]["last_year"] >= year]
-    evidence = in_threads(partial(read_part_evidence, home), needed)
-    notes = {part: noted[part] for part in inputs if part not in needed}
-    for position, (part, rows) in enumerate(zip(needed, evidence, strict=True)):
-        years = _years(rows["exit_day"].to_numpy())
-        notes[part] = {
-            "inputs": inputs[part],
-            "outcomes": rows.num_rows,
-            "last_year": int(years.max(initial=0)),
-        }
-        evidence[position] = rows.drop_columns("decision_id").filter(years >= year)
-
-    standing = [part for part in table.parts() if int(part) < year]
+    earlier = [part for part in table.parts() if int(part) < year]
     events = LESSON_EVENTS.schema.empty_table()
-    if evidence:
-        events = replay(in_known_order(evidence), home.settings.review_agent, read_events(table, standing))
+    if sources:
+        evidence = in_known_order(in_threads(read_recent, list(sources)))
+        events = replay(evidence, Learner(home.settings.review_agent), read_history(home, earlier))
     years = _years(integers(events["date"]))
-    for part in sorted({*table.parts(), *map(str, np.unique(years))} - set(standing)):
-        table.write_part(part, events[slice(*np.searchsorted(years, [int(part), int(part) + 1]))])
+    for part in sorted({*table.parts(), *map(str, np.unique(years))} - set(earlier)):
+        start, stop = np.searchsorted(years, [int(part), int(part) + 1])
+        table.write_part(part, events[start:stop])
     table.create()
-    return notes
+    return facts
 
 
 def _years(days: np.ndarray) -> np.ndarray:
@@ -95,21 +91,32 @@ def _years(days: np.ndarray) -> np.ndarray:
 
 
 def update_lessons(home: Home) -> Summary:
-    warehouse, win_measure = home.warehouse, home.settings.review_agent.win_measure
-    events, table = warehouse.table(LESSON_EVENTS), warehouse.table(LESSONS)
-    with warehouse.lock(LESSONS.name):
-        inputs = {"events": fingerprint(events.signatures()), "win_measure": win_measure}
-        if warehouse.load_state(LESSONS.name) != inputs | {"output": table.signature(WHOLE)}:
-            history = History(read_events(events), win_measure)
+    """Writes the memory as it stands after the last event."""
+    table = home.warehouse.table(LESSONS)
+    with updating(home.warehouse, LESSONS, str) as freshness:
+        events = _events_fingerprint(home)
+        inputs = fingerprint(events, home.settings.review_agent.win_measure)
+        if not freshness.is_fresh(WHOLE, inputs):
+            history = read_history(home)
             standing = history.at(NEVER)
-            table.write(
-                {WHOLE: LESSONS.from_rows(map(vars, history.lessons(standing, NEVER, standing.learned)))}
-            )
-            warehouse.save_state(LESSONS.name, inputs | {"output": table.signature(WHOLE)})
+            lessons = history.lessons(standing, NEVER, chosen=standing.learned)
+            table.write({WHOLE: LESSONS.from_rows(map(vars, lessons))})
+            freshness.record(WHOLE, inputs, facts=events)
     rows = table.read(["lesson_type", "active"])
     types = rows["lesson_type"].filter(rows["active"]).to_pylist()
-    return {
-        "rows": rows.num_rows,
-        "active": len(types),
-        **{name: types.count(name) for name in ("positive", "negative")},
-    }
+    by_type = {name: types.count(name) for name in ("positive", "negative")}
+    return {"rows": rows.num_rows, "active": len(types), **by_type}
+
+
+def _events_fingerprint(home: Home) -> str:
+    return fingerprint(home.warehouse.table(LESSON_EVENTS).signatures())
+
+
+def lessons_due(home: Home) -> Iterator[Due]:
+    """If outcomes or events are stored that the next table has not taken in. Settings play no part."""
+    progress = returns_progress(home)
+    replayed = Freshness(home.warehouse, LESSON_EVENTS, _Replayed).facts
+    events_lag = {part: facts.sources for part, facts in replayed.items()} != _sources(home)
+    lessons_lag = Freshness(home.warehouse, LESSONS, str).facts.get(WHOLE) != _events_fingerprint(home)
+    if progress.rows and (events_lag or lessons_lag):
+        yield Due("a run stopped before the lessons", progress.resolved)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from reflection_assets.config.settings import ReviewSettings
-from reflection_assets.lessons.catalog import STATEMENTS
+from reflection_assets.domain.terms import Regime
+from reflection_assets.lessons.catalog import CATALOG, LessonType
 from reflection_assets.lessons.history import Lesson
-from reflection_assets.lessons.ranking import THIN_BELOW
 from reflection_assets.outcomes.contexts.step import MarketContext
 
 _SHOWN = 5
 _ANECDOTE_BELOW = 5  # calls
+_THIN_BELOW = 10
 _FOOTER = "Cite the id of a lesson you follow or overrule. Confidence is a ranking weight, not a probability."
 _REGIME_LABELS = {
     "en": {
@@ -19,7 +20,7 @@ _REGIME_LABELS = {
     },
     "zh": {"trending": "趋势市经验", "ranging": "震荡市经验", "volatile": "高波动市经验"},
 }
-_BAND = {statement.lesson_id: statement.setup.band for statement in STATEMENTS}
+_BAND = {statement.lesson_id: statement.market.setup.band for statement in CATALOG}
 
 
 def shown_lessons(ranked: Iterable[Lesson]) -> list[Lesson]:
@@ -45,6 +46,7 @@ def _repeats(lesson: Lesson, other: Lesson) -> bool:
 def write_section(
     ticker: str, market: MarketContext, lessons: Sequence[Lesson], settings: ReviewSettings
 ) -> str:
+    """A heading, a line for each lesson and a footer; or "" without lessons."""
     if not lessons:
         return ""
     if not lessons[0].matched:
@@ -61,12 +63,14 @@ def write_section(
 
 
 def lesson_line(lesson: Lesson, settings: ReviewSettings) -> str:
-    labels = [
-        settings.bias_protection_enabled and lesson.lesson_type == "negative" and "Avoid",
-        settings.regime_aware_enabled and _REGIME_LABELS[settings.language].get(lesson.source_regime),
-        settings.fact_subjective_split_enabled and lesson.source_type.title(),
-    ]
-    prefix = "".join(f"[{label}] " for label in labels if label)
+    """For example: - [Avoid] Do not buy at … (L-edd2e5; confidence 0.55; borne out 15 of 19)"""
+    prefix = ""
+    if settings.bias_protection_enabled and lesson.lesson_type == LessonType.NEGATIVE:
+        prefix += "[Avoid] "
+    if settings.regime_aware_enabled and lesson.source_regime != Regime.UNKNOWN:
+        prefix += f"[{_REGIME_LABELS[settings.language][lesson.source_regime]}] "
+    if settings.fact_subjective_split_enabled:
+        prefix += f"[{lesson.source_type.title()}] "
     standing = f"confidence {lesson.confidence:.2f}; {_evidence(lesson)}"
     return f"- {prefix}{lesson.text} ({lesson.lesson_id}; {standing})"
 
@@ -74,6 +78,7 @@ def lesson_line(lesson: Lesson, settings: ReviewSettings) -> str:
 def _evidence(lesson: Lesson) -> str:
     calls = lesson.helpful + lesson.harmful
     tally = f"borne out {lesson.helpful:,} of {calls:,}"
-    if calls < THIN_BELOW:
+    if calls < _THIN_BELOW:
         return f"{tally}, thin evidence"
-    return f"{tally}, could be chance" if (lesson.helpful - lesson.harmful) ** 2 < 4 * calls else tally
+    is_within_two_standard_errors = (lesson.helpful - lesson.harmful) ** 2 < 4 * calls
+    return f"{tally}, could be chance" if is_within_two_standard_errors else tally

@@ -1,4 +1,8 @@
-"""6a and 6c on outcomes that are spelled out."""
+"""Confidence and balance, on outcomes that are spelled out."""
+
+import csv
+from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,55 +13,53 @@ from pytest import approx
 
 from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.domain.clock import DAY, NEVER
-from reflection_assets.domain.setups import setup_codes
-from reflection_assets.domain.terms import REGIMES
+from reflection_assets.domain.setups import SETUPS, setup_code
+from reflection_assets.domain.terms import Regime, Side
 from reflection_assets.lessons.catalog import (
-    HOLD,
+    CATALOG,
     IS_NEGATIVE,
     IS_POSITIVE,
     LESSON_IDS,
-    LONG,
-    MARKETS,
-    SHORT,
     SIMILARITY,
-    STATEMENTS,
-    lesson_codes,
-    market_codes,
+    lessons_taught,
 )
 from reflection_assets.lessons.history import History
+from reflection_assets.lessons.learning import Learner
+from reflection_assets.lessons.markets import MARKET_ROW, MARKETS, Market, market_rows
 from reflection_assets.lessons.replay import replay
+from reflection_assets.storage.arrays import with_column
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 
-def market(rsi, regime="ranging"):
-    return int(market_codes(setup_codes(np.array(float(rsi)), np.array(1)), np.array(REGIMES.index(regime))))
+def market(rsi, regime=Regime.RANGING):
+    return MARKET_ROW[Market(SETUPS[setup_code(rsi, trend=1)], regime)]
 
 
 HOT, COLD = market(80), market(20)
 
 
-def call(closed, good, where=HOT, side=LONG, made=None, basis=0, advice=None):
+def call(closed, good, where=HOT, side=Side.LONG, made=None, basis=0, advice=None):
     """By default it is made just before it closes, so it has seen every earlier close."""
     decided = closed * DAY if made is None else made * DAY
     return {
         "known_at": closed * DAY + 1,
-        "exit_day": closed,
         "decided_at": decided,
-        "side": side,
-        "market": where,
-        "basis": basis,
+        "taught": code(good, where, side, basis),
         "good": good,
         "advice": advice,
     }
 
 
 def history(calls, **review):
-    rows = pa.Table.from_pylist(sorted(calls, key=lambda row: row["known_at"]))
-    rows = rows.set_column(7, "advice", rows["advice"].cast(pa.string()))
-    return History(replay(rows, ReviewSettings(**{"instant_reflection_enabled": True, **review})), "return")
+    evidence = pa.Table.from_pylist(sorted(calls, key=lambda row: row["known_at"]))
+    evidence = with_column(evidence, "advice", evidence["advice"].cast(pa.string()))
+    learner = Learner(ReviewSettings(**{"instant_reflection_enabled": True, **review}))
+    no_past = History(LESSON_EVENTS.schema.empty_table(), "return")
+    return History(replay(evidence, learner, no_past), "return")
 
 
-def code(good, where=HOT, side=LONG):
-    return int(lesson_codes(np.array(side), np.array(good), np.array(where), np.array(0)))
+def code(good, where=HOT, side=Side.LONG, basis=0):
+    return int(lessons_taught(side, good=good)[where, basis])
 
 
 def confidence(calls, lesson, **review):
@@ -81,7 +83,12 @@ def test_a_loss_bears_out_a_negative_lesson_unless_mirroring_is_off(mirror, afte
 
 @pytest.mark.parametrize(
     "later",
-    [call(9, True, made=1), call(9, True, COLD), call(9, True, side=SHORT), call(9, True, side=HOLD)],
+    [
+        call(9, True, made=1),
+        call(9, True, COLD),
+        call(9, True, side=Side.SHORT),
+        call(9, True, side=Side.HOLD),
+    ],
     ids=["made before the lesson", "another market", "the other side", "a hold"],
 )
 def test_only_calls_that_matched_when_they_were_made_move_a_lesson(later):
@@ -112,8 +119,29 @@ def test_calls_that_say_the_same_thing_merge_into_one_sentence_with_the_first_ad
 
 
 def test_lesson_ids_are_distinct_and_never_change():
-    assert len(set(LESSON_IDS)) == len(STATEMENTS)
+    assert len(set(LESSON_IDS)) == len(CATALOG)
     assert LESSON_IDS[code(False)] == "L-edd2e5"
+
+
+def test_every_lesson_keeps_its_id_and_its_place_in_the_catalog():
+    """The file is from the first release. Never write it anew: users' logs hold these ids."""
+    with Path(__file__).with_name("lesson_ids.csv").open(newline="") as file:
+        _, *frozen = csv.reader(file)
+    assert len(frozen) == 540
+    assert frozen == [
+        [row.lesson_id, row.side, row.lesson_type, row.basis, row.market.regime, row.conditions]
+        for row in CATALOG
+    ]
+
+
+def test_a_table_of_calls_gets_the_markets_of_its_rows():
+    charts = [(None, None), *product([10.0, 30.0, 45.0, 70.0, 90.0], [-1, 1])]
+    rows = [
+        {"rsi": rsi, "trend": trend, "regime": regime} for rsi, trend in charts for regime in [*Regime, None]
+    ]
+    assert [MARKETS[row] for row in market_rows(pa.Table.from_pylist(rows))] == [
+        Market(SETUPS[setup_code(row["rsi"], row["trend"])], row["regime"] or Regime.UNKNOWN) for row in rows
+    ]
 
 
 def test_opposite_ends_of_the_rsi_do_not_look_alike():
@@ -139,7 +167,7 @@ def test_a_retired_lesson_keeps_its_evidence_and_can_return():
 
 
 def test_positives_are_capped_only_with_bias_protection():
-    calls = [call(1, where < 3, where, SHORT) for where in range(6)] + [
+    calls = [call(1, where < 3, where, Side.SHORT) for where in range(6)] + [
         call(2, True, where) for where in range(20)
     ]
     for protected, positives in ((True, 7), (False, 23)):
@@ -155,8 +183,8 @@ def test_bounds_and_cap_hold_after_every_step(seed, win_rate, ratio, most, mirro
         call(
             day,
             bool(rng.random() < win_rate),
-            int(rng.integers(MARKETS)),
-            int(rng.integers(3)),
+            int(rng.integers(len(MARKETS))),
+            list(Side)[rng.integers(3)],
             day - 5,
             int(rng.integers(3)),
         )

@@ -1,0 +1,47 @@
+"""The markets that lessons speak of, and how alike two of them are."""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from reflection_assets.domain.setups import OVER, SETUPS, UNDER, RsiBand, Setup, setup_codes
+from reflection_assets.domain.terms import REGIMES, Regime
+from reflection_assets.storage.arrays import codes_in, integers, numbers
+
+_TYPICAL_RSI = dict(zip(RsiBand, (22, 38, 50, 62, 78), strict=True))
+_RSI_WIDTH = 16  # neighbouring middle bands are 0.57 alike; an extreme and its neighbour, 0.37
+_OTHER_TREND = 0.75
+_OTHER_REGIME = 0.9
+
+
+class Market(NamedTuple):
+    setup: Setup
+    regime: Regime
+
+    def is_other_regime(self, other: "Market") -> bool:
+        """An unknown regime differs from none."""
+        return self.regime != other.regime and Regime.UNKNOWN not in (self.regime, other.regime)
+
+    def similarity(self, other: "Market") -> float:
+        """exp(-(RSI distance / width)²), and less for the other side of the average or another regime."""
+        if self.setup.band is None or other.setup.band is None:
+            similarity = float(self.setup == other.setup)
+        else:
+            distance = _TYPICAL_RSI[self.setup.band] - _TYPICAL_RSI[other.setup.band]
+            similarity = float(np.exp(-((distance / _RSI_WIDTH) ** 2)))
+        if {self.setup.trend, other.setup.trend} == {OVER, UNDER}:
+            similarity *= _OTHER_TREND
+        return similarity * _OTHER_REGIME if self.is_other_regime(other) else similarity
+
+
+MARKETS = [Market(setup, regime) for setup, regime in product(SETUPS, Regime)]
+MARKET_ROW = {market: row for row, market in enumerate(MARKETS)}
+
+
+def market_rows(calls: pa.Table) -> np.ndarray:
+    """The row in MARKETS of each call, by its `rsi`, `trend` and `regime`. A null regime is unknown."""
+    setups = setup_codes(numbers(calls["rsi"]), integers(calls["trend"], missing=0))
+    regimes = codes_in(calls["regime"], REGIMES, missing=REGIMES.index(Regime.UNKNOWN))
+    return np.ravel_multi_index((setups, regimes), (len(SETUPS), len(REGIMES)))
