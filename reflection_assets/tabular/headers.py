@@ -1,9 +1,13 @@
-"""Matches a file's headers to known column names, whatever their case, spacing or units."""
+"""Finds a file's headers and matches them to known column names, whatever their case, spacing or units."""
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
+from reflection_assets.tabular.sheet import PADDING
+
+HEADER_SEARCH_ROWS = 50
 _UNITS = re.compile(r"\([^()]*\)|\[[^\[\]]*\]")
 _NOT_A_UNIT = re.compile(r"\b(?:old|prior|prev|previous|from|before|exit|consensus)\b")
 _CURRENCY_TAIL = re.compile(r"[ _](?:usd|eur|gbp|cad|inr|jpy)$")
@@ -20,7 +24,18 @@ def header_key(header: str) -> str:
     """`Target price (USD)` as targetprice. `Stop (%)` and `Rating (prior)` keep what sets them apart."""
     name = unicodedata.normalize("NFKC", header[:_LONGEST_HEADER]).casefold()
     bare = name if _NOT_A_UNIT.search(name) else _UNITS.sub("", name).strip()
-    return exact_key(_CURRENCY_TAIL.sub("", bare)) + "%" * ("%" in name)
+    return exact_key(_CURRENCY_TAIL.sub("", bare)) + ("%" if "%" in name else "")
+
+
+def clean_headers(cells: Iterable[str]) -> list[str]:
+    return [" ".join(unicodedata.normalize("NFC", cell).strip(PADDING).split()) for cell in cells]
+
+
+class HeaderRank(NamedTuple):
+    """How much a row looks like the header. Of the rows with the highest rank, the first is it."""
+
+    known_names: int
+    words: int
 
 
 class Vocabulary:
@@ -32,11 +47,13 @@ class Vocabulary:
         self._name_of = {key: name for name, keys in self._usual.items() for key in keys}
 
     def name_of(self, header: str) -> str | None:
+        """Our name for the header, if it is a known one."""
         chosen = (name for name, key in self._chosen.items() if key and key == exact_key(header))
         return next(chosen, None) or self._name_of.get(header_key(header))
 
-    def score(self, cells: Sequence[str]) -> int:
-        return len({self.name_of(cell) for cell in cells if len(cell) <= _LONGEST_HEADER} - {None})
+    def rank(self, cells: Collection[str]) -> HeaderRank:
+        names = {self.name_of(cell) for cell in cells if len(cell) <= _LONGEST_HEADER} - {None}
+        return HeaderRank(len(names), words=sum(cell.strip(PADDING)[:1].isalpha() for cell in cells))
 
     def locate(self, headers: Sequence[str]) -> dict[str, list[int]]:
         """The columns under each name's best header. More than one means that the header is repeated."""

@@ -2,8 +2,7 @@
 
 import json
 import re
-import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,9 +13,6 @@ import pyarrow.compute as pc
 from reflection_assets.storage.arrays import Values, flags
 from reflection_assets.tabular.rejection import Rejection
 
-# How many known column names a row holds. The row with the most is the header.
-HeaderScore = Callable[[Sequence[str]], int]
-HEADER_SEARCH_ROWS = 50
 PADDING = " \t\r\n\0\x1a\xa0\u200b\u202f\u3000\ufeff"
 _MISSING_WORDS = ["n/a", "#n/a", "na", "n.a.", "nan", "nat", "null", "none", "<na>", "-", "--", "–", "—", ""]
 MISSING = frozenset(
@@ -27,6 +23,8 @@ _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 @dataclass(frozen=True)
 class Sheet:
+    """A *position* counts its records from 0. `rows` says where the user finds each."""
+
     label: str
     headers: list[str]
     columns: list[Values]
@@ -63,24 +61,15 @@ class Sheet:
 
     def describe(self, column: int, positions: np.ndarray) -> str:
         """Names the first of some cells, and counts the rest."""
-        first, more = int(positions[0]), len(positions) - 1
+        first = int(positions[0])
+        more = len(positions) - 1
         place = f"{self.label}, row {self.rows[first]}: {self.headers[column]} {self.cell(column, first)!r}"
         return f"{place} (and {more:,} more)" if more else place
 
 
-def find_header(top_rows: Sequence[Sequence[str]], score: HeaderScore) -> tuple[tuple[int, int], int]:
-    """The best row's rank and its index. Of rows that score alike, the first with most words wins."""
-    ranks = [(score(row), sum(cell.strip(PADDING)[:1].isalpha() for cell in row)) for row in top_rows]
-    best = max(ranks, default=(0, 0))
-    return best, ranks.index(best) if ranks else 0
-
-
-def clean_headers(cells: Iterable[str]) -> list[str]:
-    return [" ".join(unicodedata.normalize("NFC", cell).strip(PADDING).split()) for cell in cells]
-
-
 def cell_text(value: Any) -> str:
-    if value is None or value != value:
+    """A JSON or Excel value as a CSV file would hold it."""
+    if value is None or value != value:  # NaN differs from itself
         return ""
     if isinstance(value, dict | list):
         value = json.dumps(value, ensure_ascii=False, default=str)
@@ -88,8 +77,7 @@ def cell_text(value: Any) -> str:
         value = repr(value).removesuffix(".0")
         # A true number must not be taken for text with a thousands point.
         return value + "0" if _THREE_DECIMALS.fullmatch(value) else value
-    text = str(value)
-    return text if text.isascii() else text.encode("utf-8", "replace").decode()
+    return str(value).encode("utf-8", "replace").decode()  # JSON can spell half a surrogate pair
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
@@ -107,7 +95,7 @@ def as_text(values: Values) -> Values:
     try:
         text = values.cast(pa.string())
     except pa.ArrowException:
-        text = pa.array([cell_text(cell) for cell in values.to_pylist()], pa.string())
+        return pa.array([cell_text(cell) for cell in values.to_pylist()], pa.string())
     return text.fill_null("") if text.null_count else text
 
 
@@ -131,12 +119,15 @@ def distinct(values: Values) -> tuple[np.ndarray, pa.Array]:
     encoded = values if pa.types.is_dictionary(values.type) else pc.dictionary_encode(values)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
-    codes, cells = encoded.indices.cast(pa.int32()), encoded.dictionary
+    codes = encoded.indices.cast(pa.int32())
+    cells = encoded.dictionary
     if codes.null_count:
-        codes, cells = codes.fill_null(len(cells)), pa.concat_arrays([cells, pa.nulls(1, cells.type)])
+        codes = codes.fill_null(len(cells))
+        cells = pa.concat_arrays([cells, pa.nulls(1, cells.type)])
     return codes.to_numpy(), cells
 
 
 def distinct_texts(values: Values) -> tuple[np.ndarray, list[str]]:
+    """`distinct`, with each value as trimmed text."""
     codes, cells = distinct(values)
     return codes, trimmed(cells).to_pylist()

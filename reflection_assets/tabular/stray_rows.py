@@ -1,7 +1,6 @@
 """Tells the rows that people put around a table from the rows that are faulty."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from reflection_assets.tabular.sheet import Sheet
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt|average|avg|mean)\b|合计|总计|小计", re.I
 )
-_RULE = re.compile(r"[-=:_*`~ ]*|```\w*")
-_UNIT = re.compile(r"[(\[].*[)\]]|[^\w]*|[a-z/. -]+|USD|EUR|GBP|YYYY-MM-DD")
+_RULE = re.compile(r"[-=:_*`~ ]*|```\w*")  # -----, |:--:|, ```csv
+_UNIT = re.compile(r"[(\[].*[)\]]|[^\w]*|[a-z/. -]+|USD|EUR|GBP|YYYY-MM-DD")  # (USD), %, per share
 
 
 def find_stray_rows(
@@ -28,20 +27,16 @@ def find_stray_rows(
     skipped: dict[str, list[int]] = {}
     for position, cells in zip(positions, sheet.cells(positions), strict=True):
         filled = [cell for cell in cells if cell]
-        if all(_RULE.fullmatch(cell) for cell in filled) or _repeats(headers, cells):
+        ticker = "" if ticker_column is None else cells[ticker_column]
+        repeats_headers = all(header == exact_key(cell) for header, cell in zip(headers, cells, strict=True))
+        if repeats_headers or all(_RULE.fullmatch(cell) for cell in filled):
             stray[position] = True
-        elif kind := _kind(
-            filled, "" if ticker_column is None else cells[ticker_column], first=position == 0
-        ):
+        elif kind := _kind(filled, ticker, first=position == 0):
             stray[position] = True
             skipped.setdefault(kind, []).append(sheet.rows[position])
     for kind, rows in skipped.items():
         warnings.append(f"{sheet.label}: skipped {count(len(rows), kind)}, from row {rows[0]}.")
     return stray
-
-
-def _repeats(headers: list[str], cells: Sequence[str]) -> bool:
-    return all(header == exact_key(cell) for header, cell in zip(headers, cells, strict=True))
 
 
 def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:
@@ -50,9 +45,8 @@ def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:
         return "total row"
     is_lone_ticker = text == ticker and text.isupper() and " " not in text
     is_unsplit_row = text[0].isdigit() or len(re.findall(r"[;\t|]|,\S", text)) >= 2
-    if text.startswith("#") and " " in text[:2]:
-        return "title or note row"
-    if len(filled) == 1 and not is_lone_ticker and not is_unsplit_row:
+    is_comment = text.startswith("# ")
+    if is_comment or (len(filled) == 1 and not is_lone_ticker and not is_unsplit_row):
         return "title or note row"
     if first and not ticker[:1].isalnum() and all(_UNIT.fullmatch(cell) for cell in filled):
         return "units row"

@@ -23,16 +23,18 @@ def _read_as_windows(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error(_AS_WINDOWS, _read_as_windows)
 
 
-def _utf16_codec(head: bytes) -> str | None:
+def _utf16_codec(data: bytes) -> str | None:
+    head = data[:HEAD_BYTES]
     if head.startswith(codecs.BOM_UTF16_LE):
         return "utf-16-le"
     if head.startswith(codecs.BOM_UTF16_BE):
         return "utf-16-be"
-    if _EIGHT_BIT_WORDS.search(head[:HEAD_BYTES].partition(b"\0")[0]):
+    if _EIGHT_BIT_WORDS.search(head.partition(b"\0")[0]):
         return None  # zeros that follow plain words are part of a text
     # With no mark, the zero bytes of digits, spaces and line ends all fall on one side of each pair.
-    even, odd = head[0:HEAD_BYTES:2].count(0), head[1:HEAD_BYTES:2].count(0)
-    if max(even, odd) <= max(4 * min(even, odd), min(len(head), HEAD_BYTES) // 16):
+    even = head[0::2].count(0)
+    odd = head[1::2].count(0)
+    if max(even, odd) <= max(4 * min(even, odd), len(head) // 16):
         return None
     return "utf-16-le" if odd > even else "utf-16-be"
 
@@ -49,6 +51,7 @@ def decode(data: bytes) -> str:
 
 
 def decode_eight_bit(data: bytes) -> str:
+    """`decode` for bytes that are known not to be UTF-16."""
     return data.decode("utf-8", _AS_WINDOWS).removeprefix("\ufeff")
 
 

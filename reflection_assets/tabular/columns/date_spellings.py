@@ -2,9 +2,14 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from functools import lru_cache
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+from reflection_assets.domain.clock import DAY
+from reflection_assets.domain.decimals import read_decimal
 
 Moment = date | datetime
 
@@ -25,49 +30,60 @@ _MONTH_NAMES = (
 # CST, IST and BST each name several zones, so they are not here.
 _HOURS_EAST = {"z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "pst": -8, "pdt": -7, "cet": 1, "cest": 2}
 _HOURS_EAST |= {"jst": 9, "hkt": 8}
+# Ends a text: `t17:30:00.5z`, ` at 5:30 p.m. et`, ` 23:30 +0100`.
 _TIME = re.compile(
     r"(?:^|[ ,t]+|(?<=日))(?:at )?(?P<hour>\d{1,2})(?=:| ?[ap]\.?m)(?::(?P<minute>\d\d)(?::(?P<second>\d\d)"
     r"(?:[.,](?P<fraction>\d{1,9}))?)?)? ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>[a-z]{1,4})?"
     r" ?(?:(?P<sign>[-+])(?P<hours>\d{1,2}):?(?P<minutes>\d\d)?)?$"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\b[., ]*")
-_FILLER = re.compile(r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[-/.,'年月日]")
+_ISO_TIME = re.compile(r".{4}-..-..[ T]..:")
+_FILLER = re.compile(r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[-/.,'年月日]")  # as in 4th of May
 _NUMBER = re.compile(r"\d{5,13}(?:[.,]\d+)?")
 _LONGEST_SPELLING = 64
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
-def read_moment(text: str) -> tuple[Moment | None, Moment | None]:
-    """The text read day first, and read month first. They differ only for such dates as 03/04/2024."""
-    return _read_moment(text) if len(text) <= _LONGEST_SPELLING else (None, None)
+class Readings(NamedTuple):
+    """They differ only for such dates as 03/04/2024. None where the text is no date in that order."""
+
+    day_first: Moment | None
+    month_first: Moment | None
+
+
+def _certain(moment: Moment | None) -> Readings:
+    return Readings(moment, moment)
+
+
+def read_moment(text: str) -> Readings:
+    try:
+        return _read_moment(text) if len(text) <= _LONGEST_SPELLING else _certain(None)
+    except (ValueError, OverflowError):
+        return _certain(None)
 
 
 @lru_cache(maxsize=16_384)  # the files of a folder share their dates
-def _read_moment(typed: str) -> tuple[Moment | None, Moment | None]:
-    try:
-        if typed[4:5] == "-" and typed[7:8] == "-" and typed[10:11] in (" ", "T") and typed[13:14] == ":":
-            return (datetime.fromisoformat(typed),) * 2
-    except ValueError:
-        pass
+def _read_moment(typed: str) -> Readings:
+    if _ISO_TIME.match(typed):
+        with suppress(ValueError):
+            return _certain(datetime.fromisoformat(typed))
     text = _folded(typed)
-    try:
-        if _NUMBER.fullmatch(text):
-            return (_from_number(float(text.replace(",", "."))),) * 2
-        clock = _TIME.search(text)
-        day_first, month_first = _read_day(text[: clock.start()] if clock else text)
-        if not clock:
-            return day_first, month_first
-        at = _time_of(clock)
-    except (ValueError, OverflowError):
-        return None, None
-    return day_first and datetime.combine(day_first, at), month_first and datetime.combine(month_first, at)
+    if _NUMBER.fullmatch(text):
+        return _certain(_from_number(float(read_decimal(text))))
+    clock = _TIME.search(text)
+    if not clock:
+        return _read_day(text)
+    at = _time_of(clock)
+    return Readings._make(
+        datetime.combine(day, at) if day else None for day in _read_day(text[: clock.start()])
+    )
 
 
 def read_time_of_day(text: str) -> time | None:
     """`17:00`, `5:00 PM ET`, or a spreadsheet's fraction of a day."""
     text = _folded(text[:_LONGEST_SPELLING])
     if re.fullmatch(r"0[.,]\d+", text):
-        return (_EXCEL_EPOCH + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))).time()
+        return (_EXCEL_EPOCH + timedelta(seconds=round(float(read_decimal(text)) * DAY))).time()
     clock = _TIME.fullmatch(text)
     try:
         return _time_of(clock) if clock else None
@@ -80,8 +96,9 @@ def _folded(text: str) -> str:
 
 
 def _from_number(number: float) -> Moment:
+    """By its size: a spreadsheet's day, 20240304, 202403041730, or a Unix time in seconds or milliseconds."""
     if number < 100_000:
-        moment = _EXCEL_EPOCH + timedelta(seconds=round(number * 86_400))
+        moment = _EXCEL_EPOCH + timedelta(seconds=round(number * DAY))
         return moment.date() if number.is_integer() else moment
     if 19_000_000 < number < 22_000_000:
         return date.fromisoformat(str(int(number)))
@@ -95,7 +112,7 @@ def _from_number(number: float) -> Moment:
 def _time_of(clock: re.Match[str]) -> time:
     hour = int(clock["hour"])
     if clock["half"] and hour <= 12:
-        hour = hour % 12 + 12 * (clock["half"] == "p")
+        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
     microsecond = int((clock["fraction"] or "")[:6].ljust(6, "0"))
     return time(hour, int(clock["minute"] or 0), int(clock["second"] or 0), microsecond, _zone_of(clock))
 
@@ -111,17 +128,17 @@ def _zone_of(clock: re.Match[str]) -> tzinfo | None:
     return timezone(timedelta(hours=_HOURS_EAST[clock["zone"]])) if clock["zone"] else None
 
 
-def _read_day(text: str) -> tuple[date | None, date | None]:
+def _read_day(text: str) -> Readings:
     if re.fullmatch(r"\d{8}", text):
-        return (date.fromisoformat(text),) * 2
+        return _certain(date.fromisoformat(text))
     first, second, third = re.findall(r"\d+|[^\d\s]+", _FILLER.sub(" ", _WEEKDAY.sub("", text)))
     if len(first) == 4 and first.isdigit():
-        return (_date(first, second, third),) * 2
+        return _certain(_date(year=first, month=second, day=third))
     if not first.isdigit():
-        return (_date(third, first, second),) * 2
+        return _certain(_date(month=first, day=second, year=third))
     if not second.isdigit():
-        return (_date(third, second, first),) * 2
-    return _date(third, second, first), _date(third, first, second)
+        return _certain(_date(day=first, month=second, year=third))
+    return Readings(_date(day=first, month=second, year=third), _date(month=first, day=second, year=third))
 
 
 def _date(year: str, month: str, day: str) -> date | None:
@@ -133,7 +150,7 @@ def _date(year: str, month: str, day: str) -> date | None:
 
 
 def _month_number(word: str) -> int:
-    (number,) = (
+    (number,) = (  # a ValueError, unless the word begins the name of exactly one month
         number
         for number, names in enumerate(_MONTH_NAMES, 1)
         if len(word) >= 3 and any(name.startswith(word) for name in names.split())

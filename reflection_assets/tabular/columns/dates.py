@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.domain.clock import DAY, day_number
+from reflection_assets.domain.clock import DAY
 from reflection_assets.domain.limits import EARLIEST_DATE, LATEST_DATE
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import flags
-from reflection_assets.tabular.columns.date_spellings import Moment, read_moment
+from reflection_assets.tabular.columns.date_spellings import Moment, Readings, read_moment
 from reflection_assets.tabular.sheet import MISSING, Sheet, distinct, trimmed
 
 SECOND = 1_000_000
@@ -20,6 +21,7 @@ WHOLE_DAY = DAY * SECOND
 NO_OFFSET = np.iinfo(np.int32).min
 DATE_ADVICE = f"not a date from {EARLIEST_DATE.year} to {LATEST_DATE.year}, such as 2024-05-10"
 _WALL_CLOCK = pa.timestamp("us")
+_Order = Literal["day", "month", "either"]  # which of them a date can have first
 
 
 @dataclass(frozen=True)
@@ -29,9 +31,9 @@ class Moments:
     codes: np.ndarray
     wall: np.ndarray  # microseconds since 1970 on the clock as written
     offset: np.ndarray  # seconds east of UTC, or NO_OFFSET
-    timed: np.ndarray
+    timed: np.ndarray  # it has a time of day
     valid: np.ndarray
-    missing: np.ndarray
+    missing: np.ndarray  # empty or n/a, and not just unreadable
 
     @property
     def days(self) -> np.ndarray:
@@ -45,30 +47,40 @@ class Moments:
 def read_dates(
     sheet: Sheet, columns: Iterable[int], day_first: bool | None, warnings: list[str]
 ) -> dict[int, Moments]:
-    found, spelled = {}, {}
+    """By column. `day_first` is the user's setting, for a file whose dates leave the order open."""
+    found: dict[int, Moments] = {}
+    spelled = {}
+    examples: dict[_Order, str] = {}  # a cell of each kind
     for column in columns:
         codes, cells = distinct(sheet.columns[column])
         if regular := _read_regular(codes, cells):
             found[column] = regular
-        else:
-            texts = trimmed(cells).to_pylist()
-            spelled[column] = codes, texts, [read_moment(text) for text in texts]
-
-    # One cell of each kind: only day first, only month first, and either.
-    examples: dict[tuple[bool, bool], str] = {}
-    for column, (codes, _, readings) in spelled.items():
-        for code, (by_day, by_month) in enumerate(readings):
-            kind = (by_day is not None, by_month is not None)
-            if by_day != by_month and kind not in examples and (codes == code).any():
-                examples[kind] = sheet.describe(column, np.flatnonzero(codes == code)[:1])
-    reading = 0 if _is_day_first(examples, day_first, warnings) else 1
+            continue
+        texts = trimmed(cells).to_pylist()
+        readings = [read_moment(text) for text in texts]
+        spelled[column] = codes, texts, readings
+        for code, order in enumerate(map(_order_of, readings)):
+            if order and order not in examples and code in codes:
+                examples[order] = sheet.describe(column, np.flatnonzero(codes == code)[:1])
+    is_day_first = _is_day_first(examples, day_first, warnings)
     for column, (codes, texts, readings) in spelled.items():
-        found[column] = _from_moments(codes, texts, [pair[reading] for pair in readings])
+        moments = [read.day_first if is_day_first else read.month_first for read in readings]
+        found[column] = _from_moments(codes, texts, moments)
     return found
 
 
-def _is_day_first(examples: dict[tuple[bool, bool], str], setting: bool | None, warnings: list[str]) -> bool:
-    by_day, by_month, either = (examples.get(kind) for kind in [(True, False), (False, True), (True, True)])
+def _order_of(read: Readings) -> _Order | None:
+    if read.day_first == read.month_first:
+        return None
+    if read.day_first and read.month_first:
+        return "either"
+    return "day" if read.day_first else "month"
+
+
+def _is_day_first(examples: dict[_Order, str], setting: bool | None, warnings: list[str]) -> bool:
+    by_day = examples.get("day")
+    by_month = examples.get("month")
+    either = examples.get("either")
     if bool(by_day) != bool(by_month):
         if setting is not None and setting != bool(by_day):
             order = "day" if by_day else "month"
@@ -104,44 +116,28 @@ def _read_regular(codes: np.ndarray, cells: pa.Array) -> Moments | None:
             timed = flags(pc.greater(pc.binary_length(text), len("2024-05-10")))
     except pa.ArrowInvalid:
         return None
-    missing = flags(wall.is_null())
-    return _within_limits(codes, _microseconds(wall), offset, timed, ~missing, missing)
+    return _within_limits(codes, wall.to_numpy(zero_copy_only=False), offset, timed, flags(wall.is_null()))
+
+
+def _from_moments(codes: np.ndarray, texts: list[str], moments: list[Moment | None]) -> Moments:
+    wall = [moment.replace(tzinfo=None) if isinstance(moment, datetime) else moment for moment in moments]
+    offsets = [moment.utcoffset() if isinstance(moment, datetime) else None for moment in moments]
+    offset = np.array([NO_OFFSET if span is None else span.total_seconds() for span in offsets], np.int64)
+    timed = np.array([isinstance(moment, datetime) for moment in moments], bool)
+    missing = np.array([text in MISSING for text in texts], bool)
+    return _within_limits(codes, np.array(wall, "datetime64[us]"), offset, timed, missing)
+
+
+def _within_limits(
+    codes: np.ndarray, wall: np.ndarray, offset: np.ndarray, timed: np.ndarray, missing: np.ndarray
+) -> Moments:
+    """`wall` is NaT where a value is unreadable."""
+    valid = (wall >= np.datetime64(EARLIEST_DATE)) & (wall < np.datetime64(LATEST_DATE) + 1)
+    return Moments(codes, np.where(valid, wall.astype(np.int64), 0), offset, timed & valid, valid, missing)
 
 
 def _microseconds(timestamps: pa.Array) -> np.ndarray:
     return timestamps.cast(pa.int64()).fill_null(0).to_numpy()
-
-
-def _from_moments(codes: np.ndarray, texts: list[str], moments: list[Moment | None]) -> Moments:
-    wall, offset, timed = np.array([_parts(moment) for moment in moments], np.int64).reshape(-1, 3).T
-    readable = np.array([moment is not None for moment in moments], bool)
-    missing = np.array([text in MISSING for text in texts], bool)
-    return _within_limits(codes, wall, offset, timed.astype(bool), readable, missing)
-
-
-def _parts(moment: Moment | None) -> tuple[int, int, bool]:
-    if not isinstance(moment, datetime):
-        return day_number(moment) * WHOLE_DAY if moment else 0, NO_OFFSET, False
-    seconds = day_number(moment.date()) * DAY + moment.hour * 3600 + moment.minute * 60 + moment.second
-    offset = moment.utcoffset()
-    return (
-        seconds * SECOND + moment.microsecond,
-        NO_OFFSET if offset is None else int(offset.total_seconds()),
-        True,
-    )
-
-
-def _within_limits(
-    codes: np.ndarray,
-    wall: np.ndarray,
-    offset: np.ndarray,
-    timed: np.ndarray,
-    readable: np.ndarray,
-    missing: np.ndarray,
-) -> Moments:
-    days = wall // WHOLE_DAY
-    valid = readable & (days >= day_number(EARLIEST_DATE)) & (days <= day_number(LATEST_DATE))
-    return Moments(codes, np.where(valid, wall, 0), offset, timed & valid, valid, missing)
 
 
 def wall_to_utc(wall: np.ndarray, zone: str) -> np.ndarray:

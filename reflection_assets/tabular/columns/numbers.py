@@ -4,28 +4,29 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.domain.decimals import read_decimal
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import Values, flags
 from reflection_assets.tabular.sheet import MISSING, Sheet, as_text, distinct_texts
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|GBX|GBp|CAD|AUD|CHF|JPY|INR|HKD|CNY|SEK|Rs\.?|kr|p|元|円)"
+# Such as -$1,180.50, (1 180,5 €), 1.2e3 or 3.5M.
 _AMOUNT = re.compile(
     rf"(?P<sign>[-+(]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>-?)(?P<digits>[\d.,][\d.,' ]{{0,40}}?)"
     rf"(?:[eE](?P<exponent>[-+]?\d{{1,3}})|(?P<multiple>[KkMB]))? ?{_CURRENCY}?(?P<closing>\)?)"
 )
 _POWERS = {"K": 3, "k": 3, "M": 6, "B": 9}
-# The second form of grouping is India's: 1,23,456.
+# G is the mark that groups digits: 1180, 1,180 or, as in India, 1,23,456.
 _WHOLE = r"(?:\d*|[1-9]\d{0,2}(?:[G' ]\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3})"
 _WITH_POINT = re.compile(_WHOLE.replace("G", ",") + r"(?:\.\d*)?")
 _WITH_COMMA = re.compile(_WHOLE.replace("G", r"\.") + r"(?:,\d+)?")
-_NO_ROWS = np.empty(0, np.int64)
+_MAY_BE_GROUPED = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"  # 1.234
 
 
 class Numbers(NamedTuple):
@@ -40,8 +41,7 @@ class _Readings(NamedTuple):
     comma: float | None
 
 
-@dataclass(frozen=True)
-class _SpelledColumn:
+class _SpelledColumn(NamedTuple):
     codes: np.ndarray
     texts: list[str]
     readings: list[_Readings]
@@ -54,12 +54,17 @@ def read_numbers(sheet: Sheet, columns: Iterable[int], decimal: str | None) -> d
     spelled = {column: _spell_out(sheet.columns[column]) for column in plain if plain[column] is None}
     marks = {mark for found in spelled.values() for mark in found.marks}
     if spelled or decimal == "," or sheet.may_group_with_points:
+        # A point may group digits here, so 1.234 in a plain column of text is in doubt too.
         for column in plain.keys() - spelled.keys():
-            proves_point, doubtful = _points_in(sheet.columns[column])
-            if proves_point:
+            cells = sheet.columns[column]
+            if pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type):
+                continue
+            doubtful = flags(pc.match_substring_regex(as_text(cells), _MAY_BE_GROUPED))
+            has_point = flags(pc.match_substring_regex(as_text(cells), r"\.\d"))
+            if (has_point & ~doubtful).any():
                 marks.add(".")
-            elif doubtful:
-                spelled[column] = _spell_out(sheet.columns[column])
+            elif doubtful.any():
+                spelled[column] = _spell_out(cells)
     mark = marks.pop() if len(marks) == 1 else decimal
     return {
         column: _settle(sheet, column, spelled[column], mark) if column in spelled else _finite(plain[column])
@@ -68,6 +73,7 @@ def read_numbers(sheet: Sheet, columns: Iterable[int], decimal: str | None) -> d
 
 
 def _plain_numbers(values: Values) -> Values | None:
+    """The column, if Arrow can read all of it."""
     if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
         return values.cast(pa.float64(), safe=False)
     text = as_text(values)
@@ -81,24 +87,15 @@ def _plain_numbers(values: Values) -> Values | None:
 def _finite(values: Values) -> Numbers:
     infinite = pc.is_inf(values)
     if not pc.any(infinite).as_py():
-        return Numbers(values, _NO_ROWS)
+        return Numbers(values, unreadable=np.empty(0, int))
     return Numbers(pc.if_else(infinite, None, values), np.flatnonzero(flags(infinite)))
-
-
-def _points_in(values: Values) -> tuple[bool, bool]:
-    """Whether some cell proves the decimal point, and whether some cell looks like 1.234."""
-    if pa.types.is_primitive(values.type) or pa.types.is_decimal(values.type):
-        return False, False
-    text = as_text(values)
-    doubtful = pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
-    certain = pc.and_not(pc.match_substring_regex(text, r"\.\d"), doubtful)
-    return bool(pc.any(certain).as_py()), bool(pc.any(doubtful).as_py())
 
 
 def _spell_out(values: Values) -> _SpelledColumn:
     codes, texts = distinct_texts(values)
     readings = [_readings(text) for text in texts]
-    marks = {"." if comma is None else "," for point, comma in readings if (point is None) != (comma is None)}
+    one_sided = [read for read in readings if (read.point is None) != (read.comma is None)]
+    marks = {"." if read.comma is None else "," for read in one_sided}
     return _SpelledColumn(codes, texts, readings, marks)
 
 
@@ -111,13 +108,12 @@ def _readings(text: str) -> _Readings:
     digits = amount["digits"].strip()
     sign = "-" if amount["sign"] in ("-", "(") or amount["inner_sign"] else ""
     power = amount["exponent"] or _POWERS.get(amount["multiple"], 0)
-    bare = digits.replace(" ", "").replace("'", "")
     point = comma = None
     if _WITH_POINT.fullmatch(digits):
-        point = float(f"{sign}{bare.replace(',', '')}e{power}")
+        point = float(f"{sign}{read_decimal(digits, '.'):f}e{power}")
     # Those who lead with these signs write a decimal point.
     if _WITH_COMMA.fullmatch(digits) and (point is None or amount["currency"] not in ("$", "US$", "£")):
-        comma = float(f"{sign}{bare.replace('.', '').replace(',', '.')}e{power}")
+        comma = float(f"{sign}{read_decimal(digits, ','):f}e{power}")
     return _Readings(None, None) if math.isinf(point or comma or 0) else _Readings(point, comma)
 
 
@@ -125,17 +121,16 @@ def _settle(sheet: Sheet, column: int, spelled: _SpelledColumn, file_mark: str |
     mark = next(iter(spelled.marks)) if len(spelled.marks) == 1 else file_mark
     values: list[float | None] = []
     for code, (text, (point, comma)) in enumerate(zip(spelled.texts, spelled.readings, strict=True)):
+        hints_at_comma = "," in text or sheet.may_group_with_points or spelled.marks
         if point is None or comma is None or point == comma:
             values.append(comma if point is None else point)
-        elif mark or not ("," in text or sheet.may_group_with_points or spelled.marks):
+        elif mark or not hints_at_comma:
             values.append(comma if mark == "," else point)
         else:
             raise InputError(
                 f"{sheet.describe(column, np.flatnonzero(spelled.codes == code)[:1])} may be {point:g} or "
                 f'{comma:g}. Set imports.decimal to the file\'s decimal mark, "." or ",".'
             )
-    unreadable = [
-        value is None and text not in MISSING for value, text in zip(values, spelled.texts, strict=True)
-    ]
-    positions = np.flatnonzero(np.array(unreadable, bool)[spelled.codes])
-    return Numbers(pa.array(values, pa.float64()).take(spelled.codes), positions)
+    numbers = pa.array(values, pa.float64())
+    unreadable = flags(numbers.is_null()) & np.array([text not in MISSING for text in spelled.texts], bool)
+    return Numbers(numbers.take(spelled.codes), np.flatnonzero(unreadable[spelled.codes]))

@@ -19,8 +19,8 @@ class Tickers(NamedTuple):
 
     def by_timezone(self) -> dict[str, np.ndarray]:
         """A mask of the rows for each exchange timezone."""
-        zones = np.array([*(exchange_of(name).timezone for name in self.names), ""])
-        return {str(zone): (zones == zone)[self.codes] for zone in np.unique(zones[:-1])}
+        zones = np.array([exchange_of(name).timezone for name in self.names])
+        return {str(zone): (zones == zone)[self.codes] & (self.codes >= 0) for zone in np.unique(zones)}
 
 
 def read_tickers(values: Values) -> Tickers:
@@ -33,6 +33,7 @@ def read_tickers(values: Values) -> Tickers:
 
 
 def ticker_fault(text: str) -> str | None:
+    """Why the text is no ticker, if it is none."""
     if text in MISSING and text not in _REAL_TICKERS:
         return "the ticker is missing"
     try:

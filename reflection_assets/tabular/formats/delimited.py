@@ -1,10 +1,13 @@
 """Reads CSV and its relatives. Arrow reads a regular file; an irregular one is read row by row."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,15 +16,9 @@ import pyarrow.csv
 
 from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
+from reflection_assets.tabular.headers import HEADER_SEARCH_ROWS, Vocabulary, clean_headers
 from reflection_assets.tabular.rejection import Rejection
-from reflection_assets.tabular.sheet import (
-    HEADER_SEARCH_ROWS,
-    PADDING,
-    HeaderScore,
-    Sheet,
-    clean_headers,
-    find_header,
-)
+from reflection_assets.tabular.sheet import PADDING, Sheet
 from reflection_assets.tabular.text import decode, is_utf16
 
 _SEPARATORS = ",;\t|"
@@ -33,58 +30,69 @@ _LINE_END = r"\r\n|\r|\n"
 csv.field_size_limit(2**31 - 1)  # a long cell is judged by the limit on an entry
 
 
-def read_delimited(data: bytes, label: str, score: HeaderScore) -> Sheet:
+class _Layout(NamedTuple):
+    separator: str
+    above: list[list[str]]  # the rows above the header
+    header: list[str]
+    line_count: int  # up to the header's end
+
+
+class _Body(NamedTuple):
+    columns: list[pa.ChunkedArray]
+    rows: np.ndarray  # the line that each starts on
+    broken: list[Rejection]
+
+
+def read_delimited(data: bytes, label: str, vocabulary: Vocabulary) -> Sheet:
+    """Finds the encoding, the separator and the header by itself."""
     data = _as_utf8(data)
-    head = list(
-        islice(io.StringIO(data[:_HEAD_BYTES].decode(errors="ignore"), newline=""), HEADER_SEARCH_ROWS)
-    )
+    top = io.StringIO(data[:_HEAD_BYTES].decode(errors="ignore"), newline="")
+    head = list(islice(top, HEADER_SEARCH_ROWS))
     if not "".join(head).strip(PADDING):
         raise InputError(f"{label} is empty.")
-    separator, above, header, line_count = _find_layout(head, score)
-    start = len("".join(head[:line_count]).encode())
-    if start >= _HEAD_BYTES - 4:
+    layout = max(_possible_layouts(head), key=lambda layout: vocabulary.rank(layout.header))
+    start = len("".join(head[: layout.line_count]).encode())
+    if start >= _HEAD_BYTES - 4:  # the cut may have cost a character
         raise InputError(f"{label} has no header row in its first {_HEAD_BYTES // 1024} KiB.")
-    # Arrow takes a quote after a space for text.
-    spaced = any(f'{separator} "' in line for line in head) and f"{separator} " in head[line_count - 1]
-    regular = None if spaced else _read_regular(data, start, separator, len(header))
-    columns, offsets, broken = regular or _read_irregular(data, start, separator, len(header), line_count)
-    return Sheet(
-        label, clean_headers(header), columns, offsets + line_count + 1, above, broken, separator != ","
-    )
+    spaced = f"{layout.separator} "  # Arrow takes a quote after it for text
+    has_spaced_quotes = spaced in head[layout.line_count - 1] and any(f'{spaced}"' in line for line in head)
+    regular = None if has_spaced_quotes else _read_regular(data, start, layout)
+    body = regular or _read_irregular(data[start:].splitlines(keepends=True), layout)
+    headers = clean_headers(layout.header)
+    may_group_with_points = layout.separator != ","
+    return Sheet(label, headers, body.columns, body.rows, layout.above, body.broken, may_group_with_points)
 
 
 def _as_utf8(data: bytes) -> bytes:
-    if not is_utf16(data[:4096]):
-        try:
-            _as_one_value(data, 0).cast(pa.large_string())
-            return data.removeprefix(b"\xef\xbb\xbf")
-        except pa.ArrowInvalid:
-            pass
+    if not is_utf16(data):
+        with suppress(pa.ArrowInvalid):
+            _as_one_value(data, 0).cast(pa.large_string())  # checks that it is UTF-8
+            return data.removeprefix(codecs.BOM_UTF8)
     return decode(data).encode()
 
 
 def _as_one_value(data: bytes, start: int) -> pa.Array:
+    """`data[start:]` for Arrow, without a copy."""
     bounds = pa.py_buffer(np.array([start, len(data)], np.int64))
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, pa.py_buffer(data)])
 
 
-def _find_layout(head: list[str], score: HeaderScore) -> tuple[str, list[list[str]], list[str], int]:
-    """The separator, the rows above the header, the header, and the count of lines up to its end."""
-    layouts = []
-    # Rows of figures cannot be the header, and scoring them would take longer than reading the file.
+def _possible_layouts(head: list[str]) -> Iterator[_Layout]:
+    """Each row as the header, under each separator that occurs."""
+    # Rows of figures cannot be the header, and ranking them would take longer than reading the file.
     worded = [line if re.search(r"[^\W\d_]{2}", line) else "" for line in head]
     for separator in [mark for mark in _SEPARATORS if any(mark in line for line in worded)] or ",":
         reader = csv.reader(worded, delimiter=separator, skipinitialspace=True)
-        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-        rank, index = find_header(rows, score)
-        layouts.append((rank, (separator, list(rows[:index]), rows[index] or [""], ends[index])))
-    return max(layouts, key=lambda layout: layout[0])[1]
+        above: list[list[str]] = []
+        for row in reader:
+            yield _Layout(separator, above, header=row or [""], line_count=reader.line_num)
+            above = [*above, row]
 
 
-def _read_regular(
-    data: bytes, start: int, separator: str, width: int
-) -> tuple[list[pa.ChunkedArray], np.ndarray, list[Rejection]] | None:
-    names = [str(column) for column in range(width)]
+def _read_regular(data: bytes, start: int, layout: _Layout) -> _Body | None:
+    """None unless every row is as wide as the header, and every quote is closed."""
+    separator = layout.separator
+    names = [str(column) for column in range(len(layout.header))]
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(data).slice(start),
@@ -94,31 +102,30 @@ def _read_regular(
         )
     except pa.ArrowInvalid:
         return None
-    offsets = np.arange(len(table), dtype=np.int32)
-    if data.find(b'"', start) < 0:
-        return table.columns, offsets, []
-    # Arrow lets a quote that is never closed swallow the rows after it.
-    mark = re.escape(separator)
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n][^{mark}\r\n]*|)'
-    if not pc.match_substring_regex(_as_one_value(data, start), rf"\A(?:{cell}[{mark}\r\n])*{cell}\z")[
-        0
-    ].as_py():
-        return None
-    if data.count(b"\n", start) + (not data.endswith(b"\n")) != len(table):
-        inner = sum(pc.count_substring_regex(column, _LINE_END).to_numpy() for column in table.columns)
-        offsets[1:] += np.cumsum(inner, dtype=np.int32)[:-1]
-    return table.columns, offsets, []
+    rows = np.arange(len(table), dtype=np.int32) + layout.line_count + 1
+    if data.find(b'"', start) >= 0:
+        # Arrow lets a quote that is never closed swallow the rows after it.
+        mark = re.escape(separator)
+        cell = rf'(?:"(?:[^"]|"")*"|[^"{mark}\r\n][^{mark}\r\n]*|)'  # quoted, bare or empty
+        only_cells = rf"\A(?:{cell}[{mark}\r\n])*{cell}\z"
+        if not pc.match_substring_regex(_as_one_value(data, start), only_cells)[0].as_py():
+            return None
+        line_count = data.count(b"\n", start) + (not data.endswith(b"\n"))
+        if line_count != len(table):
+            breaks = sum(pc.count_substring_regex(column, _LINE_END).to_numpy() for column in table.columns)
+            rows[1:] += np.cumsum(breaks, dtype=np.int32)[:-1]
+    return _Body(table.columns, rows, broken=[])
 
 
-def _read_irregular(
-    data: bytes, start: int, separator: str, width: int, lines_before: int
-) -> tuple[list[pa.ChunkedArray], np.ndarray, list[Rejection]]:
-    lines = data[start:].splitlines(keepends=True)
-    offsets: list[int] = []
+def _read_irregular(lines: list[bytes], layout: _Layout) -> _Body:
+    separator = layout.separator
+    width = len(layout.header)
+    rows: list[int] = []
     broken: list[Rejection] = []
 
     def whole_rows() -> Iterator[list[str]]:
         for offset, cells in _records(lines, separator):
+            row = layout.line_count + offset + 1
             if cells is None:
                 cause = "a quote is opened and never closed"
             elif any(cell.strip(PADDING) for cell in cells[width:]):
@@ -126,22 +133,25 @@ def _read_irregular(
             elif 1 < len(cells) < width and not lines[offset].endswith((b"\n", b"\r")):
                 cause = f"the file ends after {len(cells)} of this row's {width} cells; it may be cut short"
             else:
-                offsets.append(offset)
+                rows.append(row)
                 yield cells[:width] + [""] * (width - len(cells))
                 continue
-            content = lines[offset].decode().rstrip()[: limits.MAX_ENTRY_CHARS // 500]
-            broken.append(Rejection(lines_before + offset + 1, cause, content))
+            broken.append(
+                Rejection(row, cause, lines[offset].decode().rstrip()[: limits.MAX_ENTRY_CHARS // 500])
+            )
 
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    rows = whole_rows()
-    while batch := list(islice(rows, _BATCH_ROWS)):
+    unread = whole_rows()
+    while batch := list(islice(unread, _BATCH_ROWS)):
         for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
             column.append(pa.array(cells, pa.string()))
-    return [pa.chunked_array(column, pa.string()) for column in chunks], np.array(offsets, np.int32), broken
+    return _Body(
+        [pa.chunked_array(column, pa.string()) for column in chunks], np.array(rows, np.int32), broken
+    )
 
 
 def _records(lines: list[bytes], separator: str) -> Iterator[tuple[int, list[str] | None]]:
-    """Each record's first line and cells. After a stray quote, reading goes on from the next line."""
+    """Each record's first line and cells. A stray quote gives None, and costs only its own line."""
     offset = 0
     while offset < len(lines):
         first = offset

@@ -2,20 +2,23 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
+from reflection_assets.tabular.headers import Vocabulary, clean_headers
 from reflection_assets.tabular.rejection import Rejection
-from reflection_assets.tabular.sheet import PADDING, HeaderScore, Sheet, cell_text, clean_headers, column_of
+from reflection_assets.tabular.sheet import PADDING, Sheet, cell_text, column_of
 from reflection_assets.tabular.text import past_limit
 
+_Numbered = Iterator[tuple[int, Any]]  # records, each after the row that a message gives for it
 _MOST_KEYS = 1000
 _QUOTED_CHARS = 2000
-_BETWEEN_ITEMS = re.compile(r"[\s,]*")
+_ITEM_START = re.compile(r"[^\s,]")
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -30,18 +33,17 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
 
 
-def read_json(text: str, label: str, score: HeaderScore, *, by_line: bool) -> Sheet:
+def read_json(text: str, label: str, vocabulary: Vocabulary, *, by_line: bool) -> Sheet:
     """`by_line` is what the file's name says. Where the content plainly differs, the content wins."""
     if not text.strip(PADDING):
         raise InputError(f"{label} is empty.")
     if text.startswith("```"):  # copied from a chat, fence and all
         text = "\n" + text.partition("\n")[2].rstrip().removesuffix("```")
-    first_line = re.match(r"\s*([^\r\n]*)", text)
-    opening = first_line[1].strip() if first_line else ""
+    first_line = re.search(r"\S[^\r\n]*", text)
+    opening = first_line[0].strip() if first_line else ""
     if by_line and not opening.startswith("[") and opening != "{":
         return _read_lines(text, label)
-    if len(text) > limits.MAX_JSON_BYTES:
-        raise InputError(f"{label} is {past_limit(limits.MAX_JSON_BYTES)} for JSON. Save it as JSON Lines.")
+    check_json_size(len(text), label)
     try:
         document = _DECODER.decode(text.rstrip(PADDING))
     except (ValueError, RecursionError) as error:
@@ -49,8 +51,12 @@ def read_json(text: str, label: str, score: HeaderScore, *, by_line: bool) -> Sh
             return _read_lines(text, label)
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise InputError(f"{label}{line}: {_fault(error)}.") from None
-    records, key = _find_records(document, label, score)
-    return _tabulate(zip(_lines_of(records, key, text), records, strict=True), label, [])
+    return _tabulate(_find_records(document, text, label, vocabulary), label, broken=[])
+
+
+def check_json_size(size: int, label: str) -> None:
+    if size > limits.MAX_JSON_BYTES:
+        raise InputError(f"{label} is {past_limit(limits.MAX_JSON_BYTES)} for JSON. Save it as JSON Lines.")
 
 
 def _fault(error: Exception) -> str:
@@ -59,16 +65,14 @@ def _fault(error: Exception) -> str:
     if not isinstance(error, json.JSONDecodeError):
         return f"not readable as JSON: {error}"
     found = error.doc[error.pos : error.pos + 20].strip()
-    where = (
-        f"found {found!r}; JSON has no comments, trailing commas or single quotes" if found else "cut short"
-    )
-    return f"not valid JSON ({error.msg}: {where})"
+    advice = f"found {found!r}; JSON has no comments, trailing commas or single quotes"
+    return f"not valid JSON ({error.msg}: {advice if found else 'cut short'})"
 
 
 def _read_lines(text: str, label: str) -> Sheet:
     broken: list[Rejection] = []
 
-    def records() -> Iterator[tuple[int, Any]]:
+    def records() -> _Numbered:
         for number, padded in enumerate(re.split(r"\r\n|\r|\n", text), 1):
             line = padded.strip(PADDING).removesuffix(",")
             try:
@@ -83,82 +87,76 @@ def _read_lines(text: str, label: str) -> Sheet:
     return sheet
 
 
-def _find_records(document: Any, label: str, score: HeaderScore) -> tuple[list[Any], str | None]:
-    """The records, and the key that holds them: "" at the top level, None where they had to be rebuilt."""
-    if isinstance(document, list):
-        return document, ""
+def _find_records(document: Any, text: str, label: str, vocabulary: Vocabulary) -> _Numbered:
+    def is_record(item: Any) -> bool:
+        return isinstance(item, dict) and vocabulary.rank(item).known_names >= 2
+
+    def holds_records(items: Any) -> bool:
+        return isinstance(items, list) and any(map(is_record, items[:10]))
+
+    if isinstance(document, list):  # [{"date": …}, …]
+        return _by_line(document, text, opening=r"\[")
     if not isinstance(document, dict):
         raise InputError(f"{label} holds no list of records.")
     values = list(document.values())
-    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+    kinds = set(map(type, values))
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):  # pandas' split
         names = list(map(cell_text, document["columns"]))
-        rows = document["data"]
-        return [dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in rows], None
-    if score(list(document)) >= 2:
-        if all(isinstance(value, list) for value in values):
-            if len({len(value) for value in values}) > 1:
-                raise InputError(f"{label} holds columns of different lengths.")
-            return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)], None
-        if all(isinstance(value, dict) for value in values):
-            index = dict.fromkeys(row for column in values for row in column)
-            return [{name: column.get(row) for name, column in document.items()} for row in index], None
-    lists = [
-        key for key, value in document.items() if isinstance(value, list) and _holds_records(value, score)
-    ]
-    if len(lists) > 1:
-        raise InputError(f"{label} holds several lists of records ({', '.join(lists[:5])}). Keep one a file.")
-    if lists:
-        return document[lists[0]], lists[0]
-    if all(isinstance(value, dict) for value in values) and _holds_records(values, score):
-        return values, None
-    return [document], None
+        rows = (dict(zip(names, row, strict=False)) if type(row) is list else row for row in document["data"])
+        return enumerate(rows, 1)
+    if is_record(document) and kinds == {list}:  # {"date": […], …}
+        if len(set(map(len, values))) > 1:
+            raise InputError(f"{label} holds columns of different lengths.")
+        return enumerate((dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)), 1)
+    if is_record(document) and kinds == {dict}:  # {"date": {"0": …}, …}
+        index = dict.fromkeys(row for column in values for row in column)
+        return enumerate(({name: column.get(row) for name, column in document.items()} for row in index), 1)
+    keys = [key for key, value in document.items() if holds_records(value)]
+    if len(keys) > 1:
+        raise InputError(f"{label} holds several lists of records ({', '.join(keys[:5])}). Keep one a file.")
+    if keys:  # {"picks": [{"date": …}, …]}
+        return _by_line(document[keys[0]], text, opening=rf'"{re.escape(keys[0])}"\s*:\s*\[')
+    is_indexed = kinds == {dict} and holds_records(values)  # {"0": {"date": …}, …}
+    return enumerate(values if is_indexed else [document], 1)
 
 
-def _holds_records(items: list[Any], score: HeaderScore) -> bool:
-    return any(isinstance(item, dict) and score(list(item)) >= 2 for item in items[:10])
+def _by_line(records: list[Any], text: str, opening: str) -> _Numbered:
+    """By the line that each starts on, after the pattern `opening`. If some share a line, by their place."""
+    bracket = re.search(opening, text)
+    if not bracket or text.count("\n") + 1 < len(records):
+        return enumerate(records, 1)
+    starts = []
+    end = bracket.end()
+    # No JSON reader reports positions, so the list is walked once more. Its end is a ValueError.
+    with suppress(ValueError):
+        while item := _ITEM_START.search(text, end):
+            _, end = _DECODER.raw_decode(text, item.start())
+            starts.append(item.start())
+    lines = np.searchsorted([match.start() for match in re.finditer("\n", text)], starts) + 1
+    has_own_lines = len(set(lines)) == len(lines) == len(records)
+    return zip(lines.tolist(), records, strict=True) if has_own_lines else enumerate(records, 1)
 
 
-def _lines_of(records: list[Any], key: str | None, text: str) -> Iterable[int]:
-    """The line that each record starts on. Where records share a line, their place in the list."""
-    places = range(1, len(records) + 1)
-    opening = key is not None and re.search(rf'"{re.escape(key)}"\s*:\s*\[' if key else r"\[", text)
-    if not opening:
-        return places
-    lines: list[int] = []
-    line, counted, end = 1, 0, opening.end()
-    for record in records:
-        gap = _BETWEEN_ITEMS.match(text, end)
-        start = gap.end() if gap else end
-        line, counted = line + text.count("\n", counted, start), start
-        try:
-            found, end = _DECODER.raw_decode(text, start)
-        except ValueError:
-            return places
-        if type(found) is not type(record) or lines[-1:] == [line]:
-            return places
-        lines.append(line)
-    return lines
-
-
-def _tabulate(records: Iterable[tuple[int, Any]], label: str, broken: list[Rejection]) -> Sheet:
+def _tabulate(records: _Numbered, label: str, broken: list[Rejection]) -> Sheet:
+    """Keys that differ only in case or padding are one column."""
     rows: list[int] = []
-    columns: dict[str, tuple[str, list[Any]]] = {}
+    headers: dict[str, str] = {}
+    columns: dict[str, list[Any]] = {}
     for row, record in records:
         if not isinstance(record, dict):
             broken.append(Rejection(row, "not a JSON object", cell_text(record)[:_QUOTED_CHARS]))
             continue
+        cells: dict[str, Any] = {}
         for key, value in record.items():
-            _, cells = columns.setdefault(key.strip().casefold(), (key, []))
-            cells.extend([None] * (len(rows) - len(cells)))
-            if len(cells) == len(rows):
-                cells.append(value)
+            name = key.strip().casefold()
+            cells.setdefault(name, value)
+            if name not in columns:
+                headers[name] = cell_text(key)
+                columns[name] = [None] * len(rows)
+        for name, column in columns.items():
+            column.append(cells.get(name))
         rows.append(row)
         if len(columns) > _MOST_KEYS:
             raise InputError(f"{label} has more than {_MOST_KEYS:,} different keys, so it is no table.")
-    return Sheet(
-        label,
-        clean_headers(cell_text(key) for key, _ in columns.values()),
-        [column_of(cells + [None] * (len(rows) - len(cells))) for _, cells in columns.values()],
-        np.array(rows, np.int32),
-        broken=broken,
-    )
+    filled = [column_of(column) for column in columns.values()]
+    return Sheet(label, clean_headers(headers.values()), filled, np.array(rows, np.int32), broken=broken)

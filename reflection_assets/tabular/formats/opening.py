@@ -11,10 +11,10 @@ import pyarrow.parquet as pq
 from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.formats.delimited import read_delimited
-from reflection_assets.tabular.formats.json_records import read_json
+from reflection_assets.tabular.formats.json_records import check_json_size, read_json
 from reflection_assets.tabular.formats.workbooks import read_workbook
-from reflection_assets.tabular.headers import Vocabulary
-from reflection_assets.tabular.sheet import Sheet, clean_headers
+from reflection_assets.tabular.headers import Vocabulary, clean_headers
+from reflection_assets.tabular.sheet import Sheet
 from reflection_assets.tabular.text import check_size, decode, past_limit
 
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -31,6 +31,7 @@ _OTHER_FORMATS = {
 
 
 def read_sheet(path: Path, label: str, vocabulary: Vocabulary, worksheet: str | None) -> Sheet:
+    """`label` names the file in messages, and `vocabulary` tells its header from what stands above it."""
     check_size(path)
     try:
         return _read_by_format(path, label, vocabulary, worksheet).without_empty_rows()
@@ -58,16 +59,16 @@ def _read_by_format(path: Path, label: str, vocabulary: Vocabulary, worksheet: s
     for signature, kind in _OTHER_FORMATS.items():
         if head.startswith(signature):
             raise InputError(f"{label} is {kind}. Save the table as CSV or as a plain .xlsx workbook.")
-    if head.startswith(b"PK\x03\x04"):
-        return read_workbook(path, label, worksheet, vocabulary.score)
+    if head.startswith(b"PK\x03\x04"):  # a zip archive
+        return read_workbook(path, label, worksheet, vocabulary)
     if head.startswith(b"PAR1") or suffix == ".parquet":
         return _read_parquet(path, label, vocabulary)
-    if suffix == ".json" and path.stat().st_size > limits.MAX_JSON_BYTES:
-        raise InputError(f"{label} is {past_limit(limits.MAX_JSON_BYTES)} for JSON. Save it as JSON Lines.")
+    if suffix == ".json":
+        check_json_size(path.stat().st_size, label)
     data = _unzip(path, label) if head.startswith(b"\x1f\x8b") else path.read_bytes()
     if suffix == ".json" or suffix in _JSON_LINES:
-        return read_json(decode(data), label, vocabulary.score, by_line=suffix in _JSON_LINES)
-    return read_delimited(data, label, vocabulary.score)
+        return read_json(decode(data), label, vocabulary, by_line=suffix in _JSON_LINES)
+    return read_delimited(data, label, vocabulary)
 
 
 def _unzip(path: Path, label: str) -> bytes:

@@ -12,21 +12,15 @@ import numpy as np
 
 from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
-from reflection_assets.tabular.sheet import (
-    HEADER_SEARCH_ROWS,
-    HeaderScore,
-    Sheet,
-    cell_text,
-    clean_headers,
-    column_of,
-    find_header,
-)
+from reflection_assets.tabular.headers import HEADER_SEARCH_ROWS, Vocabulary, clean_headers
+from reflection_assets.tabular.sheet import Sheet, cell_text, column_of
 from reflection_assets.tabular.text import past_limit
 
 _ENOUGH_HEADERS = 3
 
 
-def read_workbook(path: Path, label: str, wanted: str | None, score: HeaderScore) -> Sheet:
+def read_workbook(path: Path, label: str, wanted: str | None, vocabulary: Vocabulary) -> Sheet:
+    """`wanted` is the title of a worksheet. It matters only if there are several."""
     import openpyxl  # slow to import, and most runs read no workbook
 
     try:
@@ -38,7 +32,8 @@ def read_workbook(path: Path, label: str, wanted: str | None, score: HeaderScore
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
             book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
-            return _read_table(_choose_worksheet(book.worksheets, label, wanted, score), label, score)
+            worksheet = _choose_worksheet(book.worksheets, label, wanted, vocabulary)
+            return _read_table(worksheet, label, vocabulary)
     except InputError:
         raise
     except Exception as error:  # a damaged part raises whatever its parser happens to
@@ -63,7 +58,7 @@ def _top_rows(worksheet: Any) -> list[list[str]]:
     return [list(map(cell_text, cells)) for _, cells in islice(_filled_rows(worksheet), HEADER_SEARCH_ROWS)]
 
 
-def _choose_worksheet(worksheets: list[Any], label: str, wanted: str | None, score: HeaderScore) -> Any:
+def _choose_worksheet(worksheets: list[Any], label: str, wanted: str | None, vocabulary: Vocabulary) -> Any:
     if len(worksheets) == 1:
         return worksheets[0]
     if wanted:
@@ -73,7 +68,7 @@ def _choose_worksheet(worksheets: list[Any], label: str, wanted: str | None, sco
         titles = ", ".join(worksheet.title for worksheet in worksheets)
         raise InputError(f"{label} has no worksheet {wanted!r}. Set imports.sheet to one of: {titles}.")
     visible = [worksheet for worksheet in worksheets if worksheet.sheet_state == "visible"] or worksheets
-    scores = [find_header(_top_rows(worksheet), score)[0][0] for worksheet in visible]
+    scores = [max((vocabulary.rank(row).known_names for row in _top_rows(one)), default=0) for one in visible]
     enough = min(max(scores), _ENOUGH_HEADERS)
     tables = [worksheet for worksheet, found in zip(visible, scores, strict=True) if found >= enough]
     if len(tables) > 1 and enough:
@@ -82,19 +77,20 @@ def _choose_worksheet(worksheets: list[Any], label: str, wanted: str | None, sco
     return tables[0]
 
 
-def _read_table(worksheet: Any, label: str, score: HeaderScore) -> Sheet:
+def _read_table(worksheet: Any, label: str, vocabulary: Vocabulary) -> Sheet:
     top = _top_rows(worksheet)
     if not top:
         raise InputError(f"{label} is empty.")
-    _, index = find_header(top, score)
-    body = list(islice(_filled_rows(worksheet), index + 1, None))
+    header = max(top, key=vocabulary.rank)
+    above = top[: top.index(header)]
+    body = list(islice(_filled_rows(worksheet), len(above) + 1, None))
     filled = {column for _, cells in body for column, cell in enumerate(cells) if cell is not None}
-    headers = dict(enumerate(clean_headers(top[index])))
-    used = sorted(filled | {column for column, header in headers.items() if header})
+    headers = dict(enumerate(clean_headers(header)))
+    used = sorted(filled | {column for column, name in headers.items() if name})
     return Sheet(
         label,
         [headers.get(column, "") for column in used],
         [column_of([cells[column] if column < len(cells) else None for _, cells in body]) for column in used],
-        np.array([number for number, _ in body], np.int32),
-        [[row[column] if column < len(row) else "" for column in used] for row in top[:index]],
+        rows=np.array([number for number, _ in body], np.int32),
+        above_header=[[row[column] if column < len(row) else "" for column in used] for row in above],
     )
