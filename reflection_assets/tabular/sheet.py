@@ -114,7 +114,7 @@ def is_empty(values: Values) -> np.ndarray:
 
 def distinct(values: Values) -> tuple[np.ndarray, pa.Array]:
     """Codes, and the distinct values that they point to. A column is parsed one distinct value at a time."""
-    if pa.types.is_nested(values.type) or pa.types.is_null(values.type):
+    if pa.types.is_nested(values.type) or pa.types.is_null(values.type) or not len(values):
         values = as_text(values)
     encoded = values if pa.types.is_dictionary(values.type) else pc.dictionary_encode(values)
     if isinstance(encoded, pa.ChunkedArray):
