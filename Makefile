@@ -1,14 +1,20 @@
 PYTHON ?= python3
 BIN = .venv/bin
+PYTEST = $(BIN)/python -m pytest --numprocesses auto --dist loadfile
 INSTALL = $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-slow test-all lint benchmark
 
 demo: .venv/.installed
 	@$(BIN)/reflection-assets demo
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest --numprocesses auto --dist loadfile
+	$(PYTEST) -m 'not slow'
+
+test-slow: .venv/.installed-dev
+	$(PYTEST) -m slow
+
+test-all: test test-slow
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

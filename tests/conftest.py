@@ -46,3 +46,9 @@ def real_data():
     if not SHARED.is_dir():
         pytest.skip("the real data set is not beside this checkout")
     return SHARED
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "system" or item.path.name == "test_kills.py":
+            item.add_marker(pytest.mark.slow)

@@ -18,6 +18,7 @@ from tests.support.manual import PAGE, tables_page
 PAGES = [ROOT / "README.md", ROOT / "tests" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.slow
 def test_getting_started_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
     yahoo = fake_yahoo.serving(monkeypatch)
     for seed, ticker in enumerate(("SPY", "NVDA", "AMD")):
