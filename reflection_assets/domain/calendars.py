@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from reflection_assets.domain.limits import LATEST_DATE, MAX_HOLDING_DAYS
 LAST_DAY = day_number(LATEST_DATE) + 2 * MAX_HOLDING_DAYS
 _FIRST_LISTED = date(1990, 1, 1)
 _LONGEST_HOLIDAY_DAYS = 12  # from one bar to the next, over a lunar new year
+_SESSIONS_A_YEAR = 250
 _building = threading.Lock()
 
 
@@ -23,8 +25,8 @@ class Calendar:
 
     listed: np.ndarray
     is_session: np.ndarray
-    closes: np.ndarray
-    sessions: np.ndarray
+    closes: np.ndarray  # the instant from which the day's bar is finished
+    sessions: np.ndarray  # not by day: the day numbers of all sessions
 
     def session_after(self, day: int, steps: int) -> int:
         """The session `steps` after the first one on or after `day`."""
@@ -43,15 +45,17 @@ class Calendar:
     def sessions_with(self, bar_days: np.ndarray, first: int, stop: int) -> np.ndarray:
         """Which days from `first` to before `stop` are sessions of a ticker that has these bars."""
         is_session = self.is_session[first:stop].copy()
-        if len(bar_days):
-            covered = slice(max(bar_days[0] - first, 0), max(bar_days[-1] - first, 0))
-            if not (keep := self.listed[first:stop])[covered].all():
-                # Without a calendar, a day with no bar is a holiday, unless the gap is too long for one.
-                keep = keep.copy()
-                for gap in np.flatnonzero(np.diff(bar_days) > _LONGEST_HOLIDAY_DAYS):
-                    keep[max(bar_days[gap] - first, 0) : max(bar_days[gap + 1] - first, 0)] = True
-                is_session[covered] &= keep[covered]
-            is_session[bar_days[slice(*np.searchsorted(bar_days, (first, stop)))] - first] = True
+        if not len(bar_days):
+            return is_session
+        bars = bar_days - first  # as positions in `is_session`
+        covered = slice(max(bars[0], 0), max(bars[-1], 0))
+        if not self.listed[first:stop][covered].all():
+            # Without a calendar, a day with no bar is a holiday, unless the gap is too long for one.
+            may_be_open = self.listed[first:stop].copy()
+            for gap in np.flatnonzero(np.diff(bars) > _LONGEST_HOLIDAY_DAYS):
+                may_be_open[max(bars[gap], 0) : max(bars[gap + 1], 0)] = True
+            is_session[covered] &= may_be_open[covered]
+        is_session[bars[(bars >= 0) & (bars < len(is_session))]] = True
         return is_session
 
 
@@ -64,34 +68,45 @@ def calendar_of(ticker: str) -> Calendar:
 def _calendar(code: str | None) -> Calendar:
     days = np.arange(LAST_DAY + 1)
     listed = np.full(len(days), code == EVERY_DAY)
-    is_session = listed | ((days + 3) % 7 < 5)
+    is_session = listed | np.is_busday(days.astype("datetime64[D]"))
     closes = (days + 1) * DAY
     if code and code != EVERY_DAY:
-        first, last, sessions, session_closes = _listed_sessions(code)
-        listed[first : last + 1] = True
-        is_session[first : last + 1] = False
-        is_session[sessions] = True
+        listing = _listing(code)
+        listed[listing.days] = True
+        is_session[listing.days] = False
+        is_session[listing.sessions] = True
         # A day that the calendar lacks may hold an evening session, so it keeps the late default.
         # Beyond the calendar's ends, the latest close of the nearest year stands in.
-        time_of_day = np.clip(session_closes - sessions * DAY, 1, DAY)
-        closes[:first] = days[:first] * DAY + time_of_day[:250].max()
-        closes[last + 1 :] = days[last + 1 :] * DAY + time_of_day[-250:].max()
-        closes[sessions] = sessions * DAY + time_of_day
+        time_of_day = np.clip(listing.closes - listing.sessions * DAY, 1, DAY)
+        before = days < listing.days.start
+        after = days >= listing.days.stop
+        closes[before] = days[before] * DAY + time_of_day[:_SESSIONS_A_YEAR].max()
+        closes[after] = days[after] * DAY + time_of_day[-_SESSIONS_A_YEAR:].max()
+        closes[listing.sessions] = listing.sessions * DAY + time_of_day
     return Calendar(listed, is_session, closes, np.flatnonzero(is_session))
 
 
-def _listed_sessions(code: str) -> tuple[int, int, np.ndarray, np.ndarray]:
+class _Listing(NamedTuple):
+    days: slice  # that the exchange's calendar covers
+    sessions: np.ndarray
+    closes: np.ndarray
+
+
+def _listing(code: str) -> _Listing:
     # Imported here: it brings pandas, which storing a decision does not need.
     import exchange_calendars
 
-    first, last = _FIRST_LISTED, date(date.today().year + 2, 12, 31)
+    first = _FIRST_LISTED
+    last = date(date.today().year + 2, 12, 31)
     try:
         calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
-    except ValueError:
+    except ValueError:  # its holidays are known for fewer years
         bounded = type(exchange_calendars.get_calendar(code))
         first = max(first, bounded.bound_min().date()) if bounded.bound_min() else first
         last = min(last, bounded.bound_max().date()) if bounded.bound_max() else last
         calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
-    sessions = calendar.sessions.to_numpy().astype("datetime64[D]").astype(np.int64)
-    closes = calendar.closes.dt.tz_convert(None).to_numpy().astype("datetime64[s]").astype(np.int64)
-    return day_number(first), day_number(last), sessions, closes
+    return _Listing(
+        days=slice(day_number(first), day_number(last) + 1),
+        sessions=calendar.sessions.to_numpy().astype("datetime64[D]").astype(np.int64),
+        closes=calendar.closes.dt.tz_convert(None).to_numpy().astype("datetime64[s]").astype(np.int64),
+    )

@@ -4,11 +4,13 @@ import re
 import unicodedata
 from decimal import Decimal
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.domain.decimals import read_decimal
 from reflection_assets.errors import InputError
 
 RATINGS = ("Buy", "Overweight", "Hold", "Underweight", "Sell")
@@ -88,9 +90,11 @@ def find_rating(text: str) -> str:
     """
     stated: dict[tuple[bool, bool, bool], set[str]] = {}
     for line in _LABELLED.finditer("\n" + text.lstrip()):
-        rating, is_rating = _leading_rating(line["value"]), bool(line["rating"])
-        if is_rating or rating != REVIEW:
-            rank = (is_rating and line.start() == 0, bool(line["final"]), is_rating)
+        rating = _leading_rating(line["value"])
+        says_rating = bool(line["rating"])
+        if says_rating or rating != REVIEW:
+            is_first_line = says_rating and line.start() == 0
+            rank = (is_first_line, bool(line["final"]), says_rating)
             stated.setdefault(rank, set()).add(rating)
     if not stated:
         return read_rating(text.strip())
@@ -99,7 +103,9 @@ def find_rating(text: str) -> str:
 
 
 def _leading_rating(value: str) -> str:
-    if (named := _TICKER_FIRST.match(value)) and read_rating(named[1]) == REVIEW:
+    """The rating that follows a label. `Buy, Hold or Sell` lists the choices, and is none."""
+    named = _TICKER_FIRST.match(value)
+    if named and read_rating(named[1]) == REVIEW:
         value = value[named.end() :]
     first, *later = (read_rating(clause.strip(" )）")) for clause in _CLAUSE_END.split(value, maxsplit=2))
     lists_choices = later and later[0] not in (first, REVIEW)
@@ -110,18 +116,27 @@ _FIGURE = r"(\d{1,3}(?:[.,]\d{0,24})?(?:e[-+]?\d{1,3})?|[.,]\d{1,24})"
 _CONVICTION = re.compile(rf"{_FIGURE} ?(?:(%)|(?:/|out of|of) ?{_FIGURE})?")
 
 
-def split_conviction(typed: str) -> tuple[Decimal, Decimal | None] | None:
-    """The figure and the top of its scale, which a bare number lacks. None if it is unreadable."""
+class Mark(NamedTuple):
+    """A conviction as it was typed, such as 8/10."""
+
+    figure: Decimal
+    top: Decimal | None  # of its scale, which a bare number lacks
+
+
+def split_conviction(typed: str) -> Mark | None:
+    """None if it is unreadable."""
     match = _CONVICTION.fullmatch(" ".join(unicodedata.normalize("NFKC", typed).lower().split()))
     if not match:
         return None
-    top = "100" if match[2] else match[3]
-    return Decimal(match[1].replace(",", ".")), Decimal(top.replace(",", ".")) if top else None
+    figure, percent_sign, top = match.groups()
+    if percent_sign:
+        top = "100"
+    return Mark(read_decimal(figure), read_decimal(top) if top else None)
 
 
 def bare_scale(largest: Decimal) -> Decimal:
     """The top of the scale that bare numbers up to `largest` are on."""
-    return Decimal(1 if largest <= 1 else 10 if largest <= 10 else 100)
+    return Decimal(next((top for top in (1, 10) if largest <= top), 100))
 
 
 def read_conviction(typed: str | float) -> float:
@@ -129,8 +144,8 @@ def read_conviction(typed: str | float) -> float:
     is_fraction = isinstance(typed, int | float) and not isinstance(typed, bool) and 0 <= typed <= 1
     if is_fraction:
         return float(typed)
-    if parts := split_conviction(str(typed)):
-        figure, top = parts[0], bare_scale(parts[0]) if parts[1] is None else parts[1]
-        if top > 0 and figure <= top:
-            return float(figure / top)
+    if mark := split_conviction(str(typed)):
+        top = bare_scale(mark.figure) if mark.top is None else mark.top
+        if top > 0 and mark.figure <= top:
+            return float(mark.figure / top)
     raise InputError(f"{str(typed)[:40]!r} is not a conviction. Write 8/10, 80% or 0.8.")

@@ -35,6 +35,7 @@ def flags(values: Values) -> np.ndarray:
 
 
 def dates(days: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    """From day numbers. Null where not `present`."""
     return pa.array(days.astype(np.int32), DATE, mask=None if present is None else ~present)
 
 
@@ -43,6 +44,7 @@ def instants(seconds: np.ndarray, present: np.ndarray | None = None) -> pa.Array
 
 
 def labels(codes: np.ndarray, names: Sequence[str | None]) -> pa.Array:
+    """The name that each code points to."""
     return pa.array(names, TEXT).take(codes)
 
 
@@ -66,8 +68,6 @@ def with_column(rows: pa.Table, name: str, values: Values) -> pa.Table:
 def align(rows: pa.Table, decision_ids: Values) -> pa.Table:
     """One of `rows` for each id, in that order, and nulls for an id that it lacks."""
     own = rows["decision_id"]
-    if own.equals(
-        decision_ids if isinstance(decision_ids, pa.ChunkedArray) else pa.chunked_array([decision_ids])
-    ):
+    if own.equals(pa.chunked_array([decision_ids]) if isinstance(decision_ids, pa.Array) else decision_ids):
         return rows
     return rows.take(pc.index_in(decision_ids, own.combine_chunks()))

@@ -8,7 +8,7 @@ import os
 import time
 import zlib
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import pyarrow as pa
 
@@ -23,51 +23,65 @@ UNSEALED = {b"reflection_assets.checksums": _MARK + b"0" * 2 * _DIGITS}  # of th
 _sound: dict[Path, tuple[int, int, int]] = {}  # data is checked once for each version of a file
 
 
+class _Footer(NamedTuple):
+    """A footer's bytes, cut around our two checksums."""
+
+    before: bytes
+    of_data: bytes
+    of_footer: bytes
+    after: bytes
+
+    @classmethod
+    def cut(cls, footer: bytes) -> "_Footer | None":
+        before, mark, rest = footer.rpartition(_MARK)
+        return cls(before, rest[:_DIGITS], rest[_DIGITS : 2 * _DIGITS], rest[2 * _DIGITS :]) if mark else None
+
+    def checksum(self) -> bytes:
+        return b"%08x" % zlib.crc32(self.before + self.of_data + self.after)
+
+
 def seal(written: pa.Buffer) -> memoryview:
     """Fills in the checksums of a file that was written with `UNSEALED` in its metadata."""
     content = memoryview(bytearray(written))
-    start = len(content) - _TRAILER - int.from_bytes(content[-_TRAILER:-4], "little")
-    before, _, rest = bytes(content[start:-_TRAILER]).rpartition(_MARK)
-    footer = b"%s%s%08x%s" % (before, _MARK, zlib.crc32(content[:start]), rest[_DIGITS:])
-    content[start:-_TRAILER] = _sealed(footer)
+    footer_start = len(content) - _TRAILER - int.from_bytes(content[-_TRAILER:-4], "little")
+    footer = _Footer.cut(bytes(content[footer_start:-_TRAILER]))
+    assert footer
+    footer = footer._replace(of_data=b"%08x" % zlib.crc32(content[:footer_start]))
+    content[footer_start:-_TRAILER] = (
+        footer.before + _MARK + footer.of_data + footer.checksum() + footer.after
+    )
     return content
 
 
 def check_footer(path: Path) -> None:
     with path.open("rb", buffering=0) as file:
-        _read_footer(file)
+        _checked_footer(file)
 
 
 def check_whole(path: Path) -> None:
     with path.open("rb", buffering=0) as file:
         status = os.fstat(file.fileno())
         version = (status.st_ino, status.st_size, status.st_ctime_ns)
-        left, footer = _read_footer(file)
-        if _sound.get(path) == version or _MARK not in footer:
+        data_left, footer = _checked_footer(file)
+        if _sound.get(path) == version or footer is None:
             return
         file.seek(0)
         checksum = 0
-        while block := file.read(min(left, _BLOCK)):
-            checksum, left = zlib.crc32(block, checksum), left - len(block)
-    if b"%08x" % checksum != footer.rpartition(_MARK)[2][:_DIGITS]:
+        while block := file.read(min(data_left, _BLOCK)):
+            checksum = zlib.crc32(block, checksum)
+            data_left -= len(block)
+    if b"%08x" % checksum != footer.of_data:
         raise OSError("its data fails its checksum")
     if time.time_ns() - status.st_ctime_ns > COARSE_NS:
         _sound[path] = version
 
 
-def _read_footer(file: BinaryIO) -> tuple[int, bytes]:
-    """Where it starts, and its bytes."""
+def _checked_footer(file: BinaryIO) -> tuple[int, _Footer | None]:
+    """Where it starts, and the footer, unless it has no checksums."""
     end = file.seek(-_TRAILER, os.SEEK_END)
     length = min(int.from_bytes(file.read(4), "little"), end)
-    start, footer = file.seek(end - length), file.read(length)
-    if footer != _sealed(footer):
+    start = file.seek(end - length)
+    footer = _Footer.cut(file.read(length))
+    if footer and footer.of_footer != footer.checksum():
         raise OSError("its footer fails its checksum")
     return start, footer
-
-
-def _sealed(footer: bytes) -> bytes:
-    before, mark, rest = footer.rpartition(_MARK)
-    if not mark:
-        return footer
-    of_data, after = rest[:_DIGITS], rest[2 * _DIGITS :]
-    return b"%s%s%s%08x%s" % (before, mark, of_data, zlib.crc32(before + of_data + after), after)

@@ -95,6 +95,11 @@ def signature(path: str | Path) -> str:
     return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
 
 
+def is_same_file(one: str, other: str) -> bool:
+    """Whether two signatures are of one file, which may have grown but was not replaced."""
+    return one.partition("-")[0] == other.partition("-")[0]
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Holds the lock file `path`. The system frees it if the process dies. Not re-entrant."""

@@ -66,13 +66,16 @@ class Journal:
         return record
 
     def last_line(self) -> bytes:
+        """Reads back from the end, further each time, until a line is whole."""
         try:
             with self.path.open("rb") as file:
-                size, reach = file.seek(0, os.SEEK_END), 4096
+                size = file.seek(0, os.SEEK_END)
+                reach = 4096
                 while True:
                     file.seek(max(size - reach, 0))
                     tail = file.read(min(size, reach))
-                    if (start := tail.rfind(b"\n", 0, -1) + 1) or reach >= size:
+                    start = tail.rfind(b"\n", 0, -1) + 1
+                    if start or reach >= size:
                         return tail[start:]
                     reach *= 16
         except FileNotFoundError:

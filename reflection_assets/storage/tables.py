@@ -89,7 +89,8 @@ class StoredTable:
             check_whole(path)
             with pq.ParquetFile(path, read_dictionary=dictionary) as file:
                 _check_version(path, file.metadata)
-                return file.read(columns, use_threads=False).replace_schema_metadata()
+                rows = file.read(columns, use_threads=False)
+                return rows.replace_schema_metadata() if rows.num_columns else rows
         except FileNotFoundError:
             return self.spec.schema.empty_table()
         except (pa.ArrowException, OSError) as error:

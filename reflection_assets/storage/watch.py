@@ -11,7 +11,7 @@ class TableWatch:
     def __init__(self, table: StoredTable) -> None:
         self.table = table
         self._folder = str(table.folder)
-        self._trusted: int | None = None
+        self._trusted: int | None = None  # the folder's time, once no change can hide behind it
         self._signatures: dict[str, str] = {}
 
     def signatures(self) -> dict[str, str]:
@@ -24,7 +24,8 @@ class TableWatch:
             # Some file systems keep whole seconds only.
             margin = COARSE_NS if modified % 1_000_000_000 else 2_000_000_000
             settled = time.time_ns() - modified > margin
-            if (current := self.table.signatures()) != self._signatures:
+            current = self.table.signatures()
+            if current != self._signatures:
                 self._signatures = current
             self._trusted = modified if settled else None
         return self._signatures

@@ -18,6 +18,14 @@ INSTANT = pa.timestamp("us", "UTC")
 NUMBER = pa.float64()
 COUNT = pa.int32()
 FLAG = pa.bool_()
+_TYPE_NAMES = {
+    TEXT: "text",
+    DATE: "date",
+    INSTANT: "timestamp",
+    NUMBER: "number",
+    COUNT: "integer",
+    FLAG: "boolean",
+}
 
 
 def refuse_newer(path: Path, version: int) -> None:
@@ -36,15 +44,7 @@ class Column:
 
     @property
     def type_name(self) -> str:
-        names = {
-            TEXT: "text",
-            DATE: "date",
-            INSTANT: "timestamp",
-            NUMBER: "number",
-            COUNT: "integer",
-            FLAG: "boolean",
-        }
-        return names.get(self.type, "list")
+        return _TYPE_NAMES.get(self.type, "list")
 
 
 @dataclass(frozen=True)
