@@ -52,23 +52,24 @@ def by_id(rows: pa.Table) -> dict[str, dict]:
 def scope_of(tickers: Sequence[str], first: When | None = None, last: When | None = None) -> Scope:
     """From tickers and dates as a user typed them."""
     names = tuple(map(normalize_ticker, tickers))
-    exchange = names[0] if names else "SPY"
-    return Scope(
-        names, *(None if day is None else day_number(local_day(exchange, day)) for day in (first, last))
-    )
+    ticker = names[0] if names else "SPY"  # whose exchange places a time
+    first_day = None if first is None else day_number(local_day(ticker, first))
+    last_day = None if last is None else day_number(local_day(ticker, last))
+    return Scope(names, first_day, last_day)
 
 
 def rows_in_scope(table: StoredTable, scope: Scope, columns: Sequence[str] | None = None) -> pa.Table:
     """`columns` must include ticker and date."""
     buckets = sorted({bucket_of(ticker) for ticker in scope.tickers})
-    rows = table.read(
-        columns, [part for bucket in buckets for part in table.parts(bucket)] if buckets else None
-    )
+    parts = [part for bucket in buckets for part in table.parts(bucket)] if buckets else table.parts()
+    rows = table.read(columns, parts)
     return rows.filter(in_scope(rows, scope))
 
 
 def in_scope(rows: pa.Table, scope: Scope) -> np.ndarray:
-    inside, days = np.ones(rows.num_rows, bool), integers(rows["date"])
+    """A flag for each row."""
+    inside = np.ones(rows.num_rows, bool)
+    days = integers(rows["date"])
     if scope.tickers:
         inside &= pc.is_in(rows["ticker"], pa.array(scope.tickers, TEXT)).to_numpy()
     if scope.first_day is not None:
@@ -83,13 +84,15 @@ class StoredKeys:
 
     def __init__(self, table: StoredTable) -> None:
         self._table = table
-        self._parts: dict[str, tuple[str, set[str]]] = {}
+        self._signatures: dict[str, str] = {}
+        self._ids: dict[str, set[str]] = {}
 
     def __contains__(self, key: DecisionKey) -> bool:
         part = part_of(key)
         current = self._table.signature(part)
         if not current:
             return False
-        if self._parts.get(part, ("",))[0] != current:
-            self._parts[part] = (current, set(self._table.read_part(part, ["decision_id"])[0].to_pylist()))
-        return key.id in self._parts[part][1]
+        if self._signatures.get(part) != current:
+            self._ids[part] = set(self._table.read_part(part, ["decision_id"])["decision_id"].to_pylist())
+            self._signatures[part] = current
+        return key.id in self._ids[part]

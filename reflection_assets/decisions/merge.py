@@ -6,15 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.storage.arrays import flags, integers, labels, with_column
+from reflection_assets.storage.arrays import Values, flags, integers, with_column
+from reflection_assets.storage.schemas.decisions import FIRST_CONTENT, LOGGED, STATED
 
-# Where a row came from, and the columns we do not understand, make no other decision.
-CONTENT = (
-    *("rating", "text", "conviction", "time", "account", "entry", "target", "stop"),
-    *("holding_days", "exit_date", "exit_price", "regime"),
-)
-LOGGED = ("logged_return", "logged_alpha", "logged_days", "logged_resolved_on", "logged_reflection")
-ROW_ORDER = [("ticker", "ascending"), ("date", "ascending"), ("source", "ascending")]
+CONTENT = list(dict.fromkeys([*FIRST_CONTENT, *(column.name for column in STATED if column.compared)]))
+_ROW_ORDER = [("ticker", "ascending"), ("date", "ascending"), ("source", "ascending")]
 
 
 @dataclass(frozen=True)
@@ -26,53 +22,68 @@ class Merged:
     displaced: pa.Table  # stored rows that lost, likewise
 
 
-def first_difference(left: pa.Table, right: pa.Table) -> np.ndarray:
-    """Row by row, a position in CONTENT, or -1. White space in a text, which editors change, is none."""
-    difference = np.full(left.num_rows, -1)
-    for position, name in enumerate(CONTENT):
-        a, b = left[name], right[name]
-        equal = flags(pc.or_kleene(pc.equal(a, b), pc.and_(a.is_null(), b.is_null())))
-        if name == "text":
-            for row in np.flatnonzero((difference < 0) & ~equal).tolist():
-                equal[row] = (a[row].as_py() or "").split() == (b[row].as_py() or "").split()
-        difference[(difference < 0) & ~equal] = position
-    return difference
+def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Merged:
+    """The first row of a key wins, or with `replace` the last one. Arrays here are positions in `both`."""
+    both = pa.concat_tables([stored, incoming])
+    winner_of = _winners(both, replace)
+    has_won = winner_of == np.arange(len(both))
+    kept = np.flatnonzero(has_won)
+    kept = kept[pc.sort_indices(both.select(dict(_ROW_ORDER)).take(kept), _ROW_ORDER).to_numpy()]
+
+    others = np.flatnonzero(~has_won)
+    differs_in = first_difference(both.take(others), both.take(winner_of[others]))
+    is_known = flags(differs_in.is_null())
+    losers = both.take(others).append_column("differs_in", differs_in)
+    was_stored = others < len(stored)
+    return Merged(
+        rows=_with_outcomes(both, kept, others[is_known], winner_of),
+        stored=int((kept >= len(stored)).sum()),
+        known=int(is_known.sum()),
+        conflicts=losers.filter(~is_known & ~was_stored),
+        displaced=losers.filter(~is_known & was_stored),
+    )
 
 
 def same_content(left: pa.Table, right: pa.Table) -> np.ndarray:
-    return first_difference(left, right) < 0
+    """Row by row."""
+    return flags(first_difference(left, right).is_null())
 
 
-def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Merged:
-    """The first row of a key wins, or with `replace` the last one."""
-    both = pa.concat_tables([stored, incoming])
-    ids = both["decision_id"].combine_chunks()
-    position = np.arange(len(ids))
+def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
+    """Row by row, the name of the first column of CONTENT that differs, or null."""
+    names = pa.nulls(len(left), pa.string())
+    for name in reversed(CONTENT) if len(left) else ():
+        names = pc.if_else(_agree(name, left[name], right[name]), names, name)
+    return names
+
+
+def _agree(name: str, left: Values, right: Values) -> np.ndarray:
+    # A row that was stored before a column existed lacks it, and is no other decision for that.
+    lacking = pc.and_ if name in FIRST_CONTENT else pc.or_
+    agree = flags(pc.or_kleene(pc.equal(left, right), lacking(left.is_null(), right.is_null())))
+    if name == "text":  # editors change white space
+        for row in np.flatnonzero(~agree).tolist():
+            agree[row] = (left[row].as_py() or "").split() == (right[row].as_py() or "").split()
+    return agree
+
+
+def _winners(rows: pa.Table, replace: bool) -> np.ndarray:
+    """For each row, the position of the one that holds its key."""
+    ids = rows["decision_id"].combine_chunks()
     first = integers(pc.index_in(ids, ids))
-    winner = first
-    if replace:
-        last = len(ids) - 1 - integers(pc.index_in(ids, ids[::-1]))
-        winner = np.where(same_content(both.take(first), both.take(last)), first, last)
-    losers = np.flatnonzero(winner != position)
-    difference = first_difference(both.take(losers), both.take(winner[losers]))
-    known, lost = losers[difference < 0], losers[difference >= 0]
-    lost_rows = both.take(lost).append_column("differs_in", labels(difference[difference >= 0], CONTENT))
-    kept = np.flatnonzero(winner == position)
-    kept = kept[pc.sort_indices(both.select(["ticker", "date", "source"]).take(kept), ROW_ORDER).to_numpy()]
-    rows = both.take(kept)
+    if not replace:
+        return first
+    last = len(ids) - 1 - integers(pc.index_in(ids, ids[::-1]))
+    return np.where(same_content(rows.take(first), rows.take(last)), first, last)
 
-    # A known decision that now arrives resolved brings its tag and reflection along.
-    bringing = known[integers(both["logged_days"])[known] >= 0]
-    if len(bringing):
-        logged_from = position.copy()
-        logged_from[winner[bringing]] = bringing
+
+def _with_outcomes(both: pa.Table, kept: np.ndarray, known: np.ndarray, winner_of: np.ndarray) -> pa.Table:
+    """The kept rows. A known decision that now arrives resolved brings its tag and reflection along."""
+    rows = both.take(kept)
+    resolved = known[flags(both["logged_days"].is_valid())[known]]
+    if len(resolved):
+        outcome_from = np.arange(len(both))
+        outcome_from[winner_of[resolved]] = resolved
         for name in LOGGED:
-            rows = with_column(rows, name, both[name].take(logged_from[kept]))
-    is_incoming = lost >= stored.num_rows
-    return Merged(
-        rows,
-        stored=int((kept >= stored.num_rows).sum()),
-        known=len(known),
-        conflicts=lost_rows.filter(is_incoming),
-        displaced=lost_rows.filter(~is_incoming),
-    )
+            rows = with_column(rows, name, both[name].take(outcome_from[kept]))
+    return rows

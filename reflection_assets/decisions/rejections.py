@@ -17,6 +17,7 @@ REPLACED = "replaced by other content under the same key"
 
 
 def unreadable(file: str, rejections: Iterable[Rejection]) -> list[Row]:
+    """Rows of `rejected_rows` for what could not be read."""
     return [
         {"file": file, "row": bad.row, "cause": bad.cause, "content": bad.content, "open": True}
         for bad in rejections
@@ -25,21 +26,17 @@ def unreadable(file: str, rejections: Iterable[Rejection]) -> list[Row]:
 
 def losing(decisions: pa.Table, cause: str) -> list[Row]:
     """Rows of `decision_entries` that lost their key to other content."""
-    return [
-        {
-            "file": row.pop("origin_file"),
-            "row": row.pop("origin_row"),
-            "cause": cause.format(row.pop("differs_in")),
-            "decision_id": row.pop("decision_id"),
-            "content": json.dumps(
-                {name: value for name, value in row.items() if value is not None},
-                default=str,
-                ensure_ascii=False,
-            ),
-            "open": cause == CONFLICT,
+    rows = []
+    for decision in decisions.to_pylist():
+        place = {"file": decision.pop("origin_file"), "row": decision.pop("origin_row")}
+        reason = {
+            "cause": cause.format(decision.pop("differs_in")),
+            "decision_id": decision.pop("decision_id"),
         }
-        for row in decisions.to_pylist()
-    ]
+        stated = {name: value for name, value in decision.items() if value is not None}
+        content = json.dumps(stated, default=str, ensure_ascii=False)
+        rows.append({**place, **reason, "content": content, "open": cause == CONFLICT})
+    return rows
 
 
 def record_rejections(

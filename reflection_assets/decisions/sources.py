@@ -13,10 +13,10 @@ from reflection_assets.decisions.log.format import SEPARATOR, ParsedLog
 from reflection_assets.decisions.log.own_outcomes import OwnOutcomes
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.decisions.lookup import rows_of_decisions
-from reflection_assets.decisions.merge import LOGGED
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align, flags, with_column
+from reflection_assets.storage.schemas.decisions import LOGGED
 from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
 from reflection_assets.tabular.rejection import Rejection
 from reflection_assets.tabular.text import check_size
@@ -43,6 +43,7 @@ def read_own_log(home: Home, path: Path) -> ReadPicks:
 
 
 def read_source(home: Home, path: Path) -> ReadPicks:
+    """A markdown log or a table. Raises InputError if the whole file is refused."""
     if label_of(home, path) != home.label(path):
         raise InputError(f"{label_of(home, path)}: its name is not valid Unicode. Rename it.")
     check_size(path)
@@ -59,6 +60,7 @@ def read_source(home: Home, path: Path) -> ReadPicks:
 
 
 def _picks_of(home: Home, path: Path, log: ParsedLog) -> ReadPicks:
+    """An outcome that we wrote is measured anew. Only another's counts as arriving resolved."""
     own = OwnOutcomes(home).refresh()
     entries = [
         replace(entry, outcome=None) if own.include(entry.decision_id, entry.outcome) else entry

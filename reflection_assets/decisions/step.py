@@ -1,87 +1,63 @@
 """Brings the log, the inbox and named files into `decision_entries`."""
 
+import dataclasses
 import logging
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import NoneType
 
-import numpy as np
 import pyarrow as pa
 
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
 from reflection_assets.decisions.imports.reading import ReadPicks
-from reflection_assets.decisions.log.edits import drop_entries, show_winners
+from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.logbook import Logbook, kept_aside_path
 from reflection_assets.decisions.log.rows import rows_of
-from reflection_assets.decisions.lookup import rows_by_part
-from reflection_assets.decisions.merge import merge
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
-from reflection_assets.decisions.withdrawals import withdraw, without_withdrawn
+from reflection_assets.decisions.storing import store_picks
+from reflection_assets.decisions.withdrawals import without_withdrawn
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import Due, fingerprint
+from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.journal import verify_journals
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.tables import Summary
-from reflection_assets.storage.threads import in_threads
 from reflection_assets.tabular.rejection import Rejection
 
 logger = logging.getLogger(__name__)
-
-_COUNTS = ("read", "stored", "already_known", "rejected")
 
 
 def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = False) -> Summary:
     """`replace` applies to `files`, or to the log and the inbox if there are none."""
     home.warehouse.verify()
     verify_journals(home.journals)
-    replace_own = replace and not files
     time.sleep(max(map(seconds_until_settled, changed_inbox_files(home)), default=0))
     table = home.warehouse.table(DECISION_ENTRIES)
-    totals = Counter(dict.fromkeys(_COUNTS, 0))
-    with home.warehouse.lock(DECISION_ENTRIES.name):
+    totals = Counter(read=0, stored=0, already_known=0, rejected=0)
+    replace_own = replace and not files
+
+    with updating(home.warehouse, DECISION_ENTRIES, NoneType) as freshness:
         table.add_new_columns()
-        state = home.warehouse.load_state(DECISION_ENTRIES.name)
-        table_untouched = state.get("table") == fingerprint(table.signatures())
-        seen = state.get("files", {}) if table_untouched and not replace_own else {}
-        versions = {}
         for path in (home.log_path, kept_aside_path(home)):
-            label, current = home.label(path), signature(path)
-            versions[label] = current
-            if seen.get(label) != current:
-                picks = read_own_log(home, path)
-                totals.update(_store(home, label, picks, replace_own))
-                if replace_own and path != home.log_path:
-                    drop_entries(LogFile(path), set(picks.rows["decision_id"].to_pylist()))
+            totals.update(_take_log(home, freshness, path, replace_own))
         named = {path.resolve() for path in files}
         for path in inbox_files(home.inbox):
-            label, version = label_of(home, path), _version(home, path)
-            if seen.get(label) == version:
-                versions[label] = version
-            elif path.resolve() not in named and (dropped := _read_dropped(home, path, version)):
-                wanted = without_withdrawn(home, label, dropped)
-                totals.update(_store(home, label, wanted, replace_own))
-                totals.update(dict.fromkeys(["read", "already_known"], len(dropped.rows) - len(wanted.rows)))
-                versions[label] = version
+            if path.resolve() not in named:
+                totals.update(_take_dropped(home, freshness, path, replace_own))
         for path in files:
             version = _version(home, path)
-            totals.update(_store(home, home.label(path), read_source(home, path), replace))
+            totals.update(store_picks(home, home.label(path), read_source(home, path), replace=replace))
             if path.resolve().is_relative_to(home.inbox):
-                versions[home.label(path)] = version
-        inbox = f"{home.label(home.inbox)}/"
-        present = {label_of(home, path) for path in home.inbox.rglob("*")}
-        rejections.record_rejections(
-            home, [], lambda row: row["file"].startswith(inbox) and row["file"] not in present
-        )
+                freshness.record(home.label(path), version, None)
+        _forget_departed_files(home, freshness)
         table.create()
-        state = {"table": fingerprint(table.signatures()), "files": versions}
-        home.warehouse.save_state(DECISION_ENTRIES.name, state)
     pa.default_memory_pool().release_unused()
     return {"rows": table.row_count(), **totals}
 
@@ -90,8 +66,8 @@ def replace_decision(home: Home, entry: LogEntry) -> None:
     """Lets `entry` win over the decision that has its key, and other content."""
     update_decisions(home)
     label = home.label(home.log_path)
-    with home.warehouse.lock(DECISION_ENTRIES.name):
-        _store(home, label, ReadPicks(rows_of([entry], label), [], []), replace=True)
+    with updating(home.warehouse, DECISION_ENTRIES, NoneType):
+        store_picks(home, label, ReadPicks(rows_of([entry], label), [], []), replace=True)
 
 
 def decisions_due(home: Home) -> Iterator[Due]:
@@ -103,66 +79,62 @@ def decisions_due(home: Home) -> Iterator[Due]:
 
 
 def changed_inbox_files(home: Home) -> list[Path]:
-    seen = home.warehouse.load_state(DECISION_ENTRIES.name).get("files", {})
-    return [
-        path for path in inbox_files(home.inbox) if seen.get(label_of(home, path)) != _version(home, path)
-    ]
+    """Those that the next run reads."""
+    freshness = Freshness(home.warehouse, DECISION_ENTRIES, NoneType)
+    files = inbox_files(home.inbox)
+    return [path for path in files if not freshness.is_fresh(label_of(home, path), _version(home, path))]
 
 
 def _version(home: Home, path: Path) -> str:
     return fingerprint(signature(path), home.settings.imports)
 
 
-def _read_dropped(home: Home, path: Path, version: str) -> ReadPicks | None:
-    """None while it is being copied. A file that is refused must not stop the others."""
-    if is_settled(path):
-        try:
-            picks = read_source(home, path)
-        except InputError as error:
-            picks = ReadPicks(DECISION_ENTRIES.from_rows([]), [Rejection(None, str(error), "")], [])
-        if _version(home, path) == version:
-            return picks
-    logger.warning("%s is still being written. A later run takes it.", home.label(path))
-    return None
+def _take_log(home: Home, freshness: Freshness[None], path: Path, replace: bool) -> Counter[str]:
+    label = home.label(path)
+    version = signature(path)
+    if freshness.is_fresh(label, version) and not replace:
+        return Counter()
+    picks = read_own_log(home, path)
+    counts = store_picks(home, label, picks, replace=replace)
+    if replace and path != home.log_path:  # what was kept aside has now won
+        drop_entries(LogFile(path), set(picks.rows["decision_id"].to_pylist()))
+    freshness.record(label, version, None)
+    return counts
 
 
-def _store(home: Home, label: str, picks: ReadPicks, replace: bool) -> dict[str, int]:
-    table = home.warehouse.table(DECISION_ENTRIES)
-    rows = picks.rows.combine_chunks()  # taking from many chunks would join them again for each part
+def _take_dropped(home: Home, freshness: Freshness[None], path: Path, replace: bool) -> Counter[str]:
+    label = label_of(home, path)
+    version = _version(home, path)
+    if freshness.is_fresh(label, version) and not replace:
+        return Counter()
+    picks = _read_or_refuse(home, path) if is_settled(path) else None
+    if picks is None or _version(home, path) != version:
+        logger.warning("%s is still being written. A later run takes it.", home.label(path))
+        return Counter()
+    wanted = dataclasses.replace(picks, rows=without_withdrawn(home, label, picks.rows))
+    counts = store_picks(home, label, wanted, replace=replace)
+    withdrawn = len(picks.rows) - len(wanted.rows)
+    counts.update(read=withdrawn, already_known=withdrawn)
+    freshness.record(label, version, None)
+    return counts
 
-    def store_part(item: tuple[str, np.ndarray]) -> tuple[int, int, pa.Table, list[str]]:
-        merged = merge(table.read_part(item[0]), rows.take(item[1]), replace=replace)
-        if merged.displaced.num_rows:  # saved before it is overwritten
-            rejections.record_rejections(home, rejections.losing(merged.displaced, rejections.REPLACED))
-            withdraw(home, merged.displaced, besides=label)
-        table.write_part(item[0], merged.rows)
-        return merged.stored, merged.known, merged.conflicts, merged.displaced["decision_id"].to_pylist()
 
-    parts = rows_by_part(rows).items()
-    results = list(map(store_part, parts)) if replace else in_threads(store_part, parts)
-    cause = rejections.REPLACED if replace else rejections.CONFLICT
-    found = rejections.unreadable(label, picks.rejected)
-    found += [row for _, _, conflicts, _ in results for row in rejections.losing(conflicts, cause)]
-    replaced = {key for *_, keys in results for key in keys}
-    rejections.record_rejections(
-        home, found, lambda row: row["file"] == label or row["decision_id"] in replaced
-    )
-    if replace:  # for every key, so that it also finishes what a crash cut short
-        show_winners(home, set(rows["decision_id"].to_pylist()))
+def _read_or_refuse(home: Home, path: Path) -> ReadPicks:
+    """A file that is refused must not stop the others."""
+    try:
+        return read_source(home, path)
+    except InputError as error:
+        return ReadPicks(DECISION_ENTRIES.schema.empty_table(), [Rejection(None, str(error), "")], [])
 
-    stored, known = sum(result[0] for result in results), sum(result[1] for result in results)
-    read = rows.num_rows + len(picks.rejected)
-    for warning in picks.warnings:
-        logger.warning("%s", warning)
-    if stored or found:
-        summary = (
-            f"{count(read, 'row')} read: {stored:,} stored, {known:,} already known, {len(found):,} rejected"
-        )
-        logger.info("%s: %s", label, summary)
-    if replaced:
-        logger.info(
-            "Replaced %s. What lost is in data/warehouse/rejected_rows.", count(len(replaced), "decision")
-        )
-    for row in sorted((row for row in found if row["open"]), key=lambda row: row["row"] or 0)[:5]:
-        logger.warning("%s", rejections.describe(row))
-    return dict(zip(_COUNTS, (read, stored, known, len(found)), strict=True))
+
+def _forget_departed_files(home: Home, freshness: Freshness[None]) -> None:
+    """A file that left the inbox has no faults any more, and is read anew if it returns."""
+    inbox = f"{home.label(home.inbox)}/"
+    present = {label_of(home, path) for path in home.inbox.rglob("*")}
+
+    def has_departed(label: str) -> bool:
+        return label.startswith(inbox) and label not in present
+
+    rejections.record_rejections(home, [], settled=lambda row: has_departed(row["file"]))
+    for label in filter(has_departed, freshness.facts):
+        freshness.forget(label)

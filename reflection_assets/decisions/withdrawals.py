@@ -3,23 +3,14 @@
 Files stay in the inbox, and are read again whenever they or the table change.
 """
 
-from dataclasses import replace
-
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.inbox import inbox_files
-from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.home import Home
+from reflection_assets.storage.arrays import codes_in
 from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal
-from reflection_assets.storage.schemas.spec import FLAG, TEXT
-
-# Stored journals hold hashes of these columns, in this order. The list is frozen.
-_HASHED = (
-    *("rating", "text", "conviction", "time", "account", "entry", "target", "stop"),
-    *("holding_days", "exit_date", "exit_price", "regime"),
-)
+from reflection_assets.storage.schemas.decisions import FIRST_CONTENT
 
 
 def withdraw(home: Home, rows: pa.Table, *, besides: str = "") -> None:
@@ -29,16 +20,16 @@ def withdraw(home: Home, rows: pa.Table, *, besides: str = "") -> None:
         _journal(home).append([{"files": files, "digests": _digests(rows)}])
 
 
-def without_withdrawn(home: Home, label: str, picks: ReadPicks) -> ReadPicks:
+def without_withdrawn(home: Home, label: str, rows: pa.Table) -> pa.Table:
+    """The rows of the inbox file `label`, less those that were withdrawn from it."""
     records = [record for record in _journal(home).read() if label in record["files"]]
-    if not records:
-        return picks
-    gone = {(key, digest) for record in records for key, digest in record["digests"]}
-    suspects = pc.is_in(picks.rows["decision_id"], pa.array([key for key, _ in gone], TEXT)).combine_chunks()
-    withdrawn = pa.array([pair in gone for pair in _digests(picks.rows.filter(suspects))], FLAG)
-    return replace(
-        picks, rows=picks.rows.filter(pc.invert(pc.replace_with_mask(suspects, suspects, withdrawn)))
-    )
+    gone = {(decision_id, digest) for record in records for decision_id, digest in record["digests"]}
+    if not gone:
+        return rows
+    # Only rows with a withdrawn id need hashing.
+    is_withdrawn = codes_in(rows["decision_id"], [decision_id for decision_id, _ in gone]) >= 0
+    is_withdrawn[is_withdrawn] = [pair in gone for pair in _digests(rows.filter(is_withdrawn))]
+    return rows.filter(~is_withdrawn)
 
 
 def _journal(home: Home) -> Journal:
@@ -46,7 +37,8 @@ def _journal(home: Home) -> Journal:
 
 
 def _digests(rows: pa.Table) -> list[tuple[str, str]]:
+    """Each row's id, and a hash of the words of its content."""
     return [
-        (row["decision_id"], stored_digest([str(row[name]).split() for name in _HASHED]))
-        for row in rows.select(["decision_id", *_HASHED]).to_pylist()
+        (row["decision_id"], stored_digest([str(row[name]).split() for name in FIRST_CONTENT]))
+        for row in rows.select(["decision_id", *FIRST_CONTENT]).to_pylist()
     ]

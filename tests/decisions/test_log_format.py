@@ -181,3 +181,10 @@ def test_a_mutated_log_never_raises_and_a_rewrite_loses_nothing(tmp_path, monkey
 
 def outside_entries(log):
     return splice(log.content, [(found, "") for found in log.entries])
+
+
+def test_an_unknown_note_rejects_no_entry_and_is_kept_in_extra():
+    comment = '<!-- meta {"source":"Ann","mood":"calm","extra":"{\\"desk\\": \\"A\\"}"} -->'
+    log = parse_log(entry().replace("]\n", f"]\n{comment}\n"))
+    (read,) = log.entries
+    assert (log.problems, read.notes.source, read.notes.extra) == ([], "Ann", '{"desk": "A", "mood": "calm"}')

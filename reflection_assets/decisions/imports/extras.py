@@ -1,14 +1,13 @@
 """Keeps a file's other columns, and the cells that could not be read, as one JSON object a row."""
 
-import json
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.extra import read_extra, write_extra
 from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.storage.arrays import Values
-from reflection_assets.tabular.sheet import distinct_texts, trimmed
+from reflection_assets.tabular.sheet import trimmed
 
 RESULTS = ("status", "reason", "raw_return", "benchmark", "alpha", "won")
 # An export's columns that are computed anew, and so are no part of a decision.
@@ -18,55 +17,39 @@ _DERIVED = (
     "origin_row",
     *(f"result_{name}" for name in (*RESULTS, "reflection")),
 )
+_ROWS_AT_A_TIME = 20_000
 
 
 def read_extras(reading: Reading) -> Values | None:
+    """An export's own `extra` comes first, then each filled cell under its header."""
+    cells = _other_cells(reading)
+    if not cells and "extra" not in reading.columns:
+        return None
+    exported = trimmed(reading["extra"]) if "extra" in reading.columns else pa.repeat("", len(reading.sheet))
+    rows = pa.table({"": exported, **cells})  # no other column goes without a name
+    return pa.chunked_array(
+        [
+            pa.array(map(_as_json, batch.to_pylist()), pa.string())
+            for batch in rows.to_batches(_ROWS_AT_A_TIME)
+        ]
+    )
+
+
+def _as_json(row: dict[str, str]) -> str | None:
+    exported = row.pop("")
+    filled = {header: cell for header, cell in row.items() if cell}
+    return write_extra(read_extra(exported) | filled if exported else filled)
+
+
+def _other_cells(reading: Reading) -> dict[str, Values]:
     sheet = reading.sheet
-    members: dict[str, Values] = {}
+    others: dict[str, Values] = {}
     for column, header in enumerate(sheet.headers):
+        name = header if header and header not in others else f"{header} column {column + 1}".strip()
+        is_ours = column in reading.columns.values() or (reading.is_export and header in _DERIVED)
         if column in reading.unread:
-            unread = np.zeros(len(sheet), bool)
-            unread[reading.unread[column]] = True
-            cells = pc.if_else(pa.array(unread), trimmed(sheet.columns[column]), "")
-        elif column in reading.columns.values() or (reading.is_export and header in _DERIVED):
-            continue
-        else:
-            cells = trimmed(sheet.columns[column])
-        name = header if header and header not in members else f"{header} column {column + 1}".strip()
-        member = pc.binary_join_element_wise(
-            f', {json.dumps(name, ensure_ascii=False)}: "', _escaped(cells), '"', ""
-        )
-        members[name] = pc.if_else(pc.equal(cells, ""), "", member)
-    exported = _exported(reading) if "extra" in reading.columns else None
-    if not members:
-        return exported
-    parts = list(members.values())
-    if exported is not None:
-        parts.insert(
-            0, pc.replace_substring_regex(exported.fill_null(""), r"(?s)^\{\s*\}$|^\{(.+)\}$", r", \1")
-        )
-        parts[0] = pc.if_else(pc.equal(parts[0], ", "), "", parts[0])
-    joined = pc.binary_join_element_wise(*parts, "")
-    body = pc.if_else(pc.equal(joined, ""), None, pc.utf8_slice_codeunits(joined, len(", ")))
-    return pc.binary_join_element_wise("{", body, "}", "")
-
-
-def _escaped(cells: Values) -> Values:
-    if not pc.any(pc.match_substring_regex(cells, r'[\x00-\x1f"\\]')).as_py():
-        return cells
-    codes, texts = distinct_texts(cells)
-    return pa.array([json.dumps(text, ensure_ascii=False)[1:-1] for text in texts], pa.string()).take(codes)
-
-
-def _exported(reading: Reading) -> pa.Array:
-    codes, texts = distinct_texts(reading["extra"])
-    return pa.array([_as_object(text) if text else None for text in texts], pa.string()).take(codes)
-
-
-def _as_object(text: str) -> str:
-    try:
-        if isinstance(json.loads(text), dict):
-            return text
-    except (ValueError, RecursionError):
-        pass
-    return json.dumps({"extra": text}, ensure_ascii=False)
+            is_unread = np.isin(np.arange(len(sheet)), reading.unread[column])
+            others[name] = pc.if_else(is_unread, trimmed(sheet.columns[column]), "")
+        elif not is_ours:
+            others[name] = trimmed(sheet.columns[column])
+    return others

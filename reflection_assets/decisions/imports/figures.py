@@ -11,11 +11,13 @@ from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.domain.limits import MAX_HOLDING_DAYS
 from reflection_assets.domain.ratings import bare_scale, split_conviction
 from reflection_assets.storage.arrays import numbers
+from reflection_assets.storage.schemas.decisions import LOGGED
+from reflection_assets.storage.schemas.spec import COUNT, NUMBER
 from reflection_assets.tabular.columns.numbers import read_numbers
 from reflection_assets.tabular.sheet import MISSING, distinct_texts
 
 _LEVELS = ("entry", "target", "stop", "exit_price")
-_LOGGED = ("logged_return", "logged_alpha")
+_FEWEST_SESSIONS = {"holding_days": 1, "logged_days": 0}
 _DAYS = re.compile(
     r"(\d{1,4}(?:\.\d+)?(?:e\+?\d{1,2})?)(?:,0)? ?(?:d|days?|trading days?|sessions?)?", re.IGNORECASE
 )
@@ -24,40 +26,45 @@ _SCALE_IN_HEADER = re.compile(r"(?:\b[01] ?(?:-|–|to) ?|/ ?|out of )([1-9]\d{0
 
 def read_figures(reading: Reading, decimal: str | None, has_exit_date: np.ndarray) -> dict[str, np.ndarray]:
     """NaN where there is none. A faulty figure rejects its row only if the return would rest on it."""
-    columns = {name: reading.columns[name] for name in (*_LEVELS, *_LOGGED) if name in reading.columns}
+    names = reading.names_of_type(NUMBER, besides=["conviction"])
+    if reading.is_export and not reading.sheet.may_group_with_points:
+        decimal = "."
+    read = read_numbers(reading.sheet, [reading.columns[name] for name in names], decimal)
     figures = {}
-    as_exported = reading.is_export and not reading.sheet.may_group_with_points
-    read = read_numbers(reading.sheet, columns.values(), "." if as_exported else decimal)
-    for name, column in columns.items():
-        figures[name] = values = numbers(read[column].values)
-        faulty = read[column].unreadable
-        if name in _LOGGED:
-            reading.reject(name, faulty, "not a number")
-            continue
-        faulty = np.union1d(faulty, np.flatnonzero(values < 0))
-        figures[name] = np.where(values > 0, values, np.nan)
-        if name in ("entry", "exit_price") and "exit_price" in columns:
-            reading.reject(name, faulty[has_exit_date[faulty]], "not a price")
-        reading.leave_empty(name, faulty, "not a price")
-    for name, fewest in (("holding_days", 1), ("logged_days", 0)):
-        if name in reading.columns:
-            figures[name], faulty = _read_days(reading[name], fewest)
-            cause = f"not a whole number of sessions from {fewest} to {MAX_HOLDING_DAYS}"
-            reading.reject(name, faulty[~has_exit_date[faulty]], cause)
-            reading.leave_empty(name, faulty, cause)
+    for name in names:
+        column = read[reading.columns[name]]
+        figures[name] = numbers(column.values)
+        if name in _LEVELS:
+            faulty = np.union1d(column.unreadable, np.flatnonzero(figures[name] < 0))
+            if name in ("entry", "exit_price") and "exit_price" in names:
+                reading.reject(name, faulty[has_exit_date[faulty]], "not a price")
+            reading.leave_empty(name, faulty, "not a price")
+            figures[name] = np.where(figures[name] > 0, figures[name], np.nan)  # 0 is how files say none
+        elif name in LOGGED:
+            reading.reject(name, column.unreadable, "not a number")
+        else:
+            reading.leave_empty(name, column.unreadable, "not a number")
+    for name in reading.names_of_type(COUNT):
+        figures[name] = _read_sessions(reading, name, has_exit_date)
     if "conviction" in reading.columns:
         figures["conviction"] = _read_convictions(reading)
     return figures
 
 
-def _read_days(column: pa.ChunkedArray, fewest: int) -> tuple[np.ndarray, np.ndarray]:
-    codes, texts = distinct_texts(column)
-    days = np.array([float(match[1]) if (match := _DAYS.fullmatch(text)) else np.nan for text in texts])
+def _read_sessions(reading: Reading, name: str, has_exit_date: np.ndarray) -> np.ndarray:
+    fewest = _FEWEST_SESSIONS.get(name, 0)
+    codes, texts = distinct_texts(reading[name])
+    days = np.array([float(match[1]) if match else np.nan for match in map(_DAYS.fullmatch, texts)])
     days[(days < fewest) | (days > MAX_HOLDING_DAYS) | (days % 1 != 0)] = np.nan
-    return days[codes], _unread(codes, texts, days)
+    faulty = _unread(codes, texts, days)
+    cause = f"not a whole number of sessions from {fewest} to {MAX_HOLDING_DAYS}"
+    reading.reject(name, faulty[~has_exit_date[faulty]], cause)
+    reading.leave_empty(name, faulty, cause)
+    return days[codes]
 
 
 def _unread(codes: np.ndarray, texts: list[str], values: np.ndarray) -> np.ndarray:
+    """The rows whose cell is filled, and gave no value."""
     filled = np.array([text not in MISSING for text in texts], bool)
     return np.flatnonzero((filled & np.isnan(values))[codes])
 
@@ -65,22 +72,20 @@ def _unread(codes: np.ndarray, texts: list[str], values: np.ndarray) -> np.ndarr
 def _read_convictions(reading: Reading) -> np.ndarray:
     header = reading.sheet.headers[reading.columns["conviction"]]
     stated = _SCALE_IN_HEADER.search(header.lower())
-    if (
-        not stated
-        and "%" not in header
-        and (fractions := _plain_fractions(reading["conviction"])) is not None
-    ):
+    fractions = None if stated or "%" in header else _plain_fractions(reading["conviction"])
+    if fractions is not None:
         return fractions
     codes, texts = distinct_texts(reading["conviction"])
-    in_use = np.bincount(codes[reading.accepted()], minlength=len(texts)) > 0
-    parts = [split_conviction(text) if used else None for text, used in zip(texts, in_use, strict=True)]
-    bare = [part[0] for part in parts if part and part[1] is None and part[0] <= 100]
+    in_use = np.unique(codes[reading.accepted()]).tolist()  # a rejected row must not set the scale
+    read = {code: split_conviction(texts[code]) for code in in_use}
+    marks = {code: mark for code, mark in read.items() if mark}
+    bare = [mark.figure for mark in marks.values() if mark.top is None and mark.figure <= 100]
     scale = Decimal(stated[1]) if stated else _scale_of(bare, percent="%" in header)
     values = np.full(len(texts), np.nan)
-    for code, part in enumerate(parts):
-        top = part and (scale if part[1] is None else part[1])
-        if part and top and part[0] <= top:
-            values[code] = part[0] / top
+    for code, mark in marks.items():
+        top = scale if mark.top is None else mark.top
+        if top and mark.figure <= top:
+            values[code] = mark.figure / top
     cause = "not a conviction such as 8/10, 80% or 0.8"
     if scale is None:
         cause = (

@@ -25,6 +25,7 @@ def inbox_files(inbox: Path) -> list[Path]:
 
 
 def seconds_until_settled(path: Path) -> float:
+    """A file that changed a moment ago may still be growing."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -63,6 +64,7 @@ def _on_network_disk(descriptor: int) -> bool:
     """NFS and SMB refuse leases with the same error, writer or not."""
     device = os.fstat(descriptor).st_dev
     for mount in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
-        if mount.split()[2] == f"{os.major(device)}:{os.minor(device)}":
-            return mount.partition(" - ")[2].startswith(("nfs", "cifs", "smb"))
+        place, _, file_system = mount.partition(" - ")
+        if f"{os.major(device)}:{os.minor(device)}" in place.split():
+            return file_system.startswith(("nfs", "cifs", "smb"))
     return False

@@ -7,20 +7,13 @@ import numpy as np
 
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.errors import InputError
+from reflection_assets.storage.schemas.decisions import LOGGED, STATED
 from reflection_assets.tabular.formats.opening import single_columns
 from reflection_assets.tabular.headers import Vocabulary, header_key
 from reflection_assets.tabular.sheet import Sheet, distinct_texts, is_empty
 
 # Read only under exactly these headers, as `export` writes them.
-EXPORTED_ONLY = (
-    "rating_as_typed",
-    "extra",
-    "logged_return",
-    "logged_alpha",
-    "logged_days",
-    "logged_resolved_on",
-    "logged_reflection",
-)
+EXPORTED_ONLY = [*(column.name for column in STATED if not column.headers), *LOGGED]
 # These are the rating only if they hold ratings: `action` is as often "up" or "reit".
 _MAYBE_RATING = (
     *("call", "callbuysell", "decision", "signal", "action", "side", "direction", "buysell"),
@@ -32,6 +25,7 @@ _FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "买入"
 
 
 def find_columns(sheet: Sheet, vocabulary: Vocabulary, *, has_default_rating: bool) -> dict[str, int]:
+    """Where in the sheet each of our columns is."""
     found = single_columns(sheet, vocabulary.locate(sheet.headers))
     if "rating_as_typed" in sheet.headers:
         found |= {name: sheet.headers.index(name) for name in EXPORTED_ONLY if name in sheet.headers}
@@ -39,7 +33,7 @@ def find_columns(sheet: Sheet, vocabulary: Vocabulary, *, has_default_rating: bo
     others = {key: column for key, column in others.items() if column not in found.values()}
     if "date" not in found and "time" in found:
         found["date"] = found.pop("time")
-    if "exit" in others:
+    if "exit" in others:  # the log's word for the target, and a journal's for the fill
         found.setdefault("exit_price" if "exit_date" in found else "target", others["exit"])
     if missing := [name for name in ("ticker", "date") if name not in found]:
         raise InputError(
@@ -88,6 +82,7 @@ def _share(sheet: Sheet, column: int, holds: Callable[[str], bool]) -> float:
 
 
 def _is_ledger(sheet: Sheet, found: dict[str, int], others: dict[str, int], sides: list[int]) -> bool:
+    """Whether some rows close what others opened. `others` are the columns that are not ours."""
     if "exit_date" in found:
         return False
     if any(bought in others and sold in others for bought, sold in _BOUGHT_AND_SOLD):

@@ -15,25 +15,23 @@ from reflection_assets.decisions.imports.extras import read_extras
 from reflection_assets.decisions.imports.figures import read_figures
 from reflection_assets.decisions.imports.layout import find_columns
 from reflection_assets.decisions.imports.reading import Reading, ReadPicks
-from reflection_assets.decisions.imports.times import place_in_time
+from reflection_assets.decisions.imports.times import read_moments, read_times
 from reflection_assets.domain import limits
 from reflection_assets.domain.keys import decision_ids, normalize_source
 from reflection_assets.domain.ratings import REVIEW, read_default_rating, read_rating
 from reflection_assets.domain.terms import REGIMES
-from reflection_assets.storage.arrays import Values, dates, flags, labels
+from reflection_assets.storage.arrays import Values, flags, labels
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments, read_dates
-from reflection_assets.tabular.columns.symbols import read_tickers, ticker_fault
+from reflection_assets.storage.schemas.spec import TEXT
+from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments
+from reflection_assets.tabular.columns.symbols import Tickers, read_tickers, ticker_fault
 from reflection_assets.tabular.formats.opening import read_sheet
 from reflection_assets.tabular.formulas import GUARDED
 from reflection_assets.tabular.headers import Vocabulary
 from reflection_assets.tabular.pick_headers import USUAL_HEADERS, chosen_headers
 from reflection_assets.tabular.sheet import MISSING, Sheet, as_text, distinct_texts, trimmed
-from reflection_assets.tabular.stray_rows import find_stray_rows
 
-_DATED = ("date", "time", "exit_date", "logged_resolved_on")
-_OPTIONAL_TEXTS = ("account", "prompt_version", "rating_as_typed", "logged_reflection")
-_STILL_OPEN = ("open", "pending")
+_HAVE_OWN_READERS = ("ticker", "source", "text", "rating", "regime", "extra")
 
 
 def read_picks(path: Path, settings: ImportSettings, label: str) -> ReadPicks:
@@ -46,32 +44,48 @@ def read_picks(path: Path, settings: ImportSettings, label: str) -> ReadPicks:
     if "decision_id" in sheet.headers:
         sheet = _without_formula_guards(sheet)
     reading = Reading(sheet, find_columns(sheet, vocabulary, has_default_rating=bool(default_rating)))
-    moments = _read_dates_and_drop_strays(reading, settings.day_first)
+    moments = read_moments(reading, settings.day_first)
     if not len(reading.sheet):
         warnings = [*reading.warnings, f"{label} holds no picks."]
         return ReadPicks(DECISION_ENTRIES.schema.empty_table(), reading.rejections(), warnings)
 
-    columns = _read_key_and_dates(reading, moments, settings.timezone)
-    columns |= _read_texts(reading)
-    exits = moments.get("exit_date")
-    has_exit_date = exits.valid[exits.codes] if exits else np.zeros(len(reading.sheet), bool)
-    columns |= read_figures(reading, settings.decimal, has_exit_date)
-    columns = _read_ratings(reading, default_rating) | columns
-    if "regime" in reading.columns:
-        columns["regime"] = _read_regimes(reading)
-    if "lessons_shown" in reading.columns:
-        columns["lessons_shown"] = _read_lesson_ids(reading["lessons_shown"])
-    columns["extra"] = read_extras(reading)
-    columns["decision_id"] = decision_ids(columns)
-    columns["origin_file"] = pa.repeat(label.encode(errors="replace").decode(), len(reading.sheet))
-    columns["origin_row"] = reading.sheet.rows
-    rows, accepted = DECISION_ENTRIES.build(columns), reading.accepted()
+    rows = DECISION_ENTRIES.build(_read_columns(reading, moments, settings))
+    accepted = reading.accepted()
     return ReadPicks(
         rows if accepted.all() else rows.filter(accepted), reading.rejections(), reading.warnings
     )
 
 
+def _read_columns(reading: Reading, moments: dict[str, Moments], settings: ImportSettings) -> dict[str, Any]:
+    """A faulty row is rejected for the first of its faults, in this order."""
+    length = len(reading.sheet)
+    reading.reject("date", np.flatnonzero(~moments["date"].valid[moments["date"].codes]), DATE_ADVICE)
+    tickers = _read_tickers(reading)
+    columns = read_times(reading, moments, tickers, settings.timezone)
+    columns["ticker"] = labels(tickers.codes + 1, ["", *tickers.names])
+    columns["source"] = _read_sources(reading) if "source" in reading.columns else pa.repeat("", length)
+    columns["text"] = _read_text(reading, "text") if "text" in reading.columns else pa.repeat("", length)
+    for name in reading.names_of_type(TEXT, besides=_HAVE_OWN_READERS):
+        text = _read_text(reading, name)
+        columns[name] = pc.if_else(pc.equal(text, ""), None, text)
+    has_exit_date = flags(columns.get("exit_date", pa.nulls(length)).is_valid())
+    columns |= read_figures(reading, settings.decimal, has_exit_date)
+    columns = _read_ratings(reading, read_default_rating(settings.default_rating)) | columns
+    if "regime" in reading.columns:
+        columns["regime"] = _read_regimes(reading)
+    if "lessons_shown" in reading.columns:
+        columns["lessons_shown"] = _read_lesson_ids(reading["lessons_shown"])
+    return columns | {
+        "extra": read_extras(reading),
+        "decision_id": decision_ids(columns),
+        "origin_file": pa.repeat(reading.sheet.label.encode(errors="replace").decode(), length),
+        "origin_row": reading.sheet.rows,
+    }
+
+
 def _without_formula_guards(sheet: Sheet) -> Sheet:
+    """Takes off the apostrophes that an export puts before text that looks like a formula."""
+
     def unguarded(column: Values) -> Values:
         is_guarded = column.type == pa.string() and pc.any(pc.starts_with(column, "'")).as_py()
         return pc.replace_substring_regex(column, GUARDED, r"\1") if is_guarded else column
@@ -79,54 +93,25 @@ def _without_formula_guards(sheet: Sheet) -> Sheet:
     return replace(sheet, columns=[unguarded(column) for column in sheet.columns])
 
 
-def _read_dates_and_drop_strays(reading: Reading, day_first: bool | None) -> dict[str, Moments]:
-    dated = {name: reading.columns[name] for name in _DATED if name in reading.columns}
-    read = read_dates(reading.sheet, dated.values(), day_first, reading.warnings)
-    decided = read[dated["date"]]
-    undated = ~decided.valid[decided.codes]
-    kept = ~find_stray_rows(reading.sheet, undated, reading.columns["ticker"], reading.warnings)
-    reading.sheet = reading.sheet.only(kept)
-    return {name: replace(read[column], codes=read[column].codes[kept]) for name, column in dated.items()}
-
-
-def _read_key_and_dates(
-    reading: Reading, moments: dict[str, Moments], timezone: str | None
-) -> dict[str, Any]:
-    decided, tickers = moments["date"], read_tickers(reading["ticker"])
-    reading.reject("date", np.flatnonzero(~decided.valid[decided.codes]), DATE_ADVICE)
+def _read_tickers(reading: Reading) -> Tickers:
+    tickers = read_tickers(reading["ticker"])
     reading.reject("ticker", np.flatnonzero(tickers.codes < 0), lambda cell: ticker_fault(cell) or "")
-    days, instants = place_in_time(reading, decided, moments.get("time"), tickers, timezone)
-    columns = {
-        "date": dates(days),
-        "time": instants,
-        "ticker": labels(tickers.codes + 1, ["", *tickers.names]),
-    }
-    for name in [name for name in ("exit_date", "logged_resolved_on") if name in moments]:
-        later = moments[name]
-        valid, later_days = later.valid[later.codes], later.days[later.codes]
-        unreadable = ~valid & ~later.missing[later.codes]
-        if unreadable.any():
-            unreadable &= ~flags(pc.is_in(pc.utf8_lower(trimmed(reading[name])), pa.array(_STILL_OPEN)))
-        reading.reject(name, np.flatnonzero(unreadable), DATE_ADVICE)
-        if name == "exit_date":
-            reading.reject(name, np.flatnonzero(valid & (later_days < days)), "before the pick's date")
-        columns[name] = dates(later_days, valid)
-    return columns
+    return tickers
 
 
-def _read_texts(reading: Reading) -> dict[str, Values]:
-    columns = dict.fromkeys(["source", "text"], pa.repeat("", len(reading.sheet)))
-    if "source" in reading.columns:
-        codes, typed = distinct_texts(reading["source"])
-        composed = typed if reading.is_export else [unicodedata.normalize("NFC", text) for text in typed]
-        columns["source"] = labels(codes, [normalize_source(text) for text in composed])
-    for name in [name for name in ("text", *_OPTIONAL_TEXTS) if name in reading.columns]:
-        text = as_text(reading[name]) if reading.is_export else _tidied(reading[name])
-        if pc.max(pc.binary_length(text)).as_py() > limits.MAX_ENTRY_CHARS:
-            too_long = np.flatnonzero(flags(pc.greater(pc.utf8_length(text), limits.MAX_ENTRY_CHARS)))
-            reading.reject(name, too_long, f"longer than the limit of {limits.MAX_ENTRY_CHARS:,} characters")
-        columns[name] = text if name == "text" else pc.if_else(pc.equal(text, ""), None, text)
-    return columns
+def _read_sources(reading: Reading) -> pa.Array:
+    codes, typed = distinct_texts(reading["source"])
+    if not reading.is_export:  # whose sources are part of stored keys
+        typed = [unicodedata.normalize("NFC", text) for text in typed]
+    return labels(codes, [normalize_source(text) for text in typed])
+
+
+def _read_text(reading: Reading, name: str) -> Values:
+    text = as_text(reading[name]) if reading.is_export else _tidied(reading[name])
+    if pc.max(pc.binary_length(text)).as_py() > limits.MAX_ENTRY_CHARS:  # quicker than counting characters
+        too_long = np.flatnonzero(flags(pc.greater(pc.utf8_length(text), limits.MAX_ENTRY_CHARS)))
+        reading.reject(name, too_long, f"longer than the limit of {limits.MAX_ENTRY_CHARS:,} characters")
+    return text
 
 
 def _tidied(column: Values) -> Values:
@@ -142,8 +127,7 @@ def _read_ratings(reading: Reading, default: str | None) -> dict[str, Values]:
     if "rating" not in reading.columns:
         return {"rating": pa.repeat(default, len(reading.sheet))}
     codes, typed = distinct_texts(reading["rating"])
-    ratings = [read_rating(text) for text in typed]
-    unreadable = [rating == REVIEW != text.upper() for rating, text in zip(ratings, typed, strict=True)]
+    unreadable = [read_rating(text) == REVIEW and text.upper() != REVIEW for text in typed]
     positions = np.flatnonzero(np.array(unreadable)[codes] & reading.accepted())
     if len(positions):
         reading.warnings.append(
@@ -151,7 +135,7 @@ def _read_ratings(reading: Reading, default: str | None) -> dict[str, Values]:
             f"It is stored as {REVIEW}, which gets a return but no win or loss."
         )
     return {
-        "rating": labels(codes, ratings),
+        "rating": labels(codes, [read_rating(text) for text in typed]),
         "rating_as_typed": labels(codes, [text or None for text in typed]),
     }
 

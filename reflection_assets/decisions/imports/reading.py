@@ -1,13 +1,15 @@
 """What is gathered while a file of picks is read: its warnings, its faults and its unread cells."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from reflection_assets.domain.wording import shorten
 from reflection_assets.storage.arrays import Values
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.tabular.rejection import Rejection
 from reflection_assets.tabular.sheet import Sheet
 
@@ -23,13 +25,19 @@ class ReadPicks:
     warnings: list[str]
 
 
+class _Fault(NamedTuple):
+    positions: np.ndarray
+    column: int
+    cause: Callable[[str], str]  # from the faulty cell
+
+
 @dataclass
 class Reading:
     sheet: Sheet
-    columns: dict[str, int]
+    columns: dict[str, int]  # where in the sheet each of our columns is
     warnings: list[str] = field(default_factory=list)
     unread: dict[int, np.ndarray] = field(default_factory=dict)  # by column, the cells that go to `extra`
-    _faults: list[tuple[np.ndarray, int, Callable[[str], str]]] = field(default_factory=list)
+    _faults: list[_Fault] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> Values:
         return self.sheet.columns[self.columns[name]]
@@ -38,6 +46,11 @@ class Reading:
     def is_export(self) -> bool:
         return "rating_as_typed" in self.columns
 
+    def names_of_type(self, *types: pa.DataType, besides: Collection[str] = ()) -> list[str]:
+        """The file's columns that have one of these types in `decision_entries`."""
+        typed = [column.name for column in DECISION_ENTRIES.columns if column.type in types]
+        return [name for name in typed if name in self.columns and name not in besides]
+
     def reject(self, name: str, positions: np.ndarray, cause: str | Callable[[str], str]) -> None:
         """Keeps rows aside for their cell in a column. A function words the whole cause from that cell."""
         header = self.sheet.headers[self.columns[name]]
@@ -45,7 +58,7 @@ class Reading:
         def with_cell(cell: str) -> str:
             return f"{header} {cell[:40]!r} is {cause}" if cell else f"{header} is missing"
 
-        self._faults.append((positions, self.columns[name], cause if callable(cause) else with_cell))
+        self._faults.append(_Fault(positions, self.columns[name], cause if callable(cause) else with_cell))
 
     def leave_empty(self, name: str, positions: np.ndarray, cause: str) -> None:
         """For a cell that the pick can do without."""
@@ -58,21 +71,21 @@ class Reading:
             )
 
     def accepted(self) -> np.ndarray:
+        """A flag for each row that has no fault so far."""
         accepted = np.ones(len(self.sheet), bool)
-        for positions, _, _ in self._faults:
-            accepted[positions] = False
+        for fault in self._faults:
+            accepted[fault.positions] = False
         return accepted
 
     def rejections(self) -> list[Rejection]:
         """One for each faulty row, with its first fault."""
         rejected = list(self.sheet.broken)
-        pending = np.ones(len(self.sheet), bool)
-        for faulty, column, cause in self._faults:
-            positions = faulty[pending[faulty]]
-            pending[positions] = False
-            for position, cells in zip(
-                positions, self.sheet.cells(positions) if len(positions) else [], strict=True
-            ):
+        reported = np.zeros(len(self.sheet), bool)
+        for fault in self._faults:
+            positions = fault.positions[~reported[fault.positions]]
+            reported[positions] = True
+            faulty_rows = self.sheet.cells(positions) if len(positions) else []
+            for row, cells in zip(self.sheet.rows[positions].tolist(), faulty_rows, strict=True):
                 content = shorten(", ".join(cells), _QUOTED_CHARS)
-                rejected.append(Rejection(int(self.sheet.rows[position]), cause(cells[column]), content))
+                rejected.append(Rejection(row, fault.cause(cells[fault.column]), content))
         return sorted(rejected, key=lambda rejection: rejection.row or 0)

@@ -1,79 +1,133 @@
 """When each pick of a file was made: its date at the exchange, and its time where one is given."""
 
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, time, timedelta
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.domain.clock import from_day_number
-from reflection_assets.storage.schemas.spec import INSTANT
+from reflection_assets.storage.arrays import Values, codes_in, dates, flags
+from reflection_assets.storage.schemas.spec import DATE, INSTANT
 from reflection_assets.tabular.columns.date_spellings import read_time_of_day
 from reflection_assets.tabular.columns.dates import (
+    DATE_ADVICE,
     NO_OFFSET,
     SECOND,
     WHOLE_DAY,
     Moments,
+    read_dates,
     utc_to_wall,
     wall_to_utc,
 )
 from reflection_assets.tabular.columns.symbols import Tickers
-from reflection_assets.tabular.sheet import distinct_texts
+from reflection_assets.tabular.sheet import distinct_texts, trimmed
+from reflection_assets.tabular.stray_rows import find_stray_rows
+
+_STILL_OPEN = ("open", "pending")
 
 
-def place_in_time(
-    reading: Reading, dates: Moments, times: Moments | None, tickers: Tickers, timezone: str | None
-) -> tuple[np.ndarray, pa.Array | None]:
-    """Day numbers and UTC instants. `times` is a separate column, of timestamps or of times of day."""
-    days = dates.days[dates.codes]
-    if times is None and not dates.past_midnight.any():
-        return days, None
-    wall, offset = dates.wall[dates.codes], dates.offset[dates.codes]
-    timed = dates.timed[dates.codes] & dates.past_midnight.any()
-    if times is not None:
-        _apply_time_column(reading, times, days, wall, offset, timed)
-    if not reading.is_export and not (wall[timed] % WHOLE_DAY).any():
-        return days, None
+@dataclass
+class _Stamps:
+    """Each row's date and time, as they were written."""
 
-    local = timed & (offset == NO_OFFSET)
-    instants = np.where(timed & ~local, wall - offset * SECOND, 0)
-    for zone, listed in tickers.by_timezone().items():
-        instants[local & listed] = wall_to_utc(wall[local & listed], timezone or zone)
-        if not reading.is_export:  # its dates are part of the stored keys
-            days[timed & listed] = utc_to_wall(instants[timed & listed], zone) // WHOLE_DAY
-    if local.any() and not timezone:
+    days: np.ndarray
+    wall: np.ndarray  # microseconds since 1970 on the writer's clock
+    offset: np.ndarray  # seconds east of UTC, or NO_OFFSET
+    timed: np.ndarray
+
+
+def read_moments(reading: Reading, day_first: bool | None) -> dict[str, Moments]:
+    """Reads every column of dates, and drops the stray rows, which are told by having no date."""
+    dated = {name: reading.columns[name] for name in reading.names_of_type(DATE, INSTANT)}
+    read = read_dates(reading.sheet, dated.values(), day_first, reading.warnings)
+    decided = read[dated["date"]]
+    undated = ~decided.valid[decided.codes]
+    kept = ~find_stray_rows(reading.sheet, undated, reading.columns["ticker"], reading.warnings)
+    reading.sheet = reading.sheet.only(kept)
+    return {name: replace(read[column], codes=read[column].codes[kept]) for name, column in dated.items()}
+
+
+def read_times(
+    reading: Reading, moments: dict[str, Moments], tickers: Tickers, timezone: str | None
+) -> dict[str, Any]:
+    """The columns `date` and `time`, and the later dates, such as `exit_date`."""
+    stamps = _stamps_of(moments["date"])
+    if "time" in moments:
+        _apply_time_column(reading, moments["time"], stamps)
+    # Midnight in every row is how programs write bare dates.
+    has_times = stamps.timed.any() if reading.is_export else (stamps.wall[stamps.timed] % WHOLE_DAY).any()
+    columns = {"time": _place_at_exchange(reading, stamps, tickers, timezone)} if has_times else {}
+    columns["date"] = dates(stamps.days)
+    for name in reading.names_of_type(DATE, besides=["date"]):
+        columns[name] = _read_later_date(reading, name, moments[name])
+    if "exit_date" in columns:
+        is_early = flags(pc.less(columns["exit_date"], columns["date"]))
+        reading.reject("exit_date", np.flatnonzero(is_early), "before the pick's date")
+    return columns
+
+
+def _stamps_of(moments: Moments) -> _Stamps:
+    rows = moments.codes
+    timed = moments.timed[rows] & moments.past_midnight.any()
+    return _Stamps(days=moments.days[rows], wall=moments.wall[rows], offset=moments.offset[rows], timed=timed)
+
+
+def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers, timezone: str | None) -> pa.Array:
+    """Gives the UTC instants, and moves `stamps.days` to the dates that they have at their exchange."""
+    lacks_offset = stamps.timed & (stamps.offset == NO_OFFSET)
+    instants = np.where(stamps.timed & ~lacks_offset, stamps.wall - stamps.offset * SECOND, 0)
+    for zone, is_listed_there in tickers.by_timezone().items():
+        local = lacks_offset & is_listed_there
+        instants[local] = wall_to_utc(stamps.wall[local], timezone or zone)
+        if not reading.is_export:  # whose dates are part of stored keys
+            timed = stamps.timed & is_listed_there
+            stamps.days[timed] = utc_to_wall(instants[timed], zone) // WHOLE_DAY
+    if lacks_offset.any() and not timezone:
         reading.warnings.append(
             f"{reading.sheet.label}: times with no offset were taken as each exchange's own. "
             "If they are in another zone, such as UTC, set imports.timezone."
         )
-    return days, pa.array(instants, INSTANT, mask=~timed)
+    return pa.array(instants, INSTANT, mask=~stamps.timed)
 
 
-def _apply_time_column(
-    reading: Reading,
-    times: Moments,
-    days: np.ndarray,
-    wall: np.ndarray,
-    offset: np.ndarray,
-    timed: np.ndarray,
-) -> None:
-    """Writes the column's times into the last three arrays."""
+def _apply_time_column(reading: Reading, times: Moments, stamps: _Stamps) -> None:
+    """A column of its own may hold whole timestamps, or times of day."""
+    rows = times.codes
     # A timestamp of another day records something else, such as when the row was typed.
-    same_day = times.valid[times.codes] & (np.abs(times.days[times.codes] - days) <= 1)
-    used = same_day & times.timed[times.codes]
-    wall[used], offset[used] = times.wall[times.codes[used]], times.offset[times.codes[used]]
+    same_day = times.valid[rows] & (np.abs(times.days[rows] - stamps.days) <= 1)
+    used = same_day & times.timed[rows]
+    stamps.wall[used] = times.wall[rows[used]]
+    stamps.offset[used] = times.offset[rows[used]]
     if (~times.valid & ~times.missing).any():
-        codes, texts = distinct_texts(reading["time"])
-        clocks = [read_time_of_day(text) for text in texts]
-        of_day = np.array([clock is not None for clock in clocks], bool)[codes]
-        seconds = np.array([at.hour * 3600 + at.minute * 60 + at.second if at else 0 for at in clocks])
-        wall[of_day] = days[of_day].astype(np.int64) * WHOLE_DAY + seconds[codes[of_day]] * SECOND
-        offset[of_day] = NO_OFFSET
-        for position in np.flatnonzero(np.array([bool(at and at.tzinfo) for at in clocks])[codes]):
-            at = clocks[codes[position]]
-            east = at and datetime.combine(from_day_number(days[position]), at).utcoffset()
-            offset[position] = east.total_seconds() if east else 0
-        used |= of_day
-    timed |= used
-    unread = ~used & ~same_day & ~times.missing[times.codes]
+        used |= _apply_times_of_day(reading["time"], stamps)
+    stamps.timed |= used
+    unread = ~used & ~same_day & ~times.missing[rows]
     reading.leave_empty("time", np.flatnonzero(unread), "not a time on the pick's date, such as 17:00")
+
+
+def _apply_times_of_day(cells: Values, stamps: _Stamps) -> np.ndarray:
+    """Marks the rows whose cell is a time such as 17:00, and puts it on their date."""
+    codes, texts = distinct_texts(cells)
+    clocks = [read_time_of_day(text) for text in texts]
+    is_clock = np.array([clock is not None for clock in clocks], bool)[codes]
+    seconds = np.array([at.hour * 3600 + at.minute * 60 + at.second if at else 0 for at in clocks])[codes]
+    stamps.wall[is_clock] = (stamps.days.astype(np.int64) * WHOLE_DAY + seconds * SECOND)[is_clock]
+    stamps.offset[is_clock] = NO_OFFSET
+    names_zone = np.array([bool(clock and clock.tzinfo) for clock in clocks])[codes]
+    for row in np.flatnonzero(names_zone):  # a zone's offset depends on the date
+        moment = datetime.combine(from_day_number(stamps.days[row]), clocks[codes[row]] or time())
+        stamps.offset[row] = (moment.utcoffset() or timedelta()).total_seconds()
+    return is_clock
+
+
+def _read_later_date(reading: Reading, name: str, moments: Moments) -> pa.Array:
+    valid = moments.valid[moments.codes]
+    unreadable = ~valid & ~moments.missing[moments.codes]
+    if unreadable.any():
+        unreadable &= codes_in(pc.utf8_lower(trimmed(reading[name])), _STILL_OPEN) < 0
+    reading.reject(name, np.flatnonzero(unreadable), DATE_ADVICE)
+    return dates(moments.days[moments.codes], valid)

@@ -5,12 +5,19 @@ import os
 import re
 import threading
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from reflection_assets.decisions.log.format import LogEntry, ParsedLog, parse_log, write_entry
 from reflection_assets.domain.keys import DecisionKey
-from reflection_assets.storage.disk import append_to_file, locked, replace_file, signature, staged
+from reflection_assets.storage.disk import (
+    append_to_file,
+    is_same_file,
+    locked,
+    replace_file,
+    signature,
+    staged,
+)
 from reflection_assets.tabular.text import HEAD_BYTES, check_size, decode, decode_eight_bit, is_utf16
 
 _EIGHT_BIT_TAG = re.compile(rb"(?:\r?\n){0,2}\[\d{4}-\d\d-\d\d \| ")
@@ -18,12 +25,12 @@ _WIDE_WORD = re.compile(rb"(?i)E\0N\0T\0R\0Y\0_|D\0E\0C\0I\0S\0I\0O\0N")
 
 
 def decode_log(data: bytes) -> str:
-    wide = _utf16_length(data)
+    wide = utf16_length(data)
     return decode(data[:wide]) + decode_eight_bit(data[wide:])
 
 
-def _utf16_length(data: bytes) -> int:
-    """An editor may have saved the log as UTF-16, and a picker then appended UTF-8 to it."""
+def utf16_length(data: bytes) -> int:
+    """How many bytes are UTF-16: an editor may have saved the log so, and a picker then appended UTF-8."""
     if not is_utf16(data):
         return 0
     appended = _EIGHT_BIT_TAG.search(data)
@@ -52,8 +59,8 @@ class LogFile:
 
     def append_holding_lock(self, entry: LogEntry) -> None:
         self._convert_utf16()
-        last = self._slice(-1, 1)
-        append_to_file(self.path, (b"" if last in (b"", b"\n") else b"\n\n") + write_entry(entry).encode())
+        gap = b"" if self._last_byte() in (b"", b"\n") else b"\n\n"
+        append_to_file(self.path, gap + write_entry(entry).encode())
 
     def rewrite(self, edit: Callable[[ParsedLog], str]) -> bool:
         """Replaces the log with `edit`'s text, keeping what was appended meanwhile. True if it changed."""
@@ -82,7 +89,7 @@ class LogFile:
             if not now.startswith(old):
                 return False
             tail = now[len(old) :]
-            if tail and (not old.endswith(b"\n") or _utf16_length(old)):
+            if tail and (not old.endswith(b"\n") or utf16_length(old)):
                 return False  # `old` may stop inside a character, or be in another encoding than `new`
             while tail:
                 append_to_file(temporary, tail)
@@ -94,57 +101,61 @@ class LogFile:
         return True
 
     def _convert_utf16(self) -> None:
-        if is_utf16(self._slice(0, HEAD_BYTES)) and _utf16_length(data := self.read_bytes()):
+        data = self.read_bytes() if is_utf16(self._head()) else b""
+        if utf16_length(data):
             text = decode_log(data)
             self._keep_if_garbled(data, text)
             replace_file(self.path, text.encode())
 
     def _keep_if_garbled(self, data: bytes, text: str) -> None:
         """Broken UTF-16 has no spelling in UTF-8, so the file as it was stays beside the log."""
-        if _utf16_length(data) and "\ufffd" in text:
+        if utf16_length(data) and "\ufffd" in text:
             replace_file(self.path.with_name(f"{self.path.name}.utf16"), data)
 
-    def _slice(self, offset: int, size: int) -> bytes:
-        try:
-            with self.path.open("rb", buffering=0) as file:
-                file.seek(max(offset + os.fstat(file.fileno()).st_size, 0) if offset < 0 else offset)
-                return file.read(size)
-        except (FileNotFoundError, NotADirectoryError):
-            return b""
+    def _head(self) -> bytes:
+        with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb", buffering=0) as file:
+            return file.read(HEAD_BYTES)
+        return b""
+
+    def _last_byte(self) -> bytes:
+        with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb", buffering=0) as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+            return file.read(1)
+        return b""
 
 
 class LogIndex:
-    """A log's entries, kept current by parsing only what was appended."""
-
     def __init__(self, file: LogFile) -> None:
         self.file = file
         self.by_key: dict[DecisionKey, list[LogEntry]] = {}
         self.resolved: list[LogEntry] = []  # a new list whenever it changes
         self._guard = threading.Lock()
         self._signature = ""
-        self._size = 0
+        self._size = 0  # of what was parsed
         self._anchor = b""  # the bytes before `_size`; empty where parsing cannot resume
 
     def refresh(self) -> None:
         with self._guard:
             current = signature(self.file.path)
-            if current != self._signature:
-                same_file = current.partition("-")[0] == self._signature.partition("-")[0]
-                if not (same_file and self._anchor and self._read_appended()):
-                    self._add(self.file.read_bytes(), {}, [], 0)
-                self._signature = current
+            if current == self._signature:
+                return
+            appended = self._appended() if self._anchor and is_same_file(current, self._signature) else b""
+            if appended:
+                self._take(appended, self.by_key, self.resolved, offset=self._size)
+            else:
+                self._take(self.file.read_bytes(), by_key={}, resolved=[], offset=0)
+            self._signature = current
 
-    def _read_appended(self) -> bool:
+    def _appended(self) -> bytes:
+        """Nothing if what was parsed has changed too."""
         with self.file.path.open("rb") as file:
             file.seek(self._size - len(self._anchor))
-            appended = file.read() if file.read(len(self._anchor)) == self._anchor else b""
-        if appended:
-            self._add(appended, self.by_key, self.resolved, self._size)
-        return bool(appended)
+            return file.read() if file.read(len(self._anchor)) == self._anchor else b""
 
-    def _add(
-        self, data: bytes, by_key: dict[DecisionKey, list[LogEntry]], resolved: list[LogEntry], size: int
+    def _take(
+        self, data: bytes, by_key: dict[DecisionKey, list[LogEntry]], resolved: list[LogEntry], offset: int
     ) -> None:
+        """Adds the entries in `data` to those before `offset`. Readers in other threads see no half index."""
         log = parse_log(decode_log(data))
         newly_resolved = []
         for entry in log.entries:
@@ -152,9 +163,11 @@ class LogIndex:
             same_key.append(entry)
             if entry.outcome and len(same_key) == 1:
                 newly_resolved.append(entry)
-        self.by_key, self.resolved = by_key, resolved + newly_resolved if newly_resolved else resolved
-        self._size, self._anchor = size + len(data), b""
-        if log.entries and data.endswith(b"\n") and not _utf16_length(data):
+        self.by_key = by_key
+        self.resolved = resolved + newly_resolved if newly_resolved else resolved
+        self._size = offset + len(data)
+        self._anchor = b""
+        if log.entries and data.endswith(b"\n") and not utf16_length(data):
             last = log.entries[-1].place
             if not log.content[last.end :].strip():
                 # A whole entry, as its key makes it unique: a rewrite before it cannot go unseen.

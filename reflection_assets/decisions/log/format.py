@@ -10,6 +10,7 @@ from datetime import date
 
 from reflection_assets.decisions.log.notes import NO_NOTES, Notes, read_notes, write_notes
 from reflection_assets.domain.clock import parse_when
+from reflection_assets.domain.decimals import read_decimal
 from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.domain.limits import MAX_ENTRY_CHARS, MAX_HOLDING_DAYS
 from reflection_assets.domain.ratings import read_rating
@@ -24,9 +25,11 @@ _LINE_END = r"[ \t]*+(?=\r?\n|\r?\Z)"
 _END = rf"(?i:<!--[ \t]*+ENTRY_END[ \t]*+-->){_LINE_END}"
 _TAG = rf"\[[^\]\n|]{{0,80}}+(?:\|[^\]\n|]{{0,80}}+){{2,8}}+\]{_LINE_END}"
 _REFLECTION = rf"REFLECTION:|(?i:reflection:){_LINE_END}"
+# The lines that give a log its structure.
 _MARKER = re.compile(rf"\n[ \t]*+(?:(?P<end>{_END})|(?P<tag>{_TAG})|(?P<reflection>{_REFLECTION}))")
 _NEEDS_ESCAPE = re.compile(rf"(?m)^(?=\\*+[ \t]*+(?:{_END}|{_TAG}|{_REFLECTION}))")
 _ESCAPED = re.compile(rf"(?m)^\\(?=\\*+[ \t]*+(?:{_END}|{_TAG}|{_REFLECTION}))")
+# The comment, if there is one, and the label.
 _AFTER_TAG = re.compile(rf"\s*+(?:(?!{_END})(<!--[^\n]*+)\s*+)?(?i:DECISION:)")
 _AFTER_LABEL = re.compile(r"[ \t]*+(?:\r?\n)?")
 _BLANK_LINE_AFTER = re.compile(r"(?:\r?\n){0,2}")
@@ -104,7 +107,8 @@ def with_outcome(content: str, entry: LogEntry, outcome: Outcome | None) -> str:
 
 def splice(content: str, edits: list[tuple[LogEntry, str]]) -> str:
     """`content` with each entry replaced by its new characters."""
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for entry, replacement in sorted(edits, key=lambda edit: edit[0].place.start):
         pieces += [content[position : entry.place.start], replacement]
         position = entry.place.end
@@ -113,6 +117,8 @@ def splice(content: str, edits: list[tuple[LogEntry, str]]) -> str:
 
 @dataclass
 class _Opened:
+    """An entry whose separator is still to come."""
+
     line: int
     tag: re.Match[str]
     label: re.Match[str] | None
@@ -125,14 +131,17 @@ def parse_log(content: str) -> ParsedLog:
     entries: list[LogEntry] = []
     problems: list[Rejection] = []
     opened: _Opened | None = None
-    line = counted = previous_end = 0
+    line = 0
+    counted_to = 0
+    previous_end = 0
 
     def reject(entry: _Opened, cause: str, end: int) -> None:
         problems.append(Rejection(entry.line, cause, text[entry.tag.start("tag") : end][:MAX_ENTRY_CHARS]))
 
     unfinished = f"the entry does not end with a line {SEPARATOR}"
     for marker in _MARKER.finditer(text):
-        line, counted = line + text.count("\n", counted, marker.start() + 1), marker.start() + 1
+        line += text.count("\n", counted_to, marker.start() + 1)
+        counted_to = marker.start() + 1
         if marker.lastgroup == "tag":
             label = _AFTER_TAG.match(text, marker.end())
             if opened and opened.label and label:
@@ -152,7 +161,8 @@ def parse_log(content: str) -> ParsedLog:
                     entries.append(_read_entry(text, opened, marker))
                 except InputError as error:
                     reject(opened, str(error), marker.start())
-            opened, previous_end = None, marker.end()
+            opened = None
+            previous_end = marker.end()
     if opened and opened.label:
         reject(opened, unfinished, len(text))
     return ParsedLog(content, entries, problems)
@@ -161,35 +171,51 @@ def parse_log(content: str) -> ParsedLog:
 def _read_entry(text: str, opened: _Opened, separator: re.Match[str]) -> LogEntry:
     if opened.label is None:
         raise InputError("the tag is not followed by a line DECISION:")
-    fields = [part.strip() for part in opened.tag["tag"].rstrip()[1:-1].split("|")]
-    pending = len(fields) == 4 and fields[3].lower() == "pending"
-    if not pending and len(fields) not in (6, 7):
+    day, ticker, typed_rating, *status = (
+        part.strip() for part in opened.tag["tag"].rstrip()[1:-1].split("|")
+    )
+    pending = [word.lower() for word in status] == ["pending"]
+    if not pending and len(status) not in (3, 4):
         raise InputError("the tag ends neither in `pending` nor in `+1.0% | +0.5% | 5d`")
+
     windows = text[opened.tag.end()] == "\r"
     reflection = None if pending else opened.reflection
     thesis, text_end = _section(text, opened.label.end(), (reflection or separator).start(), windows)
     if len(thesis) > MAX_ENTRY_CHARS:
         raise InputError(f"the entry has {len(thesis):,} characters; the limit is {MAX_ENTRY_CHARS:,}")
-    notes, rating, outcome = read_notes(opened.label[1]), read_rating(fields[2]), None
+    notes = read_notes(opened.label[1])
+    outcome = None
     if not pending:
-        prose = _section(text, reflection.end(), separator.start(), windows)[0] if reflection else ""
-        outcome = _read_outcome(fields[3:], prose, notes.logged_resolved_on)
-    if fields[2].lower() != rating.lower() and not notes.rating_as_typed:
-        notes = notes.model_copy(update={"rating_as_typed": fields[2]})
-    end = _skip(_BLANK_LINE_AFTER, text, separator.end())
-    offsets = (opened.tag.start() + 1, opened.tag.end(), text_end, separator.start() + 1, end)
-    place = Place(opened.line, *(offset - 1 for offset in offsets))
-    return LogEntry(_read_date(fields[0]), normalize_ticker(fields[1]), rating, thesis, notes, outcome, place)
+        prose, _ = _section(text, reflection.end(), separator.start(), windows) if reflection else ("", 0)
+        outcome = _read_outcome(status, prose, notes.logged_resolved_on)
+    rating = read_rating(typed_rating)
+    if typed_rating.lower() != rating.lower() and not notes.rating_as_typed:
+        notes = notes.model_copy(update={"rating_as_typed": typed_rating})
+
+    place = Place(  # `text` is one ahead of the log's content, and each marker starts with a newline
+        line=opened.line,
+        start=opened.tag.start(),
+        tag_end=opened.tag.end() - 1,
+        text_end=text_end - 1,
+        separator=separator.start(),
+        end=_skip(_BLANK_LINE_AFTER, text, separator.end()) - 1,
+    )
+    return LogEntry(_read_date(day), normalize_ticker(ticker), rating, thesis, notes, outcome, place)
 
 
 def _section(text: str, label_end: int, next_marker: int, windows: bool) -> tuple[str, int]:
     """What stands between a label and the blank line before the next marker, and where it ends."""
-    start, end = min(_skip(_AFTER_LABEL, text, label_end), next_marker + 1), next_marker + 1
-    for _ in range(2):
-        if end > start and text[end - 1] == "\n":
-            end -= 2 if windows and end - 1 > start and text[end - 2] == "\r" else 1
+    end = next_marker + 1
+    start = min(_skip(_AFTER_LABEL, text, label_end), end)
+    for _ in range(2):  # the end of its last line, and the blank line
+        if windows and text.endswith("\r\n", start, end):
+            end -= 2
+        elif text.endswith("\n", start, end):
+            end -= 1
     section = text[start:end].replace("\r\n", "\n") if windows else text[start:end]
-    return (_ESCAPED.sub("", section) if "\\" in section else section), end
+    if "\\" in section:
+        section = _ESCAPED.sub("", section)
+    return section, end
 
 
 def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
@@ -204,20 +230,26 @@ def _read_date(typed: str) -> date:
     return day
 
 
-def _read_outcome(fields: list[str], reflection: str, resolved_on: date | None) -> Outcome:
-    days = _DAYS.fullmatch(fields[2])
+def _read_outcome(status: list[str], reflection: str, resolved_on: date | None) -> Outcome:
+    """From a tag's `+1.0% | +0.5% | 5d`, which `resolved:2024-05-22` may follow."""
+    raw_return, alpha, period, *resolved = status
+    days = _DAYS.fullmatch(period)
     if not days or int(days[1]) > MAX_HOLDING_DAYS:
-        raise InputError(f"{fields[2]!r} is not a holding period such as 5d")
-    alpha = None if fields[1].lower() == "n/a" else _read_percent(fields[1])
-    resolved_on = _read_date(fields[3].partition(":")[2]) if len(fields) == 4 else resolved_on
-    return Outcome(_read_percent(fields[0]), alpha, int(days[1]), reflection, resolved_on)
+        raise InputError(f"{period!r} is not a holding period such as 5d")
+    return Outcome(
+        alpha=None if alpha.lower() == "n/a" else _read_percent(alpha),
+        resolved_on=_read_date(resolved[0].partition(":")[2]) if resolved else resolved_on,
+        raw_return=_read_percent(raw_return),
+        days=int(days[1]),
+        reflection=reflection,
+    )
 
 
 def _read_percent(typed: str) -> float:
     match = _PERCENT.fullmatch(typed)
     if not match:
         raise InputError(f"{typed!r} is not a return such as +2.9%")
-    return float(match[1].replace("−", "-").replace(",", ".") + "e-2")
+    return float(read_decimal(match[1]).scaleb(-2))
 
 
 def _status(outcome: Outcome | None) -> str:

@@ -1,4 +1,4 @@
-"""Phase A: appends a decision to the log, once."""
+"""Appends a decision to the log, once."""
 
 import logging
 from dataclasses import replace
@@ -28,6 +28,8 @@ def kept_aside_path(home: Home) -> Path:
 
 
 class Logbook:
+    """Knows every decision of a home: those in the log, and those in the table."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._table = home.warehouse.table(DECISION_ENTRIES)

@@ -4,46 +4,77 @@ import re
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+import pyarrow as pa
+from pydantic import (
+    AfterValidator,
+    AwareDatetime,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    ValidationError,
+    create_model,
+    model_validator,
+)
 
+from reflection_assets.decisions.extra import read_extra, write_extra
 from reflection_assets.domain.keys import normalize_source
 from reflection_assets.domain.limits import EARLIEST_DATE, LATEST_DATE, MAX_HOLDING_DAYS
+from reflection_assets.domain.terms import Regime
 from reflection_assets.errors import InputError
+from reflection_assets.storage.schemas.decisions import STATED
+from reflection_assets.storage.schemas.spec import COUNT, DATE, INSTANT, NUMBER, TEXT
 
 _COMMENT = re.compile(r"<!--\s*+(?i:meta)\s*+(\{.*)")
+_IN_THE_ENTRY = ("date", "ticker", "rating", "text")
+_WRITTEN_FIRST = ("source", "time", "rating_as_typed")
+
 Price = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Day = Annotated[date, Field(ge=EARLIEST_DATE, le=LATEST_DATE)]
+_PYTHON_TYPES: dict[pa.DataType, Any] = {
+    TEXT: str,
+    NUMBER: FiniteFloat,
+    COUNT: int,
+    DATE: Day,
+    INSTANT: AwareDatetime,
+    pa.list_(TEXT): tuple[str, ...],
+}
+NOTED = {column.name: _PYTHON_TYPES[column.type] for column in STATED if column.name not in _IN_THE_ENTRY}
+_optional: dict[str, Any] = {name: (NOTED[name] | None, None) for name in (*_WRITTEN_FIRST, *NOTED)}
+_EveryColumn: Any = create_model("_EveryColumn", **_optional)
 
 
-class Notes(BaseModel):
-    """Named as the columns of `decision_entries`. A value here wins over one in the thesis."""
+class Notes(_EveryColumn):
+    """Any stated column of `decision_entries`; those below have narrower rules. They win over the thesis."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(frozen=True)
 
     source: Annotated[str, AfterValidator(normalize_source)] = ""
-    time: AwareDatetime | None = None
-    rating_as_typed: str | None = None
     conviction: Annotated[float, Field(ge=0, le=1)] | None = None
-    account: str | None = None
     entry: Price | None = None
     target: Price | None = None
     stop: Price | None = None
     holding_days: Annotated[int, Field(ge=1, le=MAX_HOLDING_DAYS)] | None = None
-    exit_date: Day | None = None
     exit_price: Price | None = None
-    regime: Literal["trending", "ranging", "volatile", "unknown"] | None = None
-    prompt_version: str | None = None
-    lessons_shown: tuple[str, ...] | None = None
-    extra: str | None = None
+    regime: Regime | None = None
     logged_resolved_on: Day | None = None  # a tag's seventh field, as we write six
     # Columns that stay empty although the thesis has a line for them, as in a table's import.
     blank: tuple[Literal["conviction", "account", "entry", "target", "stop"], ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_unknown_notes(cls, notes: dict[str, Any]) -> dict[str, Any]:
+        """A later release or another program may have written them. They go to `extra`."""
+        unknown = {name: value for name, value in notes.items() if name not in cls.model_fields}
+        if not unknown:
+            return notes
+        return notes | {"extra": write_extra(read_extra(notes.get("extra")) | unknown)}
 
 
 NO_NOTES = Notes()
 
 
 def make_notes(**values: Any) -> Notes:
+    """Checked. A fault is an InputError that names the note."""
     try:
         return Notes(**values)
     except ValidationError as error:
@@ -55,7 +86,8 @@ def write_notes(notes: Notes) -> str:
     fields = notes.model_dump_json(exclude_defaults=True)
     if fields == "{}":
         return ""
-    return "\n<!-- meta " + fields.replace("--", "-\\u002d").replace(">", "\\u003e") + " -->"
+    escaped = fields.replace("--", "-\\u002d").replace(">", "\\u003e")  # nothing may end the comment early
+    return f"\n<!-- meta {escaped} -->"
 
 
 def read_notes(comment: str | None) -> Notes:

@@ -12,6 +12,7 @@ from reflection_assets.storage.digests import stored_digest
 
 
 def outcome_digest(decision_id: str, outcome: Outcome) -> str:
+    """Of the outcome as the log shows it. The journal holds these, so what goes in is frozen."""
     figures = [None if figure is None else percent(figure) for figure in (outcome.raw_return, outcome.alpha)]
     return stored_digest(decision_id, figures, outcome.days, " ".join(outcome.reflection.split()))
 
@@ -28,6 +29,7 @@ class OwnOutcomes:
         return self
 
     def include(self, decision_id: str, outcome: Outcome | None) -> bool:
+        """Whether we wrote it."""
         return outcome is not None and outcome_digest(decision_id, outcome) in self._digests
 
     def claim(self, outcomes: Iterable[tuple[str, Outcome]]) -> None:

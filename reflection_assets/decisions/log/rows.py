@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 
 from reflection_assets.decisions.log.format import LogEntry, Outcome
-from reflection_assets.decisions.log.notes import Notes, make_notes
+from reflection_assets.decisions.log.notes import NOTED, make_notes
 from reflection_assets.decisions.log.thesis import ThesisFields, read_thesis
 from reflection_assets.domain.clock import When, parse_when
 from reflection_assets.domain.exchanges import exchange_of
@@ -17,8 +17,6 @@ from reflection_assets.domain.ratings import find_rating, read_conviction, read_
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-
-_NOTED = [name for name in Notes.model_fields if name in DECISION_ENTRIES.schema.names]
 
 
 def new_entry(
@@ -46,11 +44,16 @@ def new_entry(
     typed = str(rating or "").strip()
     rating = read_rating(typed) if typed else find_rating(text)
     share = None if conviction is None else read_conviction(conviction)
+    # A note holds only what the tag and the thesis do not already say.
+    if typed.lower() == rating.lower():
+        typed = ""
+    if share is not None and share == read_thesis(text).conviction:
+        share = None
     notes = make_notes(
         source=source,
         time=time,
-        rating_as_typed=typed if typed and typed.lower() != rating.lower() else None,
-        conviction=None if share is None or share == read_thesis(text).conviction else share,
+        rating_as_typed=typed or None,
+        conviction=share,
         prompt_version=prompt_version,
         lessons_shown=lessons_shown,
     )
@@ -58,7 +61,9 @@ def new_entry(
 
 
 def local_day(ticker: str, when: When) -> date:
-    return _at_exchange(ticker, when)[0]
+    """The date at the ticker's exchange."""
+    day, _ = _at_exchange(ticker, when)
+    return day
 
 
 def _at_exchange(ticker: str, when: When) -> tuple[date, datetime | None]:
@@ -72,6 +77,7 @@ def _at_exchange(ticker: str, when: When) -> tuple[date, datetime | None]:
 
 
 def row_of(entry: LogEntry) -> dict[str, Any]:
+    """The tag and the thesis give the columns first, and the notes overrule them."""
     row = {
         "decision_id": entry.decision_id,
         "date": entry.date,
@@ -102,12 +108,17 @@ def rows_of(entries: Iterable[LogEntry], origin_file: str = "") -> pa.Table:
 def entry_of(row: Mapping[str, Any], outcome: Outcome | None = None) -> LogEntry:
     """The entry that reads back as `row`. An outcome that it arrived with wins over `outcome`."""
     implied = {**read_thesis(row["text"])._asdict(), "rating_as_typed": row["rating"]}
-    stated = {name: row[name] for name in _NOTED if row[name] != implied.get(name)}
+    stated = {name: row[name] for name in (*NOTED, "logged_resolved_on") if row[name] != implied.get(name)}
     blank = [name for name in ThesisFields._fields if name in stated and stated[name] is None]
     notes = make_notes(**stated, blank=blank)
     if row["logged_days"] is not None:
-        figures = (row["logged_return"], row["logged_alpha"], row["logged_days"])
-        outcome = Outcome(*figures, row["logged_reflection"] or "", row["logged_resolved_on"])
+        outcome = Outcome(
+            raw_return=row["logged_return"],
+            alpha=row["logged_alpha"],
+            days=row["logged_days"],
+            reflection=row["logged_reflection"] or "",
+            resolved_on=row["logged_resolved_on"],
+        )
     return LogEntry(row["date"], row["ticker"], row["rating"], row["text"], notes, outcome)
 
 

@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from reflection_assets.domain.decimals import read_decimal
 from reflection_assets.domain.ratings import read_conviction
 from reflection_assets.errors import InputError
 
@@ -27,6 +28,7 @@ _FIELD_OF = {
 _FIELD_LINE = re.compile(
     rf"\n[ \t*_-]{{0,8}}+((?ai:{'|'.join(_FIELD_OF)})[ *_]{{0,4}}+[:：][^\n]{{0,1200}}+)(?![^\n])"
 )
+# $1,180.50, or 1.180,50 €
 _PRICE = re.compile(
     r"(?:[A-Z]{0,2}[$€£¥₹] ?)?(?:(?P<point>(?:[1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d+)?)"
     r"|(?P<comma>(?:[1-9]\d{0,2}(?:\.\d{3}){1,4}|\d{1,15}),\d+))(?: ?(?:USD|CAD|EUR|GBP|[$€]))?\.?"
@@ -56,9 +58,8 @@ def _value(field: str, typed: str) -> float | str | None:
     price = _PRICE.fullmatch(typed)
     if not price:
         return None
-    if price["point"]:
-        return float(price["point"].replace(",", "")) or None
-    return float(price["comma"].replace(".", "").replace(",", ".")) or None
+    level = read_decimal(price["point"], ".") if price["point"] else read_decimal(price["comma"], ",")
+    return float(level) or None
 
 
 def compose_thesis(ticker: str, rating: str, prose: str, fields: ThesisFields) -> str:

@@ -1,5 +1,7 @@
 """The tables of what was decided."""
 
+from dataclasses import dataclass
+
 import pyarrow as pa
 
 from reflection_assets.storage.schemas.spec import (
@@ -13,11 +15,45 @@ from reflection_assets.storage.schemas.spec import (
     TableSpec,
 )
 
+
+@dataclass(frozen=True)
+class Stated(Column):
+    """A column that users state. This declaration is all that imports, the log and exports need of it."""
+
+    headers: str = ""  # under which people keep it, as `header_key` spells them, from the surest down
+    compared: bool = True  # whether another value under the same key is a conflict
+
+
 DECISION_ID = Column("decision_id", TEXT, "The key: `date:ticker`, then `:source` if there is one.")
-DECISION_DATE = Column("date", DATE, "The decision's date at its exchange.")
-TICKER = Column("ticker", TEXT, "The ticker, in Yahoo's spelling.")
-SOURCE = Column("source", TEXT, "The analyst, firm or model. Empty by default.")
-RATING = Column("rating", TEXT, "Buy, Overweight, Hold, Underweight, Sell, or REVIEW if unreadable.")
+DECISION_DATE = Stated(
+    "date",
+    DATE,
+    "The decision's date at its exchange.",
+    "date tradedate decisiondate pickdate ratingdate gradedate recommendationdate calldate signaldate "
+    "entrydate opendate dateopened buydate datetime asof asofdate publisheddate publishedat published "
+    "createdat day datum fecha 日期 交易日期",
+)
+TICKER = Stated(
+    "ticker",
+    TEXT,
+    "The ticker, in Yahoo's spelling.",
+    "ticker symbol tickersymbol stocksymbol stockticker stockcode stock instrument security asset code "
+    "代码 股票代码 证券代码",
+)
+SOURCE = Stated(
+    "source",
+    TEXT,
+    "The analyst, firm or model. Empty by default.",
+    "source firm analystfirm gradingcompany broker brokerage analyst analystname model picker author "
+    "机构 来源",
+)
+RATING = Stated(
+    "rating",
+    TEXT,
+    "Buy, Overweight, Hold, Underweight, Sell, or REVIEW if unreadable.",
+    "rating tograde newgrade newrating ratingto currentrating analystrating recommendation grade "
+    "评级 投资评级",
+)
 DECISION_HEAD = (DECISION_ID, DECISION_DATE, TICKER, SOURCE, RATING)
 
 DECISION_ENTRIES = TableSpec(
@@ -26,21 +62,65 @@ DECISION_ENTRIES = TableSpec(
     ("decision_id",),
     (
         *DECISION_HEAD,
-        Column("conviction", NUMBER, "From 0 to 1."),
-        Column("text", TEXT, "The thesis, whole. Empty if there is none."),
-        Column("rating_as_typed", TEXT, "The rating in the source's own words."),
-        Column("time", INSTANT, "When it was decided, if known."),
-        Column("account", TEXT, "The account it was meant for."),
-        Column("entry", NUMBER, "The entry as quoted. With `exit_date` and `exit_price`, the real fill."),
-        Column("target", NUMBER, "The target as quoted."),
-        Column("stop", NUMBER, "The stop as quoted."),
-        Column("holding_days", COUNT, "Its own holding period in sessions, if it has one."),
-        Column("exit_date", DATE, "Its real exit date, if it has one."),
-        Column("exit_price", NUMBER, "Its real exit fill."),
-        Column("regime", TEXT, "A regime supplied by the user, which wins over the measured one."),
-        Column("prompt_version", TEXT, "The version of the prompt that made it."),
-        Column("lessons_shown", pa.list_(TEXT), "Ids of the lessons its prompt held. Null if not recorded."),
-        Column("extra", TEXT, "The file's other columns, as a JSON object."),
+        Stated(
+            "conviction",
+            NUMBER,
+            "From 0 to 1.",
+            "conviction conviction% confidence confidence% convictionscore confidencescore 信心",
+        ),
+        Stated(
+            "text",
+            TEXT,
+            "The thesis, whole. Empty if there is none.",
+            "text thesis investmentthesis rationale reasoning reason analysis notes note comment comments "
+            "理由",
+        ),
+        Stated("rating_as_typed", TEXT, "The rating in the source's own words.", compared=False),
+        Stated(
+            "time",
+            INSTANT,
+            "When it was decided, if known.",
+            "time timestamp decisiontime tradetime entrytime calltime 时间",
+        ),
+        Stated("account", TEXT, "The account it was meant for.", "account portfolio 账户"),
+        Stated(
+            "entry",
+            NUMBER,
+            "The entry as quoted. With `exit_date` and `exit_price`, the real fill.",
+            "entry entryprice buyprice 入场价",
+        ),
+        Stated(
+            "target",
+            NUMBER,
+            "The target as quoted.",
+            "target targetprice pricetarget currentpricetarget newpricetarget takeprofit pt tp 目标价",
+        ),
+        Stated("stop", NUMBER, "The stop as quoted.", "stop stoploss stopprice stoplossprice sl 止损 止损价"),
+        Stated(
+            "holding_days",
+            COUNT,
+            "Its own holding period in sessions, if it has one.",
+            "holdingdays holdingperiod holddays horizondays",
+        ),
+        Stated(
+            "exit_date",
+            DATE,
+            "Its real exit date, if it has one.",
+            "exitdate closedate dateclosed closedon closedat selldate",
+        ),
+        Stated("exit_price", NUMBER, "Its real exit fill.", "exitprice sellprice"),
+        Stated(
+            "regime", TEXT, "The user's own regime, which wins over the measured one.", "regime marketregime"
+        ),
+        Stated("prompt_version", TEXT, "The version of its prompt.", "promptversion", compared=False),
+        Stated(
+            "lessons_shown",
+            pa.list_(TEXT),
+            "Ids of the lessons its prompt held. Null if not recorded.",
+            "lessonsshown",
+            compared=False,
+        ),
+        Stated("extra", TEXT, "The file's other columns, as a JSON object.", compared=False),
         Column("logged_return", NUMBER, "The return in the tag of an entry that arrived resolved."),
         Column("logged_alpha", NUMBER, "The alpha in that tag."),
         Column("logged_days", COUNT, "The days in that tag. Not null if the entry arrived resolved."),
@@ -49,6 +129,13 @@ DECISION_ENTRIES = TableSpec(
         Column("origin_file", TEXT, "The file it came from."),
         Column("origin_row", COUNT, "Its row or line there, counted from 1."),
     ),
+)
+STATED = [column for column in DECISION_ENTRIES.columns if isinstance(column, Stated)]
+LOGGED = [name for name in DECISION_ENTRIES.schema.names if name.startswith("logged_")]
+# What told two decisions apart in format 1. Journals hold hashes of these, in this order: it is frozen.
+FIRST_CONTENT = (
+    *("rating", "text", "conviction", "time", "account", "entry", "target", "stop"),
+    *("holding_days", "exit_date", "exit_price", "regime"),
 )
 
 REJECTED_ROWS = TableSpec(

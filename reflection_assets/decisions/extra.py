@@ -1,0 +1,18 @@
+"""The column `extra`: the user's own columns of a decision, as one JSON object."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+
+def write_extra(fields: Mapping[str, Any]) -> str | None:
+    return json.dumps(fields, ensure_ascii=False) if fields else None
+
+
+def read_extra(stored: object) -> dict[str, Any]:
+    """Whatever is no JSON object is kept too, as a field called `extra`."""
+    try:
+        fields = json.loads(str(stored or "{}"))
+    except (ValueError, RecursionError):
+        fields = None
+    return fields if isinstance(fields, dict) else {"extra": stored}
