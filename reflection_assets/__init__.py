@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from reflection_assets.errors import DataFeedError, InputError, ModelError, ReflectionError, StorageError
 
 if TYPE_CHECKING:
-    from reflection_assets.api.log import DecisionLog, ReviewAgent
+    from reflection_assets.api import DecisionLog, ReviewAgent
 
 __all__ = [
     "DataFeedError",

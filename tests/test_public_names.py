@@ -10,7 +10,7 @@ import typer.main
 from pydantic import BaseModel
 
 import reflection_assets
-from reflection_assets.api.log import Entry
+from reflection_assets.api.entries import Entry
 from reflection_assets.cli.main import app
 from reflection_assets.config.settings import Settings
 from reflection_assets.lessons.history import Lesson

@@ -1,5 +1,6 @@
 """Every use case. Commands and other front ends only present what these return."""
 
-from reflection_assets.api.log import DecisionLog, ReviewAgent
+from reflection_assets.api.log import DecisionLog
+from reflection_assets.api.review_agent import ReviewAgent
 
 __all__ = ["DecisionLog", "ReviewAgent"]

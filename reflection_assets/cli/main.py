@@ -1,27 +1,26 @@
 """The command's entry point. Each command imports what it needs, so that `--help` stays quick."""
 
+import atexit
+import gc
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from reflection_assets.cli import picking, running, viewing
-from reflection_assets.cli.terminal import show_error, show_progress
+from reflection_assets.cli.terminal import say, show_progress
 from reflection_assets.errors import ReflectionError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-def _register(panel: str, *commands: Callable[..., None]) -> None:
+_PANELS: dict[str, list[Any]] = {
+    "Set up and run": [running.demo, running.init, running.run, running.ui],
+    "Log and resolve": [picking.add, picking.reflect, picking.picks, picking.remove],
+    "Read": [viewing.context, viewing.status, viewing.lessons, viewing.export],
+}
+for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel)(command)
-
-
-_register("Set up and run", running.demo, running.init, running.run, running.ui)
-_register("Log and resolve", picking.add, picking.reflect, picking.picks, picking.remove)
-_register("Read", viewing.context, viewing.status, viewing.lessons, viewing.export)
 
 
 @app.callback()
@@ -36,10 +35,18 @@ def options(
     ctx.obj = home
 
 
+def collect_garbage_rarely() -> None:
+    """Most objects come from imports and live to the end, so searching them for cycles is wasted time."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)  # spares the search at exit
+
+
 def main() -> None:
+    """Runs the command in `sys.argv`. A foreseeable error becomes a message and an exit code."""
+    collect_garbage_rarely()
     show_progress()
     try:
         app(prog_name="reflection-assets")
     except (ReflectionError, OSError) as error:
-        show_error(str(error))
+        say(f"Error: {error}", "red", to_stderr=True)
         sys.exit(getattr(error, "exit_code", 1))

@@ -1,6 +1,5 @@
 """add, reflect, picks and remove."""
 
-import math
 import shlex
 import sys
 from pathlib import Path
@@ -8,9 +7,11 @@ from typing import Annotated
 
 import typer
 
-from reflection_assets.cli.terminal import Json, Prices, command_line, open_home, price_source, say, say_json
+from reflection_assets.cli.terminal import Json, Prices, Upgrade, command_line, open_home, say, say_json, warn
 from reflection_assets.domain.wording import count, figures
 from reflection_assets.errors import InputError
+
+_PENDING_SHOWN = 10
 
 
 def add(
@@ -39,49 +40,34 @@ def add(
     ] = False,
 ) -> None:
     """Log one decision."""
+    from reflection_assets.api.adding import Effect, add_decision
     from reflection_assets.decisions.log.format import tag
-    from reflection_assets.decisions.log.logbook import Logbook
-    from reflection_assets.decisions.log.rows import local_day, new_entry
-    from reflection_assets.decisions.log.thesis import ThesisFields, compose_thesis
-    from reflection_assets.domain.ratings import REVIEW, find_rating, read_conviction, read_rating
-    from reflection_assets.domain.tickers import normalize_ticker
+    from reflection_assets.decisions.log.thesis import ThesisFields
+    from reflection_assets.domain.ratings import REVIEW, read_conviction, read_rating
     from reflection_assets.tabular.text import decode
 
-    home, words = open_home(ctx), list(words or [])
+    home = open_home(ctx)
+    words = list(words or [])
     if rating is None and words and read_rating(words[0]) != REVIEW:
         rating = words.pop(0)
-    thesis = " ".join([*words, *([text] if text else [])])
+    thesis = " ".join([*words, text] if text else words)
     if thesis == "-":
         thesis = decode(sys.stdin.buffer.read()).replace("\r\n", "\n").strip()
-    call = read_rating(rating) if rating else find_rating(thesis)
-    if call == REVIEW:
-        typed = f"{rating!r} is not a rating" if rating else "No rating was given"
-        raise InputError(f"{typed}. Write Buy, Overweight, Hold, Underweight or Sell after the ticker.")
-    for option, level in (("--entry", entry), ("--target", target), ("--stop", stop)):
-        if level is not None and not 0 < level < math.inf:
-            raise InputError(f"{option} must be a positive price, not {level:g}.")
-    fields = ThesisFields(read_conviction(conviction) if conviction else None, account, entry, target, stop)
-    if any(field is not None for field in fields):
-        thesis = compose_thesis(normalize_ticker(ticker), call, thesis, fields)
-    decision = new_entry(
-        ticker, date or home.now().replace(microsecond=0), thesis, rating=rating, source=source
+    share = read_conviction(conviction) if conviction else None
+    fields = ThesisFields(conviction=share, account=account, entry=entry, target=target, stop=stop)
+    added = add_decision(
+        home, ticker, thesis, fields, rating=rating, date=date, source=source, replace=replace
     )
-    logbook, shown = Logbook(home), tag(decision.date, decision.ticker, decision.rating, None)
-    if not date:
-        decision = logbook.as_first_made(decision)
-    if replace and logbook.conflicts_with(decision):
-        from reflection_assets.decisions.step import replace_decision
-        from reflection_assets.operations.pipeline import derive
-
-        replace_decision(home, decision)
-        derive(home, call_model=False)
+    decision = added.decision
+    shown = tag(decision.date, decision.ticker, decision.rating, None)
+    if added.effect is Effect.REPLACED:
         say(f"Stored {shown} in place of the earlier decision.")
-    elif logbook.store(decision):
-        say(f"Logged {shown} in {home.label(home.log_path)}")
-        if decision.date > local_day(decision.ticker, home.now()):
-            say(f"Warning: {decision.date} lies in the future.", "yellow", to_stderr=True)
-    else:
+    elif added.effect is Effect.ALREADY_STORED:
         say(f"{decision.decision_id} is already stored, and stays as it is.")
+    else:
+        say(f"Logged {shown} in {home.label(home.log_path)}")
+        if added.is_in_future:
+            warn(f"{decision.date} lies in the future.")
 
 
 def reflect(
@@ -89,38 +75,31 @@ def reflect(
     ticker: str,
     date: Annotated[str | None, typer.Option(help="Only the decisions of this date.")] = None,
     prices: Prices = None,
-    upgrade: Annotated[
-        bool, typer.Option("--upgrade", help="Have Claude redo rule-based reflections.")
-    ] = False,
+    upgrade: Upgrade = False,
     json: Json = False,
 ) -> None:
     """Resolve a ticker's pending decisions, and print their reflections."""
-    from reflection_assets.api.log import resolve_entries
-    from reflection_assets.decisions.lookup import scope_of
-    from reflection_assets.operations.status import pending_of, stored_in
+    from reflection_assets.api.resolving import resolve_ticker
 
-    home = open_home(ctx, prices=price_source(prices))
-    resolved = resolve_entries(home, ticker, date, upgrade=upgrade)
+    done = resolve_ticker(open_home(ctx, prices=prices), ticker, date, upgrade=upgrade)
+    asked = f"{done.ticker} dated {date}" if date else done.ticker
     if json:
-        return say_json(resolved)
-    for entry in resolved:
-        status = figures(entry["raw_return"], entry["alpha"])
-        say(
-            "[{date} | {ticker} | {rating} | {} | {holding_days}d] {source}".format(status, **entry).strip(),
-            "bold",
-        )
-        say(f"{entry['reflection']}\n")
-    scope = scope_of([ticker], date, date)
-    pending = pending_of(home, scope)
-    if not resolved and not pending:
-        name, dated = scope.tickers[0], f" dated {date}" if date else ""
-        if stored_in(home, scope):
-            return say(f"No decision on {name}{dated} is pending. `context {name}` shows the reflections.")
-        return say(f"No decision on {name}{dated} is stored.")
-    say(f"Resolved {count(len(resolved), 'decision')}; {len(pending):,} pending.")
-    for key, reason in list(pending.items())[-10:]:
-        say(f"  {key}: {reason}")
-    return None
+        say_json(done.resolved)
+    elif done.resolved or done.pending:
+        for entry in done.resolved:
+            result = f"{figures(entry['raw_return'], entry['alpha'])} | {entry['holding_days']}d"
+            say(
+                "[{date} | {ticker} | {rating} | {result}] {source}".format(result=result, **entry).strip(),
+                "bold",
+            )
+            say(f"{entry['reflection']}\n")
+        say(f"Resolved {count(len(done.resolved), 'decision')}; {len(done.pending):,} pending.")
+        for key, reason in list(done.pending.items())[-_PENDING_SHOWN:]:
+            say(f"  {key}: {reason}")
+    elif done.stored:
+        say(f"No decision on {asked} is pending. `context {done.ticker}` shows the reflections.")
+    else:
+        say(f"No decision on {asked} is stored.")
 
 
 def picks(
@@ -130,19 +109,17 @@ def picks(
     reflect: Annotated[bool, typer.Option("--reflect", help="Log each pick as pending.")] = False,
     json: Json = False,
 ) -> None:
-    """Have Claude rate tickers, with their past analyses and the lessons. Places no orders."""
+    """Have the model rate tickers, with their past analyses and the lessons. Places no orders."""
     from reflection_assets.picker.picks import make_picks
 
     made = make_picks(open_home(ctx), query, debate=debate, reflect=reflect)
     if json:
-        return say_json([vars(pick) for pick in made])
+        say_json([vars(pick) for pick in made])
+        return
     for pick in made:
-        say(
-            f"{pick.ticker}, {pick.date}: {pick.rating}" + (" (logged as pending)" if pick.logged else ""),
-            "bold",
-        )
+        logged = " (logged as pending)" if pick.logged else ""
+        say(f"{pick.ticker}, {pick.date}: {pick.rating}{logged}", "bold")
         say(f"\n{pick.text}\n")
-    return None
 
 
 def remove(
@@ -155,16 +132,15 @@ def remove(
     file: Annotated[Path | None, typer.Option(help="Remove everything that came from this file.")] = None,
 ) -> None:
     """Undo an import or a pick. What is removed is saved, and can be imported again."""
+    from reflection_assets.api.removal import remove_import, remove_picks
     from reflection_assets.decisions.lookup import scope_of
-    from reflection_assets.operations.removal import remove_import, remove_picks
 
-    home, by_key = open_home(ctx), bool(ticker or date or source)
-    if by_key == bool(file):
+    home = open_home(ctx)
+    if bool(ticker or date or source) == bool(file):
         raise InputError("Say what to remove: either a ticker, --date or --source, or else --file.")
-    removed = (
-        remove_import(home, file)
-        if file
-        else remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
-    )
+    if file:
+        removed = remove_import(home, file)
+    else:
+        removed = remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
     say(f"Removed {count(removed.decisions, 'decision')}. To undo that:")
     say(f"  {command_line(ctx)} run {shlex.quote(str(removed.saved_in))}")

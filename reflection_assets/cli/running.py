@@ -13,9 +13,9 @@ from reflection_assets.cli.terminal import (
     AsOf,
     Json,
     Prices,
+    Upgrade,
     command_line,
     open_home,
-    price_source,
     program,
     say,
     say_json,
@@ -24,27 +24,23 @@ from reflection_assets.cli.terminal import (
 
 def demo(ctx: typer.Context) -> None:
     """Run everything on the bundled sample, with no key and no network."""
-    from reflection_assets.cli.viewing import prompt_block
+    from reflection_assets.api.review_agent import prompt_block
     from reflection_assets.defs.launch import run_everything
-    from reflection_assets.operations.scaffold import write_demo_home
+    from reflection_assets.operations.scaffold import DEMO_PICKS, write_demo_home
 
     folder = ctx.obj or Path("demo-home")
     home = write_demo_home(folder.expanduser().resolve())
     say(f"Demo in {folder}: generated picks on real prices, 2019 to 2021. For examples only.", "bold")
-    results = run_everything(home, [home.path("data/sample/picks.csv")])
+    results = run_everything(home, [home.path(DEMO_PICKS)])
     show_run(home, results.assets, results.warnings)
     ticker = "GE"
     say(f"\nWhat the next {ticker} pick would be told, with one entry of each kind:\n", "bold")
-    say("\n\n".join(prompt_block(home, ticker, 1, 1).values()))
+    say("\n\n".join(prompt_block(home, ticker, n_same=1, n_cross=1).values()))
     command = f"{program()} --home {shlex.quote(str(folder))}"
     say("\nNext steps", "bold")
-    for line in (
-        f"{command} ui",
-        f"{command} lessons",
-        f"{command} context {ticker}",
-        f"{program()} --home my-home init",
-    ):
-        say(f"  {line}")
+    for words in ("ui", "lessons", f"context {ticker}"):
+        say(f"  {command} {words}")
+    say(f"  {program()} --home my-home init")
 
 
 def init(ctx: typer.Context) -> None:
@@ -54,9 +50,10 @@ def init(ctx: typer.Context) -> None:
 
     root = find_root(ctx.obj)
     added = write_home(root)
-    say(
-        f"Wrote to {root}: {', '.join(added)}" if added else f"{root} is already a home. Nothing was changed."
-    )
+    if added:
+        say(f"Wrote to {root}: {', '.join(added)}")
+    else:
+        say(f"{root} is already a home. Nothing was changed.")
     command = command_line(ctx)
     say(f"Next, import picks:  {command} run picks.csv")
     say(f'or log one:          {command} add NVDA Buy "Why you would buy it"')
@@ -75,38 +72,39 @@ def run(
     replace: Annotated[
         bool, typer.Option("--replace", help="Let other content win over a stored decision.")
     ] = False,
-    upgrade: Annotated[
-        bool, typer.Option("--upgrade", help="Have Claude redo rule-based reflections.")
-    ] = False,
+    upgrade: Upgrade = False,
     refresh_prices: Annotated[
         bool, typer.Option("--refresh-prices", help="Get whole price histories again.")
     ] = False,
     json: Json = False,
 ) -> None:
     """Import files, and bring every asset up to date."""
+    from reflection_assets.operations.dry_run import rehearse
+    from reflection_assets.operations.steps import Options
+    from reflection_assets.prices.source import is_remote
     from reflection_assets.tabular.text import check_size
 
-    prices = price_source(prices)
-    home, files = open_home(ctx, as_of=as_of, prices=prices), files or []
+    home = open_home(ctx, as_of=as_of, prices=prices)
+    files = files or []
     for file in files:
         check_size(file)
     if dry_run:
-        from reflection_assets.operations.dry_run import dry_run as estimate
-
-        summaries = estimate(home, files, replacing=replace, upgrade=upgrade)
-        return say_json(summaries) if json else show_dry_run(home, summaries)
+        summaries = rehearse(home, Options(files=files, replace=replace, upgrade=upgrade))
+        if json:
+            say_json(summaries)
+        else:
+            show_dry_run(home, summaries)
+        return
     from reflection_assets.defs.launch import run_everything
 
     results = run_everything(home, files, replace=replace, upgrade=upgrade, refresh_prices=refresh_prices)
     if json:
-        return say_json(vars(results))
+        say_json(vars(results))
+        return
     show_run(home, results.assets, results.warnings)
-    if prices and prices != "yahoo" and open_home(ctx).settings.prices.source == "yahoo":
-        say(
-            f"\n--prices holds for one run. To keep it, set in config.yaml: prices: {{source: {prices}}}",
-            "dim",
-        )
-    return None
+    if prices and not is_remote(prices) and is_remote(open_home(ctx).settings.prices.source):
+        setting = f"prices: {{source: {home.settings.prices.source}}}"
+        say(f"\n--prices holds for one run. To keep it, set in config.yaml: {setting}", "dim")
 
 
 def ui(

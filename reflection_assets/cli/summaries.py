@@ -1,10 +1,9 @@
 """What a run and a home's status look like in a terminal."""
 
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reflection_assets.cli.terminal import say
+from reflection_assets.cli.terminal import say, shortest
 from reflection_assets.domain.wording import count
 
 if TYPE_CHECKING:
@@ -14,12 +13,13 @@ Summaries = dict[str, dict[str, Any]]
 
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
+    """A line for each kind of result, then the checks that failed."""
     from reflection_assets.outcomes.returns.step import returns_progress
     from reflection_assets.review.weekly.step import REPORT_FOLDER
 
     say()
     _show_measured(assets, returns_progress(home).pending)
-    written, scores = assets["reflections"], assets["scorecards"]
+    written = assets["reflections"]
     paid = (
         f", {count(written['calls'], 'model call')} for ${written['cost_usd']:.4f}"
         if written["calls"]
@@ -27,29 +27,24 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     )
     waiting = f"; {written['waiting']:,} waiting (see `status`)" if written["waiting"] else ""
     _line("Reflections", f"{written['rows']:,} ({written['written']:,} new{paid}){waiting}")
-    _line(
-        "Lessons",
-        "{active:,} active: {positive:,} from wins, {negative:,} from losses".format(**assets["lessons"]),
-    )
+    lessons = "{active:,} active: {positive:,} from wins, {negative:,} from losses"
+    _line("Lessons", lessons.format(**assets["lessons"]))
+    scores = assets["scorecards"]
     if "hit_rate" in scores:
-        measure = home.settings.review_agent.win_measure
-        _line(
-            "Hit rate",
-            f"{scores['hit_rate']:.1%} of {scores['scored']:,} long and short calls, by {measure}; "
-            f"mean signed alpha {scores['mean_signed_alpha']:+.2%}; {scores['pending']:,} pending",
-        )
+        hits = "{hit_rate:.1%} of {scored:,} long and short calls".format(**scores)
+        rest = "mean signed alpha {mean_signed_alpha:+.2%}; {pending:,} pending".format(**scores)
+        _line("Hit rate", f"{hits}, by {home.settings.review_agent.win_measure}; {rest}")
         _line("Memory", assets["memory_evaluations"]["finding"])
-    if pages := sorted(home.path(REPORT_FOLDER).glob("*.html")):
-        _line(
-            "Report",
-            str(pages[-1].relative_to(Path.cwd()) if pages[-1].is_relative_to(Path.cwd()) else pages[-1]),
-        )
+    pages = list(home.path(REPORT_FOLDER).glob("*.html"))
+    if pages:
+        _line("Report", shortest(max(pages)))
     for message in warnings.values():
         say(f"Warning: {message}", "yellow")
 
 
 def show_dry_run(home: "Home", summaries: Summaries) -> None:
-    from reflection_assets.llm.ask import model_available
+    """What a run would store, and what its reflections would cost."""
+    from reflection_assets.llm.provider import model_available, why_no_model
 
     say("\nA dry run: nothing was changed or paid for. A run would give:", "bold")
     _show_measured(summaries, Counter())
@@ -62,19 +57,17 @@ def show_dry_run(home: "Home", summaries: Summaries) -> None:
     if estimate["calls"] or model_available(home):
         _line("Reflections", f"{cost}{batch}; ${left:.2f} of today's budget is left{short}")
     else:
-        why = "llm.provider is rules" if home.settings.llm.provider == "rules" else "no API key is set"
-        _line("Reflections", f"0 calls, for $0: they are written by rule, as {why}")
+        _line("Reflections", f"0 calls, for $0: they are written by rule, as {why_no_model(home)}")
 
 
 def show_status(status: dict[str, Any]) -> None:
+    """The totals, then whatever waits, with its cause."""
     from reflection_assets.decisions.rejections import describe
 
     _line("Home", status["home"])
     _line("Decisions", "{decisions:,}: {resolved:,} resolved, {pending:,} pending".format(**status))
-    _line(
-        "Reflections",
-        "{reflections:,}; spent ${spent_today_usd:.2f} today, ${spent_total_usd:.2f} in all".format(**status),
-    )
+    spent = "spent ${spent_today_usd:.2f} today, ${spent_total_usd:.2f} in all".format(**status)
+    _line("Reflections", f"{status['reflections']:,}; {spent}")
     _line("Lessons", f"{status['active_lessons']:,} active")
     for group in status["pending_by_reason"]:
         say("\n{count:,} pending, {reason}: {advice}".format(**group), "bold")
@@ -91,17 +84,13 @@ def show_status(status: dict[str, Any]) -> None:
 
 
 def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
-    _line(
-        "Decisions",
-        "{rows:,} (read {read:,}: {stored:,} stored, {already_known:,} already known, "
-        "{rejected:,} rejected)".format(**assets["decision_entries"]),
+    read = (
+        "{rows:,} (read {read:,}: {stored:,} stored, {already_known:,} already known, {rejected:,} rejected)"
     )
+    _line("Decisions", read.format(**assets["decision_entries"]))
+    returns = "{resolved:,} resolved, {pending:,} pending".format(**assets["realized_returns"])
     reasons = ", ".join(f"{number:,} {reason}" for reason, number in pending.most_common())
-    _line(
-        "Returns",
-        "{resolved:,} resolved, {pending:,} pending".format(**assets["realized_returns"])
-        + (f" ({reasons})" if reasons else ""),
-    )
+    _line("Returns", f"{returns} ({reasons})" if reasons else returns)
 
 
 def _line(label: str, text: str) -> None:

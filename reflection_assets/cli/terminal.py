@@ -24,35 +24,28 @@ AsOf = Annotated[
 Prices = Annotated[
     str | None, typer.Option(help="This time only: a folder or file of prices, or yahoo.", metavar="PATH")
 ]
+Upgrade = Annotated[bool, typer.Option("--upgrade", help="Have the model redo rule-based reflections.")]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def open_home(ctx: typer.Context, **overrides: Any) -> "Home":
+def open_home(ctx: typer.Context, as_of: str | None = None, prices: str | None = None) -> "Home":
+    """The home that --home names, with --as-of and --prices applied."""
     from reflection_assets.home import Home
+    from reflection_assets.prices.source import checked_source
 
-    return Home.open(ctx.obj, **overrides)
+    return Home.open(ctx.obj, as_of=as_of, prices=checked_source(prices) if prices else None)
 
 
-def open_to_read(ctx: typer.Context, **overrides: Any) -> "Home":
+def open_to_read(ctx: typer.Context, as_of: str | None = None) -> "Home":
     """A mistyped --home must not pass for a home in which nothing has happened."""
-    home = open_home(ctx, **overrides)
+    home = open_home(ctx, as_of)
     if not home.root.exists():
-        say(f"Warning: {home.root} does not exist. Check --home, or run `init`.", "yellow", to_stderr=True)
+        warn(f"{home.root} does not exist. Check --home, or run `init`.")
     return home
 
 
-def price_source(typed: str | None) -> str | None:
-    """--prices, checked, and with a path made absolute: in settings it would be relative to the home."""
-    from reflection_assets.prices.files.reader import price_files
-
-    if not typed or typed.lower() == "yahoo":
-        return typed and "yahoo"
-    path = Path(typed).expanduser().resolve()
-    price_files(path)
-    return str(path)
-
-
 def say(text: str = "", style: str = "", *, to_stderr: bool = False) -> None:
+    """Prints a line, in a Rich style if it goes to a terminal."""
     stream = sys.stderr if to_stderr else sys.stdout
     if stream.isatty():
         Console(file=stream).print(Text(_CONTROL.sub("", text), style), soft_wrap=True)
@@ -64,17 +57,20 @@ def say_json(value: Any) -> None:
     say(json.dumps(value, indent=2, default=str))
 
 
-def show_error(message: str) -> None:
-    say(f"Error: {message}", "red", to_stderr=True)
+def warn(message: str) -> None:
+    say(f"Warning: {message}", "yellow", to_stderr=True)
 
 
 class _Progress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        is_warning = record.levelno >= logging.WARNING
-        say("Warning: " * is_warning + record.getMessage(), "yellow" if is_warning else "dim", to_stderr=True)
+        if record.levelno >= logging.WARNING:
+            warn(record.getMessage())
+        else:
+            say(record.getMessage(), "dim", to_stderr=True)
 
 
 def show_progress() -> None:
+    """Sends what the steps log to the terminal."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="replace")  # a legacy console cannot show every thesis
@@ -84,14 +80,17 @@ def show_progress() -> None:
     logger.handlers = [_Progress()]
 
 
+def shortest(path: Path) -> str:
+    """Relative, if it lies in the current folder."""
+    return os.path.relpath(path) if path.absolute().is_relative_to(Path.cwd()) else str(path)
+
+
 def program() -> str:
     """The command as this user can type it: its folder may not be on PATH."""
     started_as = Path(sys.argv[0])
     if shutil.which("reflection-assets") or started_as.stem != "reflection-assets":
         return "reflection-assets"
-    return shlex.quote(
-        os.path.relpath(started_as) if started_as.absolute().is_relative_to(Path.cwd()) else str(started_as)
-    )
+    return shlex.quote(shortest(started_as))
 
 
 def command_line(ctx: typer.Context) -> str:

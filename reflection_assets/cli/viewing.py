@@ -10,7 +10,6 @@ import typer
 from reflection_assets.cli.summaries import show_status
 from reflection_assets.cli.terminal import AsOf, Json, open_to_read, say, say_json
 from reflection_assets.domain.wording import count
-from reflection_assets.errors import InputError
 
 if TYPE_CHECKING:
     from reflection_assets.home import Home
@@ -18,19 +17,10 @@ if TYPE_CHECKING:
 Limit = Annotated[int, typer.Option(help="How many to list.", min=0)]
 
 
-def prompt_block(
-    home: "Home", ticker: str, n_same: int | None = None, n_cross: int | None = None
-) -> dict[str, str]:
-    from reflection_assets.api.log import DecisionLog, ReviewAgent
-
-    return {
-        "past_context": DecisionLog(home).get_past_context(ticker, n_same, n_cross),
-        "vft_section": ReviewAgent(home).vft_section(ticker),
-    }
-
-
 def context(ctx: typer.Context, ticker: str, as_of: AsOf = None, json: Json = False) -> None:
     """Print the block for the next prompt: past analyses, then the lessons."""
+    from reflection_assets.api.review_agent import prompt_block
+
     block = prompt_block(open_to_read(ctx, as_of=as_of), ticker)
     if json:
         say_json(block)
@@ -42,9 +32,10 @@ def context(ctx: typer.Context, ticker: str, as_of: AsOf = None, json: Json = Fa
 
 def status(ctx: typer.Context, limit: Limit = 3, json: Json = False) -> None:
     """Show what is pending and why, what was rejected, and what was spent."""
-    from reflection_assets.operations.status import status_of
+    from reflection_assets.api.status import status_of
 
-    (say_json if json else show_status)(status_of(open_to_read(ctx), limit))
+    show = say_json if json else show_status
+    show(status_of(open_to_read(ctx), limit))
 
 
 def lessons(
@@ -60,27 +51,24 @@ def lessons(
     json: Json = False,
 ) -> None:
     """List the lessons with their evidence, or explain one."""
-    from reflection_assets.decisions.log.logbook import Logbook
-    from reflection_assets.domain.clock import seconds
-    from reflection_assets.lessons.memory import Memory
+    from reflection_assets.api.review_agent import list_lessons
     from reflection_assets.lessons.vft import lesson_line
 
     home = open_to_read(ctx, as_of=as_of)
     if lesson_id:
-        return _explain(home, lesson_id, limit, json)
-    found = Memory(home, Logbook(home)).lessons(seconds(home.now()), everything=all_)
+        _explain(home, lesson_id, limit, json)
+        return
+    found = list_lessons(home, everything=all_)
     if json:
-        return say_json([vars(lesson) for lesson in found])
-    for lesson in found[:limit]:
-        say(lesson_line(lesson, home.settings.review_agent) + ("" if lesson.active else " Retired."))
-    if not found:
-        return say("No lessons yet. They come from resolved decisions.")
-    return say(
-        f"\n{min(limit, len(found))} of {count(len(found), 'lesson')}"
-        f"{'' if all_ else ' that can reach a prompt; --all lists the rest'}.\n"
-        "Confidence is a ranking weight, not a probability; `lessons ID` explains it.",
-        "dim",
-    )
+        say_json([vars(lesson) for lesson in found])
+    elif found:
+        for lesson in found[:limit]:
+            say(lesson_line(lesson, home.settings.review_agent) + ("" if lesson.active else " Retired."))
+        which = "" if all_ else " that can reach a prompt; --all lists the rest"
+        say(f"\n{min(limit, len(found))} of {count(len(found), 'lesson')}{which}.", "dim")
+        say("Confidence is a ranking weight, not a probability; `lessons ID` explains it.", "dim")
+    else:
+        say("No lessons yet. They come from resolved decisions.")
 
 
 def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
@@ -91,7 +79,8 @@ def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
 
     lesson, calls = explain_lesson(home, lesson_id, seconds(home.now()))
     if json:
-        return say_json({"lesson": vars(lesson), "decisions": [vars(call) for call in calls]})
+        say_json({"lesson": vars(lesson), "decisions": [vars(call) for call in calls]})
+        return
     say(lesson_line(lesson, home.settings.review_agent), "bold")
     factors = [call.factor for call in calls]
     say(
@@ -106,11 +95,8 @@ def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
     say(f"{'closed':<11} {'evidence':<15} {'factor':<7} {'confidence':<11} decision", "bold")
     for call in calls[-limit:]:
         evidence = {True: "bore it out", False: "went against it", None: "similar market"}[call.borne_out]
-        say(
-            f"{call.exit_date!s:<11} {evidence:<15} {call.factor:<7.2f} "
-            f"{call.confidence_after:<11.3f} {call.decision_id}"
-        )
-    return None
+        weights = f"{call.factor:<7.2f} {call.confidence_after:<11.3f}"
+        say(f"{call.exit_date!s:<11} {evidence:<15} {weights} {call.decision_id}")
 
 
 def export(
@@ -124,30 +110,15 @@ def export(
     ticker: Annotated[list[str] | None, typer.Option(help="Only this ticker. May be repeated.")] = None,
 ) -> None:
     """Write the stored decisions as a markdown log or as CSV."""
-    from reflection_assets.decisions.log.logbook import Logbook
+    from reflection_assets.api.export import export_to_file, export_to_stream
     from reflection_assets.decisions.lookup import scope_of
-    from reflection_assets.decisions.step import update_decisions
-    from reflection_assets.operations.export import export_csv, export_log
-    from reflection_assets.storage.disk import replace_file
 
-    home, scope = open_to_read(ctx), scope_of(ticker or [])
-    chosen = format_ or ({".md": "log", ".csv": "csv"}.get(file.suffix.lower()) if file else "log")
-    if chosen is None:
-        raise InputError(f"{file} ends neither in .md nor in .csv. Rename it, or give --format.")
-    if file and file.exists():
-        raise InputError(f"{file} exists, and an export overwrites nothing. Choose another name.")
-    if Logbook(home).unimported():
-        update_decisions(home)
-    write = export_csv if chosen == "csv" else export_log
-    if file is None:
+    home = open_to_read(ctx)
+    scope = scope_of(ticker or [])
+    if file:
+        written = export_to_file(home, scope, file, format_)
+        say(f"Wrote {count(written, 'decision')} to {file}")
+    else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")  # the same bytes on every system
-        write(home, scope, sys.stdout)
-        return
-    content = io.BytesIO()
-    # Without the byte-order mark, Excel takes a CSV for the local code page.
-    with io.TextIOWrapper(content, "utf-8-sig" if chosen == "csv" else "utf-8", newline="") as out:
-        written = write(home, scope, out)
-        out.flush()
-        replace_file(file, content.getvalue())
-    say(f"Wrote {count(written, 'decision')} to {file}")
+        export_to_stream(home, scope, sys.stdout, format_ or "log")

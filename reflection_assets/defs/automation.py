@@ -2,8 +2,8 @@
 
 import json
 import time
+from dataclasses import asdict, dataclass
 from datetime import date
-from typing import Any
 
 import dagster as dg
 
@@ -19,7 +19,18 @@ _PRESUMED_DEAD_SECONDS = 300
 _RETRY = Work("the last run failed", "retry", is_left_over=True)
 
 
+@dataclass(frozen=True)
+class _Request:
+    """The sensor's cursor: the run that it last asked for."""
+
+    key: str = ""
+    token: str = ""  # of the work that the run was for
+    attempts: int = 0  # at that work
+    at: float = 0
+
+
 def week_range_tags(first: date, last: date) -> dict[str, str]:
+    """The tags that make a run cover these weeks, both included."""
     if first == last:
         return {"dagster/partition": str(last)}
     return {"dagster/asset_partition_range_start": str(first), "dagster/asset_partition_range_end": str(last)}
@@ -30,10 +41,11 @@ def pending_picks(
     context: dg.SensorEvaluationContext, reflection_home: HomeResource
 ) -> dg.RunRequest | dg.SkipReason:
     """Starts one run when picks are new or a window has closed, and tries again with back-off."""
-    last = json.loads(context.cursor or "{}")
+    last = _Request(**json.loads(context.cursor or "{}"))
     try:
         home = reflection_home.open()
-        run, waited = _requested_run(context.instance, last)
+        run = _run_of(context.instance, last)
+        waited = time.time() - _last_sign_of_life(context.instance, run, last)
         if home.warehouse.is_busy() or (run and _is_under_way(run, waited)):
             return dg.SkipReason("A run is under way.")
         failed = run and run.status not in (dg.DagsterRunStatus.SUCCESS, dg.DagsterRunStatus.CANCELED)
@@ -43,32 +55,34 @@ def pending_picks(
     if work is None:
         context.update_cursor(None)
         return dg.SkipReason("Nothing is new, and no window has closed.")
-    is_undone = failed or work.is_left_over or last.get("token") == work.token
-    attempts = last.get("attempts", 0) if is_undone else 0
-    if attempts and (left := pause_after(attempts) - waited) > 0:
-        return dg.SkipReason(f"Trying again in {left:.0f} s: {work.reason}.")
+    is_undone = failed or work.is_left_over or last.token == work.token
+    attempts = last.attempts if is_undone else 0
+    if attempts and waited < pause_after(attempts):
+        return dg.SkipReason(f"Trying again in {pause_after(attempts) - waited:.0f} s: {work.reason}.")
     key = str(time.time_ns())  # a used run key is never run again, so each attempt has its own
-    context.update_cursor(
-        json.dumps({"key": key, "token": work.token, "attempts": attempts + 1, "at": time.time()})
-    )
+    request = _Request(key=key, token=work.token, attempts=attempts + 1, at=time.time())
+    context.update_cursor(json.dumps(asdict(request)))
     return dg.RunRequest(run_key=key, tags={_REQUEST_TAG: key, "reason": work.reason})
 
 
-def _requested_run(instance: dg.DagsterInstance, last: dict[str, Any]) -> tuple[dg.DagsterRun | None, float]:
-    """The run that the sensor last asked for, and the seconds since its last sign of life."""
-    runs = instance.get_runs(dg.RunsFilter(tags={_REQUEST_TAG: last["key"]}), limit=1) if last else []
-    events = instance.get_records_for_run(runs[0].run_id, limit=1, ascending=False).records if runs else []
-    return next(iter(runs), None), time.time() - (events[0].timestamp if events else last.get("at", 0))
+def _run_of(instance: dg.DagsterInstance, request: _Request) -> dg.DagsterRun | None:
+    runs = instance.get_runs(dg.RunsFilter(tags={_REQUEST_TAG: request.key}), limit=1) if request.key else []
+    return runs[0] if runs else None
+
+
+def _last_sign_of_life(instance: dg.DagsterInstance, run: dg.DagsterRun | None, request: _Request) -> float:
+    events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records if run else []
+    return events[0].timestamp if events else request.at
 
 
 def _is_under_way(run: dg.DagsterRun, waited: float) -> bool:
     """A run that was killed outright stays "started" for ever. A live one holds a lock or logs events."""
-    return run.status == dg.DagsterRunStatus.QUEUED or (
-        not run.is_finished and waited < _PRESUMED_DEAD_SECONDS
-    )
+    is_alive = not run.is_finished and waited < _PRESUMED_DEAD_SECONDS
+    return is_alive or run.status == dg.DagsterRunStatus.QUEUED
 
 
 def weekly_schedule(home: Home, first_partition: date) -> dg.ScheduleDefinition:
+    """Fires on the home's weekly day and hour."""
     review = home.settings.review_agent
 
     @dg.schedule(
@@ -82,6 +96,7 @@ def weekly_schedule(home: Home, first_partition: date) -> dg.ScheduleDefinition:
     ) -> dg.RunRequest:
         """Brings every asset up to date, then reports on the week just ended and on any that were missed."""
         first, ended = weeks_due(reflection_home.open(), context.scheduled_execution_time.date())
-        return dg.RunRequest(tags=week_range_tags(min(max(first, first_partition), ended), ended))
+        first = max(first, first_partition)
+        return dg.RunRequest(tags=week_range_tags(min(first, ended), ended))
 
     return weekly_review_schedule

@@ -11,8 +11,7 @@ from reflection_assets.storage.digests import stored_digest
 
 BEAT_SECONDS = 3
 LOST_AFTER_SECONDS = 30  # without a beat, a worker's steps go to another
-WORKER_MODULE = "reflection_assets.defs.worker"
-_CONNECT_SECONDS = 5
+_PATIENCE = 5  # seconds
 
 
 def queue_of(home: Home) -> str:
@@ -21,6 +20,7 @@ def queue_of(home: Home) -> str:
 
 
 def presence_key(home: Home) -> str:
+    """The Redis key that exists while a worker serves the home."""
     return f"{queue_of(home)}:served"
 
 
@@ -41,16 +41,12 @@ def require_workers(home: Home) -> None:
     url = home.settings.execution.broker_url
     shown = re.sub(r"(?<=//).*@|\?.*", "", url)  # without the password
     try:
-        client = redis.Redis.from_url(
-            url, socket_connect_timeout=_CONNECT_SECONDS, socket_timeout=_CONNECT_SECONDS
-        )
+        with redis.Redis.from_url(url, socket_connect_timeout=_PATIENCE, socket_timeout=_PATIENCE) as client:
+            is_served = client.exists(presence_key(home))
     except ValueError:
         raise InputError(
             f"execution.broker_url is {shown}. It must name a Redis server, such as redis://localhost:6379/0."
         ) from None
-    try:
-        with client:
-            is_served = client.exists(presence_key(home))
     except redis.RedisError as error:
         raise ReflectionError(
             f"The broker at {shown} cannot be reached: {str(error).rstrip('.')}. "
@@ -59,5 +55,5 @@ def require_workers(home: Home) -> None:
     if not is_served:
         raise ReflectionError(
             f"No worker serves this home on {shown}. "
-            f"Start one: REFLECTION_HOME={home.root} celery -A {WORKER_MODULE} worker"
+            f"Start one: REFLECTION_HOME={home.root} celery -A reflection_assets.defs.worker worker"
         )

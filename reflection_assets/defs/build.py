@@ -1,18 +1,19 @@
 """Puts the definitions together for one home."""
 
 import os
+from typing import Any
 
 import dagster as dg
 
+from reflection_assets.defs.assets import single_asset
 from reflection_assets.defs.automation import REFRESH_JOB, WEEKLY_JOB, pending_picks, weekly_schedule
-from reflection_assets.defs.checks import ASSET_CHECKS
-from reflection_assets.defs.core_assets import CORE_ASSETS
-from reflection_assets.defs.fan_out import FANNED_OUT, STEP_RESULTS
+from reflection_assets.defs.checks import asset_check
+from reflection_assets.defs.fan_out import STEP_RESULTS, fanned_out_asset
 from reflection_assets.defs.resource import HomeResource
-from reflection_assets.defs.review_assets import memory_evaluations, scorecards
-from reflection_assets.defs.weekly_assets import weekly_assets, weekly_partitions
+from reflection_assets.defs.weekly_assets import weekly_asset, weekly_partitions
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
+from reflection_assets.operations.steps import STEPS
 
 WEEKS_JOB = "report_weeks"
 
@@ -26,32 +27,32 @@ def build_definitions(
     location's, for assets materialized by hand. It is off so that merging changes nothing for other assets.
     """
     opened = home if isinstance(home, Home) else Home.open(home)
-    core = {asset.key: asset for asset in CORE_ASSETS}
-    resources: dict[str, object] = {"reflection_home": HomeResource(path=str(opened.root))}
+    on_celery = opened.settings.execution.executor == "celery"
     # The steps are quick and threaded. A process for each would spend most of its time starting.
-    executor = dg.in_process_executor
-    if opened.settings.execution.executor == "celery":
-        executor = _celery_executor(opened)
-        core |= {asset.key: asset for asset in FANNED_OUT}
-        resources[STEP_RESULTS] = dg.FilesystemIOManager(
-            base_dir=str(opened.warehouse.state_folder / STEP_RESULTS)
-        )
+    executor = _celery_executor(opened) if on_celery else dg.in_process_executor
+    resources: dict[str, object] = {"reflection_home": HomeResource(path=str(opened.root))}
+    if on_celery:
+        folder = opened.warehouse.state_folder / STEP_RESULTS
+        resources[STEP_RESULTS] = dg.FilesystemIOManager(base_dir=str(folder))
     weeks = weekly_partitions(opened)
-    unpartitioned, weekly = [*core.values(), scorecards, memory_evaluations], weekly_assets(weeks)
-    jobs = {
-        REFRESH_JOB: (unpartitioned, "Brings everything but the weekly assets up to date."),
-        WEEKLY_JOB: (
-            [*unpartitioned, *weekly],
-            "Brings everything up to date, then reports on the chosen weeks.",
-        ),
-        WEEKS_JOB: (weekly, "Reports on the chosen weeks, from the tables as they are."),
-    }
+    weekly = [weekly_asset(step, step.weekly, weeks) for step in STEPS if step.weekly]
+    unpartitioned = [
+        fanned_out_asset(step, step.run_bucket) if on_celery and step.run_bucket else single_asset(step)
+        for step in STEPS
+        if not step.weekly
+    ]
+    every_asset = [*unpartitioned, *weekly]
+
+    def job(name: str, assets: list[dg.AssetsDefinition], description: str) -> Any:
+        return dg.define_asset_job(name, assets, description=description, executor_def=executor)
+
     return dg.Definitions(
-        assets=[*unpartitioned, *weekly],
-        asset_checks=ASSET_CHECKS,
+        assets=every_asset,
+        asset_checks=[asset_check(step.table.name, check) for step in STEPS for check in step.checks],
         jobs=[
-            dg.define_asset_job(name, assets, description=doc, executor_def=executor)
-            for name, (assets, doc) in jobs.items()
+            job(REFRESH_JOB, unpartitioned, "Brings everything but the weekly assets up to date."),
+            job(WEEKLY_JOB, every_asset, "Brings everything up to date, then reports on the chosen weeks."),
+            job(WEEKS_JOB, weekly, "Reports on the chosen weeks, from the tables as they are."),
         ],
         schedules=[weekly_schedule(opened, weeks.start.date())],
         sensors=[pending_picks],

@@ -1,4 +1,4 @@
-"""The heavy assets as they run on Celery: a step for each ticker bucket, then one for the whole table."""
+"""A heavy asset as it runs on Celery: an op for each ticker bucket, then one for the whole table."""
 
 import socket
 from collections.abc import Callable, Iterator
@@ -6,82 +6,68 @@ from typing import Any
 
 import dagster as dg
 
-from reflection_assets.defs import core_assets
-from reflection_assets.defs.core_assets import ReflectionConfig, reflect
 from reflection_assets.defs.presentation import declared, described
 from reflection_assets.defs.resource import HomeResource
+from reflection_assets.defs.run_config import config_schema, options_of
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.llm.anthropic.client import KEY_VARIABLE, api_key
-from reflection_assets.outcomes.contexts.step import update_contexts
-from reflection_assets.outcomes.returns.step import update_returns
+from reflection_assets.llm.provider import key_variable, lacks_key
+from reflection_assets.operations.pipeline import run_step
+from reflection_assets.operations.steps import Options, Step
 from reflection_assets.reflection.plan import writer_of
-from reflection_assets.reflection.step import update_reflections
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.storage.schemas.reflections import REFLECTIONS
-from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import BUCKETS, Summary, part_name
 
 STEP_RESULTS = "reflection_steps"  # names the I/O manager, and its folder in the shared home
 WRITER_TAG = "reflection_assets/writer"
-_WORK_DONE = ("restated", "written", "by_rules", "parts_written")  # add up over steps; others are totals
-
-Step = Callable[[dg.OpExecutionContext, Home], Summary]
-BucketStep = Callable[[dg.OpExecutionContext, Home, int], Summary]
+_WORK_DONE = ("restated", "written", "by_rules", "parts_written")  # add up over buckets; others are totals
 
 
-def _fanned_out(
-    single: dg.AssetsDefinition,
-    spec: TableSpec,
-    one_bucket: BucketStep,
-    whole: Step,
-    config: type[dg.Config] | None = None,
-) -> dg.AssetsDefinition:
-    """Stands in for `single`, under its name and with its run config."""
-    upstream = sorted(key.to_user_string() for key in single.dependency_keys)
-    schema = config.to_config_schema().as_field() if config else None
-    shared: dict[str, Any] = {"required_resource_keys": {"reflection_home"}, "config_schema": schema}
+def fanned_out_asset(step: Step, run_bucket: Callable[[Home, Options, int], Summary]) -> dg.AssetsDefinition:
+    """The step's asset, with the same name and run config as in one process."""
+    name = step.table.name
+    upstream = sorted(table.name for table in step.after)
+    schema = config_schema(step)
 
     @dg.op(
-        name=f"{spec.name}_buckets",
-        ins={name: dg.In(dg.Nothing) for name in upstream},
+        name=f"{name}_buckets",
+        ins={table: dg.In(dg.Nothing) for table in upstream},
         out=dg.DynamicOut(int, io_manager_key=STEP_RESULTS),
     )
     def buckets(context: dg.OpExecutionContext, reflection_home: HomeResource) -> Iterator[dg.DynamicOutput]:
         with reflection_home.working(context.log) as home:
-            used = list(filter(home.warehouse.table(DECISION_ENTRIES).parts, BUCKETS))
-        # Bucket 0 is always there, since the assets downstream need a step to wait for.
+            used = [bucket for bucket in BUCKETS if home.warehouse.table(DECISION_ENTRIES).parts(bucket)]
+        # Bucket 0 is always there, since the assets downstream need an op to wait for.
         yield from (dg.DynamicOutput(bucket, part_name(bucket)) for bucket in used or [0])
 
-    @dg.op(name=f"{spec.name}_bucket", out=dg.Out(dict, io_manager_key=STEP_RESULTS), **shared)
-    def each(context: dg.OpExecutionContext, bucket: int) -> dict:
-        with context.resources.reflection_home.working(context.log) as home:
-            return one_bucket(context, home, bucket)
+    @dg.op(name=f"{name}_bucket", out=dg.Out(dict, io_manager_key=STEP_RESULTS), config_schema=schema)
+    def each(context: dg.OpExecutionContext, reflection_home: HomeResource, bucket: int) -> dict:
+        with reflection_home.working(context.log) as home:
+            _require_same_writer(context, step, home)
+            return run_bucket(home, options_of(step, home, context.op_config), bucket)
 
-    @dg.op(name=f"{spec.name}_table", out=dg.Out(dg.Nothing), **shared)
-    def gather(context: dg.OpExecutionContext, done: list[dict]) -> dg.Output:
-        with context.resources.reflection_home.working(context.log) as home:
-            summary = whole(context, home)
-            for name in summary.keys() & _WORK_DONE:
-                summary[name] += sum(counts[name] for counts in done)
-            return dg.Output(None, metadata=described(home, spec, summary))
+    @dg.op(name=f"{name}_table", out=dg.Out(dg.Nothing), config_schema=schema)
+    def gather(context: dg.OpExecutionContext, reflection_home: HomeResource, done: list[dict]) -> dg.Output:
+        with reflection_home.working(context.log) as home:
+            _require_same_writer(context, step, home)
+            summary = run_step(home, step, options_of(step, home, context.op_config))
+            for count in summary.keys() & _WORK_DONE:
+                summary[count] += sum(of_bucket[count] for of_bucket in done)
+            return dg.Output(None, metadata=described(home, step.table, summary))
 
-    def steps(**inputs: Any) -> Any:
+    def to_both_ops(values: dict[str, Any]) -> dict[str, Any]:
+        return {each.name: {"config": values}, gather.name: {"config": values}}
+
+    config = dg.ConfigMapping(to_both_ops, schema) if schema else None
+
+    @dg.graph(name=name, ins={table: dg.GraphIn() for table in upstream}, config=config)
+    def graph(**inputs: Any) -> Any:
         return gather(buckets(**inputs).map(each).collect())
 
-    def to_steps(values: dict[str, Any]) -> dict[str, Any]:
-        return {step.name: {"config": values} for step in (each, gather)}
-
-    graph = dg.graph(
-        name=spec.name,
-        ins={name: dg.GraphIn() for name in upstream},
-        config=dg.ConfigMapping(to_steps, schema) if config else None,
-    )(steps)
-    shown = declared(spec, single.group_names_by_key[single.key])
+    shown = declared(step)
     return dg.AssetsDefinition.from_graph(
         graph,
-        keys_by_output_name={"result": single.key},
+        keys_by_output_name={"result": dg.AssetKey(name)},
         group_name=shown["group_name"],
         descriptions_by_output_name={"result": shown["description"]},
         metadata_by_output_name={"result": shown["metadata"]},
@@ -89,40 +75,12 @@ def _fanned_out(
     )
 
 
-def _reflect_bucket(context: dg.OpExecutionContext, home: Home, bucket: int) -> Summary:
-    _require_same_writer(context, home)
-    scope = ReflectionConfig(**context.op_config).scope()
-    return update_reflections(home, scope=scope, buckets=[bucket], call_model=False)
-
-
-def _reflect_whole(context: dg.OpExecutionContext, home: Home) -> Summary:
-    """The model is asked from this one step, which keeps to one budget and one pace."""
-    _require_same_writer(context, home)
-    return reflect(home, ReflectionConfig(**context.op_config))
-
-
-def _require_same_writer(context: dg.OpExecutionContext, home: Home) -> None:
-    """Under `provider: auto`, a worker without the key would quietly write by rule what Claude should."""
-    if context.run.tags.get(WRITER_TAG) not in (None, writer_of(home)):
-        here, there = ("set", "not") if api_key() else ("not set", "is")
+def _require_same_writer(context: dg.OpExecutionContext, step: Step, home: Home) -> None:
+    """Under `provider: auto`, a worker without the key would quietly write by rule what the model should."""
+    asks_model = step.estimate is not None
+    if asks_model and context.run.tags.get(WRITER_TAG) not in (None, writer_of(home)):
+        here, there = ("not set", "is") if lacks_key(home) else ("set", "not")
         raise InputError(
-            f"{KEY_VARIABLE} is {here} on the worker on {socket.gethostname()}, but {there} where the run "
-            "was started. Set it in both places or in neither, or set llm.provider."
+            f"{key_variable(home)} is {here} on the worker on {socket.gethostname()}, but {there} where the "
+            "run was started. Set it in both places or in neither, or set llm.provider."
         )
-
-
-FANNED_OUT = [
-    _fanned_out(
-        core_assets.realized_returns,
-        REALIZED_RETURNS,
-        lambda _, home, bucket: update_returns(home, buckets=[bucket]),
-        lambda _, home: update_returns(home),
-    ),
-    _fanned_out(
-        core_assets.market_contexts,
-        MARKET_CONTEXTS,
-        lambda _, home, bucket: update_contexts(home, buckets=[bucket]),
-        lambda _, home: update_contexts(home),
-    ),
-    _fanned_out(core_assets.reflections, REFLECTIONS, _reflect_bucket, _reflect_whole, ReflectionConfig),
-]

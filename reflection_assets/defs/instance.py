@@ -5,11 +5,10 @@ import shutil
 import socket
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import dagster as dg
-from sqlalchemy import Engine, event
 from sqlalchemy.exc import DBAPIError
 
 from reflection_assets.errors import InputError, StorageError
@@ -29,13 +28,11 @@ _NO_CAPTURE = {
 
 @contextmanager
 def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
+    """The home's run history. A fault of its database becomes a message."""
     folder = instance_folder(home)
+    load = _load_own if folder == home.root / ".dagster" else _load
     try:
-        with (
-            writing(folder),
-            _quick_sqlite(),
-            _opened(folder, is_ours=folder == home.root / ".dagster") as instance,
-        ):
+        with writing(folder), load(folder) as instance:
             _fail_dead_runs(instance)
             yield instance
     except DBAPIError as error:
@@ -51,9 +48,7 @@ def process_tag() -> dict[str, str]:
     return {_PROCESS_TAG: f"{socket.gethostname()} {os.getpid()}"}
 
 
-def _opened(folder: Path, *, is_ours: bool) -> dg.DagsterInstance:
-    if not is_ours:
-        return _load(folder)
+def _load_own(folder: Path) -> dg.DagsterInstance:
     # Dagster makes its databases in several steps, and cannot open ones that a crash left half made.
     unfinished = folder / ".creating"
     with locked(folder / ".lock"):
@@ -77,41 +72,30 @@ def _load(folder: Path) -> dg.DagsterInstance:
     except dg.DagsterInvalidConfigError as error:
         raise InputError(f"Dagster refuses dagster.yaml. {error}") from None
     except Exception as error:
-        if not isinstance(cause := error.__cause__ or error.__context__ or error, DBAPIError | ImportError):
-            raise
+        cause = error.__cause__ or error.__context__ or error
         if isinstance(cause, DBAPIError):  # dagster-postgres wraps it after its retries
             raise cause from None
-        raise InputError(
-            f"dagster.yaml needs {cause.name}. In the project's folder, run pip install '.[celery]'."
-        ) from None
+        if isinstance(cause, ImportError):
+            remedy = "In the project's folder, run pip install '.[celery]'."
+            raise InputError(f"dagster.yaml needs {cause.name}. {remedy}") from None
+        raise
     return instance
 
 
 @contextmanager
-def _quick_sqlite() -> Iterator[None]:
+def databases_held_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
     """Dagster connects anew for each event, and SQLite folds its log into the file when the last one closes.
 
-    An idle connection puts that off to the end. A power cut may then lose the newest events, but no more.
+    An idle connection to each file puts that off to the end of the run.
     """
-    idle: dict[str, sqlite3.Connection] = {}
-
-    def tune(connection: object, _: object) -> None:
-        if not isinstance(connection, sqlite3.Connection):
-            return
-        path = connection.execute("PRAGMA database_list").fetchone()[2]
-        if path not in idle and connection.execute("PRAGMA journal_mode").fetchone()[0] == "wal":
-            idle[path] = sqlite3.connect(path, check_same_thread=False)
-            idle[path].execute("PRAGMA schema_version").fetchall()
-        if path in idle:
-            connection.execute("PRAGMA synchronous=NORMAL")
-
-    event.listen(Engine, "connect", tune)
-    try:
+    instance.all_logs(run_id)  # makes the run's own database
+    history = Path(instance.root_directory).absolute() / "history"
+    with ExitStack() as held:
+        for path in (history / "runs.db", history / "runs" / "index.db", history / "runs" / f"{run_id}.db"):
+            with suppress(sqlite3.Error):  # the history may be kept elsewhere, as in Postgres
+                idle = held.enter_context(closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)))
+                idle.execute("PRAGMA schema_version").fetchall()
         yield
-    finally:
-        event.remove(Engine, "connect", tune)
-        for connection in idle.values():
-            connection.close()
 
 
 def _fail_dead_runs(instance: dg.DagsterInstance) -> None:
@@ -122,7 +106,7 @@ def _fail_dead_runs(instance: dg.DagsterInstance) -> None:
         # A run that the UI started again inherits the tag, but not the process.
         if host == socket.gethostname() and os.name == "posix" and not run.parent_run_id:
             try:
-                os.kill(int(pid), 0)
+                os.kill(int(pid), 0)  # signal 0 only asks whether the process exists
             except ProcessLookupError:
                 instance.report_run_failed(run, "Its process was killed. The next run went on from there.")
             except PermissionError:

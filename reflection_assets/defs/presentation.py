@@ -7,6 +7,7 @@ from typing import Any
 import dagster as dg
 
 from reflection_assets.home import Home
+from reflection_assets.operations.steps import Step
 from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import Summary, year_of
 
@@ -15,13 +16,15 @@ _PREVIEW_CHARS = 160
 _LINE_CHARS = 50
 
 
-def declared(spec: TableSpec, group: str, switch: str | None = None) -> dict[str, Any]:
-    """The arguments that every table's asset has."""
-    columns = [dg.TableColumn(column.name, column.type_name, column.doc) for column in spec.columns]
+def declared(step: Step) -> dict[str, Any]:
+    """The arguments of `dg.asset` that describe the step's table, and give its place in the graph."""
+    columns = [dg.TableColumn(column.name, column.type_name, column.doc) for column in step.table.columns]
+    switch = f" Turned on by `review_agent.{step.weekly.switch}`." if step.weekly else ""
     return {
-        "name": spec.name,
-        "description": spec.doc + (f" Turned on by `review_agent.{switch}`." if switch else ""),
-        "group_name": group,
+        "name": step.table.name,
+        "deps": [table.name for table in step.after],
+        "description": step.table.doc + switch,
+        "group_name": step.group.value,
         "kinds": {"parquet"},
         "metadata": {"dagster/column_schema": dg.TableSchema(columns)},
     }
@@ -33,7 +36,8 @@ def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
     metadata = {name: value for name, value in summary.items() if value not in (None, "")}
     if "rows" in metadata:
         metadata["dagster/row_count"] = metadata.pop("rows")
-    if parts := table.parts():
+    parts = table.parts()
+    if parts:
         rows = table.preview(max(parts, key=year_of), _PREVIEW_ROWS)
         filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
         metadata["preview"] = as_table(rows.select(filled).to_pylist())
@@ -55,19 +59,17 @@ def described_week(row: dict[str, Any], folder: Path) -> dict[str, Any]:
 def as_table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
     """A table and not markdown, so that a thesis stays text."""
     schema = dg.TableSchema([dg.TableColumn(name) for name in (rows[0] if rows else ())])
-    return dg.MetadataValue.table(
-        [dg.TableRecord({name: _cell(value) for name, value in row.items()}) for row in rows], schema
-    )
+    records = [dg.TableRecord({name: _cell(value) for name, value in row.items()}) for row in rows]
+    return dg.MetadataValue.table(records, schema)
 
 
 def _cell(value: Any) -> str:
-    text = (
-        "" if value is None else f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
-    )
+    if value is None:
+        return ""
+    text = f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())
     if len(text) <= _LINE_CHARS // 2:
         return text
     # The UI wraps a wide table's cells at every space, which would leave one word to a line.
     lines = textwrap.wrap(text[:_PREVIEW_CHARS], _LINE_CHARS, break_long_words=False, break_on_hyphens=False)
-    return " ".join(line.replace(" ", "\N{NO-BREAK SPACE}") for line in lines) + "…" * (
-        len(text) > _PREVIEW_CHARS
-    )
+    shown = " ".join(line.replace(" ", "\N{NO-BREAK SPACE}") for line in lines)
+    return f"{shown}…" if len(text) > _PREVIEW_CHARS else shown

@@ -1,4 +1,4 @@
-"""The home as a Dagster resource, and the run config that narrows a run."""
+"""The home as a Dagster resource."""
 
 import logging
 from collections.abc import Iterator
@@ -7,9 +7,8 @@ from contextlib import contextmanager
 import dagster as dg
 from pydantic import Field
 
-from reflection_assets.decisions.lookup import scope_of
 from reflection_assets.errors import ReflectionError
-from reflection_assets.home import Home, Scope
+from reflection_assets.home import Home
 
 
 class HomeResource(dg.ConfigurableResource):
@@ -25,7 +24,8 @@ class HomeResource(dg.ConfigurableResource):
     @contextmanager
     def working(self, log: dg.DagsterLogManager) -> Iterator[Home]:
         """Sends progress to the run's log, and makes a foreseeable error a plain failure."""
-        logger, handler = logging.getLogger("reflection_assets"), _ToRunLog(log)
+        logger = logging.getLogger("reflection_assets")
+        handler = _ToRunLog(log)
         logger.setLevel(logging.INFO)
         logger.addHandler(handler)
         try:
@@ -43,12 +43,3 @@ class _ToRunLog(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self._log.log(record.levelno, record.getMessage())
-
-
-class Narrowed(dg.Config):
-    tickers: list[str] = Field([], description="Only these tickers. Empty means all.")
-    first_date: str | None = Field(default=None, description="Only decisions from this date on.")
-    last_date: str | None = Field(default=None, description="Only decisions up to this date.")
-
-    def scope(self) -> Scope:
-        return scope_of(self.tickers, self.first_date, self.last_date)

@@ -24,10 +24,9 @@ class Heartbeat(bootsteps.StartStopStep):
     _timer: Any = None
 
     def start(self, consumer: Any) -> None:
-        self._beat(consumer.task_consumer.channel)
-        self._timer = consumer.timer.call_repeatedly(
-            BEAT_SECONDS, self._beat, (consumer.task_consumer.channel,)
-        )
+        channel = consumer.task_consumer.channel
+        self._beat(channel)
+        self._timer = consumer.timer.call_repeatedly(BEAT_SECONDS, self._beat, (channel,))
 
     def stop(self, consumer: Any) -> None:
         if self._timer:
@@ -39,7 +38,8 @@ class Heartbeat(bootsteps.StartStopStep):
     def _beat(channel: Any) -> None:
         with channel.conn_or_acquire() as client:
             client.set(presence_key(_home), 1, ex=LOST_AFTER_SECONDS)
-            if held := {step.message.delivery_tag: time.time() for step in tuple(state.reserved_requests)}:
+            held = {step.message.delivery_tag: time.time() for step in tuple(state.reserved_requests)}
+            if held:
                 client.zadd(channel.unacked_index_key, held, xx=True)
         channel.qos.restore_visible(interval=1)  # by itself, Celery looks for lost steps every 100 s
 

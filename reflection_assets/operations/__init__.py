@@ -1,1 +1,1 @@
-"""What a team does with a home besides running it: check, list, undo, export, set up."""
+"""The steps in order, and what surrounds a run: checks, what is due, the dry run and set-up."""

@@ -3,20 +3,16 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from reflection_assets.decisions.log.logbook import kept_aside_path
-from reflection_assets.decisions.step import update_decisions
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
-from reflection_assets.outcomes.contexts.step import update_contexts
-from reflection_assets.outcomes.returns.step import update_returns
-from reflection_assets.prices.step import update_prices
-from reflection_assets.reflection.step import estimate_reflections
+from reflection_assets.operations.steps import STEPS, Options
 from reflection_assets.storage.disk import writing
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS
 from reflection_assets.storage.tables import Summary, Warehouse
 
 
@@ -39,18 +35,13 @@ class _Rehearsal(Home):
         return super().label(super().log_path.with_name(path.name) if is_copy else path)
 
 
-def dry_run(home: Home, files: Sequence[Path], *, replacing: bool, upgrade: bool) -> dict[str, Summary]:
+def rehearse(home: Home, options: Options) -> dict[str, Summary]:
+    """The counts of the free steps, by table, and the cost of the first paid one as `estimate`."""
     with tempfile.TemporaryDirectory(prefix="reflection-dry-run-") as folder:
         with writing(Path(folder)):
             copy = _rehearsal_of(home, Path(folder).resolve())
         try:
-            summaries = {
-                "decision_entries": update_decisions(copy, files, replace=replacing),
-                "price_histories": update_prices(copy),
-                "realized_returns": update_returns(copy),
-            }
-            update_contexts(copy)
-            return summaries | {"estimate": estimate_reflections(copy, upgrade=upgrade)}
+            return _run_free_steps(copy, options)
         except StorageError as error:
             if isinstance(error.__cause__, OSError) and error.__cause__.errno:
                 raise  # the temporary disk's fault
@@ -58,14 +49,24 @@ def dry_run(home: Home, files: Sequence[Path], *, replacing: bool, upgrade: bool
             raise StorageError(str(error).replace(str(copy.scratch), str(home.root))) from None
 
 
+def _run_free_steps(copy: Home, options: Options) -> dict[str, Summary]:
+    summaries = {}
+    for step in STEPS:
+        if step.estimate:
+            summaries["estimate"] = step.estimate(copy, options)
+            break
+        summaries[step.table.name] = step.run(copy, options)
+    del summaries[MARKET_CONTEXTS.name]  # needed for the estimate, but no part of the answer
+    return summaries
+
+
 def _rehearsal_of(home: Home, scratch: Path) -> _Rehearsal:
     copy = _Rehearsal(home.root, home.settings, Warehouse(scratch / "data"), home.as_of, scratch=scratch)
-    files = [(home.log_path, copy.log_path), (kept_aside_path(home), kept_aside_path(copy))]
-    for name in ("warehouse", "journal", "state"):
-        folder = home.root / "data" / name
+    copies = {home.log_path: copy.log_path, kept_aside_path(home): kept_aside_path(copy)}
+    for folder in (home.warehouse.folder, home.journals, home.warehouse.state_folder):
         for pattern in ("*.parquet", "*.json", "*.jsonl"):
-            files += [(path, scratch / path.relative_to(home.root)) for path in folder.rglob(pattern)]
-    for source, target in files:
+            copies |= {path: scratch / path.relative_to(home.root) for path in folder.rglob(pattern)}
+    for source, target in copies.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError):  # a run under way may take a file away
             _copy(source, target)

@@ -5,26 +5,21 @@ from datetime import date
 
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.step import decisions_due
 from reflection_assets.home import Home
-from reflection_assets.lessons.step import lessons_due
-from reflection_assets.outcomes.returns.step import returns_due
-from reflection_assets.reflection.step import reflections_due
+from reflection_assets.operations.steps import STEPS
 from reflection_assets.review.weekly.step import stale_weeks
 from reflection_assets.review.weeks import WEEK, last_finished_week, week_start_of
 from reflection_assets.storage.freshness import fingerprint
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
 from reflection_assets.storage.tables import year_of
 
-_DUE = (decisions_due, returns_due, reflections_due, lessons_due)
-_FIRST_PAUSE = 60
-_LONGEST_PAUSE = 3600
+_FIRST_PAUSE_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 3600
 
 
 @dataclass(frozen=True)
 class Work:
-    """The same `token` twice in a row means that a run did not get it done."""
+    """What a run would do. The same `token` twice in a row means that a run did not get it done."""
 
     reason: str
     token: str
@@ -32,7 +27,8 @@ class Work:
 
 
 def work_due(home: Home) -> Work | None:
-    found = [due for step in _DUE for due in step(home)]
+    """What the steps have to do now, if anything."""
+    found = [due for step in STEPS if step.due for due in step.due(home)]
     if not found:
         return None
     is_left_over = all(due.evidence is None for due in found)
@@ -44,13 +40,14 @@ def weeks_due(home: Home, today: date) -> tuple[date, date]:
     ended = week_start_of(today, home.settings) - WEEK
     if home.as_of:
         ended = min(ended, last_finished_week(home))
-    review, reported = home.settings.review_agent, []
-    if review.weekly_reflection_enabled or review.prompt_meta_reflection_enabled:
-        spec = WEEKLY_REPORTS if review.weekly_reflection_enabled else PROMPT_EVALUATIONS
-        reported = home.warehouse.table(spec).read(["week_start"])[0].to_pylist()
-    # Picks that wait in the log are not in the tables yet, and may belong to a missed week.
-    missed = [week_start_of(max(reported), home.settings) + WEEK] if reported else []
-    return min([*stale_weeks(home), *missed, ended]), ended
+    weeks = [*stale_weeks(home), ended]
+    review = home.settings.review_agent
+    tables_on = [step.table for step in STEPS if step.weekly and getattr(review, step.weekly.switch)]
+    reported = home.warehouse.table(tables_on[0]).read(["week_start"])["week_start"] if tables_on else []
+    if len(reported):
+        # Picks that wait in the log are not in the tables yet, and may belong to a missed week.
+        weeks.append(week_start_of(pc.max(reported).as_py(), home.settings) + WEEK)
+    return min(weeks), ended
 
 
 def first_week(home: Home) -> date | None:
@@ -66,4 +63,4 @@ def first_week(home: Home) -> date | None:
 
 def pause_after(attempts: int) -> int:
     """Seconds to wait after this many runs that left the same work undone."""
-    return min(_FIRST_PAUSE * 2 ** min(attempts - 1, 10), _LONGEST_PAUSE)
+    return min(_FIRST_PAUSE_SECONDS * 2 ** min(attempts - 1, 10), _LONGEST_PAUSE_SECONDS)

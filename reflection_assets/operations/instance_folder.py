@@ -11,8 +11,10 @@ def instance_folder(home: Home) -> Path:
     """DAGSTER_HOME if it is set. Otherwise `.dagster` in the home, configured by the home's dagster.yaml."""
     if chosen := os.environ.get("DAGSTER_HOME"):
         return Path(chosen).expanduser()
-    own, folder = home.root / "dagster.yaml", home.root / ".dagster"
-    config, target = (own if own.exists() else BUNDLED / own.name).read_bytes(), folder / own.name
+    own = home.root / "dagster.yaml"
+    config = (own if own.exists() else BUNDLED / own.name).read_bytes()
+    folder = home.root / ".dagster"
+    target = folder / own.name
     with locked(folder / ".lock"):
         if not target.exists() or target.read_bytes() != config:
             replace_file(target, config)

@@ -12,12 +12,13 @@ from reflection_assets.errors import InputError
 from reflection_assets.home import BUNDLED, Home
 from reflection_assets.storage.disk import replace_file, writing
 
-_SAMPLE = BUNDLED / "data" / "sample"
+DEMO_PICKS = "data/sample/picks.csv"
+_DEMO_PRICES = "data/sample/prices.csv"
 _DEMO_MARK = "# The demo's home: real prices and generated picks. See data/sample/README.md.\n"
 _LOGGED_PICKS = 25  # the newest go through the log, as a live picker's would
 _DEMO_SETTINGS = {
     "as_of": "2021-12-20",
-    "prices": {"source": "data/sample/prices.csv"},
+    "prices": {"source": _DEMO_PRICES},
     "returns": {"benchmark": "^GSPC"},
     "llm": {"provider": "rules"},
     "review_agent": {
@@ -31,11 +32,8 @@ def write_home(root: Path) -> list[str]:
     """Adds what is missing, overwrites nothing, and names what it added."""
     Home.open(root)  # refuses a file, or faulty settings, before anything is written
     prompts = [path.relative_to(BUNDLED).as_posix() for path in sorted((BUNDLED / "prompts").glob("*.md"))]
-    added = [
-        name
-        for name in ("config.yaml", "dagster.yaml", "workspace.yaml", *prompts)
-        if not (root / name).exists()
-    ]
+    wanted = ["config.yaml", "dagster.yaml", "workspace.yaml", *prompts]
+    added = [name for name in wanted if not (root / name).exists()]
     for name in added:
         replace_file(root / name, (BUNDLED / name).read_bytes())
     home = Home.open(root)
@@ -49,24 +47,26 @@ def write_home(root: Path) -> list[str]:
 
 
 def write_demo_home(root: Path) -> Home:
+    """Writes the demo's settings, prices and picks. The folder must be empty, or hold an earlier demo."""
     config = root / "config.yaml"
-    if not (config.is_file() and config.read_bytes().startswith(_DEMO_MARK.encode())):
-        if root.is_file() or any(path.name != f".{config.name}.tmp" for path in root.glob("*")):
+    is_demo = config.is_file() and config.read_bytes().startswith(_DEMO_MARK.encode())
+    if not is_demo:
+        left_by_a_crash = f".{config.name}.tmp"
+        if root.is_file() or any(path.name != left_by_a_crash for path in root.glob("*")):
             raise InputError(f"{root} is in use. The demo needs a folder of its own: name one with --home.")
         settings = Settings.model_validate(_DEMO_SETTINGS).model_dump(exclude_unset=True)
         replace_file(config, (_DEMO_MARK + yaml.safe_dump(settings, sort_keys=False)).encode())
     write_home(root)
-    for name in ("README.md", "prices.csv"):
-        if not (target := root / "data" / "sample" / name).exists():
-            replace_file(target, (_SAMPLE / name).read_bytes())
-    home = Home.open(root)
-
-    lines = (_SAMPLE / "picks.csv").read_text("utf-8").splitlines(keepends=True)
+    lines = (BUNDLED / DEMO_PICKS).read_text("utf-8").splitlines(keepends=True)
     reader = csv.DictReader(lines)
-    picks = [(reader.line_num, pick) for pick in reader]
-    history = root / "data" / "sample" / "picks.csv"
-    if not history.exists():
-        replace_file(history, "".join(lines[: picks[-_LOGGED_PICKS - 1][0]]).encode())
+    picks = [(reader.line_num, pick) for pick in reader]  # with its last line: a thesis may span several
+    last_imported_line, _ = picks[-_LOGGED_PICKS - 1]
+    contents = {name: (BUNDLED / name).read_bytes() for name in ("data/sample/README.md", _DEMO_PRICES)}
+    contents[DEMO_PICKS] = "".join(lines[:last_imported_line]).encode()
+    for name, content in contents.items():
+        if not (root / name).exists():
+            replace_file(root / name, content)
+    home = Home.open(root)
     log = Logbook(home)
     for _, pick in picks[-_LOGGED_PICKS:]:
         log.store(new_entry(pick["ticker"], pick["date"], pick["thesis"], source=pick["source"]))

@@ -1,6 +1,6 @@
 import pytest
 
-from reflection_assets.operations import pipeline
+from reflection_assets.operations import pipeline, steps
 from reflection_assets.operations.due import work_due
 from tests.support.commands import entry, rising_home, write_log
 
@@ -15,7 +15,7 @@ def test_work_is_due_wherever_a_run_died(tmp_path, monkeypatch, step):
     home = rising_home(tmp_path)
     write_log(home, entry())
     with monkeypatch.context() as dying, pytest.raises(KeyboardInterrupt):
-        dying.setattr(pipeline, step, die)
+        dying.setattr(steps, step, die)
         pipeline.run_core(home)
     assert work_due(home)
     pipeline.run_core(home)

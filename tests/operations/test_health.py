@@ -4,6 +4,7 @@ import pytest
 
 from reflection_assets.operations import health
 from reflection_assets.operations.pipeline import run_core
+from reflection_assets.operations.steps import STEPS
 from tests.support.homes import make_home, random_walk, sessions, write_picks, write_prices
 
 DAYS = sessions("2024-03-04", 70)
@@ -32,37 +33,37 @@ def run(root, picks=(("AAA", "2024-03-04"),), **settings):
 @pytest.mark.parametrize("picks", [(), (("AAA", "2024-03-04"),)])
 def test_every_check_passes_in_a_sound_home(tmp_path, picks):
     home = run(tmp_path, picks)
-    findings = [examine(home) for checks in health.CHECKS.values() for examine in checks]
-    assert [finding.faults for finding in findings] == [0] * 6
+    checkups = [examine(home) for step in STEPS for examine in step.checks]
+    assert [checkup.faults for checkup in checkups] == [0] * 6
 
 
 def test_a_copied_file_makes_duplicate_keys(tmp_path):
     home = run(tmp_path)
     part = next((home.warehouse.folder / "decision_entries").glob("*.parquet"))
     shutil.copy(part, part.with_name("copy.parquet"))
-    finding = health.duplicate_keys(home)
-    assert finding.faults == 1
-    assert "Take it out, and import it" in finding.message
+    checkup = health.duplicate_keys(home)
+    assert checkup.faults == 1
+    assert "Take it out, and import it" in checkup.message
 
 
 def test_a_rejected_row_is_named_until_its_file_is_mended(tmp_path):
-    finding = health.rejected_rows(run(tmp_path, [("AAA", "2024-03-04"), ("AAA", "soon")]))
-    assert [(row["file"], row["row"]) for row in finding.examples] == [("picks.csv", 3)]
-    assert "Mend the file and run again" in finding.message
+    checkup = health.rejected_rows(run(tmp_path, [("AAA", "2024-03-04"), ("AAA", "soon")]))
+    assert [(row["file"], row["row"]) for row in checkup.examples] == [("picks.csv", 3)]
+    assert "Mend the file and run again" in checkup.message
     assert not health.rejected_rows(run(tmp_path, [("AAA", "2024-03-04"), ("AAA", "2024-03-05")])).faults
 
 
 @pytest.mark.parametrize(("as_of", "faults"), [("2024-03-13", 0), ("2024-03-18", 1)])
 def test_a_pick_is_overdue_three_days_after_its_window(tmp_path, as_of, faults):
-    finding = health.overdue_picks(run(tmp_path, [("GONE", "2024-03-04")], as_of=as_of))
-    assert finding.faults == faults
-    assert ("check the ticker, or add prices" in finding.message) == bool(faults)
+    checkup = health.overdue_picks(run(tmp_path, [("GONE", "2024-03-04")], as_of=as_of))
+    assert checkup.faults == faults
+    assert ("check the ticker, or add prices" in checkup.message) == bool(faults)
 
 
 def test_a_suspect_move_comes_with_the_setting_that_vouches_for_it(tmp_path):
     write_prices(tmp_path, "AAA", [612.2, 609.6, 5.854, 5.9, 5.9, 5.9, 5.9])
-    finding = health.suspect_prices(run(tmp_path))
-    assert finding.message.endswith("prices: {vouched: {AAA: [2024-03-06]}}")
+    checkup = health.suspect_prices(run(tmp_path))
+    assert checkup.message.endswith("prices: {vouched: {AAA: [2024-03-06]}}")
     assert not health.suspect_prices(run(tmp_path, prices={"vouched": {"AAA": ["2024-03-06"]}})).faults
 
 
@@ -71,15 +72,15 @@ def test_an_imported_tag_is_compared_with_the_prices(tmp_path, tag, faults):
     home = run(tmp_path, ())
     (tmp_path / "old.md").write_text(TAGGED.format(tag))
     assert run_core(home, [tmp_path / "old.md"])["realized_returns"]["resolved"] == 1
-    finding = health.disagreeing_tags(home)
-    assert finding.faults == faults
-    assert ("Correct the tags" in finding.message) == bool(faults)
+    checkup = health.disagreeing_tags(home)
+    assert checkup.faults == faults
+    assert ("Correct the tags" in checkup.message) == bool(faults)
 
 
 @pytest.mark.parametrize(("trades", "faults"), [(49, 1), (50, 0)])
 def test_regime_ranking_wants_fifty_trades(tmp_path, trades, faults):
     write_prices(tmp_path, "AAA", random_walk(1, len(DAYS)))
     picks = [("AAA", day) for day in DAYS[:trades]]
-    finding = health.too_few_trades(run(tmp_path, picks, review_agent={"regime_aware_enabled": True}))
-    assert finding.faults == faults
-    assert ("Turn regime_aware_enabled off" in finding.message) == bool(faults)
+    checkup = health.too_few_trades(run(tmp_path, picks, review_agent={"regime_aware_enabled": True}))
+    assert checkup.faults == faults
+    assert ("Turn regime_aware_enabled off" in checkup.message) == bool(faults)

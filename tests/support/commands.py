@@ -1,5 +1,6 @@
 """Runs the command line in this process, and sets up the small home that its tests share."""
 
+import gc
 import io
 import json
 import logging
@@ -32,6 +33,7 @@ def command(root, *words, stdin=b"", expect=0):
     out, err = io.StringIO(), io.StringIO()
     logger = logging.getLogger("reflection_assets")
     level, handlers, propagate = logger.level, logger.handlers, logger.propagate
+    thresholds = gc.get_threshold()
     with (
         patch.object(sys, "argv", ["reflection-assets", "--home", str(root), *map(str, words)]),
         patch.object(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin))),
@@ -43,6 +45,7 @@ def command(root, *words, stdin=b"", expect=0):
         except SystemExit as stop:
             done = Done(stop.code or 0, out.getvalue(), err.getvalue())
         finally:
+            gc.set_threshold(*thresholds)
             logger.setLevel(level)
             logger.handlers, logger.propagate = handlers, propagate
     assert expect in (None, done.code), done

@@ -11,9 +11,9 @@ import redis
 import yaml
 
 from reflection_assets import DecisionLog
-from reflection_assets.defs.launch import Results, open_instance, run_everything, run_job
+from reflection_assets.defs.launch import open_instance, run_everything, run_job
 from reflection_assets.errors import InputError, ReflectionError
-from reflection_assets.storage.incremental import state_name
+from reflection_assets.storage.freshness import lock_name
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.tables import bucket_of, part_name
 from tests.support import fake_anthropic
@@ -107,7 +107,7 @@ def test_two_workers_share_the_buckets_and_give_the_tables_and_counts_of_one_pro
 def test_a_worker_without_the_key_writes_no_reflection_by_rule(cluster, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", fake_anthropic.DUMMY_KEY)
     with pytest.raises(InputError, match="ANTHROPIC_API_KEY is not set on the worker"):
-        run_job(cluster.home, cluster.instance, "refresh", Results(), assets=["reflections"])
+        run_job(cluster.home, cluster.instance, "refresh", assets=["reflections"])
     assert not (cluster.home.warehouse.folder / "reflections").exists()
 
 
@@ -146,7 +146,7 @@ def test_a_run_finishes_with_the_same_tables_when_a_worker_is_killed_in_a_step(c
         return any(entry.step_key == step for entry in starts) and runs[0]
 
     with ExitStack() as held, Process([*COMMAND, "--home", home.root, "run", cluster.picks]) as command:
-        held.enter_context(home.warehouse.lock(state_name(REALIZED_RETURNS, bucket)))  # stalls the step
+        held.enter_context(home.warehouse.lock(lock_name(REALIZED_RETURNS, bucket)))  # stalls the step
         run = wait_for("the step", started, command)
         with redis.Redis.from_url(cluster.broker) as broker:
             # A live worker renews its claim, or a long step would be given to another as well.

@@ -36,28 +36,29 @@ class Removed:
 
 
 def remove_picks(home: Home, scope: Scope, source: str | None) -> Removed:
+    """Removes the decisions in scope: those of one source, or with None of all."""
+
     def chosen(rows: pa.Table) -> np.ndarray:
         of_source = source is None or pc.equal(rows["source"], normalize_source(source)).to_numpy()
         return in_scope(rows, scope) & of_source
 
     update_decisions(home)
-    return _remove(home, chosen, None)
+    return _remove(home, chosen)
 
 
 def remove_import(home: Home, file: Path) -> Removed:
     """`file` is a path, which need not exist any more, or a name that only one import has."""
     update_decisions(home)
-    origins = pc.unique(home.warehouse.table(DECISION_ENTRIES).read(["origin_file"])[0]).to_pylist()
+    origins = home.warehouse.table(DECISION_ENTRIES).read(["origin_file"])["origin_file"].unique().to_pylist()
     named = [origin for origin in origins if origin in (home.label(file), file.as_posix())]
     named = named or [origin for origin in origins if Path(origin).name == str(file)]
     if len(named) != 1:
-        raise InputError(
-            f"{file} does not name one import. The imports are: {', '.join(sorted(origins)) or 'none'}."
-        )
+        imports = ", ".join(sorted(origins)) or "none"
+        raise InputError(f"{file} does not name one import. The imports are: {imports}.")
     return _remove(home, lambda rows: pc.equal(rows["origin_file"], named[0]).to_numpy(), named[0])
 
 
-def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | None) -> Removed:
+def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | None = None) -> Removed:
     table = home.warehouse.table(DECISION_ENTRIES)
     folder = home.root / "data" / "removed" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
     with home.warehouse.lock(DECISION_ENTRIES.name):
@@ -66,22 +67,25 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
         keys = set(selected["decision_id"].to_pylist())
         if not keys:
             raise InputError("No stored decision matches, so nothing was removed.")
-        going, backup = rows_of_decisions(table, selected), io.BytesIO()
+        going = rows_of_decisions(table, selected)
         closes = [close for close in recorded_closes(home) if close.decision_id in keys]
+        backup = io.BytesIO()
         pq.write_table(with_closes(going, closes).drop_columns(["origin_file", "origin_row"]), backup)
         replace_file(folder / "picks.parquet", backup.getbuffer())
 
         # The inputs first: after a crash, a later run must not bring half of it back.
         for log in (home.log_path, kept_aside_path(home)):
             drop_entries(LogFile(log), keys, saving_to=folder / log.name)
-        if origin and (dropped := home.path(origin)).is_relative_to(home.inbox) and dropped.exists():
-            with writing(folder / "inbox" / dropped.name):
-                dropped.replace(folder / "inbox" / dropped.name)
+        file = home.path(origin) if origin else None
+        if file and file.is_relative_to(home.inbox) and file.exists():
+            with writing(folder / "inbox" / file.name):
+                file.replace(folder / "inbox" / file.name)
         withdraw(home, going)
         for close in closes:
-            record_close(home, replace(close, entry=None, exit_price=None))
+            record_close(home, replace(close, entry=None, exit_price=None))  # withdraws it
         for part, positions in rows_by_part(going).items():
-            rows, gone = table.read_part(part), going["decision_id"].take(positions).combine_chunks()
+            rows = table.read_part(part)
+            gone = going["decision_id"].take(positions).combine_chunks()
             table.write_part(part, rows.filter(pc.invert(pc.is_in(rows["decision_id"], gone))))
         record_rejections(home, [], lambda row: row["file"] == origin or row["decision_id"] in keys)
     update_decisions(home)  # forgets the file that left the inbox, so that it can be dropped there again

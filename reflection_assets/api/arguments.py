@@ -1,0 +1,36 @@
+"""Checks and reads what callers pass."""
+
+import math
+import os
+
+from reflection_assets.domain.clock import When, cutoff, seconds
+from reflection_assets.errors import InputError
+from reflection_assets.home import Home
+
+HomeLike = Home | str | os.PathLike[str] | None
+
+
+def as_home(home: HomeLike) -> Home:
+    return home if isinstance(home, Home) else Home.open(home)
+
+
+def cutoff_seconds(home: Home, as_of: When | None) -> int:
+    """The last instant that an answer may know of. It never lies after the home's own clock."""
+    now = home.now()
+    return seconds(now if as_of is None else min(now, cutoff(as_of, home.settings.timezone)))
+
+
+def checked_count(name: str, value: int) -> int:
+    if value < 0:
+        raise InputError(f"{name} must be 0 or more, not {value}.")
+    return value
+
+
+def checked_price(name: str, value: float) -> float:
+    try:
+        price = float(value)
+    except (TypeError, ValueError):
+        price = math.nan
+    if not 0 < price < math.inf:
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return price

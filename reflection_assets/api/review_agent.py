@@ -1,0 +1,80 @@
+"""The lesson memory, as a picker and a reader use it."""
+
+from itertools import islice
+
+from reflection_assets.api.arguments import HomeLike, as_home, checked_count, checked_price, cutoff_seconds
+from reflection_assets.api.log import DecisionLog
+from reflection_assets.decisions.closes import RecordedClose, record_close
+from reflection_assets.decisions.log.logbook import Logbook
+from reflection_assets.decisions.log.rows import local_day
+from reflection_assets.domain.clock import When, day_number, seconds
+from reflection_assets.domain.keys import DecisionKey, normalize_source
+from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.errors import InputError
+from reflection_assets.home import Home
+from reflection_assets.lessons.history import Lesson
+from reflection_assets.lessons.memory import Memory
+from reflection_assets.lessons.vft import shown_lessons, write_section
+
+
+class ReviewAgent:
+    """A home's lesson memory. Keep one for many calls: it remembers what it has read."""
+
+    def __init__(self, home: HomeLike = None) -> None:
+        self._home = as_home(home)
+        self._logbook = Logbook(self._home)
+        self._memory = Memory(self._home, self._logbook)
+
+    def get_similar_lessons(self, ticker: str, as_of: When | None = None, limit: int = 5) -> list[Lesson]:
+        """The lessons that match the ticker's market, best first."""
+        advice = self._memory.advice(normalize_ticker(ticker), cutoff_seconds(self._home, as_of))
+        return list(islice(advice.lessons, checked_count("limit", limit)))
+
+    def vft_section(self, ticker: str, as_of: When | None = None) -> str:
+        """The best lessons, without repeats, as a section for a prompt, or ""."""
+        ticker = normalize_ticker(ticker)
+        advice = self._memory.advice(ticker, cutoff_seconds(self._home, as_of))
+        shown = shown_lessons(advice.lessons)
+        return write_section(ticker, advice.market, shown, self._home.settings.review_agent)
+
+    def record_close(
+        self,
+        ticker: str,
+        trade_date: When,
+        exit_date: When,
+        entry_price: float,
+        exit_price: float,
+        *,
+        source: str = "",
+    ) -> None:
+        """Records a stored decision's real exit, which replaces its default window."""
+        ticker = normalize_ticker(ticker)
+        day = local_day(ticker, trade_date)
+        exit_day = local_day(ticker, exit_date)
+        if not day <= exit_day <= local_day(ticker, self._home.now()):
+            raise InputError(
+                f"The exit date {exit_day} must lie between the decision's date, {day}, and today."
+            )
+        entry_price = checked_price("entry_price", entry_price)
+        exit_price = checked_price("exit_price", exit_price)
+        key = DecisionKey(day, ticker, normalize_source(source))
+        if key not in self._logbook:
+            raise InputError(
+                f"No decision {key.id} is stored. Store it first, with the same date and source."
+            )
+        record_close(self._home, RecordedClose(key.id, ticker, day_number(exit_day), entry_price, exit_price))
+
+
+def prompt_block(
+    home: Home, ticker: str, n_same: int | None = None, n_cross: int | None = None
+) -> dict[str, str]:
+    """Everything that the next prompt about the ticker is told: past analyses, then the lessons."""
+    return {
+        "past_context": DecisionLog(home).get_past_context(ticker, n_same, n_cross),
+        "vft_section": ReviewAgent(home).vft_section(ticker),
+    }
+
+
+def list_lessons(home: Home, *, everything: bool = False) -> list[Lesson]:
+    """The lessons that can reach a prompt. `everything` adds those that are retired or refuted."""
+    return Memory(home, Logbook(home)).lessons(seconds(home.now()), everything=everything)
