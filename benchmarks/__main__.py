@@ -1,72 +1,66 @@
 """Generates the data, measures us and the baselines side by side, and prints a markdown table."""
 
 import argparse
-import json
+import itertools
 import os
 import platform
 import shutil
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from benchmarks.report import print_report
-
-Figures = dict[str, float]
-_HERE = Path(__file__).parent
+from benchmarks import report
+from benchmarks.processes import Figures, case, median_run, python
 
 
-def measure(*command: object) -> Figures:
-    """The figures that a process prints, with its wall time and its peak memory."""
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, cwd=_HERE.parent)
-    output = process.stdout.read() if process.stdout else b""
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {' '.join(map(str, command))}")
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def measure_small(folder: Path, repeats: int) -> dict[str, Figures]:
+    """The real command in the demo's home, where start-up is most of the cost."""
+    command = partial(python, "-m", "reflection_assets", "--home", folder / "demo")
+    numbers = itertools.count()
+
+    def run_after_a_pick() -> Figures:
+        # Its window closed before the demo's clock stopped, so it resolves at once.
+        command("add", "GE", "Buy", "--date", "2021-12-08", "--source", f"Newcomer {next(numbers)}")
+        return command("run")
+
+    command("demo")
     return {
-        "seconds": time.perf_counter() - started,
-        "megabytes": megabytes,
-        **json.loads(output.splitlines()[-1]),
+        "import_dagster": median_run(lambda: python("-c", "import dagster"), repeats),
+        "nothing_to_do": median_run(lambda: command("run"), repeats),
+        "one_more_pick": median_run(run_after_a_pick, repeats),
     }
 
 
-def case(name: str, *arguments: object) -> Figures:
-    print(f"  {name}", file=sys.stderr)
-    return measure(sys.executable, "-m", "benchmarks.cases", name, *arguments)
+def measure_large(folder: Path, picks: int, tickers: int, repeats: int) -> dict[str, Figures]:
+    """Generated homes. The order matters: later cases use the homes that earlier ones filled."""
+    median = partial(median_run, repeats=repeats)
 
-
-def run(folder: Path, picks: int, tickers: int, repeats: int) -> dict[str, Figures]:
-    def median(work: Callable[[], Figures]) -> Figures:
-        return sorted((work() for _ in range(repeats)), key=lambda figures: figures["seconds"])[repeats // 2]
-
-    def new(name: str, copy_of: str | None = None) -> Path:
+    def new_home(name: str, copy_of: str = "empty") -> Path:
         shutil.rmtree(folder / name, ignore_errors=True)
-        shutil.copytree(folder / (copy_of or "empty"), folder / name)
-        return folder / name
+        return shutil.copytree(folder / copy_of, folder / name)
 
-    def recent() -> Figures:
-        case("steps", new("recent", "large"))  # a copy's files are new to it, so this one is not measured
-        return case("steps", folder / "recent", folder / "recent.parquet")
+    def recent_picks() -> Figures:
+        home = new_home("recent", copy_of="large")
+        case("steps", home)  # a copy's files are new to it, so this one is not measured
+        return case("steps", home, folder / "recent.parquet")
 
     case("generate", folder, picks, tickers)
-    large, prices, out = folder / "large.parquet", folder / "prices.parquet", folder / "out.parquet"
-    results = {"alphalens": median(lambda: case("alphalens", large, prices, out))}
-    results["duckdb"] = median(lambda: case("duckdb", large, prices, out))
+    large = folder / "large.parquet"
+    prices = folder / "prices.parquet"
+    theirs = folder / "out.parquet"
+    results = {"alphalens": median(lambda: case("alphalens", large, prices, theirs))}
+    results["duckdb"] = median(lambda: case("duckdb", large, prices, theirs))
     case("steps", folder / "five_days", large)
     results["returns"] = median(lambda: case("returns", folder / "five_days"))
-    results["agreement"] = case("agreement", folder / "five_days", out)
-    results["command"] = median(lambda: case("command", new("large"), large))
-    results["tenth"] = median(lambda: case("command", new("tenth"), folder / "tenth.parquet"))
-    results["steps"] = median(lambda: case("steps", new("large"), large))
-    results["recent"] = median(recent)
-    results["weeks"] = median(lambda: case("weeks", new("weeks", "large")))
-    results["weeks_command"] = median(lambda: case("weeks_command", new("weeks", "large")))
+    results["agreement"] = case("agreement", folder / "five_days", theirs)
+    results["command"] = median(lambda: case("command", new_home("large"), large))
+    results["tenth"] = median(lambda: case("command", new_home("tenth"), folder / "tenth.parquet"))
+    results["steps"] = median(lambda: case("steps", new_home("large"), large))
+    results["recent"] = median(recent_picks)
+    results["weeks"] = median(lambda: case("weeks", new_home("weeks", copy_of="large")))
+    results["weeks_command"] = median(lambda: case("weeks_command", new_home("weeks", copy_of="large")))
     results["large_calls"] = case("calls", folder / "large", tickers)
-    case("steps", new("long"), folder / "long.parquet")
+    case("steps", new_home("long"), folder / "long.parquet")
     results["long_calls"] = case("calls", folder / "long", tickers)
     case("steps", folder / "log")
     results["whole_log"] = case("whole_log_calls", folder / "log")
@@ -76,17 +70,23 @@ def run(folder: Path, picks: int, tickers: int, repeats: int) -> dict[str, Figur
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=["small", "large"], help="the demo's home, or the generated ones")
     parser.add_argument("--picks", type=int, default=1_000_000)
     parser.add_argument("--tickers", type=int, default=3000)
     parser.add_argument("--repeats", type=int, default=3, help="the median run is reported")
     options = parser.parse_args()
+    setting = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    rows = []
+    notes = []
     with tempfile.TemporaryDirectory(prefix="reflection-benchmark-") as folder:
-        results = run(Path(folder), options.picks, options.tickers, options.repeats)
-    print(
-        f"{options.picks:,} picks, {options.tickers:,} tickers; "
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n"
-    )
-    print_report(results)
+        if options.only != "large":
+            rows += report.small_rows(measure_small(Path(folder), options.repeats))
+        if options.only != "small":
+            results = measure_large(Path(folder), options.picks, options.tickers, options.repeats)
+            setting = f"{options.picks:,} picks, {options.tickers:,} tickers; {setting}"
+            rows += report.run_rows(results) + report.call_rows(results)
+            notes.append(report.agreement_note(results["agreement"]))
+    print(setting, report.table(rows), *notes, sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 _SEPARATOR = "\n\n<!-- ENTRY_END -->\n\n"
 _SECTIONS = re.compile(r"DECISION:\n(.*?)(?:\n\nREFLECTION:\n(.*))?$", re.DOTALL)
@@ -21,13 +22,22 @@ COPY (
 """
 
 
+class _Entry(NamedTuple):
+    tag: list[str]
+    ticker: str
+    thesis: str
+    reflection: str
+
+
 def duckdb_returns(picks: Path, prices: Path, out: Path) -> None:
+    """Each pick's five-session return and alpha, from Parquet to Parquet."""
     import duckdb
 
     duckdb.sql(_RETURNS.format(picks=picks, prices=prices, out=out))
 
 
 def alphalens_returns(picks: Path, prices: Path, out: Path) -> None:
+    """The same for each distinct date and ticker."""
     import pandas as pd
     from alphalens.utils import compute_forward_returns
 
@@ -44,15 +54,19 @@ def alphalens_returns(picks: Path, prices: Path, out: Path) -> None:
 
 def context_by_parsing(log: Path, ticker: str) -> str:
     """Parses the whole log on each call, the approach of TradingAgents v0.3.0."""
-    entries = []
-    for block in log.read_text("utf-8").split(_SEPARATOR):
+    resolved = []
+    for block in reversed(log.read_text("utf-8").split(_SEPARATOR)):
         lines = block.strip().splitlines()
-        if lines and (sections := _SECTIONS.search("\n".join(lines[1:]))):
-            entries.append(([field.strip() for field in lines[0][1:-1].split("|")], *sections.groups()))
-    resolved = [entry for entry in reversed(entries) if entry[0][3] != "pending"]
-    same = [f"{tag}\n{thesis}\n{reflection}" for tag, thesis, reflection in resolved if tag[1] == ticker][:5]
-    cross = [f"{tag}\n{reflection}" for tag, _, reflection in resolved if tag[1] != ticker][:3]
-    return "\n\n".join(same + cross)
+        if sections := _SECTIONS.search("\n".join(lines[1:])):
+            tag = [field.strip() for field in lines[0].strip("[]").split("|")]
+            _date, its_ticker, _rating, result, *_ = tag
+            if result != "pending":
+                resolved.append(_Entry(tag, its_ticker, *sections.groups()))
+    same = [
+        f"{entry.tag}\n{entry.thesis}\n{entry.reflection}" for entry in resolved if entry.ticker == ticker
+    ]
+    cross = [f"{entry.tag}\n{entry.reflection}" for entry in resolved if entry.ticker != ticker]
+    return "\n\n".join(same[:5] + cross[:3])
 
 
 def store_by_scanning(log: Path, ticker: str, day: str, text: str) -> None:

@@ -6,12 +6,16 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-Figures = dict[str, float]
+from benchmarks.processes import Figures
+from reflection_assets.cli.main import collect_garbage_rarely
+
 _CALLS = 200
+_BASELINE_CALLS = 15
 
 
 def _seconds(work: Callable[[], object]) -> float:
@@ -21,7 +25,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def _median_call(call: Callable[[Any], object], arguments: Iterable[Any]) -> float:
-    return statistics.median(_seconds(lambda argument=argument: call(argument)) for argument in arguments)
+    return statistics.median(_seconds(partial(call, argument)) for argument in arguments)
 
 
 def _start_up() -> None:
@@ -45,10 +49,15 @@ def agreement(root: str, theirs: str) -> Figures:
     import pandas as pd
 
     ours = pd.read_parquet(Path(root) / "data" / "warehouse" / "realized_returns")
-    both = ours.merge(pd.read_parquet(theirs), on=["date", "ticker", "source"], validate="1:1")
-    gaps = pd.concat([(both[f"{name}_x"] - both[f"{name}_y"]).abs() for name in ("raw_return", "alpha")])
-    assert len(both) == len(ours) and both.alpha_x.isna().equals(both.alpha_y.isna()) and gaps.max() < 1e-9
-    return {"compared": int(both.alpha_x.count()), "difference": gaps.max()}
+    key = ["date", "ticker", "source"]
+    both = ours.merge(pd.read_parquet(theirs), on=key, suffixes=("_ours", "_theirs"), validate="1:1")
+    gaps = pd.concat(
+        [(both[f"{name}_ours"] - both[f"{name}_theirs"]).abs() for name in ("raw_return", "alpha")]
+    )
+    assert len(both) == len(ours)
+    assert both.alpha_ours.isna().equals(both.alpha_theirs.isna())
+    assert gaps.max() < 1e-9
+    return {"compared": int(both.alpha_ours.count()), "difference": gaps.max()}
 
 
 def duckdb(picks: str, prices: str, out: str) -> Figures:
@@ -66,6 +75,7 @@ def alphalens(picks: str, prices: str, out: str) -> Figures:
 
 
 def returns(root: str) -> Figures:
+    """Measures every pick anew, from the stored decisions and prices."""
     from reflection_assets.home import Home
     from reflection_assets.outcomes.returns.step import update_returns
 
@@ -76,29 +86,16 @@ def returns(root: str) -> Figures:
 
 def command(root: str, picks: str) -> Figures:
     """What `run` does, as a Dagster run with its checks, stopping after `lessons`. Timed from outside."""
+    collect_garbage_rarely()
     from reflection_assets.defs.automation import REFRESH_JOB
-    from reflection_assets.defs.launch import Results, open_instance, run_job
+    from reflection_assets.defs.launch import open_instance, run_job
     from reflection_assets.home import Home
+    from reflection_assets.operations.steps import STEPS, Group
 
     home = Home.open(root)
-    assets = [
-        "decision_entries",
-        "price_histories",
-        "realized_returns",
-        "market_contexts",
-        "reflections",
-        "lesson_events",
-        "lessons",
-    ]
+    core = [step.table.name for step in STEPS if step.group != Group.REVIEW]
     with open_instance(home) as instance:
-        run_job(
-            home,
-            instance,
-            REFRESH_JOB,
-            Results(),
-            ops={"decision_entries": {"files": [picks]}},
-            assets=assets,
-        )
+        run_job(home, instance, REFRESH_JOB, ops={"decision_entries": {"files": [picks]}}, assets=core)
     return {}
 
 
@@ -112,6 +109,7 @@ def steps(root: str, *picks: str) -> Figures:
 
 
 def weeks(root: str) -> Figures:
+    """Every week's report and prompt evaluation, without start-up."""
     from reflection_assets.home import Home
     from reflection_assets.review.prompts.step import update_prompt_evaluations
     from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
@@ -128,51 +126,58 @@ def weeks(root: str) -> Figures:
 
 def weeks_command(root: str) -> Figures:
     """The same as a Dagster run, which records an event for each week and asset. Timed from outside."""
+    collect_garbage_rarely()
     from reflection_assets.defs.automation import week_range_tags
-    from reflection_assets.defs.launch import WEEKS_JOB, Results, open_instance, run_job
+    from reflection_assets.defs.launch import WEEKS_JOB, open_instance, run_job
     from reflection_assets.home import Home
     from reflection_assets.review.weekly.step import stale_weeks
 
     home = Home.open(root)
     stale = stale_weeks(home)
     with open_instance(home) as instance:
-        run_job(home, instance, WEEKS_JOB, Results(), tags=week_range_tags(stale[0], stale[-1]))
+        run_job(home, instance, WEEKS_JOB, tags=week_range_tags(stale[0], stale[-1]))
     return {}
 
 
 def calls(root: str, tickers: str) -> Figures:
     """Medians of warm calls, each for another ticker or decision."""
-    from benchmarks.data import LAST, THESES, ticker_names
+    from benchmarks.data import LAST, LONG_THESIS, ticker_names
     from reflection_assets import DecisionLog, ReviewAgent
 
-    log, agent, names = DecisionLog(root), ReviewAgent(root), ticker_names(int(tickers))[:_CALLS]
-    for name in names:
-        assert log.get_past_context(name) and agent.get_similar_lessons(name, LAST)[0].matched
+    log = DecisionLog(root)
+    agent = ReviewAgent(root)
+    names = ticker_names(int(tickers))[:_CALLS]
+    for name in names:  # warms both, and shows that the calls find something
+        assert log.get_past_context(name)
+        assert agent.get_similar_lessons(name, LAST)[0].matched
     return {
         "get_past_context": _median_call(log.get_past_context, names),
         "get_similar_lessons": _median_call(lambda name: agent.get_similar_lessons(name, LAST), names),
         "store_decision": _median_call(
-            lambda name: log.store_decision(name, "2024-12-22", THESES[0] * 14, rating="Buy"), names
+            lambda name: log.store_decision(name, "2024-12-22", LONG_THESIS, rating="Buy"), names
         ),
         "record_close": _median_call(
-            lambda name: agent.record_close(name, "2024-12-22", LAST, 100, 101), names
+            lambda name: agent.record_close(name, "2024-12-22", LAST, entry_price=100, exit_price=101), names
         ),
     }
 
 
 def whole_log_calls(root: str) -> Figures:
+    """Medians of the baselines that read the whole log on each call."""
     from benchmarks.baselines import context_by_parsing, store_by_scanning
-    from benchmarks.data import THESES, ticker_names
+    from benchmarks.data import LONG_THESIS, ticker_names
 
-    log, names = Path(root) / "baseline_log.md", ticker_names(15)
+    log = Path(root) / "baseline_log.md"
+    names = ticker_names(_BASELINE_CALLS)
     shutil.copy(Path(root) / "data" / "reflections" / "decision_log.md", log)
     return {
         "get_past_context": _median_call(lambda name: context_by_parsing(log, name), names),
         "store_decision": _median_call(
-            lambda name: store_by_scanning(log, name, "2025-01-02", THESES[0] * 14), names
+            lambda name: store_by_scanning(log, name, "2025-01-02", LONG_THESIS), names
         ),
     }
 
 
 if __name__ == "__main__":
-    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))
+    _, name, *arguments = sys.argv
+    print(json.dumps(globals()[name](*arguments)))

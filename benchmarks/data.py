@@ -16,14 +16,17 @@ from reflection_assets.domain.clock import day_number
 from reflection_assets.domain.ratings import RATINGS
 from reflection_assets.storage.arrays import dates, labels
 
-FIRST, LAST = date(2015, 1, 1), date(2024, 12, 31)
+FIRST = date(2015, 1, 1)
+LAST = date(2024, 12, 31)
 SOURCES = [f"Firm {number}" for number in range(50)]
 THESES = [
     "RSI has turned up from support on rising volume, and earnings estimates are moving higher.",
     "The news flow feels better, and the story should keep the mood around the stock strong.",
     "Valuation is near its five-year low, although sentiment has not turned with it so far.",
 ]
+LONG_THESIS = THESES[0] * 14
 LONG_ENTRY_CHARS = 1600
+_TAG_AND_REFLECTION_CHARS = 330
 LOG_ENTRIES = 10_000
 
 
@@ -37,7 +40,10 @@ def session_days() -> np.ndarray:
 
 
 def write_prices(path: Path, tickers: int) -> None:
-    rng, days, names = np.random.default_rng(0), session_days(), ["SPY", *ticker_names(tickers)]
+    """A random walk for each ticker, and for SPY."""
+    rng = np.random.default_rng(0)
+    days = session_days()
+    names = ["SPY", *ticker_names(tickers)]
     closes = 50 * np.exp(np.cumsum(rng.normal(0.0003, 0.02, (len(names), len(days))), axis=1))
     columns = {
         "ticker": labels(np.repeat(np.arange(len(names)), len(days)), names),
@@ -53,13 +59,17 @@ def write_picks(
 ) -> None:
     """Distinct keys in random order. Recent picks fall in the last month and have a source of their own."""
     rng = np.random.default_rng(count)
-    days, sources = (session_days()[-26:-6], ["Newcomer"]) if recent else (session_days(), SOURCES)
+    days = session_days()[-26:-6] if recent else session_days()
+    sources = ["Newcomer"] if recent else SOURCES
     shape = (tickers, len(days), len(sources))
     ticker, day, source = np.unravel_index(rng.choice(np.prod(shape), count, replace=False), shape)
     theses = THESES
-    if long_theses:  # with its reflection, an entry comes to LONG_ENTRY_CHARS
+    if long_theses:
         words = " ".join(THESES).split()
-        theses = [" ".join(rng.choice(words, 400))[: LONG_ENTRY_CHARS - 330] for _ in range(2000)]
+        theses = [
+            " ".join(rng.choice(words, 400))[: LONG_ENTRY_CHARS - _TAG_AND_REFLECTION_CHARS]
+            for _ in range(2000)
+        ]
     columns = {
         "date": dates(days[day]),
         "ticker": labels(ticker, ticker_names(tickers)),
@@ -72,6 +82,7 @@ def write_picks(
 
 
 def write_home(root: Path, prices: Path, **settings: object) -> Path:
+    """A home with every switch on, and no model."""
     root.mkdir(parents=True, exist_ok=True)
     config = {
         "prices": {"source": str(prices)},
@@ -83,6 +94,7 @@ def write_home(root: Path, prices: Path, **settings: object) -> Path:
 
 
 def write_everything(folder: Path, picks: int, tickers: int) -> None:
+    """Every file and home that the cases start from."""
     prices = folder / "prices.parquet"
     write_prices(prices, tickers)
     write_picks(folder / "large.parquet", picks, tickers)

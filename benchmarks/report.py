@@ -1,57 +1,115 @@
 """Sets the figures against their targets."""
 
-Figures = dict[str, float]
+from dataclasses import dataclass
+
+from benchmarks.processes import Figures
+
+Results = dict[str, Figures]
 _MEMORY_TARGET_MB = 2048
 
 
-def _time(seconds: float) -> str:
+@dataclass(frozen=True)
+class Row:
+    """Our figures beside a baseline's. Figures of a whole run also hold its `megabytes`."""
+
+    work: str
+    ours: Figures
+    against: str
+    baseline: Figures
+    at_most: float  # times the baseline's time
+    at_most_megabytes: float = float("inf")
+
+
+def small_rows(results: Results) -> list[Row]:
+    """Runs in the demo's home."""
+    baseline = ("`import dagster`", results["import_dagster"])
+    return [
+        Row("`run` in the demo's home, with nothing to do", results["nothing_to_do"], *baseline, at_most=3),
+        Row("The same after one more pick", results["one_more_pick"], *baseline, at_most=5),
+    ]
+
+
+def run_rows(results: Results) -> list[Row]:
+    """Runs in the large home."""
+    returns = results["returns"]
+    command = results["command"]
+    backfill = ("the backfill", results["steps"])
+    return [
+        Row("Five-session return and alpha", returns, "DuckDB `ASOF JOIN`", results["duckdb"], at_most=1),
+        Row("The same", returns, "alphalens-reloaded", results["alphalens"], at_most=1),
+        Row(
+            "The command, from import through `lessons`, in 2 GB",
+            command,
+            "DuckDB",
+            results["duckdb"],
+            at_most=10,
+            at_most_megabytes=_MEMORY_TARGET_MB,
+        ),
+        Row("The same", command, "a tenth of the picks", results["tenth"], at_most=11),
+        Row("100 recent picks, without start-up", results["recent"], *backfill, at_most=0.2),
+        Row(
+            "Ten years of weekly reports and evaluations, without start-up",
+            results["weeks"],
+            *backfill,
+            at_most=1,
+        ),
+        Row("The same as a Dagster run", results["weeks_command"], "the command", command, at_most=1),
+    ]
+
+
+def call_rows(results: Results) -> list[Row]:
+    """Single calls of the Python API."""
+
+    def call(name: str, of: str) -> Figures:
+        return {"seconds": results[of][name]}
+
+    context = call("get_past_context", of="log_calls")
+    parsing = ("parsing the log", call("get_past_context", of="whole_log"))
+    scanning = ("scanning the log", call("store_decision", of="whole_log"))
+    large_context = ("`get_past_context`", call("get_past_context", of="large_calls"))
+    long_context = call("get_past_context", of="long_calls")
+    store = call("store_decision", of="log_calls")
+    return [
+        Row("`get_past_context`, 10,000 entries of 1.6 KB", context, *parsing, at_most=0.01),
+        Row("The same, all picks at 1.6 KB", long_context, "at 10,000", context, at_most=3),
+        Row("`store_decision`, 10,000 entries", store, *scanning, at_most=0.05),
+        *(
+            Row(f"`{name}`, large home", call(name, of="large_calls"), *large_context, at_most=5)
+            for name in ("get_similar_lessons", "record_close")
+        ),
+    ]
+
+
+def table(rows: list[Row]) -> str:
+    """The rows as markdown, each with whether it meets its target."""
+    lines = ["| Work | Ours | Baseline | Ratio | Target, at most | Met |", "|---|---|---|---|---|---|"]
+    for row in rows:
+        ratio = row.ours["seconds"] / row.baseline["seconds"]
+        is_met = ratio <= row.at_most and row.ours.get("megabytes", 0) <= row.at_most_megabytes
+        cells = [
+            row.work,
+            _cost(row.ours),
+            f"{row.against}: {_cost(row.baseline)}",
+            _times(ratio),
+            _times(row.at_most),
+            "yes" if is_met else "**no**",
+        ]
+        lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def agreement_note(agreement: Figures) -> str:
+    return "{compared:,.0f} returns and alphas differ from DuckDB's by at most {difference:.1g}.".format(
+        **agreement
+    )
+
+
+def _cost(figures: Figures) -> str:
+    seconds = figures["seconds"]
+    if "megabytes" in figures:
+        return f"{seconds:.2f} s, {figures['megabytes']:,.0f} MB"
     return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
-def _run(figures: Figures) -> str:
-    return f"{figures['seconds']:.2f} s, {figures['megabytes']:,.0f} MB"
-
-
-def _row(work: str, ours: str, baseline: str, ratio: float, most: float, also: bool = True) -> None:
-    def times(value: float) -> str:
-        return f"{value:.2f}×" if value > 0.1 else f"1/{1 / value:,.0f}"
-
-    met = "yes" if ratio <= most and also else "**no**"
-    print(f"| {work} | {ours} | {baseline} | {times(ratio)} | {times(most)} | {met} |")
-
-
-def print_report(results: dict[str, Figures]) -> None:
-    def runs(work: str, ours: str, label: str, baseline: str, most: float, also: bool = True) -> None:
-        ratio = results[ours]["seconds"] / results[baseline]["seconds"]
-        _row(work, _run(results[ours]), f"{label}: {_run(results[baseline])}", ratio, most, also)
-
-    def call(work: str, ours: float, label: str, baseline: float, most: float) -> None:
-        _row(work, _time(ours), f"{label}: {_time(baseline)}", ours / baseline, most)
-
-    print("| Work | Ours | Baseline | Ratio | Target, at most | Met |\n|---|---|---|---|---|---|")
-    runs("Five-session return and alpha", "returns", "DuckDB `ASOF JOIN`", "duckdb", 1)
-    runs("The same", "returns", "alphalens-reloaded", "alphalens", 1)
-    fits = results["command"]["megabytes"] <= _MEMORY_TARGET_MB
-    runs("The command, from import through `lessons`, in 2 GB", "command", "DuckDB", "duckdb", 30, fits)
-    runs("The same", "command", "a tenth of the picks", "tenth", 11)
-    runs("100 recent picks, without start-up", "recent", "the backfill", "steps", 0.2)
-    runs("Ten years of weekly reports and evaluations, without start-up", "weeks", "the backfill", "steps", 1)
-    runs("The same as a Dagster run", "weeks_command", "the command", "command", 1)
-    log, whole, large = results["log_calls"], results["whole_log"], results["large_calls"]
-    context = "get_past_context"
-    call(f"`{context}`, 10,000 entries of 1.6 KB", log[context], "parsing the log", whole[context], 0.01)
-    call("The same, all picks at 1.6 KB", results["long_calls"][context], "at 10,000", log[context], 3)
-    call(
-        "`store_decision`, 10,000 entries",
-        log["store_decision"],
-        "scanning the log",
-        whole["store_decision"],
-        0.05,
-    )
-    for name in ("get_similar_lessons", "record_close"):
-        call(f"`{name}`, large home", large[name], f"`{context}`", large[context], 5)
-    agreement = results["agreement"]
-    print(
-        f"\n{agreement['compared']:,.0f} returns and alphas differ from DuckDB's "
-        f"by at most {agreement['difference']:.1g}."
-    )
+def _times(ratio: float) -> str:
+    return f"{ratio:.2f}×" if ratio > 0.1 else f"1/{1 / ratio:,.0f}"
