@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,12 +12,13 @@ from reflection_assets.domain.clock import DAY, day_number
 from reflection_assets.storage.arrays import factorize, integers, numbers
 from reflection_assets.storage.tables import StoredTable, part_name
 
+NO_BAR = -1  # in an array of positions; `at_bars` turns it into NaN
 # Pence read as pounds is 100x. With a wild day on top, it is still beyond this.
 UNIT_JUMP = 60
 # Smaller splits are stock dividends, whose ratio an ordinary day can match.
 _SMALLEST_SPLIT = np.log(1.2)
 _SPLIT_TOLERANCE = np.log(1.25)
-_SPLIT_NEARBY_BARS = 5
+_NEARBY_BARS = 5
 _ALWAYS_READ = ["ticker", "date", "adj_close", "splits", "unchecked_join"]
 
 
@@ -26,11 +26,11 @@ class Bars:
     """Sorted by ticker and date. Arrays hold every stored bar; `known` gives those closed by `now`."""
 
     def __init__(self, table: StoredTable, bucket: int, now: int, columns: Sequence[str] = ()) -> None:
-        self.rows: pa.Table = table.read_part(
-            part_name(bucket), [*_ALWAYS_READ, *columns], dictionary=["ticker"]
-        )
+        names = [*_ALWAYS_READ, *columns]
+        self.rows: pa.Table = table.read_part(part_name(bucket), names, dictionary=["ticker"])
         self.days = integers(self.rows["date"])
         self.prices = numbers(self.rows["adj_close"])
+        self.splits = numbers(self.rows["splits"])
         self._stored = ticker_slices(self.rows["ticker"])
         self._known = {ticker: self._closed_by(ticker, now) for ticker in self._stored}
         self.holds_later_bars = self._known != self._stored
@@ -43,33 +43,30 @@ class Bars:
         return slice(span.start, span.start + int(closed))
 
     def known(self, ticker: str) -> slice:
+        """Where the ticker's bars lie that had closed by `now`."""
         return self._known.get(ticker, slice(0, 0))
 
     def stored(self, ticker: str) -> slice:
+        """Where all of its bars lie, later ones too: their splits have already rescaled the earlier."""
         return self._stored.get(ticker, slice(0, 0))
 
     def column(self, name: str) -> np.ndarray:
         return numbers(self.rows[name])
 
-    @cached_property
-    def splits(self) -> np.ndarray:
-        return self.column("splits")
-
     def suspects(self, vouched: Mapping[str, Sequence[date]]) -> np.ndarray:
-        """Positions of the bars whose move from the bar before is suspect."""
+        """Positions of bars that jump by a unit, jump like a split nearby, or follow an unchecked join."""
         moves = np.ones(len(self.prices))
         np.divide(self.prices[1:], self.prices[:-1], out=moves[1:])
         suspect = (moves >= UNIT_JUMP) | (moves <= 1 / UNIT_JUMP) | self.rows["unchecked_join"].to_numpy()
-        lists_splits = self.rows["splits"].null_count < len(moves)
-        for position in np.flatnonzero(self.splits > 0).tolist() if lists_splits else ():
-            span = self.known(self.rows["ticker"][position].as_py())
-            size = abs(np.log(self.splits[position]))
-            if size >= _SMALLEST_SPLIT and position < span.stop:
-                first, stop = position - _SPLIT_NEARBY_BARS, position + _SPLIT_NEARBY_BARS + 1
-                near = slice(max(first, span.start), min(stop, span.stop))
-                suspect[near] |= np.abs(np.abs(np.log(moves[near])) - size) <= min(_SPLIT_TOLERANCE, size / 4)
+        for split in np.flatnonzero(self.splits > 0).tolist():
+            span = self.known(self.rows["ticker"][split].as_py())
+            size = abs(np.log(self.splits[split]))
+            if size >= _SMALLEST_SPLIT and split < span.stop:
+                near = slice(max(split - _NEARBY_BARS, span.start), min(split + _NEARBY_BARS + 1, span.stop))
+                move_sizes = np.abs(np.log(moves[near]))
+                suspect[near] |= np.abs(move_sizes - size) <= min(_SPLIT_TOLERANCE, size / 4)
         for ticker, span in self._stored.items():
-            suspect[span.start] = False
+            suspect[span.start] = False  # the bar before is another ticker's
             suspect[self._known[ticker].stop : span.stop] = False
             if ticker in vouched:
                 suspect[span] &= ~np.isin(self.days[span], [day_number(day) for day in vouched[ticker]])
@@ -83,3 +80,16 @@ def ticker_slices(tickers: pa.ChunkedArray) -> dict[str, slice]:
     codes, names = factorize(tickers)
     bounds = [0, *(np.flatnonzero(codes[1:] != codes[:-1]) + 1).tolist(), len(codes)]
     return {names[codes[start]]: slice(start, stop) for start, stop in pairwise(bounds)}
+
+
+def at_bars(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """`values[positions]`, with NaN for NO_BAR."""
+    if not len(values):
+        return np.full(len(positions), np.nan)
+    return np.where(positions == NO_BAR, np.nan, values[positions])
+
+
+def first_within(marks: np.ndarray, *, after: np.ndarray, through: np.ndarray) -> np.ndarray:
+    """The first of the sorted `marks` in each span, or NaN."""
+    following = np.append(marks, np.nan)[np.searchsorted(marks, after, "right")]
+    return np.where(following <= through, following, np.nan)

@@ -1,19 +1,55 @@
-"""Which source of prices a setting names."""
+"""What a source of prices must do, and which source a setting names."""
 
-from pathlib import Path
+from __future__ import annotations
+
+import re
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, ClassVar, Protocol
+
+if TYPE_CHECKING:
+    from reflection_assets.home import Home, Scope
+    from reflection_assets.prices.store import PriceStore
+    from reflection_assets.storage.freshness import Due
+    from reflection_assets.storage.tables import Summary
+
+# Patterns for `prices.source`, of which the first to match counts. A class is imported when it is chosen.
+SOURCES = {
+    "yahoo": "reflection_assets.prices.yahoo.source:Yahoo",
+    ".*": "reflection_assets.prices.files.source:PriceFiles",
+}
+
+
+class PriceSource(Protocol):
+    """A source that is asked by ticker gets all of this from `Feed`, and adds only a name and `fetch`."""
+
+    is_remote: ClassVar[bool]  # a service, as opposed to the user's files
+    bar_delay: ClassVar[int]  # seconds from a session's close until its bar is final
+
+    def __init__(self, home: Home) -> None: ...
+
+    @staticmethod
+    def checked(typed: str) -> str:
+        """A typed `--prices` value as a setting that holds in any folder. Raises InputError."""
+
+    def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
+        """Puts new bars and each ticker's errors in the store. Raises DataFeedError if all fails."""
+
+    def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
+        """Why a run might get prices now. `last_overdue` is when the newest window without them closed."""
+
+
+def source_class(setting: str) -> type[PriceSource]:
+    pattern = next(pattern for pattern in SOURCES if re.fullmatch(pattern, setting, re.I | re.DOTALL))
+    return resolve_name(SOURCES[pattern])
+
+
+def source_of(home: Home) -> PriceSource:
+    return source_class(home.settings.prices.source)(home)
 
 
 def is_remote(setting: str) -> bool:
-    """Whether `prices.source` names a service, as opposed to files on this machine."""
-    return setting.lower() == "yahoo"
+    return source_class(setting).is_remote
 
 
 def checked_source(typed: str) -> str:
-    """A typed `--prices` value as a setting. A path becomes absolute, or it would be relative to the home."""
-    from reflection_assets.prices.files.reader import price_files
-
-    if is_remote(typed):
-        return "yahoo"
-    path = Path(typed).expanduser().resolve()
-    price_files(path)
-    return str(path)
+    return source_class(typed).checked(typed)

@@ -4,22 +4,22 @@ A source rescales its whole history after each split and dividend, so the stored
 the delivery's scale by the days that both hold.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.domain.clock import day_number
 from reflection_assets.storage.arrays import flags, integers, numbers, with_column
 
 _COMPARED_BARS = 5
 _AGREEMENT = 1e-3  # leaves room for prices rounded to cents
 _NOISE = 1e-6  # Yahoo sends single-precision floats
-_SPLIT_SIZED = 0.1
+_SPLIT_SIZED = 0.1  # the log of a factor beyond which volumes were rescaled too
 
 
-@dataclass(frozen=True)
-class Delivery:
+class Delivery(NamedTuple):
     """Usable bars in date order, and the days that the source spoke of, unusable closes included."""
 
     bars: pa.Table
@@ -27,62 +27,66 @@ class Delivery:
     last_day: int
 
 
+class Stitched(NamedTuple):
+    history: pa.Table
+    is_checked: bool  # whether the scale could be checked wherever stored and new bars meet
+
+
 def last_day(history: pa.Table | None) -> int:
-    """A delivery is not cut before this day, whatever the as-of date: a history has one scale."""
-    return int(integers(history["date"][-1:])[0]) if history else 0
+    """The day of the last bar. Without bars it is 0, which comes before any day."""
+    return day_number(history["date"][-1].as_py()) if history else 0
 
 
-def deliver(rows: pa.Table, last_closed_day: int) -> Delivery | None:
-    """`rows` are in date order. Later bars are dropped, and the splits among them undone."""
+def deliver(rows: pa.Table, through_day: int) -> Delivery | None:
+    """Drops the bars after `through_day`, and undoes the splits among them. `rows` are in date order.
+
+    A history has one scale, so give no day before the last stored bar, whatever the as-of date.
+    """
     days = integers(rows["date"])
-    closed = int(np.searchsorted(days, last_closed_day, "right"))
+    closed = int(np.searchsorted(days, through_day, "right"))
     if not closed:
         return None
     if closed < len(days):
-        later = numbers(rows["splits"][closed:])
-        factor = float(later[later > 0].prod())
-        rows = _rescaled(rows[:closed], factor, factor)
-    close, adjusted = numbers(rows["close"]), numbers(rows["adj_close"])
+        later_splits = numbers(rows["splits"][closed:])
+        factor = float(later_splits[later_splits > 0].prod())
+        rows = _rescaled(rows[:closed], close=factor, adj_close=factor)
+    close = numbers(rows["close"])
+    adjusted = numbers(rows["adj_close"])
     usable = (close > 0) & (adjusted > 0) & np.isfinite(close + adjusted)
     if not usable.all():
         rows = _with_splits_carried_on(rows, usable).filter(usable)
-    return Delivery(rows, int(days[0]), int(days[closed - 1]))
+    return Delivery(rows, first_day=int(days[0]), last_day=int(days[closed - 1]))
 
 
-def stitch(stored: pa.Table | None, delivery: Delivery) -> tuple[pa.Table, bool]:
-    """The whole history, and whether every join in it could be checked."""
-    if stored is None:
-        return delivery.bars, True
-    if not delivery.bars.num_rows:
-        return stored, True
-    days, new = integers(stored["date"]), delivery.bars
+def stitch(stored: pa.Table | None, delivery: Delivery) -> Stitched:
+    """The delivery, between the stored bars before and after it."""
+    new = delivery.bars
+    if stored is None or not new:
+        return Stitched(stored or new, is_checked=True)
+    days = integers(stored["date"])
     before = stored[: np.searchsorted(days, delivery.first_day)]
     after = stored[np.searchsorted(days, delivery.last_day, "right") :]
-    if not before.num_rows and not after.num_rows:
-        return new, True
-    _, old_rows, new_rows = np.intersect1d(days, integers(new["date"]), return_indices=True)
-    checked = True
-    if before.num_rows:
-        if scale := _scale(stored.take(old_rows[:_COMPARED_BARS]), new.take(new_rows[:_COMPARED_BARS])):
-            before = _rescaled(before, *scale)
-            # Bars on both sides of an earlier, unchecked join still have nothing in common.
-            if stored["unchecked_join"][before.num_rows].as_py():
-                new = _marked_unchecked(new)
-        else:
-            new, checked = _marked_unchecked(new), False
-    if after.num_rows:
-        if scale := _scale(stored.take(old_rows[-_COMPARED_BARS:]), new.take(new_rows[-_COMPARED_BARS:])):
-            after = _rescaled(after, *scale)
-        else:
-            after, checked = _marked_unchecked(after), False
-    return pa.concat_tables([before, new, after]), checked
+    if not before and not after:
+        return Stitched(new, is_checked=True)
+    _, in_stored, in_new = np.intersect1d(days, integers(new["date"]), return_indices=True)
+    at_start = _scale(stored.take(in_stored[:_COMPARED_BARS]), new.take(in_new[:_COMPARED_BARS]))
+    at_end = _scale(stored.take(in_stored[-_COMPARED_BARS:]), new.take(in_new[-_COMPARED_BARS:]))
+    if before and at_start:
+        before = _rescaled(before, **at_start)
+    # Bars on both sides of an earlier, unchecked join still have nothing in common.
+    if before and (not at_start or stored["unchecked_join"][len(before)].as_py()):
+        new = _marked_unchecked(new)
+    if after:
+        after = _rescaled(after, **at_end) if at_end else _marked_unchecked(after)
+    is_unchecked = (before and not at_start) or (after and not at_end)
+    return Stitched(pa.concat_tables([before, new, after]), is_checked=not is_unchecked)
 
 
-def _scale(old: pa.Table, new: pa.Table) -> tuple[float, float] | None:
-    """The factors for `close` and `adj_close`, if most shared days agree on them."""
-    if not old.num_rows:
+def _scale(old: pa.Table, new: pa.Table) -> dict[str, float] | None:
+    """New over old for `close` and `adj_close`, if most of these shared days agree on it."""
+    if not old:
         return None
-    factors = []
+    factors = {}
     for name in ("close", "adj_close"):
         ratios = numbers(new[name]) / numbers(old[name])
         factor = float(np.median(ratios))
@@ -91,12 +95,12 @@ def _scale(old: pa.Table, new: pa.Table) -> tuple[float, float] | None:
         # One day alone cannot tell a rescaling from a corrected close.
         if 2 * agreeing <= len(ratios) or (agreeing < 2 and not unchanged):
             return None
-        factors.append(1.0 if unchanged else factor)
-    return factors[0], factors[1]
+        factors[name] = 1.0 if unchanged else factor
+    return factors
 
 
-def _rescaled(rows: pa.Table, close: float, adjusted: float) -> pa.Table:
-    factors = {**dict.fromkeys(("close", "open", "high", "low", "dividends"), close), "adj_close": adjusted}
+def _rescaled(rows: pa.Table, *, close: float, adj_close: float) -> pa.Table:
+    factors = dict.fromkeys(("close", "open", "high", "low", "dividends"), close) | {"adj_close": adj_close}
     if abs(np.log(close)) > _SPLIT_SIZED:
         factors["volume"] = 1 / close
     for name, factor in factors.items():
@@ -107,9 +111,10 @@ def _rescaled(rows: pa.Table, close: float, adjusted: float) -> pa.Table:
 
 def _with_splits_carried_on(rows: pa.Table, usable: np.ndarray) -> pa.Table:
     """A split listed on a row that has no close moves to the next bar, so it is not lost."""
-    splits, kept = numbers(rows["splits"]).copy(), np.flatnonzero(usable)
+    splits = numbers(rows["splits"]).copy()
     for row in np.flatnonzero(~usable & (splits > 0)):
-        for following in kept[np.searchsorted(kept, row) :][:1]:
+        if usable[row:].any():
+            following = row + usable[row:].argmax()
             splits[following] = splits[row] * (splits[following] or 1)
     return with_column(rows, "splits", pa.array(splits, from_pandas=True))
 

@@ -1,6 +1,8 @@
-"""The `price_histories` table: what it covers, and how deliveries enter it."""
+"""The `price_histories` table: how far each ticker's bars go, and why some are missing."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,58 +10,76 @@ import pyarrow as pa
 
 from reflection_assets.home import Home
 from reflection_assets.prices.bars import ticker_slices
-from reflection_assets.storage.arrays import integers
+from reflection_assets.prices.stitch import last_day
+from reflection_assets.storage.freshness import Freshness
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import part_name
 
+Histories = dict[str, pa.Table]  # each ticker's bars, in date order
+
 
 def as_price_rows(columns: Mapping[str, Any]) -> pa.Table:
+    """A source's columns as rows of the table. It needs ticker, date, close and adj_close."""
     return PRICE_HISTORIES.build({**columns, "unchecked_join": np.zeros(len(columns["date"]), bool)})
+
+
+@dataclass(frozen=True)
+class _Coverage:
+    last_days: dict[str, int]  # by ticker
+
+
+@dataclass
+class _Failures:
+    source: str = ""
+    errors: dict[str, str] = field(default_factory=dict)
 
 
 class PriceStore:
     """To write, hold the table's lock from before making one until after `save`."""
 
     def __init__(self, home: Home) -> None:
-        self._warehouse = home.warehouse
         self.table = home.warehouse.table(PRICE_HISTORIES)
-        self.state = home.warehouse.load_state(PRICE_HISTORIES.name)
-        self.state.setdefault("errors", {})
-        noted = self.state.get("parts", {})
-        self.state["parts"] = {
-            part: noted[part] if noted.get(part, {}).get("signature") == current else self._note(part)
-            for part, current in self.table.signatures().items()
-        }
-        if self.state["parts"] != noted:  # a part was lost or replaced, so no file counts as read
-            self.state.pop("files", None)
-
-    @property
-    def errors(self) -> dict[str, str]:
-        """Why the last attempt to get a ticker's prices failed."""
-        return self.state["errors"]
+        self._failures_file = home.warehouse.state("price_errors", _Failures)
+        self._failures = self._failures_file.load()
+        self.errors = self._failures.errors  # by ticker, why the last attempt to get its prices failed
+        self._coverage = Freshness(home.warehouse, PRICE_HISTORIES, _Coverage)
+        for part in {*self.table.parts(), *self._coverage.facts}:
+            signature = self.table.signature(part)
+            if not self._coverage.is_fresh(part, signature):
+                rows = self.table.read_part(part, ["ticker", "date"], dictionary=["ticker"])
+                self._note_coverage(part, signature, _by_ticker(rows))
 
     def last_days(self) -> dict[str, int]:
-        return {ticker: day for part in self.state["parts"].values() for ticker, day in part["last"].items()}
+        """The day of each ticker's last bar."""
+        parts = self._coverage.facts.values()
+        return {ticker: day for part in parts for ticker, day in part.last_days.items()}
 
-    def histories(self, bucket: int) -> dict[str, pa.Table]:
-        rows = self.table.read_part(part_name(bucket))
-        return {ticker: rows[span] for ticker, span in ticker_slices(rows["ticker"]).items()}
+    def use_source(self, setting: str) -> None:
+        """Forgets the errors of any other source."""
+        if setting != self._failures.source:
+            self._failures.source = setting
+            self.errors.clear()
 
-    def write(self, bucket: int, histories: Mapping[str, pa.Table]) -> None:
+    @contextmanager
+    def editing(self, bucket: int) -> Iterator[Histories]:
+        """The bucket's histories, which are written back as the block leaves them."""
+        part = part_name(bucket)
+        histories = _by_ticker(self.table.read_part(part))
+        yield histories
         if histories:
-            part = part_name(bucket)
-            rows = pa.concat_tables([histories[ticker] for ticker in sorted(histories)]).combine_chunks()
-            self.table.write_part(part, rows)
-            if rows.num_rows:
-                self.state["parts"][part] = self._note(part, rows)
+            rows = pa.concat_tables(histories[ticker] for ticker in sorted(histories))
+            self.table.write_part(part, rows.combine_chunks())
+            self._note_coverage(part, self.table.signature(part), histories)
 
     def save(self) -> None:
         self.table.create()
-        self._warehouse.save_state(PRICE_HISTORIES.name, self.state)
+        self._coverage.save()
+        self._failures_file.save(self._failures)
 
-    def _note(self, part: str, rows: pa.Table | None = None) -> dict[str, Any]:
-        signature = self.table.signature(part)
-        rows = self.table.read_part(part, ["ticker", "date"], dictionary=["ticker"]) if rows is None else rows
-        days = integers(rows["date"])
-        last = {ticker: int(days[span.stop - 1]) for ticker, span in ticker_slices(rows["ticker"]).items()}
-        return {"signature": signature, "last": last}
+    def _note_coverage(self, part: str, signature: str, histories: Histories) -> None:
+        last_days = {ticker: last_day(history) for ticker, history in histories.items() if history}
+        self._coverage.record(part, signature, _Coverage(last_days))
+
+
+def _by_ticker(rows: pa.Table) -> Histories:
+    return {ticker: rows[span] for ticker, span in ticker_slices(rows["ticker"]).items()}

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from reflection_assets.domain.terms import REGIMES
-from reflection_assets.outcomes.contexts.indicators import LOOKBACK, features_at, regime_codes
+from reflection_assets.outcomes.contexts.indicators import LOOKBACK, indicators_at, regime_codes
 from tests.support.homes import random_walk, sessions, table, write_prices
 from tests.support.loop import measured
 
@@ -21,7 +21,7 @@ def context(root, closes, when=DAYS[300], **pick):
 
 def regime(closes):
     closes = np.array(closes, float)
-    return REGIMES[regime_codes(features_at(closes, closes, np.array([len(closes) - 1])))[0]]
+    return REGIMES[regime_codes(indicators_at(closes, closes, np.array([len(closes) - 1])))[0]]
 
 
 def test_features_equal_the_textbook_ones_at_the_close_before(tmp_path):

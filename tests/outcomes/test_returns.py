@@ -317,7 +317,7 @@ def test_another_release_computes_everything_anew(root, monkeypatch):
     write_prices(root, "AAA", RISING)
     outcome(root)
     assert rerun(root)["price_histories"]["files_read"] == 0
-    monkeypatch.setattr("reflection_assets.storage.tables._release", lambda: ["later", "later"])
+    monkeypatch.setattr("reflection_assets.storage.state._release", lambda: ["later", "later"])
     assert rerun(root)["price_histories"]["files_read"] == 2
 
 

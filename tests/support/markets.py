@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reflection_assets.outcomes.contexts.step import Charts
+from reflection_assets.outcomes.contexts.market import MarketIndicators
 from reflection_assets.storage.tables import bucket_of
 from tests.support.homes import random_walk, sessions, write_prices
 
@@ -38,4 +38,4 @@ def make_picks(seed, count, first=125, last=250):
 
 
 def current_context(home, ticker, cutoff):
-    return Charts(home, bucket_of(ticker), cutoff).context(ticker, cutoff)
+    return MarketIndicators(home, bucket_of(ticker), cutoff).context(ticker, cutoff)

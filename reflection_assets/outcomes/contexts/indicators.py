@@ -6,11 +6,12 @@ So they do not depend on where a history starts, and with fewer closes there are
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from reflection_assets.domain.terms import REGIMES
+from reflection_assets.domain.terms import REGIMES, Regime
 
 LOOKBACK = 121  # closes, which make 120 moves
-NAMES = ("rsi", "macd_sign", "trend", "bollinger", "relative_volatility", "relative_volume", "efficiency")
-_RECENT = 20
+REPORTED = ("rsi", "macd_sign", "trend", "bollinger", "relative_volatility", "relative_volume")
+_MONTH = 20  # sessions
+_TREND_SESSIONS = 50
 _VOLATILE_FROM = 1.3
 _TRENDING_FROM = 0.3
 _CHUNK = 512  # windows at a time, to stay in the processor's cache
@@ -23,39 +24,41 @@ def _decay(share: float, length: int) -> np.ndarray:
 
 
 _WILDER = _decay(1 / 14, LOOKBACK - 1)
-_MACD = _decay(2 / 13, LOOKBACK) - _decay(2 / 27, LOOKBACK)
+_MACD = _decay(2 / (12 + 1), LOOKBACK) - _decay(2 / (26 + 1), LOOKBACK)
 
 
-def features_at(closes: np.ndarray, volumes: np.ndarray, last: np.ndarray) -> dict[str, np.ndarray]:
-    """For each position in `last`, the features of the LOOKBACK closes that end there."""
-    values = np.empty((len(NAMES), len(last)))
+def indicators_at(closes: np.ndarray, volumes: np.ndarray, last: np.ndarray) -> dict[str, np.ndarray]:
+    """For each position in `last`, the indicators of the LOOKBACK closes that end there."""
+    found = {name: np.empty(len(last)) for name in (*REPORTED, "efficiency")}
     for start in range(0, len(last), _CHUNK):
-        ends = last[start : start + _CHUNK] + 1
-        values[:, start : start + _CHUNK] = _features(
-            sliding_window_view(closes, LOOKBACK)[ends - LOOKBACK],
-            sliding_window_view(volumes, _RECENT)[ends - _RECENT],
-        )
-    # Rounded, so that a history rescaled by a split gives the very same values.
-    features = dict(zip(NAMES, np.round(np.where(np.isinf(values), np.nan, values), 6), strict=True))
-    return features | {
-        "macd_sign": np.sign(features["macd_sign"]),
-        "trend": np.where(features["trend"] < 0, -1.0, 1.0),
-    }
+        chunk = slice(start, start + _CHUNK)
+        close_windows = sliding_window_view(closes, LOOKBACK)[last[chunk] + 1 - LOOKBACK]
+        volume_windows = sliding_window_view(volumes, _MONTH)[last[chunk] + 1 - _MONTH]
+        for name, values in _indicators(close_windows, volume_windows).items():
+            # Rounded, so that a history rescaled by a split gives the very same values.
+            found[name][chunk] = np.round(np.where(np.isinf(values), np.nan, values), 6)
+    found["macd_sign"] = np.sign(found["macd_sign"])
+    found["trend"] = np.where(found["trend"] < 0, -1.0, 1.0)
+    return found
 
 
-def _features(closes: np.ndarray, volumes: np.ndarray) -> list[np.ndarray]:
+def _indicators(closes: np.ndarray, volumes: np.ndarray) -> dict[str, np.ndarray]:
+    """A row is one window, oldest first. `macd_sign` and `trend` still have their size here."""
     moves = np.diff(closes)
-    sizes, returns = np.abs(moves), moves / closes[:, :-1]
-    latest, recent = closes[:, -1], closes[:, -_RECENT:]
-    return [
-        50 + 50 * _ratio(_weighted(moves, _WILDER), _weighted(sizes, _WILDER), 0),
-        _weighted(closes, _MACD) / latest,
-        latest / closes[:, -50:].mean(1) - 1,
-        0.5 + _ratio(latest - recent.mean(1), 4 * recent.std(1), 0),
-        _ratio(_deviation(returns[:, -_RECENT:]), _deviation(returns), 1),
-        _ratio(volumes[:, -1], volumes.mean(1), np.nan),
-        _ratio(np.abs(latest - closes[:, -_RECENT - 1]), sizes[:, -_RECENT:].sum(1), 0),
-    ]
+    sizes = np.abs(moves)
+    returns = moves / closes[:, :-1]
+    latest = closes[:, -1]
+    month = closes[:, -_MONTH:]
+    net_move = np.abs(latest - closes[:, -_MONTH - 1])
+    return {
+        "rsi": 50 + 50 * _ratio(_weighted(moves, _WILDER), _weighted(sizes, _WILDER), when_flat=0),
+        "macd_sign": _weighted(closes, _MACD) / latest,
+        "trend": latest / closes[:, -_TREND_SESSIONS:].mean(axis=1) - 1,
+        "bollinger": 0.5 + _ratio(latest - month.mean(axis=1), 4 * month.std(axis=1), when_flat=0),
+        "relative_volatility": _ratio(_deviation(returns[:, -_MONTH:]), _deviation(returns), when_flat=1),
+        "relative_volume": _ratio(volumes[:, -1], volumes.mean(axis=1), when_flat=np.nan),
+        "efficiency": _ratio(net_move, sizes[:, -_MONTH:].sum(axis=1), when_flat=0),  # 1 is a straight line
+    }
 
 
 def _weighted(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -63,22 +66,20 @@ def _weighted(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _deviation(rows: np.ndarray) -> np.ndarray:
+    """Each row's sample standard deviation, from sums, which is quicker than `np.std`."""
     count = rows.shape[1]
-    return np.sqrt(np.maximum(np.einsum("ij,ij->i", rows, rows) - rows.sum(1) ** 2 / count, 0) / (count - 1))
+    squares = np.einsum("ij,ij->i", rows, rows) - rows.sum(axis=1) ** 2 / count
+    return np.sqrt(np.maximum(squares, 0) / (count - 1))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, when_flat: float) -> np.ndarray:
     return np.divide(top, bottom, out=np.full(len(top), float(when_flat)), where=bottom > 1e-12)
 
 
-def regime_codes(features: dict[str, np.ndarray]) -> np.ndarray:
-    """Positions in REGIMES."""
-    return np.select(
-        [
-            np.isnan(features["rsi"]),
-            features["relative_volatility"] >= _VOLATILE_FROM,
-            features["efficiency"] >= _TRENDING_FROM,
-        ],
-        [REGIMES.index(name) for name in ("unknown", "volatile", "trending")],
-        REGIMES.index("ranging"),
-    )
+def regime_codes(indicators: dict[str, np.ndarray]) -> np.ndarray:
+    """Positions in REGIMES. Each rule overrides those before it."""
+    codes = np.full(len(indicators["rsi"]), REGIMES.index(Regime.RANGING))
+    codes[indicators["efficiency"] >= _TRENDING_FROM] = REGIMES.index(Regime.TRENDING)
+    codes[indicators["relative_volatility"] >= _VOLATILE_FROM] = REGIMES.index(Regime.VOLATILE)
+    codes[np.isnan(indicators["rsi"])] = REGIMES.index(Regime.UNKNOWN)
+    return codes

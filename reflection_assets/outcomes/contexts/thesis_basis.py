@@ -1,9 +1,11 @@
 """Whether a thesis rests on data, on opinion, or on both, judged by its words."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.storage.arrays import Values, integers
+from reflection_assets.domain.terms import Basis
+from reflection_assets.storage.arrays import Values, flags, integers
 
 _DATA = (
     r"\b(rsi|macd|[se]ma|atr|vwap|bollinger|moving average|\d+-day|volume|volatility|support|resistance"
@@ -16,18 +18,21 @@ _OPINION = (
     r"|情绪|传闻|消息|新闻|叙事|感觉|恐慌"
 )
 _HEADING = "sentiment check"  # every six-step thesis has it, whatever it rests on
-_DOMINANT = 3
+_DOMINANT = 3  # times as many words of one kind as of the other
 
 
-def basis_codes(texts: Values) -> np.ndarray:
-    """Positions in BASES. Without a thesis a lesson rests on the indicators alone, so it is factual."""
-    codes = np.zeros(len(texts), np.int64)
-    opinionated = np.flatnonzero(integers(pc.match_substring_regex(texts, _OPINION, ignore_case=True), 0))
-    some = texts.take(opinionated)
-    data, opinion, headings = (
-        integers(pc.count_substring_regex(some, pattern, ignore_case=True))
-        for pattern in (_DATA, _OPINION, _HEADING)
-    )
-    opinion = opinion - headings
-    codes[opinionated] = np.select([data >= _DOMINANT * opinion, opinion >= _DOMINANT * data], [0, 1], 2)
-    return codes
+def thesis_bases(texts: Values) -> pa.Array:
+    """The `Basis` of each text. Without a thesis a lesson rests on the indicators alone, so it is factual."""
+    distinct = pc.unique(texts)
+    # Counting is slow, and only a text with some opinion needs it.
+    opinionated = distinct.filter(flags(pc.match_substring_regex(distinct, _OPINION, ignore_case=True)))
+
+    def mentions(pattern: str) -> np.ndarray:
+        return integers(pc.count_substring_regex(opinionated, pattern, ignore_case=True))
+
+    data = mentions(_DATA)
+    opinion = mentions(_OPINION) - mentions(_HEADING)
+    bases = np.full(len(opinionated), Basis.MIXED, object)
+    bases[opinion >= _DOMINANT * data] = Basis.SUBJECTIVE
+    bases[data >= _DOMINANT * opinion] = Basis.FACTUAL
+    return pa.array(bases, pa.string()).take(pc.index_in(texts, opinionated)).fill_null(Basis.FACTUAL.value)

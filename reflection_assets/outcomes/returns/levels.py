@@ -1,60 +1,58 @@
-"""Prices as they were quoted: splits since then, and whether target or stop came first."""
+"""Whether the price reached a decision's target or its stop first."""
 
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.outcomes.returns.windows import Picks, at_bars
-from reflection_assets.prices.bars import Bars
-from reflection_assets.storage.arrays import integers, labels, numbers
+from reflection_assets.outcomes.returns.placement import Placement
+from reflection_assets.prices.bars import NO_BAR, at_bars
+from reflection_assets.storage.arrays import integers, numbers
 
 BAR_COLUMNS = ["close", "high", "low", "dividends"]
-_HITS = ["neither", "target", "stop", "both", None]
-_UNKNOWN = 4
 
 
-def split_factors(bars: Bars, tickers: list[str], rows: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """How many shares each share of `days` has since become."""
-    factors = np.ones(len(rows))
-    for row in np.unique(rows):
-        span = bars.stored(tickers[row])
-        for split in span.start + np.flatnonzero(bars.splits[span] > 0):
-            factors[(rows == row) & (days < bars.days[split])] *= bars.splits[split]
-    return factors
+def first_hits(placed: Placement, resolved: np.ndarray) -> pa.Array:
+    """target, stop, both (in one bar) or neither, by the highs and lows after the entry. Null if unknown."""
+    target = numbers(placed.decisions["target"])
+    stop = numbers(placed.decisions["stop"])
+    can_tell = resolved & (placed.direction != 0) & ~(np.isnan(target) & np.isnan(stop))
+    if not can_tell.any():
+        return pa.nulls(len(resolved), pa.string())
+    can_tell &= _on_quoted_scale(placed)
+    since_quoted = placed.split_factors(integers(placed.decisions["date"]))
+    target = target / since_quoted
+    stop = stop / since_quoted
+    closes = placed.bars.column("close")
+    highs = np.fmax(placed.bars.column("high"), closes)
+    lows = np.fmin(placed.bars.column("low"), closes)
+    lows = np.where(lows > 0, lows, closes)
+
+    # All decisions walk through their windows together, and each drops out once its answer is known.
+    hit_target = np.zeros(len(resolved), bool)
+    hit_stop = np.zeros(len(resolved), bool)
+    session = placed.entry_session + 1
+    rows = np.flatnonzero(can_tell & (session <= placed.exit_session))
+    while len(rows):
+        bar = placed.grid.bar(session[rows])
+        side = placed.direction[rows]
+        best = np.where(side > 0, highs[bar], lows[bar])
+        worst = np.where(side > 0, lows[bar], highs[bar])
+        hit_target[rows] = side * (best - target[rows]) >= 0
+        hit_stop[rows] = side * (worst - stop[rows]) <= 0
+        can_tell[rows] = bar != NO_BAR
+        session[rows] += 1
+        is_open = can_tell[rows] & ~hit_target[rows] & ~hit_stop[rows]
+        rows = rows[is_open & (session[rows] <= placed.exit_session[rows])]
+    hits = np.select([hit_target & hit_stop, hit_target, hit_stop], ["both", "target", "stop"], "neither")
+    return pa.array(hits, pa.string(), mask=~can_tell)
 
 
-def first_hits(picks: Picks, decisions: pa.Table, exit_: np.ndarray, direction: np.ndarray) -> pa.Array:
-    """`direction` is 0 for the decisions to leave null."""
-    hits = np.full(len(direction), _UNKNOWN)
-    target, stop = numbers(decisions["target"]), numbers(decisions["stop"])
-    open_ = np.flatnonzero((direction != 0) & ~(np.isnan(target) & np.isnan(stop)))
-    if len(open_):
-        bars = picks.bars
-        open_ = open_[_on_quoted_scale(picks, open_)]
-        factor = np.ones(len(direction))
-        factor[open_] = split_factors(
-            bars, picks.tickers, picks.rows[open_], integers(decisions["date"])[open_]
-        )
-        target, stop, close = target / factor, stop / factor, bars.column("close")
-        highs, lows = np.fmax(bars.column("high"), close), np.fmin(bars.column("low"), close)
-        lows = np.where(lows > 0, lows, close)
-        hits[open_] = 0
-        session = picks.entry + 1
-        while len(open_ := open_[session[open_] <= exit_[open_]]):
-            bar, side = picks.grid.bar(session[open_]), direction[open_]
-            high, low = at_bars(highs, bar), at_bars(lows, bar)
-            best, worst = np.where(side > 0, high, low), np.where(side > 0, low, high)
-            hit = (side * (best - target[open_]) >= 0) + 2 * (side * (worst - stop[open_]) <= 0)
-            hits[open_] = np.where(bar < 0, _UNKNOWN, hit)
-            open_, session = open_[hits[open_] == 0], session + 1
-    return labels(hits, _HITS)
-
-
-def _on_quoted_scale(picks: Picks, chosen: np.ndarray) -> np.ndarray:
+def _on_quoted_scale(placed: Placement) -> np.ndarray:
     """The source must list splits, and must not have folded later dividends into its closes."""
-    bars, entry_bar = picks.bars, picks.grid.bar(picks.entry[chosen])
-    paid = np.append(0, np.cumsum(bars.column("dividends") > 0))
-    ends = np.array([bars.stored(ticker).stop for ticker in picks.tickers])[picks.rows[chosen]]
-    folded = (paid[ends] > paid[entry_bar + 1]) & (
-        at_bars(bars.column("close"), entry_bar) == at_bars(bars.prices, entry_bar)
-    )
-    return ~np.isnan(at_bars(bars.splits, entry_bar)) & ~folded
+    bars = placed.bars
+    entry_bar = placed.grid.bar(placed.entry_session)
+    history_end = np.array([bars.stored(ticker).stop for ticker in placed.tickers])[placed.ticker_code]
+    dividends_before = np.append(0, np.cumsum(bars.column("dividends") > 0))
+    pays_later = dividends_before[history_end] > dividends_before[entry_bar + 1]
+    close_is_adjusted = at_bars(bars.column("close"), entry_bar) == at_bars(bars.prices, entry_bar)
+    lists_splits = ~np.isnan(at_bars(bars.splits, entry_bar))
+    return lists_splits & ~(pays_later & close_is_adjusted)

@@ -10,75 +10,79 @@ import pyarrow as pa
 from reflection_assets.domain.clock import DAY, from_day_number
 from reflection_assets.domain.exchanges import CRYPTO, exchange_of
 from reflection_assets.domain.terms import Reason
-from reflection_assets.outcomes.returns.windows import Picks, Window
-from reflection_assets.storage.schemas.spec import TEXT
+from reflection_assets.outcomes.returns.placement import Placement
+from reflection_assets.outcomes.returns.windows import Window
 
 _LONG_WEEKEND_DAYS = 4
+_Why = tuple[Reason, str]  # with the ticker and date behind it
+_date = cache(from_day_number)
 
 
 @dataclass(frozen=True)
 class FeedStatus:
-    errors: Mapping[str, str]
-    # The newest bars of the source, benchmarks aside. Coins trade on, whatever becomes of stock prices.
+    errors: Mapping[str, str]  # by ticker
+    # The days of the newest bars, benchmarks aside. Coins trade on, whatever becomes of stock prices.
     stocks_until: int
     coins_until: int
 
 
-def explain(picks: Picks, window: Window, feed: FeedStatus) -> tuple[pa.Array, pa.Array]:
-    """The columns `reason` and `detail`."""
-    pending = np.flatnonzero(~window.resolved)
-    explanations = [_explain(picks, window, feed, row) for row in pending.tolist()]
-    positions = pa.array(np.cumsum(~window.resolved) - 1, mask=window.resolved)
-    reasons = pa.array([reason.value for reason, _ in explanations], TEXT)
-    return reasons.take(positions), pa.array([detail for _, detail in explanations], TEXT).take(positions)
+def pending_columns(placed: Placement, window: Window, feed: FeedStatus, now: int) -> dict[str, pa.Array]:
+    """`reason` and `detail`, which are null for a resolved decision."""
+    whys = [_why(placed, window, feed, now, row) for row in np.flatnonzero(~window.resolved).tolist()]
+    place_in_whys = pa.array(np.cumsum(~window.resolved) - 1, mask=window.resolved)
+    return {
+        "reason": pa.array([reason.value for reason, _ in whys], pa.string()).take(place_in_whys),
+        "detail": pa.array([detail for _, detail in whys], pa.string()).take(place_in_whys),
+    }
 
 
-@cache
-def _on(day: int) -> str:
-    return str(from_day_number(day))
-
-
-def _explain(picks: Picks, window: Window, feed: FeedStatus, row: int) -> tuple[Reason, str]:
-    entry, exit_ = int(window.entry_day[row]), int(window.exit_day[row])
-    if window.known_at[row] > picks.now:
-        return Reason.WINDOW_OPEN, f"the exit session is {_on(exit_)}"
-    ticker, benchmark = picks.tickers[picks.rows[row]], picks.benchmarks[picks.benchmark_of[row]]
-
-    if np.isnan(window.raw_return[row]):
-        if entry == exit_:
-            return (
-                Reason.EXIT_MISSING,
-                f"it exits in its entry session, {_on(entry)}, so only fills can measure it",
-            )
-        first, last = int(picks.grid.first_bar[picks.rows[row]]), int(picks.grid.last_bar[picks.rows[row]])
-        missing = entry if np.isnan(window.entry_price[row]) else exit_
-        if ticker in feed.errors:
-            return Reason.FEED_ERROR, feed.errors[ticker]
-        if last < 0:
-            return Reason.NO_PRICES, f"the source has no prices for {ticker}"
-        if entry < first:
-            return Reason.NO_PRICES, f"{ticker}'s prices start on {_on(first)}"
-        others = max(feed.stocks_until, feed.coins_until if exchange_of(ticker) is CRYPTO else 0)
-        if last < missing and min(others, picks.now // DAY) >= max(missing, last + _LONG_WEEKEND_DAYS + 1):
-            return Reason.HISTORY_ENDED, f"{ticker}'s prices end on {_on(last)}, while others go on"
-        reason = Reason.ENTRY_MISSING if missing == entry else Reason.EXIT_MISSING
-        ending = f"; its prices end on {_on(last)}" if last < missing else ""
-        return reason, f"{ticker} has no bar on {_on(missing)}{ending}"
-
-    if np.isnan(window.benchmark_return[row]):
+def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int) -> _Why:
+    if not window.has_closed[row]:
+        return Reason.WINDOW_OPEN, f"the exit session is {_date(window.exit_day[row])}"
+    if np.isnan(window.stock.growth[row]):
+        return _why_no_stock_return(placed, window, feed, now, row)
+    benchmark = placed.benchmarks[placed.benchmark_code[row]]
+    if np.isnan(window.benchmark.growth[row]):
         if benchmark.ticker in feed.errors:
             return Reason.FEED_ERROR, feed.errors[benchmark.ticker]
         if not benchmark.has_bars:
             return Reason.NO_PRICES, f"the source has no prices for the benchmark {benchmark.ticker}"
-        missing = entry if np.isnan(window.benchmark_entry_price[row]) else exit_
-        reason = Reason.ENTRY_MISSING if missing == entry else Reason.EXIT_MISSING
-        day = missing if picks.shares_market[row] else int(benchmark.session[missing])
-        return reason, f"the benchmark {benchmark.ticker} has no bar on {_on(day)}"
+        reason, missing = _missing_bar(window, window.benchmark.entry_price, row)
+        day = missing if placed.shares_exchange[row] else benchmark.session[missing]
+        return reason, f"the benchmark {benchmark.ticker} has no bar on {_date(day)}"
+    is_stocks = not np.isnan(window.stock.suspect_day[row])
+    name = placed.ticker(row) if is_stocks else benchmark.ticker
+    leg = window.stock if is_stocks else window.benchmark
+    price = f"{name}'s close or fill on {_date(leg.suspect_day[row])}"
+    return Reason.SUSPECT, f"{price} may be on another scale; if not, see prices.vouched"
 
-    name, day = ticker, int(window.suspect_day[row])
-    if day < 0:
-        name, day = benchmark.ticker, int(window.benchmark_suspect_day[row])
-    return (
-        Reason.SUSPECT,
-        f"{name}'s close or fill on {_on(day)} may be on another scale; if not, see prices.vouched",
-    )
+
+def _why_no_stock_return(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int) -> _Why:
+    ticker = placed.ticker(row)
+    entry = window.entry_day[row]
+    if entry == window.exit_day[row]:
+        return (
+            Reason.EXIT_MISSING,
+            f"it exits in its entry session, {_date(entry)}, so only fills can measure it",
+        )
+    if ticker in feed.errors:
+        return Reason.FEED_ERROR, feed.errors[ticker]
+    bar_days = placed.bars.days[placed.bars.known(ticker)]
+    if not len(bar_days):
+        return Reason.NO_PRICES, f"the source has no prices for {ticker}"
+    if entry < bar_days[0]:
+        return Reason.NO_PRICES, f"{ticker}'s prices start on {_date(bar_days[0])}"
+    reason, missing = _missing_bar(window, window.stock.entry_price, row)
+    last = bar_days[-1]
+    if missing <= last:
+        return reason, f"{ticker} has no bar on {_date(missing)}"
+    others_until = max(feed.stocks_until, feed.coins_until if exchange_of(ticker) is CRYPTO else 0)
+    if min(others_until, now // DAY) >= max(missing, last + _LONG_WEEKEND_DAYS + 1):
+        return Reason.HISTORY_ENDED, f"{ticker}'s prices end on {_date(last)}, while others go on"
+    return reason, f"{ticker} has no bar on {_date(missing)}; its prices end on {_date(last)}"
+
+
+def _missing_bar(window: Window, entry_prices: np.ndarray, row: int) -> tuple[Reason, int]:
+    if np.isnan(entry_prices[row]):
+        return Reason.ENTRY_MISSING, window.entry_day[row]
+    return Reason.EXIT_MISSING, window.exit_day[row]

@@ -6,12 +6,11 @@ from datetime import date
 import numpy as np
 
 from reflection_assets.domain.calendars import LAST_DAY, calendar_of
-from reflection_assets.domain.exchanges import exchange_of
-from reflection_assets.prices.bars import Bars
+from reflection_assets.prices.bars import NO_BAR, Bars
 
 
 def enters_later(times: np.ndarray, closes: np.ndarray, entry_rule: str) -> np.ndarray:
-    """Whether each decision misses the close of its own date. A time is -1 where there is none."""
+    """Whether each decision misses the close of its own date."""
     return (times >= closes) | (entry_rule == "next_close")
 
 
@@ -19,51 +18,50 @@ class SessionGrid:
     """A row per ticker and a column per day. Sessions are numbered along the rows, so that
     "five sessions later" is an addition."""
 
-    def __init__(self, bars: Bars, tickers: Sequence[str], first_day: int, last_day: int, reach: int) -> None:
+    def __init__(
+        self, bars: Bars, tickers: Sequence[str], *, first_day: int, last_day: int, reach: int
+    ) -> None:
         """`reach` is the most sessions that will be counted on from `last_day`."""
-        spans = [bars.known(ticker) for ticker in tickers]
-        self.first_bar = np.array([bars.days[span.start] if span.stop > span.start else -1 for span in spans])
-        self.last_bar = np.array(
-            [bars.days[span.stop - 1] if span.stop > span.start else -1 for span in spans]
-        )
-        self._first = first_day
-        stop = min(max(last_day, self.last_bar.max()) + 2 * reach + 30, LAST_DAY)
+        # Twice the reach leaves room for weekends, and 30 days more for holidays.
+        stop = min(bars.days.max(initial=last_day) + 2 * reach + 30, LAST_DAY)
+        self._first_day = first_day
         self._width = stop - first_day
         is_session = np.empty((len(tickers), self._width), bool)
-        bar_at = np.full((len(tickers), self._width), -1, np.int32)
-        codes = [exchange_of(ticker).calendar for ticker in tickers]
-        calendars = {
-            code: calendar_of(ticker) for code, ticker in dict(zip(codes, tickers, strict=True)).items()
-        }
-        for row, (code, span) in enumerate(zip(codes, spans, strict=True)):
+        bar_at = np.full(is_session.shape, NO_BAR, np.int32)
+        close_at = np.empty(is_session.shape, np.int64)
+        for row, ticker in enumerate(tickers):
+            calendar = calendar_of(ticker)
+            span = bars.known(ticker)
             days = bars.days[span]
-            is_session[row] = calendars[code].sessions_with(days, first_day, stop)
-            skipped = int(np.searchsorted(days, first_day))
+            is_session[row] = calendar.sessions_with(days, first_day, stop)
+            close_at[row] = calendar.closes[first_day:stop]
+            skipped = int(days.searchsorted(first_day))
             bar_at[row, days[skipped:] - first_day] = np.arange(span.start + skipped, span.stop)
-        self._cells = np.flatnonzero(is_session)
+        self._cells = np.flatnonzero(is_session)  # of each session, in the flattened grid
         self._bar_at = bar_at.ravel()
-        self._closes = np.stack([calendar.closes for calendar in calendars.values()])
-        self._calendar_row = np.array([list(calendars).index(code) for code in codes])
+        self._close_at = close_at
 
     def on_or_after(self, rows: np.ndarray, days: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self._cells, rows * self._width + (days - self._first))
+        """The number of the first session on or after each day."""
+        return np.searchsorted(self._cells, rows * self._width + (days - self._first_day))
 
     def day(self, rows: np.ndarray, sessions: np.ndarray) -> np.ndarray:
-        return self._cells[sessions] - rows * self._width + self._first
+        return self._cells[sessions] - rows * self._width + self._first_day
 
     def bar(self, sessions: np.ndarray) -> np.ndarray:
-        """Positions in the bars, and -1 where a session has none."""
+        """Positions in the bars, or NO_BAR."""
         return self._bar_at[self._cells[sessions]]
 
     def close_time(self, rows: np.ndarray, days: np.ndarray) -> np.ndarray:
-        return self._closes[self._calendar_row[rows], days]
+        return self._close_at[rows, days - self._first_day]
 
 
 class Benchmark:
     """Arrays indexed by day. Each day stands for the benchmark's last session up to it."""
 
     def __init__(self, ticker: str, bars: Bars, vouched: Mapping[str, Sequence[date]]) -> None:
-        span, calendar = bars.known(ticker), calendar_of(ticker)
+        calendar = calendar_of(ticker)
+        span = bars.known(ticker)
         days = bars.days[span]
         self.ticker = ticker
         self.has_bars = bool(len(days))

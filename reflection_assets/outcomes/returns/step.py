@@ -2,10 +2,8 @@
 
 import logging
 import threading
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,33 +11,28 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.closes import recorded_closes, with_closes
 from reflection_assets.domain.calendars import calendar_of
-from reflection_assets.domain.clock import DAY, NEVER, seconds
+from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.domain.exchanges import BY_SUFFIX, CRYPTO, exchange_of, has_unknown_suffix
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count
-from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.outcomes.returns.levels import BAR_COLUMNS
-from reflection_assets.outcomes.returns.measure import DECISION_COLUMNS, measure
+from reflection_assets.outcomes.returns.measure import DECISION_COLUMNS, Measured, measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
+from reflection_assets.outcomes.returns.progress import PartFacts, part_facts, returns_progress
 from reflection_assets.outcomes.returns.session_grid import Benchmark
 from reflection_assets.prices.bars import Bars
-from reflection_assets.prices.files.source import changed_price_files
-from reflection_assets.prices.step import uses_yahoo
+from reflection_assets.prices.source import source_of
 from reflection_assets.prices.store import PriceStore
-from reflection_assets.prices.yahoo.source import CLOSE_DELAY
-from reflection_assets.storage.arrays import align, integers, numbers
-from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import Due, fingerprint
-from reflection_assets.storage.incremental import Freshness, part_notes, state_name
+from reflection_assets.storage.arrays import align, flags, numbers
+from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.market import REALIZED_RETURNS, realized_returns_with
+from reflection_assets.storage.schemas.market import realized_returns_with
 from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of, part_name
 from reflection_assets.storage.threads import in_threads
 
 logger = logging.getLogger(__name__)
 
-_LATE_BAR_DAYS = 3  # for this long, a bar that Yahoo lacks may only be late
 _RESTATED_BY = 5e-5  # less is the noise of a source's rounding
 
 
@@ -50,207 +43,142 @@ def update_returns(home: Home, *, buckets: Sequence[int] = BUCKETS) -> Summary:
     if restated:
         logger.warning("Restated %s: %s", count(len(restated), "return"), "; ".join(restated[:5]))
     progress = returns_progress(home)
-    return {
-        "rows": progress.rows,
-        "resolved": progress.resolved,
-        "pending": progress.pending.total(),
-        "restated": len(restated),
-    }
-
-
-@dataclass(frozen=True)
-class ReturnsProgress:
-    """How far the table has come, as its last update left it."""
-
-    rows: int
-    pending: Counter[str]  # by reason
-    next_due: int  # when the next open window closes
-    last_overdue: int  # when the newest window closed that still has no number; 0 if there is none
-    overdue_parts: list[str]
-    closes_seen: set[str]  # ids of recorded closes
-    closes_resolved: set[str]
-
-    @property
-    def resolved(self) -> int:
-        return self.rows - self.pending.total()
-
-
-def returns_progress(home: Home) -> ReturnsProgress:
-    """Reads no table."""
-    parts = part_notes(home.warehouse, REALIZED_RETURNS)
-    return ReturnsProgress(
-        rows=sum(part["rows"] for part in parts),
-        pending=sum((Counter(part["pending"]) for part in parts), Counter()),
-        next_due=min((part["next_due"] for part in parts), default=NEVER),
-        last_overdue=max((part["last_overdue"] for part in parts), default=0),
-        overdue_parts=[part["part"] for part in parts if part["last_overdue"]],
-        closes_seen={close for part in parts for close in part["closes"]},
-        closes_resolved={close for part in parts for close in part["resolved_closes"]},
-    )
+    counts = {"rows": progress.rows, "resolved": progress.resolved, "pending": progress.pending.total()}
+    return counts | {"restated": len(restated)}
 
 
 def returns_due(home: Home) -> Iterator[Due]:
-    progress, now = returns_progress(home), seconds(home.now())
+    """The reasons for which a run would measure something new."""
+    progress = returns_progress(home)
+    source = source_of(home)
     stored = home.warehouse.table(DECISION_ENTRIES).row_count()
     if stored != progress.rows:
         yield Due("decisions wait to be measured", stored)
-    if progress.next_due + (CLOSE_DELAY if uses_yahoo(home) and not home.as_of else 0) <= now:
+    delay = 0 if home.as_of else source.bar_delay
+    if progress.next_due and progress.next_due + delay <= seconds(home.now()):
         yield Due("a pending window has closed", progress.next_due)
     if unseen := {close.id for close in recorded_closes(home)} - progress.closes_seen:
         yield Due("a real exit was recorded", sorted(unseen))
-    if not uses_yahoo(home):
-        with suppress(InputError):  # a missing folder is for a run to report
-            if progress.last_overdue and (changed := changed_price_files(home, PriceStore(home))):
-                yield Due("price files changed", [signature(path) for path in changed])
-    elif Reason.FEED_ERROR in progress.pending or progress.last_overdue > now - _LATE_BAR_DAYS * DAY:
-        yield Due("prices are still missing")
-
-
-def _resolved_among(rows: pa.Table, keys: list[str]) -> list[str]:
-    if not keys:
-        return []
-    return (
-        rows["decision_id"]
-        .filter(pc.and_(pc.is_in(rows["decision_id"], pa.array(keys)), rows["reason"].is_null()))
-        .to_pylist()
-    )
+    if due := source.due(progress.last_overdue, has_failed=Reason.FEED_ERROR in progress.pending):
+        yield due
 
 
 class _ReturnsStep:
+    """What the buckets of one update share."""
+
     def __init__(self, home: Home) -> None:
-        self._home, self._settings = home, home.settings
-        self._decisions = home.warehouse.table(DECISION_ENTRIES)
-        self._benchmarks: dict[tuple[str, str, int], Benchmark] = {}
-        self._loading = threading.Lock()
         self.table = home.warehouse.table(realized_returns_with(home.settings.returns.extra_horizons))
+        self._home = home
+        self._decisions = home.warehouse.table(DECISION_ENTRIES)
         self._prices = PriceStore(home)
         self._feed = self._feed_status()
+        self._benchmarks: dict[tuple[str, str, int], Benchmark] = {}
+        self._loading = threading.Lock()
 
     def update_bucket(self, bucket: int) -> list[str]:
         """Returns a line for each restated decision."""
-        warehouse, settings = self._home.warehouse, self._settings
-        parts = {
-            *self._decisions.parts(bucket),
-            *self.table.parts(bucket),
-            *Freshness(warehouse, REALIZED_RETURNS, bucket).parts,
-        }
+        settings = self._home.settings
+        stamped = Freshness(self._home.warehouse, self.table.spec, PartFacts, bucket).facts
+        parts = sorted({*self._decisions.parts(bucket), *self.table.parts(bucket), *stamped})
         if not parts:
             return []
-        with warehouse.lock(state_name(REALIZED_RETURNS, bucket)):
-            now, freshness = seconds(self._home.now()), Freshness(warehouse, REALIZED_RETURNS, bucket)
+        with updating(self._home.warehouse, self.table.spec, PartFacts, bucket) as freshness:
+            now = seconds(self._home.now())
+            signatures = self._decisions.signatures(bucket)
             prices = self._prices.table.signatures()
             closes = [close for close in recorded_closes(self._home) if bucket_of(close.ticker) == bucket]
-            signatures = {part: self._decisions.signature(part) for part in parts}
-            rules = fingerprint(
-                settings.returns, settings.prices.vouched, settings.review_agent.win_measure, self._feed
-            )
+            rules = [settings.returns, settings.prices.vouched, settings.review_agent.win_measure]
+            shared_inputs = fingerprint(prices.get(part_name(bucket)), closes, rules, self._feed)
 
-            def inputs(part: str, benchmarks: list[str]) -> str:
-                used = [prices.get(part_name(number)) for number in (bucket, *map(bucket_of, benchmarks))]
-                return fingerprint(signatures[part], used, closes, rules)
+            def inputs(part: str, facts: PartFacts) -> str:
+                benchmark_prices = [prices.get(part_name(bucket_of(name))) for name in facts.benchmarks]
+                return fingerprint(signatures.get(part), benchmark_prices, shared_inputs)
 
-            stale = {
-                part: with_closes(self._decisions.read_part(part, DECISION_COLUMNS), closes)
-                for part in sorted(parts)
-                if not freshness.is_fresh(
-                    part, inputs(part, freshness.parts.get(part, {}).get("benchmarks", [])), now
-                )
-            }
+            stale = {}
+            for part in parts:
+                facts = freshness.facts.get(part)
+                if facts is None or not freshness.is_fresh(part, inputs(part, facts), now):
+                    stale[part] = with_closes(self._decisions.read_part(part, DECISION_COLUMNS), closes)
+            if not stale:
+                return []
+            measured = self._measure(bucket, pa.concat_tables(stale.values()), now)
             restated = []
-            for part, (rows, until) in self._measure(bucket, stale, now).items():
+            span = slice(0, 0)
+            for part, decisions in stale.items():
+                span = slice(span.stop, span.stop + len(decisions))
+                rows = measured.rows[span]
                 restated += self._restated(part, rows)
                 self.table.write_part(part, rows)
-                benchmarks = pc.unique(rows["benchmark"]).to_pylist()
-                reasons = rows["reason"].drop_null().value_counts().to_pylist()
-                recorded = {close.decision_id: close for close in closes}
-                still_open = integers(rows["due_at"], NEVER)
-                freshness.record(
-                    part,
-                    inputs(part, benchmarks),
-                    since=now,
-                    until=until,
-                    benchmarks=benchmarks,
-                    rows=rows.num_rows,
-                    pending={reason["values"]: reason["counts"] for reason in reasons},
-                    next_due=int(still_open[still_open > now].min(initial=NEVER)),
-                    last_overdue=int(still_open[still_open <= now].max(initial=0)),
-                    closes=[record.id for record in recorded.values()],
-                    resolved_closes=[recorded[key].id for key in _resolved_among(rows, list(recorded))],
-                )
-            freshness.save()
+                facts = part_facts(rows, closes, now)
+                until = int(measured.changes_at[span].min(initial=NEVER))
+                freshness.record(part, inputs(part, facts), facts, since=now, until=until)
         return restated
 
-    def _measure(self, bucket: int, stale: dict[str, pa.Table], now: int) -> dict[str, tuple[pa.Table, int]]:
-        """Each part's rows, and until when they hold if no input changes."""
-        if not any(rows.num_rows for rows in stale.values()):
-            return dict.fromkeys(stale, (self.table.spec.schema.empty_table(), NEVER))
-        decisions = pa.concat_tables(stale.values())
-        has_levels = decisions["target"].null_count + decisions["stop"].null_count < 2 * decisions.num_rows
+    def _measure(self, bucket: int, decisions: pa.Table, now: int) -> Measured:
+        if not decisions:
+            return Measured(self.table.spec.schema.empty_table(), changes_at=np.zeros(0, int))
+        self._warn_of_doubts(decisions)
+        has_levels = any(decisions[name].null_count < len(decisions) for name in ("target", "stop"))
         bars = Bars(self._prices.table, bucket, now, BAR_COLUMNS if has_levels else ())
-        for ticker in pc.unique(decisions["ticker"]).to_pylist():
-            if has_unknown_suffix(ticker, self._settings.returns.benchmarks):
-                fallback = self._settings.returns.benchmark
-                logger.warning(
-                    "%s has an unknown suffix, so it is measured against %s. Set returns.benchmarks.",
-                    ticker,
-                    fallback,
-                )
-        lone = pc.and_(
-            decisions["exit_price"].is_valid(),
-            pc.or_(decisions["entry"].is_null(), decisions["exit_date"].is_null()),
-        )
-        for key in decisions["decision_id"].filter(lone)[:1].to_pylist():
-            logger.warning("%s has an exit price but no entry or no exit date, so closes measure it.", key)
         measured = measure(
-            decisions, bars, lambda name: self._benchmark(name, now), self._feed, self._settings, now
+            decisions, bars, partial(self._benchmark, now), self._feed, self._home.settings, now
         )
-        results, start = {}, 0
-        for part, rows in stale.items():
-            span = slice(start, start := start + rows.num_rows)
-            until = now + 1 if bars.holds_later_bars else int(measured.changes_at[span].min(initial=NEVER))
-            results[part] = (measured.rows[span], until)
-        return results
+        if bars.holds_later_bars:  # a later as-of date knows more bars, although no file changes
+            measured.changes_at[:] = now + 1
+        return measured
 
-    def _benchmark(self, ticker: str, now: int) -> Benchmark:
-        table, bucket = self._prices.table, bucket_of(ticker)
-        key = (ticker, table.signature(part_name(bucket)), calendar_of(ticker).last_closed_day(now))
+    def _warn_of_doubts(self, decisions: pa.Table) -> None:
+        returns = self._home.settings.returns
+        for ticker in pc.unique(decisions["ticker"]).to_pylist():
+            if has_unknown_suffix(ticker, returns.benchmarks):
+                warning = "%s has an unknown suffix, so it is measured against %s. Set returns.benchmarks."
+                logger.warning(warning, ticker, returns.benchmark)
+        incomplete = pc.or_(decisions["entry"].is_null(), decisions["exit_date"].is_null())
+        if lone := decisions["decision_id"].filter(pc.and_(decisions["exit_price"].is_valid(), incomplete)):
+            logger.warning(
+                "%s has an exit price but no entry or no exit date, so closes measure it.", lone[0]
+            )
+
+    def _benchmark(self, now: int, ticker: str) -> Benchmark:
+        """Loaded once for all buckets, unless its prices change or another session closes meanwhile."""
+        bucket = bucket_of(ticker)
+        key = (
+            ticker,
+            self._prices.table.signature(part_name(bucket)),
+            calendar_of(ticker).last_closed_day(now),
+        )
         with self._loading:
             if key not in self._benchmarks:
-                self._benchmarks[key] = Benchmark(
-                    ticker, Bars(table, bucket, now), self._settings.prices.vouched
-                )
+                bars = Bars(self._prices.table, bucket, now)
+                self._benchmarks[key] = Benchmark(ticker, bars, self._home.settings.prices.vouched)
             return self._benchmarks[key]
 
     def _feed_status(self) -> FeedStatus:
-        returns = self._settings.returns
-        indexes = {
-            returns.benchmark,
-            *returns.benchmarks.values(),
-            *(place.benchmark for place in BY_SUFFIX.values()),
-        }
-        latest = {True: 0, False: 0}
-        for ticker, day in self._prices.last_days().items():
-            if ticker not in indexes and not ticker.startswith("^"):
-                is_coin = exchange_of(ticker) is CRYPTO
-                latest[is_coin] = max(latest[is_coin], day)
-        return FeedStatus(dict(sorted(self._prices.errors.items())), latest[False], latest[True])
+        returns = self._home.settings.returns
+        benchmarks = {exchange.benchmark for exchange in BY_SUFFIX.values()}
+        benchmarks |= {returns.benchmark, *returns.benchmarks.values()}
+        last_days = self._prices.last_days()
+        picked = {ticker for ticker in last_days.keys() - benchmarks if not ticker.startswith("^")}
+        coins = {ticker for ticker in picked if exchange_of(ticker) is CRYPTO}
+        return FeedStatus(
+            errors=dict(sorted(self._prices.errors.items())),
+            stocks_until=max((last_days[ticker] for ticker in picked - coins), default=0),
+            coins_until=max((last_days[ticker] for ticker in coins), default=0),
+        )
 
     def _restated(self, part: str, rows: pa.Table) -> list[str]:
+        """A line for each stored return that `rows` change or take back."""
         if not self.table.signature(part):
             return []
         before = align(
             self.table.read_part(part, ["decision_id", "alpha", "raw_return"]), rows["decision_id"]
         )
-        old, new = numbers(before["raw_return"]), numbers(rows["raw_return"])
-        moved = (
-            np.fmax(np.abs(new - old), np.abs(numbers(rows["alpha"]) - numbers(before["alpha"])))
-            > _RESTATED_BY
-        )
-        withdrawn = ~np.isnan(old) & (
-            integers(pc.not_equal(rows["reason"], Reason.WINDOW_OPEN.value), 0) == 1
-        )
-        return [
-            f"{rows['decision_id'][row]} from {old[row]:+.2%} to "
-            + (f"pending ({rows['reason'][row]})" if withdrawn[row] else f"{new[row]:+.2%}")
-            for row in np.flatnonzero(moved | withdrawn).tolist()
-        ]
+        old = numbers(before["raw_return"])
+        new = numbers(rows["raw_return"])
+        change = np.fmax(np.abs(new - old), np.abs(numbers(rows["alpha"]) - numbers(before["alpha"])))
+        withdrawn = ~np.isnan(old) & flags(pc.not_equal(rows["reason"], Reason.WINDOW_OPEN.value))
+        lines = []
+        for row in np.flatnonzero((change > _RESTATED_BY) | withdrawn).tolist():
+            result = f"pending ({rows['reason'][row]})" if withdrawn[row] else f"{new[row]:+.2%}"
+            lines.append(f"{rows['decision_id'][row]} from {old[row]:+.2%} to {result}")
+        return lines

@@ -1,121 +1,84 @@
-"""The return and alpha of many decisions between their entry and one exit."""
+"""The return and alpha of many decisions, from the closes of their entry and of one exit."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from functools import cached_property
 
 import numpy as np
 
-from reflection_assets.domain.clock import from_day_number
-from reflection_assets.outcomes.returns.session_grid import Benchmark, SessionGrid
-from reflection_assets.prices.bars import UNIT_JUMP, Bars
-
-_FILLS_APART = 1.8  # from the closes: a split that the source does not list, or a typing error
+from reflection_assets.outcomes.returns.placement import Placement
+from reflection_assets.prices.bars import NO_BAR, at_bars, first_within
 
 
 @dataclass(frozen=True)
-class Picks:
-    """Decisions of one bucket, placed on their sessions. Arrays have one item per decision."""
+class Leg:
+    """The move of the stock, or of its benchmark. Each array has NaN where there is nothing."""
 
-    tickers: list[str]
-    rows: np.ndarray  # positions in `tickers`, and so rows of the grid
-    times: np.ndarray  # -1 where a decision has only a date
-    entry: np.ndarray  # session numbers
-    grid: SessionGrid
-    bars: Bars
-    suspects: np.ndarray  # positions in the bars
-    vouched: Mapping[str, Sequence[date]]
-    benchmarks: list[Benchmark]
-    benchmark_of: np.ndarray
-    shares_market: np.ndarray  # with its benchmark
-    now: int
+    entry_price: np.ndarray
+    exit_price: np.ndarray
+    growth: np.ndarray  # exit over entry, on one scale
+    suspect_day: np.ndarray  # of the first move that cannot be trusted
 
 
 @dataclass(frozen=True)
 class Window:
-    """A price is NaN where its bar is missing. A suspect day is -1 where there is none."""
-
     entry_day: np.ndarray
     exit_day: np.ndarray
-    known_at: np.ndarray
-    entry_price: np.ndarray
-    exit_price: np.ndarray
-    benchmark_entry_price: np.ndarray
-    benchmark_exit_price: np.ndarray
-    raw_return: np.ndarray
-    benchmark_return: np.ndarray
-    alpha: np.ndarray
-    suspect_day: np.ndarray
-    benchmark_suspect_day: np.ndarray
-    resolved: np.ndarray
+    known_at: np.ndarray  # when the exit sessions of both legs have closed
+    has_closed: np.ndarray
+    stock: Leg
+    benchmark: Leg
+
+    @cached_property
+    def raw_return(self) -> np.ndarray:
+        return self.stock.growth - 1
+
+    @cached_property
+    def alpha(self) -> np.ndarray:
+        return self.raw_return - (self.benchmark.growth - 1)
+
+    @cached_property
+    def resolved(self) -> np.ndarray:
+        is_trusted = np.isnan(self.stock.suspect_day) & np.isnan(self.benchmark.suspect_day)
+        return self.has_closed & is_trusted & ~np.isnan(self.alpha)
 
 
-def measure_window(picks: Picks, exit_: np.ndarray, fills: np.ndarray | None = None) -> Window:
-    """`fills` is exit over entry for the decisions that have real fills, and NaN for the others."""
-    grid, rows = picks.grid, picks.rows
-    entry_day, exit_day = grid.day(rows, picks.entry), grid.day(rows, exit_)
-    entry_bar, exit_bar = grid.bar(picks.entry), grid.bar(exit_)
-    entry_price, exit_price = at_bars(picks.bars.prices, entry_bar), at_bars(picks.bars.prices, exit_bar)
-    growth = exit_price / entry_price
-    suspect_bar = _first_within(picks.suspects, entry_bar, exit_bar)
-    suspect_day = np.nan_to_num(at_bars(picks.bars.days, suspect_bar), nan=-1).astype(int)
-    growth[exit_ == picks.entry] = np.nan  # one close is no window
-    if fills is not None and (filled := np.flatnonzero(~np.isnan(fills))).size:
-        by_closes = np.where(suspect_day < 0, growth, np.nan)[filled]
-        suspect_day[filled] = _suspect_fills(picks, filled, fills[filled], by_closes, exit_day[filled])
-        growth[filled] = fills[filled]
-
+def measure_window(placed: Placement, exit_session: np.ndarray, now: int) -> Window:
+    entry_day = placed.grid.day(placed.ticker_code, placed.entry_session)
+    exit_day = placed.grid.day(placed.ticker_code, exit_session)
     # A trade made and closed after the bell is not known at the bell.
-    known_at = np.maximum(grid.close_time(rows, exit_day), picks.times + 1)
-    start, end, benchmark_suspect_day = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), int)
-    for position, benchmark in enumerate(picks.benchmarks):
-        mine = np.flatnonzero(picks.benchmark_of == position)
-        first, last = entry_day[mine], exit_day[mine]
-        for prices, days in ((start, first), (end, last)):
-            # If the stock traded on the benchmark's own exchange, that market was open: no stale close.
-            prices[mine] = np.where(
-                picks.shares_market[mine] & ~benchmark.is_session[days], np.nan, benchmark.price[days]
-            )
-        known_at[mine] = np.maximum(known_at[mine], benchmark.close_time[last])
-        benchmark_suspect_day[mine] = _first_within(benchmark.suspect_days, first, last)
-
-    raw_return, benchmark_return = growth - 1, end / start - 1
-    alpha = raw_return - benchmark_return
-    resolved = (known_at <= picks.now) & ~np.isnan(alpha) & (suspect_day < 0) & (benchmark_suspect_day < 0)
-    return Window(
-        *(entry_day, exit_day, known_at, entry_price, exit_price, start, end),
-        *(raw_return, benchmark_return, alpha, suspect_day, benchmark_suspect_day, resolved),
-    )
-
-
-def _suspect_fills(
-    picks: Picks, chosen: np.ndarray, fills: np.ndarray, by_closes: np.ndarray, exit_day: np.ndarray
-) -> np.ndarray:
-    """The exit day where the fills tell another story than the closes do, and -1 elsewhere."""
-    apart = np.where(
-        np.isnan(by_closes),
-        np.abs(np.log(fills)) >= np.log(UNIT_JUMP),
-        np.abs(np.log(fills / by_closes)) >= np.log(_FILLS_APART),
-    )
-    for row in np.flatnonzero(apart):
-        apart[row] = from_day_number(exit_day[row]) not in picks.vouched.get(
-            picks.tickers[picks.rows[chosen[row]]], ()
+    known_at = np.maximum(placed.grid.close_time(placed.ticker_code, exit_day), placed.decided_at + 1)
+    for code, benchmark in enumerate(placed.benchmarks):
+        np.maximum(
+            known_at, benchmark.close_time[exit_day], out=known_at, where=placed.benchmark_code == code
         )
-    return np.where(apart, exit_day, -1)
+    stock = _stock_leg(placed, exit_session)
+    benchmark_leg = _benchmark_leg(placed, entry_day, exit_day)
+    return Window(entry_day, exit_day, known_at, known_at <= now, stock, benchmark_leg)
 
 
-def at_bars(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """NaN where the position is -1."""
-    return (
-        np.where(positions >= 0, values[positions], np.nan)
-        if len(values)
-        else np.full(len(positions), np.nan)
-    )
+def _stock_leg(placed: Placement, exit_session: np.ndarray) -> Leg:
+    entry_bar = placed.grid.bar(placed.entry_session)
+    exit_bar = placed.grid.bar(exit_session)
+    entry_price = at_bars(placed.bars.prices, entry_bar)
+    exit_price = at_bars(placed.bars.prices, exit_bar)
+    growth = exit_price / entry_price
+    growth[exit_session == placed.entry_session] = np.nan  # one close is no window
+    suspect_bar = first_within(placed.suspect_bars, after=entry_bar, through=exit_bar)
+    is_suspect = (entry_bar != NO_BAR) & ~np.isnan(suspect_bar)
+    suspect_day = np.full(len(growth), np.nan)
+    suspect_day[is_suspect] = placed.bars.days[suspect_bar[is_suspect].astype(int)]
+    return Leg(entry_price, exit_price, growth, suspect_day)
 
 
-def _first_within(marks: np.ndarray, after: np.ndarray, through: np.ndarray) -> np.ndarray:
-    """The first of the sorted `marks` in each span, or -1."""
-    if not len(marks):
-        return np.full(len(after), -1)
-    following = np.append(marks, -1)[np.searchsorted(marks, after, "right")]
-    return np.where((following <= through) & (after >= 0), following, -1)
+def _benchmark_leg(placed: Placement, entry_day: np.ndarray, exit_day: np.ndarray) -> Leg:
+    entry_price, exit_price, suspect_day = np.empty((3, len(entry_day)))
+    for code, benchmark in enumerate(placed.benchmarks):
+        rows = np.flatnonzero(placed.benchmark_code == code)
+        for prices, days in ((entry_price, entry_day[rows]), (exit_price, exit_day[rows])):
+            # If the stock traded on the benchmark's own exchange, that market was open: no stale close.
+            is_stale = placed.shares_exchange[rows] & ~benchmark.is_session[days]
+            prices[rows] = np.where(is_stale, np.nan, benchmark.price[days])
+        suspect_day[rows] = first_within(
+            benchmark.suspect_days, after=entry_day[rows], through=exit_day[rows]
+        )
+    return Leg(entry_price, exit_price, exit_price / entry_price, suspect_day)

@@ -29,20 +29,20 @@ USUAL_HEADERS = {
     "currency": "currency",
 }
 _LEVEL_NAMES = ("price", "attributes", "ticker", "symbols", "date", "datetime")
+_Series = dict[str | None, dict[str, int]]  # by ticker, or None if no header names one; then by field
 _FIELD_AND_TICKER = re.compile(r"\('([^']*)', '([^']*)'\)")  # how pandas names two-level columns in Parquet
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`series` gives the columns of each ticker. Its key is None where the headers name no ticker."""
-
     sheet: Sheet
-    date: int
+    date: int  # the position of a column, as are the other numbers
     ticker: int | None
-    series: dict[str | None, dict[str, int]]
+    series: _Series
 
 
 def find_layout(sheet: Sheet, vocabulary: Vocabulary, *, alone: bool) -> Layout:
+    """Tries yfinance's two rows of headers, then a column for each field, then one for each ticker."""
     if two_levels := _two_level_layout(sheet, vocabulary):
         return two_levels
     columns = single_columns(sheet, vocabulary.locate(sheet.headers))
@@ -50,13 +50,10 @@ def find_layout(sheet: Sheet, vocabulary: Vocabulary, *, alone: bool) -> Layout:
     date = columns.pop("date", sheet.headers.index("") if "" in sheet.headers else None)
     if date is None:
         raise _no_column(sheet, "date", "Date")
-    if "close" in columns or "adj_close" in columns:
-        return Layout(sheet, date, columns.pop("ticker", None), {None: columns})
-    named = {column: header for column, header in enumerate(sheet.headers) if header and column != date}
-    # A few known names may be tickers, such as LOW and OPEN.
-    is_wide = named and len(columns) <= 1 + len(named) // 10 and "ticker" not in columns
-    is_wide = is_wide and (len(named) > 1 or all(header.isupper() for header in named.values()))
-    if not is_wide or any(ticker_fault(header) for header in named.values()):
+    if _has_close(columns):
+        return Layout(sheet, date, ticker=columns.pop("ticker", None), series={None: columns})
+    tickers = {column: header for column, header in enumerate(sheet.headers) if header and column != date}
+    if not _are_tickers(list(tickers.values()), known_fields=columns):
         raise _no_column(sheet, "close", "Close or Adj Close")
     if not alone:
         raise InputError(
@@ -64,8 +61,19 @@ def find_layout(sheet: Sheet, vocabulary: Vocabulary, *, alone: bool) -> Layout:
             "give the file itself as prices.source or --prices, not its folder."
         )
     return Layout(
-        sheet, date, None, _by_ticker(sheet, [(column, "close", name) for column, name in named.items()])
+        sheet, date, ticker=None, series=_by_ticker(sheet, dict.fromkeys(tickers, "close"), tickers)
     )
+
+
+def _has_close(columns: dict[str, int]) -> bool:
+    return "close" in columns or "adj_close" in columns
+
+
+def _are_tickers(headers: list[str], known_fields: dict[str, int]) -> bool:
+    # A few names of fields may be tickers, such as LOW and OPEN.
+    if not headers or "ticker" in known_fields or len(known_fields) > 1 + len(headers) // 10:
+        return False
+    return (len(headers) > 1 or headers[0].isupper()) and not any(map(ticker_fault, headers))
 
 
 def _no_column(sheet: Sheet, name: str, expected: str) -> InputError:
@@ -77,11 +85,13 @@ def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:
     """yfinance writes a row of fields and a row of tickers, in either order, then a row that says Date."""
     pairs = [_FIELD_AND_TICKER.fullmatch(header) for header in sheet.headers]
     if sum(map(bool, pairs)) >= max(len(pairs) - 1, 1):
+        # Of a pair, the field is the one in title case.
         levels = [
-            sorted(pair.groups(), key=lambda part: not part.istitle()) if pair else ["", ""] for pair in pairs
+            sorted(pair.groups(), key=str.istitle, reverse=True) if pair else ["", ""] for pair in pairs
         ]
-        fields, tickers = [field for field, _ in levels], [ticker for _, ticker in levels]
-        date, header_rows = tickers.index("") if "" in tickers else 0, 0
+        fields = [field for field, _ in levels]
+        tickers = [ticker for _, ticker in levels]
+        date = tickers.index("") if "" in tickers else 0
     else:
         below = sheet.cells(range(min(len(sheet), 2)))
         top = [row for row in [*sheet.above_header[-1:], sheet.headers, *below[:1]] if any(row)]
@@ -92,24 +102,24 @@ def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:
             return None
         date = 0
         header_rows = sum(header_key(row[0]) in _LEVEL_NAMES for row in below)
-    cells = [
-        (column, name, ticker.strip())
-        for column, (field, ticker) in enumerate(zip(fields, tickers, strict=True))
-        if column != date and (name := vocabulary.name_of(field)) and name not in ("date", "ticker")
-    ]
-    series = _by_ticker(sheet, cells)
-    if not series or not all("close" in columns or "adj_close" in columns for columns in series.values()):
+        sheet = sheet.only(np.arange(len(sheet)) >= header_rows)
+    field_of = {}
+    for column, name in enumerate(map(vocabulary.name_of, fields)):
+        if column != date and name and name not in ("date", "ticker"):
+            field_of[column] = name
+    series = _by_ticker(sheet, field_of, dict(enumerate(map(str.strip, tickers))))
+    if not series or not all(map(_has_close, series.values())):
         raise _no_column(sheet, "close", "Close or Adj Close")
-    return Layout(sheet.only(np.arange(len(sheet)) >= header_rows), date, None, series)
+    return Layout(sheet, date, ticker=None, series=series)
 
 
-def _by_ticker(sheet: Sheet, cells: list[tuple[int, str, str]]) -> dict[str | None, dict[str, int]]:
-    series: dict[str | None, dict[str, int]] = {}
-    for column, name, typed in cells:
-        if fault := ticker_fault(typed):
+def _by_ticker(sheet: Sheet, field_of: dict[int, str], ticker_of: dict[int, str]) -> _Series:
+    series: _Series = {}
+    for column, name in field_of.items():
+        if fault := ticker_fault(ticker_of[column]):
             raise InputError(f"{sheet.label}, column {column + 1}: {fault}.")
-        if series.setdefault(normalize_ticker(typed), {}).setdefault(name, column) != column:
-            raise InputError(
-                f"{sheet.label} has two {name} columns for {normalize_ticker(typed)}. Remove one."
-            )
+        ticker = normalize_ticker(ticker_of[column])
+        if name in series.setdefault(ticker, {}):
+            raise InputError(f"{sheet.label} has two {name} columns for {ticker}. Remove one.")
+        series[ticker][name] = column
     return series

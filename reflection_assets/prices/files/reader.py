@@ -13,10 +13,10 @@ from reflection_assets.domain.exchanges import UNKNOWN, exchange_of
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
 from reflection_assets.prices.files.layouts import USUAL_HEADERS, Layout, find_layout
-from reflection_assets.prices.files.sessions import one_bar_a_session, session_days
+from reflection_assets.prices.files.sessions import bar_keys, one_bar_a_session, session_days
 from reflection_assets.storage.arrays import Values, flags, labels
 from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments, read_dates
-from reflection_assets.tabular.columns.numbers import read_numbers
+from reflection_assets.tabular.columns.numbers import Numbers, read_numbers
 from reflection_assets.tabular.columns.symbols import Tickers, read_tickers, ticker_fault
 from reflection_assets.tabular.formats.opening import TABLE_SUFFIXES, read_sheet
 from reflection_assets.tabular.headers import Vocabulary
@@ -26,7 +26,6 @@ from reflection_assets.tabular.stray_rows import find_stray_rows
 
 _NOT_PRICES = re.compile(r"[.~_#].*|(?:readme|license|licence|notes|sources)(?:\..*)?", re.IGNORECASE)
 _SPLIT_RATIO = re.compile(r"(\d+(?:\.\d+)?) ?(?::|/|-?for-?) ?([1-9]\d*(?:\.\d+)?)", re.IGNORECASE)
-_FIELDS = ("close", "adj_close", "open", "high", "low", "volume", "dividends", "splits", "currency")
 
 
 @dataclass(frozen=True)
@@ -58,29 +57,30 @@ def price_files(source: Path) -> list[Path]:
     return files
 
 
+def stem_of(path: Path) -> str:
+    """`NVDA` for NVDA.csv and NVDA.csv.gz."""
+    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+
+
 def read_price_file(path: Path, settings: ImportSettings, *, alone: bool) -> ReadPrices:
     """`alone` says that the file is the whole source, and so may have a column for each ticker."""
     vocabulary = Vocabulary(USUAL_HEADERS, chosen_headers(settings.columns))
     layout = find_layout(read_sheet(path, path.name, vocabulary, settings.sheet), vocabulary, alone=alone)
     warnings: list[str] = []
     sheet, moments, listed = _usable_rows(layout, settings.day_first, warnings)
-    if None in layout.series:
-        tickers = _tickers_of_rows(path, listed, len(sheet))
-    else:  # the series are laid end to end
-        names = [name for name in layout.series if name]
+    if names := [name for name in layout.series if name]:  # the tickers' series are laid end to end
         tickers = Tickers(np.repeat(np.arange(len(names), dtype=np.int32), len(sheet)), names)
         moments = replace(moments, codes=np.tile(moments.codes, len(names)))
+    else:
+        tickers = _tickers_of_rows(path, listed, len(sheet))
     days = session_days(moments, tickers, sheet.label)
-    bars = pa.table(
-        {
-            "ticker": pa.DictionaryArray.from_arrays(tickers.codes, pa.array(tickers.names, pa.string())),
-            "date": pa.array(days, pa.date32()),
-            **_read_fields(sheet, list(layout.series.values()), settings.decimal, warnings),
-        }
-    )
-    return ReadPrices(
-        one_bar_a_session(bars, tickers.codes, days, sheet.rows, sheet.label, warnings), warnings
-    )
+    columns = {
+        "ticker": pa.DictionaryArray.from_arrays(tickers.codes, pa.array(tickers.names, pa.string())),
+        "date": pa.array(days, pa.date32()),
+        **_read_fields(sheet, list(layout.series.values()), settings.decimal, warnings),
+    }
+    bars = one_bar_a_session(pa.table(columns), bar_keys(tickers.codes, days), sheet, warnings)
+    return ReadPrices(bars, warnings)
 
 
 def _usable_rows(
@@ -94,12 +94,16 @@ def _usable_rows(
     if sheet.broken:
         more = f" (and {len(sheet.broken) - 1:,} more)" if sheet.broken[1:] else ""
         faults.append(f"{sheet.label}, row {sheet.broken[0].row}{more}: {sheet.broken[0].cause}.")
-    if len(undated := np.flatnonzero(~kept & ~find_stray_rows(sheet, ~kept, layout.ticker, warnings))):
+    undated = np.flatnonzero(~kept & ~find_stray_rows(sheet, ~kept, layout.ticker, warnings))
+    if len(undated):
         faults.append(f"{sheet.describe(layout.date, undated)} is {DATE_ADVICE}.")
-    tickers = None if layout.ticker is None else read_tickers(sheet.columns[layout.ticker])
-    if tickers and layout.ticker is not None and len(unnamed := np.flatnonzero(kept & (tickers.codes < 0))):
-        faults.append(f"{sheet.describe(layout.ticker, unnamed)} is not a ticker.")
-        kept[unnamed] = False
+    tickers = None
+    if layout.ticker is not None:
+        tickers = read_tickers(sheet.columns[layout.ticker])
+        unnamed = np.flatnonzero(kept & (tickers.codes < 0))
+        if len(unnamed):
+            faults.append(f"{sheet.describe(layout.ticker, unnamed)} is not a ticker.")
+            kept[unnamed] = False
     if not kept.any():
         raise InputError(faults[0] if faults else f"{sheet.label} has headers but no prices.")
     warnings.extend(f"{fault} Such rows are left out." for fault in faults)
@@ -111,12 +115,12 @@ def _usable_rows(
 
 
 def _tickers_of_rows(path: Path, listed: Tickers | None, length: int) -> Tickers:
-    stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
-    named = None if ticker_fault(stem) else normalize_ticker(stem)
+    named = None if ticker_fault(stem_of(path)) else normalize_ticker(stem_of(path))
     if listed:
         # An exchange's own export leaves out the suffix that the file's name gives.
-        adds_suffix = named and [named.rpartition(".")[0]] == listed.names and exchange_of(named) != UNKNOWN
-        return Tickers(listed.codes, [named]) if named and adds_suffix else listed
+        if named and listed.names == [named.rpartition(".")[0]] and exchange_of(named) != UNKNOWN:
+            return Tickers(listed.codes, [named])
+        return listed
     if not named:
         raise InputError(
             f"{path.name} has no ticker column, and its name is not a ticker. "
@@ -128,55 +132,58 @@ def _tickers_of_rows(path: Path, listed: Tickers | None, length: int) -> Tickers
 def _read_fields(
     sheet: Sheet, series: list[dict[str, int]], decimal: str | None, warnings: list[str]
 ) -> dict[str, Values]:
-    names = {column: name for columns in series for name, column in columns.items()}
-    cells = [
-        _ratios_as_numbers(cells) if names.get(at) == "splits" else cells
-        for at, cells in enumerate(sheet.columns)
-    ]
-    numeric = [column for column, name in names.items() if name != "currency"]
-    values: dict[int, Values] = {}
-    for column, read in read_numbers(replace(sheet, columns=cells), numeric, decimal).items():
-        values[column] = read.values
-        if names[column] in ("dividends", "splits"):
-            values[column] = _zero_if_none(read.values, read.unreadable, is_ratio=names[column] == "splits")
-        if len(read.unreadable):
-            warnings.append(f"{sheet.describe(column, read.unreadable)} is not a number. It is left empty.")
-    for column in names.keys() - values.keys():
-        codes, texts = distinct_texts(sheet.columns[column])
-        values[column] = labels(codes, [text or None for text in texts])
-
-    completed = [{"close": one.get("adj_close"), "adj_close": one.get("close"), **one} for one in series]
+    """Each field as one column: that of the first series, then that of the next."""
+    field_of = {column: name for columns in series for name, column in columns.items()}
+    values = _read_columns(sheet, field_of, decimal, warnings)
+    for one in series:  # either close stands in for the other
+        one["close"] = one["close" if "close" in one else "adj_close"]
+        one.setdefault("adj_close", one["close"])
     fields = {}
-    for name in [name for name in _FIELDS if any(name in columns for columns in completed)]:
+    for name in dict.fromkeys(["close", "adj_close", *field_of.values()]):
         kind = pa.string() if name == "currency" else pa.float64()
-        parts = [
-            pa.nulls(len(sheet), kind) if (at := columns.get(name)) is None else values[at]
-            for columns in completed
-        ]
-        fields[name] = pa.chunked_array(
-            [chunk for part in parts for chunk in getattr(part, "chunks", [part])], kind
-        )
+        pieces = [values[one[name]] if name in one else pa.nulls(len(sheet), kind) for one in series]
+        fields[name] = pa.concat_tables(pa.table({name: piece}) for piece in pieces)[name]
     return fields
 
 
+def _read_columns(
+    sheet: Sheet, field_of: dict[int, str], decimal: str | None, warnings: list[str]
+) -> dict[int, Values]:
+    cells = list(sheet.columns)
+    values: dict[int, Values] = {}
+    for column, name in field_of.items():
+        if name == "splits":
+            cells[column] = _ratios_as_numbers(cells[column])
+        if name == "currency":
+            codes, texts = distinct_texts(cells[column])
+            values[column] = labels(codes, [text or None for text in texts])
+    numeric = [column for column in field_of if column not in values]
+    for column, read in read_numbers(replace(sheet, columns=cells), numeric, decimal).items():
+        values[column] = read.values
+        if field_of[column] in ("dividends", "splits"):
+            values[column] = _zero_if_none(read, is_ratio=field_of[column] == "splits")
+        if len(read.unreadable):
+            warnings.append(f"{sheet.describe(column, read.unreadable)} is not a number. It is left empty.")
+    return values
+
+
 def _ratios_as_numbers(cells: Values) -> Values:
+    """`4:1` and `4-for-1` become 4."""
     if pa.types.is_primitive(cells.type):
         return cells
     codes, texts = distinct_texts(cells)
-    ratios = [_SPLIT_RATIO.fullmatch(text) for text in texts]
-    spelled = [
-        f"{float(ratio[1]) / float(ratio[2]):.17f}" if ratio else text
-        for ratio, text in zip(ratios, texts, strict=True)
-    ]
-    return labels(codes, spelled)
+    return labels(codes, [_as_quotient(text) for text in texts])
 
 
-def _zero_if_none(values: Values, unreadable: np.ndarray, *, is_ratio: bool) -> Values:
-    none = flags(pc.is_null(values, nan_is_null=True))
+def _as_quotient(text: str) -> str:
+    ratio = _SPLIT_RATIO.fullmatch(text)
+    return f"{float(ratio[1]) / float(ratio[2]):.17f}" if ratio else text
+
+
+def _zero_if_none(read: Numbers, *, is_ratio: bool) -> Values:
+    """An empty cell means no dividend or split that day. An unreadable one stays null."""
+    none = flags(pc.is_null(read.values, nan_is_null=True)).copy()
     if is_ratio:  # some sources write 1 on every day without a split
-        none = none | flags(pc.equal(values, 1))
-    if not none.any():
-        return values
-    none = none.copy()
-    none[unreadable] = False
-    return pc.if_else(pa.array(none), 0.0, values)
+        none |= flags(pc.equal(read.values, 1))
+    none[read.unreadable] = False
+    return pc.if_else(none, 0.0, read.values)

@@ -4,37 +4,37 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.domain.clock import from_day_number
 from reflection_assets.domain.exchanges import UNKNOWN, exchange_of
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import numbers, with_column
 from reflection_assets.tabular.columns.dates import NO_OFFSET, SECOND, WHOLE_DAY, Moments, utc_to_wall
 from reflection_assets.tabular.columns.symbols import Tickers
+from reflection_assets.tabular.sheet import Sheet
 
-_FRIDAY, _SUNDAY = 1, 3  # day numbers modulo 7
-_LARGEST_GRID = 2**27
+_FRIDAY = 1  # day numbers modulo 7
+_SUNDAY = 3
+_LARGEST_GRID = 2**27  # of tickers by days
 
 
 def session_days(moments: Moments, tickers: Tickers, label: str) -> np.ndarray:
     """The date as written, unless the time shows that it was converted out of the exchange's zone."""
-    written = moments.days
+    written = moments.days  # of each distinct moment; `moments.codes` spreads those over the rows
     days = written[moments.codes]
-    stamped = moments.past_midnight
-    if not stamped.any():
+    has_time = moments.past_midnight
+    if not has_time.any():
         return days
     has_offset = moments.offset != NO_OFFSET
     instants = moments.wall - np.where(has_offset, moments.offset, 0) * SECOND
-    known = np.array([*(exchange_of(name) != UNKNOWN for name in tickers.names), False])[tickers.codes]
-    for zone, listed in tickers.by_timezone().items():
-        rows = listed & known
+    has_exchange = np.array([exchange_of(name) != UNKNOWN for name in tickers.names])[tickers.codes]
+    for zone, in_zone in tickers.by_timezone().items():
+        rows = in_zone & has_exchange
         local = utc_to_wall(instants, zone)
-        midnight_in_utc = stamped & ~has_offset & (local % WHOLE_DAY == 0)
+        midnight_in_utc = has_time & ~has_offset & (local % WHOLE_DAY == 0)
         # 16:00 is Hong Kong's close, and its midnight in UTC too. Only the latter falls on Sundays.
-        if not (midnight_in_utc & (written % 7 == _SUNDAY))[moments.codes[rows]].any():
-            midnight_in_utc[:] = False
-        moved = midnight_in_utc | (stamped & has_offset)
-        days[rows] = np.where(moved, local // WHOLE_DAY, written)[moments.codes[rows]]
-    weekdays = np.bincount(days[stamped[moments.codes] & known] % 7, minlength=7)
+        shows_sundays = (midnight_in_utc & (written % 7 == _SUNDAY))[moments.codes[rows]].any()
+        converted = (midnight_in_utc & shows_sundays) | (has_time & has_offset)
+        days[rows] = np.where(converted, local // WHOLE_DAY, written)[moments.codes[rows]]
+    weekdays = np.bincount(days[has_time[moments.codes] & has_exchange] % 7, minlength=7)
     if weekdays[_SUNDAY] > 1 + 4 * weekdays[_FRIDAY]:
         raise InputError(
             f"{label} has bars on Sundays and none on Fridays, so its times are in another zone than its "
@@ -43,43 +43,42 @@ def session_days(moments: Moments, tickers: Tickers, label: str) -> np.ndarray:
     return days
 
 
-def one_bar_a_session(
-    bars: pa.Table, codes: np.ndarray, days: np.ndarray, rows: np.ndarray, label: str, warnings: list[str]
-) -> pa.Table:
+def bar_keys(ticker_codes: np.ndarray, days: np.ndarray) -> np.ndarray:
+    """Each bar's cell in a grid of tickers by days, so keys sort by ticker and then by day."""
+    width = int(days.max() - days.min()) + 1
+    is_small = (int(ticker_codes.max()) + 1) * width <= _LARGEST_GRID
+    keys: np.ndarray = ticker_codes.astype(np.int32 if is_small else np.int64)
+    keys *= width  # in place, as a file may hold millions
+    keys += days - days.min()
+    return keys
+
+
+def one_bar_a_session(bars: pa.Table, keys: np.ndarray, sheet: Sheet, warnings: list[str]) -> pa.Table:
     """Of identical rows the first stays. Where they differ none can be trusted, so the close is null."""
-    if not len(bars):
-        return bars
-    first_day, span = days.min(), int(days.max() - days.min()) + 1
-    grid_size = (int(codes.max()) + 1) * span
-    keys: np.ndarray = codes.astype(np.int32 if grid_size <= _LARGEST_GRID else np.int64)
-    keys *= span
-    keys += days - first_day
-    if grid_size <= _LARGEST_GRID:  # shows that there are no repeats, without a sort
-        seen = np.zeros(grid_size, bool)
+    if keys.max() < _LARGEST_GRID:  # shows that there are no repeats, without a sort
+        seen = np.zeros(keys.max() + 1, bool)
         seen[keys] = True
         if np.count_nonzero(seen) == len(keys):
             return bars
     order = np.argsort(keys, kind="stable")
     repeats = np.flatnonzero(np.diff(keys[order]) == 0)
-    if not len(repeats):
-        return bars
-    earlier, later = order[repeats], order[repeats + 1]
-    differ = np.zeros(len(later), bool)
+    earlier = order[repeats]
+    later = order[repeats + 1]
+    differ = np.zeros(len(repeats), bool)
     for column in bars.columns:
         if column.type == pa.float64():
-            one, other = numbers(column.take(earlier)), numbers(column.take(later))
-            differ |= (one != other) & ~(np.isnan(one) & np.isnan(other))
+            one = numbers(column.take(earlier))
+            differ |= ~np.isclose(one, numbers(column.take(later)), rtol=0, atol=0, equal_nan=True)
     if differ.any():
-        first, second = earlier[differ][0], later[differ][0]
-        sessions = np.unique(keys[later[differ]])
-        more = f" (and {len(sessions) - 1:,} more sessions)" if len(sessions) > 1 else ""
+        pair = [earlier[differ][0], later[differ][0]]
+        first_row, second_row = sheet.rows.take(pair, mode="wrap")  # a wide file's series lie end to end
+        bar = bars.take(pair).to_pylist()[0]
+        disputed = np.unique(keys[later[differ]])
+        more = f" (and {len(disputed) - 1:,} more sessions)" if len(disputed) > 1 else ""
         warnings.append(
-            f"{label}, rows {rows[first % len(rows)]} and {rows[second % len(rows)]}: two different bars for "
-            f"{bars['ticker'][int(first)].as_py()} on {from_day_number(days[first])}{more}. Neither is used."
+            f"{sheet.label}, rows {first_row} and {second_row}: two different bars for "
+            f"{bar['ticker']} on {bar['date']}{more}. Neither is used."
         )
-        disputed = pa.array(np.isin(keys, sessions))
         for name in ("close", "adj_close"):
-            bars = with_column(bars, name, pc.if_else(disputed, None, bars[name]))
-    kept = np.ones(len(bars), bool)
-    kept[later] = False
-    return bars.filter(kept)
+            bars = with_column(bars, name, pc.if_else(np.isin(keys, disputed), None, bars[name]))
+    return bars.take(np.delete(np.arange(len(bars)), later))

@@ -1,4 +1,4 @@
-"""Loads a folder of price files, or one long file, re-reading only what changed."""
+"""A folder of price files, or one long file, as a source of prices. Only what changed is read again."""
 
 import logging
 from contextlib import suppress
@@ -12,120 +12,137 @@ from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, NEVER, seconds
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import DataFeedError, InputError
-from reflection_assets.home import Home
+from reflection_assets.home import Home, Scope
 from reflection_assets.prices.bars import ticker_slices
-from reflection_assets.prices.files.reader import price_files, read_price_file
+from reflection_assets.prices.files.reader import price_files, read_price_file, stem_of
+from reflection_assets.prices.files.sessions import bar_keys
+from reflection_assets.prices.source import PriceSource
 from reflection_assets.prices.stitch import deliver, last_day, stitch
 from reflection_assets.prices.store import PriceStore, as_price_rows
 from reflection_assets.storage.arrays import factorize, integers
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import fingerprint
-from reflection_assets.storage.tables import BUCKETS, bucket_of
+from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of
 from reflection_assets.storage.threads import in_threads
 
 logger = logging.getLogger(__name__)
+
+_STAMPS = "price_files"
+
+
+@dataclass(frozen=True)
+class _FileFacts:
+    error: str | None = None
 
 
 @dataclass(frozen=True)
 class _PriceFile:
     bars: pa.Table
-    buckets: np.ndarray  # of each row
+    buckets: np.ndarray  # of each bar
     saved_at: int
 
 
-def changed_price_files(home: Home, store: PriceStore) -> list[Path]:
-    seen, now = store.state.get("files", {}), seconds(home.now())
-    return [
-        path
-        for path in price_files(home.path(home.settings.prices.source))
-        if (notes := seen.get(str(path))) is None
-        or notes["version"] != _version(home, path)
-        or now >= notes["until"]
-    ]
+class PriceFiles(PriceSource):
+    is_remote = False
+    bar_delay = 0
 
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._source = home.path(home.settings.prices.source)
+        self._now = seconds(home.now())
 
-def load_price_files(home: Home, store: PriceStore, *, refresh: bool) -> int:
-    """Returns how many files were read."""
-    source, now = home.path(home.settings.prices.source), seconds(home.now())
-    if refresh or store.state.get("source") != str(source):
-        store.state["files"] = {}
-    paths = changed_price_files(home, store)
-    seen = store.state.setdefault("files", {})
-    files = []
-    if paths:
-        logger.info("Reading prices from %s", home.label(source))
-    for path in paths:
-        notes = {"version": _version(home, path), "until": NEVER}
+    @staticmethod
+    def checked(typed: str) -> str:
+        path = Path(typed).expanduser().resolve()  # or it would be taken as relative to the home
+        price_files(path)
+        return str(path)
+
+    def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
+        if last_overdue is None:
+            return None
+        stamps = Freshness(self._home.warehouse, PRICE_HISTORIES, _FileFacts, name=_STAMPS)
+        with suppress(InputError):  # a missing folder is for a run to report
+            if changed := self._changed(price_files(self._source), stamps):
+                return Due("price files changed", [signature(path) for path in changed])
+        return None
+
+    def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
+        paths = price_files(self._source)
+        with updating(self._home.warehouse, PRICE_HISTORIES, _FileFacts, name=_STAMPS) as stamps:
+            for gone in stamps.facts.keys() - map(str, paths):
+                stamps.forget(gone)
+            changed = paths if refresh else self._changed(paths, stamps)
+            if changed:
+                logger.info("Reading prices from %s", self._home.label(self._source))
+                files = list(filter(None, (self._read(path, stamps) for path in changed)))
+                in_threads(lambda bucket: self._load_bucket(store, bucket, files, refresh), BUCKETS)
+            errors = {Path(name): facts.error for name, facts in stamps.facts.items() if facts.error}
+            store.errors.clear()
+            for path, error in errors.items():
+                logger.warning("%s", error)
+                with suppress(InputError):  # not every file is named after a ticker
+                    store.errors[normalize_ticker(stem_of(path))] = error
+            if not store.last_days() and not self._home.as_of:
+                if errors:
+                    raise InputError(errors[min(errors)])
+                raise DataFeedError(f"{self._source} holds no usable prices.")
+        return {"files_read": len(changed)}
+
+    def _changed(self, paths: list[Path], stamps: Freshness[_FileFacts]) -> list[Path]:
+        return [path for path in paths if not stamps.is_fresh(str(path), self._version(path), self._now)]
+
+    def _version(self, path: Path) -> str:
+        return fingerprint(signature(path), self._source, self._home.settings.imports)
+
+    def _read(self, path: Path, stamps: Freshness[_FileFacts]) -> _PriceFile | None:
+        """Reads and stamps one file. In a folder, a faulty file gives None and stops no other."""
+        version = self._version(path)
         try:
-            file = _read(home, path, alone=path == source)
+            read = read_price_file(path, self._home.settings.imports, alone=path == self._source)
         except InputError as error:
-            if path == source:
+            if path == self._source:
                 raise
-            notes["error"] = str(error)
-        else:
-            files.append(file)
-            # Bars after an as-of date are left out for now. Bars in the real future are nonsense.
-            if home.as_of and file.bars.num_rows and integers(file.bars["date"]).max() >= now // DAY:
-                notes["until"] = now + 1
-        seen[str(path)] = notes
-    if files:
-        in_threads(lambda bucket: _load_bucket(store, bucket, files, now, refresh), BUCKETS)
-    store.state |= {"source": str(source), "errors": _errors(seen)}
-    if not store.last_days() and not home.as_of:
-        causes = [notes["error"] for notes in seen.values() if "error" in notes]
-        store.state["files"] = {}
-        raise InputError(causes[0]) if causes else DataFeedError(f"{source} holds no usable prices.")
-    return len(paths)
+            stamps.record(str(path), version, _FileFacts(str(error)))
+            return None
+        for warning in read.warnings:
+            logger.warning("%s", warning)
+        # Bars after an as-of date are left out for now. Bars in the real future are nonsense.
+        holds_later_bars = self._home.as_of and (integers(read.bars["date"]) >= self._now // DAY).any()
+        stamps.record(str(path), version, _FileFacts(), until=self._now + 1 if holds_later_bars else NEVER)
+        codes, tickers = factorize(read.bars["ticker"])
+        buckets = np.array([bucket_of(ticker) for ticker in tickers], np.int8)[codes]
+        return _PriceFile(read.bars, buckets, saved_at=int(path.stat().st_mtime))
+
+    def _load_bucket(self, store: PriceStore, bucket: int, files: list[_PriceFile], refresh: bool) -> None:
+        files = [file for file in files if bucket in file.buckets]
+        if not files:
+            return
+        with store.editing(bucket) as histories:
+            to_replace = set(histories) if refresh else set()
+            for file in files:
+                for ticker, rows in _histories_in(file, bucket).items():
+                    stored = histories.get(ticker)
+                    if delivery := deliver(rows, self._last_finished_day(ticker, rows, file, stored)):
+                        histories[ticker] = stitch(None if ticker in to_replace else stored, delivery).history
+                        to_replace.discard(ticker)
+
+    def _last_finished_day(self, ticker: str, rows: pa.Table, file: _PriceFile, stored: pa.Table) -> int:
+        last = last_day(rows)
+        finished = last
+        if last >= self._now // DAY:
+            finished = max(calendar_of(ticker).last_closed_day(self._now), last_day(stored))
+        # A file saved during a session holds that session's bar unfinished, however old the file grows.
+        if 0 <= last - file.saved_at // DAY <= 1:
+            finished = min(finished, calendar_of(ticker).last_closed_day(file.saved_at))
+        return finished
 
 
-def _version(home: Home, path: Path) -> str:
-    return fingerprint(signature(path), home.settings.imports)
-
-
-def _read(home: Home, path: Path, *, alone: bool) -> _PriceFile:
-    read = read_price_file(path, home.settings.imports, alone=alone)
-    for warning in read.warnings:
-        logger.warning("%s", warning)
-    bars = read.bars if alone and read.bars["ticker"].num_chunks == 1 else read.bars.unify_dictionaries()
-    codes, tickers = factorize(bars["ticker"]) if bars.num_rows else (np.zeros(0, int), [])
-    buckets = np.array([bucket_of(ticker) for ticker in tickers], np.int8)[codes]
-    return _PriceFile(bars, buckets, int(path.stat().st_mtime))
-
-
-def _load_bucket(store: PriceStore, bucket: int, files: list[_PriceFile], now: int, refresh: bool) -> None:
-    delivered = [(file, mine) for file in files if (mine := file.buckets == bucket).any()]
-    histories = store.histories(bucket) if delivered else {}
-    to_forget = set(histories) if refresh else set()
-    for file, mine in delivered:
-        bars = file.bars.filter(mine)
-        keys = factorize(bars["ticker"])[0].astype(np.int64) << 32 | integers(bars["date"]) + 2**31
-        if (keys[1:] < keys[:-1]).any():
-            bars = bars.take(np.argsort(keys, kind="stable"))
-        rows = as_price_rows(dict(zip(bars.column_names, bars.columns, strict=True)))
-        for ticker, span in ticker_slices(bars["ticker"]).items():
-            history, stored = rows[span], histories.get(ticker)
-            if delivery := deliver(history, _last_finished_day(ticker, history, file.saved_at, now, stored)):
-                histories[ticker] = stitch(None if ticker in to_forget else stored, delivery)[0]
-                to_forget.discard(ticker)
-    store.write(bucket, histories)
-
-
-def _last_finished_day(
-    ticker: str, history: pa.Table, saved_at: int, now: int, stored: pa.Table | None
-) -> int:
-    """A file saved during a session holds that session's bar unfinished, however old the file grows."""
-    last = last_day(history)
-    day = last if last < now // DAY else max(calendar_of(ticker).last_closed_day(now), last_day(stored))
-    return (
-        min(day, calendar_of(ticker).last_closed_day(saved_at)) if 0 <= last - saved_at // DAY <= 1 else day
-    )
-
-
-def _errors(seen: dict[str, dict]) -> dict[str, str]:
-    errors = {}
-    for name, notes in seen.items():
-        if "error" in notes and Path(name).exists():
-            logger.warning("%s", notes["error"])
-            with suppress(InputError):
-                errors[normalize_ticker(Path(name.removesuffix(".gz")).stem)] = notes["error"]
-    return errors
+def _histories_in(file: _PriceFile, bucket: int) -> dict[str, pa.Table]:
+    bars = file.bars.filter(file.buckets == bucket)
+    codes, _ = factorize(bars["ticker"])
+    keys = bar_keys(codes, integers(bars["date"]))
+    if (keys[1:] < keys[:-1]).any():
+        bars = bars.take(np.argsort(keys, kind="stable"))
+    rows = as_price_rows({name: bars[name] for name in bars.column_names})
+    return {ticker: rows[span] for ticker, span in ticker_slices(bars["ticker"]).items()}

@@ -1,12 +1,12 @@
 """Asks Yahoo for one ticker's daily bars."""
 
 import logging
-import time
 from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
 import yfinance
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
 from yfinance.data import YfData
 from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTzMissingError
 
@@ -16,19 +16,12 @@ from reflection_assets.prices.store import as_price_rows
 from reflection_assets.storage.disk import writing
 
 RETRY_PAUSES = (1.0, 3.0, 9.0)
-_COLUMNS = {
-    "Close": "close",
-    "Adj Close": "adj_close",
-    "Open": "open",
-    "High": "high",
-    "Low": "low",
-    "Volume": "volume",
-    "Dividends": "dividends",
-    "Stock Splits": "splits",
-}
+_HEADERS = ("Close", "Adj Close", "Open", "High", "Low", "Volume", "Dividends")
+_COLUMNS = {header: header.lower().replace(" ", "_") for header in _HEADERS} | {"Stock Splits": "splits"}
 
 
 def configure(cache_folder: Path) -> None:
+    """Makes yfinance raise its errors, and keep its cache in the home."""
     yfinance.config.debug.hide_exceptions = False
     logging.getLogger("yfinance").setLevel(logging.CRITICAL)  # its errors reach the user through ours
     with writing(cache_folder):
@@ -39,18 +32,20 @@ def configure(cache_folder: Path) -> None:
 def fetch(ticker: str, start: date) -> pa.Table | None:
     """Bars from `start` on, in date order. None if Yahoo says it has none; DataFeedError if it failed."""
     symbol = normalize_ticker(ticker)  # it goes into the URL unescaped
-    pauses = iter(RETRY_PAUSES)
-    while True:
-        try:
-            return _history(symbol, start)
-        except Exception as error:  # yfinance lets through whatever its transport and parsers raise
-            YfData().cache_get.cache_clear()  # or the next attempt would replay this reply
-            if _says_no_data(error):
-                return None
-            pause = next(pauses, None) if isinstance(error, YFRateLimitError) else None
-            if pause is None:
-                raise DataFeedError(f"Yahoo failed for {ticker}: {_describe(error)}") from error
-            time.sleep(pause)
+    retrying = Retrying(
+        retry=retry_if_exception_type(YFRateLimitError),
+        wait=wait_chain(*map(wait_fixed, RETRY_PAUSES)),
+        stop=stop_after_attempt(len(RETRY_PAUSES) + 1),
+        before_sleep=lambda _: YfData().cache_get.cache_clear(),  # or the next attempt replays this reply
+        reraise=True,
+    )
+    try:
+        return retrying(_history, symbol, start)
+    except Exception as error:  # yfinance lets through whatever its transport and parsers raise
+        YfData().cache_get.cache_clear()
+        if _says_no_data(error):
+            return None
+        raise DataFeedError(f"Yahoo failed for {ticker}: {_describe(error)}") from error
 
 
 def _history(symbol: str, start: date) -> pa.Table | None:
@@ -76,10 +71,8 @@ def _says_no_data(error: Exception) -> bool:
     if isinstance(error, YFPricesMissingError):  # also raised for a 401 or 500 with a JSON body
         reason = (getattr(error, "yahoo_reason", None) or "").lower()
         return "no data" in reason or "doesn't exist" in reason
-    return (
-        isinstance(error, YFTzMissingError)
-        or getattr(getattr(error, "response", None), "status_code", 0) == 404
-    )
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return isinstance(error, YFTzMissingError) or status == 404
 
 
 def _describe(error: Exception) -> str:

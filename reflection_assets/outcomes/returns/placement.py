@@ -1,0 +1,73 @@
+"""Gives each decision its entry session, its exit session and its benchmark."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.config.settings import Settings
+from reflection_assets.domain.exchanges import benchmark_of, exchange_of
+from reflection_assets.domain.ratings import directions
+from reflection_assets.outcomes.cutoffs import decision_cutoffs
+from reflection_assets.outcomes.returns.session_grid import Benchmark, SessionGrid, enters_later
+from reflection_assets.prices.bars import Bars
+from reflection_assets.storage.arrays import factorize, flags, integers
+
+
+class Placement:
+    """Decisions of one bucket on their tickers' sessions. Each array has one item per decision."""
+
+    def __init__(
+        self, decisions: pa.Table, bars: Bars, benchmark_named: Callable[[str], Benchmark], settings: Settings
+    ) -> None:
+        rules = settings.returns
+        self.decisions = decisions
+        self.direction = directions(decisions["rating"])
+        self.decided_at = decision_cutoffs(decisions)
+        self.bars = bars
+        self.vouched = settings.prices.vouched
+        self.suspect_bars = bars.suspects(self.vouched)
+        codes, self.tickers = factorize(decisions["ticker"])
+        self.ticker_code = codes.astype(np.int64)  # the place in `tickers`, which is the row of the grid
+
+        days = integers(decisions["date"])
+        exit_days = integers(pc.max_element_wise(decisions["exit_date"], decisions["date"]))
+        period = integers(
+            pc.coalesce(decisions["holding_days"], decisions["logged_days"]), rules.holding_days
+        )
+        reach = max([period.max(), *rules.extra_horizons])
+        self.grid = SessionGrid(
+            bars, self.tickers, first_day=days.min(), last_day=exit_days.max(), reach=reach
+        )
+        too_late = enters_later(self.decided_at, self.grid.close_time(self.ticker_code, days), rules.entry)
+        entry = self.grid.on_or_after(self.ticker_code, days + too_late)
+        self.has_exit_date = flags(decisions["exit_date"].is_valid())
+        stated_exit = self.grid.on_or_after(self.ticker_code, exit_days)
+        self.exit_session = np.where(self.has_exit_date, stated_exit, entry + period)
+        self.entry_session = np.minimum(entry, self.exit_session)
+
+        names = [benchmark_of(ticker, rules.benchmark, rules.benchmarks) for ticker in self.tickers]
+        distinct, places = np.unique(names, return_inverse=True)
+        self.benchmarks = [benchmark_named(name) for name in distinct.tolist()]
+        self.benchmark_code = places[codes]  # the place in `benchmarks`
+        self.shares_exchange = np.array(list(map(_share_a_calendar, self.tickers, names)))[codes]
+
+    def ticker(self, row: int) -> str:
+        return self.tickers[self.ticker_code[row]]
+
+    def split_factors(self, days: np.ndarray) -> np.ndarray:
+        """How many shares one share of each decision's day has since become."""
+        factors = np.ones(len(days))
+        for code, ticker in enumerate(self.tickers):
+            span = self.bars.stored(ticker)
+            for split in span.start + np.flatnonzero(self.bars.splits[span] > 0):
+                factors[(self.ticker_code == code) & (days < self.bars.days[split])] *= self.bars.splits[
+                    split
+                ]
+        return factors
+
+
+def _share_a_calendar(ticker: str, benchmark: str) -> bool:
+    calendar = exchange_of(ticker).calendar
+    return calendar is not None and calendar == exchange_of(benchmark).calendar

@@ -1,0 +1,72 @@
+"""Which tickers' prices the stored decisions need, and for which days."""
+
+from dataclasses import dataclass
+
+from reflection_assets.decisions.closes import closes_journal
+from reflection_assets.decisions.lookup import rows_in_scope
+from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.clock import DAY, day_number, seconds
+from reflection_assets.domain.exchanges import benchmark_of
+from reflection_assets.domain.terms import Reason
+from reflection_assets.home import Home, Scope
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+
+_LOOKBACK_DAYS = 270  # holds the sessions that a market context needs
+
+
+@dataclass
+class Need:
+    first_day: int
+    last_day: int
+    is_benchmark: bool = False
+
+
+def needed_prices(home: Home, scope: Scope, now: int) -> dict[str, Need]:
+    """For each ticker and benchmark, from the look-back of its first decision to its last closed exit."""
+    returns = home.settings.returns
+    needs: dict[str, Need] = {}
+    for ticker, held in _days_held(home, scope, today=now // DAY).items():
+        first_day = max(min(held.first_day, now // DAY) - _LOOKBACK_DAYS, 1)
+        benchmark = benchmark_of(ticker, returns.benchmark, returns.benchmarks)
+        for name in (ticker, benchmark):
+            last_day = min(held.last_day, calendar_of(name).last_closed(now))
+            need = needs.setdefault(name, Need(first_day, last_day))
+            need.first_day = min(need.first_day, first_day)
+            need.last_day = max(need.last_day, last_day)
+        needs[benchmark].is_benchmark = True
+    return needs
+
+
+def _days_held(home: Home, scope: Scope, today: int) -> dict[str, Need]:
+    """For each ticker, from its first decision to the last day on which one may exit."""
+    usual = max([home.settings.returns.holding_days, *home.settings.returns.extra_horizons])
+    columns = ["date", "exit_date", "holding_days", "logged_days"]
+    rows = rows_in_scope(home.warehouse.table(DECISION_ENTRIES), scope, ["ticker", *columns])
+    extremes = rows.group_by("ticker").aggregate([("date", "min"), *((name, "max") for name in columns)])
+    held = {}
+    for row in extremes.to_pylist():
+        longest = max(usual, row["holding_days_max"] or 0, row["logged_days_max"] or 0)
+        counted_exit = calendar_of(row["ticker"]).session_after(day_number(row["date_max"]), longest + 1)
+        stated_exit = day_number(row["exit_date_max"] or row["date_max"])
+        held[row["ticker"]] = Need(day_number(row["date_min"]), max(counted_exit, stated_exit))
+    if scope.first_day is None:  # a ticker asked for by name is wanted up to today, picked or not
+        for ticker in scope.tickers:
+            held.setdefault(ticker, Need(today, today)).last_day = today
+    for close in closes_journal(home).read():
+        if need := held.get(close["ticker"]):
+            need.last_day = max(need.last_day, close["exit_date"])
+    return held
+
+
+def lagging_tickers(home: Home, scope: Scope, last_days: dict[str, int]) -> set[str]:
+    """Those whose history stops short of a window that has closed."""
+    columns = ["ticker", "date", "benchmark", "reason", "due_at"]
+    pending = rows_in_scope(home.warehouse.table(REALIZED_RETURNS), scope, columns).drop_null()
+    return {
+        ticker
+        for row in pending.to_pylist()
+        if row["reason"] not in (Reason.WINDOW_OPEN, Reason.SUSPECT)
+        for ticker in (row["ticker"], row["benchmark"])
+        if last_days.get(ticker, 0) < calendar_of(ticker).last_closed(seconds(row["due_at"]))
+    }
