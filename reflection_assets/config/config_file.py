@@ -1,30 +1,40 @@
 """Reads config.yaml. Whatever is wrong in it is refused by name and line."""
 
 import re
-from collections.abc import Iterator
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from reflection_assets.config.settings import ImportSettings, Settings
-from reflection_assets.config.yaml_tree import is_null, line_of, pairs_of, parse_yaml
+from reflection_assets.config.providers import DEFAULT_PROVIDER, PROVIDERS
+from reflection_assets.config.settings import ImportSettings, Section, Settings
+from reflection_assets.config.yaml_tree import is_null, line_of, parse_yaml
 from reflection_assets.domain import limits
 from reflection_assets.domain.ratings import read_default_rating
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.pick_headers import chosen_headers
 from reflection_assets.tabular.text import check_size, decode, past_limit
 
-KeyPath = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]  # such as ("returns", "extra_horizons", 0)
 
-_DECIMAL_COMMA = re.compile(r"0,\d+|\d+,\d\d?")  # not 1,000, which may be a thousand
+_KEY_PREFIXES = [vendor.key_prefix for vendor in PROVIDERS.values() if vendor.key_prefix]
 _API_KEY_NAME = re.compile(r"api_?key|auth_?token|secret|password")
+# What no message may show: an API key, the credentials in a URL, or any long token.
 _SECRET = re.compile(r"\bsk-[\w-]+|(?<=://)[^\s/]+(?=@)|(?=[A-Za-z]*\d)[A-Za-z0-9]{20,}")
 _KEY_ADVICE = (
-    "an API key does not belong in this file. Remove it, and set ANTHROPIC_API_KEY in the environment."
+    "an API key does not belong in this file. "
+    f"Remove it, and set {PROVIDERS[DEFAULT_PROVIDER].key_variable} in the environment."
 )
+_PLAINER_WORDS = {  # than pydantic's
+    "Value error, ": "",
+    "Input should": "it should",
+    "a valid list": "a list such as [a, b]",
+    "a valid boolean": "true or false",
+    "a valid integer": "a whole number",
+}
 _MOST_FAULTS_SHOWN = 10
 
 
@@ -36,139 +46,122 @@ def load_settings(path: Path) -> Settings:
         check_size(path)
         if path.stat().st_size > limits.MAX_CONFIG_BYTES:
             raise InputError(f"{path} is {past_limit(limits.MAX_CONFIG_BYTES)} for settings.")
-        return _Reader(str(path)).read(parse_yaml(decode(path.read_bytes()), str(path)))
+        root = parse_yaml(decode(path.read_bytes()), str(path))
+        return Settings() if root is None or is_null(root) else _Reader().read(root, str(path))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except InputError as error:
-        parts = str(error).split(str(path))
-        raise InputError(str(path).join(_SECRET.sub("…", part) for part in parts)) from None
+        around_path = str(error).split(str(path))  # which may look like a secret itself
+        raise InputError(str(path).join(_SECRET.sub("…", part) for part in around_path)) from None
 
 
 class _Reader:
     """Hands pydantic each value as it was typed: to YAML, the ticker ON is true and 010 is eight."""
 
-    def __init__(self, label: str) -> None:
-        self.label = label
-        self.lines: dict[KeyPath, int] = {}
-        self.faults: list[tuple[int, str]] = []
+    def __init__(self) -> None:
+        self.key_lines: dict[KeyPath, int] = {}
+        self.value_lines: dict[KeyPath, int] = {}
+        self.faults: set[tuple[int, str]] = set()  # each is a line and a message
 
-    def read(self, root: yaml.Node | None) -> Settings:
-        if root is None or is_null(root):
-            return Settings()
-        typed = self._section(root, Settings, ())
+    def read(self, root: yaml.Node, label: str) -> Settings:
+        typed = self._plain(root, ())
         try:
             settings = Settings.model_validate(typed)
-            self._check_imports(settings.imports)
-        except ValidationError as error:
-            for fault in error.errors():
-                self._refuse_value(fault["loc"], fault["input"], fault["msg"])
+        except ValidationError as invalid:
+            self.faults.update(map(self._explain, invalid.errors()))
+        if isinstance(typed, dict):
+            with suppress(ValidationError):  # its faults are listed already
+                self._check_imports(ImportSettings.model_validate(typed.get("imports")))
         if self.faults:
-            shown = sorted(set(self.faults))[:_MOST_FAULTS_SHOWN]
-            raise InputError("\n".join(f"{self.label}, line {line}: {fault}" for line, fault in shown))
+            shown = sorted(self.faults)[:_MOST_FAULTS_SHOWN]
+            raise InputError("\n".join(f"{label}, line {line}: {fault}" for line, fault in shown))
         return settings
 
-    def _section(self, node: yaml.Node, model: type[BaseModel], path: KeyPath) -> dict[str, Any]:
-        if not isinstance(node, yaml.MappingNode):
-            example = f"{next(iter(model.model_fields))}: …"
-            self.faults.append(
-                (line_of(node), f"{_dotted(path) or 'the file'} must hold keys, as in `{example}`.")
-            )
-            return {}
-        typed = {}
-        for name, value in self._entries(node, path, fold_case=True):
-            field = model.model_fields.get(name)
-            if field is None:
-                self.faults.append((self.lines[*path, name], _unknown_key(_dotted((*path, name)))))
-            elif is_null(value) and isinstance(field.default, BaseModel | dict):
-                continue
-            elif isinstance(field.default, BaseModel):
-                typed[name] = self._section(value, type(field.default), (*path, name))
-            else:
-                typed[name] = _as_meant(self._value(value, (*path, name)), field.default)
-        return typed
-
-    def _entries(
-        self, node: yaml.MappingNode, path: KeyPath, *, fold_case: bool
-    ) -> Iterator[tuple[str, yaml.Node]]:
-        seen: dict[str, int] = {}
-        for key, value in pairs_of(node):
-            name = key.value.strip() if isinstance(key, yaml.ScalarNode) else "?"
-            name = re.sub(r"[- ]", "_", name.lower()) if fold_case else name
-            if name.lower() in seen:
-                twice = (
-                    f"{_dotted((*path, name))} is set twice, first on line {seen[name.lower()]}. Keep one."
-                )
-                self.faults.append((line_of(key), twice))
-            else:
-                seen[name.lower()] = self.lines[*path, name] = line_of(key)
-                yield name, value
-
-    def _value(self, node: yaml.Node, path: KeyPath) -> Any:
-        if len(path) > limits.MAX_YAML_DEPTH:  # aliases can nest deeper than the text does
+    def _plain(self, node: yaml.Node, path: KeyPath) -> Any:
+        """The node as dicts, lists and strings."""
+        self.value_lines[path] = line_of(node)
+        if is_null(node) or len(path) > limits.MAX_YAML_DEPTH:  # aliases can nest deeper than the text does
             return None
         if isinstance(node, yaml.MappingNode):
-            entries = self._entries(node, path, fold_case=False)
-            return {name: self._value(value, (*path, name)) for name, value in entries}
+            return self._plain_mapping(node, path)
         if isinstance(node, yaml.SequenceNode):
-            return [self._value(item, (*path, index)) for index, item in enumerate(node.value)]
-        if "sk-ant-" in node.value:
-            self.faults.append((line_of(node), _KEY_ADVICE))
-        return None if is_null(node) else node.value.strip()
+            return [self._plain(item, (*path, index)) for index, item in enumerate(node.value)]
+        if any(prefix in node.value for prefix in _KEY_PREFIXES):
+            self.faults.add((line_of(node), _KEY_ADVICE))
+        return node.value.strip()
 
-    def _refuse_value(self, path: KeyPath, typed: Any, cause: str) -> None:
-        line = next(
-            (self.lines[path[:end]] for end in range(len(path), 0, -1) if path[:end] in self.lines), 1
-        )
-        cause = cause.removeprefix("Value error, ").replace("Input should", "it should")
-        cause = cause.partition(", unable to")[0].replace("a valid list", "a list such as [a, b]")
-        cause = cause.replace("a valid boolean", "true or false").replace("a valid integer", "a whole number")
-        shown = "empty" if typed is None else repr(typed[:60]) if isinstance(typed, str) else "of that form"
-        self.faults.append((line, f"{_dotted(path)} cannot be {shown}: {cause}."))
+    def _plain_mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
+        typed = {}
+        first_lines: dict[str, int] = {}
+        for key, value in node.value:
+            name = key.value.strip() if isinstance(key, yaml.ScalarNode) else "?"
+            if len(path) < 2:  # a section or a setting; deeper keys are the user's own, such as tickers
+                name = re.sub(r"[- ]", "_", name.lower())
+            if first_line := first_lines.get(name.lower()):
+                twice = f"{_dotted((*path, name))} is set twice, first on line {first_line}. Keep one."
+                self.faults.add((line_of(key), twice))
+            else:
+                first_lines[name.lower()] = self.key_lines[*path, name] = line_of(key)
+                typed[name] = self._plain(value, (*path, name))
+        return typed
+
+    def _explain(self, error: Any) -> tuple[int, str]:
+        """One of pydantic's errors, as a fault."""
+        path = error["loc"]
+        if error["type"] == "extra_forbidden":
+            return self.key_lines[path], _unknown_key(_dotted(path))
+        if error["type"] == "model_type":
+            section = type(Settings.model_fields[path[0]].default) if path else Settings
+            example = f"`{next(iter(section.model_fields))}: …`"
+            return self.value_lines[path], f"{_dotted(path) or 'the file'} must hold keys, as in {example}."
+        cause = error["msg"].partition(", unable to")[0]
+        for words, plainer in _PLAINER_WORDS.items():
+            cause = cause.replace(words, plainer)
+        nearest_key = path
+        while nearest_key and nearest_key not in self.key_lines:
+            nearest_key = nearest_key[:-1]
+        line = self.key_lines.get(nearest_key, 1)
+        return line, f"{_dotted(path)} cannot be {_shown(error['input'])}: {cause}."
 
     def _check_imports(self, imports: ImportSettings) -> None:
         try:
             chosen_headers(imports.columns)
         except InputError as error:
-            self.faults.append((self.lines["imports", "columns"], str(error)))
+            self.faults.add((self.key_lines["imports", "columns"], str(error)))
         if imports.default_rating:
             try:
                 read_default_rating(imports.default_rating)
             except InputError as error:
-                self.faults.append((self.lines["imports", "default_rating"], str(error)))
+                self.faults.add((self.key_lines["imports", "default_rating"], str(error)))
 
 
-def _as_meant(typed: Any, default: Any) -> Any:
-    if not isinstance(typed, str):
-        return typed
-    if default is None and typed.lower() in ("none", "null", ""):
-        return None
-    if default == "yahoo" == typed.lower():  # any other source is a path, whose case matters
-        return default
-    if isinstance(default, float) and _DECIMAL_COMMA.fullmatch(typed):
-        return typed.replace(",", ".")
-    return typed.strip("“”‘’")  # a word processor's quotes
+def _shown(typed: Any) -> str:
+    if isinstance(typed, str):
+        return repr(typed[:60])
+    return "empty" if typed is None else "of that form"
 
 
 def _dotted(path: KeyPath) -> str:
+    """Without positions in lists, and without pydantic's mark for a key."""
     return ".".join(part[:60] for part in path if isinstance(part, str) and part != "[key]")
 
 
-def _valid_keys() -> Iterator[str]:
-    for name, field in Settings.model_fields.items():
-        yield name
-        if isinstance(field.default, BaseModel):
-            yield from (f"{name}.{key}" for key in type(field.default).model_fields)
-
-
 def _unknown_key(dotted: str) -> str:
+    """What to tell the user about a key that is no setting."""
     section, _, name = dotted.rpartition(".")
-    if _API_KEY_NAME.search(name) or "sk_ant" in name:
+    if _API_KEY_NAME.search(name) or any(prefix in name.replace("_", "-") for prefix in _KEY_PREFIXES):
         return _KEY_ADVICE
-    valid = list(_valid_keys())
+    valid = []
+    for top, field in Settings.model_fields.items():
+        valid.append(top)
+        if isinstance(field.default, Section):
+            valid += [f"{top}.{key}" for key in type(field.default).model_fields]
     if dotted in valid:
         return f"write {dotted} as `{name}:`, indented on a line below `{section}:`."
-    if misplaced := [key for key in valid if key.rpartition(".")[2] == name]:
+    misplaced = [key for key in valid if key.rpartition(".")[2] == name]
+    if misplaced:
         return f"{dotted} is in the wrong section. Did you mean {' or '.join(misplaced)}?"
+    # Both map a bare name to its dotted key.
     siblings = {key.rpartition(".")[2]: key for key in valid if key.rpartition(".")[0] == section}
     anywhere = {key.rpartition(".")[2]: key for key in valid} | siblings
     nearest = get_close_matches(name, siblings, 1) or get_close_matches(name, anywhere, 1, cutoff=0.8)

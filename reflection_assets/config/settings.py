@@ -1,13 +1,19 @@
 """Every setting, with its default and its valid range."""
 
+import re
 from datetime import date
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
+from reflection_assets.config.providers import AUTO, DEFAULT_MODEL, PROVIDERS, RULES
+from reflection_assets.domain.decimals import read_decimal
 from reflection_assets.domain.limits import MAX_HOLDING_DAYS
 from reflection_assets.domain.tickers import normalize_ticker
+
+_PRICE_FEED = "yahoo"
+_DECIMAL_COMMA = re.compile(r"0,\d+|\d+,\d\d?")  # not 1,000, which may be a thousand
 
 
 def _known_timezone(name: str) -> str:
@@ -27,6 +33,17 @@ def _not_a_switch(value: Any) -> Any:
     return value
 
 
+def _feed_in_any_case(source: str) -> str:
+    """Any other source is a path, whose case matters."""
+    return _PRICE_FEED if source.lower() == _PRICE_FEED else source
+
+
+def _known_provider(name: Any) -> str:
+    if name not in (AUTO, *PROVIDERS, RULES):
+        raise ValueError(f"it should be {', '.join(map(repr, [AUTO, *PROVIDERS]))} or {RULES!r}")
+    return name
+
+
 def _suffix_or_ticker(key: str) -> str:
     return key.upper() if key.startswith(".") else normalize_ticker(key)
 
@@ -43,7 +60,23 @@ Filled = Annotated[str, Field(min_length=1)]
 
 
 class Section(BaseModel):
+    """A group of settings. The config.yaml that ships explains each key."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_meant(cls, typed: Any, info: Any) -> Any:
+        default = cls.model_fields[info.field_name].default
+        if typed is None and isinstance(default, Section | dict):  # a heading with nothing below it
+            return default
+        if not isinstance(typed, str):
+            return typed
+        if default is None and typed.lower() in ("none", "null", ""):
+            return None
+        if isinstance(default, float) and _DECIMAL_COMMA.fullmatch(typed):
+            return str(read_decimal(typed))
+        return typed.strip("“”‘’")  # a word processor's quotes
 
 
 class LogSettings(Section):
@@ -64,7 +97,7 @@ class ImportSettings(Section):
 
 
 class PriceSettings(Section):
-    source: Filled = "yahoo"
+    source: Annotated[Filled, AfterValidator(_feed_in_any_case)] = _PRICE_FEED
     vouched: dict[Ticker, list[date]] = {}
     max_concurrency: Whole = Field(default=4, ge=1, le=32)
 
@@ -78,8 +111,8 @@ class ReturnSettings(Section):
 
 
 class ModelSettings(Section):
-    provider: Annotated[Literal["auto", "anthropic", "rules"], AnyCase] = "auto"
-    model: Filled = "claude-haiku-4-5"
+    provider: Annotated[str, BeforeValidator(_known_provider), AnyCase] = AUTO
+    model: Filled = DEFAULT_MODEL
     daily_budget_usd: Number = Field(default=5.0, ge=0)
     input_usd_per_mtok: Number = Field(default=1.0, ge=0)
     output_usd_per_mtok: Number = Field(default=5.0, ge=0)

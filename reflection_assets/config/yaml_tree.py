@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from reflection_assets.domain import limits
+from reflection_assets.domain.limits import MAX_YAML_DEPTH
 from reflection_assets.errors import InputError
 
 _MOST_VALUES = 20_000
@@ -19,22 +19,22 @@ class _BoundedLoader(yaml.SafeLoader):
         self.label = label
         self.depth = 0
         self.values = 0
-        self.size_of: dict[int, int] = {}
+        self.size_of: dict[yaml.Node, int] = {}  # of each finished node, in values
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        event, before = self.peek_event(), self.values
-        place = f"{self.label}, line {event.start_mark.line + 1}"
+        event = self.peek_event()
+        place = f"{self.label}, line {line_of(event)}"
+        values_before = self.values
         self.depth += 1
-        if self.depth > limits.MAX_YAML_DEPTH:
-            raise InputError(f"{place}: nested deeper than the limit of {limits.MAX_YAML_DEPTH} levels.")
-        node = super().compose_node(parent, index)
-        assert node is not None
+        if self.depth > MAX_YAML_DEPTH:
+            raise InputError(f"{place}: nested deeper than the limit of {MAX_YAML_DEPTH} levels.")
+        node: Any = super().compose_node(parent, index)
         self.depth -= 1
         if not isinstance(event, yaml.AliasEvent):
             self.values += 1
-            self.size_of[id(node)] = self.values - before
-        elif id(node) in self.size_of:
-            self.values += self.size_of[id(node)]
+            self.size_of[node] = self.values - values_before
+        elif node in self.size_of:
+            self.values += self.size_of[node]
         else:
             raise InputError(f"{place}: an alias stands for a value that holds it.")
         if self.values > _MOST_VALUES:
@@ -43,14 +43,25 @@ class _BoundedLoader(yaml.SafeLoader):
             raise InputError(f"{place}: a YAML tag (a word that begins with !) has no meaning here.")
         return node
 
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        """Merges `<<`. Keys that are overridden are dropped, so that only a real repeat is left to refuse."""
+        node = super().compose_mapping_node(anchor)
+        own = [(key, value) for key, value in node.value if key.tag != f"{_STANDARD_TAGS}merge"]
+        self.flatten_mapping(node)
+        winners = {str(key.value): (key, value) for key, value in node.value}
+        node.value = list(dict.fromkeys([*own, *winners.values()]))
+        return node
+
 
 def parse_yaml(text: str, label: str) -> yaml.Node | None:
     """No message quotes a line of the file, which may hold a secret."""
     # No-break spaces and code fences come along with text that is copied from a page.
-    lines = [line.rstrip() for line in text.replace("\xa0", " ").splitlines()]
-    lines = ["" if line.startswith("```") else line for line in lines]
+    lines = text.replace("\xa0", " ").splitlines()
+    text = "\n".join("" if line.startswith("```") else line.rstrip() for line in lines)
     try:
-        return _BoundedLoader("\n".join(lines), label).get_single_node()
+        return _BoundedLoader(text, label).get_single_node()
+    except InputError:
+        raise
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         if "'\\t'" in (error.problem or ""):
@@ -62,9 +73,7 @@ def parse_yaml(text: str, label: str) -> yaml.Node | None:
             "Check the indentation, the quotes and the space after each colon."
         ) from None
     except (yaml.YAMLError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
-        line = "\n".join(lines).count("\n", 0, getattr(error, "position", 0)) + 1
+        line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         raise InputError(f"{label}, line {line}: holds a character that YAML does not allow.") from None
 
 
@@ -74,15 +83,3 @@ def line_of(node: yaml.Node) -> int:
 
 def is_null(node: yaml.Node) -> bool:
     return node.tag == f"{_STANDARD_TAGS}null"
-
-
-def pairs_of(node: yaml.MappingNode) -> list[tuple[yaml.Node, yaml.Node]]:
-    """A mapping's keys and values. Those merged in with `<<` give way to its own."""
-    own = [(key, value) for key, value in node.value if key.tag != f"{_STANDARD_TAGS}merge"]
-    for key, value in node.value:
-        if key.tag == f"{_STANDARD_TAGS}merge":
-            for merged in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                names = [name.value for name, _ in own]
-                inherited = pairs_of(merged) if isinstance(merged, yaml.MappingNode) else [(key, value)]
-                own += [pair for pair in inherited if pair[0].value not in names]
-    return own

@@ -111,3 +111,13 @@ def test_an_api_key_is_refused_and_never_shown(load, text):
 def test_a_folder_in_place_of_the_file(tmp_path):
     with pytest.raises(InputError, match="folder"):
         load_settings(tmp_path)
+
+
+def test_a_merged_key_gives_way_and_is_no_repeat(load):
+    settings = load("llm: {max_concurrency: 3, <<: [{model: a, max_concurrency: 2}, {model: b}]}")
+    assert (settings.llm.max_concurrency, settings.llm.model) == (3, "a")
+
+
+def test_an_unknown_key_hides_no_fault_of_the_imports(load):
+    with pytest.raises(InputError, match=r"line 1: foo .*\n.*line 2: imports\.default_rating"):
+        load("foo: 1\nimports: {default_rating: Maybe}")
