@@ -5,8 +5,15 @@ import pytest
 from reflection_assets import DecisionLog, ModelError
 from reflection_assets.decisions.log.rows import new_entry
 from reflection_assets.decisions.step import replace_decision
-from reflection_assets.llm.ask import BudgetSpent, ask
+from reflection_assets.llm.ask import ask
+from reflection_assets.llm.batches import batch_files
+from reflection_assets.llm.budget import BudgetSpent
+from reflection_assets.picker.picks import _ask_once
+from reflection_assets.reflection.model.replies import reply_key
+from reflection_assets.reflection.step import update_reflections
 from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.storage.journal import Journal
+from tests.reflection.outcomes import pick, store
 from tests.support import fake_anthropic
 from tests.support.fake_anthropic import error, message, prompt_of
 from tests.support.homes import make_home, table, write_prices
@@ -70,3 +77,35 @@ def test_a_long_lived_reader_sees_a_replaced_thesis(root):
     replace_decision(home, new_entry("AAA", "2024-03-04", "Second thoughts.", rating="Buy"))
     rerun(root)
     assert "Second thoughts." in log.get_past_context("AAA")
+
+
+# Homes hold the keys below. If one of these tests fails, users would pay for their replies again.
+
+
+def test_the_keys_of_reflections_are_frozen():
+    hold = pick("VOD.L", rating="Hold", won=None, text='Café "谨慎"', alpha=-0.031)
+    assert reply_key(pick()) == "27fe572c525e503d0b02afe7bee2c467"
+    assert reply_key(hold) == "21deb82a53e78cb78b2d0cf0746228b3"
+
+
+def test_the_keys_and_file_names_of_answers_are_frozen(tmp_path, monkeypatch):
+    home = make_home(tmp_path)
+    with fake_anthropic.serving(monkeypatch):
+        ask(home, 'Why "so"?\nIt\'s café.', key="week/2024-03-04", max_tokens=100)
+        _ask_once(home, "Rate NVDA.\nIt's café.", 600)
+    [weekly] = home.journal("answers/ea0fc77c2155b25ba51fa4fe3fe16165").read()
+    [picked] = home.journal("answers/d2431d4d09935ec1eace6c74042c4cad").read()
+    assert (weekly["key"], weekly["asked"]) == ("week/2024-03-04", "e0e32e2c614c2453")
+    assert (picked["key"], picked["asked"]) == ("pick:92416e9686391794", "3a506df0549454be")
+
+
+def test_the_journal_of_an_open_batch_and_the_ids_of_its_calls_are_frozen(tmp_path, monkeypatch):
+    home = make_home(tmp_path, llm={"batch_threshold": 1})
+    store(home, [pick("AAPL")])
+    with fake_anthropic.serving(monkeypatch) as claude:
+        update_reflections(home)
+    [path] = batch_files(home)
+    intent, created = Journal(path).read()
+    assert (list(intent), list(created)) == (["charge", "tariff", "sent_at", "subjects"], ["batch_id"])
+    assert intent["subjects"][0]["reply_key"] == "9e1bd13f2cbea42702452774b5bd0f46"
+    assert claude.batches[0]["requests"][0]["custom_id"] == f"{intent['charge']['id']}-0"

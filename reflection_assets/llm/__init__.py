@@ -1,1 +1,1 @@
-"""Everything that talks to Claude: the client, the budget, batches and prompt files."""
+"""Everything that talks to a language model: providers, the budget, batches and prompt files."""

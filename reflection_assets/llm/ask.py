@@ -1,4 +1,4 @@
-"""One free-text question to Claude, within the daily budget."""
+"""One free-text question to the model, within the daily budget."""
 
 import hashlib
 from collections.abc import Callable
@@ -6,85 +6,70 @@ from dataclasses import replace
 
 from reflection_assets.errors import ModelError
 from reflection_assets.home import Home
-from reflection_assets.llm.anthropic.client import Claude, api_key
-from reflection_assets.llm.budget import Budget, BudgetSpent
-from reflection_assets.llm.dispatch import send_all
-from reflection_assets.llm.messages import Reply, Request, storable
+from reflection_assets.llm.budget import BudgetSpent
+from reflection_assets.llm.dispatch import Dispatcher
+from reflection_assets.llm.messages import FINISHED, MORE_ROOM, OUT_OF_TOKENS, Reply, Request, storable
+from reflection_assets.llm.provider import connect, model_available, model_label
 from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal, Record
 
 __all__ = ["BudgetSpent", "NoAnswer", "ask", "model_available", "saved_answer"]
 
-MORE_ROOM = 4  # a model's thinking counts toward max_tokens, so a reply that was cut off gets this much more
-_CUT_OFF_ONCE = "cut off once"
+_CUT_OFF_ONCE = "cut off once"  # saved as a stop reason: the try with more room is still to come
 
 
 class NoAnswer(ModelError):
     """The model declined or never finished. Asking again with the same prompt and model is pointless."""
 
 
-def model_available(home: Home) -> bool:
-    return bool(api_key()) and home.settings.llm.provider != "rules"
-
-
 def saved_answer(home: Home, key: str) -> str | None:
-    return _answer_in(_journal(home, key).read())
+    """The answer that was paid for under `key`, if there is one."""
+    return next((record["text"] for record in _journal(home, key).read() if "text" in record), None)
 
 
 def ask(home: Home, prompt: str, *, key: str | None = None, max_tokens: int = 1500) -> str:
-    """Claude's whole answer. Under a `key` it is saved, and never paid for again.
+    """The model's whole answer. Under a `key` it is saved, and never paid for again.
 
     Raises `BudgetSpent` before sending, or `ModelError`.
     """
     request = Request(storable(prompt), max_tokens)
     if key is None:
-        return _ask(home, request, lambda record: None)
+        return _answer(home, request, tries=[], save=lambda record: None)
     journal = _journal(home, key)
-    asked = stored_digest(request.prompt, max_tokens, home.settings.llm.model)
+    asked = stored_digest(request.prompt, max_tokens, home.settings.llm.model)  # frozen: journals hold it
+
+    def save(record: Record) -> None:
+        journal.append_holding_lock([{"key": key, "asked": asked, **record}])
+
     with journal.lock():
-        records = journal.read()
-        if (answer := _answer_in(records)) is not None:
-            return answer
-        earlier = [record["stop_reason"] for record in records if record["asked"] == asked]
-        if earlier and earlier[-1] != _CUT_OFF_ONCE:
-            raise _no_answer(earlier[-1])
-        return _ask(
-            home,
-            request,
-            lambda record: journal.append_holding_lock([{"key": key, "asked": asked, **record}]),
-            was_cut_off=bool(earlier),
-        )
+        tries = [record for record in journal.read() if record["asked"] == asked]
+        return saved_answer(home, key) or _answer(home, request, tries, save)
 
 
-def _ask(home: Home, first: Request, save: Callable[[Record], None], *, was_cut_off: bool = False) -> str:
-    roomier = replace(first, max_tokens=first.max_tokens * MORE_ROOM)
-    outcomes: list[Record] = []
+def _answer(home: Home, request: Request, tries: list[Record], save: Callable[[Record], None]) -> str:
+    """Goes on after the earlier `tries`. Each holds the `text` of a whole answer, or else a `stop_reason`."""
+    roomier = replace(request, max_tokens=request.max_tokens * MORE_ROOM)
 
-    def keep(request: Request, reply: Reply) -> Request | None:
-        if reply.stop_reason == "max_tokens" and request is first:
-            save({"stop_reason": _CUT_OFF_ONCE})
-            return roomier
-        whole = reply.stop_reason == "end_turn" and reply.text
-        outcomes.append({"text": reply.text} if whole else {"stop_reason": reply.stop_reason})
-        save(outcomes[0])
-        return None
+    def keep(sent: Request, reply: Reply) -> Request | None:
+        try_again = reply.stop_reason == OUT_OF_TOKENS and sent is request
+        if reply.stop_reason == FINISHED and reply.text:
+            tries.append({"text": storable(reply.text)})
+        else:
+            tries.append({"stop_reason": _CUT_OFF_ONCE if try_again else reply.stop_reason})
+        save(tries[-1])
+        return roomier if try_again else None
 
-    with Claude(home.settings.llm) as claude:
-        tally = send_all(claude, Budget(home), [roomier if was_cut_off else first], keep)
-    if problem := tally.failure or tally.over_budget:
-        raise problem
-    if (answer := _answer_in(outcomes)) is None:
-        raise _no_answer(outcomes[0]["stop_reason"])
-    return answer
-
-
-def _no_answer(stop_reason: str) -> NoAnswer:
-    return NoAnswer(f"Claude gave no whole answer ({stop_reason}). Change the prompt or llm.model.")
-
-
-def _answer_in(records: list[Record]) -> str | None:
-    return next((record["text"] for record in records if "text" in record), None)
+    if not tries or tries[-1]["stop_reason"] == _CUT_OFF_ONCE:
+        with connect(home) as provider:
+            tally = Dispatcher(home, provider, keep).send_all([roomier if tries else request])
+        if problem := tally.failure or tally.over_budget:
+            raise problem
+    if "text" in tries[-1]:
+        return tries[-1]["text"]
+    cause = tries[-1]["stop_reason"]
+    raise NoAnswer(f"{model_label(home)} gave no whole answer ({cause}). Change the prompt or llm.model.")
 
 
 def _journal(home: Home, key: str) -> Journal:
+    """Its name is frozen: under another, the answer would be paid for again."""
     return home.journal(f"answers/{hashlib.blake2b(key.encode(), digest_size=16).hexdigest()}")

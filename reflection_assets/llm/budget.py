@@ -1,7 +1,7 @@
 """The daily budget, shared by every process that works in a home.
 
 Money is set aside before a request leaves, and corrected when its cost is known. A crash in between
-leaves it set aside, since the request may have been billed. Days are UTC days of the real clock.
+leaves it set aside, since the request may have been billed.
 """
 
 import threading
@@ -26,6 +26,7 @@ class BudgetSpent(ModelError):
 
 
 def today() -> str:
+    """The UTC day of the real clock, whatever the home's `as_of`."""
     return datetime.now(UTC).date().isoformat()
 
 
@@ -38,18 +39,22 @@ class Charge:
 
 
 class _Ledger:
+    """One day's journal, of which only the new lines are read each time."""
+
     def __init__(self, journal: Journal) -> None:
-        self.journal = journal
+        self._journal = journal
         self._amounts: dict[str, float] = {}
         self._offset = 0
 
     def total(self) -> float:
-        records, self._offset = self.journal.read_from(self._offset)
+        records, self._offset = self._journal.read_from(self._offset)
         self._amounts.update((record["id"], record["usd"]) for record in records)
         return sum(self._amounts.values(), 0.0)
 
 
 class Budget:
+    """A home's spending, in dollars."""
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._daily_usd = home.settings.llm.daily_budget_usd
@@ -64,15 +69,18 @@ class Budget:
         return max(self._daily_usd - self.spent(day or today()), 0.0)
 
     def set_aside(self, usd: float, charge: Charge | None = None) -> Charge:
+        """Raises `BudgetSpent` if the day has less left."""
         charge = charge or Charge()
         journal = self._journal(charge.day)
         with journal.lock():
-            if usd > (left := self.left(charge.day)):
+            left = self.left(charge.day)
+            if usd > left:
                 raise BudgetSpent(usd, left, self._daily_usd)
             journal.append_holding_lock([{"id": charge.id, "usd": usd}])
         return charge
 
     def settle(self, charge: Charge, usd: float) -> None:
+        """Replaces what was set aside with the real cost."""
         self._journal(charge.day).append([{"id": charge.id, "usd": usd}])
 
     def _journal(self, day: str) -> Journal:
@@ -85,5 +93,6 @@ def spent_today(home: Home) -> float:
 
 
 def spent_total(home: Home) -> float:
-    budget, ledgers = Budget(home), sorted((home.journals / "spend").glob("*.jsonl"))
-    return sum((budget.spent(ledger.stem) for ledger in ledgers), 0.0)
+    """As `spent_today`, over all days."""
+    ledgers = sorted((home.journals / "spend").glob("*.jsonl"))
+    return sum((Budget(home).spent(ledger.stem) for ledger in ledgers), 0.0)

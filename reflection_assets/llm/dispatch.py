@@ -2,85 +2,114 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 from reflection_assets.errors import ModelError
-from reflection_assets.llm.anthropic.client import CallFailed, Claude
+from reflection_assets.home import Home
 from reflection_assets.llm.budget import Budget, BudgetSpent, Charge
-from reflection_assets.llm.messages import Reply, Request
+from reflection_assets.llm.messages import CallFailed, Reply, Request, Tariff
+from reflection_assets.llm.pace import Pace
+from reflection_assets.llm.provider import Provider, model_label
+from reflection_assets.llm.retries import send_with_retries
 
 logger = logging.getLogger(__name__)
 
-Keep = Callable[[Request, Reply], Request | None]  # saves a reply, and may ask for another try
-Refused = Callable[[Request, str], None]  # notes that the service rejects this very request
 _FAILURES_IN_A_ROW = 3
 _PROGRESS_EVERY = 50
 
 
 @dataclass
 class Tally:
+    """What was answered, and what kept the rest from being answered."""
+
     calls: int = 0
     cost_usd: float = 0.0
     over_budget: BudgetSpent | None = None
     failure: ModelError | None = None
 
 
-def send_all(
-    claude: Claude, budget: Budget, requests: Iterable[Request], keep: Keep, refused: Refused | None = None
-) -> Tally:
-    """Takes from `requests` only what it can pay for. One that fails does not stop the rest; a few do."""
-    tally, fresh = Tally(), iter(requests)
-    ahead: deque[Request] = deque()
-    flying: set[Future[tuple[Reply, Request | None]]] = set()
-    in_a_row, stopped, dearest = 0, False, 0.0
-    with ThreadPoolExecutor(claude.settings.max_concurrency) as pool:
-        while True:
-            while not stopped and len(flying) < claude.pace.allowed:
-                request = ahead.popleft() if ahead else next(fresh, None)
-                if request is None:
-                    break
-                try:
-                    charge = budget.set_aside(max(claude.tariff.ceiling(request), dearest))
-                except BudgetSpent as spent:
-                    # Calls in flight usually cost less than was set aside, so try again after them.
-                    ahead.appendleft(request)
-                    tally.over_budget = spent
-                    break
-                tally.over_budget = None
-                flying.add(pool.submit(_call, claude, budget, charge, request, keep, refused))
-            if not flying:
-                return tally
-            landed, flying = wait(flying, return_when=FIRST_COMPLETED)
-            for future in landed:
-                try:
-                    reply, again = future.result()
-                except CallFailed as failure:
-                    in_a_row += 1
-                    tally.failure = tally.failure if stopped else failure
-                    stopped = stopped or failure.fatal or in_a_row >= _FAILURES_IN_A_ROW
-                    continue
-                in_a_row, dearest = 0, max(dearest, reply.cost_usd)
-                tally.calls += 1
-                tally.cost_usd += reply.cost_usd
-                if again:
-                    ahead.appendleft(again)
-                if tally.calls % _PROGRESS_EVERY == 0:
-                    logger.info("Claude has answered %d calls, for $%.2f", tally.calls, tally.cost_usd)
+@dataclass
+class Dispatcher:
+    """One run of direct calls. A request that fails does not stop the rest; a few in a row do."""
 
+    home: Home
+    provider: Provider
+    keep: Callable[[Request, Reply], Request | None]  # saves a reply, and may ask for another try
+    keep_rejection: Callable[[Request, str], None] = lambda request, cause: None
 
-def _call(
-    claude: Claude, budget: Budget, charge: Charge, request: Request, keep: Keep, refused: Refused | None
-) -> tuple[Reply, Request | None]:
-    try:
-        reply = claude.send(request)
-    except CallFailed as failure:
-        if not failure.timed_out:  # a call that timed out may have been billed
-            budget.settle(charge, 0.0)
-        if refused and failure.refused and not (failure.fatal or failure.busy):
-            refused(request, str(failure))
-        raise
-    again = keep(request, reply)
-    budget.settle(charge, reply.cost_usd)
-    return reply, again
+    def __post_init__(self) -> None:
+        self._budget = Budget(self.home)
+        self._tariff = Tariff.of(self.home.settings.llm)
+        self._pace = Pace(self.home.settings.llm.max_concurrency)
+        self._tally = Tally()
+        self._go_first: deque[Request] = deque()  # second tries, and what the budget held back
+        self._dearest_usd = 0.0
+        self._failures_in_a_row = 0
+        self._stopped = False
+
+    def send_all(self, requests: Iterable[Request]) -> Tally:
+        """Takes from `requests` only what it can pay for."""
+        unsent = iter(requests)
+        flying: set[Future[Reply]] = set()
+        with ThreadPoolExecutor(self.home.settings.llm.max_concurrency) as pool:
+            while True:
+                while not self._stopped and len(flying) < self._pace.allowed:
+                    paid_for = self._pay_for_next(unsent)
+                    if paid_for is None:
+                        break
+                    flying.add(pool.submit(self._call, *paid_for))
+                if not flying:
+                    return self._tally
+                landed, flying = wait(flying, return_when=FIRST_COMPLETED)
+                for call in landed:
+                    self._count(call)
+
+    def _pay_for_next(self, unsent: Iterator[Request]) -> tuple[Request, Charge] | None:
+        request = self._go_first.popleft() if self._go_first else next(unsent, None)
+        if request is None:
+            return None
+        try:
+            charge = self._budget.set_aside(max(self._tariff.ceiling(request), self._dearest_usd))
+        except BudgetSpent as spent:
+            # Calls in flight usually cost less than was set aside, so try again after them.
+            self._go_first.appendleft(request)
+            self._tally.over_budget = spent
+            return None
+        self._tally.over_budget = None
+        return request, charge
+
+    def _call(self, request: Request, charge: Charge) -> Reply:
+        """Runs in a thread of the pool."""
+        try:
+            reply = self._tariff.priced(send_with_retries(self.provider, self._pace, request))
+        except CallFailed as failure:
+            if not failure.timed_out:  # a call that timed out may have been billed
+                self._budget.settle(charge, 0.0)
+            if failure.rejected and not failure.fatal:
+                self.keep_rejection(request, str(failure))
+            raise
+        second_try = self.keep(request, reply)
+        self._budget.settle(charge, reply.cost_usd)
+        if second_try:
+            self._go_first.appendleft(second_try)
+        return reply
+
+    def _count(self, call: Future[Reply]) -> None:
+        tally = self._tally
+        try:
+            reply = call.result()
+        except CallFailed as failure:
+            self._failures_in_a_row += 1
+            if not self._stopped:  # the failure that stopped the run is the one to report
+                tally.failure = failure
+                self._stopped = failure.fatal or self._failures_in_a_row >= _FAILURES_IN_A_ROW
+            return
+        self._failures_in_a_row = 0
+        self._dearest_usd = max(self._dearest_usd, reply.cost_usd)
+        tally.calls += 1
+        tally.cost_usd += reply.cost_usd
+        if tally.calls % _PROGRESS_EVERY == 0:
+            label = model_label(self.home)
+            logger.info("%s has answered %d calls, for $%.2f", label, tally.calls, tally.cost_usd)

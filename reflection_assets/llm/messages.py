@@ -1,40 +1,61 @@
-"""What goes to the model, what comes back, and what it costs."""
+"""What goes to a model, what comes back, and what it costs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
 from reflection_assets.config.settings import ModelSettings
+from reflection_assets.errors import ModelError
 
-BATCH_DISCOUNT = 0.5
+# Stop reasons, as journals hold them. A provider translates its own into these, and passes on any other.
+FINISHED = "end_turn"
+OUT_OF_TOKENS = "max_tokens"
+
+MORE_ROOM = 4  # a model's thinking counts toward max_tokens, so a reply that was cut off gets this much more
+_BATCH_DISCOUNT = 0.5
 _FRAMING_TOKENS = 300  # the service adds the reply's schema and its own framing to a prompt
 
 
 @dataclass(frozen=True)
 class Request:
+    """One prompt, without any conversation before it."""
+
     prompt: str
     max_tokens: int
-    schema: Mapping[str, Any] | None = None
-    subject: Mapping[str, Any] = field(default_factory=dict)  # JSON that is never sent, for the reader
-
-    def params(self, model: str) -> dict[str, Any]:
-        params: dict[str, Any] = {
-            "model": model,
-            "max_tokens": self.max_tokens,
-            "messages": [{"role": "user", "content": self.prompt}],
-        }
-        if self.schema:
-            params["output_config"] = {"format": {"type": "json_schema", "schema": self.schema}}
-        return params
+    schema: Mapping[str, Any] | None = None  # the JSON Schema that the reply must follow
+    subject: Any = None  # JSON that is never sent: it tells the asker what a reply is about
 
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer. A provider leaves the cost to `Tariff.priced`."""
+
     text: str
     stop_reason: str
     input_tokens: int
     output_tokens: int
-    cost_usd: float
+    cost_usd: float = 0.0
+
+
+@dataclass(eq=False)
+class CallFailed(ModelError):
+    """The only error that a provider raises for a call. Its fields decide on retries and refunds."""
+
+    message: str
+    status: int | None = None  # of HTTP, if an answer came
+    fatal: bool = False  # other requests would fail too
+    timed_out: bool = False
+    retry_after: float | None = None  # the seconds that the service asks us to wait
+
+    @property
+    def busy(self) -> bool:
+        """The service says to slow down."""
+        return self.status in (429, 529)
+
+    @property
+    def rejected(self) -> bool:
+        """The service would turn the same request down again. 408 is only its own timeout."""
+        return self.status in range(400, 500) and self.status != 408 and not self.busy
 
 
 @dataclass(frozen=True)
@@ -46,30 +67,23 @@ class Tariff:
 
     @classmethod
     def of(cls, settings: ModelSettings, *, batch: bool = False) -> "Tariff":
-        share = BATCH_DISCOUNT if batch else 1
+        share = _BATCH_DISCOUNT if batch else 1
         return cls(settings.input_usd_per_mtok * share, settings.output_usd_per_mtok * share)
 
-    def cost(self, input_tokens: float, output_tokens: float) -> float:
-        return (input_tokens * self.input_usd + output_tokens * self.output_usd) / 1e6
+    def priced(self, reply: Reply) -> Reply:
+        """The reply with its cost."""
+        return replace(reply, cost_usd=self._cost(reply.input_tokens, reply.output_tokens))
 
     def ceiling(self, request: Request) -> float:
         """What to set aside: the longest reply allowed, and twice the tokens that prose takes."""
-        return self.cost(len(request.prompt.encode()) / 2 + _FRAMING_TOKENS, request.max_tokens)
+        return self._cost(len(request.prompt.encode()) / 2 + _FRAMING_TOKENS, request.max_tokens)
 
     def likely(self, request: Request, output_tokens: int) -> float:
-        return self.cost(len(request.prompt.encode()) / 4 + _FRAMING_TOKENS, output_tokens)
+        """An estimate, at four bytes of prose a token."""
+        return self._cost(len(request.prompt.encode()) / 4 + _FRAMING_TOKENS, output_tokens)
 
-
-def read_message(message: Any, tariff: Tariff) -> Reply | None:
-    """None if it is no message: the SDK hands on whatever came with status 200, a proxy's page too."""
-    try:
-        text = "".join(block.text for block in message.content if block.type == "text")
-        sent, received = int(message.usage.input_tokens), int(message.usage.output_tokens)
-    except (AttributeError, TypeError, ValueError):
-        return None
-    return Reply(
-        storable(text).strip(), str(message.stop_reason), sent, received, tariff.cost(sent, received)
-    )
+    def _cost(self, input_tokens: float, output_tokens: float) -> float:
+        return (input_tokens * self.input_usd + output_tokens * self.output_usd) / 1e6
 
 
 def storable(text: str) -> str:

@@ -23,9 +23,11 @@ class Pace:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
+        """Waits until another call is allowed and no pause is on."""
         with self._changed:
-            while (pause := self._resume_at - time.monotonic()) > 0 or self._active >= self.allowed:
-                self._changed.wait(pause if pause > 0 else None)
+            while self._active >= self.allowed or time.monotonic() < self._resume_at:
+                self._changed.wait(self._resume_at - time.monotonic())
+                self._changed.wait_for(lambda: self._active < self.allowed)
             self._active += 1
         try:
             yield
@@ -35,6 +37,7 @@ class Pace:
                 self._changed.notify_all()
 
     def speed_up(self) -> None:
+        """Allows one more call: after each answer at first, after each round of them once it was slowed."""
         with self._changed:
             step = 1 / self._allowed if self._was_slowed else 1
             self._allowed = min(self._allowed + step, self._most)

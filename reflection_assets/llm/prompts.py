@@ -52,6 +52,7 @@ def _path(home: Home, name: str) -> Path:
 
 @lru_cache(maxsize=32)
 def _source(path: Path, _signature: str) -> str:
+    """The signature is only part of the cache's key, so that an edited file is read again."""
     try:
         content = path.read_bytes()
     except OSError as error:

@@ -1,34 +1,84 @@
 """What a model provider must offer, and the one place where a home's provider is chosen."""
 
-from reflection_assets.config.providers import AUTO, DEFAULT_PROVIDER, PROVIDERS, RULES, Vendor
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Protocol, runtime_checkable
+
+from reflection_assets.config.providers import DEFAULT_PROVIDER, PROVIDERS, RULES, Vendor
+from reflection_assets.errors import InputError, ModelError
 from reflection_assets.home import Home
+from reflection_assets.llm.messages import Reply, Request
 
 
-def provider_name(home: Home) -> str:
-    """The provider that the home uses, or would use if a model were available."""
-    chosen = home.settings.llm.provider
-    return DEFAULT_PROVIDER if chosen in (AUTO, RULES) else chosen
+class Provider(Protocol):
+    """A connection to a model, made as `Class(settings.llm, key)`. Import its SDK only then: that is slow."""
+
+    def send(self, request: Request) -> Reply:
+        """One try, or `CallFailed`. Threads call it at once. The budget, pace and retries are not its job."""
+
+    def close(self) -> None: ...
 
 
-def vendor_of(home: Home) -> Vendor:
-    """The home's row in the table of providers."""
-    return PROVIDERS[provider_name(home)]
+@dataclass(frozen=True)
+class BatchResult:
+    """What became of one request of a batch. With neither field, it expired or met a passing error."""
+
+    reply: Reply | None = None
+    rejection: str | None = None  # why the service will never answer it
+
+
+BatchResults = dict[str, BatchResult]  # by the id of the call
+
+
+class UnknownBatch(ModelError):
+    """The service has no batch of that id. The message ends in a remedy, to which a second one is added."""
+
+
+@runtime_checkable
+class BatchProvider(Protocol):
+    """What a provider adds if it can answer many requests later, at a discount."""
+
+    def create_batch(self, requests: Mapping[str, Request]) -> str:
+        """Sends the requests, each under the id of its call, and returns the batch's id. It never retries."""
+
+    def batch_results(self, batch_id: str, calls: Sequence[str]) -> BatchResults | None:
+        """A result for each call, or None while it is under way. May raise `UnknownBatch`."""
+
+    def find_batch(self, calls: Sequence[str], sent_at: float) -> BatchResults | None:
+        """As `batch_results`, for a batch whose id was lost. Empty if it was never created."""
+
+
+def connect(home: Home) -> closing[Provider]:
+    """The home's provider, for a `with` block."""
+    key = _vendor(home).key()
+    if lacks_key(home):
+        raise InputError(f"This needs {model_label(home)}, and {key_variable(home)} is not set.")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{key_variable(home)} holds characters that no key has. Copy it again.")
+    provider_class = resolve_name(_vendor(home).provider_class)
+    return closing(provider_class(home.settings.llm, key))
+
+
+def offers_batches(home: Home) -> bool:
+    """Whether the home's provider is a `BatchProvider`, without connecting to it."""
+    return issubclass(resolve_name(_vendor(home).provider_class), BatchProvider)
 
 
 def model_label(home: Home) -> str:
     """What messages call the home's model."""
-    return vendor_of(home).label
+    return _vendor(home).label
 
 
 def key_variable(home: Home) -> str:
     """The environment variable that holds the key of the home's provider."""
-    return vendor_of(home).key_variable
+    return _vendor(home).key_variable
 
 
 def lacks_key(home: Home) -> bool:
     """The provider needs a key, and none is set."""
-    vendor = vendor_of(home)
-    return vendor.needs_key and not vendor.key()
+    return _vendor(home).needs_key and not _vendor(home).key()
 
 
 def model_available(home: Home) -> bool:
@@ -41,3 +91,8 @@ def why_no_model(home: Home) -> str:
     if home.settings.llm.provider == RULES:
         return f"llm.provider is {RULES}"
     return f"{key_variable(home)} is not set"
+
+
+def _vendor(home: Home) -> Vendor:
+    """The provider that the home uses, or would use if a model were available."""
+    return PROVIDERS.get(home.settings.llm.provider, PROVIDERS[DEFAULT_PROVIDER])

@@ -2,6 +2,8 @@
 
 from reflection_assets.outcomes.contexts.step import MarketContext
 
+_SIGNS = {-1: "negative", 0: "zero", 1: "positive"}
+
 
 def describe_market(market: MarketContext) -> str:
     """Only what was measured: a figure that is missing has no line."""
@@ -13,7 +15,7 @@ def describe_market(market: MarketContext) -> str:
     if market.trend is not None:
         lines.append(f"Trend: {'over' if market.trend > 0 else 'under'} the 50-session average")
     if market.macd_sign is not None:
-        lines.append(f"MACD(12, 26): {('negative', 'zero', 'positive')[int(market.macd_sign) + 1]}")
+        lines.append(f"MACD(12, 26): {_SIGNS[int(market.macd_sign)]}")
     ratios = {
         "Place in the Bollinger band (0 is the lower edge, 1 the upper)": market.bollinger,
         "20-session volatility over 120-session volatility": market.relative_volatility,

@@ -8,7 +8,7 @@ from reflection_assets.errors import InputError
 
 _WORD = re.compile(r"[$^]?[A-Za-z0-9](?:[A-Za-z0-9&.:=/_-]*[A-Za-z0-9])?")
 _US_SYMBOL = re.compile(r"[A-Z]{1,5}(?:-[A-Z])?")
-_OTHER_SYMBOL = re.compile(r"\^.+|.+=[XF]|[A-Z0-9]+-USDT?")
+_OTHER_SYMBOL = re.compile(r"\^.+|.+=[XF]|[A-Z0-9]+-USDT?")  # an index, a currency, a future, a coin
 # Capitals that are usually words. Some are tickers too, and then need a `$`.
 _JARGON = re.compile(
     r"A|I|AI|AND|OR|VS|THE|FOR|TO|IN|ON|IS|IT|MY|OF|OK|NOW|TOP|BEST|BUY|SELL|HOLD|LONG|SHORT|PICKS?|STOCK|WHAT"
@@ -32,6 +32,7 @@ def tickers_in(query: str) -> list[str]:
 
 
 def _ticker(word: str) -> str | None:
+    """None unless it has the shape of a symbol, or a `$` vouches for it and it is no amount."""
     try:
         ticker = normalize_ticker(word)
     except InputError:

@@ -1,1 +1,1 @@
-"""Reflections by Claude or by rule, and the past-context block."""
+"""Reflections by a model or by rule, and the past-context block."""

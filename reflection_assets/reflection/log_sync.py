@@ -1,13 +1,10 @@
-"""Phase B in the markdown: writes outcomes into the log, and rotates old entries out."""
+"""Writes outcomes into the markdown log, and rotates old entries out."""
+
+from itertools import compress
+from types import NoneType
 
 from reflection_assets.decisions.log.file import LogFile
-from reflection_assets.decisions.log.format import (
-    LogEntry,
-    Outcome,
-    ParsedLog,
-    splice,
-    with_outcome,
-)
+from reflection_assets.decisions.log.format import LogEntry, Outcome, ParsedLog, splice, with_outcome
 from reflection_assets.decisions.log.own_outcomes import OwnOutcomes, outcome_digest
 from reflection_assets.decisions.log.rows import outcome_of, rows_of
 from reflection_assets.decisions.lookup import by_id, rows_of_decisions
@@ -16,68 +13,64 @@ from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import fingerprint
+from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.tables import WHOLE
 
-_STATE = "decision_log"
 _OUTCOME = ["decision_id", "rating", "raw_return", "alpha", "holding_days", "text"]
 
 
 def sync_log(home: Home) -> bool:
     """True if the log changed."""
-    warehouse = home.warehouse
-    with warehouse.lock(_STATE):
-        tables = [warehouse.table(spec).signatures() for spec in (DECISION_ENTRIES, REFLECTIONS)]
+    with updating(home.warehouse, REFLECTIONS, NoneType, name="decision_log") as freshness:
+        tables = [home.warehouse.table(spec).signatures() for spec in (DECISION_ENTRIES, REFLECTIONS)]
         inputs = fingerprint(signature(home.log_path), tables, home.settings.decision_log, bool(home.as_of))
-        if warehouse.load_state(_STATE).get("inputs") == inputs:
+        if freshness.is_fresh(WHOLE, inputs):
             return False
-        changed = LogFile(home.log_path).rewrite(lambda log: _synced(home, log))
-        warehouse.save_state(_STATE, {"inputs": inputs})
-        return changed
+        freshness.record(WHOLE, inputs, None)
+        return LogFile(home.log_path).rewrite(lambda log: _synced(home, log))
 
 
 def _synced(home: Home, log: ParsedLog) -> str:
-    ids = [entry.decision_id for entry in log.entries]
+    """The log's new text."""
     rows = rows_of(log.entries)
     stored = align(rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), rows), rows["decision_id"])
-    is_stored = same_content(stored, rows)
     reflections = by_id(rows_of_decisions(home.warehouse.table(REFLECTIONS), rows, _OUTCOME))
     own = OwnOutcomes(home).refresh()
-    changes: list[tuple[LogEntry, Outcome | None]] = []
-    orphans, resolved = [], []
-    for entry, key, same in zip(log.entries, ids, is_stored, strict=True):
-        if not same:
-            continue  # kept aside, and left as it was typed
-        row = reflections.get(key)
-        if row is None or row["rating"] != entry.rating:
-            if own.include(key, entry.outcome):
+    changes: list[tuple[LogEntry, Outcome]] = []
+    orphans = []  # they hold an outcome of ours, for which there is no reflection any more
+    resolved = []
+    # An entry that differs from the stored decision was kept aside, and is left as it was typed.
+    for entry in compress(log.entries, same_content(stored, rows)):
+        decision_id = entry.decision_id
+        reflection = reflections.get(decision_id)
+        if reflection is None or reflection["rating"] != entry.rating:
+            if own.include(decision_id, entry.outcome):
                 orphans.append(entry)
             continue
-        outcome = outcome_of(row)
-        if entry.outcome is None or outcome_digest(key, entry.outcome) != outcome_digest(key, outcome):
-            if entry.outcome and not own.include(key, entry.outcome):
-                continue  # someone else's, and not in the table yet
+        outcome = outcome_of(reflection)
+        in_log = entry.outcome and outcome_digest(decision_id, entry.outcome)
+        if in_log and in_log == outcome_digest(decision_id, outcome):
+            resolved.append(entry)
+        elif entry.outcome is None or own.include(decision_id, entry.outcome):  # someone else's is kept
             changes.append((entry, outcome))
-        resolved.append(entry)
-    changes += [(entry, None) for entry in _withdrawn(home, orphans)]
-    own.claim((entry.decision_id, outcome) for entry, outcome in changes if outcome)
+            resolved.append(entry)
+    own.claim((entry.decision_id, outcome) for entry, outcome in changes)
 
     edits = {entry.place: (entry, with_outcome(log.content, entry, outcome)) for entry, outcome in changes}
+    for entry in _withdrawn(home, orphans):
+        edits[entry.place] = (entry, with_outcome(log.content, entry, None))
     if limit := home.settings.decision_log.max_entries:
-        oldest = sorted(resolved, key=lambda entry: entry.decision_id)[:-limit]
-        edits |= {entry.place: (entry, "") for entry in oldest}
+        for entry in sorted(resolved, key=lambda entry: entry.key)[:-limit]:
+            edits[entry.place] = (entry, "")
     return splice(log.content, list(edits.values()))
 
 
 def _withdrawn(home: Home, orphans: list[LogEntry]) -> list[LogEntry]:
     """Entries whose tag no longer holds. A run as of an earlier date makes no tag wrong."""
     returns = home.warehouse.table(REALIZED_RETURNS)
-    rows = by_id(rows_of_decisions(returns, rows_of(orphans), ["decision_id", "reason"]))
-    return [
-        entry
-        for entry in orphans
-        if entry.decision_id in rows
-        and not (home.as_of and rows[entry.decision_id]["reason"] == Reason.WINDOW_OPEN)
-    ]
+    rows = rows_of_decisions(returns, rows_of(orphans), ["decision_id", "reason"]).to_pylist()
+    wrong = {row["decision_id"] for row in rows if not (home.as_of and row["reason"] == Reason.WINDOW_OPEN)}
+    return [entry for entry in orphans if entry.decision_id in wrong]

@@ -2,19 +2,40 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
+import numpy as np
+import pyarrow as pa
+
+from reflection_assets.config.providers import RULES
 from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.home import Home, Scope
-from reflection_assets.reflection.by_rule import RULES_VERSION
-from reflection_assets.reflection.model.replies import current_asker, reply_journal
-from reflection_assets.reflection.plan import build_rows, plan_part, rewound_journal, writer_of
+from reflection_assets.reflection.by_rule import RULES_VERSION, rule_texts
+from reflection_assets.reflection.imported import imported_known_at
+from reflection_assets.reflection.model.replies import Asker, current_asker, reply_journal
+from reflection_assets.reflection.plan import Plan, Stage, plan_part, rewound_journal, writer_of
+from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import fingerprint
-from reflection_assets.storage.incremental import Freshness, state_name
-from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.freshness import Freshness, fingerprint, updating
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
 from reflection_assets.storage.threads import in_threads
+
+_FROM_CALL = [*(column.name for column in DECISION_HEAD), "raw_return", "alpha", "holding_days", "known_at"]
+_FROM_REPLY = [name for name in REFLECTIONS.schema.names if name not in _FROM_CALL]
+
+
+@dataclass(frozen=True)
+class PartFacts:
+    """A part's decisions, counted at its last refresh."""
+
+    rows: int
+    left_out: int  # by a narrowed run
+    waiting: int  # for the model, those given up included
+    given_up: int
+    upgradable: int
+    asker: Asker | None  # whose replies failed, if any did
 
 
 def refresh_parts(home: Home, scope: Scope, buckets: Sequence[int]) -> Counter[str]:
@@ -24,62 +45,98 @@ def refresh_parts(home: Home, scope: Scope, buckets: Sequence[int]) -> Counter[s
     return sum(counts, Counter())
 
 
-def notes_by_part(home: Home, buckets: Sequence[int]) -> dict[str, dict]:
-    """Each part's counts at its last refresh: rows, waiting, given_up, upgradable and left_out."""
-    return {
-        part: notes
-        for bucket in buckets
-        for part, notes in Freshness(home.warehouse, REFLECTIONS, bucket).parts.items()
-    }
+def facts_in(home: Home, buckets: Sequence[int]) -> dict[str, PartFacts]:
+    """By part, without reading the table."""
+    stamps = [Freshness(home.warehouse, REFLECTIONS, PartFacts, bucket) for bucket in buckets]
+    return {part: facts for bucket in stamps for part, facts in bucket.facts.items()}
 
 
 def _refresh_bucket(home: Home, scope: Scope, bucket: int) -> Counter[str]:
-    warehouse, counts = home.warehouse, Counter[str]()
-    table = warehouse.table(REFLECTIONS)
-    with warehouse.lock(state_name(REFLECTIONS, bucket)):
-        freshness = Freshness(warehouse, REFLECTIONS, bucket)
-        parts = warehouse.table(DECISION_ENTRIES).parts(bucket)
-        for gone in {*table.parts(bucket), *freshness.parts} - set(parts):
+    table = home.warehouse.table(REFLECTIONS)
+    counts = Counter[str]()
+    with updating(home.warehouse, REFLECTIONS, PartFacts, bucket) as freshness:
+        parts = home.warehouse.table(DECISION_ENTRIES).parts(bucket)
+        for gone in {*table.parts(bucket), *freshness.facts} - set(parts):
             table.write_part(gone, REFLECTIONS.schema.empty_table())
-            freshness.parts.pop(gone, None)
+            freshness.forget(gone)
         for part in parts:
             inputs = _inputs(home, part)
-            narrowed = fingerprint(inputs, scope)
-            if freshness.is_fresh(part, inputs, 0) or freshness.is_fresh(part, narrowed, 0):
-                continue
-            plan = plan_part(home, part)
-            allowed = in_scope(plan.rows, scope) | plan.had_row
-            answered = plan.flags(list(plan.replies))
-            ready = plan.imported | plan.by_rules | answered
-            rows = build_rows(plan, allowed, home.settings.returns.entry)
-            if home.as_of and (rewound := plan.rows["decision_id"].filter(plan.had_rules_row & ~ready)):
-                rewound_journal(home, part).append([{"decision_ids": rewound.to_pylist()}])
-            table.write_part(part, rows)
-            left_out = int((ready & ~allowed).sum())
-            freshness.record(
-                part,
-                narrowed if left_out else inputs,
-                rows=rows.num_rows,
-                left_out=left_out,
-                waiting=int(plan.waiting.sum()),
-                given_up=int((plan.waiting & plan.given_up).sum()),
-                upgradable=int(plan.upgradable.sum()),
-                asker=list(current_asker(home)) if plan.failures else None,
-            )
-            new = allowed & ~plan.had_row
-            counts["written"] += int((ready & new).sum() + (answered & plan.had_rules_row).sum())
-            counts["by_rules"] += int((plan.by_rules & new).sum())
-        freshness.save()
+            narrowed = fingerprint(inputs, scope)  # a part with rows left out is fresh for this scope alone
+            if not (freshness.is_fresh(part, inputs) or freshness.is_fresh(part, narrowed)):
+                facts = _write_part(home, scope, part, counts)
+                freshness.record(part, narrowed if facts.left_out else inputs, facts)
     return counts
 
 
 def _inputs(home: Home, part: str) -> str:
     specs = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
+    tables = [home.warehouse.table(spec).signature(part) for spec in specs]
     replies = signature(reply_journal(home, part).path)
-    return fingerprint(
-        [home.warehouse.table(spec).signature(part) for spec in specs],
-        replies and (replies, current_asker(home)),
-        writer_of(home),
-        home.settings.returns.entry,
-        RULES_VERSION,
+    asker = current_asker(home) if replies else None
+    return fingerprint(tables, replies, asker, writer_of(home), home.settings.returns.entry, RULES_VERSION)
+
+
+def _write_part(home: Home, scope: Scope, part: str, counts: Counter[str]) -> PartFacts:
+    """Adds what is new to `counts`."""
+    plan = plan_part(home, part)
+    ready = plan.at(Stage.READY)
+    new = ready & ~plan.had_row & in_scope(plan.calls, scope)
+    kept = ready & plan.had_row
+    rows = _reflections(plan, new | kept, home.settings.returns.entry)
+    rewound = plan.calls["decision_id"].filter(plan.had_rules_row & ~ready)
+    if home.as_of and len(rewound):
+        rewound_journal(home, part).append([{"decision_ids": rewound.to_pylist()}])
+    home.warehouse.table(REFLECTIONS).write_part(part, rows)
+
+    upgraded = plan.had_rules_row & plan.at(Stage.ANSWERED)
+    counts["written"] += int((new | upgraded).sum())
+    counts["by_rules"] += int((new & plan.at(Stage.RULE_BASED)).sum())
+    return PartFacts(
+        rows=len(rows),
+        left_out=int(ready.sum()) - len(rows),
+        waiting=int(plan.at(Stage.WAITING | Stage.GIVEN_UP).sum()),
+        given_up=int(plan.at(Stage.GIVEN_UP).sum()),
+        upgradable=int(plan.at(Stage.UPGRADABLE).sum()),
+        asker=current_asker(home) if plan.failures else None,
     )
+
+
+def _reflections(plan: Plan, wanted: np.ndarray, entry_rule: str) -> pa.Table:
+    """The rows of the `wanted` calls, in the order of the decisions."""
+    without_theses = plan.calls.select([name for name in plan.calls.column_names if name != "text"])
+    writers = {
+        Stage.RULE_BASED: _by_rules,
+        Stage.ANSWERED: lambda calls: _from_replies(calls, plan),
+        Stage.IMPORTED: lambda calls: _as_imported(calls, entry_rule),
+    }
+    pieces = []
+    positions = []
+    for stage, columns_for in writers.items():
+        chosen = np.flatnonzero(wanted & plan.at(stage))
+        if len(chosen):
+            calls = without_theses.take(chosen)
+            pieces.append(REFLECTIONS.build({name: calls[name] for name in _FROM_CALL} | columns_for(calls)))
+            positions.append(chosen)
+    if len(pieces) > 1:
+        return pa.concat_tables(pieces).take(np.argsort(np.concatenate(positions)))
+    return pieces[0] if pieces else REFLECTIONS.schema.empty_table()
+
+
+def _by_rules(calls: pa.Table) -> dict[str, object]:
+    return {"text": rule_texts(calls), "author": pa.repeat(RULES, len(calls))}
+
+
+def _from_replies(calls: pa.Table, plan: Plan) -> dict[str, object]:
+    replies = [plan.replies[decision_id] for decision_id in calls["decision_id"].to_pylist()]
+    return {name: [reply.get(name) for reply in replies] for name in _FROM_REPLY}
+
+
+def _as_imported(calls: pa.Table, entry_rule: str) -> dict[str, object]:
+    return {
+        "text": calls["logged_reflection"].fill_null(""),
+        "author": pa.repeat(IMPORTED, len(calls)),
+        "raw_return": calls["logged_return"],
+        "alpha": calls["logged_alpha"],
+        "holding_days": calls["logged_days"],
+        "known_at": instants(imported_known_at(calls, entry_rule)),
+    }

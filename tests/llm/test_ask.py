@@ -7,8 +7,9 @@ import pytest
 
 from reflection_assets.errors import InputError, ModelError
 from reflection_assets.llm.anthropic import client
-from reflection_assets.llm.ask import BudgetSpent, ask, model_available, saved_answer
-from reflection_assets.llm.budget import spent_today
+from reflection_assets.llm.ask import ask, saved_answer
+from reflection_assets.llm.budget import BudgetSpent, spent_today
+from reflection_assets.llm.provider import model_available
 from tests.support.fake_anthropic import HTML_PAGE, error, message
 from tests.support.homes import ROOT, make_home
 

@@ -8,9 +8,9 @@ import time
 import pytest
 
 from reflection_assets.errors import ModelError
-from reflection_assets.llm.anthropic import batches
-from reflection_assets.llm.ask import BudgetSpent, ask
-from reflection_assets.llm.budget import spent_today
+from reflection_assets.llm import batches
+from reflection_assets.llm.ask import ask
+from reflection_assets.llm.budget import BudgetSpent, spent_today
 from reflection_assets.reflection.step import update_reflections, waiting_reflections
 from tests.reflection.outcomes import pick, picks, reflections, store, why_due
 from tests.support.fake_anthropic import CANCELED, EXPIRED, HANG_UP, HTML_PAGE, error, message, prompt_of

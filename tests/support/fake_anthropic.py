@@ -212,7 +212,7 @@ def serving(monkeypatch):
     with FakeAnthropic() as fake:
         for name, value in fake.env.items():
             monkeypatch.setenv(name, value)
-        monkeypatch.setattr("reflection_assets.llm.anthropic.client.FIRST_PAUSE_SECONDS", 0)
+        monkeypatch.setattr("reflection_assets.llm.retries.FIRST_PAUSE_SECONDS", 0)
         yield fake
 
 

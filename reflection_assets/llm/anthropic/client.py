@@ -1,143 +1,121 @@
-"""The Anthropic client, with our own retries. The SDK takes seconds to import, so it loads on first use."""
+"""The provider for Claude: direct calls and Message Batches."""
 
-import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 from reflection_assets.config.settings import ModelSettings
-from reflection_assets.errors import InputError, ModelError
-from reflection_assets.llm.messages import Reply, Request, Tariff, read_message
-from reflection_assets.llm.pace import Pace
+from reflection_assets.llm.anthropic.failures import api_errors, is_out_of_credit, not_an_answer
+from reflection_assets.llm.messages import CallFailed, Reply, Request
+from reflection_assets.llm.provider import BatchResult, BatchResults, UnknownBatch
 
-KEY_VARIABLE = "ANTHROPIC_API_KEY"
-FIRST_PAUSE_SECONDS = 0.5
-_LONGEST_PAUSE_SECONDS = 60
 _TIMEOUT_SECONDS = 300
-_TRIES = 3
-_TRIES_WHEN_BUSY = 6
-_ADVICE = {
-    401: f"Check {KEY_VARIABLE}.",
-    402: "Check the account's billing.",
-    403: f"The key in {KEY_VARIABLE} may not do this.",
-    404: "Check llm.model.",
-}
-
-
-class CallFailed(ModelError):
-    """`fatal` if other requests would fail too. `status` is None if no answer came."""
-
-    def __init__(
-        self,
-        message: str,
-        *,
-        status: int | None = None,
-        fatal: bool = False,
-        timed_out: bool = False,
-        retry_after: float | None = None,
-    ) -> None:
-        super().__init__(message)
-        self.status, self.fatal, self.timed_out, self.retry_after = status, fatal, timed_out, retry_after
-
-    @property
-    def busy(self) -> bool:
-        return self.status in (429, 529)
-
-    @property
-    def refused(self) -> bool:
-        """The service certainly did not act on the request."""
-        return self.busy or (self.status is not None and 400 <= self.status < 500 and self.status != 408)
-
-
-def api_key() -> str:
-    return os.environ.get(KEY_VARIABLE, "").strip()
-
-
-def not_an_answer() -> CallFailed:
-    return CallFailed("What came back is not an answer of the Anthropic API. Is a proxy in the way?")
+_LISTING_SECONDS = 15 * 60  # a batch may be listed only this long after its request left
+_CLOCK_SKEW_SECONDS = 3600
+_REQUEST_STATES = ("processing", "succeeded", "errored", "canceled", "expired")
 
 
 class Claude:
-    def __init__(self, settings: ModelSettings) -> None:
-        key = api_key()
-        if not key:
-            raise InputError(f"This needs Claude, and {KEY_VARIABLE} is not set.")
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(f"{KEY_VARIABLE} holds characters that no key has. Copy it again.")
+    """A `Provider` and a `BatchProvider`, whose methods say what these do."""
+
+    def __init__(self, settings: ModelSettings, key: str) -> None:
         import anthropic
 
         # The SDK's own retries would wait out any retry-after, and could create a batch twice.
-        self.sdk: Any = anthropic.Anthropic(api_key=key, max_retries=0, timeout=_TIMEOUT_SECONDS)
-        self.settings = settings
-        self.tariff = Tariff.of(settings)
-        self.pace = Pace(settings.max_concurrency)
+        self._sdk: Any = anthropic.Anthropic(api_key=key, max_retries=0, timeout=_TIMEOUT_SECONDS)
+        self._model = settings.model
 
-    def __enter__(self) -> "Claude":
-        return self
+    def close(self) -> None:
+        self._sdk.close()
 
-    def __exit__(self, *error: object) -> None:
-        self.sdk.close()
-
+    @api_errors()
     def send(self, request: Request) -> Reply:
-        tries = 0
-        while True:
-            tries += 1
-            try:
-                return self._send_once(request)
-            except CallFailed as failure:
-                self._pause_or_raise(failure, tries)
-
-    def _send_once(self, request: Request) -> Reply:
-        with self.pace.turn(), api_errors():
-            reply = read_message(self.sdk.messages.create(**request.params(self.settings.model)), self.tariff)
+        reply = _read_message(self._sdk.messages.create(**self._params(request)))
         if reply is None:
             raise not_an_answer()
-        self.pace.speed_up()
         return reply
 
-    def _pause_or_raise(self, failure: CallFailed, tries: int) -> None:
-        pause = FIRST_PAUSE_SECONDS * 2 ** (tries - 1) if failure.retry_after is None else failure.retry_after
-        if failure.fatal or failure.timed_out or (failure.refused and not failure.busy):
-            raise failure
-        if pause > _LONGEST_PAUSE_SECONDS:
-            message = f"{failure} It asks for a pause of {pause:,.0f} seconds. Run again later."
-            raise CallFailed(message, status=failure.status, fatal=True)
-        if tries >= (_TRIES_WHEN_BUSY if failure.busy else _TRIES):
-            failure.fatal = failure.busy
-            raise failure
-        if failure.busy:
-            self.pace.slow_down(pause)
-        else:
-            time.sleep(pause)
+    @api_errors()
+    def create_batch(self, requests: Mapping[str, Request]) -> str:
+        body = [{"custom_id": call, "params": self._params(request)} for call, request in requests.items()]
+        return _checked(self._sdk.messages.batches.create(requests=body)).id
+
+    def batch_results(self, batch_id: str, calls: Sequence[str]) -> BatchResults | None:
+        try:
+            with api_errors():
+                batch = _checked(self._sdk.messages.batches.retrieve(batch_id))
+                return self._download(batch_id, calls) if batch.processing_status == "ended" else None
+        except CallFailed as failure:
+            if failure.status != 404:
+                raise
+            remedy = "Use a key of the workspace that sent it"
+            raise UnknownBatch(f"The Anthropic API does not know the batch {batch_id}. {remedy}") from None
+
+    @api_errors()
+    def find_batch(self, calls: Sequence[str], sent_at: float) -> BatchResults | None:
+        """Creation has no idempotency key, so the account's batches are searched, newest first."""
+        may_yet_appear = time.time() < sent_at + _LISTING_SECONDS
+        listing = self._sdk.messages.batches.list(limit=100)
+        if not isinstance(getattr(listing, "data", None), list):
+            raise not_an_answer()
+        for batch in map(_checked, listing):
+            if batch.created_at.timestamp() < sent_at - _CLOCK_SKEW_SECONDS:
+                break
+            if sum(getattr(batch.request_counts, state) for state in _REQUEST_STATES) != len(calls):
+                continue
+            # Another home may have sent as many. Only the results tell whose it is.
+            if batch.processing_status != "ended":
+                may_yet_appear = True
+            elif results := self._download(batch.id, calls, may_be_foreign=True):
+                return results
+        return None if may_yet_appear else {}
+
+    def _download(self, batch_id: str, calls: Sequence[str], *, may_be_foreign: bool = False) -> BatchResults:
+        ours = set(calls)
+        results = {}
+        for line in self._sdk.messages.batches.results(batch_id):
+            call = getattr(line, "custom_id", "")
+            if call in ours:
+                results[call] = _read_result(line.result)
+            elif may_be_foreign and call:
+                return {}
+        if len(results) < len(calls):
+            raise CallFailed(f"The results of the batch {batch_id} arrived incomplete. Run again.")
+        return results
+
+    def _params(self, request: Request) -> dict[str, Any]:
+        messages = [{"role": "user", "content": request.prompt}]
+        params = {"model": self._model, "max_tokens": request.max_tokens, "messages": messages}
+        if request.schema:
+            params["output_config"] = {"format": {"type": "json_schema", "schema": request.schema}}
+        return params
 
 
-@contextmanager
-def api_errors() -> Iterator[None]:
-    """Turns the SDK's errors into `CallFailed`, unchained: their text and requests can hold the key."""
-    import anthropic
-    import httpx2
-
+def _read_message(message: Any) -> Reply | None:
+    """None if it is no message: the SDK hands on whatever came with status 200, a proxy's page too."""
     try:
-        yield
-    except anthropic.APIStatusError as error:
-        raise _explain(error) from None
-    except (anthropic.APITimeoutError, httpx2.TimeoutException):
-        raise CallFailed("The Anthropic API did not answer in time.", timed_out=True) from None
-    except (anthropic.APIConnectionError, httpx2.HTTPError):
-        raise CallFailed("The Anthropic API cannot be reached. Check the network.") from None
-    except (anthropic.AnthropicError, ValueError):
-        raise not_an_answer() from None
+        text = "".join(block.text for block in message.content if block.type == "text")
+        usage = message.usage
+        return Reply(
+            text.strip(), str(message.stop_reason), int(usage.input_tokens), int(usage.output_tokens)
+        )
+    except (AttributeError, TypeError, ValueError):
+        return None
 
 
-def _explain(error: Any) -> CallFailed:
-    status = error.status_code
-    said = " ".join(str(error.api_message or "no explanation").replace(api_key(), "[key]").split())[:300]
-    out_of_money = error.error_code == "enforced_spend_limit_reached" or "credit balance" in said.lower()
-    advice = _ADVICE.get(402 if out_of_money else status, "")
-    try:
-        retry_after = max(0.0, float(error.response.headers.get("retry-after", "")))
-    except ValueError:
-        retry_after = None
-    message = f"The Anthropic API answered {status}: {said.rstrip('.')}. {advice}".strip()
-    return CallFailed(message, status=status, fatal=bool(advice), retry_after=retry_after)
+def _read_result(result: Any) -> BatchResult:
+    if result.type == "succeeded":
+        return BatchResult(reply=_read_message(result.message))
+    error = getattr(getattr(result, "error", None), "error", None)
+    said = str(getattr(error, "message", ""))[:200]
+    if getattr(error, "type", "") == "invalid_request_error" and not is_out_of_credit(said):
+        return BatchResult(rejection=f"the API refused the request ({said})")
+    return BatchResult()
+
+
+def _checked(batch: Any) -> Any:
+    """Refuses what only came with status 200, and is no batch."""
+    if not getattr(batch, "id", None) or not isinstance(getattr(batch, "created_at", None), datetime):
+        raise not_an_answer()
+    return batch

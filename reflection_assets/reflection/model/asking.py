@@ -1,48 +1,53 @@
-"""Gets the reflections that Claude owes into the journals, by direct calls or by batch."""
+"""Gets the reflections that the model owes into the journals, by direct calls or by batch."""
 
 import logging
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
+from typing import cast
 
-from reflection_assets.home import Home, Scope
-from reflection_assets.llm.anthropic.batches import Batches, Result, batch_files
-from reflection_assets.llm.anthropic.client import Claude
-from reflection_assets.llm.budget import Budget
-from reflection_assets.llm.dispatch import Tally, send_all
+from reflection_assets.home import Home
+from reflection_assets.llm.batches import Batch, Batches, batch_files
+from reflection_assets.llm.dispatch import Dispatcher, Tally
 from reflection_assets.llm.messages import Reply, Request
-from reflection_assets.reflection.model.questions import owed_rows, request_for, second_try
-from reflection_assets.reflection.model.replies import failure_record, judge, reply_journal
+from reflection_assets.llm.provider import BatchProvider, BatchResults, connect, offers_batches
+from reflection_assets.reflection.model.questions import Row, request_for, second_try
+from reflection_assets.reflection.model.replies import failure_record, reply_journal, reply_record
 
 logger = logging.getLogger(__name__)
 
 
-def collect_batches(home: Home) -> Tally:
-    if not batch_files(home):
-        return Tally()
-    with Claude(home.settings.llm) as claude:
-        return Batches(home, claude, Budget(home)).collect(partial(_keep_results, home))
-
-
-def ask_for_reflections(home: Home, parts: Sequence[str], scope: Scope, upgrade: bool) -> Tally:
+def goes_by_batch(home: Home, calls: int) -> bool:
+    """Whether so many calls are sent as a batch."""
     threshold = home.settings.llm.batch_threshold
-    rows = owed_rows(home, parts, scope, upgrade)
-    first = list(islice(rows, threshold or 1))
+    return threshold is not None and calls >= threshold and offers_batches(home)
+
+
+def collect_batches(home: Home) -> Tally:
+    """Saves the replies of the batches that have ended."""
+    if not (batch_files(home) and offers_batches(home)):
+        return Tally()
+    with connect(home) as provider:
+        return Batches(home, cast(BatchProvider, provider)).collect(partial(_keep_results, home))
+
+
+def ask_about(home: Home, calls: Iterator[Row]) -> Tally:
+    """Connects only if there is a call to ask about, and reads no further than the budget goes."""
+    first = list(islice(calls, home.settings.llm.batch_threshold or 1))
     if not first:
         return Tally()
-    requests = (request_for(home, row) for row in chain(first, rows))
-    with Claude(home.settings.llm) as claude:
-        if threshold and len(first) >= threshold:
-            return Batches(home, claude, Budget(home)).send(requests)
-        return send_all(
-            claude, Budget(home), requests, partial(_keep_reply, home), partial(_keep_refusal, home)
-        )
+    requests = (request_for(home, call) for call in chain(first, calls))
+    with connect(home) as provider:
+        if goes_by_batch(home, len(first)):
+            return Batches(home, cast(BatchProvider, provider)).send(requests)
+        dispatcher = Dispatcher(home, provider, partial(_keep_reply, home), partial(_keep_rejection, home))
+        return dispatcher.send_all(requests)
 
 
 def _keep_reply(home: Home, request: Request, reply: Reply) -> Request | None:
-    record = judge(uuid.uuid4().hex[:16], request.subject, reply)
+    record = reply_record(uuid.uuid4().hex[:16], request.subject, reply)
     reply_journal(home, request.subject["part"]).append([record])
     if "failure" not in record:
         return None
@@ -52,21 +57,21 @@ def _keep_reply(home: Home, request: Request, reply: Reply) -> Request | None:
     return again
 
 
-def _keep_refusal(home: Home, request: Request, cause: str) -> None:
+def _keep_rejection(home: Home, request: Request, cause: str) -> None:
     """It counts as a try, so that one entry cannot fail every run for good."""
     record = failure_record(uuid.uuid4().hex[:16], request.subject, cause)
     reply_journal(home, request.subject["part"]).append([record])
 
 
-def _keep_results(home: Home, results: Sequence[Result]) -> None:
+def _keep_results(home: Home, batch: Batch, results: BatchResults) -> None:
     """What expired or met a passing error leaves no record, and so is asked again."""
+    subjects = batch.subjects_by_call()
     by_part = defaultdict(list)
-    for result in results:
+    for call_id, result in results.items():
+        subject = subjects[call_id]
         if result.reply:
-            by_part[result.subject["part"]].append(judge(result.call, result.subject, result.reply))
-        elif result.invalid:
-            by_part[result.subject["part"]].append(
-                failure_record(result.call, result.subject, result.invalid)
-            )
+            by_part[subject["part"]].append(reply_record(call_id, subject, batch.tariff.priced(result.reply)))
+        elif result.rejection:
+            by_part[subject["part"]].append(failure_record(call_id, subject, result.rejection))
     for part, records in by_part.items():
         reply_journal(home, part).append(records)

@@ -1,72 +1,78 @@
-"""The requests for reflections that Claude still owes, newest decision first."""
+"""The requests for reflections that the model still owes, newest decision first."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.domain.setups import SETUPS, setup_code
+from reflection_assets.domain.terms import Regime
 from reflection_assets.domain.wording import percent, shorten
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, Scope
-from reflection_assets.llm.anthropic.batches import open_batches
-from reflection_assets.llm.ask import MORE_ROOM
-from reflection_assets.llm.messages import Request
+from reflection_assets.llm.batches import subjects_in_open_batches
+from reflection_assets.llm.messages import MORE_ROOM, Request
 from reflection_assets.llm.prompts import as_data, render_prompt
 from reflection_assets.reflection.by_rule import HITS
-from reflection_assets.reflection.model.replies import PROMPT, TRIES, current_asker, reply_key
+from reflection_assets.reflection.model.replies import PROMPT, TRIES, Subject, current_asker, reply_key
 from reflection_assets.reflection.model.validation import CUT_OFF, REPLY_SCHEMA
-from reflection_assets.reflection.plan import plan_part
-from reflection_assets.storage.arrays import codes_in
+from reflection_assets.reflection.plan import Stage, among, plan_part
 from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.storage.tables import year_of
 
-Row = Mapping[str, Any]
+Row = Mapping[str, Any]  # of `owed_in`
 _MAX_TOKENS = 700
 _ROWS_AT_A_TIME = 256
 
 
 def in_open_batches(home: Home) -> list[str]:
-    return [subject["decision_id"] for batch in open_batches(home) for subject in batch.subjects]
+    """The ids of the decisions that a batch is asking about."""
+    return [subject["decision_id"] for subject in subjects_in_open_batches(home)]
 
 
-def owed_in(home: Home, part: str, scope: Scope, upgrade: bool, under_way: Sequence[str]) -> pa.Table:
-    """The part's rows to ask about, with `part` and the causes of earlier `failures`."""
+def owed_in(home: Home, part: str, scope: Scope, upgrade: bool, under_way: list[str]) -> pa.Table:
+    """The part's calls to ask about, with `part` and the causes of earlier `failures`."""
     plan = plan_part(home, part)
-    chosen = np.flatnonzero(plan.to_ask(scope, upgrade) & (codes_in(plan.rows["decision_id"], under_way) < 0))
-    failures = pa.array([plan.failures.get(at) for at in chosen.tolist()], pa.list_(TEXT))
-    rows = plan.rows.take(chosen)
-    return rows.append_column("part", pa.repeat(part, len(chosen))).append_column("failures", failures)
+    stages = Stage.WAITING | Stage.GIVEN_UP | Stage.UPGRADABLE if upgrade else Stage.WAITING
+    calls = plan.calls.filter(plan.at(stages) & in_scope(plan.calls, scope) & ~among(plan.calls, under_way))
+    failures = [plan.failures.get(decision_id, []) for decision_id in calls["decision_id"].to_pylist()]
+    calls = calls.append_column("failures", pa.array(failures, pa.list_(TEXT)))
+    return calls.append_column("part", pa.repeat(part, len(calls)))
 
 
 def owed_rows(home: Home, parts: Iterable[str], scope: Scope, upgrade: bool) -> Iterator[Row]:
     """Lazy, a year at a time: the budget usually ends long before a backfill does."""
     under_way = in_open_batches(home)
     for _, of_year in groupby(sorted(parts, key=year_of, reverse=True), year_of):
-        rows = pa.concat_tables([owed_in(home, part, scope, upgrade, under_way) for part in of_year])
-        rows = rows.sort_by([("date", "descending"), ("decision_id", "ascending")])
-        for start in range(0, rows.num_rows, _ROWS_AT_A_TIME):
-            yield from rows.slice(start, _ROWS_AT_A_TIME).to_pylist()
+        calls = pa.concat_tables([owed_in(home, part, scope, upgrade, under_way) for part in of_year])
+        newest_first = calls.sort_by([("date", "descending"), ("decision_id", "ascending")])
+        for some in newest_first.to_batches(_ROWS_AT_A_TIME):
+            yield from some.to_pylist()
 
 
-def request_for(home: Home, row: Row) -> Request:
-    model, version = current_asker(home)
-    failures = row["failures"] or []
-    subject = {
-        **{name: row[name] for name in ("part", "decision_id", "ticker", "alpha")},
-        "reply_key": reply_key(row),
-        "author": model,
-        "prompt_hash": version,
-        "tries_left": TRIES - len(failures) % TRIES,
-    }
-    request = Request(_prompt(home, row), _MAX_TOKENS, REPLY_SCHEMA, subject)
+def request_for(home: Home, call: Row) -> Request:
+    """After a failure, it tells the model the cause."""
+    asker = current_asker(home)
+    failures = call["failures"]
+    subject = Subject(
+        part=call["part"],
+        decision_id=call["decision_id"],
+        ticker=call["ticker"],
+        alpha=call["alpha"],
+        reply_key=reply_key(call),
+        author=asker.model,
+        prompt_hash=asker.prompt_hash,
+        tries_left=TRIES - len(failures) % TRIES,  # an upgrade starts a new round of tries
+    )
+    request = Request(_prompt(home, call), _MAX_TOKENS, REPLY_SCHEMA, subject)
     return _corrected(request, failures[-1]) if failures else request
 
 
 def second_try(request: Request, cause: str) -> Request | None:
+    """None if that was the last try."""
     tries_left = request.subject["tries_left"] - 1
     if not tries_left:
         return None
@@ -79,25 +85,25 @@ def _corrected(request: Request, cause: str) -> Request:
     return replace(request, prompt=f"{request.prompt}\n\nAn earlier reply was refused: {cause}.")
 
 
-def _prompt(home: Home, row: Row) -> str:
-    setup = SETUPS[setup_code(row["rsi"], row["trend"])]
-    thesis = shorten(row["text"].strip(), home.settings.llm.max_thesis_chars)
+def _prompt(home: Home, call: Row) -> str:
+    setup = SETUPS[setup_code(call["rsi"], call["trend"])]
+    thesis = shorten(call["text"].strip(), home.settings.llm.max_thesis_chars)
     prompt = render_prompt(
         home,
         PROMPT,
-        ticker=row["ticker"],
-        date=row["date"].isoformat(),
-        rating=row["rating"],
-        raw_return=percent(row["raw_return"]),
-        alpha=percent(row["alpha"]),
-        benchmark=row["benchmark"],
-        holding_days=row["holding_days"],
-        won=row["won"],
-        setup=setup.describe(row["regime"] or "unknown"),
-        first_hit=HITS.get(row["first_hit"], ""),
+        ticker=call["ticker"],
+        date=call["date"].isoformat(),
+        rating=call["rating"],
+        raw_return=percent(call["raw_return"]),
+        alpha=percent(call["alpha"]),
+        benchmark=call["benchmark"],
+        holding_days=call["holding_days"],
+        won=call["won"],
+        setup=setup.describe(call["regime"] or Regime.UNKNOWN),
+        first_hit=HITS.get(call["first_hit"], ""),
         thesis=as_data(thesis) if thesis else "",
         language="Chinese" if home.settings.review_agent.language == "zh" else "English",
     )
-    if percent(row["alpha"]) not in prompt:
+    if percent(call["alpha"]) not in prompt:
         raise InputError(f"prompts/{PROMPT}.md must show {{{{ alpha }}}}: a reply that omits it is refused.")
     return prompt

@@ -5,16 +5,17 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from reflection_assets.domain.setups import BASES
+from reflection_assets.domain.terms import Basis
 from reflection_assets.domain.wording import count, percent
-from reflection_assets.llm.messages import Reply, storable
+from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, Reply, storable
 
+_BASES = [basis.value for basis in Basis]
 REPLY_SCHEMA = {
     "type": "object",
     "properties": {
         "reflection": {"type": "string", "description": "Two to four sentences that cite the alpha."},
         "lesson": {"type": "string", "description": "One concrete sentence that names no ticker."},
-        "source_type": {"type": "string", "enum": list(BASES)},
+        "source_type": {"type": "string", "enum": _BASES},
     },
     "required": ["reflection", "lesson", "source_type"],
     "additionalProperties": False,
@@ -33,9 +34,10 @@ _SENTENCE_END = re.compile(r"[。！？]+|[.!?]+[\"'”’)*]*(?=\s+[^\sa-z]|\s*
 
 _FIGURE = r"(?<![\d.])(?P<sign>[+-]?)(?P<size>\d+(?:\.\d+)?)\s*(?:%|percent|per cent|pp\b|个百分点)"
 _ALPHA = r"(?:alpha|超额收益率?|阿尔法)"
+# What may stand between the word and its figure, as in "the alpha was only +1.2%".
 _LINK = r"(?:\s|[:=(*]|of|was|is|at|came in|just|only|about|a|negative|positive|为|是|达)*"
 _ANY_FIGURE = re.compile(_FIGURE)
-_CALLED_ALPHA = (
+_CALLED_ALPHA = (  # "alpha of +1.2%", and "+1.2% of alpha"
     re.compile(rf"(?<!% ){_ALPHA}(?: (?:vs\.?|versus|against|over) \S+)?{_LINK}{_FIGURE}"),
     re.compile(rf"{_FIGURE}\s*(?:of |in |negative |positive |的)?{_ALPHA}(?!{_LINK}[+-]\d)"),
 )
@@ -44,6 +46,7 @@ _NEGATED = re.compile(
     r"(?:(?:negative|minus|负)(?: alpha of)?|(?:lagg|trail|underperform)\w*(?: \S+){0,2} by)\s*$"
 )
 
+# A stock phrase is no lesson, unless a condition says when it applies.
 _VAGUE = re.compile(
     r"\b(?:be|stay|remain) (?:more |very |extra )?(?:careful|cautious|vigilant|disciplined|patient|prudent)"
     r"|\b(?:exercise|use|with) (?:more )?caution|more research|due diligence|manage (?:the |your )?risks?"
@@ -69,8 +72,11 @@ class Reflection:
 
 
 def read_reflection(reply: Reply, ticker: str, alpha: float) -> Reflection:
-    if reply.stop_reason != "end_turn":
-        raise BadReply(CUT_OFF if reply.stop_reason == "max_tokens" else f"it ended with {reply.stop_reason}")
+    """Raises `BadReply` for a bad reflection. A bad lesson or source type is only left out."""
+    if reply.stop_reason == OUT_OF_TOKENS:
+        raise BadReply(CUT_OFF)
+    if reply.stop_reason != FINISHED:
+        raise BadReply(f"it ended with {reply.stop_reason}")
     try:
         fields = json.loads(reply.text)
     except ValueError:
@@ -78,17 +84,19 @@ def read_reflection(reply: Reply, ticker: str, alpha: float) -> Reflection:
     if not isinstance(fields, dict) or not isinstance(fields.get("reflection"), str):
         raise BadReply("the reply is not the JSON object that was asked for")
     text = _one_line(fields["reflection"])
-    if not 2 <= (sentences := count_sentences(text)) <= 4:
+    sentences = count_sentences(text)
+    if not 2 <= sentences <= 4:
         raise BadReply(f"the reflection has {count(sentences, 'sentence')}, not two to four")
     if len(text) > _MOST_REFLECTION_CHARS:
         raise BadReply(f"the reflection is longer than {_MOST_REFLECTION_CHARS} characters")
     if not cites_alpha(text, alpha):
         raise BadReply(f"the reflection does not give the alpha as measured, {percent(alpha)}")
-    lesson, source_type = fields.get("lesson"), fields.get("source_type")
+    lesson = fields.get("lesson")
+    source_type = fields.get("source_type")
     return Reflection(
         text,
         concrete_lesson(lesson, ticker) if isinstance(lesson, str) else None,
-        source_type if source_type in BASES else None,
+        source_type if source_type in _BASES else None,
     )
 
 
@@ -124,12 +132,13 @@ def _is_alpha(figure: re.Match[str], alpha: float) -> bool:
 def concrete_lesson(lesson: str, ticker: str) -> str | None:
     """The lesson if it can be shown for other tickers and says something, else None."""
     lesson = _one_line(lesson)
-    words = len(lesson.split()) + len(_CHINESE.findall(lesson)) // 2
+    words = len(lesson.split()) + len(_CHINESE.findall(lesson)) // 2  # about two characters a word
     if words < 5 or len(lesson) > _MOST_LESSON_CHARS or count_sentences(lesson) != 1:
         return None
     if _VAGUE.search(lesson) and not _CONDITION.search(lesson):
         return None
-    names = "|".join(map(re.escape, {ticker, re.split(r"[.=-]", ticker)[0]}))
+    without_suffix = re.split(r"[.=-]", ticker)[0]
+    names = f"{re.escape(ticker)}|{re.escape(without_suffix)}"
     # The first word is capitalised anyway, so "A" there is not the ticker A.
     searched = lesson.removeprefix("A ")
     return None if re.search(rf"(?<![A-Za-z0-9])(?:{names})(?![A-Za-z0-9])", searched) else lesson
