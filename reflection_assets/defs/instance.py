@@ -3,12 +3,14 @@
 import os
 import shutil
 import socket
-import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import dagster as dg
+from sqlalchemy import Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from reflection_assets.errors import InputError, StorageError
@@ -32,7 +34,7 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
     folder = instance_folder(home)
     load = _load_own if folder == home.root / ".dagster" else _load
     try:
-        with writing(folder), load(folder) as instance:
+        with writing(folder), load(folder) as instance, _engines_kept(instance.event_log_storage):
             _fail_dead_runs(instance)
             yield instance
     except DBAPIError as error:
@@ -83,18 +85,26 @@ def _load(folder: Path) -> dg.DagsterInstance:
 
 
 @contextmanager
-def databases_held_open(instance: dg.DagsterInstance, run_id: str) -> Iterator[None]:
-    """Dagster connects anew for each event, and SQLite folds its log into the file when the last one closes.
+def _engines_kept(event_log: Any) -> Iterator[None]:
+    """Dagster's SQLite log makes a new engine for each event, which connects and compiles its SQL anew.
 
-    An idle connection to each file puts that off to the end of the run.
+    That is most of an event's cost, so this one log is given an engine for each of its files.
     """
-    instance.all_logs(run_id)  # makes the run's own database
-    history = Path(instance.root_directory).absolute() / "history"
-    with ExitStack() as held:
-        for path in (history / "runs.db", history / "runs" / "index.db", history / "runs" / f"{run_id}.db"):
-            with suppress(sqlite3.Error):  # the history may be kept elsewhere, as in Postgres
-                idle = held.enter_context(closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)))
-                idle.execute("PRAGMA schema_version").fetchall()
+    with ExitStack() as engines:
+
+        @cache
+        def engine_of(shard: str) -> Engine:
+            with connect_anew(shard):  # Dagster makes the file and its tables
+                engine = create_engine(event_log.conn_string_for_shard(shard), connect_args={"timeout": 30})
+            # A power cut may lose the newest events, but no more.
+            event.listen(engine, "connect", lambda sqlite, _: sqlite.execute("PRAGMA synchronous=NORMAL"))
+            engines.callback(engine.dispose)
+            return engine
+
+        if hasattr(event_log, "conn_string_for_shard"):  # other logs, as in Postgres, keep their engine
+            connect_anew = event_log.run_connection
+            event_log.run_connection = lambda run_id: engine_of(run_id).begin()
+            event_log.index_connection = lambda: engine_of("index").begin()
         yield
 
 

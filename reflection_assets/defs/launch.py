@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 import dagster as dg
 
 from reflection_assets.defs.automation import REFRESH_JOB, week_range_tags
 from reflection_assets.defs.build import WEEKS_JOB, build_definitions
-from reflection_assets.defs.instance import databases_held_open, open_instance, process_tag
+from reflection_assets.defs.instance import open_instance, process_tag
 from reflection_assets.defs.weekly_assets import weekly_partitions
 from reflection_assets.errors import InputError, ReflectionError, StorageError
 from reflection_assets.home import Home
@@ -90,9 +89,7 @@ def run_job(
             dg.build_reconstructable_job(__name__, "job_for_workers", arguments), **options
         )
     else:
-        run_id = str(uuid4())
-        with databases_held_open(instance, run_id):
-            result = job.execute_in_process(run_id=run_id, **options)
+        result = job.execute_in_process(**options)
     results = _results_of(result.all_events)
     if not result.success:
         raise _failure(result.all_events, results)
