@@ -1,35 +1,45 @@
 """Do the lessons help? Each call is set against the lessons as they stood when it was made."""
 
-import math
+from __future__ import annotations
+
 from dataclasses import asdict, dataclass, replace
 from datetime import date
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.analysis.statistics import block_weeks, calendar_weeks, ratio
-from reflection_assets.domain.clock import from_day_number
+from reflection_assets.analysis import statistics
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
-from reflection_assets.review.calls import Calls
-from reflection_assets.review.phrases import points, share
-from reflection_assets.review.timeline import REVIEW_TABLES, stances_of
+from reflection_assets.review.phrases import measured, points, share
 from reflection_assets.review.upkeep import refresh_whole_table
 from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS
 from reflection_assets.storage.tables import Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SEED = 20_240_101
 _RESAMPLES = 2000
 _FEWEST_CALLS = 20  # of each kind, supported and warned against
 _FEWEST_BLOCKS = 6
-_CALLS, _WINS = 0, 1
-_WARNED, _SUPPORTED = 0, 1
+
+
+class Verdict(StrEnum):
+    HELPS = "helps"
+    HURTS = "hurts"
+    NO_EVIDENCE = "no evidence"
 
 
 @dataclass(frozen=True)
 class MemoryEvaluation:
+    """The row of `memory_evaluations`, whose schema describes each field."""
+
     through: date | None
-    verdict: str
+    verdict: Verdict
     lift: float | None
     lift_low: float | None
     lift_high: float | None
@@ -43,94 +53,96 @@ class MemoryEvaluation:
 
 
 def update_memory_evaluations(home: Home) -> Summary:
-    def compute(calls: Calls, now: int) -> tuple[pa.Table, Summary]:
-        stance = stances_of(home, calls).verdict
-        row = asdict(evaluate_memory(calls, stance, calls.decided_at <= now, calls.known_at <= now))
-        return MEMORY_EVALUATIONS.from_rows([row]), {name: row[name] for name in row if name != "through"}
+    """Brings the table up to date, and gives its one row."""
 
-    return refresh_whole_table(home, MEMORY_EVALUATIONS, REVIEW_TABLES, compute)
+    def compute(calls: pd.DataFrame) -> pa.Table:
+        return MEMORY_EVALUATIONS.from_rows([asdict(evaluate_memory(calls))])
+
+    row, counts = refresh_whole_table(home, MEMORY_EVALUATIONS, compute, needs_lessons=True)
+    del row["through"]
+    return row | counts
 
 
-def evaluate_memory(
-    calls: Calls, stance: np.ndarray, made: np.ndarray, known: np.ndarray
-) -> MemoryEvaluation:
-    """`stance` is 1 where the lessons supported a call, -1 where they warned against it, else 0."""
-    evidence = np.flatnonzero(made & known & calls.is_evidence)
-    judged = evidence[stance[evidence] != 0]
-    tallies = _weekly_tallies(calls, stance, judged)
+def evaluate_memory(calls: pd.DataFrame) -> MemoryEvaluation:
+    """`calls` have a `stance`: 1 where the lessons supported one, -1 where they warned against it, else 0."""
+    columns = ["date", "direction", "stance", "closed_on", "holding_days", "won"]
+    evidence = calls.loc[calls["is_evidence"], columns]
+    judged = evidence[evidence["stance"] != 0]
     # One more week than the holding period, as a call made on a Friday runs into the next.
-    length = block_weeks(calls.holding_days[evidence]) + 1
-    lift = float(_lift(_weighted_gaps(tallies.sum(axis=0))))
-    low, high = _interval(tallies, length) or (None, None)
-    verdict = "no evidence"
-    if low is not None and high is not None and (low > 0 or high < 0):
-        verdict = "helps" if low > 0 else "hurts"
+    length = statistics.block_weeks(evidence["holding_days"]) + 1
+    lift = low = high = None
+    if len(judged):
+        weekly = _weekly_tallies(judged)
+        lift = measured(statistics.mantel_haenszel(_terms(weekly.agg(["sum"]))).item())
+        low, high = _interval(weekly, length) or (None, None)
     evaluation = MemoryEvaluation(
-        through=from_day_number(calls.closed_day[evidence].max()) if len(evidence) else None,
-        verdict=verdict,
-        lift=None if math.isnan(lift) else lift,
+        through=evidence["closed_on"].max().date() if len(evidence) else None,
+        verdict=_verdict(low, high),
+        lift=lift,
         lift_low=low,
         lift_high=high,
-        base_rate=float(calls.won[evidence].mean()) if len(evidence) else None,
+        base_rate=measured(evidence["won"].mean()),
         calls=len(evidence),
-        supported=int((stance[judged] > 0).sum()),
-        warned=int((stance[judged] < 0).sum()),
-        pending=int((made & ~known).sum()),
+        supported=int((judged["stance"] > 0).sum()),
+        warned=int((judged["stance"] < 0).sum()),
+        pending=int(calls["known_at"].isna().sum()),
         block_weeks=length,
     )
     return replace(evaluation, finding=_finding(evaluation))
 
 
-def _weekly_tallies(calls: Calls, stance: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Indexed by the decision's week, its side, warned or supported, and calls or wins."""
-    weeks = calendar_weeks(calls.day[rows])
-    weeks -= weeks.min() if len(rows) else 0
-    cells = weeks * 4 + (calls.direction[rows] > 0) * 2 + (stance[rows] > 0)
-    size = 4 * (int(weeks.max(initial=0)) + 1)
-    tallies = [np.bincount(cells, minlength=size), np.bincount(cells, calls.won[rows], size)]
-    return np.stack(tallies, axis=-1).reshape(-1, 2, 2, 2)
+def _weekly_tallies(judged: pd.DataFrame) -> pd.DataFrame:
+    """A row for every week from the first decision to the last. Each tally has a column per direction."""
+    weeks = statistics.calendar_weeks(judged["date"])
+    is_supported = judged["stance"] > 0
+    tallies = judged[["direction"]].assign(
+        supported=is_supported,
+        supported_wins=is_supported * judged["won"],
+        warned=~is_supported,
+        warned_wins=~is_supported * judged["won"],
+    )
+    weekly = tallies.groupby([weeks, "direction"]).sum().unstack("direction", fill_value=0)
+    return weekly.reindex(range(weeks.min(), weeks.max() + 1), fill_value=0)
 
 
-def _weighted_gaps(tallies: np.ndarray) -> np.ndarray:
-    """The top and bottom of the Mantel-Haenszel difference: each side's gap, by how well it is measured."""
-    calls = tallies[..., _CALLS]
-    rates = tallies[..., _WINS] / np.maximum(calls, 1)
-    weights = calls.prod(axis=-1) / np.maximum(calls.sum(axis=-1), 1)
-    gaps = rates[..., _SUPPORTED] - rates[..., _WARNED]
-    return np.stack([(weights * gaps).sum(axis=-1), weights.sum(axis=-1)], axis=-1)
+def _terms(tallies: pd.DataFrame) -> pd.DataFrame:
+    """Sides are the strata, or "long good, short bad" would pass for learning in a rising market."""
+    return statistics.mantel_haenszel_terms(
+        wins=tallies["supported_wins"],
+        calls=tallies["supported"],
+        other_wins=tallies["warned_wins"],
+        other_calls=tallies["warned"],
+    )
 
 
-def _lift(gaps: np.ndarray) -> np.ndarray:
-    return ratio(gaps[..., 0], gaps[..., 1])
-
-
-def _resampled_totals(weekly: np.ndarray, length: int) -> np.ndarray:
-    """A circular block bootstrap."""
-    block_sums = np.sum([np.roll(weekly, -shift, axis=0) for shift in range(length)], axis=0)
-    starts = np.random.default_rng(_SEED).integers(len(weekly), size=(len(weekly) // length, _RESAMPLES))
-    totals = np.zeros((_RESAMPLES, *weekly.shape[1:]))
-    for drawn in starts:
-        totals += block_sums[drawn]
-    return totals
-
-
-def _interval(tallies: np.ndarray, length: int) -> tuple[float, float] | None:
-    """The 95% interval of the lift, widened as a t interval is when there are few blocks."""
-    from scipy.special import ndtr, stdtrit
-
-    calls = tallies[..., _CALLS]
-    comparable = calls[:, calls.sum(axis=0).min(axis=-1) > 0].sum(axis=1)  # of sides with both kinds
-    if comparable.sum(axis=0).min() < _FEWEST_CALLS:
+def _interval(weekly: pd.DataFrame, length: int) -> tuple[float, float] | None:
+    """The 95% interval of the lift. None with too few calls or blocks on the sides that have both kinds."""
+    has_both = (weekly["supported"].sum() > 0) & (weekly["warned"].sum() > 0)
+    sizes = weekly[["supported", "warned"]].stack(level=0).loc[:, has_both].sum(axis="columns")
+    sizes = sizes.rename_axis(["week", "kind"]).swaplevel()
+    if sizes.groupby("kind").sum().min() < _FEWEST_CALLS:
         return None
-    blocks = float((comparable.sum(axis=0) ** 2 / (comparable**2).sum(axis=0)).min()) / length
+    blocks = statistics.kish_count(sizes).min() / length
     if blocks < _FEWEST_BLOCKS:
         return None
-    tail = ndtr(math.sqrt(blocks / (blocks - 1)) * stdtrit(blocks - 1, 0.025))
-    low, high = np.nanquantile(_lift(_weighted_gaps(_resampled_totals(tallies, length))), [tail, 1 - tail])
+
+    tail = statistics.bootstrap_tail(blocks)
+    resample = partial(statistics.block_bootstrap, length=length, resamples=_RESAMPLES, seed=_SEED)
+    lifts = statistics.mantel_haenszel(_terms(resample(weekly)))
+    low, high = np.nanquantile(lifts, [tail, 1 - tail])
     # A memory turns supportive after wins, so the wins that turned it count as warned against. That
     # pulls the lift down even on random picks. Calls of the same week share one past, and are free of it.
-    same_week = _lift(_resampled_totals(_weighted_gaps(tallies), length))
-    return float(low), float(max(high, np.quantile(np.nan_to_num(same_week, nan=1), 1 - tail)))
+    same_week_lifts = statistics.mantel_haenszel(resample(_terms(weekly)))
+    same_week_high = np.quantile(same_week_lifts.fillna(1), 1 - tail)
+    return float(low), float(max(high, same_week_high))
+
+
+def _verdict(low: float | None, high: float | None) -> Verdict:
+    if low is not None and low > 0:
+        return Verdict.HELPS
+    if high is not None and high < 0:
+        return Verdict.HURTS
+    return Verdict.NO_EVIDENCE
 
 
 def _finding(result: MemoryEvaluation) -> str:
@@ -141,9 +153,9 @@ def _finding(result: MemoryEvaluation) -> str:
             f"supported with those they warned against ({sample})."
         )
     opening = {
-        "helps": "The lessons help",
-        "hurts": "The lessons hurt",
-        "no evidence": "No evidence that the lessons help or hurt",
+        Verdict.HELPS: "The lessons help",
+        Verdict.HURTS: "The lessons hurt",
+        Verdict.NO_EVIDENCE: "No evidence that the lessons help or hurt",
     }[result.verdict]
     return (
         f"{opening}: calls they supported won {abs(result.lift) * 100:.1f} points "

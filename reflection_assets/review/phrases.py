@@ -1,11 +1,13 @@
 """How the review writes its figures. What was not measured is a dash, never a zero."""
 
+import math
 from datetime import date
 
 MISSING = "–"
 
 
 def share(fraction: float | None) -> str:
+    """In whole percent."""
     return MISSING if fraction is None else f"{fraction:.0%}"
 
 
@@ -20,8 +22,10 @@ def mean_percent(fraction: float | None) -> str:
 
 
 def long_date(day: date) -> str:
+    """For example: 4 March 2024."""
     return f"{day.day} {day:%B %Y}"
 
 
-def mean(total: float, number: float) -> float | None:
-    return float(total / number) if number else None
+def measured(figure: float) -> float | None:
+    """None in place of NaN, which is how pandas gives the mean of nothing."""
+    return None if math.isnan(figure) else float(figure)

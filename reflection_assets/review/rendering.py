@@ -12,19 +12,21 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
+# Marks of markup, an underscore at the edge of a word, and what turns an address into a link.
 _INLINE_MARKUP = re.compile(r"[<>&\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 _BLOCK_MARKUP = re.compile(r"^(?:#|[-+=](?![\d.])|\d+[.)](?= |$))")
 
 
 def markdown_text(value: object) -> str:
     """One line that Markdown shows as it was typed."""
-    line = _INLINE_MARKUP.sub(
-        lambda mark: _ENTITIES.get(mark[0], "\\" + mark[0]), " ".join(str(value).split())
-    )
+    line = " ".join(str(value).split())
+    line = _INLINE_MARKUP.sub(lambda mark: _ENTITIES.get(mark[0], "\\" + mark[0]), line)
+    # What opens a heading or a list loses its power once its last character is escaped.
     return _BLOCK_MARKUP.sub(lambda mark: f"{mark[0][:-1]}\\{mark[0][-1]}", line)
 
 
 def render(template: str, **values: Any) -> str:
+    """Escapes the values for HTML or for Markdown, by the template's name."""
     return _environment(is_html=".html" in template).get_template(template).render(**values)
 
 

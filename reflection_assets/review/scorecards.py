@@ -1,64 +1,61 @@
 """Hit rate and signed alpha for each source, rating, ticker, regime and prompt version."""
 
-from collections.abc import Sequence
+from __future__ import annotations
 
-import numpy as np
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 import pyarrow as pa
 
-from reflection_assets.analysis.statistics import Clusters, block_weeks, calendar_weeks
+from reflection_assets.analysis.statistics import (
+    block_weeks,
+    calendar_weeks,
+    clustered_means,
+    t_interval,
+    wilson_interval,
+)
 from reflection_assets.home import Home
-from reflection_assets.review.calls import CALL_TABLES, Calls, Grouping
 from reflection_assets.review.upkeep import refresh_whole_table
-from reflection_assets.storage.arrays import labels
 from reflection_assets.storage.schemas.review import SCORECARDS
 from reflection_assets.storage.tables import Summary
-from reflection_assets.storage.threads import in_threads
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 GROUPINGS = ("all", "source", "rating", "ticker", "regime", "prompt_version")
 _HEADLINE = ("decisions", "resolved", "pending", "scored", "hit_rate", "mean_signed_alpha")
 
 
 def update_scorecards(home: Home) -> Summary:
-    def compute(calls: Calls, now: int) -> tuple[pa.Table, Summary]:
-        cards = score(calls, calls.decided_at <= now, calls.known_at <= now)
-        return cards, cards.select(_HEADLINE).slice(0, 1).to_pylist()[0]
-
-    return refresh_whole_table(home, SCORECARDS, CALL_TABLES, compute)
+    """Brings the table up to date, and gives the figures of all decisions together."""
+    overall, counts = refresh_whole_table(home, SCORECARDS, score)
+    return {name: overall[name] for name in _HEADLINE} | counts
 
 
-def score(calls: Calls, made: np.ndarray, known: np.ndarray, by: Sequence[str] = GROUPINGS) -> pa.Table:
-    """Scorecards of the decisions marked as `made`. Those not marked as `known` are pending."""
-    resolved = made & known
-    scored = np.flatnonzero(resolved & (calls.won >= 0))
-    blocks = calendar_weeks(calls.day[scored]) // block_weeks(calls.holding_days[scored])
-    keys, won, alphas = calls.call_key[scored], calls.won[scored], calls.signed_alpha[scored]
+def score(calls: pd.DataFrame, groupings: Sequence[str] = GROUPINGS) -> pa.Table:
+    """The scorecards of the groups in each of these columns. `all` is one group, even without decisions."""
+    length = block_weeks(calls["holding_days"][calls["won"].notna()])
+    calls = calls.assign(block=calendar_weeks(calls["date"]) // length, all=0)
+    return pa.concat_tables(_cards(calls, grouping) for grouping in groupings)
 
-    def cards(name: str) -> pa.Table:
-        grouping = Grouping(np.zeros(len(made), np.int8), ("all",)) if name == "all" else calls.groups[name]
-        size = len(grouping.names)
-        decisions = np.bincount(grouping.codes[made], minlength=size)
-        results = np.bincount(grouping.codes[resolved], minlength=size)
-        clusters = Clusters(grouping.codes[scored], size, blocks, keys)
-        hits, alpha = clusters.means(won), clusters.means(alphas)
-        hit_low, hit_high = hits.share_interval()
-        alpha_low, alpha_high = alpha.interval()
-        rows = SCORECARDS.build(
-            {
-                "group_by": labels(np.zeros(size, int), [name]),
-                "group": list(grouping.names),
-                "decisions": decisions,
-                "resolved": results,
-                "pending": decisions - results,
-                "scored": clusters.counts,
-                "wins": np.bincount(grouping.codes[scored][won == 1], minlength=size),
-                "hit_rate": hits.mean,
-                "hit_rate_low": hit_low,
-                "hit_rate_high": hit_high,
-                "mean_signed_alpha": alpha.mean,
-                "signed_alpha_low": alpha_low,
-                "signed_alpha_high": alpha_high,
-            }
-        )
-        return rows if name == "all" else rows.filter(decisions > 0)
 
-    return pa.concat_tables(in_threads(cards, by))
+def _cards(calls: pd.DataFrame, grouping: str) -> pa.Table:
+    groups = calls.groupby(grouping)
+    cards = groups.size().to_frame("decisions")
+    cards["resolved"] = groups["known_at"].count()
+    cards["pending"] = cards["decisions"] - cards["resolved"]
+    cards["scored"] = groups["won"].count()
+    cards["wins"] = groups["won"].sum()
+    if grouping == "all":
+        cards = cards.reindex([0], fill_value=0)
+
+    clusters = calls[["block", "call"]].assign(group=calls[grouping])
+    hits = clustered_means(clusters.assign(value=calls["won"]))
+    cards["hit_rate"] = hits["mean"]
+    cards["hit_rate_low"], cards["hit_rate_high"] = wilson_interval(hits)
+    alphas = clustered_means(clusters.assign(value=calls["signed_alpha"]))
+    cards["mean_signed_alpha"] = alphas["mean"]
+    cards["signed_alpha_low"], cards["signed_alpha_high"] = t_interval(alphas)
+
+    names = ["all"] if grouping == "all" else cards.index.tolist()
+    return SCORECARDS.build({"group_by": [grouping] * len(cards), "group": names, **cards})

@@ -1,45 +1,77 @@
 """What the review takes from a thesis: the steps it names, the lessons it cites, and a quote."""
 
 import re
-import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.domain.clock import NEVER, from_day_number
+from reflection_assets.analysis.calls import calls_in
+from reflection_assets.decisions.lookup import by_id, rows_of_decisions
+from reflection_assets.domain.clock import seconds
 from reflection_assets.home import Home
-from reflection_assets.review.calls import Arrays, Calls
-from reflection_assets.storage.arrays import integers
+from reflection_assets.review.frame import decided_at
+from reflection_assets.storage.arrays import align, flags
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.tables import bucket_of, part_name
+from reflection_assets.storage.tables import NO_PART
 from reflection_assets.storage.threads import in_threads
 
-THESIS_COLUMNS = ("text", "lessons_shown")
 _LESSON_ID = "L-[0-9a-f]{6}"
 _WHOLE_LESSON_ID = re.compile(rf"\b{_LESSON_ID}\b", re.ASCII)
-_OPENING_CHARS, _ENDING_CHARS = 160, 100
+_OPENING_CHARS = 160
+_ENDING_CHARS = 100
 
 
-def mark_theses(
-    entries: pa.Table, decided_at: np.ndarray, steps: Sequence[str], learned_at: Mapping[str, int]
-) -> Arrays:
-    """`has_thesis`, `steps` (a column for each), `cites`, `shown` (-1 if not recorded) and `checksum`."""
-    texts = entries["text"].fill_null("").combine_chunks()
-    return {
-        "has_thesis": _matches(texts, r"\S"),
-        "steps": np.column_stack([_matches(texts, _step_pattern(step)) for step in steps]),
-        "cites": _cites_a_lesson(texts, entries["lessons_shown"], decided_at, learned_at),
-        "shown": integers(pc.list_value_length(entries["lessons_shown"])).astype(np.int32),
-        "checksum": _checksums(texts),
-    }
+def step_columns(home: Home) -> dict[str, str]:
+    """Each of `fincot_steps`, under the name of the column that says whether a thesis names it."""
+    return {f"names_step_{n}": step for n, step in enumerate(home.settings.review_agent.fincot_steps)}
 
 
-def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    return pc.match_substring_regex(texts, pattern).to_numpy(zero_copy_only=False)
+def with_thesis_marks(home: Home, calls: pd.DataFrame, learned_at: Mapping[str, int]) -> pd.DataFrame:
+    """Adds `has_thesis`, `cites`, the `step_columns`, and a `checksum` of the id and the text.
+
+    Where the lessons in a prompt were recorded, they overrule `had_lessons`. Theses may be long, so they
+    are read part by part, and none is kept.
+    """
+    parts = home.warehouse.table(DECISION_ENTRIES).parts() or [NO_PART]
+    marks = pa.concat_tables(in_threads(lambda part: _marks(home, part, learned_at), parts))
+    marks = align(marks, pa.array(calls["decision_id"]).cast(pa.string()))
+    was_recorded = marks["was_shown_lessons"].is_valid().to_numpy()
+    return calls.assign(
+        **{name: flags(marks[name]) for name in ["has_thesis", "cites", *step_columns(home)]},
+        had_lessons=np.where(was_recorded, flags(marks["was_shown_lessons"]), calls["had_lessons"]),
+        checksum=marks["checksum"].fill_null(0).to_numpy(),
+    )
+
+
+def with_quotes(home: Home, calls: pd.DataFrame) -> pd.DataFrame:
+    """Adds a one-line excerpt of each `thesis` to a few calls."""
+    wanted = pa.Table.from_pandas(calls[["decision_id", "ticker", "date"]].astype({"ticker": str}))
+    entries = rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), wanted, ["decision_id", "text"])
+    quotes = {decision_id: _excerpt(entry["text"] or "") for decision_id, entry in by_id(entries).items()}
+    return calls.assign(thesis=[quotes.get(decision_id, "") for decision_id in calls["decision_id"]])
+
+
+def _marks(home: Home, part: str, learned_at: Mapping[str, int]) -> pa.Table:
+    calls = calls_in(home, part, ["decision_id", "date", "decided_at", "text", "lessons_shown"])
+    texts = calls["text"].fill_null("")
+    id_and_text = pc.binary_join_element_wise(calls["decision_id"], texts, " ")
+    return pa.table(
+        {
+            "decision_id": calls["decision_id"],
+            "has_thesis": _matches(texts, r"\S"),
+            "cites": _cites_a_lesson(calls, _matches(texts, _LESSON_ID), learned_at),
+            "was_shown_lessons": pc.greater(pc.list_value_length(calls["lessons_shown"]), 0),
+            "checksum": pd.util.hash_array(id_and_text.to_numpy(), categorize=False),
+            **{column: _matches(texts, _step_pattern(step)) for column, step in step_columns(home).items()},
+        }
+    )
+
+
+def _matches(texts: pa.ChunkedArray, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(texts, pattern).to_numpy()
 
 
 def _step_pattern(step: str) -> str:
@@ -47,42 +79,21 @@ def _step_pattern(step: str) -> str:
     return "(?i)" + r"[\s_-]+".join(re.escape(word) for word in step.split())
 
 
-def _cites_a_lesson(
-    texts: pa.Array, shown: pa.ChunkedArray, decided_at: np.ndarray, learned_at: Mapping[str, int]
-) -> np.ndarray:
+def _cites_a_lesson(calls: pa.Table, has_id: np.ndarray, learned_at: Mapping[str, int]) -> np.ndarray:
     """An id counts if the prompt held it or, where that was not recorded, if the lesson existed by then."""
-    cites = np.zeros(len(texts), bool)
-    rows = np.flatnonzero(_matches(texts, _LESSON_ID))
-    for row, text, held in zip(rows, texts.take(rows).to_pylist(), shown.take(rows).to_pylist(), strict=True):
-        cites[row] = any(
-            learned_at.get(lesson, NEVER) <= decided_at[row] if held is None else lesson in held
-            for lesson in _WHOLE_LESSON_ID.findall(text)
-        )
-    return cites
 
+    def cites(text: str, shown: list[str] | None, moment: pd.Timestamp) -> bool:
+        named = _WHOLE_LESSON_ID.findall(text)
+        if shown is not None:
+            return any(lesson in shown for lesson in named)
+        return any(lesson in learned_at and learned_at[lesson] <= seconds(moment) for lesson in named)
 
-def _checksums(texts: pa.Array) -> np.ndarray:
-    _, offsets, content = texts.buffers()
-    if not len(texts) or not content:
-        return np.zeros(len(texts), np.uint32)
-    bounds = np.frombuffer(offsets, np.int32)[texts.offset : texts.offset + len(texts) + 1].tolist()
-    view = memoryview(content)
-    return np.array([zlib.crc32(view[start:end]) for start, end in pairwise(bounds)], np.uint32)
-
-
-def quote_theses(home: Home, calls: Calls, rows: Iterable[int]) -> dict[str, str]:
-    """A one-line excerpt for each of these decisions, by id. Each part is read once."""
-    wanted = defaultdict(list)
-    for row in set(rows):
-        bucket = bucket_of(calls.groups["ticker"].name_of(row))
-        wanted[part_name(bucket, from_day_number(calls.day[row]).year)].append(calls.decision_id(row))
-
-    def read(part: str) -> list[dict[str, str]]:
-        entries = home.warehouse.table(DECISION_ENTRIES).read_part(part, ["decision_id", "text"])
-        return entries.filter(pc.is_in(entries["decision_id"], pa.array(wanted[part]))).to_pylist()
-
-    found = (entry for entries in in_threads(read, wanted) for entry in entries)
-    return {entry["decision_id"]: _excerpt(entry["text"] or "") for entry in found}
+    marks = np.zeros(len(calls), bool)
+    if has_id.any():
+        citing = calls.filter(has_id)
+        texts = citing["text"].to_pylist()
+        marks[has_id] = list(map(cites, texts, citing["lessons_shown"].to_pylist(), decided_at(citing)))
+    return marks
 
 
 def _excerpt(thesis: str) -> str:
@@ -90,4 +101,6 @@ def _excerpt(thesis: str) -> str:
     line = " ".join(thesis.split())
     if len(line) <= _OPENING_CHARS + _ENDING_CHARS:
         return line
-    return f"{line[:_OPENING_CHARS].rsplit(' ', 1)[0]} … {line[-_ENDING_CHARS:].split(' ', 1)[-1]}"
+    opening = line[:_OPENING_CHARS].rsplit(" ", 1)[0]
+    ending = line[-_ENDING_CHARS:].split(" ", 1)[-1]
+    return f"{opening} … {ending}"

@@ -1,155 +1,121 @@
 """The calls in order of time, so that any week is a slice and has a digest of its own."""
 
 import logging
-import zlib
-from collections.abc import Iterable
+from bisect import bisect_right
 from datetime import date
-from pathlib import Path
+from functools import cache
+from itertools import accumulate
 
-import numpy as np
-import pyarrow as pa
+import pandas as pd
 
-from reflection_assets.domain.clock import NEVER, day_number, from_day_number
+from reflection_assets.domain.clock import day_number
 from reflection_assets.home import Home
-from reflection_assets.lessons.changes import LessonHistory
-from reflection_assets.lessons.stance import Stances, stances
-from reflection_assets.review.calls import CALL_TABLES, Arrays, Calls, Grouping, load_calls_with
-from reflection_assets.review.theses import THESIS_COLUMNS, mark_theses
-from reflection_assets.review.upkeep import inputs_signature
-from reflection_assets.review.weeks import TRAILING_WEEKS, week_start_of
-from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.lessons.changes import LessonChanges, LessonHistory
+from reflection_assets.review.frame import load_judged_calls
+from reflection_assets.review.theses import with_thesis_marks
+from reflection_assets.review.upkeep import REVIEW_TABLES, kept_until_changed
+from reflection_assets.review.weeks import TRAILING_WEEKS, WEEK
 
 logger = logging.getLogger(__name__)
 
-REVIEW_TABLES = (*CALL_TABLES, LESSON_EVENTS)
-ALL_HISTORY = 10_000  # weeks
-
-
-def stances_of(home: Home, calls: Calls) -> Stances:
-    return stances(home, calls.decided_at, calls.setup, calls.groups["regime"].codes, calls.direction)
-
-
-def end_day(week: date) -> int:
-    return day_number(week) + 7
-
-
-class ByDay:
-    """Some of the calls, sorted by a day of theirs."""
-
-    def __init__(self, rows: np.ndarray, days: np.ndarray, hashes: np.ndarray) -> None:
-        self._rows = rows[np.argsort(days[rows], kind="stable")]
-        self.days = days[self._rows]
-        self._sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes[self._rows])])
-
-    def _bounds(self, week: date, weeks: int) -> np.ndarray:
-        return np.searchsorted(self.days, [end_day(week) - 7 * weeks, end_day(week)])
-
-    def rows(self, week: date, weeks: int = 1) -> np.ndarray:
-        """The rows of the `weeks` weeks that end with this one."""
-        start, end = self._bounds(week, weeks)
-        return self._rows[start:end]
-
-    def digest(self, week: date, weeks: int) -> int:
-        start, end = self._sums[self._bounds(week, weeks)].tolist()
-        return (end - start) % 2**64
+# What a report can show of a decision, and of its result. A column that a report starts to use belongs here.
+_DECISION = [
+    *("checksum", "rating", "conviction", "prompt_version"),
+    *("regime", "rsi_band", "stance", "had_lessons", "cites"),
+]
+_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence"]
 
 
 class Timeline:
-    def __init__(self, home: Home, signature: str) -> None:
-        self.signature = signature
-        self.lessons = LessonHistory(home)
-        self.steps = home.settings.review_agent.fincot_steps
+    """The judged calls with the marks of their theses, twice, each indexed by `week` and sorted by day.
 
-        def mark(entries: pa.Table, arrays: Arrays) -> Arrays:
-            return mark_theses(entries, arrays["decided_at"], self.steps, self.lessons.learned_at)
+    `made` has every decision under the week of its date. `closed` has those with a result under the week
+    in which it became known.
+    """
 
-        calls, marks = load_calls_with(home, THESIS_COLUMNS, mark)
-        logger.info("Reviewing %s decisions", f"{len(calls.day):,}")
-        found = stances_of(home, calls)
-        self.calls, self.stance = calls, found.verdict
-        self.has_thesis, self.has_step, self.cites = marks["has_thesis"], marks["steps"], marks["cites"]
-        self.had_lessons = np.where(marks["shown"] < 0, found.had_lessons, marks["shown"] > 0)
+    def __init__(self, home: Home) -> None:
+        self._lessons = LessonHistory(home)
+        self.lesson_changes = cache(self._lesson_changes)
+        calls = load_judged_calls(home)
+        logger.info("Reviewing %s decisions", f"{len(calls):,}")
+        calls = with_thesis_marks(home, calls, self._lessons.learned_at)
+        calls["decision_hash"] = _hashes(calls[_DECISION])
+        calls["result_hash"] = _hashes(calls[["decision_hash", *_RESULT]])
+        calls = calls.drop(columns=["checksum", "decided_at", "rsi", "trend"])
 
-        decision = [calls.day, calls.conviction, calls.setup, self.stance, self.had_lessons, self.cites]
-        decided = _mix([*map(_name_hashes, calls.groups.values()), *decision, marks["checksum"]])
-        result = [
-            calls.known_at,
-            calls.holding_days,
-            calls.raw_return,
-            calls.signed_alpha,
-            calls.won,
-            calls.is_evidence,
-        ]
-        self.made = ByDay(np.arange(len(calls.day)), calls.day, decided)
-        self.closed = ByDay(
-            np.flatnonzero(calls.known_at != NEVER), calls.closed_day, _mix([decided, *result])
-        )
-        # Without the results, so that a closed decision cancels out of a digest of the pending ones.
-        self._closed_decisions = ByDay(np.flatnonzero(calls.known_at != NEVER), calls.closed_day, decided)
-        self._settings = home.settings
+        weekday = home.settings.review_agent.weekly_reflection_day
+        self.made = _by_week_of(calls, "date", weekday)
+        self.closed = _by_week_of(calls, "closed_on", weekday)
+        self._made_hashes = _RunningTotal(self.made["decision_hash"])
+        self._closed_hashes = _RunningTotal(self.closed["decision_hash"])
+        self._result_hashes = _RunningTotal(self.closed["result_hash"])
 
     def span(self) -> tuple[date, date] | None:
         """The weeks of the first decision, and of the last decision or close."""
-        if not len(self.made.days):
+        if self.made.empty:
             return None
-        days = self.made.days[0], max([self.made.days[-1], *self.closed.days[-1:]])
-        first, last = (week_start_of(from_day_number(day), self._settings) for day in days)
-        return first, last
+        last = max([self.made.index[-1], *self.closed.index[-1:]])
+        return self.made.index[0].date(), last.date()
 
     def last_week_with_trades(self, until: date) -> date | None:
-        rows = self.closed.rows(until, ALL_HISTORY)
-        if not len(rows):
-            return None
-        return week_start_of(from_day_number(self.calls.closed_day[rows[-1]]), self._settings)
+        """The last week, up to and including `until`, in which a decision closed."""
+        closes = _rows_through(self.closed, until)
+        return self.closed.index[closes - 1].date() if closes else None
 
-    def digest(self, week: date, weeks: int = TRAILING_WEEKS) -> tuple[int, int, int]:
-        """Changes with any decision made or closed in those weeks, or pending at their end."""
-        pending = self.made.digest(week, ALL_HISTORY) - self._closed_decisions.digest(week, ALL_HISTORY)
-        return self.made.digest(week, weeks), self.closed.digest(week, weeks), pending % 2**64
+    def pending(self, week: date) -> int:
+        """Decisions of any earlier date that had no result at the week's end."""
+        return _rows_through(self.made, week) - _rows_through(self.closed, week)
 
+    def pending_in(self, groups: pd.MultiIndex) -> pd.Series:
+        """The same for pairs of a week and a value of one column, such as the source, sorted by week."""
+        keys = list(groups.names)
+        _, column = keys
+        changes = self.made.groupby(keys).size().sub(self.closed.groupby(keys).size(), fill_value=0)
+        levels = changes.groupby(column).cumsum().reset_index(name="pending")
+        asked = groups.to_frame(index=False).astype(levels.dtypes[keys])
+        latest = pd.merge_asof(asked, levels, on="week", by=column)
+        return latest["pending"].astype(int).set_axis(groups)
 
-class PendingCounter:
-    """The decisions of each group that were pending at a week's end. Ask for weeks in ascending order."""
+    def digest(self, week: date, *, whole_record: bool = False) -> tuple[int, int, int]:
+        """Changes with any decision made or closed in the trailing weeks, or pending at their end."""
+        before = date.min if whole_record else week - TRAILING_WEEKS * WEEK
+        made = self._made_hashes.through(week) - self._made_hashes.through(before)
+        closed = self._result_hashes.through(week) - self._result_hashes.through(before)
+        pending = self._made_hashes.through(week) - self._closed_hashes.through(week)
+        return made, closed, pending
 
-    def __init__(self, timeline: Timeline, grouping: Grouping) -> None:
-        self._timeline, self._codes = timeline, grouping.codes
-        self._counts = np.zeros(len(grouping.names), np.int64)
-        self._week: date | None = None
-
-    def at_end_of(self, week: date) -> np.ndarray:
-        weeks = ALL_HISTORY if self._week is None else (week - self._week).days // 7
-        made, closed = (
-            np.bincount(self._codes[order.rows(week, weeks)], minlength=len(self._counts))
-            for order in (self._timeline.made, self._timeline.closed)
-        )
-        self._counts, self._week = self._counts + made - closed, week
-        return self._counts
-
-
-_loaded: dict[Path, Timeline] = {}
+    def _lesson_changes(self, week: date) -> LessonChanges:
+        return self._lessons.changes(day_number(week), day_number(week + WEEK))
 
 
+@kept_until_changed(REVIEW_TABLES)
 def load_timeline(home: Home) -> Timeline:
-    """The last one is kept, as a run asks three times: what is stale, the reports, the evaluations."""
-    signature = inputs_signature(home, REVIEW_TABLES)
-    timeline = _loaded.get(home.root)
-    if timeline is None or timeline.signature != signature:
-        timeline = None
-        _loaded.clear()
-        timeline = _loaded[home.root] = Timeline(home, signature)
-    return timeline
+    """The home's timeline, which is built again only after a change."""
+    return Timeline(home)
 
 
-def _name_hashes(grouping: Grouping) -> np.ndarray:
-    return np.array([zlib.crc32(name.encode()) for name in grouping.names], np.uint32)[grouping.codes]
+class _RunningTotal:
+    """Of whole numbers that are indexed by week."""
+
+    def __init__(self, numbers: pd.Series) -> None:
+        weekly = numbers.groupby("week").sum()
+        self._weeks = list(weekly.index.date)
+        self._totals = list(accumulate(weekly.tolist(), initial=0))
+
+    def through(self, week: date) -> int:
+        return self._totals[bisect_right(self._weeks, week)]
 
 
-def _mix(columns: Iterable[np.ndarray]) -> np.ndarray:
-    """A 64-bit hash of each row. Their sum is a digest that does not depend on the order of rows."""
-    hashes = np.ones(1, np.uint64)
-    for column in columns:
-        if column.dtype.kind == "f":
-            column = np.nan_to_num(column, nan=np.inf).view(np.uint64)
-        hashes = (hashes ^ column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(1)
-        hashes ^= hashes >> np.uint64(29)
-    return hashes
+def _by_week_of(calls: pd.DataFrame, column: str, first_weekday: int) -> pd.DataFrame:
+    days = calls[column].dropna().sort_values(kind="stable")
+    weeks = days - pd.to_timedelta((days.dt.day_of_week - first_weekday) % 7, unit="D")
+    return calls.loc[days.index].set_axis(pd.DatetimeIndex(weeks, name="week").as_unit("us"))
+
+
+def _rows_through(rows: pd.DataFrame, week: date) -> int:
+    return int(rows.index.searchsorted(pd.Timestamp(week), side="right"))
+
+
+def _hashes(rows: pd.DataFrame) -> pd.Series:
+    """Their sum is a digest that ignores the order of rows. 40 bits each leave a week's sum room to grow."""
+    return pd.util.hash_pandas_object(rows, index=False) % 2**40

@@ -1,16 +1,29 @@
-"""Skips a step whose inputs are as they were."""
+"""Skips work whose inputs are as they were. Nothing here loads pandas or the calls until there is work."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import wraps
+from types import NoneType
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.home import Home
-from reflection_assets.review.calls import Calls, load_calls
-from reflection_assets.storage.freshness import fingerprint
+from reflection_assets.storage.freshness import fingerprint, updating
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import WHOLE, Summary
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+OUTCOME_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
+REVIEW_TABLES = (*OUTCOME_TABLES, LESSON_EVENTS)
+Loaded = TypeVar("Loaded")
 
 
 def inputs_signature(home: Home, tables: Sequence[TableSpec]) -> str:
@@ -19,30 +32,53 @@ def inputs_signature(home: Home, tables: Sequence[TableSpec]) -> str:
     return fingerprint(signatures, home.settings.review_agent.model_dump())
 
 
+def kept_until_changed(
+    tables: Sequence[TableSpec],
+) -> Callable[[Callable[[Home], Loaded]], Callable[[Home], Loaded]]:
+    """Keeps a loader's last result while these tables stay the same, as several steps of a run ask for it."""
+
+    def decorate(load: Callable[[Home], Loaded]) -> Callable[[Home], Loaded]:
+        kept: dict[object, Loaded] = {}
+
+        @wraps(load)
+        def load_once(home: Home) -> Loaded:
+            key = (home.root, inputs_signature(home, tables))
+            loaded = kept.get(key)
+            if loaded is None:
+                kept.clear()  # first, so that two are never in memory
+                loaded = kept[key] = load(home)
+            return loaded
+
+        return load_once
+
+    return decorate
+
+
 def refresh_whole_table(
-    home: Home,
-    spec: TableSpec,
-    inputs: Sequence[TableSpec],
-    compute: Callable[[Calls, int], tuple[pa.Table, Summary]],
-) -> Summary:
-    """Replaces the table with what `compute` makes of the calls and the cutoff, unless that cannot differ."""
+    home: Home, spec: TableSpec, compute: Callable[[pd.DataFrame], pa.Table], *, needs_lessons: bool = False
+) -> tuple[Summary, Summary]:
+    """Replaces the table with what `compute` makes of the calls as they stand now, unless it cannot differ.
+
+    Gives the table's first row, and the counts of its `rows` and of those `written`.
+    """
     table = home.warehouse.table(spec)
-    with home.warehouse.lock(spec.name):
-        signature, now = inputs_signature(home, inputs), seconds(home.now())
-        notes = home.warehouse.load_state(spec.name)
-        is_same = notes.get("signatures") == [signature, table.signature(WHOLE)]
-        if is_same and notes["since"] <= now < notes["until"]:
-            return {**notes["summary"], "written": 0}
-        calls = load_calls(home)
-        rows, summary = compute(calls, now)
-        summary["rows"] = rows.num_rows
-        written = table.write({WHOLE: rows})
-        moments = np.concatenate([calls.decided_at, calls.known_at])
-        notes = {
-            "signatures": [signature, table.signature(WHOLE)],
-            "since": int(moments[moments <= now].max(initial=0)),
-            "until": int(moments[moments > now].min(initial=NEVER)),
-            "summary": summary,
-        }
-        home.warehouse.save_state(spec.name, notes)
-    return {**summary, "written": rows.num_rows if written else 0}
+    is_written = False
+    with updating(home.warehouse, spec, NoneType) as freshness:
+        inputs = inputs_signature(home, REVIEW_TABLES if needs_lessons else OUTCOME_TABLES)
+        now = home.now()
+        if not freshness.is_fresh(WHOLE, inputs, seconds(now)):
+            from reflection_assets.review.frame import hide_results, load_calls, load_judged_calls
+
+            calls = load_judged_calls(home) if needs_lessons else load_calls(home)
+            made = calls[calls["decided_at"] <= now]
+            is_written = table.write({WHOLE: compute(hide_results(made, unless=made["known_at"] <= now))})
+
+            # The table stands from the last decision or result until the next.
+            moments = calls[["decided_at", "known_at"]].melt()["value"].dropna()
+            past = moments[moments <= now]
+            future = moments[moments > now]
+            since = seconds(past.max()) if len(past) else 0
+            until = seconds(future.min()) if len(future) else NEVER
+            freshness.record(WHOLE, inputs, None, since=since, until=until)
+        rows = table.read_part(WHOLE)
+    return rows.slice(0, 1).to_pylist()[0], {"rows": len(rows), "written": len(rows) if is_written else 0}

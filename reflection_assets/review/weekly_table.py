@@ -1,121 +1,152 @@
-"""A table with a row and some files for each week, and notes on which weeks are up to date."""
+"""A table with a row and some files for each week, which knows the weeks that are up to date."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.home import Home
-from reflection_assets.review.timeline import REVIEW_TABLES, Timeline, load_timeline
-from reflection_assets.review.upkeep import inputs_signature
+from reflection_assets.review.upkeep import REVIEW_TABLES, inputs_signature
 from reflection_assets.review.weeks import week_start_of, weeks_between
 from reflection_assets.storage.disk import replace_file, writing
-from reflection_assets.storage.freshness import fingerprint
+from reflection_assets.storage.freshness import Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.spec import DATE, TableSpec
 from reflection_assets.storage.tables import WHOLE, StoredTable
 
-Notes = dict[str, Any]
+if TYPE_CHECKING:
+    from reflection_assets.review.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class WrittenWeek:
+    """What is noted of a week when its row and files are written."""
+
+    digest: str
+    files: list[str]
+    lacks_prose: bool
+
+
+@dataclass(frozen=True)
+class _Survey:
+    changed_weeks: list[date]
 
 
 @dataclass(frozen=True)
 class WeeklyTable:
-    """Hold the table's lock to write. `stale` needs none."""
+    """Each week is a piece of `freshness`. To write, take that from `updating`; `stale` needs no lock."""
 
     home: Home
     spec: TableSpec
+    freshness: Freshness[WrittenWeek]
     newest: date  # the last finished week, read from the clock once
     digest: Callable[[Timeline, date], object]  # of all that a week's row and files are made from
     files: Callable[[date], Sequence[Path]]  # that a week may have
     other_inputs: object = None  # whatever the digests read beside the tables and the settings
 
     @property
-    def table(self) -> StoredTable:
+    def stored(self) -> StoredTable:
         return self.home.warehouse.table(self.spec)
 
-    def finished(self, weeks: Iterable[date]) -> list[date]:
-        starts = {week_start_of(week, self.home.settings) for week in weeks}
+    def timeline(self) -> Timeline:
+        """Loads the calls, and pandas with them. A run with nothing to do never gets here."""
+        from reflection_assets.review.timeline import load_timeline
+
+        return load_timeline(self.home)
+
+    def finished(self, days: Iterable[date]) -> list[date]:
+        """The starts of the weeks of these days, of those that are over."""
+        starts = {week_start_of(day, self.home.settings) for day in days}
         return sorted(week for week in starts if week <= self.newest)
 
-    def notes(self) -> dict[date, Notes]:
-        """Of each week that was written. They are void if the table is not the one they describe."""
-        state = self.home.warehouse.load_state(self.spec.name)
-        if state.get("output") != self.table.signature(WHOLE):
-            return {}
-        return {date.fromisoformat(week): notes for week, notes in state["weeks"].items()}
+    def written(self) -> dict[date, WrittenWeek]:
+        """The weeks that were written, but none from before the table changed behind the step's back."""
+        return {
+            date.fromisoformat(piece): week
+            for piece, week in sorted(self.freshness.facts.items())
+            if self.freshness.is_fresh(piece, week.digest)
+        }
 
     def stale(self) -> list[date]:
         """Finished weeks that are missing, or whose inputs or files changed."""
-        notes = self.notes()
+        written = self.written()
         lost_files = [
             week
-            for week in self.finished(notes)
-            if not all(_has_content(self.home.root / name) for name in notes.get(week, {}).get("files", ()))
+            for week in written.keys() & self.finished(written)
+            if not all(_has_content(self.home.root / name) for name in written[week].files)
         ]
-        return sorted({*self._changed(notes), *lost_files})
+        return sorted({*self._changed(), *lost_files})
 
-    def misplaced(self) -> list[date]:
+    def misplaced(self) -> set[date]:
         """Rows of weeks that are not over at this home's clock, or that start on another weekday."""
-        stored = self._stored()
-        return sorted(set(stored) - set(self.finished(stored)))
+        stored = self._stored_weeks()
+        return stored - set(self.finished(stored))
 
     def to_redo(self, weeks: Sequence[date]) -> list[date]:
-        current = set(self.notes()) - set(self.stale())
+        """Those of `weeks` that are not up to date."""
+        current = self.written().keys() - self.stale()
         return [week for week in weeks if week not in current]
 
-    def upsert(self, rows: Sequence[Mapping[str, Any]]) -> dict[date, Notes]:
-        """Also drops what can only be wrong. Gives the notes of the weeks that it left alone."""
+    def upsert(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Writes these rows, whose weeks are stale until they are recorded. Drops what can only be wrong."""
         redone = {row["week_start"] for row in rows}
-        notes, dropped = self.notes(), set(self.misplaced())
-        if outdated := set(self._changed(notes)) & set(self._stored()) - redone:
-            dropped |= outdated - set(self._expected(load_timeline(self.home)))
+        dropped = self.misplaced()
+        outdated = self._stored_weeks().intersection(self._changed()) - redone
+        if outdated:
+            dropped |= outdated - self._expected_weeks()
         for week in dropped:
             for path in self.files(week):
                 publish(path, None)
-        old = self.table.read_part(WHOLE).cast(self.spec.schema)
+        for week in redone | dropped:
+            self.freshness.forget(str(week))
+        old = self.stored.read_part(WHOLE).cast(self.spec.schema)
         kept = old.filter(pc.invert(pc.is_in(old["week_start"], pa.array(redone | dropped, DATE))))
-        self.table.write({WHOLE: pa.concat_tables([kept, self.spec.from_rows(rows)]).sort_by("week_start")})
-        return {week: notes[week] for week in notes.keys() - redone - dropped}
+        self.stored.write({WHOLE: pa.concat_tables([kept, self.spec.from_rows(rows)]).sort_by("week_start")})
 
-    def note(self, timeline: Timeline, week: date, **more: Any) -> Notes:
-        """Take it once the week's files are written."""
+    def record(self, timeline: Timeline, week: date, *, lacks_prose: bool = False) -> None:
+        """Call it once the week's files are written."""
+        digest = fingerprint(self.digest(timeline, week))
         files = [self.home.label(path) for path in self.files(week) if path.exists()]
-        return {"digest": fingerprint(self.digest(timeline, week)), "files": files, **more}
+        self.freshness.record(str(week), digest, WrittenWeek(digest, files, lacks_prose))
 
-    def save_notes(self, notes: Mapping[date, Notes]) -> None:
-        weeks = {week.isoformat(): notes[week] for week in sorted(notes)}
-        self.home.warehouse.save_state(
-            self.spec.name, {"output": self.table.signature(WHOLE), "weeks": weeks}
-        )
-        self._changed(dict(notes))  # while the timeline is at hand, so that the next run need not load it
+    def finish(self) -> None:
+        """Surveys the weeks while the timeline is at hand, so that the next run need not load it."""
+        self._changed()
 
-    def _stored(self) -> list[date]:
-        return self.table.read_part(WHOLE, ["week_start"])["week_start"].to_pylist()
+    def _stored_weeks(self) -> set[date]:
+        return set(self.stored.read_part(WHOLE, ["week_start"])["week_start"].to_pylist())
 
-    def _expected(self, timeline: Timeline) -> list[date]:
-        span = timeline.span()
-        return weeks_between(span[0], min(span[1], self.newest)) if span else []
+    def _expected_weeks(self) -> set[date]:
+        span = self.timeline().span()
+        if span is None:
+            return set()
+        first, last = span
+        return set(weeks_between(first, min(last, self.newest)))
 
-    def _changed(self, notes: Mapping[date, Notes]) -> list[date]:
-        warehouse, name = self.home.warehouse, f"{self.spec.name}-changed"
-        digests = {week: notes[week]["digest"] for week in sorted(notes)}
-        inputs = inputs_signature(self.home, REVIEW_TABLES), self.other_inputs, self.newest
-        signature = fingerprint(inputs, list(digests.items()), self.table.signature(WHOLE))
-        survey = warehouse.load_state(name)
-        if survey.get("signature") == signature:
-            return [date.fromisoformat(week) for week in survey["weeks"]]
-        timeline = load_timeline(self.home)
-        stored = [week for week in self._stored() if week_start_of(week, self.home.settings) == week]
+    def _changed(self) -> list[date]:
+        """The weeks whose digest is not the one written. Digests need the calls, so the answer is kept."""
+        warehouse = self.home.warehouse
+        name = f"{self.spec.name}-changed"
+        digests = [(week, written.digest) for week, written in self.written().items()]
+        tables = (inputs_signature(self.home, REVIEW_TABLES), self.stored.signature(WHOLE))
+        inputs = fingerprint(tables, self.other_inputs, self.newest, digests)
+        survey = Freshness(warehouse, self.spec, _Survey, name=name)
+        if survey.is_fresh(WHOLE, inputs):
+            return survey.facts[WHOLE].changed_weeks
+
+        timeline = self.timeline()
         changed = [
             week
-            for week in self.finished([*self._expected(timeline), *stored])
-            if week not in digests or digests[week] != fingerprint(self.digest(timeline, week))
+            for week in sorted(self._expected_weeks() | (self._stored_weeks() - self.misplaced()))
+            if not self.freshness.is_fresh(str(week), fingerprint(self.digest(timeline, week)))
         ]
-        with warehouse.lock(name):
-            warehouse.save_state(name, {"signature": signature, "weeks": [str(week) for week in changed]})
+        with updating(warehouse, self.spec, _Survey, name=name) as survey:
+            survey.record(WHOLE, inputs, _Survey(changed))
         return changed
 
 

@@ -14,10 +14,12 @@ TRAILING_WEEKS = 26
 
 
 def week_start_of(day: date, settings: Settings) -> date:
+    """The last `weekly_reflection_day` on or before `day`."""
     return day - timedelta(days=(day.weekday() - settings.review_agent.weekly_reflection_day) % 7)
 
 
 def last_finished_week(home: Home) -> date:
+    """The start of the newest week that is over at the home's clock."""
     now = home.now().astimezone(UTC)
     today = now.astimezone(ZoneInfo(home.settings.timezone)).date()
     # A bare as-of date is 00:00 UTC, which west of Greenwich is still the evening before.

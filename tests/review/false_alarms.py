@@ -14,7 +14,7 @@ import numpy as np
 from reflection_assets.operations.pipeline import run_core
 from reflection_assets.review.memory_evaluation import update_memory_evaluations
 from reflection_assets.review.timeline import load_timeline
-from reflection_assets.review.weekly.biases import BiasFinder
+from reflection_assets.review.weekly.biases import search_biases
 from reflection_assets.review.weeks import TRAILING_WEEKS, last_finished_week, weeks_between
 from tests.support.homes import EVERY_SWITCH, make_home, write_picks
 from tests.support.pickers import overbought_loser, random_picker
@@ -40,9 +40,8 @@ def learn(root, prices, picks, as_of, holding_days=5, **review):
 
 def trial(home):
     timeline = load_timeline(home)
-    finder, weeks = BiasFinder(timeline), weeks_between(timeline.span()[0], last_finished_week(home))
-    found = [finder.find(week)[0] for week in weeks[TRAILING_WEEKS:]]
-    titles = [[bias.title for bias in biases if bias.kind == "outcome"] for biases in found]
+    weeks = weeks_between(timeline.span()[0], last_finished_week(home))[TRAILING_WEEKS:]
+    titles = [[bias.title for bias in search.biases] for search in search_biases(timeline, weeks).values()]
     return Trial(titles, update_memory_evaluations(home)["verdict"])
 
 

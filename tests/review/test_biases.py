@@ -2,13 +2,17 @@ import numpy as np
 import pytest
 
 from reflection_assets.review.timeline import load_timeline
-from reflection_assets.review.weekly.biases import BiasFinder
+from reflection_assets.review.weekly.biases import search_biases
+from reflection_assets.review.weekly.habits import find_habits
 from tests.review.tables import pick, review_home, week
 
 
-def biases(root, picks, kind="outcome", number=26):
-    found, _ = BiasFinder(load_timeline(review_home(root, picks))).find(week(number))
-    return [bias for bias in found if bias.kind == kind]
+def search(root, picks):
+    return search_biases(load_timeline(review_home(root, picks)), [week(26)])[week(26)]
+
+
+def biases(root, picks):
+    return search(root, picks).biases
 
 
 def background(rating="Buy", wins=0.55, name="B", per_week=8, **more):
@@ -71,9 +75,32 @@ def test_windows_that_all_overlap_prove_nothing(tmp_path):
     assert biases(tmp_path, [row | {"holding_days": 63} for row in picks]) == []
 
 
+def test_a_weak_pattern_is_no_bias_among_many_tests(tmp_path):
+    def picks(**market):
+        """Confident calls win 40% and the others 50%, evenly over the weeks and the markets."""
+        return [
+            pick(7 * number, f"T{sure}{place}", alpha=0.01 if (number + place) % 10 < wins else -0.01)
+            | {"conviction": sure, "holding_days": 5}
+            | {column: values[number % len(values)] for column, values in market.items()}
+            for sure, wins in [(0.9, 4), (0.5, 5)]
+            for number in range(26)
+            for place in range(10)
+        ]
+
+    alone = search(tmp_path / "alone", picks())
+    (bias,) = alone.biases
+    assert (bias.name, alone.tests_run) == ("overconfidence", 1)
+    markets = {"regime": ["trending", "ranging", "volatile"], "rsi": [20.0, 40.0, 50.0, 60.0, 80.0]}
+    among_many = search(tmp_path / "many", picks(**markets))
+    assert among_many.tests_run == 9
+    assert bias.p_value * 9 > 0.05
+    assert among_many.biases == []
+
+
 def test_habits_are_described(tmp_path):
     picks = [pick(day, "NVDA" if day < 10 else f"T{day}", "Buy" if day else "Sell") for day in range(20)]
-    habits = {bias.name: bias for bias in biases(tmp_path, picks, "habit", 3)}
+    found = find_habits(load_timeline(review_home(tmp_path, picks)), [week(3)])
+    habits = {bias.name: bias for bias in found[week(3)]}
     assert {name: (bias.calls, bias.p_value) for name, bias in habits.items()} == {
         "one_sided": (19, None),
         "concentrated": (10, None),

@@ -11,17 +11,16 @@ from reflection_assets.review.weekly.step import stale_weeks, update_weekly_repo
 from reflection_assets.storage.schemas import review as schemas
 from tests.review.false_alarms import alarm_rate, learn, trial
 from tests.review.tables import rows_of
-from tests.support.homes import SHARED, random_walk, table, write_prices
+from tests.support.homes import random_walk, table, write_prices
 from tests.support.pickers import overbought_loser, random_picker
 
 START, END = date(2022, 1, 3), date(2023, 7, 3)
 
 
-@pytest.fixture(scope="module")
-def prices(tmp_path_factory):
-    """Real prices where they lie beside the checkout, else random walks."""
-    if SHARED.is_dir():
-        return SHARED / "prices" / "us"
+@pytest.fixture(scope="module", params=["generated", "real"])
+def prices(request, tmp_path_factory):
+    if request.param == "real":
+        return request.getfixturevalue("real_data") / "prices" / "us"
     root = tmp_path_factory.mktemp("walks")
     for seed, ticker in enumerate(["SPY", *(f"T{number}" for number in range(30))]):
         write_prices(root, ticker, random_walk(seed, 700), start="2021-01-04")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reflection_assets.review.calls import load_calls
+from reflection_assets.review.frame import load_calls
 from reflection_assets.review.memory_evaluation import evaluate_memory, update_memory_evaluations
 from tests.review.tables import pick, review_home
 from tests.support.homes import table
@@ -20,9 +20,8 @@ def group(stance, rating, wins, losses, weeks=30, source=""):
 
 def evaluate(root, picks):
     calls = load_calls(review_home(root, picks))
-    tickers = calls.groups["ticker"]
-    stance = np.array([{"S": 1, "W": -1}.get(name[0], 0) for name in tickers.names])[tickers.codes]
-    return evaluate_memory(calls, stance, calls.day > 0, calls.won >= 0)
+    stance = [{"S": 1, "W": -1}.get(ticker[0], 0) for ticker in calls.ticker]
+    return evaluate_memory(calls.assign(stance=stance))
 
 
 def hit_rate(picks):

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reflection_assets.analysis.statistics import Clusters
-from reflection_assets.review.calls import load_calls
+from reflection_assets.analysis.statistics import clustered_means, t_interval, wilson_interval
+from reflection_assets.review.frame import load_calls
 from reflection_assets.review.scorecards import score, update_scorecards
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from tests.review.tables import files_in, pick, review_home, varied_picks, week
@@ -36,10 +36,10 @@ def test_intervals_cover_the_truth_when_neighbouring_weeks_share_a_market():
     market = rng.normal(size=(groups, weeks + 1, 1))
     alphas = (market[:, 1:] + market[:, :-1] + rng.normal(size=(groups, weeks, per_week))).ravel()
     group, block, _ = np.indices((groups, weeks, per_week)).reshape(3, -1)
-    clusters = Clusters(group, groups, block, np.arange(len(alphas)))
+    clusters = pd.DataFrame({"group": group, "block": block, "call": np.arange(len(alphas))})
     for truth, (low, high) in [
-        (0, clusters.means(alphas).interval()),
-        (0.5, clusters.means(alphas > 0).share_interval()),
+        (0, t_interval(clustered_means(clusters.assign(value=alphas)))),
+        (0.5, wilson_interval(clustered_means(clusters.assign(value=(alphas > 0) * 1.0)))),
     ]:
         assert 0.91 <= np.mean((low <= truth) & (truth <= high)) <= 0.98
 
@@ -48,7 +48,7 @@ def test_copies_of_a_call_do_not_narrow_the_interval(tmp_path):
     def interval(name, sources):
         picks = [row | pick_id for row in varied_picks(7, 12, 3) for pick_id in copies(row, sources)]
         calls = load_calls(review_home(tmp_path / name, picks))
-        (card,) = score(calls, calls.day > 0, calls.won >= 0, ["all"]).to_pylist()
+        (card,) = score(calls, ["all"]).to_pylist()
         return [card[column] for column in ("hit_rate_low", "hit_rate_high", "signed_alpha_low")]
 
     def copies(row, sources):
@@ -74,6 +74,13 @@ def test_decisions_that_are_not_measured_yet_are_pending(tmp_path):
         home.warehouse.table(spec).write({})
     summary = update_scorecards(home)
     assert (summary["pending"], summary["hit_rate"]) == (2, None)
+
+
+def test_a_call_without_an_alpha_counts_only_in_the_hit_rate(tmp_path):
+    picks = [pick(0, alpha=0.03), pick(1, alpha=-0.01), pick(2) | {"alpha": None}]
+    summary = update_scorecards(review_home(tmp_path, picks))
+    assert (summary["scored"], summary["hit_rate"]) == (3, 2 / 3)
+    assert summary["mean_signed_alpha"] == pytest.approx(0.01)
 
 
 def test_an_empty_home(tmp_path):

@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, time
 
@@ -15,7 +17,7 @@ from tests.support.homes import table
 @pytest.fixture(autouse=True)
 def no_charts(monkeypatch):
     """Drawing is slow, and has tests of its own."""
-    monkeypatch.setattr("reflection_assets.review.weekly.charts._png", lambda figure: "")
+    monkeypatch.setattr("reflection_assets.review.weekly.drawing._png", lambda figure: "")
 
 
 def catch_up(home):
@@ -62,6 +64,21 @@ def test_a_worked_week(tmp_path):
     assert "> Breakout on volume." in summary["markdown"]
 
 
+def test_trades_that_share_a_key_or_lack_an_alpha_are_reported(tmp_path):
+    trades = [
+        pick(0, alpha=0.04, decision_id="first", text="At the open.", conviction=0.8),
+        pick(0, decision_id="second", conviction=0.8) | {"alpha": None},
+        pick(1, "KO", "Sell") | {"alpha": None},
+    ]
+    home = review_home(tmp_path, trades)
+    catch_up(home)
+    row = rows_of(home, WEEKLY_REPORTS)[-1]
+    assert (row["scored"], row["wins"], row["mean_alpha"]) == (3, 2, 0.04)
+    assert {group["name"]: group["mean_alpha"] for group in row["by_rating"]} == {"Buy": 0.04, "Sell": None}
+    assert [call["decision_id"] for call in row["best_calls"] + row["worst_calls"]] == ["first"]
+    assert "> At the open." in (tmp_path / f"logs/weekly_reflection/{week(1)}.md").read_text()
+
+
 def test_a_close_at_the_stroke_of_the_end_belongs_to_the_week_and_a_decision_does_not(tmp_path):
     end = datetime.combine(week(1), time(), UTC)
     picks = [
@@ -97,14 +114,34 @@ def test_a_rerun_reads_no_pick_and_changes_no_byte(tmp_path, monkeypatch):
     weeks = catch_up(home)
     before = files_in(tmp_path / "logs", home.warehouse.folder)
     with monkeypatch.context() as patch:
-        patch.setattr(timeline, "_loaded", {})
-        patch.setattr(timeline, "load_calls_with", lambda *_: pytest.fail("the picks were read"))
+        patch.setattr(timeline, "load_timeline", lambda *_: pytest.fail("the picks were read"))
         assert stale_weeks(home) == []
         assert update_weekly_reports(home, weeks)["written"] == 0
         assert update_prompt_evaluations(home, weeks)["written"] == 0
     shutil.rmtree(home.warehouse.state_folder)
     assert catch_up(home) == weeks
     assert files_in(tmp_path / "logs", home.warehouse.folder) == before
+
+
+def test_the_steps_import_without_pandas_scipy_or_matplotlib():
+    steps = ("weekly.step", "prompts.step", "scorecards", "memory_evaluation")
+    imports = ", ".join(f"reflection_assets.review.{step}" for step in steps)
+    script = f"import sys, {imports}; assert not {{'pandas', 'scipy', 'matplotlib'}} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_only_the_charts_whose_data_changed_are_drawn_again(tmp_path, monkeypatch):
+    picks = [pick(0, conviction=0.8), pick(7, conviction=0.6)]
+    home = review_home(tmp_path, picks)
+    catch_up(home)
+    drawn = []
+    monkeypatch.setattr("reflection_assets.review.weekly.drawing._png", lambda _: drawn.append(1) or "")
+    store(home, [picks[0], picks[1] | {"text": "Rewritten."}])
+    assert week(2) in catch_up(home)
+    assert not drawn
+    store(home, [picks[0], picks[1] | {"conviction": 0.9}])
+    catch_up(home)
+    assert len(drawn) == 1
 
 
 def test_a_restated_return_redoes_its_trailing_weeks_and_the_page(tmp_path):

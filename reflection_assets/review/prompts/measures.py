@@ -1,112 +1,94 @@
 """The four measures of a picker's prompt, with the Brier score and reliability."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from reflection_assets.review.calls import HIGH_CONVICTION, Calls
-from reflection_assets.review.phrases import mean
-from reflection_assets.review.timeline import Timeline
+from reflection_assets.review.by_week import sum_by
+from reflection_assets.review.frame import HIGH_CONVICTION
 
 _BAND_EDGES = (0.5, 0.6, 0.7, 0.8, 0.9)
 _BANDS = ("below 0.5", "0.5 to 0.6", "0.6 to 0.7", "0.7 to 0.8", "0.8 to 0.9", "0.9 and up")
-_TALLIES = 11
 
 
 @dataclass(frozen=True)
 class Measures:
-    theses: int
-    fincot_completeness: float | None
-    had_lessons: int
-    lesson_citation_rate: float | None
-    graded: int
-    decision_consistency: float | None
-    confidence_calibration: float | None
-    brier_score: float | None
-    pending: int
+    """Of a period. The schema of `prompt_evaluations` describes them. The defaults are those of no data."""
+
+    theses: int = 0
+    fincot_completeness: float | None = None
+    had_lessons: int = 0
+    cited: int = 0
+    lesson_citation_rate: float | None = None
+    graded: int = 0
+    decision_consistency: float | None = None
+    confidence_calibration: float | None = None
+    brier_score: float | None = None
+    pending: int = 0
 
 
-@dataclass(frozen=True)
-class Reliability:
-    band: str
-    calls: int
-    mean_conviction: float
-    hit_rate: float
+def graded(closed: pd.DataFrame) -> pd.DataFrame:
+    """The long and short calls that have a result and a conviction."""
+    return closed.dropna(subset=["won", "conviction"])
 
 
-def graded(calls: Calls, closed: np.ndarray) -> np.ndarray:
-    """The long and short calls among `closed` that have a conviction."""
-    return closed[(calls.won[closed] >= 0) & ~np.isnan(calls.conviction[closed])]
+def is_consistent(calls: pd.DataFrame) -> pd.Series:
+    """Whether a graded call's conviction was on the side of its outcome."""
+    return (calls["conviction"] > 0.5) == (calls["won"] == 1)
 
 
-def is_consistent(calls: Calls, rows: np.ndarray) -> np.ndarray:
-    return (calls.conviction[rows] > 0.5) == (calls.won[rows] == 1)
+def is_confident(calls: pd.DataFrame) -> pd.Series:
+    return calls["conviction"] >= HIGH_CONVICTION
 
 
-def brier_score(calls: Calls, rows: np.ndarray) -> float | None:
-    return mean(_squared_errors(calls, rows).sum(), len(rows))
+def squared_errors(calls: pd.DataFrame) -> pd.Series:
+    """Their mean is the Brier score."""
+    return (calls["conviction"] - calls["won"]) ** 2
 
 
-def _squared_errors(calls: Calls, rows: np.ndarray) -> np.ndarray:
-    return (calls.conviction[rows] - calls.won[rows]) ** 2
-
-
-def reliability(calls: Calls, rows: np.ndarray) -> list[Reliability]:
-    bands = np.digitize(calls.conviction[rows], _BAND_EDGES)
-    counts, stated, wins = (
-        np.bincount(bands, values) for values in (None, calls.conviction[rows], calls.won[rows])
+def reliability(calls: pd.DataFrame, within: Sequence[str] = ()) -> pd.DataFrame:
+    """The `calls`, `mean_conviction` and `hit_rate` in each `band` of conviction that has graded calls."""
+    band = pd.cut(calls["conviction"], [-np.inf, *_BAND_EDGES, np.inf], right=False, labels=_BANDS)
+    sums = sum_by(calls[["conviction", "won"]].assign(band=band, calls=1), [*within, "band"])
+    counts = sums["calls"].astype(int)
+    return pd.DataFrame(
+        {"calls": counts, "mean_conviction": sums["conviction"] / counts, "hit_rate": sums["won"] / counts}
     )
-    return [
-        Reliability(_BANDS[band], int(counts[band]), stated[band] / counts[band], wins[band] / counts[band])
-        for band in np.flatnonzero(counts)
-    ]
 
 
-def tally(timeline: Timeline, made: np.ndarray, closed: np.ndarray) -> dict[int, np.ndarray]:
-    """For each prompt version's code, the sums behind its measures. They add up over weeks and versions."""
-    calls, versions = timeline.calls, timeline.calls.groups["prompt_version"].codes
-    theses, rows = made[timeline.has_thesis[made]], graded(calls, closed)
-    had_lessons, won, sure = (
-        timeline.had_lessons[theses],
-        calls.won[rows],
-        calls.conviction[rows] >= HIGH_CONVICTION,
+def tallies(theses: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
+    """The sums behind the measures, by week and prompt version. They add up over both.
+
+    `theses` are the decisions that have one, with the share of `steps_named`. `calls` are graded.
+    """
+    of_theses = theses[["prompt_version", "steps_named", "had_lessons"]].assign(
+        theses=1, cited=theses["had_lessons"] & theses["cites"]
     )
-    of_theses = (
-        None,
-        timeline.has_step[theses].mean(axis=1),
-        had_lessons,
-        had_lessons & timeline.cites[theses],
+    confident = is_confident(calls)
+    of_calls = calls[["prompt_version"]].assign(
+        graded=1,
+        consistent=is_consistent(calls),
+        confident=confident,
+        confident_wins=confident * calls["won"],
+        cautious=~confident,
+        cautious_wins=~confident * calls["won"],
+        squared_errors=squared_errors(calls),
     )
-    of_graded = (
-        None,
-        is_consistent(calls, rows),
-        sure,
-        sure * won,
-        ~sure,
-        ~sure * won,
-        _squared_errors(calls, rows),
-    )
-    present = np.union1d(versions[theses], versions[rows])
-    sums = [
-        np.bincount(places, values, len(present))
-        for some, columns in ((theses, of_theses), (rows, of_graded))
-        for places in [np.searchsorted(present, versions[some])]
-        for values in columns
-    ]
-    return dict(zip(present.tolist(), np.transpose(sums), strict=True))
+    keys = ["week", "prompt_version"]
+    return sum_by(of_theses, keys).join(sum_by(of_calls, keys), how="outer").fillna(0)
 
 
-def measures(tallies: list[np.ndarray], pending: int) -> Measures:
-    sums = np.sum([np.zeros(_TALLIES), *tallies], axis=0).tolist()
-    theses, steps, had_lessons, cited, calls, consistent, sure, sure_wins, unsure, unsure_wins, errors = sums
-    return Measures(
-        theses=int(theses),
-        fincot_completeness=mean(steps, theses),
-        had_lessons=int(had_lessons),
-        lesson_citation_rate=mean(cited, had_lessons),
-        graded=int(calls),
-        decision_consistency=mean(consistent, calls),
-        confidence_calibration=sure_wins / sure - unsure_wins / unsure if sure and unsure else None,
-        brier_score=mean(errors, calls),
-        pending=int(pending),
+def measures(sums: pd.DataFrame) -> pd.DataFrame:
+    """The fields of Measures, but for `pending`, for each row of `tallies` or of their sums."""
+    counts = sums[["theses", "had_lessons", "cited", "graded"]].astype(int)
+    confident_hit_rate = sums["confident_wins"] / sums["confident"]
+    cautious_hit_rate = sums["cautious_wins"] / sums["cautious"]
+    return counts.assign(
+        fincot_completeness=sums["steps_named"] / sums["theses"],
+        lesson_citation_rate=sums["cited"] / sums["had_lessons"],
+        decision_consistency=sums["consistent"] / sums["graded"],
+        confidence_calibration=confident_hit_rate - cautious_hit_rate,
+        brier_score=sums["squared_errors"] / sums["graded"],
     )

@@ -1,5 +1,6 @@
 """A patch that appends lines to the picker's prompt. It works on bytes, as `git apply` does."""
 
+import difflib
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,11 +11,13 @@ from reflection_assets.home import Home
 PROMPT_NAME = "portfolio_manager.md"
 PROMPT_LABEL = f"prompts/{PROMPT_NAME}"
 _HEADING = b"Rules from the weekly review:"
-_CONTEXT_LINES = 3
+_NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """The picker's prompt as it is on disk."""
+
     content: bytes
     is_in_home: bool  # if not, it is the package's default, and the patch creates the home's copy
 
@@ -35,24 +38,24 @@ class Prompt:
         if not new or b"\0" in self.content:
             return None
         newline = b"\r\n" if b"\r\n" in self.content else b"\n"
-        lines = io.BytesIO(self.content).readlines()
-        added = [line + newline for line in (new if _HEADING in self.content else [b"", _HEADING, *new])]
-        removed = [lines.pop()] if lines and not lines[-1].endswith(b"\n") else []
-        added = [line + newline for line in removed] + added
-        if not self.is_in_home:
-            lines, removed, added = [], [], lines + added
-        context = lines[-_CONTEXT_LINES:]
-        start, old_count = len(lines) - len(context) + 1, len(context) + len(removed)
+        patched = self.content
+        if patched and not patched.endswith(b"\n"):
+            patched += newline
+        if _HEADING not in patched:
+            patched += newline + _HEADING + newline
+        patched += b"".join(line + newline for line in new)
+
         # Without a `diff --git` line, paths are relative to the home even where it lies inside a repository.
-        header = (
-            f"--- {f'a/{PROMPT_LABEL}' if self.is_in_home else '/dev/null'}\n+++ b/{PROMPT_LABEL}\n"
-            f"@@ -{start if old_count else 0},{old_count} +{start},{len(context) + len(added)} @@\n"
+        lines = difflib.diff_bytes(
+            difflib.unified_diff,
+            _lines(self.content) if self.is_in_home else [],
+            _lines(patched),
+            fromfile=f"a/{PROMPT_LABEL}".encode() if self.is_in_home else b"/dev/null",
+            tofile=f"b/{PROMPT_LABEL}".encode(),
         )
-        return b"".join(
-            [
-                header.encode(),
-                *(b" " + line for line in context),
-                *(b"-" + line + b"\n\\ No newline at end of file\n" for line in removed),
-                *(b"+" + line for line in added),
-            ]
-        )
+        return b"".join(line if line.endswith(b"\n") else line + _NO_NEWLINE for line in lines)
+
+
+def _lines(content: bytes) -> list[bytes]:
+    """As git splits them: `splitlines` would also break at a lone carriage return."""
+    return io.BytesIO(content).readlines()

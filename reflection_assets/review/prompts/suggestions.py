@@ -1,14 +1,13 @@
 """What to add to the picker's prompt when a measure is weak, and the decisions that show why."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
+import pandas as pd
 
 from reflection_assets.domain.wording import count
-from reflection_assets.review.calls import HIGH_CONVICTION
 from reflection_assets.review.phrases import points, share
-from reflection_assets.review.prompts.measures import Measures, graded, is_consistent
-from reflection_assets.review.timeline import Timeline
+from reflection_assets.review.prompts.measures import Measures, is_confident, is_consistent
 from reflection_assets.review.weeks import TRAILING_WEEKS
 
 _WEAK_BELOW = {
@@ -23,68 +22,65 @@ _THIN = 30  # graded calls
 
 @dataclass(frozen=True)
 class Suggestion:
+    """An `instruction` for the prompt, against the `problem` that a weak measure shows."""
+
     measure: str
     problem: str
     instruction: str
-    examples: list[int]  # rows of the calls
 
 
-def suggest(
-    timeline: Timeline, made: np.ndarray, closed: np.ndarray, week: Measures, trailing: Measures
-) -> list[Suggestion]:
-    calls, suggestions = timeline.calls, []
-    theses, rows = made[timeline.has_thesis[made]], graded(calls, closed)
-    rows = rows[np.argsort(-calls.conviction[rows], kind="stable")]
-    sample = f"over {count(trailing.graded, 'call')} in {TRAILING_WEEKS} weeks"
-    caveat = " That is thin evidence." if trailing.graded < _THIN else ""
+def examples(theses: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
+    """For each week and `measure`, the decisions that pull it down most plainly. `calls` are graded."""
+    incomplete = theses[theses["steps_named"] < 1]
+    surest_first = calls.sort_values("conviction", ascending=False, kind="stable")
+    faults = {
+        "fincot_completeness": incomplete.sort_values("steps_named", kind="stable"),
+        "lesson_citation_rate": theses[theses["had_lessons"] & ~theses["cites"]],
+        "decision_consistency": surest_first[~is_consistent(surest_first)],
+        "confidence_calibration": surest_first[is_confident(surest_first) != (surest_first["won"] == 1)],
+    }
+    return pd.concat(
+        rows.groupby("week").head(_EXAMPLES).assign(measure=measure) for measure, rows in faults.items()
+    )
 
-    def add(measure: str, problem: str, instruction: str, examples: np.ndarray) -> None:
-        suggestions.append(Suggestion(measure, problem, instruction, examples[:_EXAMPLES].tolist()))
 
+def suggest(week: Measures, trailing: Measures, omissions: Sequence[tuple[str, int]]) -> Iterator[Suggestion]:
+    """`omissions` has every step, with the number of the week's theses that left it out."""
     if _is_weak("fincot_completeness", week):
-        missing = ~timeline.has_step[theses]
-        skipped = [
-            (step, number) for step, number in zip(timeline.steps, missing.sum(axis=0), strict=True) if number
-        ]
-        add(
+        left_out = ", ".join(f"{number:,} left out {step}" for step, number in omissions if number)
+        yield Suggestion(
             "fincot_completeness",
-            f"Theses named {share(week.fincot_completeness)} of the steps. Of {week.theses:,}, "
-            + ", ".join(f"{number:,} left out {step}" for step, number in skipped)
-            + ".",
+            f"Theses named {share(week.fincot_completeness)} of the steps. Of {week.theses:,}, {left_out}.",
             "Write every step under its own name, even if only to say that you have no data for it: "
-            f"{', '.join(timeline.steps)}.",
-            theses[np.argsort(-missing.sum(axis=1), kind="stable")[: missing.any(axis=1).sum()]],
+            f"{', '.join(step for step, _ in omissions)}.",
         )
     if _is_weak("lesson_citation_rate", week):
-        silent = theses[timeline.had_lessons[theses] & ~timeline.cites[theses]]
-        add(
+        silent = week.had_lessons - week.cited
+        yield Suggestion(
             "lesson_citation_rate",
-            f"{len(silent):,} of {count(week.had_lessons, 'decision')} that had lessons to use cited none.",
+            f"{silent:,} of {count(week.had_lessons, 'decision')} that had lessons to use cited none.",
             "Name at least one of the lessons shown by its id, and say whether you follow it and why.",
-            silent,
         )
-    # One week's outcomes are mostly luck, so these two must be weak over the trailing weeks as well.
+
+    # One week's outcomes are mostly luck, so the next two must be weak over the trailing weeks as well.
+    sample = f"over {count(trailing.graded, 'call')} in {TRAILING_WEEKS} weeks"
+    caveat = " That is thin evidence." if trailing.graded < _THIN else ""
     if _is_weak("decision_consistency", week, trailing):
-        add(
+        yield Suggestion(
             "decision_consistency",
             f"Conviction agreed with the outcome in {share(week.decision_consistency)} of this week's calls, "
             f"and in {share(trailing.decision_consistency)} {sample}.{caveat}",
             "Treat conviction as the chance that the call wins. Before you go above 5/10, state the "
             "strongest case against the call and why it fails.",
-            rows[~is_consistent(calls, rows)],
         )
     if _is_weak("confidence_calibration", week, trailing):
-        sure_losses = (calls.conviction[rows] >= HIGH_CONVICTION) & (calls.won[rows] == 0)
-        unsure_wins = (calls.conviction[rows] < HIGH_CONVICTION) & (calls.won[rows] == 1)
-        add(
+        yield Suggestion(
             "confidence_calibration",
             f"Confident calls did little or no better than the rest: {points(week.confidence_calibration)} "
             f"points of hit rate this week, and {points(trailing.confidence_calibration)} {sample}.{caveat}",
             "Give a conviction of 7/10 or more only when two independent signals agree and no lesson warns "
             "against the call.",
-            rows[sure_losses | unsure_wins],
         )
-    return suggestions
 
 
 def _is_weak(measure: str, *periods: Measures) -> bool:

@@ -1,33 +1,39 @@
-"""Finds biases. One of kind `outcome` has passed a test; one of kind `habit` is only described."""
+"""Tests the trailing weeks for patterns of losses. To add a test, add a line to BIAS_TESTS."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from enum import StrEnum
+from typing import Any
 
-import numpy as np
+import pandas as pd
 
-from reflection_assets.analysis.statistics import block_variance, block_weeks
+from reflection_assets.analysis.statistics import block_weeks, bonferroni, compare_means
 from reflection_assets.domain.setups import RSI_BANDS
-from reflection_assets.domain.terms import REGIMES
-from reflection_assets.review.calls import HIGH_CONVICTION, Calls
+from reflection_assets.domain.terms import Regime, Side
+from reflection_assets.review.by_week import looking_back, records_by_week, window
+from reflection_assets.review.frame import HIGH_CONVICTION
 from reflection_assets.review.phrases import share
 from reflection_assets.review.timeline import Timeline
-from reflection_assets.review.weeks import TRAILING_WEEKS, WEEK
+from reflection_assets.review.weeks import TRAILING_WEEKS
 
 FALSE_ALARM_RATE = 0.05  # for all of a week's tests together
-_FEWEST_CALLS = 10  # in a tested group, and in the rest of its side
-_FEWEST_BLOCKS = 3
-_FEWEST_FOR_A_HABIT = 20
-_ONE_SIDED, _CONCENTRATED = 0.9, 0.3
-_FEWEST_REPEATS = 3
-_SIDES = ("long", "short")
-_WINDOW = f"the last {TRAILING_WEEKS} weeks"
+_FEWEST_CALLS = 10  # among the suspects, and in the rest of their side
+Question = Callable[[pd.DataFrame], pd.Series]  # gives an answer for each call
+
+
+class Kind(StrEnum):
+    OUTCOME = "outcome"  # has passed a test
+    HABIT = "habit"  # is only described
 
 
 @dataclass(frozen=True)
 class Bias:
-    kind: str
+    """An entry of a report's `biases`."""
+
+    kind: Kind
     name: str
-    side: str | None
+    side: Side | None
     title: str
     description: str
     calls: int
@@ -35,143 +41,132 @@ class Bias:
 
 
 @dataclass(frozen=True)
-class Suspects:
-    """A group of calls that may score lower than the rest of its side."""
+class BiasTest:
+    """Do the `suspects` win less often than the other calls of their side?
+
+    Only the calls `among` which that can be told take part: a missing value is no condition.
+    """
 
     name: str
     label: str
+    suspects: Question
+    among: Question
+
+    def scores(self, calls: pd.DataFrame) -> pd.Series:
+        """What the suspects may have less of."""
+        return calls["won"]
+
+    def words(self, side: Side, found: dict[str, Any]) -> tuple[str, str]:
+        """The title, and the evidence in a row of `compare_means`."""
+        return (
+            f"{side.capitalize()} calls {self.label} lose more often",
+            f"{side} calls {self.label} won {found['total']:,.0f} of {found['calls']:,} "
+            f"({share(found['mean'])}), against {share(found['other_mean'])} of {found['other_calls']:,} "
+            f"other {side} calls",
+        )
 
 
-_HELD_LOSERS = Suspects("holds_losers", "that lost")
-_SUSPECTS = (
-    *(Suspects("regime", f"in a {regime} market") for regime in REGIMES[:3]),
-    *(Suspects("rsi_band", f"at RSI {band}") for band in RSI_BANDS),
-    Suspects("overconfidence", f"with a conviction of {HIGH_CONVICTION} or more"),
-    _HELD_LOSERS,
+class _HeldLonger(BiasTest):
+    """Scores a call lower for each session that it was held."""
+
+    def scores(self, calls: pd.DataFrame) -> pd.Series:
+        return -calls["holding_days"]
+
+    def words(self, side: Side, found: dict[str, Any]) -> tuple[str, str]:
+        return (
+            f"{self.label.capitalize()} {side} calls are held too long",
+            f"{found['calls']:,} {self.label} {side} calls were held {abs(found['mean']):.1f} sessions on "
+            f"average, against {abs(found['other_mean']):.1f} for {found['other_calls']:,} winners",
+        )
+
+
+def _equals(column: str, value: object) -> Question:
+    return lambda calls: calls[column] == value
+
+
+def _has(column: str) -> Question:
+    return lambda calls: calls[column].notna()
+
+
+BIAS_TESTS = (
+    *(
+        BiasTest(
+            "regime",
+            f"in a {regime} market",
+            suspects=_equals("regime", regime),
+            among=lambda calls: calls["regime"] != Regime.UNKNOWN,
+        )
+        for regime in (Regime.TRENDING, Regime.RANGING, Regime.VOLATILE)
+    ),
+    *(
+        BiasTest("rsi_band", f"at RSI {band}", suspects=_equals("rsi_band", band), among=_has("rsi_band"))
+        for band in RSI_BANDS
+    ),
+    BiasTest(
+        "overconfidence",
+        f"with a conviction of {HIGH_CONVICTION} or more",
+        suspects=lambda calls: calls["conviction"] >= HIGH_CONVICTION,
+        among=_has("conviction"),
+    ),
+    _HeldLonger("holds_losers", "losing", suspects=_equals("won", 0), among=_has("holding_days")),
 )
 
 
-def _comparisons(calls: Calls, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each of _SUSPECTS and each call: is it a suspect, can that be told, and its score."""
-    regime, band, conviction = (
-        calls.groups["regime"].codes[rows],
-        calls.rsi_band[rows],
-        calls.conviction[rows],
-    )
-    won = calls.won[rows]
-    comparisons = [
-        *((regime == code, regime < 3, won) for code in range(3)),
-        *((band == code, band >= 0, won) for code in range(len(RSI_BANDS))),
-        (conviction >= HIGH_CONVICTION, ~np.isnan(conviction), won),
-        (won == 0, won >= 0, -calls.holding_days[rows]),
-    ]
-    suspect, comparable, scores = map(np.array, zip(*comparisons, strict=True))
-    return suspect, comparable, scores.astype(float)
+@dataclass(frozen=True)
+class BiasSearch:
+    """What one week's search came to."""
+
+    biases: list[Bias]  # the surest first
+    tests_run: int  # those that had enough data
 
 
-class BiasFinder:
-    def __init__(self, timeline: Timeline) -> None:
-        self._timeline = timeline
-        self._tallies: dict[date, np.ndarray] = {}
-
-    def find(self, week: date) -> tuple[list[Bias], int]:
-        """The biases, the surest first, and how many tests had enough data to run."""
-        outcomes, tests_run = self._outcomes(week)
-        return [*outcomes, *_habits(self._timeline, week)], tests_run
-
-    def _tally(self, week: date) -> np.ndarray:
-        """Indexed by count, sum or sum of squares; by suspects or the rest; and by side and test."""
-        if week not in self._tallies:
-            calls, rows = self._timeline.calls, self._timeline.closed.rows(week)
-            rows = rows[calls.is_evidence[rows]]
-            suspect, comparable, scores = _comparisons(calls, rows)
-            tests = np.arange(len(_SUSPECTS))[:, None]
-            cells = ((~suspect * 2 + (calls.direction[rows] < 0)) * len(_SUSPECTS) + tests)[comparable]
-            kept = scores[comparable]
-            sums = [np.bincount(cells, values, 4 * len(_SUSPECTS)) for values in (None, kept, kept**2)]
-            self._tallies[week] = np.reshape(sums, (3, 2, -1))
-        return self._tallies[week]
-
-    def _outcomes(self, week: date) -> tuple[list[Bias], int]:
-        calls, rows = self._timeline.calls, self._timeline.closed.rows(week, TRAILING_WEEKS)
-        length = block_weeks(calls.holding_days[rows[calls.is_evidence[rows]]])
-        weekly = np.array([self._tally(week - back * WEEK) for back in range(TRAILING_WEEKS)])
-        blocks = np.add.reduceat(weekly, np.arange(0, TRAILING_WEEKS, length))
-        counts, sums, _ = blocks.sum(axis=0)
-        tests, p_values = _test(blocks)
-        corrected = p_values * len(tests)  # Bonferroni
-        found = [
-            _describe(test, counts[:, test], sums[:, test], p_value)
-            for p_value, test in sorted(zip(corrected.tolist(), tests.tolist(), strict=True))
-            if p_value <= FALSE_ALARM_RATE
-        ]
-        return found, len(tests)
-
-
-def _test(blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The tests that have enough data, and the one-sided p-value of each that the suspects score lower."""
-    from scipy.special import stdtr
-
-    counts, sums, squares = blocks.sum(axis=0)
-    all_calls = np.maximum(counts.sum(axis=0), 1)
-    spread = squares.sum(axis=0) / all_calls - (sums.sum(axis=0) / all_calls) ** 2
-    effective = (counts**2 / np.maximum((blocks[:, 0] ** 2).sum(axis=0), 1)).min(axis=0)
-    tests = np.flatnonzero(
-        (counts.min(axis=0) >= _FEWEST_CALLS) & (effective >= _FEWEST_BLOCKS) & (spread > 0)
-    )
-
-    blocks, counts, effective = blocks[..., tests], counts[:, tests], effective[tests]
-    means = sums[:, tests] / counts
-    residuals = (blocks[:, 1] - means * blocks[:, 0]) / counts
-    errors = residuals[:, 0] - residuals[:, 1]
-    clustered = block_variance((errors**2).sum(axis=0), (errors[1:] * errors[:-1]).sum(axis=0), effective)
-    independent = spread[tests] * (1 / counts).sum(axis=0)
-    return tests, stdtr(effective - 1, (means[0] - means[1]) / np.sqrt(np.maximum(clustered, independent)))
-
-
-def _describe(test: int, counts: np.ndarray, sums: np.ndarray, p_value: float) -> Bias:
-    side, suspects = _SIDES[test // len(_SUSPECTS)], _SUSPECTS[test % len(_SUSPECTS)]
-    (own, others), (own_mean, other_mean) = map(int, counts), sums / counts
-    if suspects is _HELD_LOSERS:
-        title = f"Losing {side} calls are held too long"
-        description = (
-            f"Over {_WINDOW}, {own:,} losing {side} calls were held {-own_mean:.1f} sessions on average, "
-            f"against {-other_mean:.1f} for {others:,} winners."
+def search_biases(timeline: Timeline, weeks: Sequence[date]) -> dict[date, BiasSearch]:
+    """Runs every test, for longs and shorts apart, at the end of each of these ascending weeks."""
+    closed = window(timeline.closed, weeks[0], weeks[-1], trailing=True)
+    tested = compare_means(_blocks(closed[closed["is_evidence"]], weeks), _FEWEST_CALLS)
+    tested["p_value"] = bonferroni(tested["p_value"], tested.groupby("week").transform("size"))
+    surest_first = tested.sort_values(["p_value", "direction", "test"], ascending=[True, False, True])
+    results = records_by_week(surest_first)
+    return {
+        week: BiasSearch(
+            [_bias(found) for found in results[week] if found["p_value"] <= FALSE_ALARM_RATE],
+            tests_run=len(results[week]),
         )
-    else:
-        title = f"{side.capitalize()} calls {suspects.label} lose more often"
-        description = (
-            f"Over {_WINDOW}, {side} calls {suspects.label} won {int(sums[0]):,} of {own:,} "
-            f"({share(own_mean)}), against {share(other_mean)} of {others:,} other {side} calls."
-        )
-    return Bias("outcome", suspects.name, side, title, description, own, p_value)
+        for week in weeks
+    }
 
 
-def _habits(timeline: Timeline, week: date) -> list[Bias]:
-    calls, habits = timeline.calls, []
-    rows = timeline.made.rows(week, TRAILING_WEEKS)
-    rows = rows[calls.direction[rows] != 0]
+def _blocks(evidence: pd.DataFrame, weeks: Sequence[date]) -> pd.DataFrame:
+    """The sums of each week's trailing weeks by direction, test and block. Blocks count back from it."""
+    weekly = pd.concat([_weekly_sums(evidence, test) for test in BIAS_TESTS], keys=range(len(BIAS_TESTS)))
+    trailing = looking_back(weekly.rename_axis(["test", "week", "direction"]), weeks)
+    holding_days = evidence["holding_days"]
+    lengths = [block_weeks(window(holding_days, week, trailing=True)) for week in weeks]
+    length = pd.Series(lengths, pd.DatetimeIndex(weeks)).reindex(trailing.index)
+    trailing["block"] = trailing.pop("weeks_back") // length
+    return trailing.groupby(["week", "direction", "test", "block"]).sum()
 
-    def among_calls(number: int) -> str:
-        return f"{number:,} of the {len(rows):,} calls made in {_WINDOW} ({share(number / len(rows))})"
 
-    if len(rows) >= _FEWEST_FOR_A_HABIT:
-        longs = int((calls.direction[rows] > 0).sum())
-        for side, number in zip(_SIDES, (longs, len(rows) - longs), strict=True):
-            if number / len(rows) >= _ONE_SIDED:
-                description = f"{among_calls(number)} were {side}."
-                habits.append(Bias("habit", "one_sided", side, "One-sided", description, number))
-        by_ticker = np.bincount(calls.groups["ticker"].codes[rows])
-        if (number := int(by_ticker.max())) / len(rows) >= _CONCENTRATED:
-            description = f"{among_calls(number)} were on {calls.groups['ticker'].names[by_ticker.argmax()]}."
-            habits.append(Bias("habit", "concentrated", None, "Concentrated", description, number))
+def _weekly_sums(evidence: pd.DataFrame, test: BiasTest) -> pd.DataFrame:
+    """The sums that `compare_means` takes, by the week of the close and direction."""
+    takes_part = test.among(evidence)
+    is_suspect = takes_part & test.suspects(evidence)
+    is_other = takes_part & ~is_suspect
+    scores = test.scores(evidence).where(takes_part)
+    terms = {
+        "direction": evidence["direction"],
+        "calls": is_suspect,
+        "total": scores * is_suspect,
+        "other_calls": is_other,
+        "other_total": scores * is_other,
+        "squares": scores**2,
+    }
+    return pd.DataFrame(terms).groupby(["week", "direction"]).sum()
 
-    new = timeline.made.rows(week)
-    new = new[calls.direction[new] != 0]
-    if (number := int((timeline.stance[new] < 0).sum())) >= _FEWEST_REPEATS:
-        description = (
-            f"{number:,} of the {len(new):,} calls made this week went ahead where the top lesson of "
-            "their day warned against them."
-        )
-        habits.append(Bias("habit", "repeats_mistake", None, "Repeats a known mistake", description, number))
-    return habits
+
+def _bias(found: dict[str, Any]) -> Bias:
+    test = BIAS_TESTS[found["test"]]
+    side = Side.LONG if found["direction"] > 0 else Side.SHORT
+    title, evidence = test.words(side, found)
+    description = f"Over the last {TRAILING_WEEKS} weeks, {evidence}."
+    return Bias(Kind.OUTCOME, test.name, side, title, description, found["calls"], found["p_value"])

@@ -7,10 +7,12 @@ from reflection_assets.storage.digests import stored_digest
 
 
 def saved_prose(home: Home, report: str) -> str | None:
+    """The prose that was already paid for on this very report."""
     return saved_answer(home, _key(report))
 
 
 def ask_for_prose(home: Home, report: str) -> str:
+    """Asks the model, and saves its answer for `saved_prose`."""
     return ask(home, render_prompt(home, "weekly_review.md", report=as_data(report)), key=_key(report))
 
 

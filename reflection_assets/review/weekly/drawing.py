@@ -1,9 +1,8 @@
-"""The page's charts, as PNG images that travel inside it."""
+"""Draws the page's charts as PNG images. Each function needs nothing but its arguments."""
 
 import base64
 import io
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
@@ -14,27 +13,20 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from reflection_assets.review.phrases import share
-from reflection_assets.review.prompts.measures import Reliability
-from reflection_assets.review.weeks import TRAILING_WEEKS, WEEK
+from reflection_assets.review.weeks import TRAILING_WEEKS
 
-_INK, _MUTED, _GRID, _ACCENT = "#1c2430", "#5b6675", "#e9ecf0", "#24599c"
-
-
-@dataclass(frozen=True)
-class Chart:
-    title: str
-    caption: str
-    description: str = ""  # for readers who cannot see the image
-    png: str = ""  # in base64; empty where there is nothing to draw
+_INK = "#1c2430"
+_MUTED = "#5b6675"
+_GRID = "#e9ecf0"
+_ACCENT = "#24599c"
 
 
-def cumulative_alpha(weeks: Sequence[date], weekly_alpha: np.ndarray) -> Chart:
-    ends, totals = np.array([weeks[0], *(week + WEEK for week in weeks)]), np.cumsum([0, *weekly_alpha]) * 100
+def cumulative_alpha(days: Sequence[date], totals: Sequence[float], shade: bool) -> str:
+    """A line through the totals, in percent, at the ends of weeks. `shade` marks the trailing weeks."""
+    ends = np.array(days)
     figure, axes = _figure(2.7, left=0.11, right=0.88)
-    caption = "The alpha of every call, added up, in percent of one call's stake."
-    if len(weeks) > TRAILING_WEEKS:
+    if shade:
         axes.axvspan(ends[-TRAILING_WEEKS - 1], ends[-1], color=_GRID, alpha=0.7, linewidth=0)
-        caption += f" The last {TRAILING_WEEKS} weeks are shaded."
     axes.axhline(0, color=_MUTED, linewidth=0.8)
     axes.plot(ends, totals, color=_ACCENT, linewidth=1.8, marker="o", markersize=5, markevery=[-1])
     _label(axes, f"{totals[-1]:+,.0f}%", (ends[-1], totals[-1]), (7, 0), color=_ACCENT, weight="bold")
@@ -44,74 +36,54 @@ def cumulative_alpha(weeks: Sequence[date], weekly_alpha: np.ndarray) -> Chart:
     axes.yaxis.set_major_formatter("{x:,g}%")
     axes.margins(x=0.01, y=0.1)
     axes.grid(axis="y", color=_GRID)
-    return Chart("Cumulative alpha", caption, f"A line that ends at {totals[-1]:+,.0f}%.", _png(figure))
+    return _png(figure)
 
 
-def hit_rates(grouping: str, cards: Sequence[Mapping[str, Any]]) -> Chart:
-    """`cards` are scorecards, each with a scored call."""
+def hit_rates(cards: Sequence[Mapping[str, Any]]) -> str:
+    """A dot for each scorecard's hit rate, on a bar for its interval."""
     figure, axes = _figure(0.45 + 0.36 * len(cards), left=0.14, right=0.64)
     axes.axvline(0.5, color=_MUTED, linewidth=0.8, linestyle="--")
-    ends = [0.4, 0.6]
+    shown = [0.4, 0.6]
+    beside = {"xycoords": ("axes fraction", "data")}
     for place, card in enumerate(cards):
-        ends.append(card["hit_rate"])
+        shown.append(card["hit_rate"])
         if card["hit_rate_low"] is not None:
-            ends += [card["hit_rate_low"], card["hit_rate_high"]]
-            axes.plot(ends[-2:], [place, place], color=_ACCENT, alpha=0.3, linewidth=6, solid_capstyle="butt")
+            ends = [card["hit_rate_low"], card["hit_rate_high"]]
+            shown += ends
+            axes.plot(ends, [place, place], color=_ACCENT, alpha=0.3, linewidth=6, solid_capstyle="butt")
         axes.plot(card["hit_rate"], place, "o", color=_ACCENT, markersize=7, clip_on=False)
-        beside = {"xycoords": ("axes fraction", "data")}
-        _label(
-            axes,
-            share(card["hit_rate"]),
-            (1, place),
-            (42, 0),
-            weight="bold",
-            ha="right",
-            color=_INK,
-            **beside,
-        )
+        rate = share(card["hit_rate"])
+        _label(axes, rate, (1, place), (42, 0), weight="bold", ha="right", color=_INK, **beside)
         counts = f"of {card['scored']:,}; {card['pending']:,} pending"
         _label(axes, counts, (1, place), (46, 0), color=_MUTED, **beside)
     axes.set_yticks(range(len(cards)), [card["group"].capitalize() for card in cards], color=_INK)
-    axes.set(xlim=(max(min(ends) - 0.03, 0), min(max(ends) + 0.03, 1)), ylim=(len(cards) - 0.5, -0.5))
+    axes.set(xlim=(max(min(shown) - 0.03, 0), min(max(shown) + 0.03, 1)), ylim=(len(cards) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
     axes.grid(axis="x", color=_GRID)
-    caption = "Bars are 95% intervals. One that crosses the dashed line cannot be told from a coin toss."
-    if any(card["hit_rate_low"] is None for card in cards):
-        caption += " A dot without a bar rests on too few weeks for one."
-    return Chart(
-        f"Hit rate by {grouping}",
-        caption,
-        "; ".join(f"{card['group']}: {share(card['hit_rate'])} of {card['scored']:,}" for card in cards),
-        _png(figure),
-    )
+    return _png(figure)
 
 
-def calibration(bands: Sequence[Reliability], brier_score: float | None) -> Chart:
-    if brier_score is None:
-        return Chart("Calibration", "No closed call has a conviction, so there is nothing to draw.")
+def calibration(bands: Sequence[Mapping[str, Any]]) -> str:
+    """The hit rate of each band of conviction, against the diagonal."""
     figure, axes = _figure(3.1, left=0.1, bottom=0.55)
-    stated, won = [band.mean_conviction for band in bands], [band.hit_rate for band in bands]
+    stated = [band["mean_conviction"] for band in bands]
+    won = [band["hit_rate"] for band in bands]
     axes.plot([0, 1], [0, 1], color=_MUTED, linewidth=0.8, linestyle="--")
     axes.plot(stated, won, color=_ACCENT, alpha=0.3, linewidth=1.8)
     axes.plot(stated, won, "o", color=_ACCENT, markersize=7, clip_on=False)
     for band in bands:
-        offset = (0, 18 if band.hit_rate < 0.2 else -19)
-        text = f"{share(band.hit_rate)}\nof {band.calls:,}"
-        _label(axes, text, (band.mean_conviction, band.hit_rate), offset, ha="center", color=_INK, size=8.5)
+        offset = (0, 18 if band["hit_rate"] < 0.2 else -19)
+        text = f"{share(band['hit_rate'])}\nof {band['calls']:,}"
+        point = (band["mean_conviction"], band["hit_rate"])
+        _label(axes, text, point, offset, ha="center", color=_INK, size=8.5)
     axes.set(xlim=(max(min(stated) - 0.1, 0), 1), ylim=(0, 1))
     axes.set_xlabel("Stated conviction", color=_MUTED)
     axes.set_ylabel("Hit rate", color=_MUTED)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(color=_GRID)
-    return Chart(
-        "Calibration",
-        "Below the dashed line, calls won less often than their conviction claimed. "
-        f"The Brier score is {brier_score:.3f}: lower is better, and always saying 50% scores 0.250.",
-        "; ".join(f"conviction {band.band}: {share(band.hit_rate)} of {band.calls:,}" for band in bands),
-        _png(figure),
-    )
+    return _png(figure)
 
 
 def _figure(
@@ -132,6 +104,7 @@ def _label(axes: Axes, text: str, point: tuple[Any, Any], offset: tuple[int, int
 
 
 def _png(figure: Figure) -> str:
+    """In base64."""
     image = io.BytesIO()
     figure.savefig(image, format="png", metadata={"Software": None})
     return base64.b64encode(image.getvalue()).decode()

@@ -1,0 +1,95 @@
+"""The calls as one DataFrame: what all of the review reads.
+
+It has one row per decision, pending ones included. What is not known is null.
+
+    decision_id, date, ticker, source, rating, conviction, prompt_version
+                    As stored. Names are sorted categories, and empty where none was given.
+    direction       1 for a long call, -1 for a short one, 0 for Hold and REVIEW.
+    call            A number that decisions with one ticker, date and side share, and that sorts by those.
+    decided_at, regime, rsi, rsi_band, trend
+                    The moment of the decision, and the market as it was known then.
+    known_at, holding_days, raw_return
+                    The result. Null while the decision is pending.
+    closed_on       The day before the first bare as-of date that knows the result.
+    won             1 or 0 for a *scored* call, which is a long or short one with a result.
+    signed_alpha    A scored call's alpha in its direction. It can be null although `won` is not.
+    is_evidence     True for one scored decision of each `call`: the first whose result was known.
+"""
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.analysis.calls import read_calls
+from reflection_assets.domain.ratings import RATINGS, REVIEW
+from reflection_assets.domain.setups import RSI_BANDS, rsi_bands
+from reflection_assets.domain.terms import REGIMES, Regime
+from reflection_assets.home import Home
+from reflection_assets.lessons.stance import stances_of
+from reflection_assets.review.upkeep import OUTCOME_TABLES, REVIEW_TABLES, kept_until_changed
+from reflection_assets.storage.schemas.spec import COUNT, INSTANT, NUMBER, TEXT
+
+HIGH_CONVICTION = 0.7
+_NAMES = ["ticker", "source", "prompt_version"]
+_DECISION = ["decision_id", "date", "rating", "direction", "conviction"]
+_MARKET = ["decided_at", "regime", "rsi", "trend"]
+_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won"]
+_FOR_STANCES = pa.schema(
+    {"decided_at": INSTANT, "direction": COUNT, "regime": TEXT, "rsi": NUMBER, "trend": COUNT}
+)
+
+
+@kept_until_changed(OUTCOME_TABLES)
+def load_calls(home: Home) -> pd.DataFrame:
+    """The frame that this module describes. Callers share it, so assign to a copy."""
+    stored = read_calls(home, [*_DECISION, *_NAMES, *_MARKET, *_RESULT, "is_first_known"])
+    calls = stored.select(["decision_id", "direction", "conviction", "rsi", "trend"]).to_pandas()
+    calls["date"] = stored["date"].cast(pa.timestamp("us")).to_pandas()
+    for name in _NAMES:
+        calls[name] = _categories(stored[name], missing="")
+    calls["rating"] = _categories(stored["rating"], missing=REVIEW).set_categories([*RATINGS, REVIEW])
+    calls["call"] = calls.groupby(["ticker", "date", "direction"]).ngroup()
+
+    calls["decided_at"] = decided_at(stored)
+    calls["regime"] = _categories(stored["regime"], missing=Regime.UNKNOWN).set_categories(REGIMES)
+    calls["rsi_band"] = pd.Categorical.from_codes(rsi_bands(calls["rsi"].to_numpy()), RSI_BANDS)
+
+    calls["known_at"] = _whole_seconds(stored["known_at"])
+    last_second = calls["known_at"].dt.tz_localize(None) - pd.Timedelta(seconds=1)
+    calls["closed_on"] = last_second.dt.floor("D").mask(last_second < calls["date"], calls["date"])
+    for name in ("holding_days", "raw_return", "signed_alpha", "won"):
+        calls[name] = stored[name].cast(NUMBER).to_numpy()
+    is_scored = calls["won"].notna() & (calls["direction"] != 0)
+    calls["won"] = calls["won"].where(is_scored)
+    calls["signed_alpha"] = calls["signed_alpha"].where(is_scored)
+    calls["is_evidence"] = is_scored & stored["is_first_known"].to_numpy()
+    return calls
+
+
+@kept_until_changed(REVIEW_TABLES)
+def load_judged_calls(home: Home) -> pd.DataFrame:
+    """The calls with what the lessons said at the time: `stance` and `had_lessons`, as in `stances_of`."""
+    calls = load_calls(home)
+    markets = pa.Table.from_pandas(calls[_FOR_STANCES.names]).cast(_FOR_STANCES)
+    return calls.join(stances_of(home, markets).to_pandas())
+
+
+def hide_results(calls: pd.DataFrame, *, unless: pd.Series) -> pd.DataFrame:
+    """Makes calls pending again, to show them as they stood at an earlier moment."""
+    results = {name: calls[name].where(unless) for name in [*_RESULT, "closed_on"]}
+    return calls.assign(**results, is_evidence=calls["is_evidence"] & unless)
+
+
+def decided_at(stored: pa.Table) -> pd.Series:
+    """The start of its `date` stands in for the `decided_at` of a decision that is not measured yet."""
+    return _whole_seconds(pc.coalesce(stored["decided_at"], stored["date"].cast(INSTANT)))
+
+
+def _whole_seconds(instants: pa.ChunkedArray) -> pd.Series:
+    return instants.to_pandas().dt.floor("s")
+
+
+def _categories(names: pa.ChunkedArray, missing: str) -> pd.Categorical:
+    """Sorted, so that ties break the same way whichever other picks are stored."""
+    values = names.fill_null(missing).dictionary_encode().to_pandas().array
+    return values.reorder_categories(values.categories.sort_values())
