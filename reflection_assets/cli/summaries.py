@@ -14,7 +14,7 @@ Summaries = dict[str, dict[str, Any]]
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     """A line for each kind of result, then the checks that failed."""
-    from reflection_assets.outcomes.returns.step import returns_progress
+    from reflection_assets.outcomes.returns.progress import returns_progress
     from reflection_assets.review.weekly.step import REPORT_FOLDER
 
     say()

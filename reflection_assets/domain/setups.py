@@ -8,9 +8,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from reflection_assets.domain.terms import Basis, Regime
+from reflection_assets.domain.terms import Regime
 
-BASES = tuple(basis.value for basis in Basis)
 RSI_BANDS = ("below 30", "30 to 45", "45 to 55", "55 to 70", "above 70")
 OVER = 1  # the 50-day average
 UNDER = -1

@@ -36,4 +36,5 @@ class Reason(StrEnum):
     FEED_ERROR = "feed error"
 
 
+BASES = tuple(basis.value for basis in Basis)
 REGIMES = tuple(regime.value for regime in Regime)

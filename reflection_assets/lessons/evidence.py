@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import calls_in
 from reflection_assets.domain.clock import DAY
-from reflection_assets.domain.setups import BASES
+from reflection_assets.domain.terms import BASES
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import FLAT, SIDE_OF_DIRECTION, lessons_taught
 from reflection_assets.lessons.markets import market_rows

@@ -22,7 +22,7 @@ from reflection_assets.lessons.ranking import (
     scores_of,
     worth_showing,
 )
-from reflection_assets.outcomes.contexts.step import Charts, MarketContext
+from reflection_assets.outcomes.contexts.market import MarketContext, MarketIndicators
 from reflection_assets.storage.disk import signature
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
@@ -48,8 +48,10 @@ class Memory:
         self._weights = ranking_weights(home.settings.review_agent)
         self._learner = Learner(home.settings.review_agent)
         self._prices = TableWatch(home.warehouse.table(PRICE_HISTORIES))
-        self._charts: dict[int, Charts] = {}  # by bucket
-        self._charts_read: dict[int, str | None] = {}  # each "_read" holds the signatures of what is loaded
+        self._indicators: dict[int, MarketIndicators] = {}  # by bucket
+        self._indicators_read: dict[
+            int, str | None
+        ] = {}  # each "_read" holds the signatures of what is loaded
         self._events = TableWatch(home.warehouse.table(LESSON_EVENTS))
         self._events_read: dict[str, str] | None = None
         self._journal = closes_journal(home)
@@ -63,7 +65,7 @@ class Memory:
     def advice(self, ticker: str, cutoff: int) -> Advice:
         """The lessons that match the ticker's market or, without recent prices, the best evidenced."""
         history, standing = self._at(cutoff)
-        context = self._charts_of(ticker).context(ticker, cutoff)
+        context = self._indicators_of(ticker).context(ticker, cutoff)
         if context.bar_date is None:
             return Advice(
                 context, (history.lesson(row, standing, cutoff) for row in best_evidenced(standing))
@@ -120,12 +122,12 @@ class Memory:
         decision = self._logbook.find_closed(close)
         if close.exit_price is None or not decision.num_rows:
             return None
-        return correction_for(self._home, close, decision, self._charts_of)
+        return correction_for(self._home, close, decision, self._indicators_of)
 
-    def _charts_of(self, ticker: str) -> Charts:
+    def _indicators_of(self, ticker: str) -> MarketIndicators:
         bucket = bucket_of(ticker)
         prices = self._prices.signatures().get(part_name(bucket))
-        if self._charts_read.get(bucket, "not read yet") != prices:
-            self._charts[bucket] = Charts(self._home, bucket, NEVER)
-            self._charts_read[bucket] = prices
-        return self._charts[bucket]
+        if self._indicators_read.get(bucket, "not read yet") != prices:
+            self._indicators[bucket] = MarketIndicators(self._home, bucket, NEVER)
+            self._indicators_read[bucket] = prices
+        return self._indicators[bucket]

@@ -19,7 +19,8 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import Outcomes, columns_needed, evidence_in, evidence_of
 from reflection_assets.lessons.history import History
 from reflection_assets.lessons.learning import Learner, Standing, count_harmful, count_helpful
-from reflection_assets.outcomes.contexts.step import Charts, contexts_of
+from reflection_assets.outcomes.contexts.market import MarketIndicators
+from reflection_assets.outcomes.contexts.step import contexts_of
 from reflection_assets.outcomes.returns.measure import has_won, measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.session_grid import Benchmark
@@ -60,14 +61,14 @@ class Correction:
 
 
 def correction_for(
-    home: Home, close: RecordedClose, decision: pa.Table, charts_of: Callable[[str], Charts]
+    home: Home, close: RecordedClose, decision: pa.Table, indicators_of: Callable[[str], MarketIndicators]
 ) -> Correction | None:
     """`decision` is the close's row of `decision_entries`. None if it teaches nothing."""
     decision = with_closes(decision, [close])
     tables = {
         DECISION_ENTRIES.name: decision,
-        REALIZED_RETURNS.name: _real_return(home, close, decision, charts_of),
-        MARKET_CONTEXTS.name: contexts_of(decision, charts_of(close.ticker), seconds(home.now())),
+        REALIZED_RETURNS.name: _real_return(home, close, decision, indicators_of),
+        MARKET_CONTEXTS.name: contexts_of(decision, indicators_of(close.ticker), seconds(home.now())),
         REFLECTIONS.name: REFLECTIONS.schema.empty_table(),
     }
     win_measure = home.settings.review_agent.win_measure
@@ -79,16 +80,16 @@ def correction_for(
 
 
 def _real_return(
-    home: Home, close: RecordedClose, decision: pa.Table, charts_of: Callable[[str], Charts]
+    home: Home, close: RecordedClose, decision: pa.Table, indicators_of: Callable[[str], MarketIndicators]
 ) -> pa.Table:
     def benchmark_named(name: str) -> Benchmark:
-        return Benchmark(name, charts_of(name).bars, home.settings.prices.vouched)
+        return Benchmark(name, indicators_of(name).bars, home.settings.prices.vouched)
 
-    # Charts hold no highs and lows, which a target or a stop would need.
+    # These bars hold no highs and lows, which a target or a stop would need.
     levelless = DECISION_ENTRIES.build(
         {name: decision[name] for name in decision.column_names if name not in ("target", "stop")}
     )
-    bars = charts_of(close.ticker).bars
+    bars = indicators_of(close.ticker).bars
     measured = measure(
         levelless, bars, benchmark_named, FeedStatus({}, 0, 0), home.settings, seconds(home.now())
     )

@@ -1,18 +1,14 @@
 """What the memory said about each of many calls, at the moment when it was made."""
 
-from typing import NamedTuple
-
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.domain.setups import SETUPS
-from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE, SIDE_OF_DIRECTION
 from reflection_assets.lessons.history import read_history
 from reflection_assets.lessons.markets import market_rows
 from reflection_assets.lessons.ranking import ranking_weights, scores_of
-from reflection_assets.storage.arrays import integers, labels
+from reflection_assets.storage.arrays import integers
 
 _STANCE = np.select([IS_POSITIVE, IS_NEGATIVE], [1, -1])
 _ROWS_OF_DIRECTION = {way: np.flatnonzero(side == SIDE) for way, side in SIDE_OF_DIRECTION.items() if way}
@@ -48,22 +44,3 @@ def stances_of(home: Home, calls: pa.Table) -> pa.Table:
             such = cohort[directions[cohort] == direction]
             stance[such] = by_market[markets[such]]
     return pa.table({"stance": stance, "had_lessons": had_lessons})
-
-
-class Stances(NamedTuple):
-    verdict: np.ndarray
-    had_lessons: np.ndarray
-
-
-def stances(
-    home: Home, decided_at: np.ndarray, setups: np.ndarray, regimes: np.ndarray, directions: np.ndarray
-) -> Stances:
-    """`stances_of` for positions in SETUPS and REGIMES."""
-    calls = {
-        "decided_at": decided_at,
-        "direction": directions,
-        "regime": labels(regimes, REGIMES),
-        "rsi": np.array([22, 38, 38, 50, 50, 62, 62, 78, np.nan])[setups],
-        "trend": np.array([setup.trend for setup in SETUPS])[setups],
-    }
-    return Stances(*(column.to_numpy() for column in stances_of(home, pa.table(calls)).columns))

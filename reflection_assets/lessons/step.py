@@ -14,7 +14,7 @@ from reflection_assets.lessons.history import read_history
 from reflection_assets.lessons.learning import Learner
 from reflection_assets.lessons.provisional import ReplayedCloses, replayed_closes
 from reflection_assets.lessons.replay import replay
-from reflection_assets.outcomes.returns.step import returns_progress
+from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.storage.arrays import integers
 from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS

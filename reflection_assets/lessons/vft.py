@@ -6,7 +6,7 @@ from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.domain.terms import Regime
 from reflection_assets.lessons.catalog import CATALOG, LessonType
 from reflection_assets.lessons.history import Lesson
-from reflection_assets.outcomes.contexts.step import MarketContext
+from reflection_assets.outcomes.contexts.market import MarketContext
 
 _SHOWN = 5
 _ANECDOTE_BELOW = 5  # calls

@@ -6,14 +6,11 @@ from dataclasses import replace
 
 from reflection_assets.errors import ModelError
 from reflection_assets.home import Home
-from reflection_assets.llm.budget import BudgetSpent
 from reflection_assets.llm.dispatch import Dispatcher
 from reflection_assets.llm.messages import FINISHED, MORE_ROOM, OUT_OF_TOKENS, Reply, Request, storable
-from reflection_assets.llm.provider import connect, model_available, model_label
+from reflection_assets.llm.provider import connect, model_label
 from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal, Record
-
-__all__ = ["BudgetSpent", "NoAnswer", "ask", "model_available", "saved_answer"]
 
 _CUT_OFF_ONCE = "cut off once"  # saved as a stop reason: the try with more room is still to come
 

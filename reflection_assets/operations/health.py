@@ -12,7 +12,7 @@ from reflection_assets.domain.clock import DAY, from_day_number, seconds
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count, figures
 from reflection_assets.home import Home
-from reflection_assets.outcomes.returns.step import returns_progress
+from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.prices.bars import Bars
 from reflection_assets.storage.arrays import integers, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES

@@ -1,6 +1,6 @@
 """Puts a ticker's market into words, for a prompt."""
 
-from reflection_assets.outcomes.contexts.step import MarketContext
+from reflection_assets.outcomes.contexts.market import MarketContext
 
 _SIGNS = {-1: "negative", 0: "zero", 1: "positive"}
 

@@ -16,7 +16,7 @@ from reflection_assets.reflection.model.replies import Asker, current_asker, rep
 from reflection_assets.reflection.plan import Plan, Stage, plan_part, rewound_journal, writer_of
 from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import Freshness, fingerprint, updating
+from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
@@ -43,12 +43,6 @@ def refresh_parts(home: Home, scope: Scope, buckets: Sequence[int]) -> Counter[s
     counts = in_threads(lambda bucket: _refresh_bucket(home, scope, bucket), buckets)
     home.warehouse.table(REFLECTIONS).create()
     return sum(counts, Counter())
-
-
-def facts_in(home: Home, buckets: Sequence[int]) -> dict[str, PartFacts]:
-    """By part, without reading the table."""
-    stamps = [Freshness(home.warehouse, REFLECTIONS, PartFacts, bucket) for bucket in buckets]
-    return {part: facts for bucket in stamps for part, facts in bucket.facts.items()}
 
 
 def _refresh_bucket(home: Home, scope: Scope, bucket: int) -> Counter[str]:

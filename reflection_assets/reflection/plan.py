@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import calls_in
 from reflection_assets.config.providers import AUTO, RULES
-from reflection_assets.decisions.merge import LOGGED
 from reflection_assets.home import Home
 from reflection_assets.llm.provider import model_available
 from reflection_assets.reflection.model.replies import TRIES, SavedReplies, current_asker, reply_key
 from reflection_assets.storage.arrays import flags
 from reflection_assets.storage.journal import Journal, Record
+from reflection_assets.storage.schemas.decisions import LOGGED
 from reflection_assets.storage.schemas.spec import TEXT
 
 _DECISION = ["decision_id", "date", "ticker", "source", "rating", "time", *LOGGED]

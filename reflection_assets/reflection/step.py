@@ -15,14 +15,15 @@ from reflection_assets.llm.budget import Budget
 from reflection_assets.llm.dispatch import Tally
 from reflection_assets.llm.messages import Tariff
 from reflection_assets.llm.provider import model_available, model_label, offers_batches, why_no_model
-from reflection_assets.outcomes.returns.step import returns_progress
+from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.reflection.model.asking import ask_about, collect_batches, goes_by_batch
 from reflection_assets.reflection.model.questions import in_open_batches, owed_in, owed_rows, request_for
 from reflection_assets.reflection.model.replies import TRIES, current_asker
-from reflection_assets.reflection.parts import PartFacts, facts_in, refresh_parts
+from reflection_assets.reflection.parts import PartFacts, refresh_parts
 from reflection_assets.reflection.plan import Stage, plan_part, writer_of
-from reflection_assets.storage.freshness import Due
+from reflection_assets.storage.freshness import Due, facts_by_part
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.tables import BUCKETS, Summary
 
 logger = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ def update_reflections(
         raise ModelError(f"{tally.failure} {remedy}")
     if tally.over_budget:
         logger.warning("Some reflections wait. %s", tally.over_budget)
-    parts = facts_in(home, buckets).values()
+    parts = facts_by_part(home.warehouse, REFLECTIONS, PartFacts, buckets).values()
     return {
         "rows": sum(part.rows for part in parts),
         "written": counts["written"],
@@ -106,7 +107,9 @@ def waiting_reflections(home: Home) -> dict[str, str]:
     else:
         usual = home.warehouse.state(_ASKING, _LastStop).load().failure or "the next run writes it"
     reasons = {}
-    for part in [part for part, facts in facts_in(home, BUCKETS).items() if facts.waiting]:
+    for part in [
+        part for part, facts in facts_by_part(home.warehouse, REFLECTIONS, PartFacts).items() if facts.waiting
+    ]:
         plan = plan_part(home, part)
         # Seen from a shell without the key, what waits for the model is planned for the rules.
         waiting = plan.at(Stage.WAITING | Stage.GIVEN_UP) | (plan.at(Stage.RULE_BASED) & ~plan.had_row)
@@ -124,7 +127,7 @@ def waiting_reflections(home: Home) -> dict[str, str]:
 def reflections_due(home: Home) -> Iterator[Due]:
     """Why a run could make progress now. Reads no table."""
     resolved = returns_progress(home).resolved
-    parts = facts_in(home, BUCKETS).values()
+    parts = facts_by_part(home.warehouse, REFLECTIONS, PartFacts).values()
     if resolved > sum(part.rows + part.waiting + part.left_out for part in parts):
         yield Due("a run stopped before the reflections", resolved)
     if model_available(home) and batch_files(home) and offers_batches(home):
@@ -180,7 +183,11 @@ def _owing(home: Home, buckets: Sequence[int], upgrade: bool) -> list[str]:
             return facts.waiting > facts.given_up
         return facts.waiting > 0
 
-    return [part for part, facts in facts_in(home, buckets).items() if owes(facts)]
+    return [
+        part
+        for part, facts in facts_by_part(home.warehouse, REFLECTIONS, PartFacts, buckets).items()
+        if owes(facts)
+    ]
 
 
 def _over_budget(home: Home) -> bool:

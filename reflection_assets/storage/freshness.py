@@ -7,7 +7,7 @@ about it, such as counts.
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
@@ -112,7 +112,9 @@ def lock_name(spec: TableSpec, bucket: int | None) -> str:
     return spec.name if bucket is None else f"{spec.name}-{part_name(bucket)}"
 
 
-def facts_by_part(warehouse: Warehouse, spec: TableSpec, facts_type: type[Facts]) -> dict[str, Facts]:
+def facts_by_part(
+    warehouse: Warehouse, spec: TableSpec, facts_type: type[Facts], buckets: Iterable[int] = BUCKETS
+) -> dict[str, Facts]:
     """Of a table that is updated bucket by bucket: its totals, without reading it."""
-    buckets = (Freshness(warehouse, spec, facts_type, bucket) for bucket in BUCKETS)
-    return {part: facts for bucket in buckets for part, facts in bucket.facts.items()}
+    stamps = (Freshness(warehouse, spec, facts_type, bucket) for bucket in buckets)
+    return {part: facts for bucket in stamps for part, facts in bucket.facts.items()}

@@ -4,13 +4,10 @@ A table with one row per decision has a part per ticker bucket and year (`07-202
 date and source, so a few new picks rewrite little. Prices have a part per bucket (`07`).
 """
 
-import json
 import os
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -42,12 +39,6 @@ def part_name(bucket: int, year: int | None = None) -> str:
 def year_of(part: str) -> int:
     """0 for a part without one, such as a file that someone copied in."""
     return int(part[-4:]) if part[-4:].isdecimal() else 0
-
-
-@cache
-def _release() -> list[str]:
-    """Another release may compute differently, so the notes of one are void for the next."""
-    return [version("reflection-assets"), version("exchange-calendars")]
 
 
 class StoredTable:
@@ -163,25 +154,6 @@ class Warehouse:
 
     def state(self, name: str, kind: type[State]) -> StateFile[State]:
         return StateFile(self.state_folder / f"{name}.json", kind)
-
-    def load_state(self, name: str) -> dict[str, Any]:
-        """Notes on what is up to date. Losing them costs only recomputation."""
-        try:
-            state = json.loads((self.state_folder / f"{name}.json").read_bytes())
-        except (OSError, ValueError):
-            return {}
-        if not isinstance(state, dict) or [state.pop(key, None) for key in ("format", "release")] != [
-            FORMAT_VERSION,
-            _release(),
-        ]:
-            return {}
-        return state
-
-    def save_state(self, name: str, state: Mapping[str, Any]) -> None:
-        """Call it after the tables are written, under the same lock."""
-        if state != self.load_state(name):
-            content = json.dumps({"format": FORMAT_VERSION, "release": _release(), **state}).encode()
-            replace_file(self.state_folder / f"{name}.json", content, durable=False)
 
     def verify(self) -> None:
         """Stops a run before its first write if any file is cut short or from a newer release."""

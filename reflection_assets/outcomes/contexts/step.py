@@ -12,7 +12,6 @@ from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.indicators import REPORTED, regime_codes
-from reflection_assets.outcomes.contexts.market import MarketContext as MarketContext
 from reflection_assets.outcomes.contexts.market import MarketIndicators
 from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
@@ -24,7 +23,6 @@ from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HIST
 from reflection_assets.storage.tables import BUCKETS, Summary, part_name
 from reflection_assets.storage.threads import in_threads
 
-Charts = MarketIndicators
 _DECISION_COLUMNS = ["decision_id", "ticker", "date", "time", "regime", "text"]
 
 

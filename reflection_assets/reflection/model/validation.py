@@ -5,17 +5,16 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from reflection_assets.domain.terms import Basis
+from reflection_assets.domain.terms import BASES
 from reflection_assets.domain.wording import count, percent
 from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, Reply, storable
 
-_BASES = [basis.value for basis in Basis]
 REPLY_SCHEMA = {
     "type": "object",
     "properties": {
         "reflection": {"type": "string", "description": "Two to four sentences that cite the alpha."},
         "lesson": {"type": "string", "description": "One concrete sentence that names no ticker."},
-        "source_type": {"type": "string", "enum": _BASES},
+        "source_type": {"type": "string", "enum": list(BASES)},
     },
     "required": ["reflection", "lesson", "source_type"],
     "additionalProperties": False,
@@ -96,7 +95,7 @@ def read_reflection(reply: Reply, ticker: str, alpha: float) -> Reflection:
     return Reflection(
         text,
         concrete_lesson(lesson, ticker) if isinstance(lesson, str) else None,
-        source_type if source_type in _BASES else None,
+        source_type if source_type in BASES else None,
     )
 
 

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import ModelError
 from reflection_assets.home import Home
-from reflection_assets.llm.ask import BudgetSpent, NoAnswer, model_available
+from reflection_assets.llm.ask import NoAnswer
+from reflection_assets.llm.budget import BudgetSpent
+from reflection_assets.llm.provider import model_available
 from reflection_assets.review.prompts.patch import Prompt
 from reflection_assets.review.prompts.step import evaluation_table
 from reflection_assets.review.rendering import render
