@@ -49,6 +49,7 @@ def shown(root, as_of):
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.slow
 def test_at_once_weekly_and_in_reverse_give_the_same_tables(tmp_path, seed):
     picks = make_picks(seed, 160, 225, 270)  # across a new year, and so across files
     at_once, weekly, reverse = (

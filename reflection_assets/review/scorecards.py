@@ -40,7 +40,9 @@ def score(calls: pd.DataFrame, groupings: Sequence[str] = GROUPINGS) -> pa.Table
 
 
 def _cards(calls: pd.DataFrame, grouping: str) -> pa.Table:
-    groups = calls.groupby(grouping)
+    # By number: pandas cannot line up an empty index of many categories with a full one.
+    numbers, names = calls[grouping].factorize(sort=True)
+    groups = calls.groupby(numbers)
     cards = groups.size().to_frame("decisions")
     cards["resolved"] = groups["known_at"].count()
     cards["pending"] = cards["decisions"] - cards["resolved"]
@@ -49,7 +51,7 @@ def _cards(calls: pd.DataFrame, grouping: str) -> pa.Table:
     if grouping == "all":
         cards = cards.reindex([0], fill_value=0)
 
-    clusters = calls[["block", "call"]].assign(group=calls[grouping])
+    clusters = calls[["block", "call"]].assign(group=numbers)
     hits = clustered_means(clusters.assign(value=calls["won"]))
     cards["hit_rate"] = hits["mean"]
     cards["hit_rate_low"], cards["hit_rate_high"] = wilson_interval(hits)
@@ -57,5 +59,5 @@ def _cards(calls: pd.DataFrame, grouping: str) -> pa.Table:
     cards["mean_signed_alpha"] = alphas["mean"]
     cards["signed_alpha_low"], cards["signed_alpha_high"] = t_interval(alphas)
 
-    names = ["all"] if grouping == "all" else cards.index.tolist()
+    names = ["all"] if grouping == "all" else names.tolist()
     return SCORECARDS.build({"group_by": [grouping] * len(cards), "group": names, **cards})

@@ -29,6 +29,7 @@ def side_by_side(root, tickers, picks, resolve_every):
     return home, [child.result() for child in children]
 
 
+@pytest.mark.slow
 def test_two_processes_each_store_and_resolve_200_picks(tmp_path):
     home, stored = side_by_side(tmp_path, ["NVDA", "AAPL"], 200, 25)
     assert stored == [200, 200]

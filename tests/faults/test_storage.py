@@ -65,6 +65,7 @@ def fill(disk, leaving=0):
         filler.truncate(filler.tell() - leaving)
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_each_writer_with_a_message(small_disk, root):
     home = Home.open(shutil.copytree(root, small_disk / "home"))
     DecisionLog(home).store_decision("AAPL", "2024-03-08", "Sell")
@@ -98,6 +99,7 @@ def test_a_disk_that_fills_at_any_point_of_the_work_costs_nothing(small_disk, tm
     assert home.log_path.read_bytes() == expected.log_path.read_bytes()
 
 
+@pytest.mark.slow
 def test_an_entry_that_does_not_fit_leaves_no_half_of_itself(root):
     before = stored_bytes(root)
     assert refused(Child(command_with_files_up_to, 4096, root, *ADD).result(), "decision_log.md", "size")

@@ -87,6 +87,7 @@ def test_a_large_backfill_is_split(tmp_path, claude, monkeypatch):
     assert update_reflections(home)["rows"] == 9
 
 
+@pytest.mark.slow
 def test_a_kill_between_create_and_save_sends_nothing_twice(tmp_path, claude):
     claude.batches_end_at_once = False
     home = home_with(tmp_path, picks(5))
@@ -101,6 +102,7 @@ def test_a_kill_between_create_and_save_sends_nothing_twice(tmp_path, claude):
     assert (len(claude.batches), claude.requests) == (4, [])
 
 
+@pytest.mark.slow
 def test_a_kill_among_direct_calls_pays_again_only_for_the_one_in_flight(tmp_path, claude):
     home = home_with(tmp_path, picks(5), batch_threshold=None, max_concurrency=1)
     claude.respond = lambda body: (run.kill(), run.wait(), HANG_UP)[-1] if len(claude.requests) == 4 else None

@@ -45,6 +45,7 @@ def test_overbought_buys_that_lose_are_named_and_the_memory_helps(tmp_path, pric
     assert gained - retired == lessons.active.sum() > 0
 
 
+@pytest.mark.slow
 def test_random_picks_raise_few_alarms(tmp_path, prices):
     end = date(2022, 12, 19)
     picks = [random_picker(prices, seed, START, end, per_year=500) for seed in range(10)]
@@ -53,6 +54,7 @@ def test_random_picks_raise_few_alarms(tmp_path, prices):
     assert sum(each.verdict != "no evidence" for each in trials) <= 1
 
 
+@pytest.mark.slow
 def test_later_picks_and_lessons_change_nothing_in_an_earlier_week(tmp_path, prices):
     then, later = date(2022, 3, 7), date(2022, 6, 6)
     picks = [row | {"text": "Entry Signal: RSI."} for row in random_picker(prices, 1, START, later)]

@@ -50,6 +50,7 @@ def test_user_text_is_no_markup_in_either_markdown_report(reports):
         assert not any(tag in html for tag in ("<script", "<img", "<a ", "<strong>b"))
 
 
+@pytest.mark.slow
 def test_the_page_stands_alone_in_a_browser(reports, tmp_path):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):

@@ -92,6 +92,7 @@ def test_a_close_at_the_stroke_of_the_end_belongs_to_the_week_and_a_decision_doe
     assert (row["made"], row["closed"], row["pending"]) == (2, 1, 1)
 
 
+@pytest.mark.slow
 def test_a_backfill_equals_running_week_by_week(tmp_path):
     picks = varied_picks(1, weeks=7)
     for number in range(1, 8):
