@@ -17,6 +17,7 @@ imports:
   default_rating: null            # for files with no rating column, e.g. Buy
   # decimal: null                 # "." or ","; settles numbers such as 1.234
   # sheet: null                   # the worksheet to read, where a workbook has several
+  # kind: null                    # picks or fills; settles a file that could be either
 
 prices:
   source: yahoo                   # or a folder of per-ticker files, or one long CSV or Parquet file
@@ -28,7 +29,7 @@ returns:
   extra_horizons: [1, 21, 63]     # also measured, as return_21d, alpha_21d and so on
   entry: same_close               # or next_close: the first session after the decision's date
   benchmark: SPY                  # for listings whose suffix names no other
-  benchmarks: {}                  # by suffix or ticker, e.g. {.L: ISF.L, NVDA: SMH}
+  benchmarks: {}                  # by suffix or ticker, e.g. {.L: ISF.L, NVDA: SMH, crypto: BTC-USD}
 
 llm:
   provider: auto                  # auto: Claude if ANTHROPIC_API_KEY is set; or anthropic, or rules

@@ -41,6 +41,7 @@ _RENAMED = {
     "stated_holding_days": _Origin(DECISION_ENTRIES, "holding_days"),
     "stated_exit_date": _Origin(DECISION_ENTRIES, "exit_date"),
     "stated_exit_price": _Origin(DECISION_ENTRIES, "exit_price"),
+    "stated_currency": _Origin(DECISION_ENTRIES, "currency"),
     "stated_regime": _Origin(DECISION_ENTRIES, "regime"),
     "reflection": _Origin(REFLECTIONS, "text"),
     "tag_return": _Origin(REFLECTIONS, "raw_return"),
@@ -68,7 +69,8 @@ def _signed_alpha(calls: pa.Table) -> Values:
 def _is_first_known(calls: pa.Table) -> Values:
     """Many analysts with one ticker, date and side are one piece of evidence. True for the one that counts.
 
-    That is the first whose result was known, so that no later one unseats it. REVIEW never counts.
+    That is the first whose result was known, so that no later one unseats it. REVIEW never counts, and
+    a trade always does: it has a result of its own.
     """
     usable = np.flatnonzero(
         flags(pc.and_(calls["known_at"].is_valid(), pc.not_equal(calls["rating"], REVIEW)))
@@ -81,6 +83,7 @@ def _is_first_known(calls: pa.Table) -> Values:
     is_first = np.zeros(len(calls), bool)
     is_first[usable] = True
     is_first[usable[order][1:][repeats_last]] = False
+    is_first[usable] |= flags(calls["is_trade"])[usable]
     return pa.array(is_first)
 
 
@@ -92,7 +95,7 @@ class _Derived(NamedTuple):
 _DERIVED = {
     "direction": _Derived(_direction, ["rating"]),
     "signed_alpha": _Derived(_signed_alpha, ["rating", "alpha"]),
-    "is_first_known": _Derived(_is_first_known, ["ticker", "date", "rating", "known_at"]),
+    "is_first_known": _Derived(_is_first_known, ["ticker", "date", "rating", "known_at", "is_trade"]),
 }
 
 

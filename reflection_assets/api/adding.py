@@ -1,6 +1,7 @@
 """Logs one decision as a person types it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -36,6 +37,9 @@ def add_decision(
     rating: str | None = None,
     date: str | None = None,
     source: str = "",
+    trade_id: str | None = None,
+    size: float | None = None,
+    own_fields: Mapping[str, str] | None = None,
     replace: bool = False,
 ) -> Added:
     """The rating defaults to the thesis's, and the date to now. `fields` are written above the thesis."""
@@ -49,7 +53,16 @@ def add_decision(
     if fields != ThesisFields():
         thesis = compose_thesis(normalize_ticker(ticker), call, thesis, fields)
     now = home.now().replace(microsecond=0)
-    decision = new_entry(ticker, date or now, thesis, rating=rating, source=source)
+    decision = new_entry(
+        ticker,
+        date or now,
+        thesis,
+        rating=rating,
+        source=source,
+        trade_id=trade_id,
+        size=size,
+        fields=own_fields,
+    )
     logbook = Logbook(home)
     if not date:
         decision = logbook.as_first_made(decision)

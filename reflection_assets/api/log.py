@@ -1,6 +1,7 @@
 """The decision log, as a picker uses it. Storing and reading use no network and import no Dagster."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from reflection_assets.api.arguments import HomeLike, as_home, checked_count, cutoff_seconds
 from reflection_assets.api.entries import Entry, as_entry
@@ -34,12 +35,17 @@ class DecisionLog:
         source: str = "",
         prompt_version: str | None = None,
         lessons_shown: Sequence[str] | None = None,
+        trade_id: str | int | None = None,
+        entry: float | None = None,
+        size: float | None = None,
+        fields: Mapping[str, Any] | None = None,
     ) -> bool:
-        """Logs a pending decision. False if its date, ticker and source are already stored.
+        """Logs a pending decision. False if it is already stored.
 
         The rating and conviction are read from `text` unless given. `trade_date` may be a timestamp.
+        With an `entry` and a `size` it is a trade, and waits for its close. `fields` are your own columns.
         """
-        entry = new_entry(
+        decision = new_entry(
             ticker,
             trade_date,
             text,
@@ -48,8 +54,12 @@ class DecisionLog:
             source=source,
             prompt_version=prompt_version,
             lessons_shown=lessons_shown,
+            trade_id=trade_id,
+            entry=entry,
+            size=size,
+            fields=fields,
         )
-        return self._logbook.store(entry)
+        return self._logbook.store(decision)
 
     def resolve(self, ticker: str, date: When | None = None) -> list[Entry]:
         """Resolves the ticker's decisions whose window has closed, and returns them.

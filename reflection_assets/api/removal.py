@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from reflection_assets.decisions.closes import record_close, recorded_closes, with_closes
+from reflection_assets.decisions.ledger.store import as_ledger, edit_fills, mark_removed
 from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.logbook import kept_aside_path
@@ -25,6 +26,8 @@ from reflection_assets.home import Home, Scope
 from reflection_assets.operations.pipeline import derive
 from reflection_assets.storage.disk import replace_file, writing
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.fills import FILLS
+from reflection_assets.storage.schemas.spec import TableSpec
 
 _SELECTED_BY = ["decision_id", "ticker", "date", "source", "origin_file"]
 
@@ -49,18 +52,63 @@ def remove_picks(home: Home, scope: Scope, source: str | None) -> Removed:
 def remove_import(home: Home, file: Path) -> Removed:
     """`file` is a path, which need not exist any more, or a name that only one import has."""
     update_decisions(home)
-    origins = home.warehouse.table(DECISION_ENTRIES).read(["origin_file"])["origin_file"].unique().to_pylist()
+    ledgers = _origins(home, FILLS)
+    origins = ledgers | _origins(home, DECISION_ENTRIES)
     named = [origin for origin in origins if origin in (home.label(file), file.as_posix())]
     named = named or [origin for origin in origins if Path(origin).name == str(file)]
     if len(named) != 1:
         imports = ", ".join(sorted(origins)) or "none"
         raise InputError(f"{file} does not name one import. The imports are: {imports}.")
+    if named[0] in ledgers:
+        return _remove_ledger(home, named[0])
     return _remove(home, lambda rows: pc.equal(rows["origin_file"], named[0]).to_numpy(), named[0])
+
+
+def _origins(home: Home, spec: TableSpec) -> set[str]:
+    return set(home.warehouse.table(spec).read(["origin_file"])["origin_file"].unique().to_pylist())
+
+
+def _new_folder(home: Home) -> Path:
+    return home.root / "data" / "removed" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+
+
+def _save(rows: pa.Table, path: Path) -> None:
+    backup = io.BytesIO()
+    pq.write_table(rows.drop_columns(["origin_file", "origin_row"]), backup)
+    replace_file(path, backup.getbuffer())
+
+
+def _take_from_inbox(home: Home, origin: str, folder: Path) -> None:
+    file = home.path(origin)
+    if file.is_relative_to(home.inbox) and file.exists():
+        with writing(folder / "inbox" / file.name):
+            file.replace(folder / "inbox" / file.name)
+
+
+def _remove_ledger(home: Home, origin: str) -> Removed:
+    """Takes out its fills. A trade of another export that they closed is open again."""
+    folder = _new_folder(home)
+    decisions = home.warehouse.table(DECISION_ENTRIES)
+    is_from_file = pc.field("origin_file") == origin
+    with home.warehouse.lock(DECISION_ENTRIES.name):
+        opened = len(decisions.read(["origin_file"]).filter(is_from_file))
+        fills = home.warehouse.table(FILLS).read().filter(is_from_file)
+        _save(as_ledger(fills), folder / "fills.parquet")
+        _take_from_inbox(home, origin, folder)
+        edit_fills(home, lambda stored: stored.filter(~is_from_file))
+        record_rejections(home, [], lambda row: row["file"] == origin)
+    _bring_up_to_date(home)
+    return Removed(opened, folder / "fills.parquet")
+
+
+def _bring_up_to_date(home: Home) -> None:
+    update_decisions(home)  # forgets the file that left the inbox, so that it can be dropped there again
+    derive(home, call_model=False)
 
 
 def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | None = None) -> Removed:
     table = home.warehouse.table(DECISION_ENTRIES)
-    folder = home.root / "data" / "removed" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
+    folder = _new_folder(home)
     with home.warehouse.lock(DECISION_ENTRIES.name):
         candidates = table.read(_SELECTED_BY)
         selected = candidates.filter(chosen(candidates))
@@ -69,17 +117,14 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
             raise InputError("No stored decision matches, so nothing was removed.")
         going = rows_of_decisions(table, selected)
         closes = [close for close in recorded_closes(home) if close.decision_id in keys]
-        backup = io.BytesIO()
-        pq.write_table(with_closes(going, closes).drop_columns(["origin_file", "origin_row"]), backup)
-        replace_file(folder / "picks.parquet", backup.getbuffer())
-
+        _save(with_closes(going, closes), folder / "picks.parquet")
         # The inputs first: after a crash, a later run must not bring half of it back.
         for log in (home.log_path, kept_aside_path(home)):
             drop_entries(LogFile(log), keys, saving_to=folder / log.name)
-        file = home.path(origin) if origin else None
-        if file and file.is_relative_to(home.inbox) and file.exists():
-            with writing(folder / "inbox" / file.name):
-                file.replace(folder / "inbox" / file.name)
+        if origin:
+            _take_from_inbox(home, origin, folder)
+        if going["origin_fills"].null_count < len(going):
+            edit_fills(home, lambda fills: mark_removed(fills, going))
         withdraw(home, going)
         for close in closes:
             record_close(home, replace(close, entry=None, exit_price=None))  # withdraws it
@@ -88,6 +133,5 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
             gone = going["decision_id"].take(positions).combine_chunks()
             table.write_part(part, rows.filter(pc.invert(pc.is_in(rows["decision_id"], gone))))
         record_rejections(home, [], lambda row: row["file"] == origin or row["decision_id"] in keys)
-    update_decisions(home)  # forgets the file that left the inbox, so that it can be dropped there again
-    derive(home, call_model=False)
+    _bring_up_to_date(home)
     return Removed(len(keys), folder / "picks.parquet")

@@ -3,14 +3,11 @@
 from itertools import islice
 
 from reflection_assets.api.arguments import HomeLike, as_home, checked_count, checked_price, cutoff_seconds
+from reflection_assets.api.closing import Exit, close_decision, find_decision
 from reflection_assets.api.log import DecisionLog
-from reflection_assets.decisions.closes import RecordedClose, record_close
 from reflection_assets.decisions.log.logbook import Logbook
-from reflection_assets.decisions.log.rows import local_day
-from reflection_assets.domain.clock import When, day_number, seconds
-from reflection_assets.domain.keys import DecisionKey, normalize_source
+from reflection_assets.domain.clock import When, seconds
 from reflection_assets.domain.tickers import normalize_ticker
-from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.lessons.memory import Memory
@@ -46,23 +43,16 @@ class ReviewAgent:
         exit_price: float,
         *,
         source: str = "",
+        trade_id: str | int | None = None,
+        fees: float | None = None,
     ) -> None:
-        """Records a stored decision's real exit, which replaces its default window."""
-        ticker = normalize_ticker(ticker)
-        day = local_day(ticker, trade_date)
-        exit_day = local_day(ticker, exit_date)
-        if not day <= exit_day <= local_day(ticker, self._home.now()):
-            raise InputError(
-                f"The exit date {exit_day} must lie between the decision's date, {day}, and today."
-            )
+        """Records a stored decision's real exit. `exit_date` may be a time, and `fees` are of both legs.
+
+        Among several trades of one day, `trade_id` names one; else its time or its entry price does.
+        """
         entry_price = checked_price("entry_price", entry_price)
-        exit_price = checked_price("exit_price", exit_price)
-        key = DecisionKey(day, ticker, normalize_source(source))
-        if key not in self._logbook:
-            raise InputError(
-                f"No decision {key.id} is stored. Store it first, with the same date and source."
-            )
-        record_close(self._home, RecordedClose(key.id, ticker, day_number(exit_day), entry_price, exit_price))
+        key = find_decision(self._logbook, ticker, trade_date, source, trade_id, entry_price)
+        close_decision(self._home, self._logbook, key, Exit(exit_date, entry_price, exit_price, fees))
 
 
 def prompt_block(

@@ -15,7 +15,7 @@ from reflection_assets.errors import ReflectionError
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _PANELS: dict[str, list[Any]] = {
     "Set up and run": [running.demo, running.init, running.run, running.ui],
-    "Log and resolve": [picking.add, picking.reflect, picking.picks, picking.remove],
+    "Log and resolve": [picking.add, picking.close, picking.reflect, picking.picks, picking.remove],
     "Read": [viewing.context, viewing.status, viewing.lessons, viewing.export],
 }
 for panel, commands in _PANELS.items():

@@ -1,4 +1,4 @@
-"""add, reflect, picks and remove."""
+"""add, close, reflect, picks and remove."""
 
 import shlex
 import sys
@@ -8,10 +8,27 @@ from typing import Annotated
 import typer
 
 from reflection_assets.cli.terminal import Json, Prices, Upgrade, command_line, open_home, say, say_json, warn
-from reflection_assets.domain.wording import count, figures
+from reflection_assets.domain.wording import count, figures, money, percent
 from reflection_assets.errors import InputError
 
 _PENDING_SHOWN = 10
+TradeId = Annotated[str | None, typer.Option(help="Your own id of the trade.")]
+Size = Annotated[float | None, typer.Option(help="The units bought or sold short.")]
+Fields = Annotated[
+    list[str] | None, typer.Option(help="A column of your own. May be repeated.", metavar="NAME=VALUE")
+]
+
+
+def read_fields(typed: list[str] | None) -> dict[str, str]:
+    fields = {}
+    for pair in typed or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not name or not equals:
+            raise InputError(f"--field takes a name and a value, as in setup=breakout, not {pair!r}.")
+        if name in fields:
+            raise InputError(f"--field {name} is given twice. Write a list as {name}=one,two.")
+        fields[name] = value
+    return fields
 
 
 def add(
@@ -32,9 +49,12 @@ def add(
     conviction: Annotated[str | None, typer.Option(help="Such as 8/10, 80% or 0.8.")] = None,
     source: Annotated[str, typer.Option(help="The analyst, firm or model.")] = "",
     account: Annotated[str | None, typer.Option(help="The account it is meant for.")] = None,
-    entry: Annotated[float | None, typer.Option(help="The quoted entry.")] = None,
+    entry: Annotated[float | None, typer.Option(help="The quoted entry or, with --size, the fill.")] = None,
     target: Annotated[float | None, typer.Option(help="The quoted target.")] = None,
     stop: Annotated[float | None, typer.Option(help="The quoted stop.")] = None,
+    size: Size = None,
+    trade_id: TradeId = None,
+    field: Fields = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Win over a stored decision with this key.")
     ] = False,
@@ -56,7 +76,17 @@ def add(
     share = read_conviction(conviction) if conviction else None
     fields = ThesisFields(conviction=share, account=account, entry=entry, target=target, stop=stop)
     added = add_decision(
-        home, ticker, thesis, fields, rating=rating, date=date, source=source, replace=replace
+        home,
+        ticker,
+        thesis,
+        fields,
+        rating=rating,
+        date=date,
+        source=source,
+        trade_id=trade_id,
+        size=size,
+        own_fields=read_fields(field),
+        replace=replace,
     )
     decision = added.decision
     shown = tag(decision.date, decision.ticker, decision.rating, None)
@@ -68,6 +98,44 @@ def add(
         say(f"Logged {shown} in {home.label(home.log_path)}")
         if added.is_in_future:
             warn(f"{decision.date} lies in the future.")
+
+
+def close(
+    ctx: typer.Context,
+    ticker: str,
+    price: Annotated[float, typer.Argument(help="The exit fill.")],
+    date: Annotated[
+        str | None, typer.Option(help="The decision's date or time. Default: the ticker's open trade.")
+    ] = None,
+    exit_date: Annotated[str | None, typer.Option(help="The exit's date or time. Default: now.")] = None,
+    entry: Annotated[float | None, typer.Option(help="The entry fill. Default: the stored one.")] = None,
+    fees: Annotated[float | None, typer.Option(help="Of both legs.")] = None,
+    source: Annotated[str | None, typer.Option(help="The decision's source.")] = None,
+    trade_id: TradeId = None,
+) -> None:
+    """Record a decision's real exit, and print its result."""
+    from reflection_assets.api.closing import close_as_typed
+
+    row = close_as_typed(
+        open_home(ctx),
+        ticker,
+        price,
+        date=date,
+        exit_date=exit_date,
+        entry=entry,
+        fees=fees,
+        source=source,
+        trade_id=trade_id,
+    )
+    if row["reason"]:
+        say("Closed {decision_id}. Its result is pending: {reason} ({detail}).".format(**row))
+        return
+    results = [f"the price moved {percent(row['raw_return'])}"]
+    if row["pnl"] is not None:
+        results.append(f"P&L {money(row['pnl'], row['currency'])}")
+    if row["r_multiple"] is not None:
+        results.append(f"{row['r_multiple']:+.1f}R")
+    say(f"Closed {row['decision_id']}: {', '.join(results)}.")
 
 
 def reflect(

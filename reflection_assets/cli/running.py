@@ -62,7 +62,10 @@ def init(ctx: typer.Context) -> None:
 def run(
     ctx: typer.Context,
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Files of picks: CSV, XLSX, JSON, Parquet or a markdown log.")
+        list[Path] | None,
+        typer.Argument(
+            help="Files of picks, trades or fills: CSV, XLSX, JSON, Parquet, a log or freqtrade's."
+        ),
     ] = None,
     prices: Prices = None,
     as_of: AsOf = None,

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from reflection_assets.cli.terminal import say, shortest
-from reflection_assets.domain.wording import count
+from reflection_assets.domain.wording import amounts, count
 
 if TYPE_CHECKING:
     from reflection_assets.home import Home
@@ -31,9 +31,7 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     _line("Lessons", lessons.format(**assets["lessons"]))
     scores = assets["scorecards"]
     if "hit_rate" in scores:
-        hits = "{hit_rate:.1%} of {scored:,} long and short calls".format(**scores)
-        rest = "mean signed alpha {mean_signed_alpha:+.2%}; {pending:,} pending".format(**scores)
-        _line("Hit rate", f"{hits}, by {home.settings.review_agent.win_measure}; {rest}")
+        _show_scores(scores, home.settings.review_agent.win_measure)
         _line("Memory", assets["memory_evaluations"]["finding"])
     pages = list(home.path(REPORT_FOLDER).glob("*.html"))
     if pages:
@@ -91,6 +89,18 @@ def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
     returns = "{resolved:,} resolved, {pending:,} pending".format(**assets["realized_returns"])
     reasons = ", ".join(f"{number:,} {reason}" for reason, number in pending.most_common())
     _line("Returns", f"{returns} ({reasons})" if reasons else returns)
+
+
+def _show_scores(scores: dict[str, Any], win_measure: str) -> None:
+    pnl = {one["currency"]: one["amount"] for one in scores.get("pnl", [])}
+    has_alpha = "mean_signed_alpha" in scores
+    measure = "P&L" if pnl else win_measure if has_alpha else "return"
+    figures = ["{hit_rate:.1%} of {scored:,} long and short calls".format(**scores) + f", by {measure}"]
+    if has_alpha:
+        figures.append(f"mean signed alpha {scores['mean_signed_alpha']:+.2%}")
+    _line("Hit rate", "; ".join([*figures, f"{scores['pending']:,} pending"]))
+    if pnl:
+        _line("P&L", f"{amounts(pnl)}, after fees")
 
 
 def _line(label: str, text: str) -> None:

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from reflection_assets.config.providers import AUTO, DEFAULT_MODEL, PROVIDERS, RULES
 from reflection_assets.domain.decimals import read_decimal
+from reflection_assets.domain.exchanges import COINS
 from reflection_assets.domain.limits import MAX_HOLDING_DAYS
 from reflection_assets.domain.tickers import normalize_ticker
 
@@ -45,6 +46,8 @@ def _known_provider(name: Any) -> str:
 
 
 def _suffix_or_ticker(key: str) -> str:
+    if key.lower() == COINS:
+        return COINS
     return key.upper() if key.startswith(".") else normalize_ticker(key)
 
 
@@ -94,6 +97,7 @@ class ImportSettings(Section):
     default_rating: str | None = None
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    kind: Annotated[Literal["picks", "fills"] | None, AnyCase] = None
 
 
 class PriceSettings(Section):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,6 +26,8 @@ class RecordedClose:
     exit_price: float | None
     recorded_at: int = 0
     id: str = ""
+    exit_time: int | None = None  # in seconds
+    fees: float | None = None
 
 
 def closes_journal(home: Home) -> Journal:
@@ -38,15 +41,26 @@ def recorded_closes(home: Home) -> list[RecordedClose]:
 
 
 def record_close(home: Home, close: RecordedClose) -> None:
-    identity = stored_digest(close.decision_id, close.exit_date, str(close.entry), str(close.exit_price))
+    facts = [close.exit_date, close.entry, close.exit_price, close.exit_time, close.fees]
+    identity = stored_digest(close.decision_id, *map(str, facts))
     closes_journal(home).append([asdict(close) | {"id": identity, "recorded_at": seconds(home.now())}])
 
 
 def with_closes(decisions: pa.Table, closes: Iterable[RecordedClose]) -> pa.Table:
     """Rows of `decision_entries`, as if they had stated these exits themselves."""
-    exits = [asdict(close) | {"exit_date": from_day_number(close.exit_date)} for close in closes]
-    if exits:
-        recorded = align(DECISION_ENTRIES.from_rows(exits), decisions["decision_id"])
-        for name in ("exit_date", "entry", "exit_price"):
-            decisions = with_column(decisions, name, pc.coalesce(recorded[name], decisions[name]))
-    return decisions
+    exits = [
+        asdict(close)
+        | {"exit_date": from_day_number(close.exit_date), "exit_time": _instant(close.exit_time)}
+        for close in closes
+    ]
+    if not exits:
+        return decisions
+    recorded = align(DECISION_ENTRIES.from_rows(exits), decisions["decision_id"])
+    for name in ("exit_date", "entry", "exit_price", "fees"):
+        decisions = with_column(decisions, name, pc.coalesce(recorded[name], decisions[name]))
+    times = pc.if_else(recorded["decision_id"].is_valid(), recorded["exit_time"], decisions["exit_time"])
+    return with_column(decisions, "exit_time", times)
+
+
+def _instant(moment: int | None) -> datetime | None:
+    return None if moment is None else datetime.fromtimestamp(moment, UTC)

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def write_extra(fields: Mapping[str, Any]) -> str | None:
-    return json.dumps(fields, ensure_ascii=False) if fields else None
+    return json.dumps(fields, ensure_ascii=False, default=_plain) if fields else None
 
 
 def read_extra(stored: object) -> dict[str, Any]:
@@ -16,3 +16,10 @@ def read_extra(stored: object) -> dict[str, Any]:
     except (ValueError, RecursionError):
         fields = None
     return fields if isinstance(fields, dict) else {"extra": stored}
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers stay numbers, a set becomes a list, and a date its text."""
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value.tolist() if hasattr(value, "tolist") else str(value)

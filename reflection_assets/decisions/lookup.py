@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.log.rows import local_day
 from reflection_assets.domain.clock import When, day_number
-from reflection_assets.domain.keys import DecisionKey
+from reflection_assets.domain.keys import DecisionKey, keys_of
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.home import Scope
 from reflection_assets.storage.arrays import factorize, integers
@@ -86,13 +86,24 @@ class StoredKeys:
         self._table = table
         self._signatures: dict[str, str] = {}
         self._ids: dict[str, set[str]] = {}
+        self._trades: dict[str, dict[DecisionKey, list[DecisionKey]]] = {}
 
     def __contains__(self, key: DecisionKey) -> bool:
+        return key.id in self._part(part_of(key))
+
+    def trades_of_day(self, key: DecisionKey) -> list[DecisionKey]:
+        """The keys that share the date, ticker and source of `key`, and have a trade key."""
         part = part_of(key)
+        self._part(part)
+        return self._trades.get(part, {}).get(key.plain, [])
+
+    def _part(self, part: str) -> set[str]:
         current = self._table.signature(part)
-        if not current:
-            return False
-        if self._signatures.get(part) != current:
-            self._ids[part] = set(self._table.read_part(part, ["decision_id"])["decision_id"].to_pylist())
+        if self._signatures.get(part, "") != current:
+            rows = self._table.read_part(part, ["decision_id", *DecisionKey._fields])
+            self._ids[part] = set(rows["decision_id"].to_pylist())
+            self._trades[part] = {}
+            for key in keys_of(rows.filter(pc.field("trade_key") != "")):
+                self._trades[part].setdefault(key.plain, []).append(key)
             self._signatures[part] = current
-        return key.id in self._ids[part]
+        return self._ids.get(part, set())

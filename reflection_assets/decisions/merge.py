@@ -6,11 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.storage.arrays import Values, flags, integers, with_column
+from reflection_assets.decisions.extra import read_extra, write_extra
+from reflection_assets.decisions.trades import is_closed_trade, is_open_trade, is_trade
+from reflection_assets.storage.arrays import Values, align, flags, integers, with_column
 from reflection_assets.storage.schemas.decisions import FIRST_CONTENT, LOGGED, STATED
+from reflection_assets.storage.schemas.spec import TEXT
 
 CONTENT = list(dict.fromkeys([*FIRST_CONTENT, *(column.name for column in STATED if column.compared)]))
-_ROW_ORDER = [("ticker", "ascending"), ("date", "ascending"), ("source", "ascending")]
+_ROW_ORDER = [(name, "ascending") for name in ("ticker", "date", "source", "time", "decision_id")]
+_OF_THE_ENTRY = ("rating", "entry")  # an open trade and its closed self may differ in all else
 
 
 @dataclass(frozen=True)
@@ -35,13 +39,18 @@ def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Mer
     is_known = flags(differs_in.is_null())
     losers = both.take(others).append_column("differs_in", differs_in)
     was_stored = others < len(stored)
+    known = others[is_known]
     return Merged(
-        rows=_with_outcomes(both, kept, others[is_known], winner_of),
+        rows=_with_exits(_with_outcomes(both, kept, known, winner_of), both.take(known)),
         stored=int((kept >= len(stored)).sum()),
         known=int(is_known.sum()),
         conflicts=losers.filter(~is_known & ~was_stored),
         displaced=losers.filter(~is_known & was_stored),
     )
+
+
+def in_row_order(rows: pa.Table) -> pa.Table:
+    return rows.sort_by(_ROW_ORDER)
 
 
 def same_content(left: pa.Table, right: pa.Table) -> np.ndarray:
@@ -52,9 +61,25 @@ def same_content(left: pa.Table, right: pa.Table) -> np.ndarray:
 def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
     """Row by row, the name of the first column of CONTENT that differs, or null."""
     names = pa.nulls(len(left), pa.string())
-    for name in reversed(CONTENT) if len(left) else ():
-        names = pc.if_else(_agree(name, left[name], right[name]), names, name)
+    if not len(left):
+        return names
+    # Exports of one trade differ in what they list, and a later one adds its exit.
+    are_trades = (is_trade(left) | is_trade(right)) & flags(pc.not_equal(left["trade_key"], ""))
+    one_is_open = (is_open_trade(left) & is_closed_trade(right)) | (
+        is_closed_trade(left) & is_open_trade(right)
+    )
+    for name in reversed(CONTENT):
+        agree = _agree(name, left[name], right[name])
+        if are_trades.any():
+            agree |= are_trades & (_is_blank(left[name]) | _is_blank(right[name]))
+        if name not in _OF_THE_ENTRY:
+            agree |= one_is_open
+        names = pc.if_else(agree, names, name)
     return names
+
+
+def _is_blank(values: Values) -> np.ndarray:
+    return flags(pc.equal(values.fill_null(""), "") if values.type == TEXT else values.is_null())
 
 
 def _agree(name: str, left: Values, right: Values) -> np.ndarray:
@@ -87,3 +112,20 @@ def _with_outcomes(both: pa.Table, kept: np.ndarray, known: np.ndarray, winner_o
         for name in LOGGED:
             rows = with_column(rows, name, both[name].take(outcome_from[kept]))
     return rows
+
+
+def _with_exits(rows: pa.Table, known: pa.Table) -> pa.Table:
+    """A known trade that now arrives closed brings what it states. Where it is silent, the stored stays."""
+    closed = known.filter(is_closed_trade(known))
+    if not len(closed):
+        return rows
+    later = align(closed, rows["decision_id"])
+    closes = ~is_closed_trade(rows) & flags(later["decision_id"].is_valid())
+    if not closes.any():
+        return rows
+    for name in CONTENT:
+        rows = with_column(rows, name, pc.if_else(closes & ~_is_blank(later[name]), later[name], rows[name]))
+    extras = rows["extra"].to_pylist()
+    for row in np.flatnonzero(closes).tolist():
+        extras[row] = write_extra(read_extra(extras[row]) | read_extra(later["extra"][row].as_py()))
+    return with_column(rows, "extra", pa.array(extras, TEXT))

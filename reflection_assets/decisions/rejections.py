@@ -1,18 +1,24 @@
 """The table of rows that were kept aside."""
 
 import json
+import logging
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import pyarrow as pa
 
+from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.decisions import REJECTED_ROWS
 from reflection_assets.storage.tables import WHOLE
 from reflection_assets.tabular.rejection import Rejection
 
+logger = logging.getLogger(__name__)
 Row = dict[str, Any]
 CONFLICT = "its date, ticker and source are stored with another {}; --replace lets this one win"
+NO_OPENING = "closes a position whose opening fills are missing; import the export that holds them"
+_FAULTS_SHOWN = 5
 REPLACED = "replaced by other content under the same key"
 
 
@@ -66,3 +72,17 @@ def describe(row: Row) -> str:
     if row["row"] is None:
         return row["cause"] if row["file"] in row["cause"] else f"{row['file']}: {row['cause']}"
     return f"{row['file']}, row {row['row']}: {row['cause']}"
+
+
+def tell(label: str, counts: Counter[str], warnings: list[str], kept_aside: list[Row]) -> None:
+    """Logs what became of a file's rows, with its first faults."""
+    for warning in warnings:
+        logger.warning("%s", warning)
+    if counts["stored"] or kept_aside:
+        outcome = "{stored:,} stored, {already_known:,} already known, {rejected:,} rejected".format_map(
+            counts
+        )
+        logger.info("%s: %s read: %s", label, count(counts["read"], "row"), outcome)
+    faults = sorted((row for row in kept_aside if row["open"]), key=lambda row: row["row"] or 0)
+    for row in faults[:_FAULTS_SHOWN]:
+        logger.warning("%s", describe(row))

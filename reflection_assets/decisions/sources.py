@@ -1,12 +1,14 @@
 """Reads a file of picks, whichever kind it is."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.identity import as_first_stored
 from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import SEPARATOR, ParsedLog
@@ -53,9 +55,15 @@ def read_source(home: Home, path: Path) -> ReadPicks:
             raise InputError(f"{home.label(path)}: {_NO_LOG}")
         picks = _picks_of(home, path, log)
     else:
-        from reflection_assets.decisions.imports.picks import read_picks  # brings pandas
+        from reflection_assets.decisions.imports.picks import (  # brings pandas
+            read_as_first_format,
+            read_picks,
+        )
 
-        picks = read_picks(path, home.settings.imports, home.label(path))
+        label = home.label(path)
+        picks = read_picks(path, home.settings.imports, label)
+        read_again = partial(read_as_first_format, path, home.settings.imports, label)
+        picks = replace(picks, rows=as_first_stored(home, label, picks.rows, read_again))
     return replace(picks, rows=_without_current_reflections(home, picks.rows))
 
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
 from reflection_assets.decisions.imports.reading import ReadPicks
+from reflection_assets.decisions.ledger.store import store_fills
 from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import LogEntry
@@ -53,7 +54,9 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
                 totals.update(_take_dropped(home, freshness, path, replace_own))
         for path in files:
             version = _version(home, path)
-            totals.update(store_picks(home, home.label(path), read_source(home, path), replace=replace))
+            totals.update(
+                _store(home, home.label(path), read_source(home, path), replace=replace, revive=True)
+            )
             if path.resolve().is_relative_to(home.inbox):
                 freshness.record(home.label(path), version, None)
         _forget_departed_files(home, freshness)
@@ -112,11 +115,17 @@ def _take_dropped(home: Home, freshness: Freshness[None], path: Path, replace: b
         logger.warning("%s is still being written. A later run takes it.", home.label(path))
         return Counter()
     wanted = dataclasses.replace(picks, rows=without_withdrawn(home, label, picks.rows))
-    counts = store_picks(home, label, wanted, replace=replace)
+    counts = _store(home, label, wanted, replace=replace, revive=False)
     withdrawn = len(picks.rows) - len(wanted.rows)
     counts.update(read=withdrawn, already_known=withdrawn)
     freshness.record(label, version, None)
     return counts
+
+
+def _store(home: Home, label: str, read: ReadPicks, *, replace: bool, revive: bool) -> Counter[str]:
+    if read.fills is None:
+        return store_picks(home, label, read, replace=replace)
+    return store_fills(home, label, read, revive=revive)
 
 
 def _read_or_refuse(home: Home, path: Path) -> ReadPicks:

@@ -7,6 +7,7 @@ from collections import Counter
 import pyarrow as pa
 
 from reflection_assets.decisions import rejections
+from reflection_assets.decisions.identity import settle_ids
 from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.decisions.log.edits import show_winners
 from reflection_assets.decisions.lookup import rows_by_part
@@ -18,8 +19,6 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.threads import in_threads
 
 logger = logging.getLogger(__name__)
-
-_FAULTS_SHOWN = 5
 
 
 def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> Counter[str]:
@@ -45,18 +44,11 @@ def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> C
         already_known=sum(merged.known for merged in merges),
         rejected=len(kept_aside),
     )
-    for warning in picks.warnings:
-        logger.warning("%s", warning)
-    if counts["stored"] or kept_aside:
-        outcome = "{stored:,} stored, {already_known:,} already known, {rejected:,} rejected".format(**counts)
-        logger.info("%s: %s read: %s", label, count(counts["read"], "row"), outcome)
+    rejections.tell(label, counts, picks.warnings, kept_aside)
     if replaced:
         logger.info(
             "Replaced %s. What lost is in data/warehouse/rejected_rows.", count(len(replaced), "decision")
         )
-    faults = sorted((row for row in kept_aside if row["open"]), key=lambda row: row["row"] or 0)
-    for row in faults[:_FAULTS_SHOWN]:
-        logger.warning("%s", rejections.describe(row))
     return counts
 
 
@@ -66,7 +58,8 @@ def _merge_by_part(home: Home, label: str, rows: pa.Table, replace: bool) -> lis
     positions = rows_by_part(rows)
 
     def merge_part(part: str) -> Merged:
-        merged = merge(table.read_part(part), rows.take(positions[part]), replace=replace)
+        stored = table.read_part(part)
+        merged = merge(stored, settle_ids(stored, rows.take(positions[part])), replace=replace)
         if merged.displaced.num_rows:  # saved before it is overwritten
             rejections.record_rejections(home, rejections.losing(merged.displaced, rejections.REPLACED))
             withdraw(home, merged.displaced, besides=label)

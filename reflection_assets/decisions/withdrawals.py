@@ -3,11 +3,13 @@
 Files stay in the inbox, and are read again whenever they or the table change.
 """
 
+import numpy as np
 import pyarrow as pa
 
 from reflection_assets.decisions.imports.inbox import inbox_files
+from reflection_assets.domain.keys import plain_ids
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import codes_in
+from reflection_assets.storage.arrays import codes_in, with_column
 from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal
 from reflection_assets.storage.schemas.decisions import FIRST_CONTENT
@@ -22,14 +24,29 @@ def withdraw(home: Home, rows: pa.Table, *, besides: str = "") -> None:
 
 def without_withdrawn(home: Home, label: str, rows: pa.Table) -> pa.Table:
     """The rows of the inbox file `label`, less those that were withdrawn from it."""
+    gone = is_withdrawn(home, label, rows)
+    return rows.filter(~gone) if gone.any() else rows
+
+
+def is_withdrawn(home: Home, label: str, rows: pa.Table) -> np.ndarray:
+    gone = _withdrawn_from(home, label)
+    found = np.zeros(len(rows), bool)
+    # A trade may have been stored under the plain id of its day.
+    for ids in (rows["decision_id"], plain_ids(rows)) if gone else ():
+        # Only rows with a withdrawn id need hashing.
+        suspects = codes_in(ids, [decision_id for decision_id, _ in gone]) >= 0
+        digests = _digests(with_column(rows, "decision_id", ids).filter(suspects))
+        found[suspects] |= np.array([pair in gone for pair in digests], bool)
+    return found
+
+
+def withdrawn_ids(home: Home, label: str) -> list[str]:
+    return [decision_id for decision_id, _ in _withdrawn_from(home, label)]
+
+
+def _withdrawn_from(home: Home, label: str) -> set[tuple[str, str]]:
     records = [record for record in _journal(home).read() if label in record["files"]]
-    gone = {(decision_id, digest) for record in records for decision_id, digest in record["digests"]}
-    if not gone:
-        return rows
-    # Only rows with a withdrawn id need hashing.
-    is_withdrawn = codes_in(rows["decision_id"], [decision_id for decision_id, _ in gone]) >= 0
-    is_withdrawn[is_withdrawn] = [pair in gone for pair in _digests(rows.filter(is_withdrawn))]
-    return rows.filter(~is_withdrawn)
+    return {(decision_id, digest) for record in records for decision_id, digest in record["digests"]}
 
 
 def _journal(home: Home) -> Journal:

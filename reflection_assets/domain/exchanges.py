@@ -49,9 +49,16 @@ BY_SUFFIX = {
     ".TW": Exchange("XTAI", "Asia/Taipei", "^TWII"),
     ".V": Exchange("XTSE", "America/Toronto", "^GSPTSE"),
 }
+_SUFFIXES_BY_CURRENCY = {
+    **{"EUR": ".AS .BR .DE .F .HE .MC .MI .PA", "INR": ".BO .NS", "CAD": ".TO .V", "CNY": ".SS .SZ"},
+    **{"KRW": ".KQ .KS", "AUD": ".AX", "DKK": ".CO", "HKD": ".HK", "IDR": ".JK", "GBp": ".L", "MXN": ".MX"},
+    **{"NZD": ".NZ", "BRL": ".SA", "SGD": ".SI", "SEK": ".ST", "CHF": ".SW", "JPY": ".T", "TWD": ".TW"},
+}
+_CURRENCIES = {suffix: name for name, listed in _SUFFIXES_BY_CURRENCY.items() for suffix in listed.split()}
+COINS = "crypto"  # the key of `returns.benchmarks` for all of them
 _BY_INDEX = {exchange.benchmark: exchange for exchange in reversed(BY_SUFFIX.values())}
 _US_INDEXES = {"^GSPC", "^SPX", "^SP500TR", "^DJI", "^IXIC", "^NDX", "^RUT", "^NYA", "^SOX", "^VIX"}
-_CRYPTO_PAIR = re.compile(r"[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH)")
+_CRYPTO_PAIR = re.compile(r"@?[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH)")
 
 
 def suffix_of(ticker: str) -> str:
@@ -69,8 +76,24 @@ def exchange_of(ticker: str) -> Exchange:
     return BY_SUFFIX.get(suffix_of(ticker), UNKNOWN) if "." in ticker else NEW_YORK
 
 
+def is_coin(ticker: str) -> bool:
+    return exchange_of(ticker) is CRYPTO or ticker.endswith(("USDT", "USDC"))
+
+
+def currency_of(ticker: str) -> str:
+    """Of its quotes. If it is not known, a name that no other listing shares, so that nothing is added."""
+    if pair := _CRYPTO_PAIR.fullmatch(ticker):
+        return pair[1]
+    if ticker.endswith("=X"):
+        return ticker.removesuffix("=X")[-3:]
+    if exchange_of(ticker) is NEW_YORK:
+        return "USD"
+    return _CURRENCIES.get(suffix_of(ticker)) or f"({suffix_of(ticker) or ticker} quotes)"
+
+
 def benchmark_of(ticker: str, default: str, chosen: Mapping[str, str]) -> str:
-    return chosen.get(ticker) or chosen.get(suffix_of(ticker)) or exchange_of(ticker).benchmark or default
+    kind = COINS if is_coin(ticker) else suffix_of(ticker)
+    return chosen.get(ticker) or chosen.get(kind) or exchange_of(ticker).benchmark or default
 
 
 def has_unknown_suffix(ticker: str, chosen: Mapping[str, str]) -> bool:

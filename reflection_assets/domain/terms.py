@@ -28,6 +28,7 @@ class Reason(StrEnum):
     """Why a decision is still pending."""
 
     WINDOW_OPEN = "window still open"
+    TRADE_OPEN = "trade still open"
     NO_PRICES = "no prices"
     ENTRY_MISSING = "entry bar missing"
     EXIT_MISSING = "exit bar missing"

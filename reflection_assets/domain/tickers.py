@@ -14,11 +14,15 @@ _PREFIX_SUFFIXES = {
 }
 _COINS = "BTC|ETH|SOL|XRP|ADA|DOGE|LTC|BNB|DOT|AVAX|LINK|BCH|XLM|TRX"
 _COIN_PAIR = re.compile(rf"({_COINS})[-/]?USDT?")
+_FIAT = {"USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "NZD"}
+_QUOTES = "USDT|USDC|BUSD|FDUSD|USD|EUR|GBP|JPY|BTC|ETH"
+_SLASHED_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{1,15}})/(?P<quote>{_QUOTES})(?::[A-Z]+)?")  # as CCXT has it
+_ANY_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{2,15}}?)[-/_]?(?P<quote>{_QUOTES})(?::[A-Z]+|[-_]?PERP|-SWAP)?")
 _SHARE_CLASS = re.compile(r"([A-Z]{1,5})[./ ]([ABC])((?:\.[A-Z]{1,2})?)")
 _US_LISTING = re.compile(r"(?<=\w)(?:\.US| US(?: EQUITY)?)$")  # as Stooq and Bloomberg write it
 _TYPOGRAPHY = str.maketrans("‐‑–−", "----", "\u200b\ufeff")
 _HONG_KONG = re.compile(r"([0-9]{1,5})\.HK")
-_VALID = re.compile(r"\^?[A-Z0-9][A-Z0-9&_-]{0,19}(\.[A-Z0-9]{1,4}){0,2}(=[XF])?")
+_VALID = re.compile(r"\^?[A-Z0-9][A-Z0-9&_-]{0,19}(\.[A-Z0-9]{1,4}){0,2}(=[XF])?|@\d{1,6}-USD")
 _ISIN = re.compile(r"[A-Z]{2}[A-Z0-9]{9}\d")
 
 
@@ -35,6 +39,8 @@ def normalize_ticker(typed: str) -> str:
         ticker = rest.removesuffix(suffix) + suffix
     if match := _COIN_PAIR.fullmatch(ticker):
         ticker = f"{match[1]}-USD"
+    elif match := _SLASHED_PAIR.fullmatch(ticker):
+        ticker = _pair(match["base"], match["quote"])
     elif match := _SHARE_CLASS.fullmatch(ticker):
         ticker = f"{match[1]}-{match[2]}{match[3]}"
     elif match := _HONG_KONG.fullmatch(ticker):
@@ -46,3 +52,25 @@ def normalize_ticker(typed: str) -> str:
     if not _VALID.fullmatch(ticker):
         raise InputError(f"{str(typed)[:40]!r} is not a ticker such as NVDA, BRK-B or VOD.L")
     return ticker
+
+
+def as_pair(typed: str) -> str:
+    """For a cell that is known to name a coin or a pair: `HYPE` as HYPE-USD, `PEPEUSDT` as PEPE-USD."""
+    name = typed.strip().upper()
+    if match := _ANY_PAIR.fullmatch(name):
+        return _pair(match["base"], match["quote"])
+    if name[:3] in _FIAT and name[3:].removeprefix("/") in _FIAT:
+        return _pair(name[:3], name[-3:])
+    return f"{name}-USD" if name.removeprefix("@").isalnum() else typed
+
+
+def quote_of(typed: str) -> str | None:
+    """The currency that a pair such as `BTC/USDT` names, which Yahoo's spelling may not keep."""
+    match = _ANY_PAIR.fullmatch(typed.strip().upper())
+    return match["quote"] if match else None
+
+
+def _pair(base: str, quote: str) -> str:
+    if base in _FIAT and quote in _FIAT:
+        return f"{base}{quote}=X"
+    return f"{base}-{'USD' if 'USD' in quote else quote}"

@@ -1,6 +1,7 @@
 """How figures and long texts are shown, the same in the log, in prompts and in reports."""
 
 import math
+from collections.abc import Mapping
 
 
 def percent(fraction: float) -> str:
@@ -29,3 +30,18 @@ def shorten(text: str, limit: int) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def money(amount: float, currency: str, *, signed: bool = True) -> str:
+    """-1,234.50 USD. An amount under a cent, as in a pair quoted in BTC, keeps three digits."""
+    digits = ",.2f" if abs(amount) >= 0.01 or not amount else ".3g"
+    return f"{amount:{'+' if signed else ''}{digits}} {currency}"
+
+
+def amounts(by_currency: Mapping[str, float]) -> str:
+    """Side by side: amounts in different currencies are never added."""
+    return " and ".join(money(amount, currency) for currency, amount in sorted(by_currency.items()))
+
+
+def held_for(sessions: int) -> str:
+    return f"over {count(sessions, 'session')}" if sessions else "within one session"

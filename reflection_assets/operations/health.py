@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import calls_in
-from reflection_assets.decisions.rejections import describe, open_rejections
+from reflection_assets.decisions.rejections import NO_OPENING, describe, open_rejections
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count, figures
@@ -26,10 +26,11 @@ _TAG_TOLERANCE = 0.0011  # a tag is rounded to 0.1%, and sources differ a little
 _ENOUGH_TRADES = 50
 ADVICE = {
     Reason.WINDOW_OPEN: "wait for the exit session to close",
+    Reason.TRADE_OPEN: "record its exit with `close`, or import a later export",
     Reason.NO_PRICES: "check the ticker, or add prices for those dates",
     Reason.ENTRY_MISSING: "add the bar, or run with --refresh-prices",
     Reason.EXIT_MISSING: "add the bar, or run with --refresh-prices",
-    Reason.HISTORY_ENDED: "likely delisted; record its real exit with record_close",
+    Reason.HISTORY_ENDED: "likely delisted; record its real exit with `close`",
     Reason.SUSPECT: "mend the prices, or list the move under prices.vouched",
     Reason.FEED_ERROR: "run again, or mend the price file",
 }
@@ -48,7 +49,7 @@ Check = Callable[[Home], Checkup]  # its name and docstring are shown in the UI
 
 
 def duplicate_keys(home: Home) -> Checkup:
-    """No two decisions share a date, a ticker and a source."""
+    """No two decisions share an id."""
     counts = home.warehouse.table(DECISION_ENTRIES).read(["decision_id"])["decision_id"].value_counts()
     repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1)).to_pylist()
     advice = "A file was probably copied into data/warehouse/decision_entries. Take it out, and import it."
@@ -58,7 +59,8 @@ def duplicate_keys(home: Home) -> Checkup:
 
 def rejected_rows(home: Home) -> Checkup:
     """Every input row was stored or already known."""
-    rows = open_rejections(home)
+    # A ledger that starts amid a position is no fault of the file.
+    rows = open_rejections(home).filter(pc.field("cause") != NO_OPENING)
     if not rows.num_rows:
         return Checkup(0, "No row is kept aside.")
     examples = rows.select(["file", "row", "cause"])[:_EXAMPLES].to_pylist()

@@ -6,6 +6,8 @@ import re
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
+from reflection_assets.errors import InputError
+
 if TYPE_CHECKING:
     from reflection_assets.home import Home, Scope
     from reflection_assets.prices.store import PriceStore
@@ -17,6 +19,10 @@ SOURCES = {
     "yahoo": "reflection_assets.prices.yahoo.source:Yahoo",
     ".*": "reflection_assets.prices.files.source:PriceFiles",
 }
+
+
+class NoPriceFiles(InputError):
+    """The folder of prices is empty."""
 
 
 class PriceSource(Protocol):

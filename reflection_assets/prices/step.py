@@ -1,13 +1,20 @@
 """Brings `price_histories` up to date from the configured source."""
 
+import logging
+
 import pyarrow as pa
 
+from reflection_assets.decisions.closes import recorded_closes, with_closes
+from reflection_assets.decisions.trades import TELLING_COLUMNS, is_closed_trade, is_open_trade
 from reflection_assets.errors import DataFeedError
 from reflection_assets.home import EVERYTHING, Home, Scope
-from reflection_assets.prices.source import source_of
+from reflection_assets.prices.source import NoPriceFiles, source_of
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import Summary
+
+logger = logging.getLogger(__name__)
 
 
 def update_prices(home: Home, *, scope: Scope = EVERYTHING, refresh: bool = False) -> Summary:
@@ -18,10 +25,21 @@ def update_prices(home: Home, *, scope: Scope = EVERYTHING, refresh: bool = Fals
         store.use_source(home.settings.prices.source)
         try:
             work = source_of(home).update(store, scope, refresh=refresh)
-        except DataFeedError:
+        except (DataFeedError, NoPriceFiles) as error:
             store.save()  # the errors are the pending picks' reasons
-            raise
+            if not _holds_only_trades(home):
+                raise
+            cause = str(error).split(". ")[0].rstrip(".")
+            logger.warning("%s. Trades are measured from their fills, with no alpha.", cause)
+            store.table.create()
+            work = {}
         store.save()
     pa.default_memory_pool().release_unused()
     counts = {"rows": store.table.row_count(), "tickers": len(store.last_days()), "failed": len(store.errors)}
     return counts | work
+
+
+def _holds_only_trades(home: Home) -> bool:
+    rows = home.warehouse.table(DECISION_ENTRIES).read(["decision_id", *TELLING_COLUMNS, "fees", "exit_time"])
+    rows = with_closes(rows, recorded_closes(home))
+    return len(rows) > 0 and bool((is_closed_trade(rows) | is_open_trade(rows)).all())

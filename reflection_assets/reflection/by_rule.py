@@ -1,5 +1,9 @@
-"""Rule-based reflections: three sentences from measured facts, for whole columns at once."""
+"""Rule-based reflections: three sentences from measured facts, for whole columns at once.
 
+One outcome is no evidence, so they describe and never give an order.
+"""
+
+import math
 from functools import cache
 from itertools import product
 
@@ -7,13 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.ratings import RATINGS, REVIEW, directions
-from reflection_assets.domain.setups import NO_SETUP, SETUPS, setup_codes
+from reflection_assets.domain.setups import SETUPS, setup_codes
 from reflection_assets.domain.terms import REGIMES, Regime
-from reflection_assets.domain.wording import count, percent
-from reflection_assets.storage.arrays import Values, codes_in, flags, integers, labels, numbers
+from reflection_assets.domain.wording import held_for, money, percent
+from reflection_assets.storage.arrays import Values, codes_in, factorize, flags, integers, labels, numbers
 
-RULES_VERSION = 1  # raise it with any change of wording, so that stored rows are rewritten
+RULES_VERSION = 2  # raise it with any change of wording, so that stored rows are rewritten
 HITS = {
     "target": "the price reached the target first",
     "stop": "the price reached the stop first",
@@ -28,43 +33,56 @@ _NOTABLE_ALPHA = 0.02  # a Hold that strayed this far from its benchmark passed 
 def rule_texts(calls: pa.Table) -> Values:
     """One reflection for each of these resolved calls: its result, its setup and a lesson."""
     setup = setup_codes(numbers(calls["rsi"]), integers(calls["trend"], missing=0))
-    verdicts, lessons = _verdicts_and_lessons(calls, has_setup=setup != NO_SETUP)
+    verdicts, remarks = _verdicts_and_remarks(calls)
     days, day_codes = np.unique(integers(calls["holding_days"], missing=0), return_inverse=True)
+    ticker_codes, tickers = factorize(calls["ticker"])
+    alphas = [
+        ", an alpha of ",
+        _percents(calls["cited_alpha"]),
+        " against ",
+        calls["benchmark"].fill_null("its benchmark"),
+    ]
     pieces = [
         labels(codes_in(calls["rating"], RATINGS, missing=len(RATINGS)), _OPENINGS),
         calls["ticker"],
-        _first_that_holds(verdicts, " {}: the stock returned "),
+        _first_that_holds(verdicts, " {}: the "),
+        labels(
+            ticker_codes, ["coin returned " if is_coin(ticker) else "stock returned " for ticker in tickers]
+        ),
         _percents(calls["raw_return"]),
-        labels(day_codes, [f" over {count(int(day), 'session')}, an alpha of " for day in days]),
-        _percents(calls["alpha"]),
-        " against ",
-        calls["benchmark"].fill_null("its benchmark"),
+        labels(day_codes, [f" {held_for(int(day))}" for day in days]),
+        pc.binary_join_element_wise(*alphas, "").fill_null(""),
+        _profits(calls),
         _setup_sentences(calls, setup),
-        _first_that_holds(lessons, "{}"),
+        _first_that_holds(remarks, "{}"),
     ]
     return pc.binary_join_element_wise(*pieces, "")
 
 
-def _verdicts_and_lessons(calls: pa.Table, has_setup: np.ndarray) -> tuple[dict[str, np.ndarray], ...]:
+def _verdicts_and_remarks(calls: pa.Table) -> tuple[dict[str, np.ndarray], ...]:
     """Each maps its wordings to the calls that they fit. A call gets the first that fits."""
     side = directions(calls["rating"])
-    alpha = numbers(calls["alpha"])
+    alpha = numbers(calls["cited_alpha"])
     won = flags(calls["won"])
     by_return = numbers(calls["raw_return"]) * side > 0
-    by_alpha = alpha * side > 0
+    by_alpha = np.where(np.isnan(alpha), by_return, alpha * side > 0)
     return_only = by_return & ~by_alpha
     alpha_only = by_alpha & ~by_return
+    lost_to_fees = by_return & (numbers(calls["pnl"]) <= 0)
     unread = flags(pc.equal(calls["rating"], REVIEW))
     held = side == 0
     missed_rise = held & (alpha >= _NOTABLE_ALPHA)
     missed_lag = held & (alpha <= -_NOTABLE_ALPHA)
+    missed_little = held & (np.abs(alpha) < _NOTABLE_ALPHA)
     hit_target = flags(pc.equal(calls["first_hit"], "target"))
     hit_stop = flags(pc.equal(calls["first_hit"], "stop"))
     verdicts = {
         "has no readable rating, so it counts as neither right nor wrong": unread,
         "took no side, and missed a gain on the benchmark": missed_rise,
         "took no side, and the stock fell behind": missed_lag,
-        "took no side, and missed little": held,
+        "took no side, and missed little": missed_little,
+        "took no side": held,
+        "was right on direction, but lost after fees": lost_to_fees,
         "was right on direction, but not against the benchmark": won & return_only,
         "was right against the benchmark, but not on direction": won & alpha_only,
         "was right": won,
@@ -72,23 +90,37 @@ def _verdicts_and_lessons(calls: pa.Table, has_setup: np.ndarray) -> tuple[dict[
         "was wrong on direction, though right against the benchmark": by_alpha,
         "was wrong": ~won,
     }
-    lessons = {
-        "State the rating on a line of its own next time, so that the call can be scored.": unread,
-        "Next time, name the price at which a Hold like this becomes a Buy.": missed_rise,
-        "Next time, name the price at which a Hold like this becomes a Sell.": missed_lag,
-        "Staying out cost little here, so keep to Hold when no signal stands out.": held,
-        "The stop would have closed a call that won, so leave it more room and size smaller.": hit_stop & won,
-        "The gain was there and was given back, so take it when the target is reached.": hit_target & ~won,
-        "Leave at the stop next time, instead of holding to the end of the window.": hit_stop & ~by_return,
-        "The market made this move, so ask what sets the stock apart from its benchmark.": return_only,
-        "The market's move outweighed the stock's, so hedge such a call with the benchmark.": alpha_only,
-        "Load earlier prices before the next such call, so that its setup can be judged.": ~has_setup,
-        "Buying in that setup paid here, so look for it again.": won & (side > 0),
-        "Selling in that setup paid here, so look for it again.": won,
-        "Do not buy in that setup again without a second signal.": side > 0,
-        "Do not sell in that setup again without a second signal.": side < 0,
+    remarks = {
+        "A rating on a line of its own would have let the call be scored.": unread,
+        "A Buy would have beaten the benchmark.": missed_rise,
+        "A Sell would have beaten the benchmark.": missed_lag,
+        "Staying out cost little here.": missed_little,
+        "It counts as neither right nor wrong.": held,
+        "The move was too small to pay for the trade.": lost_to_fees,
+        "The stop would have closed this call before it won.": hit_stop & won,
+        "The gain was there at the target, and was given back.": hit_target & ~won,
+        "It was still open after the price had reached its stop.": hit_stop
+        & ~by_return
+        & ~flags(calls["is_trade"]),
+        "The market made this move: the benchmark went further.": return_only,
+        "The market's move outweighed the call's own.": alpha_only,
+        "One win is no evidence that such calls pay.": won,
+        "One loss is no evidence against such calls.": ~won,
     }
-    return verdicts, lessons
+    return verdicts, remarks
+
+
+def _profits(calls: pa.Table) -> Values | str:
+    """For example: , for a P&L of -12.30 USD (-1.1R)"""
+    if calls["pnl"].null_count == len(calls):
+        return ""
+    results = zip(*(calls[name].to_pylist() for name in ("pnl", "currency", "r_multiple")), strict=True)
+    return pa.array(
+        ""
+        if pnl is None
+        else f", for a P&L of {money(pnl, currency)}" + ("" if risks is None else f" ({risks:+.1f}R)")
+        for pnl, currency, risks in results
+    )
 
 
 def _first_that_holds(conditions: dict[str, np.ndarray], frame: str) -> pa.Array:
@@ -99,7 +131,7 @@ def _first_that_holds(conditions: dict[str, np.ndarray], frame: str) -> pa.Array
 def _percents(fractions: Values) -> pa.Array:
     """Formats each distinct tenth of a percent once."""
     tenths, codes = np.unique(np.rint(numbers(fractions) * 1000), return_inverse=True)
-    return labels(codes, [percent(tenth / 1000) for tenth in tenths.tolist()])
+    return labels(codes, [None if math.isnan(tenth) else percent(tenth / 1000) for tenth in tenths.tolist()])
 
 
 def _setup_sentences(calls: pa.Table, setup: np.ndarray) -> pa.Array:
@@ -113,5 +145,7 @@ def _setup_sentences(calls: pa.Table, setup: np.ndarray) -> pa.Array:
 def _every_setup_sentence() -> pa.Array:
     return pa.array(
         f". It was made {setup.describe(regime)}{ending}. "
+        if setup != SETUPS[NO_SETUP]
+        else f". Too few earlier prices are stored to describe its market{ending}. "
         for setup, regime, ending in product(SETUPS, REGIMES, _ENDINGS)
     )

@@ -22,7 +22,14 @@ from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_R
 from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
 from reflection_assets.storage.threads import in_threads
 
-_FROM_CALL = [*(column.name for column in DECISION_HEAD), "raw_return", "alpha", "holding_days", "known_at"]
+_FROM_CALL = [
+    *(column.name for column in DECISION_HEAD),
+    "raw_return",
+    "alpha",
+    "holding_days",
+    "known_at",
+    "alpha_known_at",
+]
 _FROM_REPLY = [name for name in REFLECTIONS.schema.names if name not in _FROM_CALL]
 
 
@@ -133,4 +140,5 @@ def _as_imported(calls: pa.Table, entry_rule: str) -> dict[str, object]:
         "alpha": calls["logged_alpha"],
         "holding_days": calls["logged_days"],
         "known_at": instants(imported_known_at(calls, entry_rule)),
+        "alpha_known_at": pa.nulls(len(calls)),
     }

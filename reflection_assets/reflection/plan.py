@@ -19,6 +19,7 @@ from reflection_assets.storage.schemas.spec import TEXT
 
 _DECISION = ["decision_id", "date", "ticker", "source", "rating", "time", *LOGGED]
 _RESULT = ["raw_return", "alpha", "holding_days", "known_at", "benchmark", "won", "first_hit"]
+_TRADE = ["is_trade", "pnl", "currency", "r_multiple", "alpha_known_at"]
 _MARKET = ["regime", "rsi", "trend"]
 
 
@@ -77,17 +78,20 @@ def plan_part(home: Home, part: str) -> Plan:
     writer = writer_of(home)
     saved = SavedReplies(home, part)
     theses = ["text"] if writer != RULES or saved.decision_ids else []  # they may be long
-    calls = calls_in(home, part, [*_DECISION, *_RESULT, *_MARKET, "author", *theses])
+    calls = calls_in(home, part, [*_DECISION, *_RESULT, *_TRADE, *_MARKET, "author", *theses])
     imported = flags(calls["logged_days"].is_valid())
-    resolved = flags(calls["alpha"].is_valid())
+    resolved = flags(calls["raw_return"].is_valid())
+    # A reflection is shown from the exit on, so its text cannot cite an alpha that came later.
+    calls = calls.append_column(
+        "cited_alpha", pc.if_else(calls["alpha_known_at"].is_null(), calls["alpha"], None)
+    )
 
     replies = {}
     failures = {}
     for call in calls.filter(resolved & ~imported & among(calls, saved.decision_ids)).to_pylist():
-        key = reply_key(call)
-        if key in saved.accepted:
-            replies[call["decision_id"]] = saved.accepted[key]
-        elif causes := saved.failures(key, current_asker(home)):
+        if reply := saved.reply_to(call):
+            replies[call["decision_id"]] = reply
+        elif causes := saved.failures(reply_key(call), current_asker(home)):
             failures[call["decision_id"]] = causes
 
     rewound = [one for record in rewound_journal(home, part).read() for one in record["decision_ids"]]

@@ -6,9 +6,10 @@ It has one row per decision, pending ones included. What is not known is null.
                     As stored. Names are sorted categories, and empty where none was given.
     direction       1 for a long call, -1 for a short one, 0 for Hold and REVIEW.
     call            A number that decisions with one ticker, date and side share, and that sorts by those.
+                    A trade has one of its own.
     decided_at, regime, rsi, rsi_band, trend
                     The moment of the decision, and the market as it was known then.
-    known_at, holding_days, raw_return
+    known_at, holding_days, raw_return, pnl, currency
                     The result. Null while the decision is pending.
     closed_on       The day before the first bare as-of date that knows the result.
     won             1 or 0 for a *scored* call, which is a long or short one with a result.
@@ -16,6 +17,10 @@ It has one row per decision, pending ones included. What is not known is null.
     is_evidence     True for one scored decision of each `call`: the first whose result was known.
 """
 
+import math
+from typing import Any
+
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,10 +35,11 @@ from reflection_assets.review.upkeep import OUTCOME_TABLES, REVIEW_TABLES, kept_
 from reflection_assets.storage.schemas.spec import COUNT, INSTANT, NUMBER, TEXT
 
 HIGH_CONVICTION = 0.7
+_SECOND = pd.Timedelta(seconds=1)
 _NAMES = ["ticker", "source", "prompt_version"]
 _DECISION = ["decision_id", "date", "rating", "direction", "conviction"]
 _MARKET = ["decided_at", "regime", "rsi", "trend"]
-_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won"]
+_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "pnl", "currency"]
 _FOR_STANCES = pa.schema(
     {"decided_at": INSTANT, "direction": COUNT, "regime": TEXT, "rsi": NUMBER, "trend": COUNT}
 )
@@ -42,23 +48,30 @@ _FOR_STANCES = pa.schema(
 @kept_until_changed(OUTCOME_TABLES)
 def load_calls(home: Home) -> pd.DataFrame:
     """The frame that this module describes. Callers share it, so assign to a copy."""
-    stored = read_calls(home, [*_DECISION, *_NAMES, *_MARKET, *_RESULT, "is_first_known"])
+    stored = read_calls(
+        home, [*_DECISION, *_NAMES, *_MARKET, *_RESULT, "is_first_known", "is_trade", "alpha_known_at"]
+    )
     calls = stored.select(["decision_id", "direction", "conviction", "rsi", "trend"]).to_pandas()
     calls["date"] = stored["date"].cast(pa.timestamp("us")).to_pandas()
     for name in _NAMES:
         calls[name] = _categories(stored[name], missing="")
     calls["rating"] = _categories(stored["rating"], missing=REVIEW).set_categories([*RATINGS, REVIEW])
-    calls["call"] = calls.groupby(["ticker", "date", "direction"]).ngroup()
+    trade = pc.if_else(stored["is_trade"].fill_null(False), stored["decision_id"], "")
+    calls["call"] = calls.groupby(["ticker", "date", "direction", _categories(trade, missing="")]).ngroup()
 
     calls["decided_at"] = decided_at(stored)
     calls["regime"] = _categories(stored["regime"], missing=Regime.UNKNOWN).set_categories(REGIMES)
     calls["rsi_band"] = pd.Categorical.from_codes(rsi_bands(calls["rsi"].to_numpy()), RSI_BANDS)
 
     calls["known_at"] = _whole_seconds(stored["known_at"])
-    last_second = calls["known_at"].dt.tz_localize(None) - pd.Timedelta(seconds=1)
+    last_second = calls["known_at"].dt.tz_localize(None) - _SECOND
     calls["closed_on"] = last_second.dt.floor("D").mask(last_second < calls["date"], calls["date"])
-    for name in ("holding_days", "raw_return", "signed_alpha", "won"):
+    for name in ("holding_days", "raw_return", "signed_alpha", "won", "pnl"):
         calls[name] = stored[name].cast(NUMBER).to_numpy()
+    calls["currency"] = _categories(stored["currency"], missing="")
+    # A report ends with a day, and must not show an alpha that came on the next.
+    alpha_day = (_whole_seconds(stored["alpha_known_at"]).dt.tz_localize(None) - _SECOND).dt.floor("D")
+    calls["signed_alpha"] = calls["signed_alpha"].mask(alpha_day > calls["closed_on"])
     is_scored = calls["won"].notna() & (calls["direction"] != 0)
     calls["won"] = calls["won"].where(is_scored)
     calls["signed_alpha"] = calls["signed_alpha"].where(is_scored)
@@ -78,6 +91,21 @@ def hide_results(calls: pd.DataFrame, *, unless: pd.Series) -> pd.DataFrame:
     """Makes calls pending again, to show them as they stood at an earlier moment."""
     results = {name: calls[name].where(unless) for name in [*_RESULT, "closed_on"]}
     return calls.assign(**results, is_evidence=calls["is_evidence"] & unless)
+
+
+def pnl_by_group(calls: pd.DataFrame, keys: list[Any]) -> dict[tuple[Any, ...], dict[str, float]]:
+    """Each group's P&L by currency. The sums are exact, so that the order of the rows does not matter."""
+    profits: dict[tuple[Any, ...], dict[str, float]] = {}
+    if calls["pnl"].notna().any():
+        for (*group, currency), amount in calls.groupby([*keys, "currency"])["pnl"].agg(math.fsum).items():
+            if currency:
+                profits.setdefault(tuple(group), {})[currency] = amount
+    return profits
+
+
+def total_pnl(calls: pd.DataFrame) -> dict[str, float]:
+    """By currency."""
+    return pnl_by_group(calls, [np.zeros(len(calls), int)]).get((0,), {})
 
 
 def decided_at(stored: pa.Table) -> pd.Series:

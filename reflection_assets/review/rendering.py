@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from reflection_assets.domain.wording import count, percent
+from reflection_assets.domain.wording import amounts, count, percent
 from reflection_assets.review.phrases import long_date, mean_percent, points, share
 from reflection_assets.review.weeks import TRAILING_WEEKS
 
@@ -12,8 +12,10 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;"}
-# Marks of markup, an underscore at the edge of a word, and what turns an address into a link.
-_INLINE_MARKUP = re.compile(r"[<>&\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+# Marks of markup (P&L holds none), an underscore at a word's edge, and what turns an address into a link.
+_INLINE_MARKUP = re.compile(
+    r"(?<!\bP)&|&(?!L[ ,.])|[<>\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+)
 _BLOCK_MARKUP = re.compile(r"^(?:#|[-+=](?![\d.])|\d+[.)](?= |$))")
 
 
@@ -48,7 +50,7 @@ def _environment(*, is_html: bool) -> "Environment":
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    filters = (count, long_date, mean_percent, percent, points, share)
+    filters = (amounts, count, long_date, mean_percent, percent, points, share)
     environment.filters.update({function.__name__: function for function in filters})
     environment.filters.update(number="{:,}".format, paragraphs=_paragraphs)
     environment.globals["trailing_weeks"] = TRAILING_WEEKS

@@ -16,14 +16,14 @@ from reflection_assets.analysis.statistics import (
 )
 from reflection_assets.home import Home
 from reflection_assets.review.upkeep import refresh_whole_table
-from reflection_assets.storage.schemas.review import SCORECARDS
+from reflection_assets.storage.schemas.review import SCORECARDS, amount_rows
 from reflection_assets.storage.tables import Summary
 
 if TYPE_CHECKING:
     import pandas as pd
 
 GROUPINGS = ("all", "source", "rating", "ticker", "regime", "prompt_version")
-_HEADLINE = ("decisions", "resolved", "pending", "scored", "hit_rate", "mean_signed_alpha")
+_HEADLINE = ("decisions", "resolved", "pending", "scored", "hit_rate", "mean_signed_alpha", "pnl")
 
 
 def update_scorecards(home: Home) -> Summary:
@@ -40,6 +40,8 @@ def score(calls: pd.DataFrame, groupings: Sequence[str] = GROUPINGS) -> pa.Table
 
 
 def _cards(calls: pd.DataFrame, grouping: str) -> pa.Table:
+    from reflection_assets.review.frame import pnl_by_group
+
     # By number: pandas cannot line up an empty index of many categories with a full one.
     numbers, names = calls[grouping].factorize(sort=True)
     groups = calls.groupby(numbers)
@@ -59,5 +61,7 @@ def _cards(calls: pd.DataFrame, grouping: str) -> pa.Table:
     cards["mean_signed_alpha"] = alphas["mean"]
     cards["signed_alpha_low"], cards["signed_alpha_high"] = t_interval(alphas)
 
+    profits = pnl_by_group(calls, [numbers])
+    cards["pnl"] = [amount_rows(profits.get((number,), {})) for number in cards.index]
     names = ["all"] if grouping == "all" else names.tolist()
     return SCORECARDS.build({"group_by": [grouping] * len(cards), "group": names, **cards})

@@ -23,7 +23,7 @@ _DECISION = [
     *("checksum", "rating", "conviction", "prompt_version"),
     *("regime", "rsi_band", "stance", "had_lessons", "cites"),
 ]
-_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence"]
+_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence", "pnl", "currency"]
 
 
 class Timeline:

@@ -96,6 +96,10 @@ class StoredTable:
         with pq.ParquetFile(self.path(part)) as file:
             return pa.Table.from_batches([next(file.iter_batches(count))])
 
+    def has_values(self, part: str, column: str) -> bool:
+        values = self.read_part(part, [column])[column]
+        return values.null_count < len(values)
+
     def row_count(self) -> int:
         return sum(_metadata(self.path(part)).num_rows for part in self.parts())
 

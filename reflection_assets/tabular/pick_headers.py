@@ -8,7 +8,25 @@ from reflection_assets.storage.schemas.decisions import STATED
 from reflection_assets.tabular.headers import exact_key
 
 USUAL_HEADERS = {column.name: column.headers for column in STATED if column.headers}
-_ALSO_CALLED = {"thesis": "text", "symbol": "ticker"}
+# These count only in a file of trades or fills. Among picks, "Close Price" or "Market" mean other things.
+TRADE_HEADERS = {
+    "date": "opentime openedat opened entrydatetime entrytimestamp executiontime filltime filledat "
+    "executedat transactiondate activitydate 成交时间 成交日期",
+    "time": "opentime executiontime filltime 成交时间",
+    "ticker": "pair coin market",
+    "entry": "openprice openrate avgentryprice averageentryprice avgentry executionprice fillprice "
+    "filledprice tradeprice tprice avgprice averageprice price pricepershare rate 成交价 成交价格",
+    "exit_price": "closeprice closerate avgexitprice averageexitprice avgexit",
+    "exit_time": "closetime closedatetime",
+    "size": "executed filled",
+    "trade_id": "ticket positionid dealid fillid executionid execid",
+}
+LEDGER_HEADERS = {
+    "order_id": "orderid ordernumber orderno iborderid",
+    "position_before": "positionbefore startposition",
+    "effect": "effect positioneffect poseffect opencloseindicator openclose",
+}
+_ALSO_CALLED = {"thesis": "text", "symbol": "ticker", "price": "entry", "side": "rating", "quantity": "size"}
 
 
 def chosen_headers(columns: Mapping[str, str]) -> dict[str, str]:
@@ -22,7 +40,7 @@ def chosen_headers(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def _name_and_header(left: str, right: str) -> tuple[str, str]:
-    for names in ({exact_key(name): name for name in USUAL_HEADERS}, _ALSO_CALLED):
+    for names in ({exact_key(name): name for name in USUAL_HEADERS | LEDGER_HEADERS}, _ALSO_CALLED):
         if exact_key(left) in names:
             return names[exact_key(left)], right
         if exact_key(right) in names:

@@ -9,12 +9,13 @@ from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.storage.arrays import Values
 from reflection_assets.tabular.sheet import trimmed
 
-RESULTS = ("status", "reason", "raw_return", "benchmark", "alpha", "won")
+RESULTS = ("status", "reason", "raw_return", "benchmark", "alpha", "won", "pnl", "r_multiple")
 # An export's columns that are computed anew, and so are no part of a decision.
 _DERIVED = (
     "decision_id",
     "origin_file",
     "origin_row",
+    "origin_fills",
     *(f"result_{name}" for name in (*RESULTS, "reflection")),
 )
 _ROWS_AT_A_TIME = 20_000

@@ -40,7 +40,7 @@ def read_figures(reading: Reading, decimal: str | None, has_exit_date: np.ndarra
                 reading.reject(name, faulty[has_exit_date[faulty]], "not a price")
             reading.leave_empty(name, faulty, "not a price")
             figures[name] = np.where(figures[name] > 0, figures[name], np.nan)  # 0 is how files say none
-        elif name in LOGGED:
+        elif name in LOGGED or (name == "fees" and {"size", "entry"} <= set(names)):
             reading.reject(name, column.unreadable, "not a number")
         else:
             reading.leave_empty(name, column.unreadable, "not a number")
@@ -70,7 +70,7 @@ def _unread(codes: np.ndarray, texts: list[str], values: np.ndarray) -> np.ndarr
 
 
 def _read_convictions(reading: Reading) -> np.ndarray:
-    header = reading.sheet.headers[reading.columns["conviction"]]
+    header = reading.header("conviction")
     stated = _SCALE_IN_HEADER.search(header.lower())
     fractions = None if stated or "%" in header else _plain_fractions(reading["conviction"])
     if fractions is not None:

@@ -7,7 +7,18 @@ import time
 from pathlib import Path
 
 SETTLE_SECONDS = 2.0
-_IN_TRANSIT = (".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp", ".lock", "~")
+_IN_TRANSIT = (
+    ".part",
+    ".partial",
+    ".crdownload",
+    ".download",
+    ".filepart",
+    ".tmp",
+    ".lock",
+    "~",
+    "-wal",
+    "-shm",
+)
 
 
 def inbox_files(inbox: Path) -> list[Path]:

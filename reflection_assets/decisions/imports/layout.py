@@ -1,57 +1,162 @@
-"""Decides which column of a file holds what, and refuses a file that is no table of picks."""
+"""Decides which column of a file holds what, and whether its rows are picks and trades or fills."""
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
+from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.sides import read_side
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.errors import InputError
 from reflection_assets.storage.schemas.decisions import LOGGED, STATED
 from reflection_assets.tabular.formats.opening import single_columns
-from reflection_assets.tabular.headers import Vocabulary, header_key
+from reflection_assets.tabular.headers import Vocabulary, exact_key, header_key
+from reflection_assets.tabular.pick_headers import (
+    LEDGER_HEADERS,
+    TRADE_HEADERS,
+    USUAL_HEADERS,
+    chosen_headers,
+)
 from reflection_assets.tabular.sheet import Sheet, distinct_texts, is_empty
 
 # Read only under exactly these headers, as `export` writes them.
 EXPORTED_ONLY = [*(column.name for column in STATED if not column.headers), *LOGGED]
+PAIR_HEADERS = ("coin", "pair")
+_OF_TRADES = ("trade_id", "size", "fees", "exit_time", "currency")
+_PICK_HEADERS = {name: headers for name, headers in USUAL_HEADERS.items() if name not in _OF_TRADES}
 # These are the rating only if they hold ratings: `action` is as often "up" or "reit".
 _MAYBE_RATING = (
     *("call", "callbuysell", "decision", "signal", "action", "side", "direction", "buysell"),
     *("stance", "view", "position", "type", "transactiontype", "transcode", "操作", "方向"),
+    *("longshort", "tradetype"),
 )
 _QUANTITIES = {"quantity", "qty", "shares", "units", "filledqty", "noofshares", "数量", "成交数量"}
 _BOUGHT_AND_SOLD = (("sharesbought", "sharessold"), ("buyqty", "sellqty"), ("bought", "sold"))
 _FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "买入", "卖出"}
 
+Found = dict[str, int]  # where in the sheet each of our columns is
 
-def find_columns(sheet: Sheet, vocabulary: Vocabulary, *, has_default_rating: bool) -> dict[str, int]:
-    """Where in the sheet each of our columns is."""
-    found = single_columns(sheet, vocabulary.locate(sheet.headers))
-    if "rating_as_typed" in sheet.headers:
-        found |= {name: sheet.headers.index(name) for name in EXPORTED_ONLY if name in sheet.headers}
-    others = {header_key(header): column for column, header in enumerate(sheet.headers)}
-    others = {key: column for key, column in others.items() if column not in found.values()}
+
+class Layout(NamedTuple):
+    columns: Found
+    is_ledger: bool = False
+    doubt: str | None = None  # a warning
+
+
+def every_header(settings: ImportSettings) -> Vocabulary:
+    """For telling a file's header from what stands above it."""
+    names = USUAL_HEADERS | LEDGER_HEADERS
+    headers = {name: f"{usual} {TRADE_HEADERS.get(name, '')}" for name, usual in names.items()}
+    return Vocabulary(headers, chosen_headers(settings.columns))
+
+
+def find_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
+    """A file that can be read as picks is, unless the settings say otherwise."""
+    found = _locate(sheet, settings, _PICK_HEADERS)
+    found |= _locate(sheet, settings, {name: USUAL_HEADERS[name] for name in _OF_TRADES}, besides=found)
+    wider = _with_trade_headers(sheet, settings, found)
+    has_exits = bool(wider.keys() & {"exit_date", "exit_time"})
+    fills = None if has_exits or settings.kind == "picks" else _fill_columns(sheet, settings, wider)
+    if fills is None:
+        return Layout(_completed(sheet, settings, wider if has_exits else _named(wider) | found))
+    is_whole = fills.keys() >= {"size", "entry"}
+    names_price = "price" in map(exact_key, settings.columns)
+    if not (is_whole and (settings.kind == "fills" or names_price)):
+        with suppress(InputError):
+            pick_columns(sheet, settings)
+            doubt = f"{sheet.label} was read as picks. If its sells close its buys, set imports.kind: fills."
+            may_be_fills = is_whole and "exit_price" not in found
+            return Layout(_completed(sheet, settings, found), doubt=doubt if may_be_fills else None)
+    fills = _with_date(sheet, fills) | _exported(sheet)
+    for name, word in {"size": "quantity", "entry": "price"}.items():
+        if name not in fills:
+            raise InputError(
+                f"{sheet.label} is a ledger of fills, and has no {word} column. {_headers(sheet)} "
+                f"Name it in imports.columns, as in {{{word}: Your Header}}, or set imports.kind: picks."
+            )
+    return Layout(fills, is_ledger=True)
+
+
+def pick_columns(sheet: Sheet, settings: ImportSettings) -> Found:
+    """The columns without those of trades, which is how format 1 read every file."""
+    found = _locate(sheet, settings, _PICK_HEADERS)
+    if "rating" not in found and _closes_positions(sheet, found):
+        raise InputError(f"{sheet.label} is a ledger of fills.")
+    return _completed(sheet, settings, found)
+
+
+def _locate(
+    sheet: Sheet, settings: ImportSettings, usual: dict[str, str], besides: Found | None = None
+) -> Found:
+    """With `besides`, only among the other columns, where the first of a repeated header will do."""
+    chosen = chosen_headers(settings.columns)
+    taken = set((besides or {}).values())
+    taken |= {
+        column
+        for column, header in enumerate(sheet.headers)
+        if any(exact_key(header) == exact_key(chosen[name]) for name in chosen.keys() - usual.keys())
+    }
+    headers = ["" if column in taken else header for column, header in enumerate(sheet.headers)]
+    located = Vocabulary(usual, chosen).locate(headers)
+    if besides is None:
+        return single_columns(sheet, located)
+    return {name: min(columns, key=lambda column: len(headers[column])) for name, columns in located.items()}
+
+
+def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
+    lacking = {name: headers for name, headers in TRADE_HEADERS.items() if name not in found}
+    if "date" in lacking:
+        lacking.pop("time", None)
+    wider = found | _locate(sheet, settings, lacking, besides=found)
+    is_crypto = "ticker" in wider and header_key(sheet.headers[wider["ticker"]]) in PAIR_HEADERS
+    if is_crypto and "amount" in (others := _others(sheet, wider)):  # a stock broker's amount is cash
+        wider.setdefault("size", others["amount"])
+    return wider
+
+
+def _named(found: Found) -> Found:
+    return {name: column for name, column in found.items() if name == "ticker"}
+
+
+def _others(sheet: Sheet, found: Found) -> dict[str, int]:
+    """The columns that are not ours, by their header's key."""
+    keys = {header_key(header): column for column, header in enumerate(sheet.headers)}
+    return {key: column for key, column in keys.items() if column not in found.values()}
+
+
+def _with_date(sheet: Sheet, found: Found) -> Found:
+    found = dict(found)
     if "date" not in found and "time" in found:
         found["date"] = found.pop("time")
-    if "exit" in others:  # the log's word for the target, and a journal's for the fill
-        found.setdefault("exit_price" if "exit_date" in found else "target", others["exit"])
     if missing := [name for name in ("ticker", "date") if name not in found]:
         raise InputError(
             f"{sheet.label} has no {' column and no '.join(missing)} column. {_headers(sheet)} "
             f"Name it in imports.columns, as in {{{missing[0]}: Your Header}}."
             + (" A company's name is not a ticker." if "ticker" in missing else "")
         )
+    return found
+
+
+def _exported(sheet: Sheet) -> Found:
+    names = EXPORTED_ONLY if "rating_as_typed" in sheet.headers else []
+    return {name: sheet.headers.index(name) for name in names if name in sheet.headers}
+
+
+def _completed(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
+    """Adds the columns of picks that their header alone does not tell, and refuses what lacks one."""
+    found = _with_date(sheet, found) | _exported(sheet)
+    others = _others(sheet, found)
+    if "exit" in others:  # the log's word for the target, and a journal's for the fill
+        found.setdefault(
+            "exit_price" if found.keys() & {"exit_date", "exit_time"} else "target", others["exit"]
+        )
     if "rating" not in found:
-        candidates = [others[key] for key in _MAYBE_RATING if key in others]
-        if _is_ledger(sheet, found, others, candidates):
-            raise InputError(
-                f"{sheet.label} is a ledger of fills, not a table of picks: its sells close positions, and a "
-                "default rating would turn them into buys. Give one row for each pick, with a rating "
-                "and, if it is closed, exit_date and exit_price."
-            )
-        if rated := [column for column in candidates if _share(sheet, column, _is_rating) > 0.5]:
+        if rated := [column for column in _maybe_ratings(others) if _share(sheet, column, _is_rating) > 0.5]:
             found["rating"] = rated[0]
-        elif not has_default_rating:
+        elif not settings.default_rating:
             raise InputError(
                 f"{sheet.label} has no rating column. {_headers(sheet)} Name it in imports.columns, as in "
                 "{rating: Your Header}, or set imports.default_rating if every row is the same call."
@@ -59,17 +164,40 @@ def find_columns(sheet: Sheet, vocabulary: Vocabulary, *, has_default_rating: bo
     return found
 
 
+def _fill_columns(sheet: Sheet, settings: ImportSettings, found: Found) -> Found | None:
+    """The columns of a file that may be a ledger. Its `rating` is the side, and its `entry` the price."""
+    found = found | _locate(sheet, settings, LEDGER_HEADERS, besides=found)
+    others = _others(sheet, found)
+    for bought, sold in _BOUGHT_AND_SOLD:
+        if bought in others and sold in others:
+            return found | {"size": others[bought], "sold": others[sold]}
+    candidates = [found["rating"]] if "rating" in found else _maybe_ratings(others)
+    sides = [column for column in candidates if _share(sheet, column, _is_side) > 0]
+    if _sells_on_own_rows(sheet, found) or (not sides and _has_negative_sizes(sheet, found.get("size"))):
+        return found
+    if "size" not in found or not (sides or settings.kind == "fills"):
+        return None
+    # A second column of sides is one such as "Close Long".
+    return dict(zip(("rating", "effect"), sides, strict=False)) | found
+
+
+def _maybe_ratings(others: dict[str, int]) -> list[int]:
+    return [others[key] for key in _MAYBE_RATING if key in others]
+
+
 def _headers(sheet: Sheet) -> str:
     named = [header[:30] for header in sheet.headers if header and header.isprintable()]
-    return (
-        f"Its headers are: {', '.join(named[:15])}{', …' if named[15:] else ''}."
-        if named
-        else "It has no headers."
-    )
+    if not named:
+        return "It has no headers."
+    return f"Its headers are: {', '.join(named[:15])}{', …' if named[15:] else ''}."
 
 
 def _is_rating(text: str) -> bool:
     return read_rating(text) != REVIEW
+
+
+def _is_side(text: str) -> bool:
+    return read_side(text) is not None
 
 
 def _share(sheet: Sheet, column: int, holds: Callable[[str], bool]) -> float:
@@ -81,19 +209,26 @@ def _share(sheet: Sheet, column: int, holds: Callable[[str], bool]) -> float:
     return passing / filled if filled else 0.0
 
 
-def _is_ledger(sheet: Sheet, found: dict[str, int], others: dict[str, int], sides: list[int]) -> bool:
-    """Whether some rows close what others opened. `others` are the columns that are not ours."""
+def _sells_on_own_rows(sheet: Sheet, found: Found) -> bool:
+    if "entry" not in found or "exit_price" not in found:
+        return False
+    return bool(
+        (is_empty(sheet.columns[found["entry"]]) & ~is_empty(sheet.columns[found["exit_price"]])).any()
+    )
+
+
+def _has_negative_sizes(sheet: Sheet, column: int | None) -> bool:
+    return column is not None and _share(sheet, column, lambda text: bool(re.match(r"[-(]\d", text))) > 0
+
+
+def _closes_positions(sheet: Sheet, found: Found) -> bool:
+    """Whether some rows plainly close what others opened."""
     if "exit_date" in found:
         return False
-    if any(bought in others and sold in others for bought, sold in _BOUGHT_AND_SOLD):
+    others = _others(sheet, found)
+    if _sells_on_own_rows(sheet, found) or any(set(pair) <= others.keys() for pair in _BOUGHT_AND_SOLD):
         return True
-    if "entry" in found and "exit_price" in found:
-        no_entry, no_exit = (is_empty(sheet.columns[found[name]]) for name in ("entry", "exit_price"))
-        if (no_entry & ~no_exit).any():
-            return True
-    for quantity in _QUANTITIES & others.keys():
-        if any(_share(sheet, side, lambda text: text.lower() in _FILL_WORDS) > 0.5 for side in sides):
-            return True
-        if not sides and _share(sheet, others[quantity], lambda text: bool(re.match(r"[-(]\d", text))):
-            return True
-    return False
+    quantities = [others[key] for key in _QUANTITIES & others.keys()]
+    if quantities and (sides := _maybe_ratings(others)):
+        return any(_share(sheet, side, lambda text: text.lower() in _FILL_WORDS) > 0.5 for side in sides)
+    return any(_has_negative_sizes(sheet, column) for column in quantities)

@@ -1,7 +1,8 @@
-"""Reads a table of picks into rows of `decision_entries`."""
+"""Reads a table of picks or trades into rows of `decision_entries`, or a ledger into rows of `fills`."""
 
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,47 +14,92 @@ import pyarrow.compute as pc
 from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.extras import read_extras
 from reflection_assets.decisions.imports.figures import read_figures
-from reflection_assets.decisions.imports.layout import find_columns
+from reflection_assets.decisions.imports.fills import as_fills
+from reflection_assets.decisions.imports.freqtrade import read_freqtrade
+from reflection_assets.decisions.imports.layout import every_header, find_layout, pick_columns
 from reflection_assets.decisions.imports.reading import Reading, ReadPicks
 from reflection_assets.decisions.imports.times import read_moments, read_times
+from reflection_assets.decisions.imports.trades import (
+    Columns,
+    check_results,
+    names_pairs,
+    read_amounts,
+    read_ids,
+    trade_keys,
+)
 from reflection_assets.domain import limits
-from reflection_assets.domain.keys import decision_ids, normalize_source
+from reflection_assets.domain.keys import decision_ids, normalize_source, plain_ids
 from reflection_assets.domain.ratings import REVIEW, read_default_rating, read_rating
 from reflection_assets.domain.terms import REGIMES
-from reflection_assets.storage.arrays import Values, flags, labels
+from reflection_assets.errors import InputError
+from reflection_assets.storage.arrays import Values, flags, labels, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments
 from reflection_assets.tabular.columns.symbols import Tickers, read_tickers, ticker_fault
 from reflection_assets.tabular.formats.opening import read_sheet
 from reflection_assets.tabular.formulas import GUARDED
-from reflection_assets.tabular.headers import Vocabulary
-from reflection_assets.tabular.pick_headers import USUAL_HEADERS, chosen_headers
 from reflection_assets.tabular.sheet import MISSING, Sheet, as_text, distinct_texts, trimmed
 
-_HAVE_OWN_READERS = ("ticker", "source", "text", "rating", "regime", "extra")
+_HAVE_OWN_READERS = ("ticker", "source", "text", "rating", "regime", "extra", "trade_id")
 
 
 def read_picks(path: Path, settings: ImportSettings, label: str) -> ReadPicks:
-    """Every row is a pick, a rejection, or a stray row such as a total. `label` names the file."""
-    default_rating = read_default_rating(settings.default_rating)
-    vocabulary = Vocabulary(USUAL_HEADERS, chosen_headers(settings.columns))
-    sheet = read_sheet(path, label, vocabulary, settings.sheet)
+    """Every row is a decision, a fill, a rejection, or a stray row like a total. `label` names the file."""
+    read_default_rating(settings.default_rating)
+    nothing = DECISION_ENTRIES.schema.empty_table()
+    if (sheet := read_freqtrade(path, label)) is not None:
+        settings = ImportSettings(timezone="UTC")
+    else:
+        sheet = _open(path, settings, label)
     if not sheet.headers and not sheet.broken:
-        return ReadPicks(DECISION_ENTRIES.schema.empty_table(), [], [f"{label} holds no picks."])
-    if "decision_id" in sheet.headers:
-        sheet = _without_formula_guards(sheet)
-    reading = Reading(sheet, find_columns(sheet, vocabulary, has_default_rating=bool(default_rating)))
+        return ReadPicks(nothing, [], [f"{label} holds no picks."])
+    layout = find_layout(sheet, settings)
+    reading = Reading(sheet, layout.columns, warnings=[layout.doubt] if layout.doubt else [])
     moments = read_moments(reading, settings.day_first)
     if not len(reading.sheet):
-        warnings = [*reading.warnings, f"{label} holds no picks."]
-        return ReadPicks(DECISION_ENTRIES.schema.empty_table(), reading.rejections(), warnings)
+        return ReadPicks(nothing, reading.rejections(), [*reading.warnings, f"{label} holds no picks."])
+    columns = _read_columns(reading, moments, settings)
+    if layout.is_ledger:
+        fills = as_fills(reading, columns, settings.decimal)
+        rows = nothing
+    else:
+        fills = None
+        rows = _as_decisions(reading, columns, settings)
+    return ReadPicks(rows, reading.rejections(), list(dict.fromkeys(reading.warnings)), fills)
 
-    rows = DECISION_ENTRIES.build(_read_columns(reading, moments, settings))
+
+def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa.Table:
+    """The rows that format 1 made of the file, which knew no trades. No rows if it refused the file."""
+    with suppress(InputError):
+        sheet = _open(path, settings, label)
+        reading = Reading(sheet, pick_columns(sheet, settings), reads_exit_times=False)
+        columns = _read_columns(reading, read_moments(reading, settings.day_first), settings)
+        columns = _read_ratings(reading, read_default_rating(settings.default_rating)) | columns
+        return DECISION_ENTRIES.build(columns | {"decision_id": plain_ids(columns)}).filter(
+            reading.accepted()
+        )
+    return DECISION_ENTRIES.schema.empty_table()
+
+
+def _open(path: Path, settings: ImportSettings, label: str) -> Sheet:
+    sheet = read_sheet(path, label, every_header(settings), settings.sheet)
+    return _without_formula_guards(sheet) if "decision_id" in sheet.headers else sheet
+
+
+def _as_decisions(reading: Reading, columns: Columns, settings: ImportSettings) -> pa.Table:
+    columns = _read_ratings(reading, read_default_rating(settings.default_rating)) | columns
+    if "size" in columns:
+        if "rating" not in reading.columns:
+            columns["rating"] = pc.if_else(columns["size"] < 0, "Sell", columns["rating"])
+        columns["size"] = np.abs(columns["size"])
+    rows = DECISION_ENTRIES.build(columns | {"extra": read_extras(reading)})
+    check_results(reading, rows, settings.decimal)
+    keys = rows["trade_key"].fill_null("") if "trade_key" in reading.columns else trade_keys(rows)
+    rows = with_column(rows, "trade_key", keys)
+    rows = with_column(rows, "decision_id", decision_ids(rows))
     accepted = reading.accepted()
-    return ReadPicks(
-        rows if accepted.all() else rows.filter(accepted), reading.rejections(), reading.warnings
-    )
+    return rows if accepted.all() else rows.filter(accepted)
 
 
 def _read_columns(reading: Reading, moments: dict[str, Moments], settings: ImportSettings) -> dict[str, Any]:
@@ -70,14 +116,14 @@ def _read_columns(reading: Reading, moments: dict[str, Moments], settings: Impor
         columns[name] = pc.if_else(pc.equal(text, ""), None, text)
     has_exit_date = flags(columns.get("exit_date", pa.nulls(length)).is_valid())
     columns |= read_figures(reading, settings.decimal, has_exit_date)
-    columns = _read_ratings(reading, read_default_rating(settings.default_rating)) | columns
+    columns |= read_amounts(reading, columns, tickers, settings.decimal)
+    if "trade_id" in reading.columns:
+        columns["trade_id"] = read_ids(reading, "trade_id")
     if "regime" in reading.columns:
         columns["regime"] = _read_regimes(reading)
     if "lessons_shown" in reading.columns:
         columns["lessons_shown"] = _read_lesson_ids(reading["lessons_shown"])
     return columns | {
-        "extra": read_extras(reading),
-        "decision_id": decision_ids(columns),
         "origin_file": pa.repeat(reading.sheet.label.encode(errors="replace").decode(), length),
         "origin_row": reading.sheet.rows,
     }
@@ -94,7 +140,7 @@ def _without_formula_guards(sheet: Sheet) -> Sheet:
 
 
 def _read_tickers(reading: Reading) -> Tickers:
-    tickers = read_tickers(reading["ticker"])
+    tickers = read_tickers(reading["ticker"], are_pairs=names_pairs(reading))
     reading.reject("ticker", np.flatnonzero(tickers.codes < 0), lambda cell: ticker_fault(cell) or "")
     return tickers
 

@@ -1,6 +1,6 @@
 """What is gathered while a file of picks is read: its warnings, its faults and its unread cells."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 from reflection_assets.domain.wording import shorten
 from reflection_assets.storage.arrays import Values
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.rejection import Rejection
 from reflection_assets.tabular.sheet import Sheet
 
@@ -23,6 +24,7 @@ class ReadPicks:
     rows: pa.Table
     rejected: list[Rejection]
     warnings: list[str]
+    fills: pa.Table | None = None  # of a ledger, which has no `rows`
 
 
 class _Fault(NamedTuple):
@@ -37,10 +39,23 @@ class Reading:
     columns: dict[str, int]  # where in the sheet each of our columns is
     warnings: list[str] = field(default_factory=list)
     unread: dict[int, np.ndarray] = field(default_factory=dict)  # by column, the cells that go to `extra`
+    reads_exit_times: bool = True  # format 1 took an exit's date as it was written
     _faults: list[_Fault] = field(default_factory=list)
 
     def __getitem__(self, name: str) -> Values:
         return self.sheet.columns[self.columns[name]]
+
+    def header(self, name: str) -> str:
+        return self.sheet.headers[self.columns[name]]
+
+    def other_column(self, keys: Sequence[str]) -> int | None:
+        """The first of these headers among the columns that are not ours."""
+        others = {
+            header_key(header): column
+            for column, header in enumerate(self.sheet.headers)
+            if column not in self.columns.values()
+        }
+        return next((others[key] for key in keys if key in others), None)
 
     @property
     def is_export(self) -> bool:
@@ -53,7 +68,7 @@ class Reading:
 
     def reject(self, name: str, positions: np.ndarray, cause: str | Callable[[str], str]) -> None:
         """Keeps rows aside for their cell in a column. A function words the whole cause from that cell."""
-        header = self.sheet.headers[self.columns[name]]
+        header = self.header(name)
 
         def with_cell(cell: str) -> str:
             return f"{header} {cell[:40]!r} is {cause}" if cell else f"{header} is missing"
@@ -65,7 +80,7 @@ class Reading:
         positions = positions[self.accepted()[positions]]
         if len(positions):
             column = self.columns[name]
-            self.unread[column] = positions
+            self.unread[column] = np.union1d(self.unread.get(column, positions), positions)
             self.warnings.append(
                 f"{self.sheet.describe(column, positions)} is {cause}. It is kept in `extra`."
             )

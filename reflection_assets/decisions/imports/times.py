@@ -54,20 +54,46 @@ def read_moments(reading: Reading, day_first: bool | None) -> dict[str, Moments]
 def read_times(
     reading: Reading, moments: dict[str, Moments], tickers: Tickers, timezone: str | None
 ) -> dict[str, Any]:
-    """The columns `date` and `time`, and the later dates, such as `exit_date`."""
+    """The columns `date` and `time`, and the later ones, such as `exit_date` and `exit_time`."""
     stamps = _stamps_of(moments["date"])
     if "time" in moments:
-        _apply_time_column(reading, moments["time"], stamps)
-    # Midnight in every row is how programs write bare dates.
-    has_times = stamps.timed.any() if reading.is_export else (stamps.wall[stamps.timed] % WHOLE_DAY).any()
-    columns = {"time": _place_at_exchange(reading, stamps, tickers, timezone)} if has_times else {}
-    columns["date"] = dates(stamps.days)
+        _apply_time_column(reading, "time", moments["time"], stamps)
+    written_days = stamps.days.copy()
+    columns = {"time": _place_at_exchange(reading, stamps, tickers, timezone), "date": dates(stamps.days)}
     for name in reading.names_of_type(DATE, besides=["date"]):
-        columns[name] = _read_later_date(reading, name, moments[name])
-    if "exit_date" in columns:
-        is_early = flags(pc.less(columns["exit_date"], columns["date"]))
-        reading.reject("exit_date", np.flatnonzero(is_early), "before the pick's date")
+        columns[name] = dates(_stamps_of(moments[name]).days, _has_date(reading, name, moments[name]))
+    exit_column = next((name for name in ("exit_date", "exit_time") if name in moments), None)
+    if exit_column is None:
+        return columns
+    if reading.reads_exit_times:
+        exits, has_exit = _exit_stamps(reading, moments, written_days)
+        columns["exit_time"] = _place_at_exchange(reading, exits, tickers, timezone)
+        columns["exit_date"] = dates(exits.days, has_exit)
+    is_early = flags(pc.less(columns["exit_date"], columns["date"]))
+    reading.reject(exit_column, np.flatnonzero(is_early), "before the pick's date")
+    if reading.reads_exit_times:
+        is_early = flags(pc.less(columns["exit_time"], columns["time"]))
+        timed_by = "exit_time" if "exit_time" in moments else "exit_date"
+        reading.reject(timed_by, np.flatnonzero(is_early), "before the entry's time")
     return columns
+
+
+def _exit_stamps(
+    reading: Reading, moments: dict[str, Moments], entry_days: np.ndarray
+) -> tuple[_Stamps, np.ndarray]:
+    """With a flag for each row that has an exit. A time of day with no exit date is on the entry's day."""
+    dated = moments.get("exit_date") or moments["exit_time"]
+    stamps = _stamps_of(dated)
+    has_exit = dated.valid[dated.codes]
+    if "exit_date" not in moments:
+        stamps.days[~has_exit] = entry_days[~has_exit]
+        is_clock = _apply_times_of_day(reading["exit_time"], stamps)
+        stamps.timed |= is_clock
+        has_exit = _has_date(reading, "exit_time", dated, besides=is_clock) | is_clock
+    elif "exit_time" in moments:
+        _apply_time_column(reading, "exit_time", moments["exit_time"], stamps)
+    stamps.timed &= has_exit
+    return stamps, has_exit
 
 
 def _stamps_of(moments: Moments) -> _Stamps:
@@ -78,6 +104,10 @@ def _stamps_of(moments: Moments) -> _Stamps:
 
 def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers, timezone: str | None) -> pa.Array:
     """Gives the UTC instants, and moves `stamps.days` to the dates that they have at their exchange."""
+    # Midnight in every row is how programs write bare dates.
+    has_times = stamps.timed.any() if reading.is_export else (stamps.wall[stamps.timed] % WHOLE_DAY).any()
+    if not has_times:
+        return pa.nulls(len(stamps.days), INSTANT)
     lacks_offset = stamps.timed & (stamps.offset == NO_OFFSET)
     instants = np.where(stamps.timed & ~lacks_offset, stamps.wall - stamps.offset * SECOND, 0)
     for zone, is_listed_there in tickers.by_timezone().items():
@@ -94,7 +124,7 @@ def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers, time
     return pa.array(instants, INSTANT, mask=~stamps.timed)
 
 
-def _apply_time_column(reading: Reading, times: Moments, stamps: _Stamps) -> None:
+def _apply_time_column(reading: Reading, name: str, times: Moments, stamps: _Stamps) -> None:
     """A column of its own may hold whole timestamps, or times of day."""
     rows = times.codes
     # A timestamp of another day records something else, such as when the row was typed.
@@ -103,10 +133,11 @@ def _apply_time_column(reading: Reading, times: Moments, stamps: _Stamps) -> Non
     stamps.wall[used] = times.wall[rows[used]]
     stamps.offset[used] = times.offset[rows[used]]
     if (~times.valid & ~times.missing).any():
-        used |= _apply_times_of_day(reading["time"], stamps)
+        used |= _apply_times_of_day(reading[name], stamps)
     stamps.timed |= used
+    of = "pick" if name == "time" else "exit"
     unread = ~used & ~same_day & ~times.missing[rows]
-    reading.leave_empty("time", np.flatnonzero(unread), "not a time on the pick's date, such as 17:00")
+    reading.leave_empty(name, np.flatnonzero(unread), f"not a time on the {of}'s date, such as 17:00")
 
 
 def _apply_times_of_day(cells: Values, stamps: _Stamps) -> np.ndarray:
@@ -124,10 +155,13 @@ def _apply_times_of_day(cells: Values, stamps: _Stamps) -> np.ndarray:
     return is_clock
 
 
-def _read_later_date(reading: Reading, name: str, moments: Moments) -> pa.Array:
+def _has_date(reading: Reading, name: str, moments: Moments, besides: np.ndarray | None = None) -> np.ndarray:
+    """Flags the rows with a date in a column that may be empty, and rejects those with anything else."""
     valid = moments.valid[moments.codes]
     unreadable = ~valid & ~moments.missing[moments.codes]
+    if besides is not None:
+        unreadable &= ~besides
     if unreadable.any():
         unreadable &= codes_in(pc.utf8_lower(trimmed(reading[name])), _STILL_OPEN) < 0
     reading.reject(name, np.flatnonzero(unreadable), DATE_ADVICE)
-    return dates(moments.days[moments.codes], valid)
+    return valid

@@ -128,6 +128,7 @@ class LogIndex:
     def __init__(self, file: LogFile) -> None:
         self.file = file
         self.by_key: dict[DecisionKey, list[LogEntry]] = {}
+        self.trades: dict[DecisionKey, list[DecisionKey]] = {}  # by the plain key of their day
         self.resolved: list[LogEntry] = []  # a new list whenever it changes
         self._guard = threading.Lock()
         self._signature = ""
@@ -158,12 +159,16 @@ class LogIndex:
         """Adds the entries in `data` to those before `offset`. Readers in other threads see no half index."""
         log = parse_log(decode_log(data))
         newly_resolved = []
+        trades = self.trades if offset else {}
         for entry in log.entries:
             same_key = by_key.setdefault(entry.key, [])
             same_key.append(entry)
+            if len(same_key) == 1 and entry.key.trade_key:
+                trades.setdefault(entry.key.plain, []).append(entry.key)
             if entry.outcome and len(same_key) == 1:
                 newly_resolved.append(entry)
         self.by_key = by_key
+        self.trades = trades
         self.resolved = resolved + newly_resolved if newly_resolved else resolved
         self._size = offset + len(data)
         self._anchor = b""

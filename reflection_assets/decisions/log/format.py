@@ -11,7 +11,7 @@ from datetime import date
 from reflection_assets.decisions.log.notes import NO_NOTES, Notes, read_notes, write_notes
 from reflection_assets.domain.clock import parse_when
 from reflection_assets.domain.decimals import read_decimal
-from reflection_assets.domain.keys import DecisionKey
+from reflection_assets.domain.keys import DecisionKey, key_of_trade_id
 from reflection_assets.domain.limits import MAX_ENTRY_CHARS, MAX_HOLDING_DAYS
 from reflection_assets.domain.ratings import read_rating
 from reflection_assets.domain.tickers import normalize_ticker
@@ -70,7 +70,9 @@ class LogEntry:
 
     @property
     def key(self) -> DecisionKey:
-        return DecisionKey(self.date, self.ticker, self.notes.source)
+        notes = self.notes
+        trade_key = key_of_trade_id(notes.trade_id or "") if notes.trade_key is None else notes.trade_key
+        return DecisionKey(self.date, self.ticker, notes.source, trade_key)
 
     @property
     def decision_id(self) -> str:

@@ -42,6 +42,11 @@ class Logbook:
         self.index.refresh()
         return key in self.index.by_key or key in self._stored
 
+    def keys_of_day(self, plain: DecisionKey) -> list[DecisionKey]:
+        """Of every decision with this date, ticker and source."""
+        own = [plain] if plain in self else []
+        return sorted({*own, *self.index.trades.get(plain, []), *self._stored.trades_of_day(plain)})
+
     def unimported(self) -> list[DecisionKey]:
         """The keys in the log that no run has taken in yet."""
         self.index.refresh()

@@ -55,6 +55,8 @@ class Notes(_EveryColumn):
     stop: Price | None = None
     holding_days: Annotated[int, Field(ge=1, le=MAX_HOLDING_DAYS)] | None = None
     exit_price: Price | None = None
+    size: Price | None = None
+    trade_key: Annotated[str, Field(pattern="^[^:]*$")] | None = None  # if it does not follow from trade_id
     regime: Regime | None = None
     logged_resolved_on: Day | None = None  # a tag's seventh field, as we write six
     # Columns that stay empty although the thesis has a line for them, as in a table's import.

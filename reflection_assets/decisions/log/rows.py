@@ -7,11 +7,13 @@ from zoneinfo import ZoneInfo
 
 import pyarrow as pa
 
+from reflection_assets.decisions.extra import write_extra
 from reflection_assets.decisions.log.format import LogEntry, Outcome
 from reflection_assets.decisions.log.notes import NOTED, make_notes
 from reflection_assets.decisions.log.thesis import ThesisFields, read_thesis
 from reflection_assets.domain.clock import When, parse_when
 from reflection_assets.domain.exchanges import exchange_of
+from reflection_assets.domain.keys import key_of_fill, key_of_trade_id
 from reflection_assets.domain.limits import MAX_ENTRY_CHARS
 from reflection_assets.domain.ratings import find_rating, read_conviction, read_rating
 from reflection_assets.domain.tickers import normalize_ticker
@@ -29,18 +31,23 @@ def new_entry(
     source: str = "",
     prompt_version: str | None = None,
     lessons_shown: Sequence[str] | None = None,
+    trade_id: str | int | None = None,
+    entry: float | None = None,
+    size: float | None = None,
+    fields: Mapping[str, Any] | None = None,
 ) -> LogEntry:
     """A pending entry from a caller's arguments, checked."""
     if not isinstance(ticker, str) or not isinstance(text, str):
         raise InputError("A decision's ticker and text must be strings.")
     if len(text) > MAX_ENTRY_CHARS:
         raise InputError(f"The decision has {len(text):,} characters; the limit is {MAX_ENTRY_CHARS:,}.")
+    extra = _written_fields(fields)
     try:
-        (text + str(source)).encode()
+        f"{text}{source}{trade_id}{extra}".encode()
     except UnicodeEncodeError as error:
         raise InputError(f"The decision holds half a Unicode character at position {error.start}.") from None
     ticker = normalize_ticker(ticker)
-    day, time = _at_exchange(ticker, when)
+    day, time = at_exchange(ticker, when)
     typed = str(rating or "").strip()
     rating = read_rating(typed) if typed else find_rating(text)
     share = None if conviction is None else read_conviction(conviction)
@@ -56,17 +63,40 @@ def new_entry(
         conviction=share,
         prompt_version=prompt_version,
         lessons_shown=lessons_shown,
+        trade_id=clean_trade_id(trade_id),
+        entry=entry,
+        size=size,
+        extra=extra,
     )
+    if notes.size and not notes.trade_id:
+        thesis = read_thesis(text)
+        if price := notes.entry or thesis.entry:
+            notes = notes.model_copy(update={"trade_key": key_of_fill(time, price, thesis.account)})
     return LogEntry(day, ticker, rating, text, notes)
+
+
+def clean_trade_id(typed: str | int | None) -> str | None:
+    return None if typed is None else " ".join(str(typed).split()) or None
+
+
+def _written_fields(fields: Mapping[str, Any] | None) -> str | None:
+    if fields is None:
+        return None
+    if not isinstance(fields, Mapping) or not all(isinstance(name, str) and name for name in fields):
+        raise InputError("fields must be a dict with names for keys, such as {'setup': 'breakout'}.")
+    extra = write_extra({name: value for name, value in fields.items() if value is not None})
+    if extra and len(extra) > MAX_ENTRY_CHARS:
+        raise InputError(f"The fields have {len(extra):,} characters; the limit is {MAX_ENTRY_CHARS:,}.")
+    return extra
 
 
 def local_day(ticker: str, when: When) -> date:
     """The date at the ticker's exchange."""
-    day, _ = _at_exchange(ticker, when)
+    day, _ = at_exchange(ticker, when)
     return day
 
 
-def _at_exchange(ticker: str, when: When) -> tuple[date, datetime | None]:
+def at_exchange(ticker: str, when: When) -> tuple[date, datetime | None]:
     """The date at the ticker's exchange, and the instant if `when` has a time."""
     parsed = parse_when(when)
     if not isinstance(parsed, datetime):
@@ -89,6 +119,7 @@ def row_of(entry: LogEntry) -> dict[str, Any]:
         **read_thesis(entry.text)._asdict(),
         **{name: value for name, value in vars(entry.notes).items() if value is not None},
         **dict.fromkeys([*entry.notes.blank, "logged_resolved_on"]),
+        "trade_key": entry.key.trade_key,
     }
     if outcome := entry.outcome:
         row |= {
@@ -108,6 +139,7 @@ def rows_of(entries: Iterable[LogEntry], origin_file: str = "") -> pa.Table:
 def entry_of(row: Mapping[str, Any], outcome: Outcome | None = None) -> LogEntry:
     """The entry that reads back as `row`. An outcome that it arrived with wins over `outcome`."""
     implied = {**read_thesis(row["text"])._asdict(), "rating_as_typed": row["rating"]}
+    implied["trade_key"] = key_of_trade_id(row["trade_id"] or "")
     stated = {name: row[name] for name in (*NOTED, "logged_resolved_on") if row[name] != implied.get(name)}
     blank = [name for name in ThesisFields._fields if name in stated and stated[name] is None]
     notes = make_notes(**stated, blank=blank)

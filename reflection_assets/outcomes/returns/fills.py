@@ -4,23 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from reflection_assets.domain.clock import from_day_number
+from reflection_assets.domain.clock import NEVER, from_day_number
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Leg, Window
 from reflection_assets.prices.bars import UNIT_JUMP
-from reflection_assets.storage.arrays import numbers
+from reflection_assets.storage.arrays import integers, numbers
 
 _FILLS_APART = 1.8  # from the closes: a split that the source does not list, or a typing error
 
 
-def with_fills(placed: Placement, window: Window) -> Window:
+def with_fills(placed: Placement, window: Window, now: int) -> Window:
     """Where a decision has both fills and an exit date, they are its stock's leg, corrected for splits."""
+    if placed.is_open.any():
+        never = np.where(placed.is_open, NEVER, window.known_at)
+        window = replace(window, known_at=never, has_closed=never <= now)
+    filled = placed.is_filled
+    if not filled.any():
+        return window
     entry_price = numbers(placed.decisions["entry"])
     exit_price = numbers(placed.decisions["exit_price"])
     growth = exit_price / entry_price
-    filled = placed.has_exit_date & ~np.isnan(growth)
-    if not filled.any():
-        return window
     growth *= placed.split_factors(window.entry_day) / placed.split_factors(window.exit_day)
 
     closes = window.stock
@@ -37,4 +40,27 @@ def with_fills(placed: Placement, window: Window) -> Window:
         growth=np.where(filled, growth, closes.growth),
         suspect_day=np.select([is_suspect, filled], [window.exit_day, np.nan], closes.suspect_day),
     )
-    return replace(window, stock=stock)
+    timed = placed.has_exit_time
+    exited_at = np.maximum(integers(placed.decisions["exit_time"]), placed.decided_at + 1)
+    known_at = np.where(timed, exited_at, window.known_at)
+    return Window(
+        entry_day=np.where(timed, integers(placed.decisions["date"]), window.entry_day),
+        exit_day=np.where(timed, integers(placed.decisions["exit_date"]), window.exit_day),
+        known_at=known_at,
+        has_closed=known_at <= now,
+        stock=stock,
+        benchmark=_benchmark_of_trades(placed, window),
+        needs_alpha=~filled,
+    )
+
+
+def _benchmark_of_trades(placed: Placement, window: Window) -> Leg:
+    """A trade has none where no sound move of the benchmark lies between two of its closes."""
+    leg = window.benchmark
+    is_one_session = np.zeros(len(leg.growth), bool)
+    for code, benchmark in enumerate(placed.benchmarks):
+        same = benchmark.session[window.entry_day] == benchmark.session[window.exit_day]
+        is_one_session |= same & (placed.benchmark_code == code)
+    is_unsound = ~window.has_closed | np.isnan(leg.growth) | ~np.isnan(leg.suspect_day)
+    dropped = placed.is_filled & (is_one_session | is_unsound)
+    return Leg(**{name: np.where(dropped, np.nan, values) for name, values in vars(leg).items()})

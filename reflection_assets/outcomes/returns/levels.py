@@ -30,7 +30,9 @@ def first_hits(placed: Placement, resolved: np.ndarray) -> pa.Array:
     hit_target = np.zeros(len(resolved), bool)
     hit_stop = np.zeros(len(resolved), bool)
     session = placed.entry_session + 1
-    rows = np.flatnonzero(can_tell & (session <= placed.exit_session))
+    last = placed.exit_session - placed.has_exit_time  # that bar went on after the exit
+    can_tell &= session <= last
+    rows = np.flatnonzero(can_tell)
     while len(rows):
         bar = placed.grid.bar(session[rows])
         side = placed.direction[rows]
@@ -41,7 +43,8 @@ def first_hits(placed: Placement, resolved: np.ndarray) -> pa.Array:
         can_tell[rows] = bar != NO_BAR
         session[rows] += 1
         is_open = can_tell[rows] & ~hit_target[rows] & ~hit_stop[rows]
-        rows = rows[is_open & (session[rows] <= placed.exit_session[rows])]
+        rows = rows[is_open & (session[rows] <= last[rows])]
+    can_tell &= hit_target | hit_stop | ~placed.has_exit_time
     hits = np.select([hit_target & hit_stop, hit_target, hit_stop], ["both", "target", "stop"], "neither")
     return pa.array(hits, pa.string(), mask=~can_tell)
 

@@ -12,6 +12,7 @@ from reflection_assets.outcomes.returns.fills import with_fills
 from reflection_assets.outcomes.returns.levels import first_hits
 from reflection_assets.outcomes.returns.pending import FeedStatus, pending_columns
 from reflection_assets.outcomes.returns.placement import Placement
+from reflection_assets.outcomes.returns.results import currencies, extreme_moves, profits, r_multiples
 from reflection_assets.outcomes.returns.session_grid import Benchmark
 from reflection_assets.outcomes.returns.windows import Window, measure_window
 from reflection_assets.prices.bars import Bars
@@ -22,6 +23,7 @@ from reflection_assets.storage.schemas.market import realized_returns_with
 DECISION_COLUMNS = [
     *(column.name for column in DECISION_HEAD),
     *("time", "holding_days", "logged_days", "exit_date", "entry", "exit_price", "target", "stop"),
+    *("size", "fees", "exit_time", "currency", "trade_key"),
 ]
 
 
@@ -46,13 +48,21 @@ def measure(
 ) -> Measured:
     """Places decisions on sessions, measures their windows by closes and then by fills, and makes rows."""
     placed = Placement(decisions, bars, benchmark_named, settings)
-    window = with_fills(placed, measure_window(placed, placed.exit_session, now))
+    by_closes = measure_window(placed, placed.exit_session, now)
+    window = with_fills(placed, by_closes, now)
+    alpha_waits = placed.has_exit_time & (by_closes.known_at > window.known_at)
     columns = {
         **{column.name: decisions[column.name] for column in DECISION_HEAD},
         **pending_columns(placed, window, feed, now),
         **_result_columns(placed, window, settings.review_agent.win_measure),
+        "alpha_known_at": instants(
+            by_closes.known_at, alpha_waits & window.resolved & ~np.isnan(window.alpha)
+        ),
     }
     changes_at = np.where(window.has_closed, NEVER, window.known_at)
+    changes_at = np.where(
+        alpha_waits & window.has_closed & ~by_closes.has_closed, by_closes.known_at, changes_at
+    )
     for sessions in settings.returns.extra_horizons:
         extra = measure_window(placed, placed.entry_session + sessions, now)
         pending = ~(window.resolved & extra.resolved)
@@ -64,8 +74,16 @@ def measure(
 
 def _result_columns(placed: Placement, window: Window, win_measure: str) -> dict[str, pa.Array]:
     resolved = window.resolved
-    won = has_won(placed.direction, window.raw_return, window.alpha, win_measure)
+    # What decides a win is known with the result: an alpha that comes later never does.
+    alpha = np.where(placed.has_exit_time | np.isnan(window.alpha), window.raw_return, window.alpha)
+    pnl = np.where(resolved, profits(placed, window), np.nan)
+    won = np.where(np.isnan(pnl), has_won(placed.direction, window.raw_return, alpha, win_measure), pnl > 0)
+    worst_move, best_move = extreme_moves(placed, window)
     figures = {
+        "pnl": pnl,
+        "r_multiple": r_multiples(placed, window, pnl),
+        "worst_move": worst_move,
+        "best_move": best_move,
         "holding_days": placed.exit_session - placed.entry_session,
         "raw_return": window.raw_return,
         "benchmark_return": window.benchmark.growth - 1,
@@ -76,9 +94,11 @@ def _result_columns(placed: Placement, window: Window, win_measure: str) -> dict
         "benchmark_exit_price": window.benchmark.exit_price,
     }
     return {
-        **{name: pa.array(values, mask=~resolved) for name, values in figures.items()},
+        **{name: pa.array(values, mask=~resolved | np.isnan(values)) for name, values in figures.items()},
         "status": labels(resolved.view(np.int8), ["pending", "resolved"]),
-        "due_at": instants(window.known_at, ~resolved),
+        "due_at": instants(window.known_at, ~resolved & ~placed.is_open),
+        "is_trade": pa.array(placed.is_filled),
+        "currency": currencies(placed, pnl),
         "entry_date": dates(window.entry_day, resolved),
         "exit_date": dates(window.exit_day, resolved),
         "known_at": instants(window.known_at, resolved),

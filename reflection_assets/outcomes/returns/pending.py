@@ -37,12 +37,18 @@ def pending_columns(placed: Placement, window: Window, feed: FeedStatus, now: in
 
 
 def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int) -> _Why:
+    if placed.is_open[row]:
+        has_price = placed.decisions["exit_price"][row].is_valid
+        return (
+            Reason.TRADE_OPEN,
+            "it has an exit price, but no exit date" if has_price else "it has no exit yet",
+        )
     if not window.has_closed[row]:
         return Reason.WINDOW_OPEN, f"the exit session is {_date(window.exit_day[row])}"
     if np.isnan(window.stock.growth[row]):
         return _why_no_stock_return(placed, window, feed, now, row)
     benchmark = placed.benchmarks[placed.benchmark_code[row]]
-    if np.isnan(window.benchmark.growth[row]):
+    if np.isnan(window.benchmark.growth[row]) and not placed.is_filled[row]:
         if benchmark.ticker in feed.errors:
             return Reason.FEED_ERROR, feed.errors[benchmark.ticker]
         if not benchmark.has_bars:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.config.settings import Settings
+from reflection_assets.decisions.trades import is_closed_trade, is_open_trade
 from reflection_assets.domain.exchanges import benchmark_of, exchange_of
 from reflection_assets.domain.ratings import directions
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
@@ -44,6 +45,15 @@ class Placement:
         entry = self.grid.on_or_after(self.ticker_code, days + too_late)
         self.has_exit_date = flags(decisions["exit_date"].is_valid())
         stated_exit = self.grid.on_or_after(self.ticker_code, exit_days)
+        self.is_filled = is_closed_trade(decisions)
+        self.is_open = is_open_trade(decisions)
+        self.has_exit_time = self.is_filled & flags(decisions["exit_time"].is_valid())
+        if (
+            self.has_exit_time.any()
+        ):  # a timed exit is a fact, so one on a holiday does not wait for a session
+            last_begun = self.grid.on_or_after(self.ticker_code, exit_days + 1) - 1
+            first_held = self.grid.on_or_after(self.ticker_code, days)
+            stated_exit = np.where(self.has_exit_time, np.maximum(last_begun, first_held), stated_exit)
         self.exit_session = np.where(self.has_exit_date, stated_exit, entry + period)
         self.entry_session = np.minimum(entry, self.exit_session)
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.closes import recorded_closes, with_closes
+from reflection_assets.decisions.trades import is_open_trade
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.domain.exchanges import BY_SUFFIX, CRYPTO, exchange_of, has_unknown_suffix
@@ -119,7 +120,8 @@ class _ReturnsStep:
             return Measured(self.table.spec.schema.empty_table(), changes_at=np.zeros(0, int))
         self._warn_of_doubts(decisions)
         has_levels = any(decisions[name].null_count < len(decisions) for name in ("target", "stop"))
-        bars = Bars(self._prices.table, bucket, now, BAR_COLUMNS if has_levels else ())
+        has_ranges = self._prices.table.has_values(part_name(bucket), "high")
+        bars = Bars(self._prices.table, bucket, now, BAR_COLUMNS if has_levels or has_ranges else ())
         measured = measure(
             decisions, bars, partial(self._benchmark, now), self._feed, self._home.settings, now
         )
@@ -134,7 +136,8 @@ class _ReturnsStep:
                 warning = "%s has an unknown suffix, so it is measured against %s. Set returns.benchmarks."
                 logger.warning(warning, ticker, returns.benchmark)
         incomplete = pc.or_(decisions["entry"].is_null(), decisions["exit_date"].is_null())
-        if lone := decisions["decision_id"].filter(pc.and_(decisions["exit_price"].is_valid(), incomplete)):
+        is_lone = flags(pc.and_(decisions["exit_price"].is_valid(), incomplete)) & ~is_open_trade(decisions)
+        if lone := decisions["decision_id"].filter(is_lone):
             logger.warning(
                 "%s has an exit price but no entry or no exit date, so closes measure it.", lone[0]
             )

@@ -27,6 +27,7 @@ class Window:
     has_closed: np.ndarray
     stock: Leg
     benchmark: Leg
+    needs_alpha: np.ndarray | bool = True  # a trade does without
 
     @cached_property
     def raw_return(self) -> np.ndarray:
@@ -39,7 +40,8 @@ class Window:
     @cached_property
     def resolved(self) -> np.ndarray:
         is_trusted = np.isnan(self.stock.suspect_day) & np.isnan(self.benchmark.suspect_day)
-        return self.has_closed & is_trusted & ~np.isnan(self.alpha)
+        is_measured = ~np.isnan(np.where(self.needs_alpha, self.alpha, self.raw_return))
+        return self.has_closed & is_trusted & is_measured
 
 
 def measure_window(placed: Placement, exit_session: np.ndarray, now: int) -> Window:

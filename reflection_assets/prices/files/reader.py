@@ -14,6 +14,7 @@ from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
 from reflection_assets.prices.files.layouts import USUAL_HEADERS, Layout, find_layout
 from reflection_assets.prices.files.sessions import bar_keys, one_bar_a_session, session_days
+from reflection_assets.prices.source import NoPriceFiles
 from reflection_assets.storage.arrays import Values, flags, labels
 from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments, read_dates
 from reflection_assets.tabular.columns.numbers import Numbers, read_numbers
@@ -53,7 +54,9 @@ def price_files(source: Path) -> list[Path]:
     except OSError as error:
         raise InputError(f"{source} cannot be read: {error.strerror}.") from None
     if not files:
-        raise InputError(f"{source} holds no price files, such as NVDA.csv. Check prices.source or --prices.")
+        raise NoPriceFiles(
+            f"{source} holds no price files, such as NVDA.csv. Check prices.source or --prices."
+        )
     return files
 
 

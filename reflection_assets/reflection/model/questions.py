@@ -10,15 +10,22 @@ import pyarrow as pa
 from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.domain.setups import SETUPS, setup_code
 from reflection_assets.domain.terms import Regime
-from reflection_assets.domain.wording import percent, shorten
+from reflection_assets.domain.wording import held_for, money, percent, shorten
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, Scope
 from reflection_assets.llm.batches import subjects_in_open_batches
 from reflection_assets.llm.messages import MORE_ROOM, Request
 from reflection_assets.llm.prompts import as_data, render_prompt
 from reflection_assets.reflection.by_rule import HITS
-from reflection_assets.reflection.model.replies import PROMPT, TRIES, Subject, current_asker, reply_key
-from reflection_assets.reflection.model.validation import CUT_OFF, REPLY_SCHEMA
+from reflection_assets.reflection.model.replies import (
+    PROMPT,
+    TRADE_PROMPT,
+    TRIES,
+    Subject,
+    current_asker,
+    reply_key,
+)
+from reflection_assets.reflection.model.validation import CUT_OFF, REPLY_SCHEMA, reply_schema
 from reflection_assets.reflection.plan import Stage, among, plan_part
 from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.storage.tables import year_of
@@ -26,6 +33,7 @@ from reflection_assets.storage.tables import year_of
 Row = Mapping[str, Any]  # of `owed_in`
 _MAX_TOKENS = 700
 _ROWS_AT_A_TIME = 256
+_SCHEMA_WITHOUT_ALPHA = reply_schema("return")
 
 
 def in_open_batches(home: Home) -> list[str]:
@@ -61,13 +69,15 @@ def request_for(home: Home, call: Row) -> Request:
         part=call["part"],
         decision_id=call["decision_id"],
         ticker=call["ticker"],
-        alpha=call["alpha"],
+        alpha=call["cited_alpha"],
+        raw_return=call["raw_return"],
         reply_key=reply_key(call),
         author=asker.model,
         prompt_hash=asker.prompt_hash,
         tries_left=TRIES - len(failures) % TRIES,  # an upgrade starts a new round of tries
     )
-    request = Request(_prompt(home, call), _MAX_TOKENS, REPLY_SCHEMA, subject)
+    schema = _SCHEMA_WITHOUT_ALPHA if call["cited_alpha"] is None else REPLY_SCHEMA
+    request = Request(_prompt(home, call), _MAX_TOKENS, schema, subject)
     return _corrected(request, failures[-1]) if failures else request
 
 
@@ -88,14 +98,20 @@ def _corrected(request: Request, cause: str) -> Request:
 def _prompt(home: Home, call: Row) -> str:
     setup = SETUPS[setup_code(call["rsi"], call["trend"])]
     thesis = shorten(call["text"].strip(), home.settings.llm.max_thesis_chars)
+    alpha = "" if call["cited_alpha"] is None else percent(call["cited_alpha"])
+    pnl = "" if call["pnl"] is None else money(call["pnl"], call["currency"])
+    name = TRADE_PROMPT if pnl or not alpha else PROMPT
     prompt = render_prompt(
         home,
-        PROMPT,
+        name,
         ticker=call["ticker"],
         date=call["date"].isoformat(),
         rating=call["rating"],
         raw_return=percent(call["raw_return"]),
-        alpha=percent(call["alpha"]),
+        alpha=alpha,
+        pnl=pnl,
+        r_multiple="" if call["r_multiple"] is None else f"{call['r_multiple']:+.1f}R",
+        held=held_for(call["holding_days"]),
         benchmark=call["benchmark"],
         holding_days=call["holding_days"],
         won=call["won"],
@@ -104,6 +120,9 @@ def _prompt(home: Home, call: Row) -> str:
         thesis=as_data(thesis) if thesis else "",
         language="Chinese" if home.settings.review_agent.language == "zh" else "English",
     )
-    if percent(call["alpha"]) not in prompt:
-        raise InputError(f"prompts/{PROMPT}.md must show {{{{ alpha }}}}: a reply that omits it is refused.")
+    variable, figure = ("alpha", alpha) if alpha else ("raw_return", percent(call["raw_return"]))
+    if figure not in prompt:
+        raise InputError(
+            f"prompts/{name}.md must show {{{{ {variable} }}}}: a reply that omits it is refused."
+        )
     return prompt

@@ -5,9 +5,9 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from reflection_assets.domain.wording import percent
+from reflection_assets.domain.wording import money, percent
 from reflection_assets.home import Home
 from reflection_assets.llm.messages import Reply
 from reflection_assets.llm.prompts import prompt_version
@@ -15,6 +15,7 @@ from reflection_assets.reflection.model.validation import BadReply, read_reflect
 from reflection_assets.storage.journal import Journal, Record
 
 PROMPT = "reflection"
+TRADE_PROMPT = "trade_reflection"  # for results with a P&L or without an alpha
 TRIES = 2
 
 
@@ -31,7 +32,8 @@ class Subject(TypedDict):
     part: str
     decision_id: str
     ticker: str
-    alpha: float
+    alpha: float | None
+    raw_return: NotRequired[float]  # what the reply must cite if there is no alpha
     reply_key: str
     author: str
     prompt_hash: str
@@ -44,8 +46,11 @@ def reply_key(call: Mapping[str, Any]) -> str:
     Frozen: with any other value or order, every home would pay for all its reflections again.
     """
     decision = [call["decision_id"], call["rating"], call["text"]]
-    figures = [percent(call["raw_return"]), percent(call["alpha"]), call["holding_days"]]
+    alpha = None if call["cited_alpha"] is None else percent(call["cited_alpha"])
+    figures = [percent(call["raw_return"]), alpha, call["holding_days"]]
     facts = [*decision, *figures, call["benchmark"], call["won"]]
+    if call["pnl"] is not None:
+        facts.append(money(call["pnl"], call["currency"]))
     return hashlib.blake2b(json.dumps(facts).encode(), digest_size=16).hexdigest()
 
 
@@ -73,6 +78,11 @@ class SavedReplies:
             else:
                 self.accepted.setdefault(record["reply_key"], record)
 
+    def reply_to(self, call: Mapping[str, Any]) -> Record | None:
+        """A trade's reply still holds once benchmark prices arrive and give it an alpha."""
+        before_its_alpha = {**call, "cited_alpha": None}
+        return self.accepted.get(reply_key(call)) or self.accepted.get(reply_key(before_its_alpha))
+
     def failures(self, key: str, asker: Asker) -> list[str]:
         """The cause of each failed try, oldest first."""
         return list(self._failed[key, asker].values())
@@ -82,7 +92,9 @@ def reply_record(call_id: str, subject: Subject, reply: Reply) -> Record:
     """The line to save for a reply: its reflection, or the `failure` that the checks found."""
     usage = {name: getattr(reply, name) for name in ("input_tokens", "output_tokens", "cost_usd")}
     try:
-        reflection = read_reflection(reply, subject["ticker"], subject["alpha"])
+        reflection = read_reflection(
+            reply, subject["ticker"], subject["alpha"], subject.get("raw_return", 0.0)
+        )
     except BadReply as problem:
         return failure_record(call_id, subject, str(problem)) | usage
     return _about(call_id, subject) | asdict(reflection) | usage

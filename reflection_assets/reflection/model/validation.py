@@ -9,16 +9,21 @@ from reflection_assets.domain.terms import BASES
 from reflection_assets.domain.wording import count, percent
 from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, Reply, storable
 
-REPLY_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "reflection": {"type": "string", "description": "Two to four sentences that cite the alpha."},
-        "lesson": {"type": "string", "description": "One concrete sentence that names no ticker."},
-        "source_type": {"type": "string", "enum": list(BASES)},
-    },
-    "required": ["reflection", "lesson", "source_type"],
-    "additionalProperties": False,
-}
+
+def reply_schema(cited: str) -> dict[str, object]:
+    return {
+        "type": "object",
+        "properties": {
+            "reflection": {"type": "string", "description": f"Two to four sentences that cite the {cited}."},
+            "lesson": {"type": "string", "description": "One concrete sentence that names no ticker."},
+            "source_type": {"type": "string", "enum": list(BASES)},
+        },
+        "required": ["reflection", "lesson", "source_type"],
+        "additionalProperties": False,
+    }
+
+
+REPLY_SCHEMA = reply_schema("alpha")
 CUT_OFF = "the reply was cut off"
 _MOST_REFLECTION_CHARS = 1500
 _MOST_LESSON_CHARS = 240
@@ -70,7 +75,7 @@ class Reflection:
     source_type: str | None
 
 
-def read_reflection(reply: Reply, ticker: str, alpha: float) -> Reflection:
+def read_reflection(reply: Reply, ticker: str, alpha: float | None, raw_return: float = 0.0) -> Reflection:
     """Raises `BadReply` for a bad reflection. A bad lesson or source type is only left out."""
     if reply.stop_reason == OUT_OF_TOKENS:
         raise BadReply(CUT_OFF)
@@ -88,7 +93,9 @@ def read_reflection(reply: Reply, ticker: str, alpha: float) -> Reflection:
         raise BadReply(f"the reflection has {count(sentences, 'sentence')}, not two to four")
     if len(text) > _MOST_REFLECTION_CHARS:
         raise BadReply(f"the reflection is longer than {_MOST_REFLECTION_CHARS} characters")
-    if not cites_alpha(text, alpha):
+    if alpha is None:
+        _check_return(text, raw_return)
+    elif not cites_alpha(text, alpha):
         raise BadReply(f"the reflection does not give the alpha as measured, {percent(alpha)}")
     lesson = fields.get("lesson")
     source_type = fields.get("source_type")
@@ -106,16 +113,28 @@ def count_sentences(text: str) -> int:
 
 def cites_alpha(text: str, alpha: float) -> bool:
     """The measured alpha is there, with its sign, and no other figure is called alpha."""
-    plain = re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).lower()
+    plain = _plain(text)
     called_alpha = [figure for pattern in _CALLED_ALPHA for figure in pattern.finditer(plain)]
     if called_alpha:
-        return all(_is_alpha(figure, alpha) for figure in called_alpha)
-    return any(_is_alpha(figure, alpha) for figure in _ANY_FIGURE.finditer(plain))
+        return all(_is_figure(figure, alpha) for figure in called_alpha)
+    return any(_is_figure(figure, alpha) for figure in _ANY_FIGURE.finditer(plain))
 
 
-def _is_alpha(figure: re.Match[str], alpha: float) -> bool:
-    shown = float(percent(alpha).removesuffix("%"))
-    if float(figure["size"]) not in (abs(shown), abs(round(alpha * 100, 2))):
+def _check_return(text: str, raw_return: float) -> None:
+    plain = _plain(text)
+    if any(pattern.search(plain) for pattern in _CALLED_ALPHA):
+        raise BadReply("the reflection gives an alpha, but none was measured")
+    if not any(_is_figure(figure, raw_return) for figure in _ANY_FIGURE.finditer(plain)):
+        raise BadReply(f"the reflection does not give the return as measured, {percent(raw_return)}")
+
+
+def _plain(text: str) -> str:
+    return re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).lower()
+
+
+def _is_figure(figure: re.Match[str], measured: float) -> bool:
+    shown = float(percent(measured).removesuffix("%"))
+    if float(figure["size"]) not in (abs(shown), abs(round(measured * 100, 2))):
         return False
     if shown == 0:
         return True

@@ -54,11 +54,13 @@ class _Rows:
         self.table = table
         self.days = integers(table["date"])
         self.known_at = integers(table["known_at"])
+        self._alpha_known_at = integers(table["alpha_known_at"])
         self._columns = {name: table[name] for name in _SHOWN}
 
-    def analysis(self, row: int, thesis: str = "") -> Analysis:
+    def analysis(self, row: int, cutoff: int, thesis: str = "") -> Analysis:
         cell = {name: column[row].as_py() for name, column in self._columns.items()}
-        outcome = Outcome(cell["raw_return"], cell["alpha"], cell["holding_days"], cell["text"])
+        alpha = cell["alpha"] if self._alpha_known_at[row] <= cutoff else None
+        outcome = Outcome(cell["raw_return"], alpha, cell["holding_days"], cell["text"])
         day = from_day_number(self.days[row])
         return Analysis(cell["decision_id"], day, cell["ticker"], cell["rating"], thesis, outcome)
 
@@ -74,7 +76,7 @@ class _Part(_Rows):
         span = self.spans[ticker]
         known = span.start + np.flatnonzero(self.known_at[span] <= cutoff)
         for row in reversed(known.tolist()):
-            yield self.analysis(row, theses[row].as_py() or "")
+            yield self.analysis(row, cutoff, theses[row].as_py() or "")
 
 
 class _Year(_Rows):
@@ -99,7 +101,7 @@ class _Year(_Rows):
         while stop > 0:
             span = slice(max(stop - size, 0), stop)
             wanted = (self._known_at[span] <= cutoff) & (self._ticker_rank[span] != own_rank)
-            yield from map(self.analysis, reversed(self._row[span][wanted].tolist()))
+            yield from (self.analysis(row, cutoff) for row in reversed(self._row[span][wanted].tolist()))
             stop = span.start
             size *= 4
 
@@ -187,7 +189,7 @@ class ContextIndex:
 
     def _read_part(self, version: _Version) -> _Part:
         name, _ = version
-        return _Part(self._watch.table.read_part(name, [*_SHOWN, "date", "known_at"]))
+        return _Part(self._watch.table.read_part(name, [*_SHOWN, "date", "known_at", "alpha_known_at"]))
 
     def _read_theses(self, version: _Version, _decisions_signature: str) -> pa.ChunkedArray:
         """One for each row of the part."""

@@ -21,19 +21,19 @@ _GRID = "#e9ecf0"
 _ACCENT = "#24599c"
 
 
-def cumulative_alpha(days: Sequence[date], totals: Sequence[float], shade: bool) -> str:
-    """A line through the totals, in percent, at the ends of weeks. `shade` marks the trailing weeks."""
+def running_total(days: Sequence[date], totals: Sequence[float], shade: bool, end: str, unit: str) -> str:
+    """A line through the totals at the ends of weeks. `shade` marks the trailing weeks."""
     ends = np.array(days)
     figure, axes = _figure(2.7, left=0.11, right=0.88)
     if shade:
         axes.axvspan(ends[-TRAILING_WEEKS - 1], ends[-1], color=_GRID, alpha=0.7, linewidth=0)
     axes.axhline(0, color=_MUTED, linewidth=0.8)
     axes.plot(ends, totals, color=_ACCENT, linewidth=1.8, marker="o", markersize=5, markevery=[-1])
-    _label(axes, f"{totals[-1]:+,.0f}%", (ends[-1], totals[-1]), (7, 0), color=_ACCENT, weight="bold")
+    _label(axes, end, (ends[-1], totals[-1]), (7, 0), color=_ACCENT, weight="bold")
     locator = AutoDateLocator(minticks=3, maxticks=8)
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    axes.yaxis.set_major_formatter("{x:,g}%")
+    axes.yaxis.set_major_formatter("{x:,.10g}" + unit)
     axes.margins(x=0.01, y=0.1)
     axes.grid(axis="y", color=_GRID)
     return _png(figure)

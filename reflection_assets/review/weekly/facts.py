@@ -1,14 +1,16 @@
 """The facts of a week: all that its row, its report and the model's prose are made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import Any
 
-from reflection_assets.domain.wording import count
+from reflection_assets.domain.exchanges import is_coin
+from reflection_assets.domain.wording import amounts, count, money, percent
 from reflection_assets.lessons.changes import LessonChanges
 from reflection_assets.review.phrases import mean_percent, share
 from reflection_assets.review.weekly.biases import Bias
 from reflection_assets.review.weeks import TRAILING_WEEKS
+from reflection_assets.storage.schemas.review import amount_rows
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Results:
     hit_rate: float | None
     mean_alpha: float | None
     pending: int
+    pnl: dict[str, float] = field(default_factory=dict)  # by currency
 
 
 @dataclass(frozen=True)
@@ -34,8 +37,19 @@ class NotableCall:
     source: str
     rating: str
     raw_return: float
-    signed_alpha: float
+    signed_alpha: float | None
+    pnl: float | None
+    currency: str
+    merit: float  # what it is ranked by: above 0 for a good call
     thesis: str
+
+    @property
+    def result(self) -> str:
+        figures = [] if self.pnl is None else [f"P&L {money(self.pnl, self.currency)}"]
+        if self.signed_alpha is not None:
+            figures.append(f"alpha {percent(self.signed_alpha)}")
+        moved = f"the {'coin' if is_coin(self.ticker) else 'stock'} moved {percent(self.raw_return)}"
+        return "; ".join([*figures, moved])
 
 
 @dataclass(frozen=True)
@@ -65,6 +79,11 @@ class WeekFacts:
         return [*self.outcome_biases, *self.habits]
 
     @property
+    def shows_alpha(self) -> bool:
+        """Trades without benchmark prices have none, and a column of dashes helps nobody."""
+        return self.trailing.mean_alpha is not None or not self.trailing.scored
+
+    @property
     def headline(self) -> str:
         """The surest bias if there is one, else the week's score."""
         if not self.week.closed:
@@ -77,7 +96,11 @@ class WeekFacts:
 
     @property
     def _score(self) -> str:
-        won = "won against the benchmark" if self.win_measure == "alpha" else "made money"
+        won = (
+            "won against the benchmark"
+            if self.win_measure == "alpha" and not self.week.pnl and self.week.mean_alpha is not None
+            else "made money"
+        )
         return f"{self.week.wins:,} of {count(self.week.scored, 'call')} {won}"
 
     @property
@@ -86,19 +109,17 @@ class WeekFacts:
         week = self.week
         trailing = self.trailing
         sentences = []
-        alpha = f"mean alpha of {mean_percent(week.mean_alpha)}"
         if week.closed and self.outcome_biases:
             sentences.append(self.outcome_biases[0].description)
             if week.scored:
-                sentences.append(f"This week {self._score}, with a {alpha}.")
+                sentences.append(f"This week {self._score}{_with_yield(week)}.")
         else:
-            if week.scored:
-                sentences.append(f"The week's calls had a {alpha}.")
+            if week.scored and _yield_of(week):
+                sentences.append(f"The week's calls had {_yield_of(week)}.")
             if trailing.scored > week.scored:
                 sentences.append(
                     f"Over the last {TRAILING_WEEKS} weeks, {share(trailing.hit_rate)} of "
-                    f"{count(trailing.scored, 'call')} won, "
-                    f"with a mean alpha of {mean_percent(trailing.mean_alpha)}."
+                    f"{count(trailing.scored, 'call')} won{_with_yield(trailing)}."
                 )
         return " ".join([*sentences, self._pending])
 
@@ -116,6 +137,7 @@ class WeekFacts:
             **vars(self.week),
             "week_start": self.week_start,
             "made": self.made,
+            "pnl": amount_rows(self.week.pnl),
             "trailing_scored": self.trailing.scored,
             "trailing_hit_rate": self.trailing.hit_rate,
             "trailing_mean_alpha": self.trailing.mean_alpha,
@@ -127,3 +149,15 @@ class WeekFacts:
             "lessons_gained": list(self.lessons.gained),
             "lessons_retired": list(self.lessons.retired),
         }
+
+
+def _yield_of(results: Results) -> str:
+    """For example: a P&L of +12.00 USD and a mean alpha of +0.31%. Empty if neither was measured."""
+    figures = [f"a P&L of {amounts(results.pnl)}"] if results.pnl else []
+    if results.mean_alpha is not None:
+        figures.append(f"a mean alpha of {mean_percent(results.mean_alpha)}")
+    return " and ".join(figures)
+
+
+def _with_yield(results: Results) -> str:
+    return f", with {_yield_of(results)}" if _yield_of(results) else ""

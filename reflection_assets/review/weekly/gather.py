@@ -8,6 +8,7 @@ import pandas as pd
 
 from reflection_assets.home import Home
 from reflection_assets.review.by_week import of_weeks, records_by_week, sum_by, window
+from reflection_assets.review.frame import pnl_by_group, total_pnl
 from reflection_assets.review.theses import with_quotes
 from reflection_assets.review.timeline import Timeline
 from reflection_assets.review.weekly.biases import search_biases
@@ -27,7 +28,8 @@ def gather_facts(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
     habits = find_habits(timeline, weeks)
     breakdowns = {column: records_by_week(_breakdown(timeline, closed, column)) for column in _BREAKDOWNS}
     notable = records_by_week(with_quotes(home, of_weeks(_best_and_worst(closed), weeks)))
-    outcomes = timeline.closed[["won", "signed_alpha"]]
+    outcomes = timeline.closed[["won", "signed_alpha", "pnl", "currency"]]
+    profits = {column: pnl_by_group(closed, ["week", column]) for column in _BREAKDOWNS}
     closing_days = timeline.made["closed_on"]
 
     def facts_of(week: date) -> WeekFacts:
@@ -44,10 +46,14 @@ def gather_facts(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
             tests_run=searches[week].tests_run,
             habits=habits[week],
             breakdowns={
-                column: [Results(**group) for group in groups[week]] for column, groups in breakdowns.items()
+                column: [
+                    Results(**group, pnl=profits[column].get((pd.Timestamp(week), group["name"]), {}))
+                    for group in groups[week]
+                ]
+                for column, groups in breakdowns.items()
             },
-            best=[call for call in reversed(calls) if call.signed_alpha > 0],
-            worst=[call for call in calls if call.signed_alpha < 0],
+            best=[call for call in reversed(calls) if call.merit > 0],
+            worst=[call for call in calls if call.merit < 0],
             lessons=timeline.lesson_changes(week),
         )
 
@@ -66,6 +72,7 @@ def _results(closed: pd.DataFrame, pending: int) -> Results:
         hit_rate=float(won.mean()) if len(won) else None,
         mean_alpha=float(alphas.mean()) if len(alphas) else None,
         pending=pending,
+        pnl=total_pnl(closed),
     )
 
 
@@ -96,14 +103,37 @@ def _breakdown(timeline: Timeline, closed: pd.DataFrame, column: str) -> pd.Data
 
 
 def _best_and_worst(closed: pd.DataFrame) -> pd.DataFrame:
-    """Each week's lowest and highest signed alphas, in ascending order."""
-    ranked = closed[["call", "signed_alpha"]].reset_index().dropna()
+    """Each week's calls of the lowest and the highest merit, in ascending order."""
+    closed = closed.assign(merit=_merits(closed))
+    ranked = closed[["call", "merit"]].reset_index().dropna()
     # One of each call, or twenty analysts on one stock would fill the list.
     ranked = ranked.drop_duplicates(["week", "call"])
-    ranked = ranked.sort_values("call").sort_values("signed_alpha", kind="stable")
+    ranked = ranked.sort_values("call").sort_values("merit", kind="stable")
     weekly = ranked.groupby("week")
     is_worst = weekly.cumcount() < _NOTABLE_CALLS
     is_best = weekly.cumcount(ascending=False) < _NOTABLE_CALLS
-    is_notable = is_best.where(ranked["signed_alpha"] > 0, is_worst)
-    columns = ["decision_id", "ticker", "date", "source", "rating", "raw_return", "signed_alpha"]
+    is_notable = is_best.where(ranked["merit"] > 0, is_worst)
+    columns = [
+        "decision_id",
+        "ticker",
+        "date",
+        "source",
+        "rating",
+        "raw_return",
+        "signed_alpha",
+        "pnl",
+        "currency",
+        "merit",
+    ]
     return closed[columns].iloc[ranked.index[is_notable]]
+
+
+def _merits(closed: pd.DataFrame) -> np.ndarray:
+    """P&L in a week whose calls all have one in one currency. Else alpha, or the return if there is none."""
+    is_scored = closed["won"].notna()
+    signed_return = (closed["raw_return"] * closed["direction"]).where(is_scored)
+    in_one_currency = closed["currency"].where(is_scored).groupby("week").transform("nunique") == 1
+    by_pnl = in_one_currency & closed["pnl"].notna()
+    return np.select(
+        [by_pnl, closed["signed_alpha"].notna()], [closed["pnl"], closed["signed_alpha"]], signed_return
+    )

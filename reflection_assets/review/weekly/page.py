@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from reflection_assets.home import Home
-from reflection_assets.review.frame import hide_results
+from reflection_assets.review.frame import hide_results, total_pnl
 from reflection_assets.review.memory_evaluation import evaluate_memory
 from reflection_assets.review.phrases import share
 from reflection_assets.review.prompts.measures import graded, reliability, squared_errors
@@ -19,7 +19,8 @@ from reflection_assets.review.weekly.facts import WeekFacts
 from reflection_assets.review.weeks import TRAILING_WEEKS, WEEK, weeks_between
 from reflection_assets.storage.freshness import fingerprint
 
-_KEPT_IMAGES = 8  # those of the two pages that a run makes unasked
+_MOST_CURRENCIES = 3
+_KEPT_IMAGES = 14  # those of the two pages that a run makes unasked
 
 
 @dataclass(frozen=True)
@@ -42,19 +43,27 @@ def render_page(home: Home, timeline: Timeline, facts: WeekFacts, prose: str | N
 
 
 def _record(home: Home, timeline: Timeline, week: date) -> dict[str, Any]:
-    closed = timeline.closed.loc[: pd.Timestamp(week), ["date", "conviction", "won", "signed_alpha"]]
+    closed = timeline.closed.loc[
+        : pd.Timestamp(week), ["date", "conviction", "won", "signed_alpha", "pnl", "currency"]
+    ]
     scored = closed.dropna(subset="won")
     if scored.empty:
         return {"charts": []}
     made = timeline.made.loc[: pd.Timestamp(week)].reset_index(drop=True)
     calls = hide_results(made, unless=made["closed_on"] < pd.Timestamp(week + WEEK))
     overall, *cards = score(calls, ("all", "regime", "rating")).to_pylist()
+    pnl = total_pnl(scored)
+    busiest = scored.dropna(subset="pnl")["currency"].value_counts().index[: min(len(pnl), _MOST_CURRENCIES)]
+    totals = [_cumulative_pnl(home, scored, week, currency) for currency in busiest]
+    if scored["signed_alpha"].notna().any():
+        totals.append(_cumulative_alpha(home, scored, week))
     return {
+        "pnl": pnl,
         "record": overall,
         "since": scored["date"].min(),
         "memory": evaluate_memory(calls),
         "charts": [
-            _cumulative_alpha(home, scored, week),
+            *totals,
             _hit_rates(home, cards, "regime"),
             _hit_rates(home, cards, "rating"),
             _calibration(home, graded(scored)),
@@ -63,16 +72,28 @@ def _record(home: Home, timeline: Timeline, week: date) -> dict[str, Any]:
 
 
 def _cumulative_alpha(home: Home, scored: pd.DataFrame, last_week: date) -> _Chart:
-    weeks = weeks_between(scored.index[0].date(), last_week)
-    weekly = scored.groupby("week")["signed_alpha"].sum().reindex(pd.DatetimeIndex(weeks), fill_value=0)
-    days = [*weeks, last_week + WEEK]
-    totals = [0, *(weekly.cumsum() * 100)]
-    shade = len(weeks) > TRAILING_WEEKS
     caption = "The alpha of every call, added up, in percent of one call's stake."
-    if shade:
-        caption += f" The last {TRAILING_WEEKS} weeks are shaded."
-    image = _image(home, "cumulative_alpha", days=days, totals=totals, shade=shade)
-    return _Chart("Cumulative alpha", caption, f"A line that ends at {totals[-1]:+,.0f}%.", image)
+    return _cumulative(
+        home, scored["signed_alpha"] * 100, last_week, _Chart("Cumulative alpha", caption), "%"
+    )
+
+
+def _cumulative_pnl(home: Home, scored: pd.DataFrame, last_week: date, currency: str) -> _Chart:
+    pnl = scored["pnl"].where(scored["currency"] == currency)
+    return _cumulative(home, pnl, last_week, _Chart(f"Cumulative P&L in {currency}", "After fees."), "")
+
+
+def _cumulative(home: Home, figures: pd.Series, last_week: date, chart: _Chart, unit: str) -> _Chart:
+    weeks = weeks_between(figures.index[0].date(), last_week)
+    weekly = figures.groupby("week").sum().reindex(pd.DatetimeIndex(weeks), fill_value=0)
+    totals = [0, *weekly.cumsum()]
+    shade = len(weeks) > TRAILING_WEEKS
+    end = f"{totals[-1]:+,.0f}{unit}" if unit or abs(totals[-1]) >= 100 else f"{totals[-1]:+.3g}"
+    image = _image(
+        home, "running_total", days=[*weeks, last_week + WEEK], totals=totals, shade=shade, end=end, unit=unit
+    )
+    shaded = f" The last {TRAILING_WEEKS} weeks are shaded." if shade else ""
+    return _Chart(chart.title, chart.caption + shaded, f"A line that ends at {end}.", image)
 
 
 def _hit_rates(home: Home, all_cards: Sequence[dict[str, Any]], grouping: str) -> _Chart:

@@ -24,7 +24,9 @@ class Stated(Column):
     compared: bool = True  # whether another value under the same key is a conflict
 
 
-DECISION_ID = Column("decision_id", TEXT, "The key: `date:ticker`, then `:source` if there is one.")
+DECISION_ID = Column(
+    "decision_id", TEXT, "The key: `date:ticker`, then `#trade_key` and `:source` where it has them."
+)
 DECISION_DATE = Stated(
     "date",
     DATE,
@@ -128,6 +130,28 @@ DECISION_ENTRIES = TableSpec(
         Column("logged_reflection", TEXT, "The reflection it arrived with."),
         Column("origin_file", TEXT, "The file it came from."),
         Column("origin_row", COUNT, "Its row or line there, counted from 1."),
+        Stated("trade_id", TEXT, "The user's own id of the trade.", "tradeid"),
+        Stated(
+            "size",
+            NUMBER,
+            "Units bought or sold short.",
+            "sizetokens quantity qty shares units filledqty noofshares size positionsize 数量 成交数量",
+        ),
+        Stated(
+            "fees",
+            NUMBER,
+            "Of both legs, in the quote's currency.",
+            "totalfees fees fee commission commissions ibcommission commfee 手续费",
+        ),
+        Stated("exit_time", INSTANT, "When it was closed, if known.", "exittime exitdatetime exittimestamp"),
+        Stated("currency", TEXT, "The quote's currency, if stated.", "currency ccy quotecurrency"),
+        Stated(
+            "trade_key",
+            TEXT,
+            "What sets it apart from others of its date, ticker and source. Null if stored in format 1.",
+            compared=False,
+        ),
+        Column("origin_fills", COUNT, "For a trade that was made from a ledger, the number of its fills."),
     ),
 )
 STATED = [column for column in DECISION_ENTRIES.columns if isinstance(column, Stated)]

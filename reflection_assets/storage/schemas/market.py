@@ -54,6 +54,9 @@ MARKET_CONTEXTS = TableSpec(
     ),
 )
 
+ALPHA_KNOWN_AT = Column(
+    "alpha_known_at", INSTANT, "For a trade closed before the bell, the close that its alpha waited for."
+)
 REALIZED_RETURNS = TableSpec(
     "realized_returns",
     "One row per decision: its return and alpha, or why it is still pending.",
@@ -66,18 +69,25 @@ REALIZED_RETURNS = TableSpec(
         Column("due_at", INSTANT, "When a pending row's window closes, or closed."),
         Column("entry_date", DATE, "The entry session."),
         Column("exit_date", DATE, "The exit session."),
-        Column("known_at", INSTANT, "When the stock's and the benchmark's exit sessions had both closed."),
+        Column("known_at", INSTANT, "A trade's exit time, or else when both legs' exit sessions had closed."),
         Column("holding_days", COUNT, "Sessions from entry to exit."),
         Column("raw_return", NUMBER, "Exit over entry, minus 1. Not flipped for a Sell."),
         Column("benchmark", TEXT, "The benchmark's ticker."),
         Column("benchmark_return", NUMBER, "The benchmark's return between the same dates."),
         Column("alpha", NUMBER, "`raw_return` minus `benchmark_return`. Not flipped for a Sell."),
-        Column("won", FLAG, "Whether `win_measure` went the call's way. Null for Hold and REVIEW."),
+        Column("won", FLAG, "Whether `pnl`, or else `win_measure`, went its way. Null for Hold and REVIEW."),
         Column("entry_price", NUMBER, "The adjusted close or the fill used for the entry."),
         Column("exit_price", NUMBER, "The adjusted close or the fill used for the exit."),
         Column("benchmark_entry_price", NUMBER, "The benchmark's adjusted close at the entry."),
         Column("benchmark_exit_price", NUMBER, "The benchmark's adjusted close at the exit."),
         Column("first_hit", TEXT, "target, stop, both (in one bar) or neither. Null if it cannot be told."),
+        Column("is_trade", FLAG, "True if real fills measure it."),
+        Column("pnl", NUMBER, "What a trade with a size made, after fees. Negative for a loss."),
+        Column("currency", TEXT, "The currency of `pnl`."),
+        Column("r_multiple", NUMBER, "The result, after fees, over the risk from the entry to the stop."),
+        Column("worst_move", NUMBER, "The furthest move against the call in its window: 0 or less."),
+        Column("best_move", NUMBER, "The furthest move for the call in its window: 0 or more."),
+        ALPHA_KNOWN_AT,
     ),
 )
 

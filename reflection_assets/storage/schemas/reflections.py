@@ -1,6 +1,7 @@
 """The table of reflections."""
 
 from reflection_assets.storage.schemas.decisions import DECISION_HEAD
+from reflection_assets.storage.schemas.market import ALPHA_KNOWN_AT
 from reflection_assets.storage.schemas.spec import COUNT, INSTANT, NUMBER, TEXT, Column, TableSpec
 
 IMPORTED = "imported"  # the author of a reflection that arrived with its entry
@@ -24,5 +25,6 @@ REFLECTIONS = TableSpec(
         Column("input_tokens", COUNT, "Tokens sent."),
         Column("output_tokens", COUNT, "Tokens received."),
         Column("cost_usd", NUMBER, "What the reply cost."),
+        ALPHA_KNOWN_AT,
     ),
 )

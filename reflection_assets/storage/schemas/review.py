@@ -1,5 +1,7 @@
 """The tables of the weekly review, and of the evidence on what helps."""
 
+from collections.abc import Mapping
+
 import pyarrow as pa
 
 from reflection_assets.storage.schemas.spec import COUNT, DATE, NUMBER, TEXT, Column, TableSpec
@@ -15,6 +17,7 @@ _RESULTS = _list_of(
     name=TEXT, closed=COUNT, scored=COUNT, wins=COUNT, hit_rate=NUMBER, mean_alpha=NUMBER, pending=COUNT
 )
 _CALLS = _list_of(decision_id=TEXT, rating=TEXT, raw_return=NUMBER, signed_alpha=NUMBER)
+_AMOUNTS = _list_of(currency=TEXT, amount=NUMBER)
 
 WEEKLY_REPORTS = TableSpec(
     "weekly_reports",
@@ -44,10 +47,13 @@ WEEKLY_REPORTS = TableSpec(
         Column("by_rating", _RESULTS, "The week's results for each rating that closed a trade."),
         Column("by_regime", _RESULTS, "The same for each regime."),
         Column("by_source", _RESULTS, "The same for the 25 sources that closed the most trades."),
-        Column("best_calls", _CALLS, "Up to three calls with the highest positive signed alpha."),
-        Column("worst_calls", _CALLS, "Up to three calls with the lowest negative signed alpha."),
+        Column(
+            "best_calls", _CALLS, "Up to three calls with the highest signed alpha, or P&L if all have one."
+        ),
+        Column("worst_calls", _CALLS, "Up to three losing calls, chosen the same way."),
         Column("lessons_gained", pa.list_(TEXT), "Lessons active at the week's end but not at its start."),
         Column("lessons_retired", pa.list_(TEXT), "Lessons active at its start but not at its end."),
+        Column("pnl", _AMOUNTS, "What the week's trades made, in each currency."),
     ),
 )
 
@@ -110,6 +116,7 @@ SCORECARDS = TableSpec(
         Column("mean_signed_alpha", NUMBER, "Mean alpha, with the sign flipped for short calls."),
         Column("signed_alpha_low", NUMBER, "Its interval's lower end. Null where the hit rate's is."),
         Column("signed_alpha_high", NUMBER, "Its interval's upper end."),
+        Column("pnl", _AMOUNTS, "What the group's trades made, in each currency."),
     ),
 )
 
@@ -132,3 +139,8 @@ MEMORY_EVALUATIONS = TableSpec(
         Column("finding", TEXT, "The verdict in plain words."),
     ),
 )
+
+
+def amount_rows(by_currency: Mapping[str, float]) -> list[dict[str, object]]:
+    """A cell of a `pnl` column."""
+    return [{"currency": currency, "amount": amount} for currency, amount in by_currency.items()]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reflection_assets.domain.exchanges import exchange_of
-from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.domain.tickers import as_pair, normalize_ticker
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import Values
 from reflection_assets.tabular.sheet import MISSING, distinct_texts
@@ -23,8 +23,10 @@ class Tickers(NamedTuple):
         return {str(zone): (zones == zone)[self.codes] & (self.codes >= 0) for zone in np.unique(zones)}
 
 
-def read_tickers(values: Values) -> Tickers:
+def read_tickers(values: Values, *, are_pairs: bool = False) -> Tickers:
     codes, texts = distinct_texts(values)
+    if are_pairs:
+        texts = [text if text in MISSING else as_pair(text) for text in texts]
     names: dict[str, int] = {}
     places = [
         -1 if ticker_fault(text) else names.setdefault(normalize_ticker(text), len(names)) for text in texts

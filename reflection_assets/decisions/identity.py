@@ -1,0 +1,72 @@
+"""Gives an imported trade the id under which it is stored, where that is not the one of its own key."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.decisions.lookup import rows_of_decisions
+from reflection_assets.decisions.merge import same_content
+from reflection_assets.decisions.withdrawals import is_withdrawn, withdrawn_ids
+from reflection_assets.domain.keys import decision_ids, plain_ids
+from reflection_assets.home import Home
+from reflection_assets.storage.arrays import align, codes_in, flags, integers, with_column
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+
+
+def settle_ids(stored: pa.Table, incoming: pa.Table) -> pa.Table:
+    """A trade with no id and no size needs no key of its own while it is the only one of its day.
+
+    It then has the plain id, `date:ticker`, and is found there again by its time and entry.
+    """
+    has_key = flags(pc.not_equal(incoming["trade_key"], ""))
+    if not has_key.any():
+        return incoming
+    ids = incoming["decision_id"]
+    plain = plain_ids(incoming)
+    holder = align(stored, plain)
+    is_new = has_key & ~flags(pc.is_in(ids, stored["decision_id"].combine_chunks()))
+    is_held = flags(pc.equal(holder["entry"], incoming["entry"])) & _same(holder, incoming, "time", "account")
+    is_held &= flags(incoming["trade_id"].is_null())
+
+    per_day = pa.table({"decision_id": plain, "own": ids}).group_by("decision_id")
+    is_alone = (
+        integers(align(per_day.aggregate([("own", "count_distinct")]), plain)["own_count_distinct"]) == 1
+    )
+    is_bare = flags(pc.and_(incoming["trade_id"].is_null(), incoming["size"].is_null()))
+    is_free = ~flags(pc.is_in(plain, plain_ids(stored.combine_chunks()))) if len(stored) else True
+
+    goes_plain = is_new & (is_held | (is_alone & is_bare & is_free))
+    incoming = with_column(incoming, "trade_key", pc.if_else(goes_plain, "", incoming["trade_key"]))
+    return with_column(incoming, "decision_id", decision_ids(incoming))
+
+
+def _same(left: pa.Table, right: pa.Table, *names: str) -> np.ndarray:
+    agree = [
+        pc.or_kleene(pc.equal(left[n], right[n]), pc.and_(left[n].is_null(), right[n].is_null()))
+        for n in names
+    ]
+    return np.logical_and.reduce(list(map(flags, agree)))
+
+
+def as_first_stored(home: Home, label: str, rows: pa.Table, read_again: Callable[[], pa.Table]) -> pa.Table:
+    """Puts back the rows of a file that format 1 stored or removed, as it read them: without their trades.
+
+    `read_again` gives that reading. It is called only if the home has such rows.
+    """
+    newer = rows.filter((pc.field("trade_key") != "") | pc.field("exit_time").is_valid())
+    if not len(newer):
+        return rows
+    plain = with_column(newer, "decision_id", plain_ids(newer))
+    stored = rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), plain)
+    stored = stored.filter(stored["trade_key"].is_null())
+    if not len(stored) and (codes_in(plain["decision_id"], withdrawn_ids(home, label)) < 0).all():
+        return rows
+    first = read_again()
+    was_taken = same_content(align(stored, first["decision_id"]), first) | is_withdrawn(home, label, first)
+    first = first.filter(was_taken)
+    ids = first["decision_id"].combine_chunks()
+    first = first.filter(integers(pc.index_in(ids, ids)) == np.arange(len(ids)))  # it kept one row a key
+    others = rows.filter(pc.invert(pc.is_in(rows["origin_row"], first["origin_row"].combine_chunks())))
+    return pa.concat_tables([first, others])

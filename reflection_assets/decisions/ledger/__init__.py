@@ -1,0 +1,1 @@
+"""Ledgers of fills, and the trades that they make."""

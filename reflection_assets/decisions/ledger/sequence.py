@@ -1,0 +1,79 @@
+"""Puts the fills of one position in the order in which they happened, whatever the order of their rows."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import groupby
+from operator import attrgetter
+
+from reflection_assets.decisions.ledger.fifo import Book, Fill, is_same_position
+
+_CANDIDATES = 8  # of the fills that start from one position, so many are looked at
+
+
+def match(fills: list[Fill]) -> Book:
+    """`fills` are sorted by moment, and within one by their content."""
+    book = Book()
+    for _, group in groupby(_with_fees_in_cash(fills), attrgetter("moment")):
+        tied = list(group)
+        for fill in tied if len(tied) == 1 else _untied(tied, book):
+            book.take(fill)
+    return book
+
+
+def _with_fees_in_cash(fills: list[Fill]) -> list[Fill]:
+    """A spot exchange takes a purchase's fee out of the coins. The stated positions show it."""
+    starts = sorted(fill.position_before for fill in fills if fill.position_before is not None)
+    votes = 0
+    for fill in fills if starts else ():
+        if fill.units > 0 and fill.fees and fill.position_before is not None:
+            after = fill.position_before + fill.units
+            votes += _is_among(starts, after - fill.fees, fill.units) - _is_among(starts, after, fill.units)
+    if votes <= 0:
+        return fills
+    return [
+        fill._replace(units=fill.units - fill.fees, fees=fill.fees * fill.price)
+        if fill.units > max(fill.fees, 0)
+        else fill
+        for fill in fills
+    ]
+
+
+def _untied(tied: list[Fill], book: Book) -> Iterator[Fill]:
+    """By the stated positions, or else so that what adds to the position comes before what closes it."""
+    if all(fill.position_before is not None for fill in tied):
+        return _chained(tied, book)
+    held = book.position or 1.0
+    return iter(sorted(tied, key=lambda fill: (fill.effect is not None, fill.units * held < 0)))
+
+
+def _chained(tied: list[Fill], book: Book) -> Iterator[Fill]:
+    """Each fill starts from the position that the last one left. Lazy, as it follows `book`."""
+    waiting = sorted(tied, key=_start)
+    starts = list(map(_start, waiting))
+    ends = sorted(map(_end, waiting))
+    while waiting:
+        near = bisect_left(starts, book.position)
+        nearby = range(max(near - _CANDIDATES, 0), min(near + _CANDIDATES, len(waiting)))
+        fitting = [at for at in nearby if is_same_position(starts[at], book.position, waiting[at].units)]
+        if fitting:  # one that leads on goes first, or the rest would be cut off
+            chosen = max(fitting, key=lambda at: _is_among(starts, _end(waiting[at]), waiting[at].units))
+        else:
+            heads = (at for at, fill in enumerate(waiting) if not _is_among(ends, starts[at], fill.units))
+            chosen = next(heads, min(near, len(waiting) - 1))
+        del starts[chosen]
+        fill = waiting.pop(chosen)
+        del ends[bisect_left(ends, _end(fill))]
+        yield fill
+
+
+def _start(fill: Fill) -> float:
+    return fill.position_before or 0.0
+
+
+def _end(fill: Fill) -> float:
+    return _start(fill) + fill.units
+
+
+def _is_among(positions: list[float], position: float, scale: float) -> bool:
+    near = bisect_left(positions, position)
+    return any(is_same_position(other, position, scale) for other in positions[max(near - 1, 0) : near + 1])
