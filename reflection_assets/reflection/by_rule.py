@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.ratings import RATINGS, REVIEW, directions
-from reflection_assets.domain.setups import SETUPS, setup_codes
+from reflection_assets.domain.setups import NO_SETUP, SETUPS, setup_codes
 from reflection_assets.domain.terms import REGIMES, Regime
 from reflection_assets.domain.wording import held_for, money, percent
 from reflection_assets.storage.arrays import Values, codes_in, factorize, flags, integers, labels, numbers
