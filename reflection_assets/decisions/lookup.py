@@ -86,7 +86,7 @@ class StoredKeys:
         self._table = table
         self._signatures: dict[str, str] = {}
         self._ids: dict[str, set[str]] = {}
-        self._trades: dict[str, dict[DecisionKey, list[DecisionKey]]] = {}
+        self._trades: dict[str, dict[DecisionKey, list[DecisionKey]]] = {}  # read when first asked for
 
     def __contains__(self, key: DecisionKey) -> bool:
         return key.id in self._part(part_of(key))
@@ -94,16 +94,20 @@ class StoredKeys:
     def trades_of_day(self, key: DecisionKey) -> list[DecisionKey]:
         """The keys that share the date, ticker and source of `key`, and have a trade key."""
         part = part_of(key)
-        self._part(part)
-        return self._trades.get(part, {}).get(key.plain, [])
+        if not self._part(part):
+            return []
+        if part not in self._trades:
+            rows = self._table.read_part(part, DecisionKey._fields)
+            trades: dict[DecisionKey, list[DecisionKey]] = {}
+            for trade in keys_of(rows.filter(pc.field("trade_key") != "")):
+                trades.setdefault(trade.plain, []).append(trade)
+            self._trades[part] = trades
+        return self._trades[part].get(key.plain, [])
 
     def _part(self, part: str) -> set[str]:
         current = self._table.signature(part)
         if self._signatures.get(part, "") != current:
-            rows = self._table.read_part(part, ["decision_id", *DecisionKey._fields])
-            self._ids[part] = set(rows["decision_id"].to_pylist())
-            self._trades[part] = {}
-            for key in keys_of(rows.filter(pc.field("trade_key") != "")):
-                self._trades[part].setdefault(key.plain, []).append(key)
+            self._ids[part] = set(self._table.read_part(part, ["decision_id"])["decision_id"].to_pylist())
+            self._trades.pop(part, None)
             self._signatures[part] = current
         return self._ids.get(part, set())

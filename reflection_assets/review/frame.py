@@ -57,7 +57,8 @@ def load_calls(home: Home) -> pd.DataFrame:
         calls[name] = _categories(stored[name], missing="")
     calls["rating"] = _categories(stored["rating"], missing=REVIEW).set_categories([*RATINGS, REVIEW])
     trade = pc.if_else(stored["is_trade"].fill_null(False), stored["decision_id"], "")
-    calls["call"] = calls.groupby(["ticker", "date", "direction", _categories(trade, missing="")]).ngroup()
+    keys = calls[["ticker", "date", "direction"]].assign(trade=_categories(trade, missing=""))
+    calls["call"] = keys.groupby(list(keys)).ngroup()
 
     calls["decided_at"] = decided_at(stored)
     calls["regime"] = _categories(stored["regime"], missing=Regime.UNKNOWN).set_categories(REGIMES)

@@ -62,6 +62,6 @@ def _cards(calls: pd.DataFrame, grouping: str) -> pa.Table:
     cards["signed_alpha_low"], cards["signed_alpha_high"] = t_interval(alphas)
 
     profits = pnl_by_group(calls, [numbers])
-    cards["pnl"] = [amount_rows(profits.get((number,), {})) for number in cards.index]
+    pnl = [amount_rows(profits.get((number,), {})) for number in cards.index]
     names = ["all"] if grouping == "all" else names.tolist()
-    return SCORECARDS.build({"group_by": [grouping] * len(cards), "group": names, **cards})
+    return SCORECARDS.build({"group_by": [grouping] * len(cards), "group": names, **cards, "pnl": pnl})

@@ -36,7 +36,7 @@ def test_without_a_key_the_rules_write_and_say_so_once(tmp_path, caplog):
     assert resolved["text"] == (
         "The Buy call on NVDA was right: the stock returned +2.9% over 5 sessions, an alpha of +1.2% against "
         "SPY. It was made at RSI above 70 in a ranging market, and the price reached the target first. "
-        "Buying in that setup paid here, so look for it again."
+        "One win is no evidence that such calls pay."
     )
     assert (resolved["author"], resolved["lesson"], resolved["known_at"]) == ("rules", None, KNOWN_AT)
     assert caplog.text.count("ANTHROPIC_API_KEY is not set") == 1
@@ -46,11 +46,11 @@ def test_without_a_key_the_rules_write_and_say_so_once(tmp_path, caplog):
     ("rating", "raw", "alpha", "won", "words"),
     [
         ("Sell", -0.03, -0.02, True, "was right:"),
-        ("Sell", 0.03, 0.02, False, "Do not sell"),
+        ("Sell", 0.03, 0.02, False, "One loss is no evidence"),
         ("Buy", 0.03, -0.02, True, "right on direction, but not against the benchmark"),
         ("Buy", 0.03, -0.02, False, "wrong against the benchmark, though right on direction"),
         ("Underweight", 0.03, -0.02, True, "right against the benchmark, but not on direction"),
-        ("Hold", 0.06, 0.05, None, "becomes a Buy"),
+        ("Hold", 0.06, 0.05, None, "A Buy would have beaten"),
         ("Hold", 0.0, -0.0001, None, "an alpha of +0.0%"),
         ("REVIEW", 0.06, 0.05, None, "no readable rating"),
     ],

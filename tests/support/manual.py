@@ -15,7 +15,8 @@ INTRODUCTION = """\
 # Tables
 
 Each is a folder under `data/warehouse/`, and `pandas.read_parquet(folder)` gives it whole. Returns are
-fractions at full precision, and timestamps are in UTC. All but `rejected_rows` and `fills` are Dagster assets.
+fractions at full precision, and timestamps are in UTC. All but `rejected_rows` and `fills` are
+Dagster assets.
 
 For each of `returns.extra_horizons`, `realized_returns` also has two columns such as `return_21d` and
 `alpha_21d`. They are null until that window has closed.
