@@ -59,6 +59,11 @@ def measure_large(folder: Path, picks: int, tickers: int, repeats: int) -> dict[
     results["recent"] = median(recent_picks)
     results["weeks"] = median(lambda: case("weeks", new_home("weeks", copy_of="large")))
     results["weeks_command"] = median(lambda: case("weeks_command", new_home("weeks", copy_of="large")))
+    few_fills = folder / "few_fills.parquet"
+    results["pyfolio"] = median(lambda: case("pyfolio", few_fills))
+    results["few_fills"] = median(lambda: case("ledger", new_home("ledger"), few_fills))
+    results["fills"] = median(lambda: case("ledger", new_home("ledger"), folder / "fills.parquet"))
+
     results["large_calls"] = case("calls", folder / "large", tickers)
     case("steps", new_home("long"), folder / "long.parquet")
     results["long_calls"] = case("calls", folder / "long", tickers)

@@ -52,6 +52,16 @@ def alphalens_returns(picks: Path, prices: Path, out: Path) -> None:
     pd.DataFrame({"raw_return": forward, "alpha": forward - spy.to_numpy()}).to_parquet(out)
 
 
+def pyfolio_round_trips(fills: Path) -> int:
+    """The number of round trips in a ledger, first in first out."""
+    import pandas as pd
+    from pyfolio.round_trips import extract_round_trips
+
+    ledger = pd.read_parquet(fills).set_index("time").rename(columns={"ticker": "symbol"})
+    ledger["amount"] = ledger["quantity"].where(ledger["side"] == "BUY", -ledger["quantity"])
+    return len(extract_round_trips(ledger[["amount", "price", "symbol"]]))
+
+
 def context_by_parsing(log: Path, ticker: str) -> str:
     """Parses the whole log on each call, the approach of TradingAgents v0.3.0."""
     resolved = []

@@ -74,6 +74,22 @@ def alphalens(picks: str, prices: str, out: str) -> Figures:
     return {"seconds": _seconds(lambda: alphalens_returns(Path(picks), Path(prices), Path(out)))}
 
 
+def pyfolio(fills: str) -> Figures:
+    import_module("pyfolio.round_trips")
+    from benchmarks.baselines import pyfolio_round_trips
+
+    return {"seconds": _seconds(lambda: pyfolio_round_trips(Path(fills)))}
+
+
+def ledger(root: str, fills: str) -> Figures:
+    """From a file of fills to stored trades."""
+    from reflection_assets.decisions.step import update_decisions
+    from reflection_assets.home import Home
+
+    _start_up()
+    return {"seconds": _seconds(lambda: update_decisions(Home.open(root), [Path(fills)]))}
+
+
 def returns(root: str) -> Figures:
     """Measures every pick anew, from the stored decisions and prices."""
     from reflection_assets.home import Home

@@ -12,9 +12,9 @@ from reflection_assets.config.settings import LogSettings, ReviewSettings
 from reflection_assets.decisions.log.format import write_entry
 from reflection_assets.decisions.log.rows import new_entry
 from reflection_assets.domain.calendars import calendar_of
-from reflection_assets.domain.clock import day_number
+from reflection_assets.domain.clock import DAY, day_number
 from reflection_assets.domain.ratings import RATINGS
-from reflection_assets.storage.arrays import dates, labels
+from reflection_assets.storage.arrays import dates, instants, labels
 
 FIRST = date(2015, 1, 1)
 LAST = date(2024, 12, 31)
@@ -81,6 +81,21 @@ def write_picks(
     pq.write_table(pa.table(columns), path)
 
 
+def write_fills(path: Path, count: int, tickers: int) -> None:
+    """A fill every few minutes. Positions are scaled in and out, and cross zero."""
+    rng = np.random.default_rng(count)
+    first = day_number(FIRST) * DAY
+    seconds = first + np.sort(rng.choice(day_number(LAST) * DAY - first, count, replace=False))
+    columns = {
+        "time": instants(seconds),
+        "ticker": labels(rng.integers(tickers, size=count), ticker_names(tickers)),
+        "side": labels(rng.integers(2, size=count), ["BUY", "SELL"]),
+        "quantity": rng.integers(1, 10, count) * 10,
+        "price": np.round(rng.uniform(40, 60, count), 2),
+    }
+    pq.write_table(pa.table(columns), path)
+
+
 def write_home(root: Path, prices: Path, **settings: object) -> Path:
     """A home with every switch on, and no model."""
     root.mkdir(parents=True, exist_ok=True)
@@ -101,6 +116,8 @@ def write_everything(folder: Path, picks: int, tickers: int) -> None:
     write_picks(folder / "tenth.parquet", picks // 10, tickers)
     write_picks(folder / "recent.parquet", 100, tickers, recent=True)
     write_picks(folder / "long.parquet", picks, tickers, long_theses=True)
+    write_fills(folder / "fills.parquet", picks, tickers // 10)
+    write_fills(folder / "few_fills.parquet", picks // 10, tickers // 10)
     write_home(folder / "empty", prices)
     write_home(folder / "five_days", prices, returns={"extra_horizons": []})
 

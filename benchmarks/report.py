@@ -54,6 +54,21 @@ def run_rows(results: Results) -> list[Row]:
             at_most=1,
         ),
         Row("The same as a Dagster run", results["weeks_command"], "the command", command, at_most=1),
+        Row(
+            "100,000 fills into stored trades",
+            results["few_fills"],
+            "pyfolio",
+            results["pyfolio"],
+            at_most=0.1,
+        ),
+        Row(
+            "A million fills, in 2 GB",
+            results["fills"],
+            "100,000 fills",
+            results["few_fills"],
+            at_most=11,
+            at_most_megabytes=_MEMORY_TARGET_MB,
+        ),
     ]
 
 

@@ -24,6 +24,11 @@ def saved_answer(home: Home, key: str) -> str | None:
     return next((record["text"] for record in _journal(home, key).read() if "text" in record), None)
 
 
+def save_answer(home: Home, key: str, text: str) -> None:
+    """Files an answer that was paid for under another key."""
+    _journal(home, key).append([{"key": key, "asked": "", "text": text}])
+
+
 def ask(home: Home, prompt: str, *, key: str | None = None, max_tokens: int = 1500) -> str:
     """The model's whole answer. Under a `key` it is saved, and never paid for again.
 

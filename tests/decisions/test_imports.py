@@ -153,12 +153,11 @@ def test_action_is_the_rating_only_if_it_holds_ratings(read):
     "lines",
     [
         ["Date,Ticker,Shares Bought,Shares Sold", "2024-03-04,NVDA,5,"],
-        ["Date,Symbol,Side,Qty,Price", "2024-03-04,NVDA,BUY,5,850", "2024-03-08,NVDA,SELL,5,875"],
         ["Date,Symbol,Quantity", "2024-03-04,NVDA,5", "2024-03-08,NVDA,-5"],
         ["Date,Symbol,Buy Price,Sell Price", "2024-03-04,NVDA,850,", "2024-03-08,NVDA,,875"],
     ],
 )
-def test_a_ledger_is_refused_even_with_a_default_rating(read, lines):
+def test_a_ledger_without_prices_or_quantities_is_refused_even_with_a_default_rating(read, lines):
     with pytest.raises(InputError, match="ledger of fills"):
         read(*lines, default_rating="Buy")
 
@@ -255,7 +254,6 @@ def test_real_upgrades(real_data):
 
 def test_real_files_that_need_a_word(real_data):
     for name, cause in {
-        "Trade Log.csv": "ledger of fills",
         "journal_without_ratings.csv": r"imports\.default_rating",
         "broker_calls_without_tickers.csv": "no ticker column",
     }.items():

@@ -233,8 +233,17 @@ def test_an_export_loads_back_without_loss(tmp_path_factory, text, reflection, l
         **{"logged_days": 5, "logged_resolved_on": date(2024, 3, 11), "logged_reflection": reflection},
     }
     stored = DECISION_ENTRIES.from_rows(
-        [{**bare, "decision_id": "2024-03-04:AMD"}, {**full, "decision_id": "2024-03-04:NVDA:@desk"}]
-    ).drop_columns(["origin_file", "origin_row"])
+        [
+            {**bare, "decision_id": "2024-03-04:AMD", "trade_key": ""},
+            {
+                **full,
+                "decision_id": "2024-03-04:NVDA#7:@desk",
+                "trade_key": "7",
+                "trade_id": "7",
+                "size": 2.5,
+            },
+        ]
+    ).drop_columns(["origin_file", "origin_row", "origin_fills"])
 
     def cell(value):
         if isinstance(value, list):

@@ -9,6 +9,7 @@ import pytest
 from reflection_assets import DecisionLog, InputError, ReviewAgent
 from reflection_assets.operations.pipeline import run_core
 from tests.support.commands import column, command, rising_home
+from tests.support.fake_anthropic import serving
 from tests.support.homes import assert_same_tables, make_home, stored_bytes, table, write_picks, write_prices
 
 
@@ -207,3 +208,14 @@ def test_the_real_backtest_and_database(tmp_path, real_data):
     results = table(bot.root, "realized_returns")
     assert (len(results), results["won"].count(), round(results["pnl"].sum(), 4)) == (77, 76, -0.2532)
     assert stored_bytes(bot.root) == stored
+
+
+def test_a_model_reflects_once_on_a_trade_that_has_no_alpha(tmp_path, monkeypatch):
+    home = make_home(tmp_path)
+    with serving(monkeypatch) as claude:
+        for _ in range(2):
+            imported(home, [trade(Notes="Breakout on volume.", Stop=99)])
+    (request,) = claude.requests
+    prompt = request["messages"][0]["content"]
+    assert all(fact in prompt for fact in ("+2.0%", "+19.00 USD", "Breakout on volume."))
+    assert table(tmp_path, "reflections")["author"].tolist() == ["claude-haiku-4-5"]

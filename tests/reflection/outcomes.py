@@ -32,6 +32,7 @@ def pick(ticker="NVDA", day="2024-05-10", **columns):
         "regime": "ranging",
         "rsi": 75.0,
         "trend": 1,
+        "pnl": None,
         "cited_alpha": columns.get("alpha", 0.0123),
         **columns,
     }

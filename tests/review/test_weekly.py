@@ -75,7 +75,10 @@ def test_trades_that_share_a_key_or_lack_an_alpha_are_reported(tmp_path):
     row = rows_of(home, WEEKLY_REPORTS)[-1]
     assert (row["scored"], row["wins"], row["mean_alpha"]) == (3, 2, 0.04)
     assert {group["name"]: group["mean_alpha"] for group in row["by_rating"]} == {"Buy": 0.04, "Sell": None}
-    assert [call["decision_id"] for call in row["best_calls"] + row["worst_calls"]] == ["first"]
+    assert [call["decision_id"] for call in row["best_calls"] + row["worst_calls"]] == [
+        "first",
+        "2024-03-05:KO",
+    ]
     assert "> At the open." in (tmp_path / f"logs/weekly_reflection/{week(1)}.md").read_text()
 
 

@@ -58,8 +58,9 @@ def prompt_of(body):
 def default_text(body):
     prompt = prompt_of(body)
     if "output_config" in body:
-        alpha = re.search(r"(?i)alpha.*?([+-]\d+\.\d%)", prompt)[1]
-        reflection = f"The call ended with an alpha of {alpha}. The thesis leaned on momentum. {LESSON}"
+        measure = "a return" if "No alpha is known" in prompt else "an alpha"
+        figure = re.search(rf"(?i){measure.split()[1]}.*?([+-]\d+\.\d%)", prompt)[1]
+        reflection = f"The call ended with {measure} of {figure}. The thesis leaned on momentum. {LESSON}"
         return {"reflection": reflection, "lesson": LESSON, "source_type": "factual"}
     if "Step 6: Final Decision" in prompt and "Rating: <" in prompt:
         cited = " ".join(re.findall(r"L-[0-9a-f]{6}", prompt)[:1])

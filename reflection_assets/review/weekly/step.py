@@ -120,7 +120,7 @@ def _write_reports(table: WeeklyTable, weeks: Sequence[date], *, full: bool) -> 
 def _publish_markdown(home: Home, facts: WeekFacts) -> str | None:
     """Writes the report with the prose that is saved for it, if any, and gives that prose."""
     plain = _markdown(facts, None)
-    prose = saved_prose(home, plain)
+    prose = saved_prose(home, plain, _path(home, facts.week_start, "md"))
     publish(_path(home, facts.week_start, "md"), _markdown(facts, prose) if prose else plain)
     return prose
 
