@@ -68,10 +68,20 @@ review_agent:
   prompt_optimization_dir: logs/prompt_optimization
   # fincot_steps: [Trend Confirmation, Entry Signal, Sentiment Check, Review Match, Risk Calculation, Final Decision]
 
+  # offer_unproven_lessons: false # true words every matching lesson as an order, even a coin flip
   max_lessons: 200                # active at a time
   similarity_threshold: 0.5       # how alike a market must be for a lesson to match
   win_measure: alpha              # or return, which counts a rising market as skill
   language: en                    # or zh, for Chinese regime labels
+
+findings:
+  false_alarm_rate: 0.05          # how often a picker with no habit at all may be told of one
+  ignore: []                      # columns that are never searched, e.g. [grade, thesis]
+  trust: []                       # columns that look like hindsight, but are known before the call
+
+reference:
+  tickers: null                   # a file with a ticker and any other columns, such as the sector
+  earnings: null                  # a file with a ticker and a date for each earnings report
 
 # execution:
 #   executor: in_process          # or celery, to fan out over workers

@@ -106,8 +106,16 @@ def read_calls(home: Home, columns: Sequence[str], parts: Sequence[str] | None =
     return pa.concat_tables(in_threads(lambda part: calls_in(home, part, columns), parts or [NO_PART]))
 
 
-def calls_in(home: Home, part: str, columns: Sequence[str]) -> pa.Table:
-    return join_calls(lambda table, names: home.warehouse.table(table).read_part(part, names), columns)
+def calls_in(home: Home, part: str, columns: Sequence[str], source: str | None = None) -> pa.Table:
+    """With a `source`, as if the part held no other."""
+
+    def read(table: TableSpec, names: list[str]) -> pa.Table:
+        stored = home.warehouse.table(table)
+        if source is None or table is not DECISION_ENTRIES:
+            return stored.read_part(part, names)
+        return stored.read_part(part, [*names, "source"]).filter(pc.field("source") == source)
+
+    return join_calls(read, columns)
 
 
 def join_calls(read: Reader, columns: Sequence[str]) -> pa.Table:

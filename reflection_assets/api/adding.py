@@ -7,12 +7,17 @@ from enum import Enum, auto
 
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.logbook import Logbook
-from reflection_assets.decisions.log.rows import local_day, new_entry
+from reflection_assets.decisions.log.rows import local_day, new_entry, rows_of
 from reflection_assets.decisions.log.thesis import ThesisFields, compose_thesis
+from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.ratings import REVIEW, find_rating, read_rating
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
+from reflection_assets.findings.checking import Check
+from reflection_assets.findings.live import LiveFindings
 from reflection_assets.home import Home
+from reflection_assets.outcomes.contexts.live import LiveMarkets
+from reflection_assets.outcomes.cutoffs import decision_cutoffs
 
 
 class Effect(Enum):
@@ -26,6 +31,7 @@ class Added:
     decision: LogEntry
     effect: Effect
     is_in_future: bool
+    check: Check
 
 
 def add_decision(
@@ -66,6 +72,9 @@ def add_decision(
     logbook = Logbook(home)
     if not date:
         decision = logbook.as_first_made(decision)
+    draft = rows_of([decision])
+    decided_at = min(decision_cutoffs(draft)[0], seconds(now))
+    check = LiveFindings(home, logbook, LiveMarkets(home)).check(draft, int(decided_at))
     if replace and logbook.conflicts_with(decision):
         from reflection_assets.decisions.step import replace_decision  # a plain add does without the steps
         from reflection_assets.operations.pipeline import derive
@@ -75,4 +84,4 @@ def add_decision(
         effect = Effect.REPLACED
     else:
         effect = Effect.LOGGED if logbook.store(decision) else Effect.ALREADY_STORED
-    return Added(decision, effect, is_in_future=decision.date > local_day(decision.ticker, now))
+    return Added(decision, effect, is_in_future=decision.date > local_day(decision.ticker, now), check=check)

@@ -3,6 +3,7 @@
 import math
 import os
 
+from reflection_assets.decisions.log.notes import make_notes
 from reflection_assets.domain.clock import When, cutoff, seconds
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
@@ -34,3 +35,8 @@ def checked_price(name: str, value: float) -> float:
     if not 0 < price < math.inf:
         raise InputError(f"{name} must be a positive number, not {value!r}.")
     return price
+
+
+def checked_source(source: str | None) -> str | None:
+    """As decisions store it. None means every source."""
+    return None if source is None else make_notes(source=source).source

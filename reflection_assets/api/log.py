@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from reflection_assets.api.arguments import HomeLike, as_home, checked_count, cutoff_seconds
+from reflection_assets.api.arguments import HomeLike, as_home, checked_count, checked_source, cutoff_seconds
 from reflection_assets.api.entries import Entry, as_entry
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import new_entry
@@ -71,14 +71,25 @@ class DecisionLog:
         return resolve_ticker(self._home, ticker, date).resolved
 
     def get_past_context(
-        self, ticker: str, n_same: int | None = None, n_cross: int | None = None, as_of: When | None = None
+        self,
+        ticker: str,
+        n_same: int | None = None,
+        n_cross: int | None = None,
+        as_of: When | None = None,
+        *,
+        source: str | None = None,
     ) -> str:
-        """Past analyses for the next prompt, or "". The counts default to the settings, 5 and 3."""
+        """Past analyses for the next prompt, or "". The counts default to the settings, 5 and 3.
+
+        With a `source`, only its own.
+        """
         settings = self._home.settings.decision_log
         ticker = normalize_ticker(ticker)
         n_same = checked_count("n_same", settings.same_ticker if n_same is None else n_same)
         n_cross = checked_count("n_cross", settings.cross_ticker if n_cross is None else n_cross)
-        same, cross = self._context.newest(ticker, cutoff_seconds(self._home, as_of), n_same, n_cross)
+        same, cross = self._context.newest(
+            ticker, cutoff_seconds(self._home, as_of), n_same, n_cross, checked_source(source)
+        )
         return write_context(ticker, same, cross, settings.max_context_chars)
 
     def load_entries(self) -> list[Entry]:

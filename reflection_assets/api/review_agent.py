@@ -1,17 +1,28 @@
 """The lesson memory, as a picker and a reader use it."""
 
+from collections.abc import Mapping
 from itertools import islice
+from typing import Any
 
-from reflection_assets.api.arguments import HomeLike, as_home, checked_count, checked_price, cutoff_seconds
+from reflection_assets.api.arguments import (
+    HomeLike,
+    as_home,
+    checked_count,
+    checked_price,
+    checked_source,
+    cutoff_seconds,
+)
+from reflection_assets.api.checking import draft_of
 from reflection_assets.api.closing import Exit, close_decision, find_decision
 from reflection_assets.api.log import DecisionLog
 from reflection_assets.decisions.log.logbook import Logbook
-from reflection_assets.domain.clock import When, seconds
+from reflection_assets.domain.clock import When, as_moment, cutoff, seconds
 from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.findings.checking import Check
 from reflection_assets.home import Home
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.lessons.memory import Memory
-from reflection_assets.lessons.vft import shown_lessons, write_section
+from reflection_assets.lessons.vft import write_section
 
 
 class ReviewAgent:
@@ -24,15 +35,38 @@ class ReviewAgent:
 
     def get_similar_lessons(self, ticker: str, as_of: When | None = None, limit: int = 5) -> list[Lesson]:
         """The lessons that match the ticker's market, best first."""
-        advice = self._memory.advice(normalize_ticker(ticker), cutoff_seconds(self._home, as_of))
-        return list(islice(advice.lessons, checked_count("limit", limit)))
+        lessons = self._memory.similar_lessons(normalize_ticker(ticker), cutoff_seconds(self._home, as_of))
+        return list(islice(lessons, checked_count("limit", limit)))
 
-    def vft_section(self, ticker: str, as_of: When | None = None) -> str:
-        """The best lessons, without repeats, as a section for a prompt, or ""."""
+    def vft_section(self, ticker: str, as_of: When | None = None, *, source: str | None = None) -> str:
+        """The findings and the best lessons as a section for a prompt, or "".
+
+        With a `source`, they are learned from its calls alone.
+        """
         ticker = normalize_ticker(ticker)
-        advice = self._memory.advice(ticker, cutoff_seconds(self._home, as_of))
-        shown = shown_lessons(advice.lessons)
-        return write_section(ticker, advice.market, shown, self._home.settings.review_agent)
+        advice = self._memory.advice(ticker, cutoff_seconds(self._home, as_of), checked_source(source))
+        return write_section(ticker, advice, self._home.settings.review_agent).text
+
+    def check(
+        self,
+        ticker: str,
+        rating: str,
+        text: str = "",
+        *,
+        as_of: When | None = None,
+        source: str = "",
+        conviction: str | float | None = None,
+        size: float | None = None,
+        fields: Mapping[str, Any] | None = None,
+    ) -> Check:
+        """Should this call be made? It stores nothing.
+
+        `fields` are your own columns. They may also hold entry, stop, target, account and prompt_version.
+        """
+        when = self._home.now() if as_of is None else cutoff(as_of, self._home.settings.timezone)
+        stated = {"source": source, "conviction": conviction, "size": size}
+        draft = draft_of(ticker, rating, text, as_moment(seconds(when)), fields, **stated)
+        return self._memory.findings.check(draft, cutoff_seconds(self._home, as_of))
 
     def record_close(
         self,
@@ -56,12 +90,12 @@ class ReviewAgent:
 
 
 def prompt_block(
-    home: Home, ticker: str, n_same: int | None = None, n_cross: int | None = None
+    home: Home, ticker: str, n_same: int | None = None, n_cross: int | None = None, source: str | None = None
 ) -> dict[str, str]:
-    """Everything that the next prompt about the ticker is told: past analyses, then the lessons."""
+    """What the next prompt about the ticker is told: past analyses, then the findings and lessons."""
     return {
-        "past_context": DecisionLog(home).get_past_context(ticker, n_same, n_cross),
-        "vft_section": ReviewAgent(home).vft_section(ticker),
+        "past_context": DecisionLog(home).get_past_context(ticker, n_same, n_cross, source=source),
+        "vft_section": ReviewAgent(home).vft_section(ticker, source=source),
     }
 
 

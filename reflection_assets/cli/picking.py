@@ -7,11 +7,23 @@ from typing import Annotated
 
 import typer
 
-from reflection_assets.cli.terminal import Json, Prices, Upgrade, command_line, open_home, say, say_json, warn
+from reflection_assets.cli.terminal import (
+    Json,
+    Prices,
+    Upgrade,
+    command_line,
+    open_home,
+    say,
+    say_json,
+    show_check,
+    warn,
+)
 from reflection_assets.domain.wording import count, figures, money, percent
 from reflection_assets.errors import InputError
 
 _PENDING_SHOWN = 10
+Source = Annotated[str, typer.Option(help="The analyst, firm or model.")]
+Conviction = Annotated[str | None, typer.Option(help="Such as 8/10, 80% or 0.8.")]
 TradeId = Annotated[str | None, typer.Option(help="Your own id of the trade.")]
 Size = Annotated[float | None, typer.Option(help="The units bought or sold short.")]
 Fields = Annotated[
@@ -31,6 +43,13 @@ def read_fields(typed: list[str] | None) -> dict[str, str]:
     return fields
 
 
+def read_thesis_words(words: list[str]) -> str:
+    from reflection_assets.tabular.text import decode
+
+    thesis = " ".join(words)
+    return decode(sys.stdin.buffer.read()).replace("\r\n", "\n").strip() if thesis == "-" else thesis
+
+
 def add(
     ctx: typer.Context,
     ticker: str,
@@ -46,8 +65,8 @@ def add(
     ] = None,
     text: Annotated[str | None, typer.Option(help="The thesis.")] = None,
     date: Annotated[str | None, typer.Option(help="A date or a time. Default: now.")] = None,
-    conviction: Annotated[str | None, typer.Option(help="Such as 8/10, 80% or 0.8.")] = None,
-    source: Annotated[str, typer.Option(help="The analyst, firm or model.")] = "",
+    conviction: Conviction = None,
+    source: Source = "",
     account: Annotated[str | None, typer.Option(help="The account it is meant for.")] = None,
     entry: Annotated[float | None, typer.Option(help="The quoted entry or, with --size, the fill.")] = None,
     target: Annotated[float | None, typer.Option(help="The quoted target.")] = None,
@@ -64,15 +83,12 @@ def add(
     from reflection_assets.decisions.log.format import tag
     from reflection_assets.decisions.log.thesis import ThesisFields
     from reflection_assets.domain.ratings import REVIEW, read_conviction, read_rating
-    from reflection_assets.tabular.text import decode
 
     home = open_home(ctx)
     words = list(words or [])
     if rating is None and words and read_rating(words[0]) != REVIEW:
         rating = words.pop(0)
-    thesis = " ".join([*words, text] if text else words)
-    if thesis == "-":
-        thesis = decode(sys.stdin.buffer.read()).replace("\r\n", "\n").strip()
+    thesis = read_thesis_words([*words, text] if text else words)
     share = read_conviction(conviction) if conviction else None
     fields = ThesisFields(conviction=share, account=account, entry=entry, target=target, stop=stop)
     added = add_decision(
@@ -98,6 +114,8 @@ def add(
         say(f"Logged {shown} in {home.label(home.log_path)}")
         if added.is_in_future:
             warn(f"{decision.date} lies in the future.")
+    if added.check.findings or added.check.untested:
+        show_check(added.check)
 
 
 def close(

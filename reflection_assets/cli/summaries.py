@@ -9,6 +9,9 @@ from reflection_assets.domain.wording import amounts, count
 if TYPE_CHECKING:
     from reflection_assets.home import Home
 
+_FINDINGS_SHOWN = 3
+_COLUMNS_SHOWN = 30
+
 Summaries = dict[str, dict[str, Any]]
 
 
@@ -38,6 +41,33 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
         _line("Report", shortest(max(pages)))
     for message in warnings.values():
         say(f"Warning: {message}", "yellow")
+    _show_findings(home)
+
+
+def _show_findings(home: "Home") -> None:
+    from reflection_assets.domain.clock import NEVER
+    from reflection_assets.findings.checking import finding_line
+    from reflection_assets.findings.history import FindingHistory, Searches
+
+    standing = FindingHistory.read(home).standing(NEVER)
+    search = Searches(home).last(NEVER)
+    if standing:
+        more = f"; `findings` lists all {len(standing)}" if standing[_FINDINGS_SHOWN:] else ""
+        say(f"\nFindings, the costliest first{more}", "bold")
+        for finding in standing[:_FINDINGS_SHOWN]:
+            say(finding_line(finding))
+    elif search.rules_tested:
+        _line("Findings", f"nothing stands out from chance, of {count(search.rules_tested, 'rule')} tested")
+    else:
+        _line("Findings", "too few calls have closed for a search")
+    show_set_aside(search.set_aside)
+
+
+def show_set_aside(reasons: dict[str, str]) -> None:
+    for reason in dict.fromkeys(reasons.values()):
+        columns = [column for column in reasons if reasons[column] == reason]
+        more = f" and {len(columns) - _COLUMNS_SHOWN} more" if columns[_COLUMNS_SHOWN:] else ""
+        say(f"Set aside, as {reason}: {', '.join(columns[:_COLUMNS_SHOWN])}{more}.", "dim")
 
 
 def show_dry_run(home: "Home", summaries: Summaries) -> None:

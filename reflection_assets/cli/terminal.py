@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from reflection_assets.findings.checking import Check
     from reflection_assets.home import Home
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -59,6 +60,13 @@ def say_json(value: Any) -> None:
 
 def warn(message: str) -> None:
     say(f"Warning: {message}", "yellow", to_stderr=True)
+
+
+def show_check(check: "Check") -> None:
+    heading, *lines = check.text.splitlines()
+    say(heading, {"avoid": "bold red", "favour": "bold green"}.get(check.verdict, "bold"))
+    for line in lines:
+        say(line)
 
 
 class _Progress(logging.Handler):

@@ -17,11 +17,17 @@ if TYPE_CHECKING:
 Limit = Annotated[int, typer.Option(help="How many to list.", min=0)]
 
 
-def context(ctx: typer.Context, ticker: str, as_of: AsOf = None, json: Json = False) -> None:
-    """Print the block for the next prompt: past analyses, then the lessons."""
+def context(
+    ctx: typer.Context,
+    ticker: str,
+    as_of: AsOf = None,
+    source: Annotated[str | None, typer.Option(help="Only this source's own past.")] = None,
+    json: Json = False,
+) -> None:
+    """Print the block for the next prompt: past analyses, then the findings and lessons."""
     from reflection_assets.api.review_agent import prompt_block
 
-    block = prompt_block(open_to_read(ctx, as_of=as_of), ticker)
+    block = prompt_block(open_to_read(ctx, as_of=as_of), ticker, source=source)
     if json:
         say_json(block)
     elif any(block.values()):

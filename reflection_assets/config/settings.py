@@ -45,6 +45,11 @@ def _known_provider(name: Any) -> str:
     return name
 
 
+def _as_list(names: Any) -> Any:
+    """People also write one name alone, or several with commas."""
+    return names.split(",") if isinstance(names, str) else [] if names is None else names
+
+
 def _suffix_or_ticker(key: str) -> str:
     if key.lower() == COINS:
         return COINS
@@ -60,6 +65,9 @@ Sessions = Annotated[Whole, Field(ge=1, le=MAX_HOLDING_DAYS)]
 Factor = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(gt=0, le=1)]
 Filled = Annotated[str, Field(min_length=1)]
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
 class Section(BaseModel):
@@ -143,6 +151,7 @@ class ReviewSettings(Section):
     max_lessons: Whole = Field(default=200, ge=1)
     similarity_threshold: Share = 0.5
     mirror_avoid_lessons: bool = True
+    offer_unproven_lessons: bool = False
     win_measure: Annotated[Literal["return", "alpha"], AnyCase] = "return"
     language: Annotated[Literal["en", "zh"], AnyCase] = "en"
     fincot_steps: Annotated[list[Filled], Field(min_length=1)] = [
@@ -153,6 +162,17 @@ class ReviewSettings(Section):
         "Risk Calculation",
         "Final Decision",
     ]
+
+
+class FindingSettings(Section):
+    false_alarm_rate: Number = Field(default=0.05, ge=0.001, le=0.5)
+    ignore: Names = []
+    trust: Names = []
+
+
+class ReferenceSettings(Section):
+    tickers: Filled | None = None
+    earnings: Filled | None = None
 
 
 class ExecutionSettings(Section):
@@ -169,4 +189,6 @@ class Settings(Section):
     returns: ReturnSettings = ReturnSettings()
     llm: ModelSettings = ModelSettings()
     review_agent: ReviewSettings = ReviewSettings()
+    findings: FindingSettings = FindingSettings()
+    reference: ReferenceSettings = ReferenceSettings()
     execution: ExecutionSettings = ExecutionSettings()

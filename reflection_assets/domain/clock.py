@@ -43,6 +43,11 @@ def cutoff(value: When, timezone: str) -> datetime:
     return (parsed if parsed.tzinfo else parsed.replace(tzinfo=ZoneInfo(timezone))).astimezone(UTC)
 
 
+def as_moment(instant: int) -> date | datetime:
+    """The date or the time that has this cutoff."""
+    return datetime.fromtimestamp(instant, UTC) if instant % DAY else from_day_number(instant // DAY)
+
+
 def day_number(day: date) -> int:
     return (day - _EPOCH).days
 

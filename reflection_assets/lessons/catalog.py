@@ -69,6 +69,14 @@ class Statement:
             return f"Do not {verb}{where}; such {verb}s lost{against} {tally}."
         return f"Favour {verb}s{where}; such {verb}s won{against} {tally}."
 
+    def record(self, helpful: int, harmful: int) -> str:
+        """The same without the order. For example: Buys at RSI above 70 in a ranging market won 5 of 19."""
+        where = f"{_ON_BASIS[self.basis]} {self.conditions}"
+        if self.side == Side.HOLD:
+            return f"Holds{where} missed little in {helpful:,} of {helpful + harmful:,}"
+        wins = harmful if self.lesson_type == LessonType.NEGATIVE else helpful
+        return f"{'Buys' if self.side == Side.LONG else 'Sells'}{where} won {wins:,} of {helpful + harmful:,}"
+
 
 def _type_taught(side: Side, *, good: bool) -> LessonType:
     if side == Side.HOLD:

@@ -6,13 +6,13 @@ import numpy as np
 
 from reflection_assets.domain.clock import DAY
 from reflection_assets.home import Home
-from reflection_assets.lessons.catalog import LESSON_IDS
+from reflection_assets.lessons.catalog import CATALOG, LESSON_IDS
 from reflection_assets.lessons.history import read_history
 
 
 @dataclass(frozen=True)
 class LessonChanges:
-    gained: dict[str, str]  # each lesson's text, by its id; the best evidenced first
+    gained: dict[str, str]  # each lesson's record, by its id; the best evidenced first
     retired: dict[str, str]
     active: int
 
@@ -32,7 +32,10 @@ class LessonHistory:
 
         def texts(chosen: np.ndarray) -> dict[str, str]:
             rows = strongest_first[chosen[strongest_first]].tolist()
-            return {LESSON_IDS[row]: self._history.lesson(row, after, end_day * DAY).text for row in rows}
+            return {
+                LESSON_IDS[row]: f"{CATALOG[row].record(after.helpful[row], after.harmful[row])}."
+                for row in rows
+            }
 
         gained = texts(after.active & ~before.active)
         retired = texts(before.active & ~after.active)

@@ -18,6 +18,9 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import FLAT, SIDE_OF_DIRECTION, lessons_taught
 from reflection_assets.lessons.markets import market_rows
 from reflection_assets.storage.arrays import codes_in, flags, integers, numbers
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.tables import NO_PART
+from reflection_assets.storage.threads import in_threads
 
 _MOVE = {"return": "raw_return", "alpha": "alpha"}  # by win measure
 
@@ -81,12 +84,17 @@ def _taught_by(calls: pa.Table, good: np.ndarray) -> np.ndarray:
     return taught
 
 
-def evidence_in(home: Home, part: str) -> pa.Table:
+def evidence_in(home: Home, part: str, source: str | None = None) -> pa.Table:
     """The evidence of one stored part."""
     win_measure = home.settings.review_agent.win_measure
-    return evidence_of(calls_in(home, part, columns_needed(win_measure)), win_measure)
+    return evidence_of(calls_in(home, part, columns_needed(win_measure), source), win_measure)
 
 
 def in_known_order(parts: Sequence[pa.Table]) -> pa.Table:
     evidence = pa.concat_tables(parts).combine_chunks()
     return evidence.take(np.argsort(evidence["known_at"].to_numpy(), kind="stable"))
+
+
+def all_evidence(home: Home, source: str | None = None) -> pa.Table:
+    parts = home.warehouse.table(REALIZED_RETURNS).parts() or [NO_PART]
+    return in_known_order(in_threads(lambda part: evidence_in(home, part, source), parts))

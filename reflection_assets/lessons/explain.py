@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import date
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from reflection_assets.errors import InputError
+from reflection_assets.findings.history import FindingHistory
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import IS_HOLD, OPPOSITE, ROW_OF_ID
-from reflection_assets.lessons.evidence import Outcomes, evidence_in, exit_days, in_known_order
+from reflection_assets.lessons.evidence import Outcomes, all_evidence, exit_days
 from reflection_assets.lessons.history import Lesson, read_history
 from reflection_assets.lessons.learning import Learner
+from reflection_assets.lessons.proof import with_proof
 from reflection_assets.storage.arrays import dates
-from reflection_assets.storage.schemas.market import REALIZED_RETURNS
-from reflection_assets.storage.tables import NO_PART
-from reflection_assets.storage.threads import in_threads
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,7 @@ def explain_lesson(home: Home, lesson_id: str, cutoff: int) -> tuple[Lesson, lis
     row = ROW_OF_ID.get("L-" + lesson_id.strip().lower().removeprefix("l-"))
     if row is None or not standing.learned[row]:
         raise InputError(f"There is no lesson {lesson_id}. `reflection-assets lessons` lists them.")
-    parts = home.warehouse.table(REALIZED_RETURNS).parts() or [NO_PART]
-    evidence = in_known_order(in_threads(partial(evidence_in, home), parts))
+    evidence = all_evidence(home)
     outcomes = Outcomes.of(evidence)
     was_active = history.active_by_close()[history.closes_seen(outcomes.seen_until()), row]
     factors = Learner(home.settings.review_agent).factors(row, outcomes, was_active)
@@ -50,4 +47,5 @@ def explain_lesson(home: Home, lesson_id: str, cutoff: int) -> tuple[Lesson, lis
         "confidence_after": history.confidence_of(row, outcomes.known_at),
     }
     behind = pa.table(columns).filter((is_counted | (factors != 1)) & (outcomes.known_at <= cutoff))
-    return history.lesson(row, standing, cutoff), [Contribution(**call) for call in behind.to_pylist()]
+    lesson = with_proof(history.lesson(row, standing, cutoff), FindingHistory.read(home).standing(cutoff))
+    return lesson, [Contribution(**call) for call in behind.to_pylist()]

@@ -36,6 +36,7 @@ class Lesson:
     similarity: float | None = None
     score: float | None = None
     matched: bool = False
+    proven: bool = False
 
 
 class History:

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 
 from reflection_assets.decisions.closes import RecordedClose, closes_journal
 from reflection_assets.decisions.log.logbook import Logbook
-from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.setups import SETUPS, setup_code
 from reflection_assets.domain.terms import Regime
+from reflection_assets.findings.history import Finding
+from reflection_assets.findings.live import LiveFindings
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import SIMILARITY
+from reflection_assets.lessons.evidence import all_evidence
 from reflection_assets.lessons.history import History, Lesson, read_history
 from reflection_assets.lessons.learning import Learner, Standing
 from reflection_assets.lessons.markets import MARKET_ROW, Market
+from reflection_assets.lessons.proof import with_proof
 from reflection_assets.lessons.provisional import Correction, correction_for, replayed_closes
 from reflection_assets.lessons.ranking import (
     best_evidenced,
@@ -22,11 +25,11 @@ from reflection_assets.lessons.ranking import (
     scores_of,
     worth_showing,
 )
-from reflection_assets.outcomes.contexts.market import MarketContext, MarketIndicators
+from reflection_assets.lessons.replay import replay
+from reflection_assets.outcomes.contexts.live import LiveMarkets
+from reflection_assets.outcomes.contexts.market import MarketContext
 from reflection_assets.storage.disk import signature
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
-from reflection_assets.storage.schemas.market import PRICE_HISTORIES
-from reflection_assets.storage.tables import bucket_of, part_name
 from reflection_assets.storage.watch import TableWatch
 
 
@@ -34,6 +37,8 @@ from reflection_assets.storage.watch import TableWatch
 class Advice:
     market: MarketContext
     lessons: Iterator[Lesson]  # best first
+    findings: list[Finding]  # that stand, the costliest first
+    findings_in_market: list[Finding]  # those of them that speak of the ticker as it stands
 
 
 class Memory:
@@ -47,13 +52,11 @@ class Memory:
         self._guard = threading.RLock()
         self._weights = ranking_weights(home.settings.review_agent)
         self._learner = Learner(home.settings.review_agent)
-        self._prices = TableWatch(home.warehouse.table(PRICE_HISTORIES))
-        self._indicators: dict[int, MarketIndicators] = {}  # by bucket
-        self._indicators_read: dict[
-            int, str | None
-        ] = {}  # each "_read" holds the signatures of what is loaded
+        self._markets = LiveMarkets(home)
+        self.findings = LiveFindings(home, logbook, self._markets)
         self._events = TableWatch(home.warehouse.table(LESSON_EVENTS))
-        self._events_read: dict[str, str] | None = None
+        self._events_read: dict[str, str] | None = None  # each "_read" holds the signatures of what is loaded
+        self._of_source: dict[str, History] = {}
         self._journal = closes_journal(home)
         self._replayed = replayed_closes(home)
         self._closes_read: list[str] | None = None
@@ -62,26 +65,45 @@ class Memory:
         self._corrections: dict[str, Correction] = {}  # by the id of a close
         self._last_standing: dict[int, Standing] = {}  # under the number of changes that it had seen
 
-    def advice(self, ticker: str, cutoff: int) -> Advice:
-        """The lessons that match the ticker's market or, without recent prices, the best evidenced."""
-        history, standing = self._at(cutoff)
-        context = self._indicators_of(ticker).context(ticker, cutoff)
-        if context.bar_date is None:
-            return Advice(
-                context, (history.lesson(row, standing, cutoff) for row in best_evidenced(standing))
-            )
-        market = MARKET_ROW[Market(SETUPS[setup_code(context.rsi, context.trend)], Regime(context.regime))]
-        scores = scores_of(standing, self._weights[market])
-        lessons = (
-            history.lesson(row, standing, cutoff, float(SIMILARITY[market, row]), float(scores[row]))
-            for row in best_scored(standing, scores)
-        )
-        return Advice(context, lessons)
+    def advice(self, ticker: str, cutoff: int, source: str | None = None) -> Advice:
+        """With a `source`, what its calls alone have taught."""
+        context = self._markets.indicators_of(ticker).context(ticker, cutoff)
+        findings = self.findings.standing(cutoff, source)
+        lessons = self._ranked(context, cutoff, source)
+        proven = (with_proof(lesson, findings) for lesson in lessons)
+        return Advice(context, proven, findings, self.findings.in_market(findings, ticker, cutoff))
+
+    def similar_lessons(self, ticker: str, cutoff: int) -> Iterator[Lesson]:
+        context = self._markets.indicators_of(ticker).context(ticker, cutoff)
+        findings = self.findings.standing(cutoff)
+        return (with_proof(lesson, findings) for lesson in self._ranked(context, cutoff, None))
 
     def lessons(self, cutoff: int, *, everything: bool) -> list[Lesson]:
         """Those that can reach a prompt, or all that were learned."""
         history, standing = self._at(cutoff)
-        return history.lessons(standing, cutoff, standing.learned if everything else worth_showing(standing))
+        findings = self.findings.standing(cutoff)
+        chosen = standing.learned if everything else worth_showing(standing)
+        return [with_proof(lesson, findings) for lesson in history.lessons(standing, cutoff, chosen)]
+
+    def _ranked(self, context: MarketContext, cutoff: int, source: str | None) -> Iterator[Lesson]:
+        """The lessons that match a market or, without recent prices, the best evidenced."""
+        history, standing = self._at(cutoff) if source is None else self._of_one_source(source, cutoff)
+        if context.bar_date is None:
+            return (history.lesson(row, standing, cutoff) for row in best_evidenced(standing))
+        market = MARKET_ROW[Market(SETUPS[setup_code(context.rsi, context.trend)], Regime(context.regime))]
+        scores = scores_of(standing, self._weights[market])
+        return (
+            history.lesson(row, standing, cutoff, float(SIMILARITY[market, row]), float(scores[row]))
+            for row in best_scored(standing, scores)
+        )
+
+    def _of_one_source(self, source: str, cutoff: int) -> tuple[History, Standing]:
+        with self._guard:
+            self._refresh()
+            if source not in self._of_source:
+                events = replay(all_evidence(self._home, source), self._learner, read_history(self._home, []))
+                self._of_source[source] = History(events, self._home.settings.review_agent.win_measure)
+            return self._of_source[source], self._of_source[source].at(cutoff)
 
     def _at(self, cutoff: int) -> tuple[History, Standing]:
         with self._guard:
@@ -102,6 +124,7 @@ class Memory:
         if events is not self._events_read:
             self._history = read_history(self._home)
             self._events_read = events
+            self._of_source = {}
             self._corrections = {}
             self._closes_read = None
         closes = [signature(self._journal.path), signature(self._replayed.path)]
@@ -122,12 +145,4 @@ class Memory:
         decision = self._logbook.find_closed(close)
         if close.exit_price is None or not decision.num_rows:
             return None
-        return correction_for(self._home, close, decision, self._indicators_of)
-
-    def _indicators_of(self, ticker: str) -> MarketIndicators:
-        bucket = bucket_of(ticker)
-        prices = self._prices.signatures().get(part_name(bucket))
-        if self._indicators_read.get(bucket, "not read yet") != prices:
-            self._indicators[bucket] = MarketIndicators(self._home, bucket, NEVER)
-            self._indicators_read[bucket] = prices
-        return self._indicators[bucket]
+        return correction_for(self._home, close, decision, self._markets.indicators_of)

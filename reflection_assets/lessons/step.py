@@ -8,15 +8,18 @@ import pyarrow as pa
 
 from reflection_assets.analysis.calls import CALL_TABLES
 from reflection_assets.domain.clock import NEVER
+from reflection_assets.findings.history import FindingHistory
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import evidence_in, exit_days, in_known_order
 from reflection_assets.lessons.history import read_history
 from reflection_assets.lessons.learning import Learner
+from reflection_assets.lessons.proof import with_proof
 from reflection_assets.lessons.provisional import ReplayedCloses, replayed_closes
 from reflection_assets.lessons.replay import replay
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.storage.arrays import integers
 from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
+from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.tables import WHOLE, Summary, year_of
@@ -95,11 +98,16 @@ def update_lessons(home: Home) -> Summary:
     table = home.warehouse.table(LESSONS)
     with updating(home.warehouse, LESSONS, str) as freshness:
         events = _events_fingerprint(home)
-        inputs = fingerprint(events, home.settings.review_agent.win_measure)
+        inputs = fingerprint(
+            events, home.warehouse.table(FINDING_EVENTS).signatures(), home.settings.review_agent.win_measure
+        )
         if not freshness.is_fresh(WHOLE, inputs):
             history = read_history(home)
             standing = history.at(NEVER)
-            lessons = history.lessons(standing, NEVER, chosen=standing.learned)
+            findings = FindingHistory.read(home).standing(NEVER)
+            lessons = [
+                with_proof(one, findings) for one in history.lessons(standing, NEVER, standing.learned)
+            ]
             table.write({WHOLE: LESSONS.from_rows(map(vars, lessons))})
             freshness.record(WHOLE, inputs, facts=events)
     rows = table.read(["lesson_type", "active"])

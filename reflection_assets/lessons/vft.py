@@ -1,17 +1,28 @@
-"""The Verbal Fine-Tuning section: the lessons, as a prompt gets them."""
+"""The Verbal Fine-Tuning section: the findings and the lessons, as a prompt gets them."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.domain.terms import Regime
-from reflection_assets.lessons.catalog import CATALOG, LessonType
+from reflection_assets.findings.checking import finding_line
+from reflection_assets.lessons.catalog import CATALOG, ROW_OF_ID, LessonType
 from reflection_assets.lessons.history import Lesson
+from reflection_assets.lessons.memory import Advice
+from reflection_assets.lessons.proof import could_be_chance
 from reflection_assets.outcomes.contexts.market import MarketContext
 
 _SHOWN = 5
 _ANECDOTE_BELOW = 5  # calls
 _THIN_BELOW = 10
-_FOOTER = "Cite the id of a lesson you follow or overrule. Confidence is a ranking weight, not a probability."
+_RECORDS_SHOWN = 3
+_FOOTER = "Cite the id of each one that you follow or overrule."
+_NOTHING_STANDS_OUT = (
+    "Nothing in this record stands out from chance, so it is no reason for or against a call."
+)
+_LITERAL_FOOTER = (
+    "Cite the id of a lesson you follow or overrule. Confidence is a ranking weight, not a probability."
+)
 _REGIME_LABELS = {
     "en": {
         "trending": "Trending Market Lesson",
@@ -43,36 +54,63 @@ def _repeats(lesson: Lesson, other: Lesson) -> bool:
     )
 
 
-def write_section(
-    ticker: str, market: MarketContext, lessons: Sequence[Lesson], settings: ReviewSettings
-) -> str:
-    """A heading, a line for each lesson and a footer; or "" without lessons."""
-    if not lessons:
-        return ""
-    if not lessons[0].matched:
-        heading = f"Best-evidenced lessons (unmatched: there are no recent prices for {ticker}):"
-    elif market.rsi is None:
-        heading = f"Lessons for {ticker}, which has too little history for indicators:"
-    else:
-        trend = "over" if market.trend == 1 else "under"
-        heading = (
-            f"Lessons from markets like {ticker}'s on {market.bar_date} "
-            f"(RSI {market.rsi:.0f}, {trend} the 50-day average, {market.regime}):"
-        )
-    return "\n".join([heading, "", *(lesson_line(lesson, settings) for lesson in lessons), "", _FOOTER])
+@dataclass(frozen=True)
+class Section:
+    text: str  # "" if there is nothing to say
+    ids: list[str]  # of the findings and lessons in it
+
+
+def write_section(ticker: str, advice: Advice, settings: ReviewSettings) -> Section:
+    """The findings that apply to this market, the costliest of the others, and the matching lessons."""
+    in_market = advice.findings_in_market[:_SHOWN]
+    others = [one for one in advice.findings if one not in advice.findings_in_market][:_SHOWN]
+    lessons = shown_lessons(advice.lessons)
+    is_literal = settings.offer_unproven_lessons
+    if not is_literal:
+        proven = [lesson for lesson in lessons if lesson.proven]
+        lessons = proven + [lesson for lesson in lessons if not lesson.proven][:_RECORDS_SHOWN]
+    findings = {
+        f"Findings that apply to {ticker} now:": list(map(finding_line, in_market)),
+        "Findings on your past calls, the costliest first:": list(map(finding_line, others)),
+    }
+    matching = {_heading(ticker, advice.market, lessons): [lesson_line(one, settings) for one in lessons]}
+    lists = matching | findings if is_literal else findings | matching
+    blocks = ["\n".join([heading, "", *lines]) for heading, lines in lists.items() if lines]
+    if not blocks:
+        return Section("", [])
+    has_orders = advice.findings or any(lesson.proven for lesson in lessons)
+    footer = _LITERAL_FOOTER if is_literal else _FOOTER if has_orders else _NOTHING_STANDS_OUT
+    ids = [one.finding_id for one in in_market + others] + [lesson.lesson_id for lesson in lessons]
+    return Section("\n\n".join([*blocks, footer]), ids)
+
+
+def _heading(ticker: str, market: MarketContext, lessons: Sequence[Lesson]) -> str:
+    if not any(lesson.matched for lesson in lessons):
+        return f"Best-evidenced lessons (unmatched: there are no recent prices for {ticker}):"
+    if market.rsi is None:
+        return f"Lessons for {ticker}, which has too little history for indicators:"
+    trend = "over" if market.trend == 1 else "under"
+    return (
+        f"Lessons from markets like {ticker}'s on {market.bar_date} "
+        f"(RSI {market.rsi:.0f}, {trend} the 50-day average, {market.regime}):"
+    )
 
 
 def lesson_line(lesson: Lesson, settings: ReviewSettings) -> str:
     """For example: - [Avoid] Do not buy at … (L-edd2e5; confidence 0.55; borne out 15 of 19)"""
+    gives_order = lesson.proven or settings.offer_unproven_lessons
     prefix = ""
-    if settings.bias_protection_enabled and lesson.lesson_type == LessonType.NEGATIVE:
+    if gives_order and settings.bias_protection_enabled and lesson.lesson_type == LessonType.NEGATIVE:
         prefix += "[Avoid] "
     if settings.regime_aware_enabled and lesson.source_regime != Regime.UNKNOWN:
         prefix += f"[{_REGIME_LABELS[settings.language][lesson.source_regime]}] "
     if settings.fact_subjective_split_enabled:
         prefix += f"[{lesson.source_type.title()}] "
-    standing = f"confidence {lesson.confidence:.2f}; {_evidence(lesson)}"
-    return f"- {prefix}{lesson.text} ({lesson.lesson_id}; {standing})"
+    standing = f"{lesson.lesson_id}; confidence {lesson.confidence:.2f}"
+    if gives_order:
+        return f"- {prefix}{lesson.text} ({standing}; {_evidence(lesson)})"
+    record = CATALOG[ROW_OF_ID[lesson.lesson_id]].record(lesson.helpful, lesson.harmful)
+    return f"- {prefix}{record}: no edge shown. ({standing})"
 
 
 def _evidence(lesson: Lesson) -> str:
@@ -80,5 +118,4 @@ def _evidence(lesson: Lesson) -> str:
     tally = f"borne out {lesson.helpful:,} of {calls:,}"
     if calls < _THIN_BELOW:
         return f"{tally}, thin evidence"
-    is_within_two_standard_errors = (lesson.helpful - lesson.harmful) ** 2 < 4 * calls
-    return f"{tally}, could be chance" if is_within_two_standard_errors else tally
+    return f"{tally}, could be chance" if could_be_chance(lesson) else tally

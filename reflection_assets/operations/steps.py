@@ -8,6 +8,7 @@ from pathlib import Path
 
 from reflection_assets.decisions.step import decisions_due, update_decisions
 from reflection_assets.errors import DataFeedError, ModelError, ReflectionError
+from reflection_assets.findings.step import findings_due, update_findings
 from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.lessons.step import lessons_due, update_lesson_events, update_lessons
 from reflection_assets.llm.budget import spent_total
@@ -23,6 +24,7 @@ from reflection_assets.review.scorecards import update_scorecards
 from reflection_assets.review.weekly.step import REPORT_FOLDER, update_weekly_reports
 from reflection_assets.storage.freshness import Due
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.findings import FINDINGS
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
@@ -140,14 +142,21 @@ STEPS = (
         run_bucket=_reflect_bucket,
         estimate=lambda home, options: estimate_reflections(home, upgrade=options.upgrade),
         outage=ModelError,
-        despite_outage=[LESSON_EVENTS, LESSONS],
+        despite_outage=[FINDINGS, LESSON_EVENTS, LESSONS],
         due=reflections_due,
+    ),
+    Step(
+        FINDINGS,
+        Group.MEMORY,
+        after=[REALIZED_RETURNS, MARKET_CONTEXTS],
+        run=lambda home, _: update_findings(home),
+        due=findings_due,
     ),
     Step(LESSON_EVENTS, Group.MEMORY, after=[REFLECTIONS], run=lambda home, _: update_lesson_events(home)),
     Step(
         LESSONS,
         Group.MEMORY,
-        after=[LESSON_EVENTS],
+        after=[LESSON_EVENTS, FINDINGS],
         run=lambda home, _: update_lessons(home),
         due=lessons_due,
         checks=[health.too_few_trades],

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from reflection_assets.config.providers import AUTO, PROVIDERS
 from reflection_assets.decisions.log.logbook import Logbook
-from reflection_assets.decisions.log.rows import local_day, new_entry
+from reflection_assets.decisions.log.rows import local_day, new_entry, rows_of
 from reflection_assets.decisions.log.thesis import compose_thesis, read_thesis
 from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.exchanges import benchmark_of
@@ -14,9 +14,10 @@ from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.domain.ratings import REVIEW, find_rating
 from reflection_assets.domain.wording import shorten
 from reflection_assets.errors import DataFeedError, InputError
+from reflection_assets.findings.rules import Kind
 from reflection_assets.home import Home
 from reflection_assets.lessons.memory import Memory
-from reflection_assets.lessons.vft import shown_lessons, write_section
+from reflection_assets.lessons.vft import write_section
 from reflection_assets.llm.ask import ask
 from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
 from reflection_assets.llm.provider import key_variable, model_available, model_label
@@ -73,8 +74,10 @@ def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False
     # All are briefed first, so that a ticker without prices stops the run before any pick is paid for.
     briefings = [_brief(home, memory, past, ticker, query) for ticker in tickers]
     if reflect:
-        return [_already_logged(logbook, one) or _pick(home, one, debate, logbook) for one in briefings]
-    return [_pick(home, briefing, debate, logbook=None) for briefing in briefings]
+        return [
+            _already_logged(logbook, one) or _pick(home, memory, one, debate, logbook) for one in briefings
+        ]
+    return [_pick(home, memory, briefing, debate, logbook=None) for briefing in briefings]
 
 
 def _brief(home: Home, memory: Memory, past: ContextIndex, ticker: str, query: str) -> _Briefing:
@@ -84,7 +87,7 @@ def _brief(home: Home, memory: Memory, past: ContextIndex, ticker: str, query: s
     if advice.market.close is None:
         source = settings.prices.source
         raise DataFeedError(f"{source} has no recent prices for {ticker}, so no pick is made.")
-    lessons = shown_lessons(advice.lessons)
+    section = write_section(ticker, advice, settings.review_agent)
     limits = settings.decision_log
     same, cross = past.newest(ticker, seconds(now), limits.same_ticker, limits.cross_ticker)
     past_context = write_context(ticker, same, cross, limits.max_context_chars)
@@ -96,9 +99,9 @@ def _brief(home: Home, memory: Memory, past: ContextIndex, ticker: str, query: s
         "benchmark": benchmark_of(ticker, settings.returns.benchmark, settings.returns.benchmarks),
         "holding_days": str(settings.returns.holding_days),
         "past_context": as_data(past_context) if past_context else "",
-        "lessons": write_section(ticker, advice.market, lessons, settings.review_agent),
+        "lessons": section.text,
     }
-    return _Briefing(ticker, now, values, [lesson.lesson_id for lesson in lessons])
+    return _Briefing(ticker, now, values, section.ids)
 
 
 def _already_logged(logbook: Logbook, briefing: _Briefing) -> Pick | None:
@@ -112,7 +115,7 @@ def _already_logged(logbook: Logbook, briefing: _Briefing) -> Pick | None:
     return Pick(ticker, day, rows[0]["rating"], rows[0]["text"], logged=False, lessons_shown=shown)
 
 
-def _pick(home: Home, briefing: _Briefing, rounds: int, logbook: Logbook | None) -> Pick:
+def _pick(home: Home, memory: Memory, briefing: _Briefing, rounds: int, logbook: Logbook | None) -> Pick:
     """Asks the model, and logs its pick if there is a `logbook`."""
     ticker = briefing.ticker
     version = prompt_version(home, _MANAGER)
@@ -120,11 +123,20 @@ def _pick(home: Home, briefing: _Briefing, rounds: int, logbook: Logbook | None)
     prompt = render_prompt(home, _MANAGER, **briefing.values, debate=_debate(home, briefing, rounds))
     logger.info("Asking the portfolio manager about %s", ticker)
     answer = _ask_once(home, prompt, _DECISION_TOKENS)
+    shown = briefing.lesson_ids if briefing.values["lessons"] in prompt else []  # a prompt may leave them out
+    draft = new_entry(ticker, briefing.moment, answer, prompt_version=version)
+    check = memory.findings.check(rows_of([draft]), seconds(briefing.moment))
+    if check.verdict == Kind.AVOID:
+        logger.info("The draft on %s repeats a known mistake. Asking once more.", ticker)
+        again = render_prompt(
+            home, "revision", task=prompt, draft=as_data(answer), warning=as_data(check.text)
+        )
+        answer = _ask_once(home, again, _DECISION_TOKENS)
+        shown = list(dict.fromkeys([*shown, *(finding.finding_id for finding in check.findings)]))
     rating = find_rating(answer)
     if rating == REVIEW:
         logger.warning("The answer on %s states no single rating, so it stands as REVIEW.", ticker)
     text = compose_thesis(ticker, rating, answer, read_thesis(answer))
-    shown = briefing.lesson_ids if briefing.values["lessons"] in prompt else []  # a prompt may leave them out
     logged = logbook is not None and logbook.store(
         new_entry(ticker, briefing.moment, text, rating=rating, prompt_version=version, lessons_shown=shown)
     )

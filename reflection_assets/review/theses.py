@@ -18,7 +18,7 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.tables import NO_PART
 from reflection_assets.storage.threads import in_threads
 
-_LESSON_ID = "L-[0-9a-f]{6}"
+_LESSON_ID = "[LF]-[0-9a-f]{6}"  # or a finding's
 _WHOLE_LESSON_ID = re.compile(rf"\b{_LESSON_ID}\b", re.ASCII)
 _OPENING_CHARS = 160
 _ENDING_CHARS = 100

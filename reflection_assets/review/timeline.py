@@ -2,13 +2,16 @@
 
 import logging
 from bisect import bisect_right
+from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from itertools import accumulate
 
 import pandas as pd
 
-from reflection_assets.domain.clock import day_number
+from reflection_assets.domain.clock import DAY, day_number
+from reflection_assets.findings.history import Finding, FindingHistory, Searches
+from reflection_assets.findings.rules import Kind
 from reflection_assets.home import Home
 from reflection_assets.lessons.changes import LessonChanges, LessonHistory
 from reflection_assets.review.frame import load_judged_calls
@@ -26,6 +29,15 @@ _DECISION = [
 _RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence", "pnl", "currency"]
 
 
+@dataclass(frozen=True)
+class WeekFindings:
+    """The findings to avoid that stood at a week's end."""
+
+    standing: list[Finding]
+    repeats: dict[str, int]  # by id: the week's closes under it, of calls made after it was found
+    rules_tested: int
+
+
 class Timeline:
     """The judged calls with the marks of their theses, twice, each indexed by `week` and sorted by day.
 
@@ -36,9 +48,12 @@ class Timeline:
     def __init__(self, home: Home) -> None:
         self._lessons = LessonHistory(home)
         self.lesson_changes = cache(self._lesson_changes)
+        self._findings = FindingHistory.read(home)
+        self._searches = Searches(home)
+        self.findings = cache(self._findings_of)
         calls = load_judged_calls(home)
         logger.info("Reviewing %s decisions", f"{len(calls):,}")
-        calls = with_thesis_marks(home, calls, self._lessons.learned_at)
+        calls = with_thesis_marks(home, calls, self._lessons.learned_at | self._findings.found_at)
         calls["decision_hash"] = _hashes(calls[_DECISION])
         calls["result_hash"] = _hashes(calls[["decision_hash", *_RESULT]])
         calls = calls.drop(columns=["checksum", "decided_at", "rsi", "trend"])
@@ -83,6 +98,13 @@ class Timeline:
         closed = self._result_hashes.through(week) - self._result_hashes.through(before)
         pending = self._made_hashes.through(week) - self._closed_hashes.through(week)
         return made, closed, pending
+
+    def _findings_of(self, week: date) -> WeekFindings:
+        start, end = (day_number(day) * DAY for day in (week, week + WEEK))
+        standing = [one for one in self._findings.standing(end) if one.kind == Kind.AVOID]
+        before = {one.finding_id: one.calls_since for one in self._findings.at(start)}
+        repeats = {one.finding_id: one.calls_since - before.get(one.finding_id, 0) for one in standing}
+        return WeekFindings(standing, repeats, self._searches.last(end).rules_tested)
 
     def _lesson_changes(self, week: date) -> LessonChanges:
         return self._lessons.changes(day_number(week), day_number(week + WEEK))

@@ -1,12 +1,12 @@
 """Writes docs/tables.md from the schemas: python -m tests.support.manual"""
 
-from reflection_assets.storage.schemas import decisions, fills, lessons, market, reflections, review
+from reflection_assets.storage.schemas import decisions, fills, findings, lessons, market, reflections, review
 from reflection_assets.storage.schemas.spec import TableSpec
 from tests.support.homes import ROOT
 
 TABLES = {
     value.name: value
-    for module in (decisions, fills, market, reflections, lessons, review)
+    for module in (decisions, fills, market, reflections, findings, lessons, review)
     for value in vars(module).values()
     if isinstance(value, TableSpec)
 }.values()
@@ -15,8 +15,8 @@ INTRODUCTION = """\
 # Tables
 
 Each is a folder under `data/warehouse/`, and `pandas.read_parquet(folder)` gives it whole. Returns are
-fractions at full precision, and timestamps are in UTC. All but `rejected_rows` and `fills` are
-Dagster assets.
+fractions at full precision, and timestamps are in UTC. All but `rejected_rows`, `fills`,
+`finding_events` and `finding_searches` are Dagster assets.
 
 For each of `returns.extra_horizons`, `realized_returns` also has two columns such as `return_21d` and
 `alpha_21d`. They are null until that window has closed.

@@ -9,7 +9,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 from reflection_assets.domain.terms import REGIMES, Regime
 
 LOOKBACK = 121  # closes, which make 120 moves
-REPORTED = ("rsi", "macd_sign", "trend", "bollinger", "relative_volatility", "relative_volume")
+REPORTED = (
+    "rsi",
+    "macd_sign",
+    "trend",
+    "bollinger",
+    "relative_volatility",
+    "relative_volume",
+    "run_up_1",
+    "run_up_5",
+    "run_up_20",
+    "fall_from_high",
+)
 _MONTH = 20  # sessions
 _TREND_SESSIONS = 50
 _VOLATILE_FROM = 1.3
@@ -57,6 +68,8 @@ def _indicators(closes: np.ndarray, volumes: np.ndarray) -> dict[str, np.ndarray
         "bollinger": 0.5 + _ratio(latest - month.mean(axis=1), 4 * month.std(axis=1), when_flat=0),
         "relative_volatility": _ratio(_deviation(returns[:, -_MONTH:]), _deviation(returns), when_flat=1),
         "relative_volume": _ratio(volumes[:, -1], volumes.mean(axis=1), when_flat=np.nan),
+        **{f"run_up_{sessions}": latest / closes[:, -sessions - 1] - 1 for sessions in (1, 5, _MONTH)},
+        "fall_from_high": 1 - latest / closes.max(axis=1),
         "efficiency": _ratio(net_move, sizes[:, -_MONTH:].sum(axis=1), when_flat=0),  # 1 is a straight line
     }
 

@@ -30,6 +30,10 @@ class MarketContext:
     bollinger: float | None
     relative_volatility: float | None
     relative_volume: float | None
+    run_up_1: float | None
+    run_up_5: float | None
+    run_up_20: float | None
+    fall_from_high: float | None
 
 
 class MarketIndicators:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from heapq import merge
 from itertools import groupby, islice
 from operator import attrgetter
@@ -57,6 +57,16 @@ class _Rows:
         self._alpha_known_at = integers(table["alpha_known_at"])
         self._columns = {name: table[name] for name in _SHOWN}
 
+    def is_from(self, source: str | None, rows: np.ndarray | slice) -> np.ndarray | bool:
+        if source is None:
+            return True
+        codes, sources = self._sources
+        return codes[rows] == sources.index(source) if source in sources else False
+
+    @cached_property
+    def _sources(self) -> tuple[np.ndarray, list[str]]:
+        return factorize(self.table["source"])
+
     def analysis(self, row: int, cutoff: int, thesis: str = "") -> Analysis:
         cell = {name: column[row].as_py() for name, column in self._columns.items()}
         alpha = cell["alpha"] if self._alpha_known_at[row] <= cutoff else None
@@ -72,9 +82,11 @@ class _Part(_Rows):
         super().__init__(table)
         self.spans = ticker_slices(table["ticker"])
 
-    def newest_of(self, ticker: str, cutoff: int, theses: pa.ChunkedArray) -> Iterator[Analysis]:
+    def newest_of(
+        self, ticker: str, cutoff: int, source: str | None, theses: pa.ChunkedArray
+    ) -> Iterator[Analysis]:
         span = self.spans[ticker]
-        known = span.start + np.flatnonzero(self.known_at[span] <= cutoff)
+        known = span.start + np.flatnonzero((self.known_at[span] <= cutoff) & self.is_from(source, span))
         for row in reversed(known.tolist()):
             yield self.analysis(row, cutoff, theses[row].as_py() or "")
 
@@ -93,7 +105,7 @@ class _Year(_Rows):
         # The first moment at which this row or any later one was known. It rises, so it can be bisected.
         self._first_known_from = np.minimum.accumulate(self._known_at[::-1])[::-1].copy()
 
-    def newest_besides(self, ticker: str, cutoff: int) -> Iterator[Analysis]:
+    def newest_besides(self, ticker: str, cutoff: int, source: str | None) -> Iterator[Analysis]:
         """Scans backward in growing spans, since the few rows that a prompt needs are usually the last."""
         own_rank = self._ranks.get(ticker, len(self._ranks))
         stop = int(self._first_known_from.searchsorted(cutoff, "right"))
@@ -101,6 +113,7 @@ class _Year(_Rows):
         while stop > 0:
             span = slice(max(stop - size, 0), stop)
             wanted = (self._known_at[span] <= cutoff) & (self._ticker_rank[span] != own_rank)
+            wanted &= self.is_from(source, self._row[span])
             yield from (self.analysis(row, cutoff) for row in reversed(self._row[span][wanted].tolist()))
             stop = span.start
             size *= 4
@@ -123,27 +136,35 @@ class ContextIndex:
         self._signatures: dict[str, str] = {}
         self._resolved: list[LogEntry] = []
         self._years: dict[int, tuple[_Version, ...]] = {}  # newest first
-        self._arrivals: list[tuple[int, Analysis]] = []  # newest first, each with when it was known
+        self._arrivals: list[
+            tuple[int, str, Analysis]
+        ] = []  # newest first, with when it was known and its source
 
     def newest(
-        self, ticker: str, cutoff: int, n_same: int, n_cross: int
+        self, ticker: str, cutoff: int, n_same: int, n_cross: int, source: str | None = None
     ) -> tuple[list[Analysis], list[Analysis]]:
         """Those of the ticker, and those of others without their theses, that were known at `cutoff`."""
         with self._guard:
             self._refresh()
             last_year = from_day_number(cutoff // DAY).year
             years = [year for year in self._years if year <= last_year]
-            same: Iterable[Analysis] = self._of_ticker(ticker, cutoff, years)
-            cross: Iterable[Analysis] = self._of_others(ticker, cutoff, years)
+            same: Iterable[Analysis] = self._of_ticker(ticker, cutoff, source, years)
+            cross: Iterable[Analysis] = self._of_others(ticker, cutoff, source, years)
             if self._arrivals:
-                arrived = [analysis for known_at, analysis in self._arrivals if known_at <= cutoff]
+                arrived = [
+                    analysis
+                    for known_at, by, analysis in self._arrivals
+                    if known_at <= cutoff and source in (None, by)
+                ]
                 own = (analysis for analysis in arrived if analysis.ticker == ticker)
                 others = (replace(analysis, thesis="") for analysis in arrived if analysis.ticker != ticker)
                 same = merge(same, own, key=_IN_TIME, reverse=True)
                 cross = merge(cross, others, key=_IN_TIME, reverse=True)
             return list(islice(same, n_same)), list(islice(cross, n_cross))
 
-    def _of_ticker(self, ticker: str, cutoff: int, years: list[int]) -> Iterator[Analysis]:
+    def _of_ticker(
+        self, ticker: str, cutoff: int, source: str | None, years: list[int]
+    ) -> Iterator[Analysis]:
         for year in years:
             name = part_name(bucket_of(ticker), year)
             if name in self._signatures:
@@ -151,11 +172,13 @@ class ContextIndex:
                 part = self._part(version)
                 if ticker in part.spans:
                     theses = self._theses(version, self._decisions.signature(name))
-                    yield from part.newest_of(ticker, cutoff, theses)
+                    yield from part.newest_of(ticker, cutoff, source, theses)
 
-    def _of_others(self, ticker: str, cutoff: int, years: list[int]) -> Iterator[Analysis]:
+    def _of_others(
+        self, ticker: str, cutoff: int, source: str | None, years: list[int]
+    ) -> Iterator[Analysis]:
         for year in years:
-            yield from self._year(self._years[year]).newest_besides(ticker, cutoff)
+            yield from self._year(self._years[year]).newest_besides(ticker, cutoff, source)
 
     def _refresh(self) -> None:
         self._log.refresh()
@@ -172,7 +195,7 @@ class ContextIndex:
         }
         self._arrivals = list(self._read_arrivals())
 
-    def _read_arrivals(self) -> Iterator[tuple[int, Analysis]]:
+    def _read_arrivals(self) -> Iterator[tuple[int, str, Analysis]]:
         """An entry that arrived resolved is shown at once, before any run has imported it."""
         unimported = [entry for entry in self._resolved if entry.key not in self._reflected]
         if unimported:
@@ -185,11 +208,17 @@ class ContextIndex:
         moments = imported_known_at(unmeasured, self._home.settings.returns.entry).tolist()
         for known_at, one in zip(moments, entries, strict=True):
             assert one.outcome
-            yield known_at, Analysis(one.decision_id, one.date, one.ticker, one.rating, one.text, one.outcome)
+            yield (
+                known_at,
+                one.notes.source,
+                Analysis(one.decision_id, one.date, one.ticker, one.rating, one.text, one.outcome),
+            )
 
     def _read_part(self, version: _Version) -> _Part:
         name, _ = version
-        return _Part(self._watch.table.read_part(name, [*_SHOWN, "date", "known_at", "alpha_known_at"]))
+        return _Part(
+            self._watch.table.read_part(name, [*_SHOWN, "source", "date", "known_at", "alpha_known_at"])
+        )
 
     def _read_theses(self, version: _Version, _decisions_signature: str) -> pa.ChunkedArray:
         """One for each row of the part."""

@@ -1,6 +1,6 @@
-"""Tests the trailing weeks for patterns of losses. To add a test, add a line to BIAS_TESTS."""
+"""A week's outcome biases: the findings that stand, and a test of holding losers too long."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -9,17 +9,20 @@ from typing import Any
 import pandas as pd
 
 from reflection_assets.analysis.statistics import block_weeks, bonferroni, compare_means
-from reflection_assets.domain.setups import RSI_BANDS
-from reflection_assets.domain.terms import Regime, Side
+from reflection_assets.domain.terms import Side
+from reflection_assets.findings.features import AT_LEAST, AT_MOST
+from reflection_assets.findings.history import Finding
 from reflection_assets.review.by_week import looking_back, records_by_week, window
-from reflection_assets.review.frame import HIGH_CONVICTION
-from reflection_assets.review.phrases import share
 from reflection_assets.review.timeline import Timeline
 from reflection_assets.review.weeks import TRAILING_WEEKS
 
-FALSE_ALARM_RATE = 0.05  # for all of a week's tests together
-_FEWEST_CALLS = 10  # among the suspects, and in the rest of their side
-Question = Callable[[pd.DataFrame], pd.Series]  # gives an answer for each call
+_FALSE_ALARM_RATE = 0.01  # of the test of holding times, which comes on top of the findings
+_FEWEST_CALLS = 10  # losers, and winners
+_NAMES = {
+    ("rsi", AT_LEAST): "rsi_band",
+    ("rsi", AT_MOST): "rsi_band",
+    ("conviction", AT_LEAST): "overconfidence",
+}
 
 
 class Kind(StrEnum):
@@ -40,133 +43,55 @@ class Bias:
     p_value: float | None = None
 
 
-@dataclass(frozen=True)
-class BiasTest:
-    """Do the `suspects` win less often than the other calls of their side?
-
-    Only the calls `among` which that can be told take part: a missing value is no condition.
-    """
-
-    name: str
-    label: str
-    suspects: Question
-    among: Question
-
-    def scores(self, calls: pd.DataFrame) -> pd.Series:
-        """What the suspects may have less of."""
-        return calls["won"]
-
-    def words(self, side: Side, found: dict[str, Any]) -> tuple[str, str]:
-        """The title, and the evidence in a row of `compare_means`."""
-        return (
-            f"{side.capitalize()} calls {self.label} lose more often",
-            f"{side} calls {self.label} won {found['total']:,.0f} of {found['calls']:,} "
-            f"({share(found['mean'])}), against {share(found['other_mean'])} of {found['other_calls']:,} "
-            f"other {side} calls",
-        )
-
-
-class _HeldLonger(BiasTest):
-    """Scores a call lower for each session that it was held."""
-
-    def scores(self, calls: pd.DataFrame) -> pd.Series:
-        return -calls["holding_days"]
-
-    def words(self, side: Side, found: dict[str, Any]) -> tuple[str, str]:
-        return (
-            f"{self.label.capitalize()} {side} calls are held too long",
-            f"{found['calls']:,} {self.label} {side} calls were held {abs(found['mean']):.1f} sessions on "
-            f"average, against {abs(found['other_mean']):.1f} for {found['other_calls']:,} winners",
-        )
-
-
-def _equals(column: str, value: object) -> Question:
-    return lambda calls: calls[column] == value
-
-
-def _has(column: str) -> Question:
-    return lambda calls: calls[column].notna()
-
-
-BIAS_TESTS = (
-    *(
-        BiasTest(
-            "regime",
-            f"in a {regime} market",
-            suspects=_equals("regime", regime),
-            among=lambda calls: calls["regime"] != Regime.UNKNOWN,
-        )
-        for regime in (Regime.TRENDING, Regime.RANGING, Regime.VOLATILE)
-    ),
-    *(
-        BiasTest("rsi_band", f"at RSI {band}", suspects=_equals("rsi_band", band), among=_has("rsi_band"))
-        for band in RSI_BANDS
-    ),
-    BiasTest(
-        "overconfidence",
-        f"with a conviction of {HIGH_CONVICTION} or more",
-        suspects=lambda calls: calls["conviction"] >= HIGH_CONVICTION,
-        among=_has("conviction"),
-    ),
-    _HeldLonger("holds_losers", "losing", suspects=_equals("won", 0), among=_has("holding_days")),
-)
-
-
-@dataclass(frozen=True)
-class BiasSearch:
-    """What one week's search came to."""
-
-    biases: list[Bias]  # the surest first
-    tests_run: int  # those that had enough data
-
-
-def search_biases(timeline: Timeline, weeks: Sequence[date]) -> dict[date, BiasSearch]:
-    """Runs every test, for longs and shorts apart, at the end of each of these ascending weeks."""
-    closed = window(timeline.closed, weeks[0], weeks[-1], trailing=True)
-    tested = compare_means(_blocks(closed[closed["is_evidence"]], weeks), _FEWEST_CALLS)
-    tested["p_value"] = bonferroni(tested["p_value"], tested.groupby("week").transform("size"))
-    surest_first = tested.sort_values(["p_value", "direction", "test"], ascending=[True, False, True])
-    results = records_by_week(surest_first)
+def outcome_biases(timeline: Timeline, weeks: Sequence[date]) -> dict[date, list[Bias]]:
+    """At the end of each of these ascending weeks, the costliest first."""
+    held = records_by_week(_holding_tests(timeline, weeks))
     return {
-        week: BiasSearch(
-            [_bias(found) for found in results[week] if found["p_value"] <= FALSE_ALARM_RATE],
-            tests_run=len(results[week]),
-        )
+        week: [*map(_from_finding, timeline.findings(week).standing), *map(_holds_losers, held[week])]
         for week in weeks
     }
 
 
-def _blocks(evidence: pd.DataFrame, weeks: Sequence[date]) -> pd.DataFrame:
-    """The sums of each week's trailing weeks by direction, test and block. Blocks count back from it."""
-    weekly = pd.concat([_weekly_sums(evidence, test) for test in BIAS_TESTS], keys=range(len(BIAS_TESTS)))
-    trailing = looking_back(weekly.rename_axis(["test", "week", "direction"]), weeks)
-    holding_days = evidence["holding_days"]
-    lengths = [block_weeks(window(holding_days, week, trailing=True)) for week in weeks]
-    length = pd.Series(lengths, pd.DatetimeIndex(weeks)).reindex(trailing.index)
-    trailing["block"] = trailing.pop("weeks_back") // length
-    return trailing.groupby(["week", "direction", "test", "block"]).sum()
+def _from_finding(finding: Finding) -> Bias:
+    first = finding.rule.conditions[0]
+    name = _NAMES.get((first.feature, first.operator), first.feature)
+    title = f"{finding.subject[0].upper()}{finding.subject[1:]} lose more often"
+    description = f"{finding.evidence.removesuffix('.')} ({finding.finding_id})."
+    return Bias(Kind.OUTCOME, name, finding.rule.side, title, description, finding.calls, finding.p_value)
 
 
-def _weekly_sums(evidence: pd.DataFrame, test: BiasTest) -> pd.DataFrame:
-    """The sums that `compare_means` takes, by the week of the close and direction."""
-    takes_part = test.among(evidence)
-    is_suspect = takes_part & test.suspects(evidence)
-    is_other = takes_part & ~is_suspect
-    scores = test.scores(evidence).where(takes_part)
+def _holding_tests(timeline: Timeline, weeks: Sequence[date]) -> pd.DataFrame:
+    """The weeks and sides whose losers were held longer than their winners, over the trailing weeks.
+
+    A holding time is known only afterwards, so no finding can say this.
+    """
+    closed = window(timeline.closed, weeks[0], weeks[-1], trailing=True)
+    calls = closed[closed["is_evidence"] & closed["holding_days"].notna()]
+    lost = calls["won"] == 0
+    scores = -calls["holding_days"]
     terms = {
-        "direction": evidence["direction"],
-        "calls": is_suspect,
-        "total": scores * is_suspect,
-        "other_calls": is_other,
-        "other_total": scores * is_other,
+        "direction": calls["direction"],
+        "calls": lost,
+        "total": scores * lost,
+        "other_calls": ~lost,
+        "other_total": scores * ~lost,
         "squares": scores**2,
     }
-    return pd.DataFrame(terms).groupby(["week", "direction"]).sum()
+    trailing = looking_back(pd.DataFrame(terms).groupby(["week", "direction"]).sum(), weeks)
+    lengths = [block_weeks(window(calls["holding_days"], week, trailing=True)) for week in weeks]
+    length = pd.Series(lengths, pd.DatetimeIndex(weeks)).reindex(trailing.index)
+    trailing["block"] = trailing.pop("weeks_back") // length
+    tested = compare_means(trailing.groupby(["week", "direction", "block"]).sum(), _FEWEST_CALLS)
+    tested["p_value"] = bonferroni(tested["p_value"], tested.groupby("week").transform("size"))
+    return tested[tested["p_value"] <= _FALSE_ALARM_RATE]
 
 
-def _bias(found: dict[str, Any]) -> Bias:
-    test = BIAS_TESTS[found["test"]]
+def _holds_losers(found: dict[str, Any]) -> Bias:
     side = Side.LONG if found["direction"] > 0 else Side.SHORT
-    title, evidence = test.words(side, found)
-    description = f"Over the last {TRAILING_WEEKS} weeks, {evidence}."
-    return Bias(Kind.OUTCOME, test.name, side, title, description, found["calls"], found["p_value"])
+    description = (
+        f"Over the last {TRAILING_WEEKS} weeks, {found['calls']:,} losing {side} calls were held "
+        f"{abs(found['mean']):.1f} sessions on average, against {abs(found['other_mean']):.1f} for "
+        f"{found['other_calls']:,} winners."
+    )
+    title = f"Losing {side} calls are held too long"
+    return Bias(Kind.OUTCOME, "holds_losers", side, title, description, found["calls"], found["p_value"])

@@ -85,7 +85,7 @@ class WeekFacts:
 
     @property
     def headline(self) -> str:
-        """The surest bias if there is one, else the week's score."""
+        """The costliest bias if there is one, else the week's score."""
         if not self.week.closed:
             return "No trades closed this week"
         if self.outcome_biases:

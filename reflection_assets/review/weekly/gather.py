@@ -11,7 +11,7 @@ from reflection_assets.review.by_week import of_weeks, records_by_week, sum_by, 
 from reflection_assets.review.frame import pnl_by_group, total_pnl
 from reflection_assets.review.theses import with_quotes
 from reflection_assets.review.timeline import Timeline
-from reflection_assets.review.weekly.biases import search_biases
+from reflection_assets.review.weekly.biases import outcome_biases
 from reflection_assets.review.weekly.facts import NotableCall, Results, WeekFacts
 from reflection_assets.review.weekly.habits import find_habits
 from reflection_assets.review.weeks import WEEK
@@ -24,7 +24,7 @@ _NOTABLE_CALLS = 3
 def gather_facts(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[WeekFacts]:
     """`weeks` are in ascending order."""
     closed = window(timeline.closed, weeks[0], weeks[-1])
-    searches = search_biases(timeline, weeks)
+    biases = outcome_biases(timeline, weeks)
     habits = find_habits(timeline, weeks)
     breakdowns = {column: records_by_week(_breakdown(timeline, closed, column)) for column in _BREAKDOWNS}
     notable = records_by_week(with_quotes(home, of_weeks(_best_and_worst(closed), weeks)))
@@ -42,8 +42,8 @@ def gather_facts(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
             long_pending=pending - _still_pending(window(closing_days, week, trailing=True), week),
             week=_results(window(outcomes, week), pending),
             trailing=_results(window(outcomes, week, trailing=True), pending),
-            outcome_biases=searches[week].biases,
-            tests_run=searches[week].tests_run,
+            outcome_biases=biases[week],
+            tests_run=timeline.findings(week).rules_tested,
             habits=habits[week],
             breakdowns={
                 column: [

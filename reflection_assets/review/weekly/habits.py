@@ -6,25 +6,24 @@ from datetime import date
 import pandas as pd
 
 from reflection_assets.domain.terms import Side
+from reflection_assets.domain.wording import count
 from reflection_assets.review.by_week import window
 from reflection_assets.review.phrases import share
-from reflection_assets.review.timeline import Timeline
+from reflection_assets.review.timeline import Timeline, WeekFindings
 from reflection_assets.review.weekly.biases import Bias, Kind
 from reflection_assets.review.weeks import TRAILING_WEEKS
 
 _FEWEST_CALLS = 20
 _ONE_SIDED = 0.9
 _CONCENTRATED = 0.3
-_FEWEST_REPEATS = 3
 
 
 def find_habits(timeline: Timeline, weeks: Sequence[date]) -> dict[date, list[Bias]]:
     """The habits in the long and short calls that were made by the end of each of these ascending weeks."""
     made = window(timeline.made, weeks[0], weeks[-1], trailing=True)
-    calls = made.loc[made["direction"] != 0, ["direction", "ticker", "stance"]]
-    stances = calls["stance"]
+    calls = made.loc[made["direction"] != 0, ["direction", "ticker"]]
     return {
-        week: [*_leanings(window(calls, week, trailing=True)), *_repeats(window(stances, week))]
+        week: [*_leanings(window(calls, week, trailing=True)), *_repeats(timeline.findings(week))]
         for week in weeks
     }
 
@@ -49,11 +48,11 @@ def _leanings(calls: pd.DataFrame) -> Iterator[Bias]:
         yield Bias(Kind.HABIT, "concentrated", None, "Concentrated", description, most)
 
 
-def _repeats(stances: pd.Series) -> Iterator[Bias]:
-    warned = int((stances.to_numpy() < 0).sum())
-    if warned >= _FEWEST_REPEATS:
-        description = (
-            f"{warned:,} of the {len(stances):,} calls made this week went ahead where the top lesson of "
-            "their day warned against them."
-        )
-        yield Bias(Kind.HABIT, "repeats_mistake", None, "Repeats a known mistake", description, warned)
+def _repeats(findings: WeekFindings) -> Iterator[Bias]:
+    for finding in findings.standing:
+        if repeats := findings.repeats[finding.finding_id]:
+            description = (
+                f"{count(repeats, 'call')} that closed this week went ahead after {finding.finding_id} had "
+                f"warned of {finding.subject}."
+            )
+            yield Bias(Kind.HABIT, "repeats_mistake", None, "Repeats a known mistake", description, repeats)

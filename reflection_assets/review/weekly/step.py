@@ -150,7 +150,13 @@ def _report_table(home: Home, freshness: Freshness[WrittenWeek]) -> WeeklyTable:
         # A page draws the whole record, not only the trailing weeks.
         page = timeline.digest(week, whole_record=True) if _has_page(home, timeline, week, newest) else None
         win_measure = home.settings.review_agent.win_measure
-        return timeline.digest(week), timeline.lesson_changes(week), win_measure, page
+        return (
+            timeline.digest(week),
+            timeline.lesson_changes(week),
+            timeline.findings(week),
+            win_measure,
+            page,
+        )
 
     def files(week: date) -> list[Path]:
         return [_path(home, week, "md"), _path(home, week, "html")]

@@ -35,6 +35,7 @@ LESSONS = TableSpec(
         Column("source_regime", TEXT, "trending, ranging, volatile or unknown."),
         *_STANDING,
         Column("first_seen", DATE, "The exit date of the call that taught it."),
+        Column("proven", FLAG, "True if it rests on a finding. Only then does a prompt get it as an order."),
     ),
 )
 

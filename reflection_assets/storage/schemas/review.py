@@ -4,20 +4,15 @@ from collections.abc import Mapping
 
 import pyarrow as pa
 
-from reflection_assets.storage.schemas.spec import COUNT, DATE, NUMBER, TEXT, Column, TableSpec
-
-
-def _list_of(**fields: pa.DataType) -> pa.DataType:
-    return pa.list_(pa.struct(fields.items()))
-
+from reflection_assets.storage.schemas.spec import COUNT, DATE, NUMBER, TEXT, Column, TableSpec, list_of
 
 _WEEK_START = Column("week_start", DATE, "The week's first day. A row shows only what was known at its end.")
 _PENDING = Column("pending", COUNT, "Decisions of any earlier date still without a result at the week's end.")
-_RESULTS = _list_of(
+_RESULTS = list_of(
     name=TEXT, closed=COUNT, scored=COUNT, wins=COUNT, hit_rate=NUMBER, mean_alpha=NUMBER, pending=COUNT
 )
-_CALLS = _list_of(decision_id=TEXT, rating=TEXT, raw_return=NUMBER, signed_alpha=NUMBER)
-_AMOUNTS = _list_of(currency=TEXT, amount=NUMBER)
+_CALLS = list_of(decision_id=TEXT, rating=TEXT, raw_return=NUMBER, signed_alpha=NUMBER)
+_AMOUNTS = list_of(currency=TEXT, amount=NUMBER)
 
 WEEKLY_REPORTS = TableSpec(
     "weekly_reports",
@@ -38,10 +33,10 @@ WEEKLY_REPORTS = TableSpec(
         Column("finding", TEXT, "The week in plain words."),
         Column(
             "biases",
-            _list_of(
+            list_of(
                 kind=TEXT, name=TEXT, side=TEXT, title=TEXT, description=TEXT, calls=COUNT, p_value=NUMBER
             ),
-            "Kind `outcome` passed a test, with a p-value corrected for the number of tests. "
+            "Kind `outcome` is a finding or a test of holding times, with a corrected p-value. "
             "Kind `habit` only describes.",
         ),
         Column("by_rating", _RESULTS, "The week's results for each rating that closed a trade."),
@@ -80,17 +75,17 @@ PROMPT_EVALUATIONS = TableSpec(
         *_MEASURES,
         Column(
             "reliability",
-            _list_of(band=TEXT, calls=COUNT, mean_conviction=NUMBER, hit_rate=NUMBER),
+            list_of(band=TEXT, calls=COUNT, mean_conviction=NUMBER, hit_rate=NUMBER),
             "The graded calls by band of conviction.",
         ),
         Column(
             "by_prompt_version",
-            _list_of(prompt_version=TEXT, **{column.name: column.type for column in _MEASURES}),
+            list_of(prompt_version=TEXT, **{column.name: column.type for column in _MEASURES}),
             "The same measures for each prompt version. The version is empty where none was recorded.",
         ),
         Column(
             "suggestions",
-            _list_of(measure=TEXT, problem=TEXT, instruction=TEXT, examples=pa.list_(TEXT)),
+            list_of(measure=TEXT, problem=TEXT, instruction=TEXT, examples=pa.list_(TEXT)),
             "For each weak measure, a line to add to the prompt, and the ids of decisions that show why.",
         ),
     ),

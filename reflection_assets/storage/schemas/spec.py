@@ -28,6 +28,10 @@ _TYPE_NAMES = {
 }
 
 
+def list_of(**fields: pa.DataType) -> pa.DataType:
+    return pa.list_(pa.struct(fields.items()))
+
+
 def refuse_newer(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise StorageError(

@@ -1,0 +1,124 @@
+"""A column of text as people fill it in. It may turn out to hold numbers, categories or lists of tags."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow.compute as pc
+
+from reflection_assets.domain.decimals import read_decimal
+from reflection_assets.storage.arrays import Values, factorize
+from reflection_assets.tabular.sheet import MISSING
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_LONGEST_TAG = 60  # what is longer is prose
+_BETWEEN_TAGS = re.compile(r"[,;|，；、\n]|(?:^|\s)#(?=[^\W\d])")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f<>]")
+_NUMBER = re.compile(
+    r"[$€£¥₹]?(?:(?P<point>[-+−]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)"
+    r"|(?P<comma>[-+−]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+),\d+)) ?[%xR$€]?"
+)
+
+
+@dataclass(frozen=True)
+class Incidence:
+    """Which labels each call has."""
+
+    matrix: csr_array  # by call, then label
+    labels: Sequence[str]
+
+
+class Cells:
+    """One text for each call, or none. Whatever is read from a text is read once, however often it recurs."""
+
+    def __init__(self, codes: np.ndarray, texts: Sequence[str]) -> None:
+        self.codes = codes
+        self.texts = texts
+
+    @classmethod
+    def of(cls, values: Values) -> Cells:
+        return cls(*factorize(pc.fill_null(values, "")))
+
+    @classmethod
+    def choice(cls, options: dict[str, np.ndarray]) -> Cells:
+        """For each call, the first option that holds."""
+        return cls(np.select(list(options.values()), range(len(options)), len(options)), [*options, ""])
+
+    def each(self, read: Callable[[str], float]) -> np.ndarray:
+        return np.array([read(text) for text in self.texts])[self.codes]
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        return self.each(lambda text: text.strip() not in MISSING).astype(bool)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """NaN where a cell holds no number."""
+        return self.each(read_number)
+
+    @cached_property
+    def tags(self) -> Incidence:
+        """A tag is spelled as the first call with it did."""
+        places: dict[str, int] = {}
+        spellings: list[str] = []
+        texts, tags = [], []
+        for position, text in enumerate(self.texts):
+            for tag in tags_in(text):
+                if places.setdefault(tag.casefold(), len(places)) == len(spellings):
+                    spellings.append(tag)
+                texts.append(position)
+                tags.append(places[tag.casefold()])
+        return Incidence(self.by_call(texts, tags, len(places)), spellings)
+
+    def has(self, tag: str) -> np.ndarray:
+        wanted = tag.casefold()
+        return self.each(lambda text: wanted in map(str.casefold, tags_in(text))).astype(bool)
+
+    def by_call(self, texts: Iterable[int], labels: Iterable[int], count: int) -> csr_array:
+        """The matrix of an `Incidence`, from pairs of a text and a label."""
+        from scipy.sparse import csr_array
+
+        pairs = (np.asarray(texts, np.int32), np.asarray(labels, np.int32))
+        return csr_array((np.ones(len(pairs[0]), bool), pairs), (len(self.texts), count))[self.codes]
+
+
+@lru_cache(maxsize=65_536)
+def tags_in(cell: str) -> tuple[str, ...]:
+    """Of `revenge, late`, `#revenge #late` or a list as JSON or Python prints it."""
+    if cell.strip() in MISSING:
+        return ()
+    pieces = (one_line(piece).strip("[]{}'\" ") for piece in _BETWEEN_TAGS.split(cell))
+    return tuple(tag for tag in pieces if 0 < len(tag) <= _LONGEST_TAG)
+
+
+def one_line(text: str) -> str:
+    """A user's word, made safe to stand in a sentence of a prompt or a terminal."""
+    return " ".join(_UNPRINTABLE.sub(lambda mark: {"<": "‹", ">": "›"}.get(mark[0], " "), text).split())
+
+
+def read_number(cell: str) -> float:
+    match = _NUMBER.fullmatch(cell.strip().replace("-$", "-")[:40])
+    try:
+        number = (
+            float(read_decimal(match[match.lastgroup or 0], "," if match["comma"] else "."))
+            if match
+            else math.nan
+        )
+    except ArithmeticError:  # a sign or a unit alone
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def as_cell(value: object) -> str:
+    """A value of `extra` as a file would hold it."""
+    if isinstance(value, list):
+        return ", ".join(map(as_cell, value))
+    return "" if value is None or isinstance(value, dict) else str(value)

@@ -1,0 +1,22 @@
+"""The calls behind a finding."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from reflection_assets.findings.rules import Rule
+from reflection_assets.findings.sample import ClosedCalls
+from reflection_assets.home import Home
+
+_SHOWN = ["decision_id", "known_at", "won", "raw_return", "pnl", "currency"]
+
+
+def calls_under(home: Home, rule: Rule, cutoff: int) -> list[dict[str, Any]]:
+    """Those that had closed by `cutoff`, in that order."""
+    calls = ClosedCalls(home)
+    holds = np.zeros(len(calls), bool)
+    for places, facts in calls.in_batches():
+        holds[places] = rule.holds(facts)
+    shown = pa.table({name: calls.column(name) for name in _SHOWN})
+    return shown.filter(holds & (calls.known_at <= cutoff)).to_pylist()

@@ -1,0 +1,97 @@
+"""A rule: one or two conditions on a call, and whether such calls do worse or better."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+
+from reflection_assets.domain.terms import Side
+from reflection_assets.findings.cells import Cells
+from reflection_assets.findings.facts import Facts
+from reflection_assets.findings.features import AT_LEAST, AT_MOST, Feature, Origin, feature_named
+
+BOTH_SIDES = 0
+
+
+class Kind(StrEnum):
+    AVOID = "avoid"
+    FAVOUR = "favour"
+
+
+@dataclass(frozen=True)
+class Condition:
+    feature: str
+    operator: str
+    value: float | str
+    origin: Origin
+
+    @property
+    def is_threshold(self) -> bool:
+        return self.operator in (AT_LEAST, AT_MOST)
+
+    @property
+    def subject(self) -> Feature:
+        return feature_named(self.feature, self.origin)
+
+    def numbers(self, facts: Facts) -> np.ndarray:
+        column = self.subject.of(facts)
+        return column.numbers if isinstance(column, Cells) else column
+
+    def holds(self, facts: Facts) -> np.ndarray:
+        """False where the value is missing."""
+        if isinstance(self.value, str):
+            return facts.kept(self, lambda _: self._cells(facts).has(str(self.value)))  # type: ignore[return-value]
+        return self.admits(self.numbers(facts))
+
+    def admits(self, numbers: np.ndarray) -> np.ndarray:
+        if self.operator == AT_LEAST:
+            return numbers >= self.value
+        return numbers <= self.value if self.operator == AT_MOST else numbers == self.value
+
+    def is_told(self, facts: Facts) -> np.ndarray:
+        """Whether each call has a value at all."""
+        return self._cells(facts).filled if isinstance(self.value, str) else ~np.isnan(self.numbers(facts))
+
+    def _cells(self, facts: Facts) -> Cells:
+        column = self.subject.of(facts)
+        assert isinstance(column, Cells)
+        return column
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: Kind
+    direction: int  # of the calls that it speaks of, or BOTH_SIDES
+    conditions: tuple[Condition, ...]
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.kind == Kind.AVOID else 1
+
+    @property
+    def side(self) -> Side | None:
+        return {1: Side.LONG, -1: Side.SHORT}.get(self.direction)
+
+    @property
+    def meaning(self) -> tuple[object, ...]:
+        """What stays the same when a threshold moves."""
+        conditions = {
+            (one.feature, one.operator if one.is_threshold else one.value) for one in self.conditions
+        }
+        return self.kind, self.direction, frozenset(conditions)
+
+    def on_side(self, facts: Facts) -> np.ndarray:
+        return facts.direction == self.direction if self.direction else facts.direction != 0
+
+    def holds(self, facts: Facts) -> np.ndarray:
+        return np.logical_and.reduce([self.on_side(facts), *(one.holds(facts) for one in self.conditions)])
+
+    def can_tell(self, facts: Facts) -> np.ndarray:
+        """The calls of its side that have its numbers. A call without a tag simply lacks that tag."""
+        told = [one.is_told(facts) for one in self.conditions if not isinstance(one.value, str)]
+        return np.logical_and.reduce([self.on_side(facts), *told])
+
+    def words(self, noun: str) -> str:
+        """For example: long calls after a 5-session move of +6.0% or more."""
+        conditions = " and ".join(one.subject.words(one.operator, one.value) for one in self.conditions)
+        return f"{self.side or ''} {noun} {conditions}".strip()

@@ -1,0 +1,208 @@
+"""One corrected search: the simplest rule that stands out, then the next among the calls that are left."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from reflection_assets.findings.candidates import TAILS, WIDE_TAILS, candidates_of
+from reflection_assets.findings.facts import Facts
+from reflection_assets.findings.features import Feature, Origin
+from reflection_assets.findings.rules import Condition, Kind, Rule
+from reflection_assets.findings.scan import FEWEST_CALLS, Chance, Pool, Sums, Tests, careful_t, run_tests
+from reflection_assets.findings.stopping import has_stopped
+from reflection_assets.findings.thresholds import with_best_thresholds
+
+_MOST_RULES = 8
+_USERS = (Origin.OWN, Origin.STATED)
+# How the false alarm rate is shared out. The few rules on the user's own columns get a good part.
+_SINGLES = {"users": 0.25, "others": 0.4}
+_PAIRS = {"users": 0.2, "others": 0.15}
+_NARROWING = {"users": 0.03, "others": 0.01}  # p-values, for a second condition on a rule that already stands
+_MOST_PAIRED = 100  # conditions
+_PAIRED_PER_FEATURE = 12
+_PAIRS_FROM = 150  # calls
+_MOST_VERIFIED = 25
+_SIMPLER_BY = 4  # in z²: what a rule for one side, or a rule to favour, must gain over a plainer one
+_MAJORITY = 0.6
+_STILL_STANDS_OUT = 2.5  # a t
+
+
+@dataclass(frozen=True)
+class Found:
+    rule: Rule
+    p_value: float
+    has_stopped: bool
+
+
+@dataclass(frozen=True)
+class _Family:
+    """Tests that are corrected together."""
+
+    tests: Tests
+    conditions: Callable[[int], tuple[Condition, ...]]
+    weight: float
+
+
+class Search:
+    """`rules_tested` counts those of the widest round."""
+
+    def __init__(self, facts: Facts, features: Sequence[Feature], false_alarm_rate: float) -> None:
+        self._facts = facts
+        self._features = features
+        self._level = false_alarm_rate
+        self.rules_tested = 0
+
+    def run(self, pool: Pool) -> Iterator[Found]:
+        for _ in range(_MOST_RULES):
+            found = self._next_rule(pool) if len(pool) >= 2 * FEWEST_CALLS else None
+            if found is None:
+                return
+            rule, p_value = found
+            rule = with_best_thresholds(rule, self._facts, pool)
+            stopped = has_stopped(rule, self._facts, pool)
+            if len(rule.conditions) == 1 and not stopped:
+                rule = self._narrowed(rule, pool)
+            yield Found(rule, p_value, stopped)
+            pool = pool.only(~rule.holds(self._facts)[pool.rows])
+
+    def _next_rule(self, pool: Pool) -> tuple[Rule, float] | None:
+        singles, paired = self._singles(pool, TAILS, _SINGLES)
+        found = self._best(pool, singles, self._level)
+        pairs = _pairs(pool, paired) if found is None and len(pool) >= _PAIRS_FROM else []
+        self.rules_tested = max(self.rules_tested, sum(len(family.tests.z) for family in singles + pairs))
+        return found or self._best(pool, pairs, self._level)
+
+    def _singles(
+        self, pool: Pool, tails: tuple[float, ...], weights: dict[str, float]
+    ) -> tuple[list[_Family], dict[Condition, np.ndarray]]:
+        """Also gives the conditions that are to be tried in pairs, with their calls."""
+        conditions: list[Condition] = []
+        sums = []
+        paired: dict[Condition, np.ndarray] = {}
+        for feature in self._features:
+            candidates = candidates_of(feature, self._facts, pool.rows, tails)
+            if not candidates.conditions:
+                continue
+            conditions += candidates.conditions
+            sums.append(Sums.of(pool, candidates.holds))
+            for place in _worth_pairing(candidates.conditions, candidates.holds)[
+                : _MOST_PAIRED - len(paired)
+            ]:
+                paired[candidates.conditions[place]] = candidates.holds[place].copy()
+        if not conditions:
+            return [], {}
+        tests = run_tests(pool, Sums.joined(sums), _from(conditions, Origin.MARKET))
+        return _families(tests, _from(conditions, *_USERS), lambda one: (conditions[one],), weights), paired
+
+    def _best(
+        self, pool: Pool, families: list[_Family], level: float, sign: int = 0
+    ) -> tuple[Rule, float] | None:
+        """The rule that best describes its calls, of those that pass. `sign` asks for one kind only."""
+        passed = []
+        for family in families:
+            tests = family.tests
+            chance = Chance(tests, level * family.weight)
+            passes = (chance.p_values(np.abs(tests.t)) <= level * family.weight) & (tests.z * sign >= 0)
+            merits = tests.z**2 - _SIMPLER_BY * ((tests.z > 0) * 1 + (tests.direction != 0))
+            # "Favour most of your calls" only mirrors a habit in the rest.
+            is_majority = (tests.share > _MAJORITY) & (sign == 0)
+            for test in np.flatnonzero(passes):
+                rank = (is_majority[test], -round(float(merits[test]), 2), tests.condition[test])
+                passed.append((rank, family, chance, test))
+        for _, family, chance, test in sorted(passed, key=lambda one: one[0])[:_MOST_VERIFIED]:
+            tests = family.tests
+            kind = Kind.FAVOUR if tests.z[test] > 0 else Kind.AVOID
+            rule = Rule(kind, int(tests.direction[test]), family.conditions(tests.condition[test]))
+            t = min(abs(tests.t[test]), t_of(rule, self._facts, pool))
+            p_value = float(chance.p_values(t)) / family.weight
+            if p_value <= level:
+                return rule, p_value
+        return None
+
+    def _narrowed(self, rule: Rule, pool: Pool) -> Rule:
+        """With a second condition, if that one holds all of the rule's effect."""
+        holds = rule.holds(self._facts)[pool.rows]
+        inside = pool.only(holds)
+        families, _ = self._singles(inside, WIDE_TAILS, _NARROWING)
+        found = self._best(inside, families, level=1, sign=rule.sign)
+        if found is None:
+            return rule
+        (first,), (second,) = rule.conditions, found[0].conditions
+        is_same_bound = (first.feature, first.operator) == (
+            second.feature,
+            second.operator,
+        ) and first.is_threshold
+        if is_same_bound:
+            return rule
+        narrow = replace(rule, direction=rule.direction or found[0].direction, conditions=(first, second))
+        narrow = with_best_thresholds(narrow, self._facts, pool)
+        rest = pool.only(~narrow.holds(self._facts)[pool.rows])
+        return rule if t_of(rule, self._facts, rest) >= _STILL_STANDS_OUT else narrow
+
+
+def t_of(rule: Rule, facts: Facts, pool: Pool) -> float:
+    """Positive where the calls bear the rule out. Calls whose value is missing are left out of the test.
+
+    A column that is mostly blank marks the exceptions, and there a blank is no gap. It still counts only from
+    its first use.
+    """
+    compared = rule.on_side(facts)[pool.rows]
+    for condition in rule.conditions:
+        told = condition.is_told(facts)[pool.rows]
+        in_use = pool.block >= pool.block[told].min(initial=pool.blocks)
+        marks_exceptions = isinstance(condition.value, str) and 2 * told.sum() < in_use.sum()
+        compared &= in_use if marks_exceptions else told
+    pool = pool.only(compared)
+    return rule.sign * careful_t(pool, rule.holds(facts)[pool.rows])
+
+
+def _pairs(pool: Pool, paired: dict[Condition, np.ndarray]) -> list[_Family]:
+    conditions = list(paired)
+    if len(conditions) < 2:
+        return []
+    first, second = np.triu_indices(len(conditions), 1)
+    bounds = np.array(
+        [f"{one.feature} {one.operator if one.is_threshold else one.value}" for one in conditions]
+    )
+    differ = bounds[first] != bounds[second]
+    first, second = first[differ], second[differ]
+    is_market = _from(conditions, Origin.MARKET)
+    is_users = _from(conditions, *_USERS)
+    sums = Sums.of_pairs(pool, np.array(list(paired.values())), first, second)
+    tests = run_tests(pool, sums, is_market[first] | is_market[second])
+
+    def pair(place: int) -> tuple[Condition, ...]:
+        return conditions[first[place]], conditions[second[place]]
+
+    return _families(tests, is_users[first] & is_users[second], pair, _PAIRS)
+
+
+def _worth_pairing(conditions: list[Condition], holds: np.ndarray) -> list[int]:
+    """The commonest categories, and a threshold or two at each end."""
+    shares = holds.mean(axis=1)
+    usable = [place for place in np.argsort(-shares, kind="stable").tolist() if 0.05 <= shares[place] <= 0.8]
+    chosen = [place for place in usable if not conditions[place].is_threshold][:_PAIRED_PER_FEATURE]
+    for operator in sorted(
+        {conditions[place].operator for place in usable if conditions[place].is_threshold}
+    ):
+        bounds = [place for place in usable if conditions[place].operator == operator]
+        for aim in (0.3, 0.5) if conditions[0].origin in _USERS else (0.3,):
+            chosen.append(bounds[np.abs(shares[bounds] - aim).argmin()])
+    return list(dict.fromkeys(chosen))
+
+
+def _families(
+    tests: Tests,
+    is_users: np.ndarray,
+    conditions: Callable[[int], tuple[Condition, ...]],
+    weights: dict[str, float],
+) -> list[_Family]:
+    members = {"users": is_users[tests.condition], "others": ~is_users[tests.condition]}
+    return [
+        _Family(tests.only(kept), conditions, weights[name]) for name, kept in members.items() if kept.any()
+    ]
+
+
+def _from(conditions: list[Condition], *origins: Origin) -> np.ndarray:
+    return np.array([condition.origin in origins for condition in conditions], bool)

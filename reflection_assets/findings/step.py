@@ -1,0 +1,121 @@
+"""Brings `findings` up to date, with the two tables that hold its past."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from types import NoneType
+
+import numpy as np
+import pyarrow as pa
+
+from reflection_assets.domain.clock import NEVER
+from reflection_assets.domain.wording import count
+from reflection_assets.findings.following import Look, take_look
+from reflection_assets.findings.history import FindingHistory, Searches
+from reflection_assets.findings.record import events_of
+from reflection_assets.findings.reference import Reference
+from reflection_assets.findings.sample import ClosedCalls, Sample
+from reflection_assets.home import Home
+from reflection_assets.storage.arrays import instants
+from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES, FINDINGS
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.tables import WHOLE, Summary
+
+logger = logging.getLogger(__name__)
+
+_METHOD_VERSION = 1  # raise it with any change to the search, so that stored looks are redone
+_INPUTS = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, PRICE_HISTORIES)
+
+
+@dataclass(frozen=True)
+class _Looks:
+    method: str = ""
+    looks: list[Look] = field(default_factory=list)
+
+
+def update_findings(home: Home) -> Summary:
+    """Searches only at the moments that are new, or whose calls have changed."""
+    warehouse = home.warehouse
+    searched = 0
+    with updating(warehouse, FINDINGS, NoneType) as freshness:
+        inputs = calls_signature(home)
+        if not freshness.is_fresh(WHOLE, _with_outputs(home, inputs)):
+            method = _method(home)
+            notes = warehouse.state("finding_looks", _Looks)
+            saved = notes.load()
+            earlier = saved.looks if saved.method == method else []
+            looks, events = follow(home, earlier)
+            searched = sum(look not in earlier for look in looks)
+            findings = FindingHistory(events).at(NEVER)
+            warehouse.table(FINDING_SEARCHES).write({WHOLE: _searches(looks)})
+            warehouse.table(FINDING_EVENTS).write({WHOLE: events})
+            warehouse.table(FINDINGS).write({WHOLE: FINDINGS.from_rows(one.row() for one in findings)})
+            notes.save(_Looks(method, looks))
+            freshness.record(WHOLE, _with_outputs(home, inputs), None)
+    rows = warehouse.table(FINDINGS).read(["kind", "retired_on"]).to_pylist()
+    standing = [row["kind"] for row in rows if not row["retired_on"]]
+    search = Searches(home).last(NEVER)
+    return {
+        "rows": len(rows),
+        **{kind: standing.count(kind) for kind in ("avoid", "favour")},
+        "searches_run": searched,
+        "rules_tested": search.rules_tested,
+        "set_aside": search.set_aside,
+    }
+
+
+def follow(home: Home, earlier: Sequence[Look], source: str | None = None) -> tuple[list[Look], pa.Table]:
+    """Every look, and the rows of `finding_events`. With a `source`, as if the home held no other."""
+    calls = ClosedCalls(home, source)
+    calls.reference.verify()
+    if not len(calls):
+        return [], FINDING_EVENTS.schema.empty_table()
+    sample = Sample(calls)
+    kept = {look.digest: look for look in earlier}
+    moments = calls.search_moments()
+    if source is None and len(moments) > len(kept) + 10:
+        logger.info("Searching %s for findings", count(len(calls), "closed call"))
+    looks: list[Look] = []
+    for moment in moments:
+        before = looks[-1].followed if looks else []
+        looks.append(
+            kept.get(sample.digest(moment)) or take_look(sample, moment, before, home.settings.findings)
+        )
+    return looks, events_of(calls, sample, looks, home.settings.review_agent.win_measure)
+
+
+def calls_signature(home: Home) -> str:
+    """Changes with anything that findings are made from."""
+    tables = [home.warehouse.table(spec).signatures() for spec in _INPUTS]
+    return fingerprint(tables, _method(home), home.settings.review_agent.win_measure)
+
+
+def findings_due(home: Home) -> Iterator[Due]:
+    inputs = _with_outputs(home, calls_signature(home))
+    is_measured = home.warehouse.table(REALIZED_RETURNS).parts()
+    if is_measured and not Freshness(home.warehouse, FINDINGS, NoneType).is_fresh(WHOLE, inputs):
+        yield Due("the findings are behind the calls", inputs)
+
+
+def _method(home: Home) -> str:
+    return fingerprint(_METHOD_VERSION, home.settings.findings, Reference(home).signatures())
+
+
+def _with_outputs(home: Home, inputs: str) -> str:
+    return fingerprint(
+        inputs, [home.warehouse.table(spec).signatures() for spec in (FINDING_EVENTS, FINDING_SEARCHES)]
+    )
+
+
+def _searches(looks: Sequence[Look]) -> pa.Table:
+    aside = [[{"column": name, "reason": why} for name, why in look.set_aside.items()] for look in looks]
+    return FINDING_SEARCHES.build(
+        {
+            "known_at": instants(np.array([look.known_at for look in looks])),
+            "calls": [look.calls for look in looks],
+            "rules_tested": [look.rules_tested for look in looks],
+            "set_aside": aside,
+        }
+    )

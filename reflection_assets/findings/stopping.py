@@ -1,0 +1,39 @@
+"""Tells when the latest calls no longer bear a rule out, however strong its older ones are."""
+
+import numpy as np
+
+from reflection_assets.findings.facts import Facts
+from reflection_assets.findings.rules import Rule
+from reflection_assets.findings.scan import Pool
+
+_ENOUGH = 4.5  # a log likelihood ratio: the calls are 90 times likelier without the effect than with it
+_SHRINK = 0.8  # the best stretch overstates an effect
+
+
+def has_stopped(rule: Rule, facts: Facts, pool: Pool) -> bool:
+    """A CUSUM over the blocks. Once stopped, a rule needs as much evidence again to return."""
+    pool = pool.only(rule.can_tell(facts)[pool.rows])
+    holds = rule.holds(facts)[pool.rows]
+    if holds.all() or not holds.any():
+        return False
+    others = pool.only(~holds).win_rate[pool.side]
+    calls = np.bincount(pool.block, holds, pool.blocks)
+    effects = rule.sign * np.bincount(pool.block, holds * (pool.won - others), pool.blocks)
+    errors = effects - effects.sum() * calls / calls.sum()
+    variance = max(pool.surprise.var(), errors @ errors / calls.sum(), 1e-9)
+    claimed = _SHRINK * _strongest_effect(calls, effects)
+    doubt = 0.0
+    stopped = False
+    for against in claimed * (claimed * calls / 2 - effects) / variance:
+        doubt = min(max(doubt + against, 0), _ENOUGH)
+        stopped = doubt == _ENOUGH or (stopped and doubt > 0)
+    return bool(stopped)
+
+
+def _strongest_effect(calls: np.ndarray, effects: np.ndarray) -> float:
+    """Per call, in the run of blocks where the rule stood out most."""
+    running_calls, running_effect = (np.append(0, values.cumsum()) for values in (calls, effects))
+    run_calls = np.maximum(running_calls[None] - running_calls[:, None], 1)
+    run_effect = np.triu(running_effect[None] - running_effect[:, None])
+    best = (run_effect / np.sqrt(run_calls)).argmax()
+    return float(run_effect.flat[best] / run_calls.flat[best])

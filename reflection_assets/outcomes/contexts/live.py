@@ -1,0 +1,36 @@
+"""The stored prices for a long-lived reader: kept in memory, and current with the files."""
+
+import threading
+
+import numpy as np
+
+from reflection_assets.domain.clock import NEVER
+from reflection_assets.domain.exchanges import benchmark_of
+from reflection_assets.home import Home
+from reflection_assets.outcomes.contexts.market import MarketIndicators
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.storage.tables import bucket_of, part_name
+from reflection_assets.storage.watch import TableWatch
+
+
+class LiveMarkets:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._prices = TableWatch(home.warehouse.table(PRICE_HISTORIES))
+        self._guard = threading.Lock()
+        self._loaded: dict[int, tuple[str | None, MarketIndicators]] = {}  # by bucket, with its signature
+
+    def indicators_of(self, ticker: str) -> MarketIndicators:
+        bucket = bucket_of(ticker)
+        with self._guard:
+            signature = self._prices.signatures().get(part_name(bucket))
+            if bucket not in self._loaded or self._loaded[bucket][0] != signature:
+                self._loaded[bucket] = (signature, MarketIndicators(self._home, bucket, NEVER))
+            return self._loaded[bucket][1]
+
+    def at(self, ticker: str, cutoffs: np.ndarray) -> dict[str, np.ndarray]:
+        return self.indicators_of(ticker).at(cutoffs, {ticker: slice(None)})
+
+    def benchmark_of(self, ticker: str) -> str:
+        returns = self._home.settings.returns
+        return benchmark_of(ticker, returns.benchmark, returns.benchmarks)

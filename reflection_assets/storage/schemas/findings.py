@@ -1,0 +1,84 @@
+"""The tables of findings."""
+
+from reflection_assets.storage.schemas.spec import (
+    COUNT,
+    DATE,
+    INSTANT,
+    NUMBER,
+    TEXT,
+    Column,
+    TableSpec,
+    list_of,
+)
+
+_ID = Column("finding_id", TEXT, "A short id such as `F-3f9a1c`. It stays while the finding's meaning holds.")
+_CALLS = (
+    Column("calls", COUNT, "Closed calls under its conditions."),
+    Column("wins", COUNT, "Those that won."),
+)
+_OTHERS = Column("others_win_rate", NUMBER, "That of the other calls, with longs and shorts in the same mix.")
+_COST = (
+    Column("cost", NUMBER, "What its calls lost in all. Negative if they gained."),
+    Column(
+        "cost_unit",
+        TEXT,
+        "A currency, if all have a P&L in one. Else `alpha` or `return`, as a sum of fractions.",
+    ),
+)
+_SINCE = (
+    Column("calls_since", COUNT, "Closed calls that were made after it was found."),
+    Column("wins_since", COUNT, "Those that won."),
+)
+
+FINDINGS = TableSpec(
+    "findings",
+    "One row per finding: conditions under which calls do worse or better, beyond chance.",
+    ("finding_id",),
+    (
+        _ID,
+        Column("kind", TEXT, "avoid or favour."),
+        Column("side", TEXT, "long or short, if it speaks of one side only."),
+        Column(
+            "conditions", list_of(feature=TEXT, operator=TEXT, value=TEXT), "One or two, which must all hold."
+        ),
+        Column("text", TEXT, "The finding and its evidence, in words."),
+        *_CALLS,
+        Column("win_rate", NUMBER, "`wins` over `calls`."),
+        _OTHERS,
+        Column("p_value", NUMBER, "Corrected for the whole search, and for calls that overlap."),
+        *_COST,
+        Column("found_on", DATE, "The day of the close after which it was found."),
+        *_SINCE,
+        Column("retired_on", DATE, "Null while it stands. A retired finding keeps the figures of that day."),
+        Column("retired_because", TEXT, "The reason."),
+    ),
+)
+
+FINDING_EVENTS = TableSpec(
+    "finding_events",
+    "One row per finding and close, with its tallies after that close. `--as-of` reads this.",
+    ("finding_id", "known_at"),
+    (
+        _ID,
+        Column("known_at", INSTANT, "The close."),
+        Column("rule", TEXT, "After a search, the rule and its standing, as JSON. Else null."),
+        *_CALLS,
+        _OTHERS,
+        *_COST,
+        *_SINCE,
+    ),
+)
+
+FINDING_SEARCHES = TableSpec(
+    "finding_searches",
+    "One row per search for findings.",
+    ("known_at",),
+    (
+        Column("known_at", INSTANT, "The close that brought it about."),
+        Column("calls", COUNT, "The long and short calls that had closed by then."),
+        Column("rules_tested", COUNT, "The rules that had enough calls for a test."),
+        Column(
+            "set_aside", list_of(column=TEXT, reason=TEXT), "The columns that were not searched, and why."
+        ),
+    ),
+)
