@@ -15,6 +15,7 @@ imports:
   day_first: null                 # true reads 03/04/2024 as 3 April; null refuses to guess
   timezone: null                  # of times with no offset; null takes the exchange's
   default_rating: null            # for files with no rating column, e.g. Buy
+  # ratings: {}                   # your own words for ratings, e.g. {bullish: Buy, bearish: Sell}
   # decimal: null                 # "." or ","; settles numbers such as 1.234
   # sheet: null                   # the worksheet to read, where a workbook has several
   # kind: null                    # picks or fills; settles a file that could be either

@@ -11,6 +11,7 @@ from reflection_assets.config.providers import AUTO, DEFAULT_MODEL, PROVIDERS, R
 from reflection_assets.domain.decimals import read_decimal
 from reflection_assets.domain.exchanges import COINS
 from reflection_assets.domain.limits import MAX_HOLDING_DAYS
+from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.domain.tickers import normalize_ticker
 
 _PRICE_FEED = "yahoo"
@@ -45,6 +46,12 @@ def _known_provider(name: Any) -> str:
     return name
 
 
+def _known_rating(typed: str) -> str:
+    if read_rating(typed) == REVIEW:
+        raise ValueError("not a rating; write Buy, Overweight, Hold, Underweight or Sell")
+    return read_rating(typed)
+
+
 def _as_list(names: Any) -> Any:
     """People also write one name alone, or several with commas."""
     return names.split(",") if isinstance(names, str) else [] if names is None else names
@@ -67,6 +74,7 @@ Share = Annotated[Number, Field(gt=0, le=1)]
 Filled = Annotated[str, Field(min_length=1)]
 
 
+Word = Annotated[str, BeforeValidator(lambda typed: str(typed).casefold())]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
@@ -103,6 +111,7 @@ class ImportSettings(Section):
     day_first: bool | None = None
     timezone: Timezone | None = None
     default_rating: str | None = None
+    ratings: dict[Word, Annotated[str, AfterValidator(_known_rating)]] = {}
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     kind: Annotated[Literal["picks", "fills"] | None, AnyCase] = None

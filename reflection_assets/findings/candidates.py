@@ -72,8 +72,7 @@ def _by_number(
 
 
 def _by_text(feature: Feature, facts: Facts, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
-    cells = feature.of(facts)
-    assert isinstance(cells, Cells)
+    cells = feature.cells(facts)
     if isinstance(cells, Theses):
         for theme, calls in cells.themes(rows, facts.tickers, _names(facts, rows), FEWEST_CALLS):
             yield MENTIONS, theme, _marked(calls, len(rows))

@@ -42,6 +42,7 @@ class Cells:
     def __init__(self, codes: np.ndarray, texts: Sequence[str]) -> None:
         self.codes = codes
         self.texts = texts
+        self._having: dict[str, np.ndarray] = {}
 
     @classmethod
     def of(cls, values: Values) -> Cells:
@@ -79,8 +80,12 @@ class Cells:
         return Incidence(self.by_call(texts, tags, len(places)), spellings)
 
     def has(self, tag: str) -> np.ndarray:
-        wanted = tag.casefold()
-        return self.each(lambda text: wanted in map(str.casefold, tags_in(text))).astype(bool)
+        if tag not in self._having:
+            self._having[tag] = self.each(self._test_for(tag)).astype(bool)
+        return self._having[tag]
+
+    def _test_for(self, tag: str) -> Callable[[str], bool]:
+        return lambda text: tag.casefold() in map(str.casefold, tags_in(text))
 
     def by_call(self, texts: Iterable[int], labels: Iterable[int], count: int) -> csr_array:
         """The matrix of an `Incidence`, from pairs of a text and a label."""

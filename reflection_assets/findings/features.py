@@ -57,6 +57,12 @@ class Feature:
     def of(self, facts: Facts) -> Column:
         return facts.kept((self.origin, self.name), self.read)
 
+    def cells(self, facts: Facts) -> Cells:
+        """For a feature of text."""
+        column = self.of(facts)
+        assert isinstance(column, Cells)
+        return column
+
     def words(self, operator: str, value: float | str) -> str:
         key = value if isinstance(value, str) else (operator, value)
         if self.special and key in self.special:

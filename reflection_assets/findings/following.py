@@ -51,7 +51,9 @@ def take_look(sample: Sample, moment: int, before: list[Followed], settings: Fin
     pool = sample.pool(moment)
     hindsight = Hindsight(facts, sample.move, sample.held, settings)
     features = [
-        one for one in features_of(facts) if one.origin != Origin.OWN or _is_in_use(one, sample, pool)
+        one
+        for one in features_of(facts)
+        if one.origin != Origin.OWN or one.cells(facts).filled[pool.rows].any()
     ]
     reasons = {(one.origin, one.name): hindsight.why_aside(one, pool) for one in features}
     unexplained = pool
@@ -76,10 +78,6 @@ def take_look(sample: Sample, moment: int, before: list[Followed], settings: Fin
     return Look(
         moment, sample.closed_by(moment), sample.digest(moment), search.rules_tested, by_column, followed
     )
-
-
-def _is_in_use(feature: Feature, sample: Sample, pool: Pool) -> bool:
-    return bool(feature.of(sample.facts).filled[pool.rows].any())  # type: ignore[union-attr]
 
 
 def _subjects(rule: Rule) -> list[Feature]:

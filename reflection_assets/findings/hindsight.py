@@ -30,7 +30,8 @@ _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])|(?<=[a-zA-Z])(?=\d)")
 _EXPLAINS = 0.3  # of the variance of wins. A habit in 15% of calls that always loses explains half of this.
 _PURITY = 0.12  # the rarer outcome's rate in a group, over that in the other calls
 _TRACKS_RETURN = 0.4  # rank correlations
-_TRACKS_CLOSELY = 0.95
+_TRACKS_HOLDING = 0.85
+_TRACKS_DATE = 0.95
 _BINS = 10
 _WHO_CALLED = ("source", "account", "prompt_version", "rating")
 
@@ -51,15 +52,24 @@ class Hindsight:
             return "findings.ignore lists it"
         if self._is_trusted(feature) or feature.origin == Origin.THESIS:
             return None
-        if feature.origin != Origin.STATED:
-            words = " ".join(_WORD_BREAK.sub(" ", column_name(feature.name)).lower().split())
-            if feature.origin == Origin.OWN and _AFTERWARDS.search(words) and not _BEFOREHAND.search(words):
-                return "its name says that it is known only afterwards"
-            if _BOOKKEEPING.search(words):
-                return "it is an id or a date"
-        if feature.origin == Origin.REFERENCE or len(pool) < 2 * FEWEST_CALLS:
+        words = " ".join(_WORD_BREAK.sub(" ", column_name(feature.name)).lower().split())
+        if feature.origin == Origin.OWN and _AFTERWARDS.search(words) and not _BEFOREHAND.search(words):
+            return "its name says that it is known only afterwards"
+        if len(pool) < 2 * FEWEST_CALLS:
             return None
-        return self._by_its_values(feature, pool)
+        numbers = numbers_of(feature, self._facts, pool.rows)
+        if numbers is not None and _BOOKKEEPING.search(words) and len(np.unique(numbers)) > FEW_VALUES:
+            return "it is an id or a date"
+        if feature.origin == Origin.REFERENCE:
+            return None
+        if numbers is None:
+            return self._by_its_tags(feature, pool)
+        told = ~np.isnan(numbers)
+        return (
+            self._by_its_numbers(feature, numbers[told], pool.only(told))
+            if told.sum() >= 2 * FEWEST_CALLS
+            else None
+        )
 
     def gives_away(self, features: list[Feature], holds: np.ndarray, pool: Pool) -> list[Feature]:
         """Those of a found rule's features that are to blame, if its calls nearly all ended the same way."""
@@ -71,36 +81,35 @@ class Hindsight:
         is_the_call = feature.origin == Origin.STATED and feature.name in _WHO_CALLED
         return is_measured or is_the_call or _key(feature.name) in self._trusted
 
-    def _by_its_values(self, feature: Feature, pool: Pool) -> str | None:
-        numbers = numbers_of(feature, self._facts, pool.rows)
-        if numbers is None:
-            groups = candidates_of(feature, self._facts, pool.rows, ()).holds
-            cells = feature.of(self._facts)
-            return GIVES_AWAY if _explains(cells.codes[pool.rows], pool) or _is_pure(groups, pool) else None  # type: ignore[union-attr]
-        told = ~np.isnan(numbers)
-        if told.sum() < 2 * FEWEST_CALLS:
-            return None
-        pool, numbers = pool.only(told), numbers[told]
+    def _by_its_tags(self, feature: Feature, pool: Pool) -> str | None:
+        tagged = candidates_of(feature, self._facts, pool.rows, ()).holds
+        codes = feature.cells(self._facts).codes[pool.rows]
+        return GIVES_AWAY if _explains(codes, pool) or _is_pure(tagged, pool) else None
+
+    def _by_its_numbers(self, feature: Feature, numbers: np.ndarray, pool: Pool) -> str | None:
         values, codes = np.unique(numbers, return_inverse=True)
         ranks = _ranks(numbers)
         if len(values) > FEW_VALUES:
             codes = (ranks * _BINS).astype(int)
-        margin = 1 / math.sqrt(len(pool))  # with few calls, doubt counts against a column
+        if _explains(codes, pool):
+            return GIVES_AWAY
+        if feature.origin != Origin.OWN:  # a size or a level is part of the call
+            return None
+        if _is_pure(codes == np.unique(codes)[:, None], pool):
+            return GIVES_AWAY
+        if len(values) <= 2:
+            return None
         move = self._move[pool.rows]
-        tracks_return = max(_correlation(ranks, move), _correlation(ranks, move * pool.direction))
-        tracks_return *= len(values) > 2
+        doubt = 0.5 / math.sqrt(len(pool))
         if (
-            _explains(codes, pool)
-            or _is_pure(codes == np.unique(codes)[:, None], pool)
-            or tracks_return >= _TRACKS_RETURN - margin / 2
+            max(_correlation(ranks, move), _correlation(ranks, move * pool.direction))
+            >= _TRACKS_RETURN - doubt
         ):
             return GIVES_AWAY
-        if feature.origin == Origin.OWN and len(values) > 2:
-            if _correlation(ranks, self._held[pool.rows]) >= _TRACKS_CLOSELY - 0.1:
-                return "it follows the holding time, which is known only afterwards"
-            if _correlation(ranks, self._facts.decided_at[pool.rows]) >= _TRACKS_CLOSELY:
-                return "it only follows the date"
-        return None
+        if _correlation(ranks, self._held[pool.rows]) >= _TRACKS_HOLDING:
+            return "it follows the holding time, which is known only afterwards"
+        follows_date = _correlation(ranks, self._facts.decided_at[pool.rows]) >= _TRACKS_DATE
+        return "it only follows the date" if follows_date and len(values) > FEW_VALUES else None
 
 
 def _explains(codes: np.ndarray, pool: Pool) -> bool:

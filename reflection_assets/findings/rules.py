@@ -40,7 +40,7 @@ class Condition:
     def holds(self, facts: Facts) -> np.ndarray:
         """False where the value is missing."""
         if isinstance(self.value, str):
-            return facts.kept(self, lambda _: self._cells(facts).has(str(self.value)))  # type: ignore[return-value]
+            return self.subject.cells(facts).has(self.value)
         return self.admits(self.numbers(facts))
 
     def admits(self, numbers: np.ndarray) -> np.ndarray:
@@ -50,12 +50,11 @@ class Condition:
 
     def is_told(self, facts: Facts) -> np.ndarray:
         """Whether each call has a value at all."""
-        return self._cells(facts).filled if isinstance(self.value, str) else ~np.isnan(self.numbers(facts))
-
-    def _cells(self, facts: Facts) -> Cells:
-        column = self.subject.of(facts)
-        assert isinstance(column, Cells)
-        return column
+        return (
+            self.subject.cells(facts).filled
+            if isinstance(self.value, str)
+            else ~np.isnan(self.numbers(facts))
+        )
 
 
 @dataclass(frozen=True)

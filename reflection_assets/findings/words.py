@@ -39,8 +39,8 @@ def tokens_of(text: str) -> list[str]:
 class Theses(Cells):
     """The thesis of each call."""
 
-    def has(self, tag: str) -> np.ndarray:
-        """Whether each thesis mentions this word or phrase."""
+    def _test_for(self, tag: str) -> Callable[[str], bool]:
+        """A thesis has the words and phrases that it mentions."""
         words = [word.lower() for word in tokens_of(tag)]
         phrase = f" {' '.join(words)} "
 
@@ -48,7 +48,7 @@ class Theses(Cells):
             may = not text.isascii() or words[0] in text.lower()  # spares splitting most texts
             return may and phrase in f" {' '.join(tokens_of(text)).lower()} "
 
-        return self.each(mentions).astype(bool)
+        return mentions
 
     def themes(
         self, rows: np.ndarray, tickers: Cells, names: Collection[str], fewest: int

@@ -142,6 +142,12 @@ def test_brackets_that_change_the_meaning_count(read):
     assert column(picks, "rating") == ["Buy"]
 
 
+def test_a_files_own_words_for_ratings(read):
+    lines = ["date,ticker,rating", "2024-03-04,A,Bullish", "2024-03-04,B,0", "2024-03-04,C,Hold"]
+    picks = read(*lines, ratings={"bullish": "long", 0: "Sell"})
+    assert (column(picks, "rating"), picks.warnings) == (["Buy", "Sell", "Hold"], [])
+
+
 def test_action_is_the_rating_only_if_it_holds_ratings(read):
     assert column(read("date,ticker,action", "2024-03-04,NVDA,sell"), "rating") == ["Sell"]
     with pytest.raises(InputError, match=r"no rating column.*imports\.default_rating"):

@@ -16,15 +16,16 @@ from reflection_assets import ReviewAgent
 from tests.findings import journals
 
 HABITS = ("tag", "phrase", "number", "pair", "after a loss", "run-up")
-COIN_FLIPPERS = ("plain", "crowded", "long holds", "rising market", "hindsight", "day trader")
+COIN_FLIPPERS = ("plain", "crowded", "long holds", "rising market", "hindsight", "one stock", "day trader")
 ORDER = re.compile(r"(?i)\b(avoid|do not|favour|look for it again|known mistake)\b")
 NEXT_CALLS = {300: 60, 600: 100, 1000: 200}
 
 
 def one_file(folder, target, tickers=40):
     """Real closes of SPY and of the first stocks that have all of its days."""
-    read = {path.stem: pd.read_csv(path, index_col="Date")["Close"] for path in sorted(folder.glob("*.csv"))}
-    closes = pd.DataFrame(read).drop(columns="BTC-USD").dropna(subset="SPY").dropna(axis="columns")
+    files = {path.stem: pd.read_csv(path, index_col=0) for path in sorted(folder.glob("*.csv"))}
+    read = {ticker: bars.rename(columns=str.title)["Close"].set_axis(bars.index.str[:10]) for ticker, bars in files.items()}
+    closes = pd.DataFrame(read).drop(columns="BTC-USD").dropna(subset=["SPY", "AAPL"]).dropna(axis="columns")
     closes = closes[[*closes.columns.drop("SPY")[:tickers], "SPY"]].rename_axis(
         index="date", columns="ticker"
     )

@@ -114,7 +114,7 @@ def day_trader(prices, seed, count=1200, revenge_loses=LOSS_RATES[True]):
 
 
 def coin_flipper(prices, seed, kind="plain", count=1200, sessions=750):
-    """`kind` is plain, crowded, long holds, rising market or hindsight."""
+    """`kind` is plain, crowded, long holds, rising market, hindsight or one stock."""
     closes, rng = market(prices), np.random.default_rng(seed)
     days = days_of(closes, rng, count, sessions)
     if kind == "crowded":
@@ -122,6 +122,9 @@ def coin_flipper(prices, seed, kind="plain", count=1200, sessions=750):
     if kind == "rising market":
         growth = np.log(closes).mean(axis="columns").diff(400).shift(-400).iloc[130:-470]
         days = closes.index.get_loc(growth.idxmax()) + np.sort(rng.integers(400, size=count))
+    if kind == "one stock":  # three calls a day, of one session each
+        days = days[0] + np.arange(count) // 3
+        closes = closes[[rng.choice(closes.columns)]]
     ahead = (closes.shift(-5) / closes - 1).to_numpy()
     calls = []
     for number, day in enumerate(days):
@@ -130,8 +133,8 @@ def coin_flipper(prices, seed, kind="plain", count=1200, sessions=750):
         call |= {"rating": "Buy" if side > 0 else "Sell", "trade_id": number, "_habit": False}
         if kind == "crowded":  # a day's calls share their setup
             call["setup"] = SETUPS[day % len(SETUPS)]
-        if kind == "long holds":
-            call["holding_days"] = 63
+        if kind in ("long holds", "one stock"):
+            call["holding_days"] = 63 if kind == "long holds" else 1
         if kind == "rising market":  # a column that only tells the side
             call["setup"] = rng.choice(SETUPS[:2] if side > 0 else SETUPS[1:])
         if kind == "hindsight":

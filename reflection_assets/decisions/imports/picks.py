@@ -75,7 +75,7 @@ def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa
         sheet = _open(path, settings, label)
         reading = Reading(sheet, pick_columns(sheet, settings), reads_exit_times=False)
         columns = _read_columns(reading, read_moments(reading, settings.day_first), settings)
-        columns = _read_ratings(reading, read_default_rating(settings.default_rating)) | columns
+        columns = _read_ratings(reading, settings) | columns
         return DECISION_ENTRIES.build(columns | {"decision_id": plain_ids(columns)}).filter(
             reading.accepted()
         )
@@ -88,7 +88,7 @@ def _open(path: Path, settings: ImportSettings, label: str) -> Sheet:
 
 
 def _as_decisions(reading: Reading, columns: Columns, settings: ImportSettings) -> pa.Table:
-    columns = _read_ratings(reading, read_default_rating(settings.default_rating)) | columns
+    columns = _read_ratings(reading, settings) | columns
     if "size" in columns:
         if "rating" not in reading.columns:
             columns["rating"] = pc.if_else(columns["size"] < 0, "Sell", columns["rating"])
@@ -169,19 +169,22 @@ def _tidied(column: Values) -> Values:
     return text
 
 
-def _read_ratings(reading: Reading, default: str | None) -> dict[str, Values]:
+def _read_ratings(reading: Reading, settings: ImportSettings) -> dict[str, Values]:
+    default = read_default_rating(settings.default_rating)
     if "rating" not in reading.columns:
         return {"rating": pa.repeat(default, len(reading.sheet))}
     codes, typed = distinct_texts(reading["rating"])
-    unreadable = [read_rating(text) == REVIEW and text.upper() != REVIEW for text in typed]
+    ratings = [settings.ratings.get(text.casefold()) or read_rating(text) for text in typed]
+    unreadable = [rating == REVIEW != text.upper() for rating, text in zip(ratings, typed, strict=True)]
     positions = np.flatnonzero(np.array(unreadable)[codes] & reading.accepted())
     if len(positions):
         reading.warnings.append(
             f"{reading.sheet.describe(reading.columns['rating'], positions)} is not a known rating. "
-            f"It is stored as {REVIEW}, which gets a return but no win or loss."
+            f"It is stored as {REVIEW}, which gets a return but no win or loss. "
+            "imports.ratings can say what it means."
         )
     return {
-        "rating": labels(codes, [read_rating(text) for text in typed]),
+        "rating": labels(codes, ratings),
         "rating_as_typed": labels(codes, [text or None for text in typed]),
     }
 
