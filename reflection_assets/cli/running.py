@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from reflection_assets.cli.summaries import show_dry_run, show_run
+from reflection_assets.cli.summaries import show_dry_run, show_findings, show_run
 from reflection_assets.cli.terminal import (
     AsOf,
     Json,
@@ -19,28 +19,28 @@ from reflection_assets.cli.terminal import (
     program,
     say,
     say_json,
+    show_check,
 )
 
 
 def demo(ctx: typer.Context) -> None:
     """Run everything on the bundled sample, with no key and no network."""
-    from reflection_assets.api.review_agent import prompt_block
+    from reflection_assets.api.review_agent import ReviewAgent
     from reflection_assets.defs.launch import run_everything
     from reflection_assets.operations.scaffold import DEMO_PICKS, write_demo_home
 
     folder = ctx.obj or Path("demo-home")
     home = write_demo_home(folder.expanduser().resolve())
-    say(f"Demo in {folder}: generated picks on real prices, 2019 to 2021. For examples only.", "bold")
+    say(f"Demo in {folder}: generated trades on real prices, with three planted habits.", "bold")
     results = run_everything(home, [home.path(DEMO_PICKS)])
     show_run(home, results.assets, results.warnings)
-    ticker = "GE"
-    say(f"\nWhat the next {ticker} pick would be told, with one entry of each kind:\n", "bold")
-    say("\n\n".join(prompt_block(home, ticker, n_same=1, n_cross=1).values()))
     command = f"{program()} --home {shlex.quote(str(folder))}"
-    say("\nNext steps", "bold")
-    for words in ("ui", "lessons", f"context {ticker}"):
-        say(f"  {command} {words}")
-    say(f"  {program()} --home my-home init")
+    say(f"\nTry next: {command} ui, findings or context GE. For your own: {program()} --home my-home init")
+    show_findings(home)
+
+    thesis = "Riding the earnings hype"
+    say(f'\n$ {command} check GE Buy "{thesis}" --field mood=calm', "dim")
+    show_check(ReviewAgent(home).check("GE", "Buy", thesis, fields={"mood": "calm"}))
 
 
 def init(ctx: typer.Context) -> None:
@@ -105,6 +105,7 @@ def run(
         say_json(vars(results))
         return
     show_run(home, results.assets, results.warnings)
+    show_findings(home)
     if prices and not is_remote(prices) and is_remote(open_home(ctx).settings.prices.source):
         setting = f"prices: {{source: {home.settings.prices.source}}}"
         say(f"\n--prices holds for one run. To keep it, set in config.yaml: {setting}", "dim")

@@ -41,10 +41,9 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
         _line("Report", shortest(max(pages)))
     for message in warnings.values():
         say(f"Warning: {message}", "yellow")
-    _show_findings(home)
 
 
-def _show_findings(home: "Home") -> None:
+def show_findings(home: "Home") -> None:
     from reflection_assets.domain.clock import NEVER
     from reflection_assets.findings.checking import finding_line
     from reflection_assets.findings.history import FindingHistory, Searches

@@ -13,6 +13,7 @@ from reflection_assets.domain.wording import count
 
 if TYPE_CHECKING:
     from reflection_assets.home import Home
+    from reflection_assets.lessons.history import Lesson
 
 Limit = Annotated[int, typer.Option(help="How many to list.", min=0)]
 
@@ -58,7 +59,6 @@ def lessons(
 ) -> None:
     """List the lessons with their evidence, or explain one."""
     from reflection_assets.api.review_agent import list_lessons
-    from reflection_assets.lessons.vft import lesson_line
 
     home = open_to_read(ctx, as_of=as_of)
     if lesson_id:
@@ -69,7 +69,7 @@ def lessons(
         say_json([vars(lesson) for lesson in found])
     elif found:
         for lesson in found[:limit]:
-            say(lesson_line(lesson, home.settings.review_agent) + ("" if lesson.active else " Retired."))
+            say(_with_confidence(lesson, home) + ("" if lesson.active else " Retired."))
         which = "" if all_ else " that can reach a prompt; --all lists the rest"
         say(f"\n{min(limit, len(found))} of {count(len(found), 'lesson')}{which}.", "dim")
         say("Confidence is a ranking weight, not a probability; `lessons ID` explains it.", "dim")
@@ -77,17 +77,26 @@ def lessons(
         say("No lessons yet. They come from resolved decisions.")
 
 
+def _with_confidence(lesson: "Lesson", home: "Home") -> str:
+    """A prompt gets an unproven lesson without its confidence, which would pass for evidence."""
+    from reflection_assets.lessons.vft import lesson_line
+
+    settings = home.settings.review_agent
+    line = lesson_line(lesson, settings)
+    has_it = lesson.proven or settings.offer_unproven_lessons
+    return line if has_it else f"{line.removesuffix(')')}; confidence {lesson.confidence:.2f})"
+
+
 def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
     from reflection_assets.domain.clock import seconds
     from reflection_assets.lessons.explain import explain_lesson
     from reflection_assets.lessons.learning import HIGHEST, LOWER, LOWEST, RAISE, START
-    from reflection_assets.lessons.vft import lesson_line
 
     lesson, calls = explain_lesson(home, lesson_id, seconds(home.now()))
     if json:
         say_json({"lesson": vars(lesson), "decisions": [vars(call) for call in calls]})
         return
-    say(lesson_line(lesson, home.settings.review_agent), "bold")
+    say(_with_confidence(lesson, home), "bold")
     factors = [call.factor for call in calls]
     say(
         f"\nIt started at {START} on {lesson.first_seen}. "

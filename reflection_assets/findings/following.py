@@ -19,8 +19,8 @@ LAPSED = "it no longer stands out from chance"
 SET_ASIDE = "its column was set aside"
 
 # A search is repeated, and each is a new chance of a false alarm. So a finding enters at a stricter rate.
-_ENTRY_SHARE = 0.3
-_SAME_CALLS = 0.8  # of those under either of two rules
+_ENTRY_SHARE = 0.25
+_SAME_CALLS = 0.8  # the share that makes two rules one, or one a part of the other
 _CONFIRMED = 2.5  # a t, on the calls made after it was found
 
 
@@ -137,9 +137,8 @@ class _Succession:
 
     def _overlaps(self, old: Rule, new: Rule) -> bool:
         old_calls, new_calls = self._calls(old), self._calls(new)
-        return old.kind == new.kind and 2 * (old_calls & new_calls).sum() > min(
-            old_calls.sum(), new_calls.sum()
-        )
+        smaller = min(old_calls.sum(), new_calls.sum())
+        return old.kind == new.kind and (old_calls & new_calls).sum() >= _SAME_CALLS * smaller
 
     def _calls(self, rule: Rule) -> np.ndarray:
         return rule.holds(self._facts)[self._pool.rows]

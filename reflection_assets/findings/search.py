@@ -18,14 +18,18 @@ _USERS = (Origin.OWN, Origin.STATED)
 # How the false alarm rate is shared out. The few rules on the user's own columns get a good part.
 _SINGLES = {"users": 0.25, "others": 0.4}
 _PAIRS = {"users": 0.2, "others": 0.15}
-_NARROWING = {"users": 0.03, "others": 0.01}  # p-values, for a second condition on a rule that already stands
+_NARROWING = {
+    "users": 0.02,
+    "others": 0.003,
+}  # p-values, for a second condition on a rule that already stands
 _MOST_PAIRED = 100  # conditions
 _PAIRED_PER_FEATURE = 12
 _PAIRS_FROM = 150  # calls
 _MOST_VERIFIED = 25
 _SIMPLER_BY = 4  # in z²: what a rule for one side, or a rule to favour, must gain over a plainer one
 _MAJORITY = 0.6
-_STILL_STANDS_OUT = 2.5  # a t
+_MOST_KEPT = 0.8  # of a rule's calls, by a second condition that is worth its words
+_STILL_STANDS_OUT = 2  # a t
 
 
 @dataclass(frozen=True)
@@ -138,7 +142,8 @@ class Search:
         narrow = replace(rule, direction=rule.direction or found[0].direction, conditions=(first, second))
         narrow = with_best_thresholds(narrow, self._facts, pool)
         rest = pool.only(~narrow.holds(self._facts)[pool.rows])
-        return rule if t_of(rule, self._facts, rest) >= _STILL_STANDS_OUT else narrow
+        frees_enough = len(pool) - len(rest) <= _MOST_KEPT * len(inside)
+        return narrow if frees_enough and t_of(rule, self._facts, rest) < _STILL_STANDS_OUT else rule
 
 
 def t_of(rule: Rule, facts: Facts, pool: Pool) -> float:

@@ -7,11 +7,12 @@ from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.scan import Pool
 
 _ENOUGH = 4.5  # a log likelihood ratio: the calls are 90 times likelier without the effect than with it
+_MOST_DOUBT = 10  # so that a habit which comes back is soon seen again
 _SHRINK = 0.8  # the best stretch overstates an effect
 
 
 def has_stopped(rule: Rule, facts: Facts, pool: Pool) -> bool:
-    """A CUSUM over the blocks. Once stopped, a rule needs as much evidence again to return."""
+    """A CUSUM over the blocks. It weighs "no effect" against the effect that the rule had at its height."""
     pool = pool.only(rule.can_tell(facts)[pool.rows])
     holds = rule.holds(facts)[pool.rows]
     if holds.all() or not holds.any():
@@ -23,11 +24,9 @@ def has_stopped(rule: Rule, facts: Facts, pool: Pool) -> bool:
     variance = max(pool.surprise.var(), errors @ errors / calls.sum(), 1e-9)
     claimed = _SHRINK * _strongest_effect(calls, effects)
     doubt = 0.0
-    stopped = False
     for against in claimed * (claimed * calls / 2 - effects) / variance:
-        doubt = min(max(doubt + against, 0), _ENOUGH)
-        stopped = doubt == _ENOUGH or (stopped and doubt > 0)
-    return bool(stopped)
+        doubt = min(max(doubt + against, 0), _MOST_DOUBT)
+    return bool(doubt >= _ENOUGH)
 
 
 def _strongest_effect(calls: np.ndarray, effects: np.ndarray) -> float:

@@ -23,7 +23,7 @@ def with_best_thresholds(rule: Rule, facts: Facts, pool: Pool) -> Rule:
 
 
 def _best(condition: Condition, numbers: np.ndarray, among: np.ndarray, pool: Pool, sign: int) -> Condition:
-    """The middle of the likely thresholds, which is steadier than the likeliest one, as a round number."""
+    """A round number among the likely thresholds. It errs to the wide side: a missed warning costs more."""
     flip = -1 if condition.operator == AT_LEAST else 1  # so that the rule holds for the lowest
     values, places = np.unique(numbers[among] * flip, return_inverse=True)
     calls = np.bincount(places).cumsum()
@@ -34,7 +34,7 @@ def _best(condition: Condition, numbers: np.ndarray, among: np.ndarray, pool: Po
         return condition
     z_squared = effect[usable] ** 2 / (calls[usable] * (1 - calls[usable] / len(pool)) * pool.surprise.var())
     likelihood = np.exp((z_squared - z_squared.max()) / 2).cumsum()
-    low, middle, high = usable[likelihood.searchsorted(np.array([0.3, 0.5, 0.7]) * likelihood[-1])]
+    low, middle, high = usable[likelihood.searchsorted(np.array([0.5, 0.7, 0.85]) * likelihood[-1])]
     rounded = (float(f"{values[middle]:.{digits}g}") for digits in range(1, 7))
     value = next((one for one in rounded if values[low] <= one < values[high + 1]), values[middle])
     return replace(condition, value=float(value * flip) + 0.0)

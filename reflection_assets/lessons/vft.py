@@ -106,11 +106,11 @@ def lesson_line(lesson: Lesson, settings: ReviewSettings) -> str:
         prefix += f"[{_REGIME_LABELS[settings.language][lesson.source_regime]}] "
     if settings.fact_subjective_split_enabled:
         prefix += f"[{lesson.source_type.title()}] "
-    standing = f"{lesson.lesson_id}; confidence {lesson.confidence:.2f}"
     if gives_order:
-        return f"- {prefix}{lesson.text} ({standing}; {_evidence(lesson)})"
+        standing = f"confidence {lesson.confidence:.2f}; {_evidence(lesson)}"
+        return f"- {prefix}{lesson.text} ({lesson.lesson_id}; {standing})"
     record = CATALOG[ROW_OF_ID[lesson.lesson_id]].record(lesson.helpful, lesson.harmful)
-    return f"- {prefix}{record}: no edge shown. ({standing})"
+    return f"- {prefix}{record}: no edge shown. ({lesson.lesson_id})"
 
 
 def _evidence(lesson: Lesson) -> str:

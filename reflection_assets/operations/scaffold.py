@@ -1,13 +1,16 @@
 """Writes a new home, or the demo's."""
 
 import csv
+from datetime import date
 from pathlib import Path
 
 import yaml
 
 from reflection_assets.config.settings import ReviewSettings, Settings
+from reflection_assets.decisions.closes import RecordedClose, record_close
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import new_entry
+from reflection_assets.domain.clock import day_number
 from reflection_assets.errors import InputError
 from reflection_assets.home import BUNDLED, Home
 from reflection_assets.storage.disk import replace_file, writing
@@ -57,17 +60,36 @@ def write_demo_home(root: Path) -> Home:
         settings = Settings.model_validate(_DEMO_SETTINGS).model_dump(exclude_unset=True)
         replace_file(config, (_DEMO_MARK + yaml.safe_dump(settings, sort_keys=False)).encode())
     write_home(root)
-    lines = (BUNDLED / DEMO_PICKS).read_text("utf-8").splitlines(keepends=True)
-    reader = csv.DictReader(lines)
-    picks = [(reader.line_num, pick) for pick in reader]  # with its last line: a thesis may span several
-    last_imported_line, _ = picks[-_LOGGED_PICKS - 1]
+    header, *lines = (BUNDLED / DEMO_PICKS).read_text("utf-8").splitlines(keepends=True)
     contents = {name: (BUNDLED / name).read_bytes() for name in ("data/sample/README.md", _DEMO_PRICES)}
-    contents[DEMO_PICKS] = "".join(lines[:last_imported_line]).encode()
+    contents[DEMO_PICKS] = "".join([header, *lines[:-_LOGGED_PICKS]]).encode()
     for name, content in contents.items():
-        if not (root / name).exists():
+        if not (root / name).exists() or (root / name).read_bytes() != content:
             replace_file(root / name, content)
+
     home = Home.open(root)
-    log = Logbook(home)
-    for _, pick in picks[-_LOGGED_PICKS:]:
-        log.store(new_entry(pick["ticker"], pick["date"], pick["thesis"], source=pick["source"]))
+    logbook = Logbook(home)
+    for trade in csv.DictReader([header, *lines[-_LOGGED_PICKS:]]):
+        _log_trade(home, logbook, trade)
     return home
+
+
+def _log_trade(home: Home, logbook: Logbook, trade: dict[str, str]) -> None:
+    entry = new_entry(
+        trade["ticker"],
+        trade["date"],
+        trade["thesis"],
+        rating=trade["rating"],
+        conviction=trade["conviction"],
+        source=trade["source"],
+        entry=float(trade["entry"]),
+        size=float(trade["size"]),
+        fields={name: trade[name] for name in ("setup", "mood")},
+    )
+    if (
+        trade["exit_date"] and entry.key not in logbook
+    ):  # first, so that a crash leaves no trade open for good
+        exit_day = day_number(date.fromisoformat(trade["exit_date"]))
+        fills = float(trade["entry"]), float(trade["exit_price"])
+        record_close(home, RecordedClose(entry.decision_id, entry.ticker, exit_day, *fills))
+    logbook.store(entry)

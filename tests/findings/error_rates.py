@@ -24,7 +24,10 @@ NEXT_CALLS = {300: 60, 600: 100, 1000: 200}
 def one_file(folder, target, tickers=40):
     """Real closes of SPY and of the first stocks that have all of its days."""
     files = {path.stem: pd.read_csv(path, index_col=0) for path in sorted(folder.glob("*.csv"))}
-    read = {ticker: bars.rename(columns=str.title)["Close"].set_axis(bars.index.str[:10]) for ticker, bars in files.items()}
+    read = {
+        ticker: bars.rename(columns=str.title)["Close"].set_axis(bars.index.str[:10])
+        for ticker, bars in files.items()
+    }
     closes = pd.DataFrame(read).drop(columns="BTC-USD").dropna(subset=["SPY", "AAPL"]).dropna(axis="columns")
     closes = closes[[*closes.columns.drop("SPY")[:tickers], "SPY"]].rename_axis(
         index="date", columns="ticker"

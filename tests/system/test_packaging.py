@@ -72,7 +72,11 @@ def test_the_distributions_hold_the_product_and_nothing_of_a_home(dist):
 
 
 def test_the_demo_runs(command, tmp_path):
-    assert "Past analyses of" in run(command, "demo", cwd=tmp_path)
+    ending = run(command, "demo", cwd=tmp_path).partition("Findings, the costliest first")[2]
+    assert all(
+        habit in ending for habit in ("mood = revenge", "earnings hype", "5-session move", "Avoid: this call")
+    )
+    assert sum(-(-len(line) // 80) or 1 for line in ending.splitlines()) <= 22  # one screen
     assert list((tmp_path / "demo-home/logs/weekly_reflection").glob("*.html"))
 
 
