@@ -64,6 +64,13 @@ def measure_large(folder: Path, picks: int, tickers: int, repeats: int) -> dict[
     results["few_fills"] = median(lambda: case("ledger", new_home("ledger"), few_fills))
     results["fills"] = median(lambda: case("ledger", new_home("ledger"), folder / "fills.parquet"))
 
+    case("steps", new_home("journal"), folder / "journal.parquet")
+    results["sliceline"] = median(lambda: case("sliceline", folder / "journal.parquet"))
+    results["search"] = median(lambda: case("search", folder / "journal"))
+    results["checks"] = case("checks", folder / "journal")
+    results["narrow"] = median(lambda: case("steps", new_home("columns"), folder / "narrow.parquet"))
+    results["wide"] = median(lambda: case("steps", new_home("columns"), folder / "wide.parquet"))
+
     results["large_calls"] = case("calls", folder / "large", tickers)
     case("steps", new_home("long"), folder / "long.parquet")
     results["long_calls"] = case("calls", folder / "long", tickers)

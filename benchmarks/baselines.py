@@ -1,6 +1,7 @@
 """What a team would otherwise use."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,6 +61,17 @@ def pyfolio_round_trips(fills: Path) -> int:
     ledger = pd.read_parquet(fills).set_index("time").rename(columns={"ticker": "symbol"})
     ledger["amount"] = ledger["quantity"].where(ledger["side"] == "BUY", -ledger["quantity"])
     return len(extract_round_trips(ledger[["amount", "price", "symbol"]]))
+
+
+def sliceline_search(journal: Path) -> Callable[[], object]:
+    """Gives the search for the slices of one or two columns with the most losses. It corrects for nothing."""
+    import pandas as pd
+    from sliceline.slicefinder import Slicefinder
+
+    trades = pd.read_parquet(journal)
+    columns = trades.filter(like="column ").to_numpy()
+    lost = (trades["exit_price"] < trades["entry"]).to_numpy(float)
+    return lambda: Slicefinder(alpha=0.95, k=5, max_l=2, min_sup=20, verbose=False).fit(columns, lost)
 
 
 def context_by_parsing(log: Path, ticker: str) -> str:

@@ -90,6 +90,53 @@ def ledger(root: str, fills: str) -> Figures:
     return {"seconds": _seconds(lambda: update_decisions(Home.open(root), [Path(fills)]))}
 
 
+def sliceline(journal: str) -> Figures:
+    from benchmarks.baselines import sliceline_search
+
+    search = sliceline_search(Path(journal))
+    search()
+    return {"seconds": _seconds(search)}
+
+
+def search(root: str) -> Figures:
+    """One corrected search over the journal's own columns. Like SliceLine's, its second run is timed."""
+    from reflection_assets.domain.clock import NEVER
+    from reflection_assets.findings.features import own_feature
+    from reflection_assets.findings.sample import ClosedCalls, Sample
+    from reflection_assets.findings.search import Search
+    from reflection_assets.home import Home
+
+    sample = Sample(ClosedCalls(Home.open(root)))
+    columns = [own_feature(name) for name in sample.facts.own_names if name.startswith("column ")]
+
+    def run() -> None:
+        (found,) = Search(sample.facts, columns, 0.05).run(sample.pool(NEVER))
+        assert found.rule.conditions[0].feature == "column 3"
+
+    run()
+    return {"seconds": _seconds(run)}
+
+
+def checks(root: str) -> Figures:
+    """Medians of warm calls, where findings on a tag, a phrase and behaviour stand."""
+    from benchmarks.data import LAST, THESES, ticker_names
+    from reflection_assets import DecisionLog, ReviewAgent
+
+    log = DecisionLog(root)
+    agent = ReviewAgent(root)
+    names = ticker_names(5) * (_CALLS // 5)
+
+    def check(name: str) -> Any:
+        return agent.check(name, "Buy", THESES[1], as_of=f"{LAST}T14:00", size=10, fields={"column 3": "a"})
+
+    assert len(check(names[0]).findings) >= 2
+    assert log.get_past_context(names[0])
+    return {
+        "check": _median_call(check, names),
+        "get_past_context": _median_call(log.get_past_context, names),
+    }
+
+
 def returns(root: str) -> Figures:
     """Measures every pick anew, from the stored decisions and prices."""
     from reflection_assets.home import Home

@@ -28,6 +28,9 @@ LONG_THESIS = THESES[0] * 14
 LONG_ENTRY_CHARS = 1600
 _TAG_AND_REFLECTION_CHARS = 330
 LOG_ENTRIES = 10_000
+JOURNAL_CALLS = 27_000
+JOURNAL_COLUMNS = 12
+_JOURNAL_TICKERS = 5
 
 
 def ticker_names(count: int) -> list[str]:
@@ -96,6 +99,32 @@ def write_fills(path: Path, count: int, tickers: int) -> None:
     pq.write_table(pa.table(columns), path)
 
 
+def write_journal(path: Path, count: int, columns: int) -> None:
+    """Day trades with columns of the user's own. Those with one tag, one phrase or a fresh loss lose more."""
+    rng = np.random.default_rng(count)
+    days = session_days()[200:]
+    opened = np.sort(rng.choice(days, count)) * DAY + 15 * 3600
+    opened += (np.arange(count) - opened.searchsorted(opened)) * 600
+    own = {f"column {number}": rng.integers(3 + number % 6, size=count) for number in range(columns)}
+    thesis = rng.integers(len(THESES), size=count)
+    lost = rng.random(count) < np.where((own["column 3"] == 0) | (thesis == 1), 0.65, 0.45)
+    lost |= np.roll(lost, 1) & (rng.random(count) < 0.2)
+    trades = {
+        "time": instants(opened),
+        "exit_time": instants(opened + 300),
+        "ticker": labels(rng.integers(_JOURNAL_TICKERS, size=count), ticker_names(_JOURNAL_TICKERS)),
+        "rating": labels(rng.integers(1, size=count), RATINGS),
+        "size": rng.integers(1, 100, count),
+        "entry": np.full(count, 50.0),
+        "exit_price": np.where(lost, 49.5, 50.5),
+        "thesis": labels(thesis, THESES),
+        "reference": [f"order {number}" for number in range(count)],  # a value for each row
+    }
+    pq.write_table(
+        pa.table(trades | {name: labels(codes, list("abcdefgh")) for name, codes in own.items()}), path
+    )
+
+
 def write_home(root: Path, prices: Path, **settings: object) -> Path:
     """A home with every switch on, and no model."""
     root.mkdir(parents=True, exist_ok=True)
@@ -116,8 +145,11 @@ def write_everything(folder: Path, picks: int, tickers: int) -> None:
     write_picks(folder / "tenth.parquet", picks // 10, tickers)
     write_picks(folder / "recent.parquet", 100, tickers, recent=True)
     write_picks(folder / "long.parquet", picks, tickers, long_theses=True)
-    write_fills(folder / "fills.parquet", picks, tickers // 10)
-    write_fills(folder / "few_fills.parquet", picks // 10, tickers // 10)
+    write_fills(folder / "fills.parquet", picks, max(tickers // 10, 1))
+    write_fills(folder / "few_fills.parquet", picks // 10, max(tickers // 10, 1))
+    write_journal(folder / "journal.parquet", min(picks, JOURNAL_CALLS), JOURNAL_COLUMNS)
+    for name, columns in {"narrow": JOURNAL_COLUMNS, "wide": 500}.items():
+        write_journal(folder / f"{name}.parquet", min(picks // 10, 5000), columns)
     write_home(folder / "empty", prices)
     write_home(folder / "five_days", prices, returns={"extra_horizons": []})
 

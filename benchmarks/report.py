@@ -38,11 +38,11 @@ def run_rows(results: Results) -> list[Row]:
         Row("Five-session return and alpha", returns, "DuckDB `ASOF JOIN`", results["duckdb"], at_most=1),
         Row("The same", returns, "alphalens-reloaded", results["alphalens"], at_most=1),
         Row(
-            "The command, from import through `lessons`, in 2 GB",
+            "The command, from import through `findings` and `lessons`, in 2 GB",
             command,
             "DuckDB",
             results["duckdb"],
-            at_most=10,
+            at_most=15,
             at_most_megabytes=_MEMORY_TARGET_MB,
         ),
         Row("The same", command, "a tenth of the picks", results["tenth"], at_most=11),
@@ -69,6 +69,21 @@ def run_rows(results: Results) -> list[Row]:
             at_most=11,
             at_most_megabytes=_MEMORY_TARGET_MB,
         ),
+        Row(
+            "One corrected search, 27,000 calls and 12 columns",
+            results["search"],
+            "SliceLine",
+            results["sliceline"],
+            at_most=1,
+        ),
+        Row(
+            "A backfill of 5,000 trades with 500 columns, in 2 GB",
+            results["wide"],
+            "12 columns",
+            results["narrow"],
+            at_most=500 / 12,
+            at_most_megabytes=_MEMORY_TARGET_MB,
+        ),
     ]
 
 
@@ -88,6 +103,13 @@ def call_rows(results: Results) -> list[Row]:
         Row("`get_past_context`, 10,000 entries of 1.6 KB", context, *parsing, at_most=0.01),
         Row("The same, all picks at 1.6 KB", long_context, "at 10,000", context, at_most=3),
         Row("`store_decision`, 10,000 entries", store, *scanning, at_most=0.05),
+        Row(
+            "`check`, 27,000 trades",
+            call("check", of="checks"),
+            "`get_past_context`",
+            call("get_past_context", of="checks"),
+            at_most=20,
+        ),
         *(
             Row(f"`{name}`, large home", call(name, of="large_calls"), *large_context, at_most=5)
             for name in ("get_similar_lessons", "record_close")

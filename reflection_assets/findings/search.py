@@ -18,10 +18,8 @@ _USERS = (Origin.OWN, Origin.STATED)
 # How the false alarm rate is shared out. The few rules on the user's own columns get a good part.
 _SINGLES = {"users": 0.25, "others": 0.4}
 _PAIRS = {"users": 0.2, "others": 0.15}
-_NARROWING = {
-    "users": 0.02,
-    "others": 0.003,
-}  # p-values, for a second condition on a rule that already stands
+# The p-values that a second condition needs, on a rule that already stands.
+_NARROWING = {"users": 0.006, "others": 0.002}
 _MOST_PAIRED = 100  # conditions
 _PAIRED_PER_FEATURE = 12
 _PAIRS_FROM = 150  # calls

@@ -29,7 +29,7 @@ def test_a_removed_pick_leaves_the_tables_as_if_it_had_never_been(tmp_path):
     log.store_decision("NVDA", "2024-03-04", "Sell")
     run_core(home)
     run_core(never)
-    assert "NVDA" in log.get_past_context("MSFT") and "buys" in agent.vft_section("MSFT")
+    assert "NVDA" in log.get_past_context("MSFT") and "Buys" in agent.vft_section("MSFT")
 
     assert "Removed 2 decisions" in command(home.root, "remove", "nvda").out
     for _ in ("at once", "after a run"):

@@ -14,7 +14,7 @@ from tests.support.servers import free_port
 GROUPS = {
     "inputs": ["decision_entries", "price_histories"],
     "outcomes": ["market_contexts", "realized_returns"],
-    "memory": ["lesson_events", "lessons", "reflections"],
+    "memory": ["findings", "lesson_events", "lessons", "reflections"],
     "review": ["memory_evaluations", "prompt_evaluations", "scorecards", "weekly_reports"],
 }
 

@@ -7,25 +7,27 @@ from pathlib import Path
 from reflection_assets import ReviewAgent
 from reflection_assets.operations.pipeline import run_core
 from tests.support.homes import make_home, write_picks
-from tests.support.pickers import overbought_loser
+from tests.support.pickers import overbought_loser, without_rsi
 
 
 def warned_shares(root, prices, seed, **review):
-    """After a year of picks, how often the top lesson is an [Avoid]: above RSI 70, and below 55."""
+    """After a year of picks, how often the top lesson and the section warn: above RSI 70, and below 55."""
     home = make_home(
         root,
         prices={"source": str(prices)},
         review_agent={"instant_reflection_enabled": True, "bias_protection_enabled": True, **review},
     )
     picks = overbought_loser(prices, seed, "2022-01-01", "2023-07-01")
-    run_core(home, [write_picks(root / "picks.csv", picks)])
+    run_core(home, [write_picks(root / "picks.csv", map(without_rsi, picks))])
     agent, later = ReviewAgent(home), [pick for pick in picks if pick["date"] >= "2023-01-01"]
 
     def share(chosen):
         tops = [agent.get_similar_lessons(pick["ticker"], pick["date"], 1) for pick in chosen]
-        sections = [agent.vft_section(pick["ticker"], pick["date"]).splitlines()[2:3] for pick in chosen]
+        sections = [agent.vft_section(pick["ticker"], pick["date"]) for pick in chosen]
         ranked = sum(top[0].lesson_type == "negative" for top in tops if top) / len(chosen)
-        return ranked, sum(line[0].startswith("- [Avoid]") for line in sections if line) / len(chosen)
+        return ranked, sum("Findings that apply" in text and "Avoid" in text for text in sections) / len(
+            chosen
+        )
 
     return share([pick for pick in later if pick["rsi"] > 70]), share(
         [pick for pick in later if pick["rsi"] < 55]

@@ -13,6 +13,7 @@ from tests.support.homes import LESSON_SWITCHES, make_home, sessions, table, wri
 from tests.support.markets import START, TICKERS, current_context, make_picks, write_market
 
 ROOMY = {"max_lessons": 1000, "max_positive_ratio": 1}  # eviction has its own tests
+LITERAL = {"offer_unproven_lessons": True}
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +38,7 @@ def moments(root):
 
 
 def agent(root, **review):
-    home = make_home(root, review_agent={**ROOMY, **review})
+    home = make_home(root, review_agent={**ROOMY, **LITERAL, **review})
     run_core(home)
     return ReviewAgent(home)
 
@@ -153,3 +154,21 @@ def test_a_ticker_without_recent_prices_gets_the_best_evidenced_lessons(root):
     assert strengths == approx(sorted(strengths, reverse=True))
     assert "unmatched" in plain.vft_section("ZZZ")
     assert plain.vft_section("AAA", as_of=START) == ""
+
+
+def test_unproven_lessons_are_a_record_with_their_labels_and_no_order(root, moments):
+    quiet = agent(root, **dict.fromkeys(LESSON_SWITCHES, True), offer_unproven_lessons=False)
+    for moment in moments.values():
+        section = quiet.vft_section(*moment)
+        lessons = {lesson.lesson_id: lesson for lesson in quiet.get_similar_lessons(*moment, 999)}
+        records = re.findall(
+            r"\[\w+ Market Lesson] \[\w+] (?:Buy|Sell)s .* won (\d+) of (\d+): no edge shown. \((.*)\)",
+            section,
+        )
+        assert records
+        for wins, calls, lesson_id in records:
+            lesson = lessons[lesson_id]
+            assert int(calls) == lesson.helpful + lesson.harmful
+            assert int(wins) == (lesson.helpful if lesson.lesson_type == "positive" else lesson.harmful)
+        assert not re.search("Avoid|Do not|Favour", section)
+        assert not any(lesson.proven for lesson in lessons.values())

@@ -10,7 +10,7 @@ from reflection_assets.home import Home
 from reflection_assets.llm.prompts import prompt_version
 from reflection_assets.operations.pipeline import run_core
 from reflection_assets.picker.picks import make_picks
-from tests.support.fake_anthropic import LESSON, error
+from tests.support.fake_anthropic import error
 from tests.support.homes import make_home, random_walk, table, write_prices
 
 PICK_TIME = "2024-05-10T12:00-04:00"
@@ -43,7 +43,7 @@ def test_a_pick_is_logged_then_resolved_and_the_next_prompt_learns_from_it(home,
     assert "[2024-05-10 | NVDA | Buy | +5.1% |" in claude.prompts[-1]
     assert entry["reflection"] in claude.prompts[-1]
     review_match = claude.prompts[-1].split("## Step 4: Review Match")[-1].split("## Step 5")[0]
-    assert LESSON in review_match
+    assert "won 1 of 1: no edge shown" in review_match
     assert second.lessons_shown and all(lesson_id in review_match for lesson_id in second.lessons_shown)
 
     assert make_picks(later, "NVDA", reflect=True)[0].logged

@@ -14,10 +14,10 @@ import numpy as np
 from reflection_assets.operations.pipeline import run_core
 from reflection_assets.review.memory_evaluation import update_memory_evaluations
 from reflection_assets.review.timeline import load_timeline
-from reflection_assets.review.weekly.biases import search_biases
+from reflection_assets.review.weekly.biases import outcome_biases
 from reflection_assets.review.weeks import TRAILING_WEEKS, last_finished_week, weeks_between
 from tests.support.homes import EVERY_SWITCH, make_home, write_picks
-from tests.support.pickers import overbought_loser, random_picker
+from tests.support.pickers import overbought_loser, random_picker, without_rsi
 
 
 @dataclass
@@ -34,14 +34,14 @@ def learn(root, prices, picks, as_of, holding_days=5, **review):
         returns={"holding_days": holding_days, "extra_horizons": []},
         review_agent={**EVERY_SWITCH, **review},
     )
-    run_core(home, [write_picks(root / "picks.csv", picks)])
+    run_core(home, [write_picks(root / "picks.csv", map(without_rsi, picks))])
     return home
 
 
 def trial(home):
     timeline = load_timeline(home)
     weeks = weeks_between(timeline.span()[0], last_finished_week(home))[TRAILING_WEEKS:]
-    titles = [[bias.title for bias in search.biases] for search in search_biases(timeline, weeks).values()]
+    titles = [[bias.title for bias in biases] for biases in outcome_biases(timeline, weeks).values()]
     return Trial(titles, update_memory_evaluations(home)["verdict"])
 
 
@@ -72,7 +72,7 @@ def main():
     print(
         f"weeks: {sum(len(each.biases) for each in trials)}, with an outcome bias: {alarm_rate(trials):.1%}"
     )
-    print(f"naming long calls at RSI above 70: {alarm_rate(trials, 'Long calls at RSI above 70'):.1%}")
+    print(f"naming long calls at a high RSI: {alarm_rate(trials, 'Long calls at an RSI of'):.1%}")
     print({verdict: verdicts.count(verdict) for verdict in ("helps", "hurts", "no evidence")})
 
 

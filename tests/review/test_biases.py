@@ -1,18 +1,17 @@
 import numpy as np
 import pytest
 
+from reflection_assets.findings.step import update_findings
 from reflection_assets.review.timeline import load_timeline
-from reflection_assets.review.weekly.biases import search_biases
+from reflection_assets.review.weekly.biases import outcome_biases
 from reflection_assets.review.weekly.habits import find_habits
 from tests.review.tables import pick, review_home, week
 
 
-def search(root, picks):
-    return search_biases(load_timeline(review_home(root, picks)), [week(26)])[week(26)]
-
-
 def biases(root, picks):
-    return search(root, picks).biases
+    home = review_home(root, picks)
+    update_findings(home)
+    return outcome_biases(load_timeline(home), [week(26)])[week(26)]
 
 
 def background(rating="Buy", wins=0.55, name="B", per_week=8, **more):
@@ -29,16 +28,18 @@ def background(rating="Buy", wins=0.55, name="B", per_week=8, **more):
 @pytest.mark.parametrize(
     ("flaw", "name", "words"),
     [
-        ({"rsi": 75.0}, "rsi_band", "at RSI above 70"),
+        ({"rsi": 75.0}, "rsi_band", "at an RSI of 75"),
         ({"regime": "volatile"}, "regime", "in a volatile market"),
-        ({"conviction": 0.9}, "overconfidence", "conviction of 0.7 or more"),
+        ({"conviction": 0.9}, "overconfidence", "conviction of 0.9"),
     ],
 )
 def test_a_group_that_loses_is_named(tmp_path, rating, flaw, name, words):
-    flawed = background(rating, 0.15, "F", 3, **flaw)
-    (bias,) = biases(tmp_path, background(rating, conviction=0.5) + flawed)
-    assert (bias.name, bias.side, bias.calls) == (name, "long" if rating == "Buy" else "short", 78)
-    assert f"{words} won {sum(row['won'] for row in flawed)} of 78" in bias.description
+    flawed = background(rating, 0.15, "F", 4, **flaw)
+    usual = background(rating, conviction=0.5) + background(rating, name="C", conviction=0.4, rsi=40.0)
+    (bias,) = biases(tmp_path, usual + flawed)
+    assert (bias.name, bias.calls) == (name, 104)
+    assert words in bias.title
+    assert f"won {sum(row['won'] for row in flawed)} of 104" in bias.description
 
 
 def test_holding_losers_too_long(tmp_path):
@@ -58,43 +59,9 @@ def test_one_bad_week_is_not_a_bias(tmp_path):
     assert biases(tmp_path, background() + crash) == []
 
 
-def test_twenty_analysts_with_one_call_are_one_piece_of_evidence(tmp_path):
-    def herd(ticker_of):
-        return [
-            pick(21 * call, ticker_of(analyst), alpha=-0.01, rsi=75.0, source=f"A{analyst}")
-            for call in range(9)
-            for analyst in range(20)
-        ]
-
-    assert biases(tmp_path / "one", background() + herd(lambda analyst: "SAME")) == []
-    assert len(biases(tmp_path / "many", background() + herd(lambda analyst: f"T{analyst}"))) == 1
-
-
 def test_windows_that_all_overlap_prove_nothing(tmp_path):
     picks = background() + background("Buy", 0.15, "F", 3, rsi=75.0)
     assert biases(tmp_path, [row | {"holding_days": 63} for row in picks]) == []
-
-
-def test_a_weak_pattern_is_no_bias_among_many_tests(tmp_path):
-    def picks(**market):
-        """Confident calls win 40% and the others 50%, evenly over the weeks and the markets."""
-        return [
-            pick(7 * number, f"T{sure}{place}", alpha=0.01 if (number + place) % 10 < wins else -0.01)
-            | {"conviction": sure, "holding_days": 5}
-            | {column: values[number % len(values)] for column, values in market.items()}
-            for sure, wins in [(0.9, 4), (0.5, 5)]
-            for number in range(26)
-            for place in range(10)
-        ]
-
-    alone = search(tmp_path / "alone", picks())
-    (bias,) = alone.biases
-    assert (bias.name, alone.tests_run) == ("overconfidence", 1)
-    markets = {"regime": ["trending", "ranging", "volatile"], "rsi": [20.0, 40.0, 50.0, 60.0, 80.0]}
-    among_many = search(tmp_path / "many", picks(**markets))
-    assert among_many.tests_run == 9
-    assert bias.p_value * 9 > 0.05
-    assert among_many.biases == []
 
 
 def test_habits_are_described(tmp_path):

@@ -1,5 +1,6 @@
 """The review over the real pipeline: a planted bias is found, and random picks raise few alarms."""
 
+import re
 from datetime import date
 
 import pytest
@@ -36,11 +37,15 @@ def review(home):
 
 def test_overbought_buys_that_lose_are_named_and_the_memory_helps(tmp_path, prices):
     report, memory = review(learn(tmp_path, prices, overbought_loser(prices, 0, START, END), END))
-    assert "**Long calls at RSI above 70 lose more often.**" in report["markdown"].splitlines()[2]
+    assert re.match(
+        r"\*\*Long calls at an RSI of (69|70)\S* or more lose", report["markdown"].splitlines()[2]
+    )
     assert memory["verdict"] == "helps"
     weeks = table(tmp_path, "weekly_reports")
     assert "repeats_mistake" in {bias["name"] for biases in weeks.biases for bias in biases}
     lessons = table(tmp_path, "lessons")
+    proven = lessons[lessons.proven]
+    assert len(proven) and proven.text.str.startswith("Do not buy at RSI above 70").all()
     gained, retired = (weeks[column].map(len).sum() for column in ("lessons_gained", "lessons_retired"))
     assert gained - retired == lessons.active.sum() > 0
 

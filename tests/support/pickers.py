@@ -58,3 +58,8 @@ def random_picker(prices_folder, seed, start, end, per_year=1000):
     return picks.assign(
         rating=rng.choice(["Buy", "Sell"], total), conviction=rng.integers(3, 10, total) / 10
     ).to_dict("records")
+
+
+def without_rsi(pick):
+    """The pipeline must measure it for itself."""
+    return {name: value for name, value in pick.items() if name != "rsi"}
