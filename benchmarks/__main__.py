@@ -23,6 +23,7 @@ def measure_small(folder: Path, repeats: int) -> dict[str, Figures]:
         command("add", "GE", "Buy", "--date", "2021-12-08", "--source", f"Newcomer {next(numbers)}")
         return command("run")
 
+    python("-m", "compileall", "-q", "reflection_assets")  # as installing does, and has done for Dagster
     command("demo")
     return {
         "import_dagster": median_run(lambda: python("-c", "import dagster"), repeats),

@@ -52,15 +52,18 @@ def record_rejections(
     table = home.warehouse.table(REJECTED_ROWS)
     # A log's lines move as entries resolve, so a row found again replaces its old self wherever that was.
     again = {(row["file"], row["cause"], row["content"]) for row in found}
+    stored = table.read().to_pylist()
     earlier = [
         {**row, "open": row["open"] and not settled(row)}
-        for row in table.read().to_pylist()
+        for row in stored
         if (row["file"], row["cause"], row["content"]) not in again
     ]
     rows = sorted(
         earlier + found, key=lambda row: (row["file"], row["row"] or 0, row["cause"], row["content"])
     )
-    table.write({WHOLE: REJECTED_ROWS.from_rows(rows)})
+    if rows != stored:
+        table.write({WHOLE: REJECTED_ROWS.from_rows(rows)})
+    table.create()
 
 
 def open_rejections(home: Home) -> pa.Table:

@@ -52,6 +52,6 @@ def _environment(*, is_html: bool) -> "Environment":
     )
     filters = (amounts, count, long_date, mean_percent, percent, points, share)
     environment.filters.update({function.__name__: function for function in filters})
-    environment.filters.update(number="{:,}".format, paragraphs=_paragraphs)
+    environment.filters.update(number="{:,}".format, place="{:.1%}".format, paragraphs=_paragraphs)
     environment.globals["trailing_weeks"] = TRAILING_WEEKS
     return environment

@@ -63,7 +63,7 @@ def test_the_page_stands_alone_in_a_browser(reports, tmp_path):
         page.goto(mailed.as_uri())
         assert page.locator("script").count() == 0
         assert page.inner_text("body").count(MARKUP) == 4  # the thesis, its source twice, and the prose
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+        assert [figure.bounding_box()["height"] > 40 for figure in page.locator("figure").all()] == [True] * 4
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert "calls won" in page.inner_text("h1")
         charts = ["Cumulative alpha", "Hit rate by regime", "Hit rate by rating", "Calibration"]

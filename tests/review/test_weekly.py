@@ -127,10 +127,10 @@ def test_a_rerun_reads_no_pick_and_changes_no_byte(tmp_path, monkeypatch):
     assert files_in(tmp_path / "logs", home.warehouse.folder) == before
 
 
-def test_the_steps_import_without_pandas_scipy_or_matplotlib():
+def test_the_steps_import_without_pandas_or_scipy():
     steps = ("weekly.step", "prompts.step", "scorecards", "memory_evaluation")
     imports = ", ".join(f"reflection_assets.review.{step}" for step in steps)
-    script = f"import sys, {imports}; assert not {{'pandas', 'scipy', 'matplotlib'}} & set(sys.modules)"
+    script = f"import sys, {imports}; assert not {{'pandas', 'scipy'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -1,13 +1,14 @@
 """One HTML page for a week, with no scripts and nothing to fetch, so that it can be mailed."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from reflection_assets.home import Home
+from reflection_assets.domain.wording import money
 from reflection_assets.review.frame import hide_results, total_pnl
 from reflection_assets.review.memory_evaluation import evaluate_memory
 from reflection_assets.review.phrases import share
@@ -17,32 +18,53 @@ from reflection_assets.review.scorecards import score
 from reflection_assets.review.timeline import Timeline
 from reflection_assets.review.weekly.facts import WeekFacts
 from reflection_assets.review.weeks import TRAILING_WEEKS, WEEK, weeks_between
-from reflection_assets.storage.freshness import fingerprint
 
 _MOST_CURRENCIES = 3
-_KEPT_IMAGES = 14  # those of the two pages that a run makes unasked
+
+
+@dataclass(frozen=True)
+class _Line:
+    """A running total. Places are in percent of the plot, from its top left."""
+
+    points: str
+    zero: float
+    shaded_from: float
+    high: str
+    low: str
+    first_day: date
+    last_day: date
+
+
+@dataclass(frozen=True)
+class _Rate:
+    """A hit rate as a dot, with its interval and a mark to compare it with."""
+
+    label: str
+    hit_rate: float
+    calls: int
+    mark: float
+    low: float | None = None
+    high: float | None = None
+    pending: int | None = None
 
 
 @dataclass(frozen=True)
 class _Chart:
+    """The template draws it. Its words stay text, so they are legible at any width and in print."""
+
     title: str
     caption: str
-    description: str = ""  # for readers who cannot see the image
-    png: str = ""  # in base64; empty where there is nothing to draw
+    line: _Line | None = None
+    rates: Sequence[_Rate] = ()
 
 
-@dataclass
-class _Images:
-    by_data: dict[str, str] = field(default_factory=dict)  # the newest last
-
-
-def render_page(home: Home, timeline: Timeline, facts: WeekFacts, prose: str | None) -> str:
-    """The week's facts, and charts of the whole record up to its end. Hold the lock of the reports."""
-    record = _record(home, timeline, facts.week_start)
+def render_page(timeline: Timeline, facts: WeekFacts, prose: str | None) -> str:
+    """The week's facts, and charts of the whole record up to its end."""
+    record = _record(timeline, facts.week_start)
     return render("weekly.html.j2", facts=facts, prose=prose, zip=zip, **record)
 
 
-def _record(home: Home, timeline: Timeline, week: date) -> dict[str, Any]:
+def _record(timeline: Timeline, week: date) -> dict[str, Any]:
     closed = timeline.closed.loc[
         : pd.Timestamp(week), ["date", "conviction", "won", "signed_alpha", "pnl", "currency"]
     ]
@@ -54,9 +76,9 @@ def _record(home: Home, timeline: Timeline, week: date) -> dict[str, Any]:
     overall, *cards = score(calls, ("all", "regime", "rating")).to_pylist()
     pnl = total_pnl(scored)
     busiest = scored.dropna(subset="pnl")["currency"].value_counts().index[: min(len(pnl), _MOST_CURRENCIES)]
-    totals = [_cumulative_pnl(home, scored, week, currency) for currency in busiest]
+    totals = [_cumulative_pnl(scored, week, currency) for currency in busiest]
     if scored["signed_alpha"].notna().any():
-        totals.append(_cumulative_alpha(home, scored, week))
+        totals.append(_cumulative_alpha(scored, week))
     return {
         "pnl": pnl,
         "record": overall,
@@ -64,73 +86,80 @@ def _record(home: Home, timeline: Timeline, week: date) -> dict[str, Any]:
         "memory": evaluate_memory(calls),
         "charts": [
             *totals,
-            _hit_rates(home, cards, "regime"),
-            _hit_rates(home, cards, "rating"),
-            _calibration(home, graded(scored)),
+            _hit_rates(cards, "regime"),
+            _hit_rates(cards, "rating"),
+            _calibration(graded(scored)),
         ],
     }
 
 
-def _cumulative_alpha(home: Home, scored: pd.DataFrame, last_week: date) -> _Chart:
+def _cumulative_alpha(scored: pd.DataFrame, last_week: date) -> _Chart:
     caption = "The alpha of every call, added up, in percent of one call's stake."
     return _cumulative(
-        home, scored["signed_alpha"] * 100, last_week, _Chart("Cumulative alpha", caption), "%"
+        scored["signed_alpha"], last_week, _Chart("Cumulative alpha", caption), "{:+,.0%}".format
     )
 
 
-def _cumulative_pnl(home: Home, scored: pd.DataFrame, last_week: date, currency: str) -> _Chart:
+def _cumulative_pnl(scored: pd.DataFrame, last_week: date, currency: str) -> _Chart:
     pnl = scored["pnl"].where(scored["currency"] == currency)
-    return _cumulative(home, pnl, last_week, _Chart(f"Cumulative P&L in {currency}", "After fees."), "")
+    chart = _Chart(f"Cumulative P&L in {currency}", "After fees.")
+    return _cumulative(pnl, last_week, chart, lambda amount: money(amount, currency))
 
 
-def _cumulative(home: Home, figures: pd.Series, last_week: date, chart: _Chart, unit: str) -> _Chart:
+def _cumulative(figures: pd.Series, last_week: date, chart: _Chart, show: Callable[[float], str]) -> _Chart:
     weeks = weeks_between(figures.index[0].date(), last_week)
     weekly = figures.groupby("week").sum().reindex(pd.DatetimeIndex(weeks), fill_value=0)
-    totals = [0, *weekly.cumsum()]
-    shade = len(weeks) > TRAILING_WEEKS
-    end = f"{totals[-1]:+,.0f}{unit}" if unit or abs(totals[-1]) >= 100 else f"{totals[-1]:+.3g}"
-    image = _image(
-        home, "running_total", days=[*weeks, last_week + WEEK], totals=totals, shade=shade, end=end, unit=unit
+    totals = np.append(0, weekly.cumsum())
+    across = np.linspace(0, 100, len(totals))
+    down = 100 * (totals.max() - totals) / (np.ptp(totals) or 1)
+    is_shaded = len(weeks) > TRAILING_WEEKS
+    line = _Line(
+        points=" ".join(f"{x:.2f},{y:.2f}" for x, y in zip(across, down, strict=True)),
+        zero=down[0],
+        shaded_from=across[-TRAILING_WEEKS - 1] if is_shaded else 100,
+        high=show(totals.max()),
+        low=show(totals.min()),
+        first_day=weeks[0],
+        last_day=last_week + WEEK,
     )
-    shaded = f" The last {TRAILING_WEEKS} weeks are shaded." if shade else ""
-    return _Chart(chart.title, chart.caption + shaded, f"A line that ends at {end}.", image)
+    shaded = f" The last {TRAILING_WEEKS} weeks are shaded." if is_shaded else ""
+    return _Chart(chart.title, f"It ends at {show(totals[-1])}. {chart.caption}{shaded}", line)
 
 
-def _hit_rates(home: Home, all_cards: Sequence[dict[str, Any]], grouping: str) -> _Chart:
+def _hit_rates(all_cards: Sequence[dict[str, Any]], grouping: str) -> _Chart:
     cards = [card for card in all_cards if card["group_by"] == grouping and card["scored"]]
     caption = "Bars are 95% intervals. One that crosses the dashed line cannot be told from a coin toss."
     if any(card["hit_rate_low"] is None for card in cards):
         caption += " A dot without a bar rests on too few weeks for one."
-    return _Chart(
-        f"Hit rate by {grouping}",
-        caption,
-        "; ".join(f"{card['group']}: {share(card['hit_rate'])} of {card['scored']:,}" for card in cards),
-        _image(home, "hit_rates", cards=cards),
-    )
+    rates = [
+        _Rate(
+            card["group"].capitalize(),
+            card["hit_rate"],
+            card["scored"],
+            mark=0.5,
+            low=card["hit_rate_low"],
+            high=card["hit_rate_high"],
+            pending=card["pending"],
+        )
+        for card in cards
+    ]
+    return _Chart(f"Hit rate by {grouping}", caption, rates=rates)
 
 
-def _calibration(home: Home, calls: pd.DataFrame) -> _Chart:
+def _calibration(calls: pd.DataFrame) -> _Chart:
     if calls.empty:
         return _Chart("Calibration", "No closed call has a conviction, so there is nothing to draw.")
-    bands = reliability(calls).reset_index().to_dict("records")
-    brier_score = squared_errors(calls).mean()
-    return _Chart(
-        "Calibration",
-        "Below the dashed line, calls won less often than their conviction claimed. "
-        f"The Brier score is {brier_score:.3f}: lower is better, and always saying 50% scores 0.250.",
-        "; ".join(f"conviction {own['band']}: {share(own['hit_rate'])} of {own['calls']:,}" for own in bands),
-        _image(home, "calibration", bands=bands),
+    rates = [
+        _Rate(
+            f"{share(band['mean_conviction'])} sure",
+            band["hit_rate"],
+            band["calls"],
+            mark=band["mean_conviction"],
+        )
+        for band in reliability(calls).to_dict("records")
+    ]
+    caption = (
+        "Left of its dashed line, calls won less often than their conviction claimed. The Brier score is "
+        f"{squared_errors(calls).mean():.3f}: lower is better, and always saying 50% scores 0.250."
     )
-
-
-def _image(home: Home, kind: str, **data: Any) -> str:
-    """What the function `kind` of `drawing` makes of the data. matplotlib is slow, so images are kept."""
-    file = home.warehouse.state("weekly_images", _Images)
-    images = file.load().by_data
-    key = fingerprint(kind, data)
-    if key not in images:
-        from reflection_assets.review.weekly import drawing
-
-        images[key] = getattr(drawing, kind)(**data)
-        file.save(_Images(dict(list(images.items())[-_KEPT_IMAGES:])))
-    return images[key]
+    return _Chart("Calibration", caption, rates=rates)

@@ -112,7 +112,7 @@ def _write_reports(table: WeeklyTable, weeks: Sequence[date], *, full: bool) -> 
                 publish(_path(home, week, "md"), _markdown(facts, prose))
                 lacks_prose = not prose
         if full or _has_page(home, timeline, week, table.newest):
-            publish(_path(home, week, "html"), render_page(home, timeline, facts, prose))
+            publish(_path(home, week, "html"), render_page(timeline, facts, prose))
         table.record(timeline, week, lacks_prose=lacks_prose)
     return failure
 
