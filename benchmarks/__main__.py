@@ -19,8 +19,8 @@ def measure_small(folder: Path, repeats: int) -> dict[str, Figures]:
     numbers = itertools.count()
 
     def run_after_a_pick() -> Figures:
-        # Its window closed before the demo's clock stopped, so it resolves at once.
-        command("add", "GE", "Buy", "--date", "2021-12-08", "--source", f"Newcomer {next(numbers)}")
+        # Its window closed with the demo's last session, so it resolves at once.
+        command("add", "GE", "Buy", "--date", "2021-12-10", "--source", f"Newcomer {next(numbers)}")
         return command("run")
 
     python("-m", "compileall", "-q", "reflection_assets")  # as installing does, and has done for Dagster

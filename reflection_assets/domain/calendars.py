@@ -1,6 +1,8 @@
 """Which days are sessions, and when each closes. Days and instants are numbers, as in `clock`."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -98,15 +100,30 @@ def _listing(code: str) -> _Listing:
 
     first = _FIRST_LISTED
     last = date(date.today().year + 2, 12, 31)
-    try:
-        calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
-    except ValueError:  # its holidays are known for fewer years
-        bounded = type(exchange_calendars.get_calendar(code))
-        first = max(first, bounded.bound_min().date()) if bounded.bound_min() else first
-        last = min(last, bounded.bound_max().date()) if bounded.bound_max() else last
-        calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
+    with _holidays_between(first, last):
+        try:
+            calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
+        except ValueError:  # its holidays are known for fewer years
+            bounded = type(exchange_calendars.get_calendar(code))
+            first = max(first, bounded.bound_min().date()) if bounded.bound_min() else first
+            last = min(last, bounded.bound_max().date()) if bounded.bound_max() else last
+            calendar = exchange_calendars.get_calendar(code, start=str(first), end=str(last))
     return _Listing(
         days=slice(day_number(first), day_number(last) + 1),
         sessions=calendar.sessions.to_numpy().astype("datetime64[D]").astype(np.int64),
         closes=calendar.closes.dt.tz_convert(None).to_numpy().astype("datetime64[s]").astype(np.int64),
     )
+
+
+@contextmanager
+def _holidays_between(first: date, last: date) -> Iterator[None]:
+    """pandas works out every holiday up to 2200, whatever is asked for. For lunar ones that takes seconds."""
+    from pandas import Timestamp
+    from pandas.tseries.holiday import AbstractHolidayCalendar as Holidays
+
+    usual = Holidays.start_date, Holidays.end_date
+    Holidays.start_date, Holidays.end_date = Timestamp(first), Timestamp(last)
+    try:
+        yield
+    finally:
+        Holidays.start_date, Holidays.end_date = usual

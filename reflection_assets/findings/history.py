@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field, fields
 from datetime import date
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,10 @@ class LastSearch:
 
 class FindingHistory:
     def __init__(self, events: pa.Table) -> None:
-        self._events = events
+        self._rules = events["rule"]
+        self._tallies = {
+            name: events[name] for name in events.column_names if name not in ("known_at", "rule")
+        }
         self._known_at = integers(events["known_at"])
         self._rule_rows = np.flatnonzero(flags(events["rule"].is_valid()))
         codes, ids = factorize(events["finding_id"])
@@ -94,12 +98,13 @@ class FindingHistory:
         return [finding for finding in self.at(cutoff) if not finding.retired_on]
 
     def _finding(self, row: int) -> Finding:
-        (tally,) = self._events.slice(row, 1).drop_columns(["known_at", "rule"]).to_pylist()
+        tally = {name: column[row].as_py() for name, column in self._tallies.items()}
         rule_row = self._rule_rows[self._rule_rows.searchsorted(row, "right") - 1]
-        followed = json.loads(self._events["rule"][rule_row].as_py())
-        rule = _rule(**followed["rule"])
+        followed, rule = _followed(self._rules[rule_row].as_py())
         dated = {"found_on": _day(followed["found_at"]), "retired_on": _day(followed["retired_at"])}
-        facts = tally | dated | {name: followed[name] for name in ("p_value", "retired_because")}
+        facts: dict[str, Any] = (
+            tally | dated | {name: followed[name] for name in ("p_value", "retired_because")}
+        )
         return Finding(
             **facts,
             kind=rule.kind.value,
@@ -126,9 +131,12 @@ class Searches:
         )
 
 
-def _rule(kind: str, direction: int, conditions: list[dict[str, Any]]) -> Rule:
-    read = (Condition(**one | {"origin": Origin(one["origin"])}) for one in conditions)
-    return Rule(Kind(kind), direction, tuple(read))
+@lru_cache(maxsize=256)
+def _followed(stored: str) -> tuple[dict[str, Any], Rule]:
+    followed = json.loads(stored)
+    rule = followed["rule"]
+    conditions = (Condition(**one | {"origin": Origin(one["origin"])}) for one in rule["conditions"])
+    return followed, Rule(Kind(rule["kind"]), rule["direction"], tuple(conditions))
 
 
 def _plain_condition(condition: Condition) -> dict[str, str]:
