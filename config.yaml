@@ -9,6 +9,7 @@ decision_log:
   same_ticker: 5                  # past analyses of the ticker in a context block
   cross_ticker: 3                 # reflections on other tickers in a context block
   # max_context_chars: 40000      # long theses are shortened to keep the block within this
+  # resolved_field: false         # true adds resolved:DATE to each tag, for the newest TradingAgents
 
 imports:
   columns: {}                     # our name: your header, e.g. {ticker: Stock Code}
@@ -18,6 +19,7 @@ imports:
   # ratings: {}                   # your own words for ratings, e.g. {bullish: Buy, bearish: Sell}
   # decimal: null                 # "." or ","; settles numbers such as 1.234
   # sheet: null                   # the worksheet to read, where a workbook has several
+  # encoding: null                # of CSV files that are neither Unicode nor Western, e.g. gbk
   # kind: null                    # picks or fills; settles a file that could be either
 
 prices:
@@ -36,7 +38,7 @@ llm:
   provider: auto                  # auto: Claude if ANTHROPIC_API_KEY is set; or anthropic, or rules
   model: claude-haiku-4-5
   daily_budget_usd: 5             # across all runs of a UTC day
-  # input_usd_per_mtok: 1         # the model's prices; change them with the model
+  # input_usd_per_mtok: 1         # the model's prices; known for today's Claude models, needed for others
   # output_usd_per_mtok: 5
   # max_concurrency: 8            # calls at a time
   # batch_threshold: 500          # this many reflections or more go through Message Batches

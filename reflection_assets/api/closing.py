@@ -1,5 +1,6 @@
 """Finds the decision that an exit belongs to, and records the exit."""
 
+import logging
 import math
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+
+logger = logging.getLogger(__name__)
 
 _LISTED = 5
 
@@ -82,6 +85,10 @@ def close_decision(home: Home, logbook: Logbook, key: DecisionKey, real: Exit) -
         fees=None if real.fees is None else _checked_fees(real.fees),
     )
     record_close(home, close)
+    if logbook.has_result(key):
+        logger.warning(
+            "%s had a result already. This exit restates it, in earlier as-of views and reports too.", key.id
+        )
 
 
 def _checked_fees(typed: float) -> float:

@@ -11,6 +11,7 @@ from reflection_assets.decisions.step import changed_inbox_files
 from reflection_assets.home import Home
 from reflection_assets.llm.budget import spent_today, spent_total
 from reflection_assets.operations.health import ADVICE
+from reflection_assets.outcomes.standing import rewind_notice
 from reflection_assets.reflection.step import waiting_reflections
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.lessons import LESSONS
@@ -37,6 +38,7 @@ def status_of(home: Home, examples: int) -> dict[str, Any]:
     rejected = open_rejections(home)
     return {
         "home": str(home.root),
+        "notice": rewind_notice(home),
         "decisions": decisions,
         "resolved": returns.num_rows - pending.num_rows,
         "pending": sum(group["count"] for group in groups),

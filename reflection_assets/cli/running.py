@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from reflection_assets.cli.serving import run_until_stopped
 from reflection_assets.cli.summaries import show_dry_run, show_findings, show_run
 from reflection_assets.cli.terminal import (
     AsOf,
@@ -20,6 +21,10 @@ from reflection_assets.cli.terminal import (
     say,
     say_json,
     show_check,
+)
+
+_GRAPH_PAGE = "/asset-groups/?expanded=" + ",".join(
+    f"__repository__%40reflection_assets%3A{group}" for group in ("inputs", "outcomes", "memory", "review")
 )
 
 
@@ -123,8 +128,8 @@ def ui(
     home = open_home(ctx)
     folder = instance_folder(home)
     environment = {**os.environ, "REFLECTION_HOME": str(home.root), "DAGSTER_HOME": str(folder)}
-    say(f"Starting the UI at http://{host}:{port}. Stop it with Ctrl+C.", "bold")
-    os.chdir(folder)  # Dagster warns of any dagster.yaml in the current folder but its own
+    say(f"Starting the UI at http://{host}:{port}{_GRAPH_PAGE}\nStop it with Ctrl+C.", "bold")
     arguments = ["-m", "dagster", "dev", "-w", str(BUNDLED / "workspace.yaml"), "-h", host, "-p", str(port)]
     no_advert = ["-W", "ignore:Function `dev_command`"]  # for `dg dev`, which is another package
-    os.execve(sys.executable, [sys.executable, *no_advert, *arguments], environment)
+    # In its own folder: Dagster warns of any dagster.yaml in the current one but its own.
+    raise typer.Exit(run_until_stopped([sys.executable, *no_advert, *arguments], folder, environment))

@@ -18,7 +18,9 @@ Summaries = dict[str, dict[str, Any]]
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     """A line for each kind of result, then the checks that failed."""
     from reflection_assets.outcomes.returns.progress import returns_progress
+    from reflection_assets.outcomes.standing import rewind_notice
     from reflection_assets.review.weekly.step import REPORT_FOLDER
+    from reflection_assets.review.weeks import last_finished_week
 
     say()
     _show_measured(assets, returns_progress(home).pending)
@@ -36,10 +38,12 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     if "hit_rate" in scores:
         _show_scores(scores, home.settings.review_agent.win_measure)
         _line("Memory", assets["memory_evaluations"]["finding"])
-    pages = list(home.path(REPORT_FOLDER).glob("*.html"))
+    pages = [
+        page for page in home.path(REPORT_FOLDER).glob("*.html") if page.stem <= str(last_finished_week(home))
+    ]
     if pages:
         _line("Report", shortest(max(pages)))
-    for message in warnings.values():
+    for message in filter(None, [*warnings.values(), rewind_notice(home)]):
         say(f"Warning: {message}", "yellow")
 
 
@@ -92,6 +96,8 @@ def show_status(status: dict[str, Any]) -> None:
     from reflection_assets.decisions.rejections import describe
 
     _line("Home", status["home"])
+    if status["notice"]:
+        say(status["notice"], "yellow")
     _line("Decisions", "{decisions:,}: {resolved:,} resolved, {pending:,} pending".format(**status))
     spent = "spent ${spent_today_usd:.2f} today, ${spent_total_usd:.2f} in all".format(**status)
     _line("Reflections", f"{status['reflections']:,}; {spent}")

@@ -3,7 +3,6 @@
 import json
 import logging
 import os
-import re
 import shlex
 import shutil
 import sys
@@ -13,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.console import Console
 from rich.text import Text
+
+from reflection_assets.domain.wording import printable
 
 if TYPE_CHECKING:
     from reflection_assets.findings.checking import Check
@@ -26,7 +27,6 @@ Prices = Annotated[
     str | None, typer.Option(help="This time only: a folder or file of prices, or yahoo.", metavar="PATH")
 ]
 Upgrade = Annotated[bool, typer.Option("--upgrade", help="Have the model redo rule-based reflections.")]
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def open_home(ctx: typer.Context, as_of: str | None = None, prices: str | None = None) -> "Home":
@@ -39,9 +39,13 @@ def open_home(ctx: typer.Context, as_of: str | None = None, prices: str | None =
 
 def open_to_read(ctx: typer.Context, as_of: str | None = None) -> "Home":
     """A mistyped --home must not pass for a home in which nothing has happened."""
+    from reflection_assets.outcomes.standing import rewind_notice
+
     home = open_home(ctx, as_of)
     if not home.root.exists():
         warn(f"{home.root} does not exist. Check --home, or run `init`.")
+    if notice := rewind_notice(home):
+        warn(notice)
     return home
 
 
@@ -49,9 +53,9 @@ def say(text: str = "", style: str = "", *, to_stderr: bool = False) -> None:
     """Prints a line, in a Rich style if it goes to a terminal."""
     stream = sys.stderr if to_stderr else sys.stdout
     if stream.isatty():
-        Console(file=stream).print(Text(_CONTROL.sub("", text), style), soft_wrap=True)
+        Console(file=stream).print(Text(printable(text), style), soft_wrap=True)
     else:
-        print(text, file=stream, flush=True)
+        print(printable(text), file=stream, flush=True)
 
 
 def say_json(value: Any) -> None:
@@ -81,7 +85,8 @@ def show_progress() -> None:
     """Sends what the steps log to the terminal."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")  # a legacy console cannot show every thesis
+            # A legacy console cannot show every thesis. A pipe is UTF-8 on every system.
+            stream.reconfigure(errors="replace", encoding=None if stream.isatty() else "utf-8")
     logger = logging.getLogger("reflection_assets")
     logger.setLevel(logging.INFO)
     logger.propagate = False

@@ -133,6 +133,9 @@ def export(
     if file:
         written = export_to_file(home, scope, file, format_)
         say(f"Wrote {count(written, 'decision')} to {file}")
+    elif sys.stdout.isatty():
+        export_to_stream(home, scope, shown := io.StringIO(), format_ or "log")
+        say(shown.getvalue())
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")  # the same bytes on every system

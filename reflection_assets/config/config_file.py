@@ -91,13 +91,15 @@ class _Reader:
         return node.value.strip()
 
     def _plain_mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
-        typed = {}
+        typed: dict[str, Any] = {}
         first_lines: dict[str, int] = {}
         for key, value in node.value:
             name = key.value.strip() if isinstance(key, yaml.ScalarNode) else "?"
             if len(path) < 2:  # a section or a setting; deeper keys are the user's own, such as tickers
                 name = re.sub(r"[- ]", "_", name.lower())
-            if first_line := first_lines.get(name.lower()):
+            if name == "prices" and not path and name in typed and _only_vouches(value):
+                typed[name] = _with_vouched(typed[name], self._plain(value, (name,)))
+            elif first_line := first_lines.get(name.lower()):
                 twice = f"{_dotted((*path, name))} is set twice, first on line {first_line}. Keep one."
                 self.faults.add((line_of(key), twice))
             else:
@@ -133,6 +135,22 @@ class _Reader:
                 read_default_rating(imports.default_rating)
             except InputError as error:
                 self.faults.add((self.key_lines["imports", "default_rating"], str(error)))
+
+
+def _only_vouches(node: yaml.Node) -> bool:
+    """The line that the checks advise. It may be pasted anywhere, and again."""
+    is_one_key = isinstance(node, yaml.MappingNode) and [key.value for key, _ in node.value] == ["vouched"]
+    return is_one_key and isinstance(node.value[0][1], yaml.MappingNode)
+
+
+def _with_vouched(prices: Any, pasted: dict[str, Any]) -> Any:
+    prices = prices or {}
+    if not isinstance(prices, dict) or not isinstance(vouched := prices.get("vouched") or {}, dict):
+        return prices  # its own fault is reported
+    for ticker, days in pasted["vouched"].items():
+        earlier = vouched.get(ticker)
+        vouched[ticker] = earlier + days if isinstance(earlier, list) and isinstance(days, list) else days
+    return prices | {"vouched": vouched}
 
 
 def _shown(typed: Any) -> str:

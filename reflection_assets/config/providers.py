@@ -34,3 +34,12 @@ PROVIDERS = {
 # `auto` means this one alone, so that a key set for other work never starts to cost money here.
 DEFAULT_PROVIDER = "anthropic"
 DEFAULT_MODEL = "claude-haiku-4-5"
+
+# Dollars per million tokens, in and out.
+LISTED_PRICES = {
+    "claude-haiku-4-5": (1.0, 5.0),
+    "claude-haiku-5-5": (0.1, 0.5),
+    "claude-sonnet-5-6": (2.0, 10.0),
+    "claude-opus-5-6": (4.0, 20.0),
+    "claude-fable-5-2": (8.0, 40.0),
+}

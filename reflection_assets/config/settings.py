@@ -46,6 +46,14 @@ def _known_provider(name: Any) -> str:
     return name
 
 
+def _known_encoding(name: str) -> str:
+    try:
+        "x".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("not an encoding; write one such as gbk, big5, shift_jis or cp1251") from None
+    return name
+
+
 def _known_rating(typed: str) -> str:
     if read_rating(typed) == REVIEW:
         raise ValueError("not a rating; write Buy, Overweight, Hold, Underweight or Sell")
@@ -104,6 +112,7 @@ class LogSettings(Section):
     same_ticker: Whole = Field(default=5, ge=0)
     cross_ticker: Whole = Field(default=3, ge=0)
     max_context_chars: Whole = Field(default=40_000, ge=1000)
+    resolved_field: bool = False
 
 
 class ImportSettings(Section):
@@ -114,6 +123,7 @@ class ImportSettings(Section):
     ratings: dict[Word, Annotated[str, AfterValidator(_known_rating)]] = {}
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     kind: Annotated[Literal["picks", "fills"] | None, AnyCase] = None
 
 

@@ -10,6 +10,7 @@ from reflection_assets.decisions.lookup import rows_of_decisions
 from reflection_assets.decisions.merge import same_content
 from reflection_assets.decisions.withdrawals import is_withdrawn, withdrawn_ids
 from reflection_assets.domain.keys import decision_ids, plain_ids
+from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align, codes_in, flags, integers, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -70,3 +71,18 @@ def as_first_stored(home: Home, label: str, rows: pa.Table, read_again: Callable
     first = first.filter(integers(pc.index_in(ids, ids)) == np.arange(len(ids)))  # it kept one row a key
     others = rows.filter(pc.invert(pc.is_in(rows["origin_row"], first["origin_row"].combine_chunks())))
     return pa.concat_tables([first, others])
+
+
+def without_respelled(home: Home, rows: pa.Table) -> pa.Table:
+    """Less what format 1 stored under a ticker that is spelled otherwise now, such as EURUSD."""
+    if not len(rows) or not pc.any(pc.match_substring_regex(rows["ticker"].unique(), r"[=^-]")).as_py():
+        return rows
+    names = ["ticker", "date", "source"]
+    stored = home.warehouse.table(DECISION_ENTRIES).read([*names, "trade_key"])
+    stored = stored.filter(stored["trade_key"].is_null())
+    now = {old: normalize_ticker(old) for old in stored["ticker"].unique().to_pylist()}
+    outdated = stored.filter(codes_in(stored["ticker"], [old for old in now if now[old] != old]) >= 0)
+    known = {(now[row["ticker"]], row["date"], row["source"]) for row in outdated.to_pylist()}
+    if not known:
+        return rows
+    return rows.filter([tuple(row.values()) not in known for row in rows.select(names).to_pylist()])

@@ -40,10 +40,12 @@ def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Mer
     losers = both.take(others).append_column("differs_in", differs_in)
     was_stored = others < len(stored)
     known = others[is_known]
+    rows = _with_exits(_with_outcomes(both, kept, known, winner_of), both.take(known))
+    rows, enriched = _with_new_fields(rows, both.take(known))
     return Merged(
-        rows=_with_exits(_with_outcomes(both, kept, known, winner_of), both.take(known)),
-        stored=int((kept >= len(stored)).sum()),
-        known=int(is_known.sum()),
+        rows=rows,
+        stored=int((kept >= len(stored)).sum()) + enriched,
+        known=int(is_known.sum()) - enriched,
         conflicts=losers.filter(~is_known & ~was_stored),
         displaced=losers.filter(~is_known & was_stored),
     )
@@ -68,7 +70,7 @@ def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
     one_is_open = (is_open_trade(left) & is_closed_trade(right)) | (
         is_closed_trade(left) & is_open_trade(right)
     )
-    for name in reversed(CONTENT):
+    for name in reversed([*CONTENT, "extra"]):
         agree = _agree(name, left[name], right[name])
         if are_trades.any():
             agree |= are_trades & (_is_blank(left[name]) | _is_blank(right[name]))
@@ -89,7 +91,22 @@ def _agree(name: str, left: Values, right: Values) -> np.ndarray:
     if name == "text":  # editors change white space
         for row in np.flatnonzero(~agree).tolist():
             agree[row] = (left[row].as_py() or "").split() == (right[row].as_py() or "").split()
+    if name == "extra":  # one export may list more columns than another
+        for row in np.flatnonzero(~agree).tolist():
+            own, other = (read_extra(cells[row].as_py()) for cells in (left, right))
+            agree[row] = all(
+                _as_meant(own[key]) == _as_meant(other[key]) for key in own.keys() & other.keys()
+            )
     return agree
+
+
+def _as_meant(cell: object) -> object:
+    """1.50 and 1.5 are one value, and so are TRUE and true."""
+    text = " ".join(str(cell).casefold().split())
+    try:
+        return f"{float(text.replace(',', '.')):.12g}"
+    except ValueError:
+        return text
 
 
 def _winners(rows: pa.Table, replace: bool) -> np.ndarray:
@@ -129,3 +146,21 @@ def _with_exits(rows: pa.Table, known: pa.Table) -> pa.Table:
     for row in np.flatnonzero(closes).tolist():
         extras[row] = write_extra(read_extra(extras[row]) | read_extra(later["extra"][row].as_py()))
     return with_column(rows, "extra", pa.array(extras, TEXT))
+
+
+def _with_new_fields(rows: pa.Table, known: pa.Table) -> tuple[pa.Table, int]:
+    """A known decision brings the columns that its owner has filled in since. Also counts such rows."""
+    later = align(known, rows["decision_id"])["extra"] if len(known) else rows["extra"]
+    differs = np.flatnonzero(flags(pc.not_equal(later, rows["extra"].fill_null(""))))
+    if not len(differs):
+        return rows, 0
+    extras = rows["extra"].to_pylist()
+    enriched = 0
+    for row in differs.tolist():
+        own = read_extra(extras[row])
+        if added := {
+            name: value for name, value in read_extra(later[row].as_py()).items() if name not in own
+        }:
+            extras[row] = write_extra(own | added)
+            enriched += 1
+    return with_column(rows, "extra", pa.array(extras, TEXT)), enriched

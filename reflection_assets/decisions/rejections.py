@@ -71,6 +71,12 @@ def open_rejections(home: Home) -> pa.Table:
     return rows.filter(rows["open"])
 
 
+def faulty_files(home: Home) -> list[str]:
+    """Those with a row that their owner can mend."""
+    rows = home.warehouse.table(REJECTED_ROWS).read(["file", "cause", "open"]).to_pylist()
+    return sorted({row["file"] for row in rows if row["open"] and row["cause"] != NO_OPENING})
+
+
 def describe(row: Row) -> str:
     if row["row"] is None:
         return row["cause"] if row["file"] in row["cause"] else f"{row['file']}: {row['cause']}"

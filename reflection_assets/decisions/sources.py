@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.identity import as_first_stored
+from reflection_assets.decisions.identity import as_first_stored, without_respelled
 from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import SEPARATOR, ParsedLog
@@ -41,7 +41,8 @@ def read_own_log(home: Home, path: Path) -> ReadPicks:
     holds_something = len(log.content) > _MORE_THAN_A_HEADING or "ENTRY_END" in log.content
     if holds_something and not log.entries and not log.problems:
         log.problems.append(Rejection(None, _NO_LOG, ""))
-    return _picks_of(home, path, log)
+    picks = _picks_of(home, path, log)
+    return replace(picks, rows=without_respelled(home, picks.rows))
 
 
 def read_source(home: Home, path: Path) -> ReadPicks:
@@ -64,7 +65,7 @@ def read_source(home: Home, path: Path) -> ReadPicks:
         picks = read_picks(path, home.settings.imports, label)
         read_again = partial(read_as_first_format, path, home.settings.imports, label)
         picks = replace(picks, rows=as_first_stored(home, label, picks.rows, read_again))
-    return replace(picks, rows=_without_current_reflections(home, picks.rows))
+    return replace(picks, rows=_without_current_reflections(home, without_respelled(home, picks.rows)))
 
 
 def _picks_of(home: Home, path: Path, log: ParsedLog) -> ReadPicks:

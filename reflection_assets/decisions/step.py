@@ -5,8 +5,10 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from types import NoneType
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -19,6 +21,7 @@ from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.logbook import Logbook, kept_aside_path
 from reflection_assets.decisions.log.rows import rows_of
+from reflection_assets.decisions.restoring import note_import, restore_lost_parts
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
 from reflection_assets.decisions.storing import store_picks
 from reflection_assets.decisions.withdrawals import without_withdrawn
@@ -46,10 +49,13 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
 
     with updating(home.warehouse, DECISION_ENTRIES, NoneType) as freshness:
         table.add_new_columns()
-        for path in (home.log_path, kept_aside_path(home)):
-            totals.update(_take_log(home, freshness, path, replace_own))
+        restore_lost_parts(home, files)
+        # What was kept aside is read first and stored last, so that the entry which it lost to is there.
+        kept_aside = _read_log(home, freshness, kept_aside_path(home), replace_own)
+        for read in filter(None, (_read_log(home, freshness, home.log_path, replace_own), kept_aside)):
+            totals.update(_take_log(home, freshness, read, replace_own))
         named = {path.resolve() for path in files}
-        for path in inbox_files(home.inbox):
+        for path in watched_files(home):
             if path.resolve() not in named:
                 totals.update(_take_dropped(home, freshness, path, replace_own))
         for path in files:
@@ -57,8 +63,8 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
             totals.update(
                 _store(home, home.label(path), read_source(home, path), replace=replace, revive=True)
             )
-            if path.resolve().is_relative_to(home.inbox):
-                freshness.record(home.label(path), version, None)
+            freshness.record(home.label(path), version, None)
+            note_import(home, home.label(path))
         _forget_departed_files(home, freshness)
         table.create()
     pa.default_memory_pool().release_unused()
@@ -81,10 +87,21 @@ def decisions_due(home: Home) -> Iterator[Due]:
         yield Due(f"{count(len(dropped), 'file')} in the inbox", [signature(path) for path in dropped])
 
 
+def watched_files(home: Home) -> list[Path]:
+    """The inbox, and files that were named once and still have rows kept aside: mending one is enough."""
+    faulty = rejections.faulty_files(home)
+    logs = (home.log_path, kept_aside_path(home))
+    named = [path for path in map(home.path, faulty) if path not in logs]
+    return [
+        *inbox_files(home.inbox),
+        *(path for path in named if path.is_file() and not path.is_relative_to(home.inbox)),
+    ]
+
+
 def changed_inbox_files(home: Home) -> list[Path]:
     """Those that the next run reads."""
     freshness = Freshness(home.warehouse, DECISION_ENTRIES, NoneType)
-    files = inbox_files(home.inbox)
+    files = watched_files(home)
     return [path for path in files if not freshness.is_fresh(label_of(home, path), _version(home, path))]
 
 
@@ -92,16 +109,23 @@ def _version(home: Home, path: Path) -> str:
     return fingerprint(signature(path), home.settings.imports)
 
 
-def _take_log(home: Home, freshness: Freshness[None], path: Path, replace: bool) -> Counter[str]:
-    label = home.label(path)
+class _ReadLog(NamedTuple):
+    path: Path
+    version: str
+    picks: ReadPicks
+
+
+def _read_log(home: Home, freshness: Freshness[None], path: Path, replace: bool) -> _ReadLog | None:
     version = signature(path)
-    if freshness.is_fresh(label, version) and not replace:
-        return Counter()
-    picks = read_own_log(home, path)
-    counts = store_picks(home, label, picks, replace=replace)
-    if replace and path != home.log_path:  # what was kept aside has now won
-        drop_entries(LogFile(path), set(picks.rows["decision_id"].to_pylist()))
-    freshness.record(label, version, None)
+    is_known = freshness.is_fresh(home.label(path), version) and not replace
+    return None if is_known else _ReadLog(path, version, read_own_log(home, path))
+
+
+def _take_log(home: Home, freshness: Freshness[None], log: _ReadLog, replace: bool) -> Counter[str]:
+    counts = store_picks(home, home.label(log.path), log.picks, replace=replace)
+    if replace and log.path != home.log_path:  # what was kept aside has now won
+        drop_entries(LogFile(log.path), set(log.picks.rows["decision_id"].to_pylist()))
+    freshness.record(home.label(log.path), log.version, None)
     return counts
 
 
@@ -137,13 +161,19 @@ def _read_or_refuse(home: Home, path: Path) -> ReadPicks:
 
 
 def _forget_departed_files(home: Home, freshness: Freshness[None]) -> None:
-    """A file that left the inbox has no faults any more, and is read anew if it returns."""
+    """A file that is gone has no faults any more, and is read anew if it returns."""
     inbox = f"{home.label(home.inbox)}/"
     present = {label_of(home, path) for path in home.inbox.rglob("*")}
+    logs = {home.label(path) for path in (home.log_path, kept_aside_path(home))}
 
+    @cache
     def has_departed(label: str) -> bool:
-        return label.startswith(inbox) and label not in present
+        if label.startswith(inbox):
+            return label not in present
+        return label not in logs and not home.path(label).exists()
 
-    rejections.record_rejections(home, [], settled=lambda row: has_departed(row["file"]))
+    rejections.record_rejections(
+        home, [], settled=lambda row: row["cause"] != rejections.NO_OPENING and has_departed(row["file"])
+    )
     for label in filter(has_departed, freshness.facts):
         freshness.forget(label)

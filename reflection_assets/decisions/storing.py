@@ -11,6 +11,7 @@ from reflection_assets.decisions.identity import settle_ids
 from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.decisions.log.edits import show_winners
 from reflection_assets.decisions.lookup import rows_by_part
+from reflection_assets.decisions.mending import drop_mended
 from reflection_assets.decisions.merge import Merged, merge
 from reflection_assets.decisions.withdrawals import withdraw
 from reflection_assets.domain.wording import count
@@ -23,6 +24,7 @@ logger = logging.getLogger(__name__)
 
 def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> Counter[str]:
     """Counts the rows `read`, `stored`, `already_known` and `rejected`. Hold the table's lock."""
+    drop_mended(home, label, picks.rows)
     merges = _merge_by_part(home, label, picks.rows, replace)
     replaced = {
         decision_id for merged in merges for decision_id in merged.displaced["decision_id"].to_pylist()

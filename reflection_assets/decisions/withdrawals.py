@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from reflection_assets.decisions.imports.inbox import inbox_files
+from reflection_assets.decisions.rejections import faulty_files
 from reflection_assets.domain.keys import plain_ids
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import codes_in, with_column
@@ -17,7 +18,8 @@ from reflection_assets.storage.schemas.decisions import FIRST_CONTENT
 
 def withdraw(home: Home, rows: pa.Table, *, besides: str = "") -> None:
     """Holds for the files that are in the inbox now. A new file, or a corrected row, is taken."""
-    files = [label for label in map(home.label, inbox_files(home.inbox)) if label != besides]
+    read_again = {*map(home.label, inbox_files(home.inbox)), *faulty_files(home)}
+    files = sorted(read_again - {besides})
     if files and rows.num_rows:
         _journal(home).append([{"files": files, "digests": _digests(rows)}])
 

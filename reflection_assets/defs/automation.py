@@ -14,6 +14,7 @@ from reflection_assets.operations.due import Work, pause_after, weeks_due, work_
 
 REFRESH_JOB = "refresh"
 WEEKLY_JOB = "weekly_review"
+CATCH_UP_TAG = "reflection_assets/weeks_from"
 _REQUEST_TAG = "reflection_assets/request"
 _PRESUMED_DEAD_SECONDS = 300
 _RETRY = Work("the last run failed", "retry", is_left_over=True)
@@ -96,7 +97,8 @@ def weekly_schedule(home: Home, first_partition: date) -> dg.ScheduleDefinition:
     ) -> dg.RunRequest:
         """Brings every asset up to date, then reports on the week just ended and on any that were missed."""
         first, ended = weeks_due(reflection_home.open(), context.scheduled_execution_time.date())
-        first = max(first, first_partition)
-        return dg.RunRequest(tags=week_range_tags(min(first, ended), ended))
+        # Not as a range of partitions: Dagster would plan every asset of the job for each of its weeks.
+        missed = {CATCH_UP_TAG: str(min(max(first, first_partition), ended))}
+        return dg.RunRequest(tags=week_range_tags(ended, ended) | missed)
 
     return weekly_review_schedule

@@ -7,18 +7,18 @@ from typing import Any
 import dagster as dg
 
 from reflection_assets.home import Home
+from reflection_assets.operations.preview import preview_rows
 from reflection_assets.operations.steps import Step
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS, realized_returns_with
 from reflection_assets.storage.schemas.spec import TableSpec
-from reflection_assets.storage.tables import Summary, year_of
+from reflection_assets.storage.tables import Summary
 
-_PREVIEW_ROWS = 8
 _PREVIEW_CHARS = 160
 _LINE_CHARS = 50
 
 
 def declared(step: Step) -> dict[str, Any]:
     """The arguments of `dg.asset` that describe the step's table, and give its place in the graph."""
-    columns = [dg.TableColumn(column.name, column.type_name, column.doc) for column in step.table.columns]
     switch = f" Turned on by `review_agent.{step.weekly.switch}`." if step.weekly else ""
     return {
         "name": step.table.name,
@@ -26,8 +26,14 @@ def declared(step: Step) -> dict[str, Any]:
         "description": step.table.doc + switch,
         "group_name": step.group.value,
         "kinds": {"parquet"},
-        "metadata": {"dagster/column_schema": dg.TableSchema(columns)},
+        "metadata": {"dagster/column_schema": _schema(step.table)},
     }
+
+
+def _schema(spec: TableSpec) -> dg.TableSchema:
+    return dg.TableSchema(
+        [dg.TableColumn(column.name, column.type_name, column.doc) for column in spec.columns]
+    )
 
 
 def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
@@ -36,11 +42,12 @@ def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
     metadata = {name: value for name, value in summary.items() if value not in (None, "")}
     if "rows" in metadata:
         metadata["dagster/row_count"] = metadata.pop("rows")
-    parts = table.parts()
-    if parts:
-        rows = table.preview(max(parts, key=year_of), _PREVIEW_ROWS)
-        filled = [name for name in rows.column_names if rows[name].null_count < rows.num_rows]
-        metadata["preview"] = as_table(rows.select(filled).to_pylist())
+    if rows := preview_rows(home, spec):
+        metadata["preview"] = as_table(rows)
+    if spec is REALIZED_RETURNS:  # its columns follow the settings
+        metadata["dagster/column_schema"] = _schema(
+            realized_returns_with(home.settings.returns.extra_horizons)
+        )
     return metadata | {"path": dg.MetadataValue.path(table.folder)}
 
 

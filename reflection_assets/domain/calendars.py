@@ -16,7 +16,7 @@ from reflection_assets.domain.limits import LATEST_DATE, MAX_HOLDING_DAYS
 
 LAST_DAY = day_number(LATEST_DATE) + 2 * MAX_HOLDING_DAYS
 _FIRST_LISTED = date(1990, 1, 1)
-_LONGEST_HOLIDAY_DAYS = 12  # from one bar to the next, over a lunar new year
+LONGEST_HOLIDAY_DAYS = 12  # from one bar to the next, over a lunar new year
 _SESSIONS_A_YEAR = 250
 _building = threading.Lock()
 
@@ -54,7 +54,7 @@ class Calendar:
         if not self.listed[first:stop][covered].all():
             # Without a calendar, a day with no bar is a holiday, unless the gap is too long for one.
             may_be_open = self.listed[first:stop].copy()
-            for gap in np.flatnonzero(np.diff(bars) > _LONGEST_HOLIDAY_DAYS):
+            for gap in np.flatnonzero(np.diff(bars) > LONGEST_HOLIDAY_DAYS):
                 may_be_open[max(bars[gap], 0) : max(bars[gap + 1], 0)] = True
             is_session[covered] &= may_be_open[covered]
         is_session[bars[(bars >= 0) & (bars < len(is_session))]] = True

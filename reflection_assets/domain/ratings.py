@@ -1,5 +1,6 @@
 """Reads a rating from a broker's words or from prose, and a conviction from its usual scales."""
 
+import json
 import re
 import unicodedata
 from decimal import Decimal
@@ -78,6 +79,8 @@ _LABELLED = re.compile(
     r"(?=(?P<value>[^\s*_][^\n]{0,120}))",
     re.IGNORECASE,
 )
+_QUOTED = re.compile(r"(?m)^[ \t]{0,3}(?:>.*|```.*\n(?:(?!```).*\n){0,200}+```)")
+_JSON_KEYS = ("final_rating", "rating", "final_decision", "recommendation", "decision", "action", "signal")
 _TICKER_FIRST = re.compile(r"(?!NOT?\b|NEVER|AVOID)([A-Z][A-Z.-]{0,9}) [-–—] ")  # MSTR – Underweight
 _CLAUSE_END = re.compile(r"[,;:.!|(，；：。！（、—–]| - | (?:with|at|because|given) ")
 
@@ -86,8 +89,26 @@ def find_rating(text: str) -> str:
     """The rating that a text states on a labelled line, or REVIEW. Words in its prose do not count.
 
     A rating on the first line wins, then a final one, then `Rating`, then labels such as
-    `Recommendation`. Lines of the same rank that disagree give REVIEW.
+    `Recommendation`. Lines of the same rank that disagree give REVIEW. What is quoted, after > or in a code
+    fence, counts only where there is no other.
     """
+    if (field := _json_rating(text)) is not None:
+        return read_rating(field)
+    own = _QUOTED.sub("", text)
+    return _labelled_rating(own if _LABELLED.search("\n" + own) else text)
+
+
+def _json_rating(text: str) -> str | None:
+    """Of a decision that is one JSON object, fenced or not."""
+    body = text.strip().removeprefix("```json").strip("`").strip()
+    try:
+        fields = {name.lower(): value for name, value in json.loads(body).items()} if body[:1] == "{" else {}
+    except (ValueError, RecursionError):
+        return None
+    return next((fields[name] for name in _JSON_KEYS if isinstance(fields.get(name), str)), None)
+
+
+def _labelled_rating(text: str) -> str:
     stated: dict[tuple[bool, bool, bool], set[str]] = {}
     for line in _LABELLED.finditer("\n" + text.lstrip()):
         rating = _leading_rating(line["value"])

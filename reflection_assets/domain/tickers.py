@@ -8,13 +8,51 @@ from reflection_assets.errors import InputError
 
 _PREFIX_SUFFIXES = {
     **dict.fromkeys(["NASDAQ", "NYSE", "AMEX", "NYSEARCA", "NYSEAMERICAN", "ARCA", "BATS", "OTC"], ""),
-    **dict.fromkeys(["BINANCE", "COINBASE", "CRYPTO"], ""),
+    **dict.fromkeys(["BINANCE", "COINBASE", "CRYPTO", "FX", "FX_IDC", "OANDA", "FOREXCOM"], ""),
     **{"NSE": ".NS", "BSE": ".BO", "LSE": ".L", "LON": ".L", "TYO": ".T", "HKEX": ".HK", "HKG": ".HK"},
     **{"TSX": ".TO", "ASX": ".AX", "XETR": ".DE", "ETR": ".DE", "EPA": ".PA", "SSE": ".SS", "SZSE": ".SZ"},
 }
 _COINS = "BTC|ETH|SOL|XRP|ADA|DOGE|LTC|BNB|DOT|AVAX|LINK|BCH|XLM|TRX"
-_COIN_PAIR = re.compile(rf"({_COINS})[-/]?USDT?")
+_COIN_PAIR = re.compile(rf"({_COINS})[-/]?USD[TC]?")
 _FIAT = {"USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "NZD"}
+_OTHER_MONEY = (
+    "XAU",
+    "XAG",
+    "SEK",
+    "NOK",
+    "DKK",
+    "PLN",
+    "MXN",
+    "ZAR",
+    "TRY",
+    "SGD",
+    "HKD",
+    "CNH",
+    "CNY",
+    "INR",
+)
+_MONEY = "|".join(sorted({*_FIAT, *_OTHER_MONEY}))
+_CURRENCY_PAIR = re.compile(rf"({_MONEY})[/_]?({_MONEY})")
+# As CFD brokers name them.
+_INDEXES = {
+    **{
+        "SPX500": "^GSPC",
+        "US500": "^GSPC",
+        "NAS100": "^NDX",
+        "US100": "^NDX",
+        "USTEC": "^NDX",
+        "US30": "^DJI",
+    },
+    **{
+        "US2000": "^RUT",
+        "GER40": "^GDAXI",
+        "DE40": "^GDAXI",
+        "UK100": "^FTSE",
+        "JP225": "^N225",
+        "HK50": "^HSI",
+    },
+}
+_CANADIAN_UNIT = re.compile(r"\.(UN|U|WT|PR\.?[A-Z])(?=\.(?:TO|V)$)")
 _QUOTES = "USDT|USDC|BUSD|FDUSD|USD|EUR|GBP|JPY|BTC|ETH"
 _SLASHED_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{1,15}})/(?P<quote>{_QUOTES})(?::[A-Z]+)?")  # as CCXT has it
 _ANY_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{2,15}}?)[-/_]?(?P<quote>{_QUOTES})(?::[A-Z]+|[-_]?PERP|-SWAP)?")
@@ -36,9 +74,12 @@ def normalize_ticker(typed: str) -> str:
     exchange, _, rest = (part.strip() for part in ticker.partition(":"))
     if rest and exchange in _PREFIX_SUFFIXES:
         suffix = _PREFIX_SUFFIXES[exchange]
-        ticker = rest.removesuffix(suffix) + suffix
+        ticker = rest.removesuffix(suffix).removesuffix(".") + suffix  # London writes RR. for RR
+    ticker = _INDEXES.get(ticker) or _CANADIAN_UNIT.sub(lambda unit: "-" + unit[1].replace("R.", ""), ticker)
     if match := _COIN_PAIR.fullmatch(ticker):
         ticker = f"{match[1]}-USD"
+    elif match := _CURRENCY_PAIR.fullmatch(ticker):
+        ticker = f"{match[1]}{match[2]}=X"
     elif match := _SLASHED_PAIR.fullmatch(ticker):
         ticker = _pair(match["base"], match["quote"])
     elif match := _SHARE_CLASS.fullmatch(ticker):
@@ -57,6 +98,8 @@ def normalize_ticker(typed: str) -> str:
 def as_pair(typed: str) -> str:
     """For a cell that is known to name a coin or a pair: `HYPE` as HYPE-USD, `PEPEUSDT` as PEPE-USD."""
     name = typed.strip().upper()
+    if name in _INDEXES or _CURRENCY_PAIR.fullmatch(name):
+        return name
     if match := _ANY_PAIR.fullmatch(name):
         return _pair(match["base"], match["quote"])
     if name[:3] in _FIAT and name[3:].removeprefix("/") in _FIAT:

@@ -1,7 +1,10 @@
 """How figures and long texts are shown, the same in the log, in prompts and in reports."""
 
 import math
+import re
 from collections.abc import Mapping
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def percent(fraction: float) -> str:
@@ -26,6 +29,11 @@ def shorten(text: str, limit: int) -> str:
         return text[: max(limit, 0)]
     tail = room // 3
     return text[: room - tail] + gap + text[-tail:]
+
+
+def printable(text: str) -> str:
+    """Without the bytes that steer a terminal, and the marks that reorder a line."""
+    return _CONTROL.sub("", text)
 
 
 def count(number: int, noun: str) -> str:

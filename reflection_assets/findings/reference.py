@@ -97,7 +97,7 @@ class Reference:
         if not path.is_file():
             raise InputError(f"reference.{setting} names {label}, which is no file.")
         vocabulary = Vocabulary({name: _HEADERS[name] for name in needed}, {})
-        sheet = read_sheet(path, label, vocabulary, None)
+        sheet = read_sheet(path, label, vocabulary, None, self._home.settings.imports.encoding)
         columns = single_columns(sheet, vocabulary.locate(sheet.headers))
         if missing := [name for name in needed if name not in columns]:
             raise InputError(

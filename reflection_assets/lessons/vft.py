@@ -9,7 +9,6 @@ from reflection_assets.findings.checking import finding_line
 from reflection_assets.lessons.catalog import CATALOG, ROW_OF_ID, LessonType
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.lessons.memory import Advice
-from reflection_assets.lessons.proof import could_be_chance
 from reflection_assets.outcomes.contexts.market import MarketContext
 
 _SHOWN = 5
@@ -18,7 +17,7 @@ _THIN_BELOW = 10
 _RECORDS_SHOWN = 3
 _FOOTER = "Cite the id of each one that you follow or overrule."
 _NOTHING_STANDS_OUT = (
-    "Nothing in this record stands out from chance, so it is no reason for or against a call."
+    "Nothing here stands out from chance, once overlap is allowed for. It is no reason for or against a call."
 )
 _LITERAL_FOOTER = (
     "Cite the id of a lesson you follow or overrule. Confidence is a ranking weight, not a probability."
@@ -118,4 +117,5 @@ def _evidence(lesson: Lesson) -> str:
     tally = f"borne out {lesson.helpful:,} of {calls:,}"
     if calls < _THIN_BELOW:
         return f"{tally}, thin evidence"
-    return f"{tally}, could be chance" if could_be_chance(lesson) else tally
+    # The count takes calls that overlap for independent ones. Only a finding allows for that.
+    return tally if lesson.proven else f"{tally}, could be chance"

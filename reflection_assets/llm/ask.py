@@ -45,7 +45,10 @@ def ask(home: Home, prompt: str, *, key: str | None = None, max_tokens: int = 15
 
     with journal.lock():
         tries = [record for record in journal.read() if record["asked"] == asked]
-        return saved_answer(home, key) or _answer(home, request, tries, save)
+        if saved := saved_answer(home, key):
+            return saved
+        journal.check_writable()
+        return _answer(home, request, tries, save)
 
 
 def _answer(home: Home, request: Request, tries: list[Record], save: Callable[[Record], None]) -> str:

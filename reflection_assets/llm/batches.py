@@ -98,6 +98,8 @@ class Batches:
                 tally.calls += len(costs)
                 tally.cost_usd += sum(costs)
                 logger.info("Closed a batch: %d of %d were answered", len(costs), len(batch.subjects))
+                if fatal := next((one.fatal for one in results.values() if one.fatal), None):
+                    return replace(tally, failure=fatal)
         return tally
 
     def _affordable_groups(self, requests: Iterable[Request]) -> Iterator[list[Request]]:

@@ -71,7 +71,7 @@ class Dispatcher:
         if request is None:
             return None
         try:
-            charge = self._budget.set_aside(max(self._tariff.ceiling(request), self._dearest_usd))
+            charge = self._budget.set_aside(self._ceiling(request))
         except BudgetSpent as spent:
             # Calls in flight usually cost less than was set aside, so try again after them.
             self._go_first.appendleft(request)
@@ -80,18 +80,34 @@ class Dispatcher:
         self._tally.over_budget = None
         return request, charge
 
+    def _ceiling(self, request: Request) -> float:
+        return max(self._tariff.ceiling(request), self._dearest_usd)
+
     def _call(self, request: Request, charge: Charge) -> Reply:
         """Runs in a thread of the pool."""
+        unspent = [charge]
+
+        def one_try() -> Reply:
+            """A try that may have been billed keeps its money, so the next needs its own."""
+            if not unspent:
+                unspent.append(self._budget.set_aside(self._ceiling(request)))
+            try:
+                return self.provider.send(request)
+            except CallFailed as failure:
+                if failure.may_be_billed:
+                    unspent.clear()
+                raise
+
         try:
-            reply = self._tariff.priced(send_with_retries(self.provider, self._pace, request))
+            reply = self._tariff.priced(send_with_retries(one_try, self._pace))
         except CallFailed as failure:
-            if not failure.timed_out:  # a call that timed out may have been billed
-                self._budget.settle(charge, 0.0)
+            for refund in unspent:
+                self._budget.settle(refund, 0.0)
             if failure.rejected and not failure.fatal:
                 self.keep_rejection(request, str(failure))
             raise
         second_try = self.keep(request, reply)
-        self._budget.settle(charge, reply.cost_usd)
+        self._budget.settle(unspent.pop(), reply.cost_usd)
         if second_try:
             self._go_first.appendleft(second_try)
         return reply
@@ -100,6 +116,13 @@ class Dispatcher:
         tally = self._tally
         try:
             reply = call.result()
+        except BudgetSpent as spent:
+            tally.failure = tally.failure or ModelError(
+                f"Answers were lost on the way, and may have been billed. {spent}"
+            )
+            tally.over_budget = spent
+            self._stopped = True
+            return
         except CallFailed as failure:
             self._failures_in_a_row += 1
             if not self._stopped:  # the failure that stopped the run is the one to report

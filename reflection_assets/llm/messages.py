@@ -1,17 +1,22 @@
 """What goes to a model, what comes back, and what it costs."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from reflection_assets.config.providers import LISTED_PRICES
 from reflection_assets.config.settings import ModelSettings
-from reflection_assets.errors import ModelError
+from reflection_assets.errors import InputError, ModelError
 
 # Stop reasons, as journals hold them. A provider translates its own into these, and passes on any other.
 FINISHED = "end_turn"
 OUT_OF_TOKENS = "max_tokens"
 
 MORE_ROOM = 4  # a model's thinking counts toward max_tokens, so a reply that was cut off gets this much more
+_OF_GATEWAYS = (502, 504, 520, 522, 524)
+_ACCOUNT = re.compile(r"(?i)credit balance|usage limits?|spend(?:ing)?[ _]limit|on[ _]hold")
+_PRICE_KEYS = ("input_usd_per_mtok", "output_usd_per_mtok")
 _BATCH_DISCOUNT = 0.5
 _FRAMING_TOKENS = 300  # the service adds the reply's schema and its own framing to a prompt
 
@@ -46,6 +51,12 @@ class CallFailed(ModelError):
     fatal: bool = False  # other requests would fail too
     timed_out: bool = False
     retry_after: float | None = None  # the seconds that the service asks us to wait
+    never_sent: bool = False  # no connection was made
+
+    @property
+    def may_be_billed(self) -> bool:
+        """An error of the service's own is free. Where its answer was lost on the way, nobody knows."""
+        return not self.never_sent and (self.status is None or self.status in _OF_GATEWAYS)
 
     @property
     def busy(self) -> bool:
@@ -68,7 +79,15 @@ class Tariff:
     @classmethod
     def of(cls, settings: ModelSettings, *, batch: bool = False) -> "Tariff":
         share = _BATCH_DISCOUNT if batch else 1
-        return cls(settings.input_usd_per_mtok * share, settings.output_usd_per_mtok * share)
+        undated = re.sub(r"-(?:\d{8}|latest)$", "", settings.model)
+        prices = dict(zip(_PRICE_KEYS, LISTED_PRICES.get(undated, ()), strict=False))
+        prices |= {key: getattr(settings, key) for key in _PRICE_KEYS if key in settings.model_fields_set}
+        if len(prices) < len(_PRICE_KEYS):
+            raise InputError(
+                f"The prices of {settings.model} are not known, so the budget could not hold. "
+                "Set both llm.input_usd_per_mtok and llm.output_usd_per_mtok."
+            )
+        return cls(*(prices[key] * share for key in _PRICE_KEYS))
 
     def priced(self, reply: Reply) -> Reply:
         """The reply with its cost."""
@@ -84,6 +103,11 @@ class Tariff:
 
     def _cost(self, input_tokens: float, output_tokens: float) -> float:
         return (input_tokens * self.input_usd + output_tokens * self.output_usd) / 1e6
+
+
+def speaks_of_account(said: str) -> bool:
+    """Services report a spent or frozen account as a bad request, so only their words tell."""
+    return bool(_ACCOUNT.search(said))
 
 
 def storable(text: str) -> str:

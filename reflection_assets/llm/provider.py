@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 from reflection_assets.config.providers import DEFAULT_PROVIDER, PROVIDERS, RULES, Vendor
 from reflection_assets.errors import InputError, ModelError
 from reflection_assets.home import Home
-from reflection_assets.llm.messages import Reply, Request
+from reflection_assets.llm.messages import CallFailed, Reply, Request
 
 
 class Provider(Protocol):
@@ -23,10 +23,11 @@ class Provider(Protocol):
 
 @dataclass(frozen=True)
 class BatchResult:
-    """What became of one request of a batch. With neither field, it expired or met a passing error."""
+    """What became of one request of a batch. With no field, it expired or met a passing error."""
 
     reply: Reply | None = None
     rejection: str | None = None  # why the service will never answer it
+    fatal: CallFailed | None = None  # a fault of the key, the account or the model, and not of the request
 
 
 BatchResults = dict[str, BatchResult]  # by the id of the call

@@ -1,12 +1,12 @@
 """Tries a call again after a fault that may pass."""
 
+from collections.abc import Callable
 from typing import NoReturn, cast
 
 from tenacity import RetryCallState, Retrying, retry_if_exception
 
-from reflection_assets.llm.messages import CallFailed, Reply, Request
+from reflection_assets.llm.messages import CallFailed, Reply
 from reflection_assets.llm.pace import Pace
-from reflection_assets.llm.provider import Provider
 
 FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 60
@@ -14,7 +14,7 @@ _TRIES = 3
 _TRIES_WHEN_BUSY = 6
 
 
-def send_with_retries(provider: Provider, pace: Pace, request: Request) -> Reply:
+def send_with_retries(send: Callable[[], Reply], pace: Pace) -> Reply:
     """Each try waits its turn, and a busy service slows down all calls that share the `pace`."""
 
     def slow_down_if_busy(state: RetryCallState) -> None:
@@ -29,7 +29,7 @@ def send_with_retries(provider: Provider, pace: Pace, request: Request) -> Reply
         retry_error_callback=_give_up,
     ):
         with attempt, pace.turn():
-            reply = provider.send(request)
+            reply = send()
     pace.speed_up()
     return reply
 

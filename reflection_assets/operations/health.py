@@ -1,5 +1,6 @@
 """What a data team would fear, each as a question with an answer that says what to do."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,11 +8,15 @@ from typing import Any
 import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import calls_in
+from reflection_assets.decisions.lookup import rows_of_decisions
 from reflection_assets.decisions.rejections import NO_OPENING, describe, open_rejections
+from reflection_assets.decisions.step import watched_files
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
+from reflection_assets.domain.ratings import REVIEW
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count, figures
 from reflection_assets.home import Home
+from reflection_assets.outcomes.returns.pending import vouching
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.prices.bars import Bars
 from reflection_assets.storage.arrays import integers, numbers
@@ -24,16 +29,26 @@ _EXAMPLES = 20
 _GRACE_DAYS = 3
 _TAG_TOLERANCE = 0.0011  # a tag is rounded to 0.1%, and sources differ a little
 _ENOUGH_TRADES = 50
+_REFRESH = (
+    "add the bar to the price file or, for Yahoo, run with --refresh-prices (in the UI, `refresh: true`)"
+)
 ADVICE = {
     Reason.WINDOW_OPEN: "wait for the exit session to close",
     Reason.TRADE_OPEN: "record its exit with `close`, or import a later export",
-    Reason.NO_PRICES: "check the ticker, or add prices for those dates",
-    Reason.ENTRY_MISSING: "add the bar, or run with --refresh-prices",
-    Reason.EXIT_MISSING: "add the bar, or run with --refresh-prices",
+    Reason.NO_PRICES: "mend the ticker in its file, or add prices for those dates",
+    Reason.ENTRY_MISSING: _REFRESH,
+    Reason.EXIT_MISSING: _REFRESH,
     Reason.HISTORY_ENDED: "likely delisted; record its real exit with `close`",
-    Reason.SUSPECT: "mend the prices, or list the move under prices.vouched",
+    Reason.SUSPECT: "mend the prices or the fills, or vouch for them",
     Reason.FEED_ERROR: "run again, or mend the price file",
 }
+_IMPORT_AGAIN = (
+    "and import it again with `run FILE` (in the UI, `files` in the run config of decision_entries)"
+)
+_REPLACE = (
+    " For a row that conflicts with a stored pick, delete the row or, to let it win, run with --replace "
+    "(in the UI, `replace: true` in the run config of decision_entries)."
+)
 
 
 @dataclass(frozen=True)
@@ -64,19 +79,54 @@ def rejected_rows(home: Home) -> Checkup:
     if not rows.num_rows:
         return Checkup(0, "No row is kept aside.")
     examples = rows.select(["file", "row", "cause"])[:_EXAMPLES].to_pylist()
+    has_conflicts = len(rows["decision_id"].drop_null()) > 0
     return Checkup(
         rows.num_rows,
         f"{count(rows.num_rows, 'row')} kept aside in data/warehouse/rejected_rows. "
-        f"Mend the file and run again. The first: {describe(examples[0])}",
+        f"Mend the file, and the next run takes it.{_REPLACE if has_conflicts else ''} "
+        f"The first: {describe(examples[0])}",
         examples,
     )
+
+
+def unknown_ratings(home: Home) -> Checkup:
+    """Every rating that was typed could be read."""
+    table = home.warehouse.table(DECISION_ENTRIES)
+    is_unread = (pc.field("rating") == REVIEW) & (pc.utf8_upper(pc.field("rating_as_typed")) != REVIEW)
+    parts = [
+        part
+        for part in table.parts()
+        if REVIEW in table.read_part(part, ["rating"])["rating"].unique().to_pylist()
+    ]
+    rows = table.read(
+        ["decision_id", "rating", "rating_as_typed", "origin_file", "origin_row"], parts
+    ).filter(is_unread)
+    if not len(rows):
+        return Checkup(0, "Every rating is known.")
+    examples = rows.drop_columns("rating")[:_EXAMPLES].to_pylist()
+    first = examples[0]
+    message = (
+        f"{count(len(rows), 'pick')} with an unknown rating, and so no win or loss. "
+        "The first is "
+        f"{first['rating_as_typed'][:40]!r}. {_mend_at(home, first)} "
+        "Or say what it means under imports.ratings."
+    )
+    return Checkup(len(rows), message, examples)
+
+
+def _mend_at(home: Home, decision: dict[str, Any]) -> str:
+    path = home.path(decision["origin_file"] or "")
+    is_watched = path == home.log_path or path in watched_files(home)
+    place = f"Mend it in {decision['origin_file']}, row {decision['origin_row']}"
+    return f"{place}." if is_watched else f"{place}, {_IMPORT_AGAIN}."
 
 
 def overdue_picks(home: Home) -> Checkup:
     """No pick is still pending three days after its window closed."""
     deadline = seconds(home.now()) - _GRACE_DAYS * DAY
     parts = returns_progress(home).overdue_parts
-    rows = home.warehouse.table(REALIZED_RETURNS).read(["decision_id", "reason", "detail", "due_at"], parts)
+    columns = ["decision_id", "ticker", "date", "reason", "detail", "due_at"]
+    rows = home.warehouse.table(REALIZED_RETURNS).read(columns, parts)
     rows = rows.filter(integers(rows["due_at"], missing=deadline) < deadline)
     if not rows.num_rows:
         return Checkup(0, "No pick is overdue.")
@@ -84,12 +134,17 @@ def overdue_picks(home: Home) -> Checkup:
         f"{item['counts']:,} with {item['values']} ({ADVICE[item['values']]})"
         for item in rows["reason"].value_counts().to_pylist()
     ]
-    newest = rows.sort_by([("due_at", "descending")]).drop_columns("due_at")[:_EXAMPLES].to_pylist()
-    return Checkup(rows.num_rows, f"{count(rows.num_rows, 'pick')} overdue: {'; '.join(causes)}.", newest)
+    newest = rows.sort_by([("due_at", "descending")]).drop_columns("due_at")[:_EXAMPLES]
+    examples = newest.drop_columns(["ticker", "date"]).to_pylist()
+    advice = "The newest is {decision_id}: {detail}".format(**examples[0])
+    if examples[0]["reason"] == Reason.NO_PRICES:
+        for decision in rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), newest[:1]).to_pylist():
+            advice += f". Is the ticker mistyped? {_mend_at(home, decision)}"
+    return Checkup(len(rows), f"{count(len(rows), 'pick')} overdue: {'; '.join(causes)}. {advice}", examples)
 
 
 def suspect_prices(home: Home) -> Checkup:
-    """No move looks like a change of unit, an unapplied split or an unchecked join."""
+    """No move looks like a change of unit or an unapplied split, or is at odds with its own file."""
 
     def moves(bucket: int) -> list[dict[str, Any]]:
         bars = Bars(home.warehouse.table(PRICE_HISTORIES), bucket, seconds(home.now()))
@@ -106,8 +161,12 @@ def suspect_prices(home: Home) -> Checkup:
     found = [move for bucket in in_threads(moves, BUCKETS) for move in bucket]
     if not found:
         return Checkup(0, "No move is suspect.")
-    setting = "prices: {{vouched: {{{ticker}: [{date}]}}}}".format(**found[0])
-    advice = f"Mend the prices or, if a move is real, vouch for it in config.yaml: {setting}"
+    days = defaultdict(list)
+    for move in found[:_EXAMPLES]:
+        days[move["ticker"]].append(move["date"])
+    advice = (
+        f"Mend the prices or, for the moves that are real, add this line to config.yaml: {vouching(days)}"
+    )
     message = f"{count(len(found), 'suspect move')}; no pick resolves across one. {advice}"
     return Checkup(len(found), message, found[:_EXAMPLES])
 

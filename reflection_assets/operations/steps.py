@@ -13,6 +13,7 @@ from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.lessons.step import lessons_due, update_lesson_events, update_lessons
 from reflection_assets.llm.budget import spent_total
 from reflection_assets.operations import health
+from reflection_assets.operations.surroundings import noting_surroundings, surroundings_due
 from reflection_assets.outcomes.contexts.step import update_contexts
 from reflection_assets.outcomes.returns.step import returns_due, update_returns
 from reflection_assets.prices.step import update_prices
@@ -84,6 +85,11 @@ class Step:
     weekly: Weekly | None = None
 
 
+def _take_in(home: Home, options: Options) -> Summary:
+    with noting_surroundings(home):
+        return update_decisions(home, options.files, replace=options.replace)
+
+
 def _reflect(home: Home, options: Options) -> Summary:
     try:
         summary = update_reflections(
@@ -105,9 +111,9 @@ STEPS = (
     Step(
         DECISION_ENTRIES,
         Group.INPUTS,
-        run=lambda home, options: update_decisions(home, options.files, replace=options.replace),
-        due=decisions_due,
-        checks=[health.duplicate_keys, health.rejected_rows],
+        run=_take_in,
+        due=lambda home: [*decisions_due(home), *surroundings_due(home)],
+        checks=[health.duplicate_keys, health.rejected_rows, health.unknown_ratings],
     ),
     Step(
         PRICE_HISTORIES,

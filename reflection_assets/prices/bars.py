@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, day_number
-from reflection_assets.storage.arrays import factorize, integers, numbers
+from reflection_assets.storage.arrays import factorize, flags, integers, numbers
 from reflection_assets.storage.tables import StoredTable, part_name
 
 NO_BAR = -1  # in an array of positions; `at_bars` turns it into NaN
@@ -17,9 +17,12 @@ NO_BAR = -1  # in an array of positions; `at_bars` turns it into NaN
 UNIT_JUMP = 60
 # Smaller splits are stock dividends, whose ratio an ordinary day can match.
 _SMALLEST_SPLIT = np.log(1.2)
-_SPLIT_TOLERANCE = np.log(1.25)
+_UNEXPLAINED = 0.4  # at most this share of a split's size is left of a jump that it mostly explains
 _NEARBY_BARS = 5
-_ALWAYS_READ = ["ticker", "date", "adj_close", "splits", "unchecked_join"]
+# A jump as large as a 3-for-2 split is rare enough to be laid at the door of one that is listed further off.
+_LARGE_SPLIT = np.log(1.49)
+_NEARBY_BARS_IF_LARGE = 30
+_ALWAYS_READ = ["ticker", "date", "adj_close", "splits", "unchecked_join", "contradictory"]
 
 
 class Bars:
@@ -50,21 +53,27 @@ class Bars:
         """Where all of its bars lie, later ones too: their splits have already rescaled the earlier."""
         return self._stored.get(ticker, slice(0, 0))
 
+    @property
+    def closes(self) -> np.ndarray:
+        """As quoted, but for later splits. The adjusted ones stand in where these were not read."""
+        return self.column("close") if "close" in self.rows.column_names else self.prices
+
     def column(self, name: str) -> np.ndarray:
         return numbers(self.rows[name])
 
     def suspects(self, vouched: Mapping[str, Sequence[date]]) -> np.ndarray:
-        """Positions of bars that jump by a unit, jump like a split nearby, or follow an unchecked join."""
+        """Positions of bars that jump by a unit, or like a split nearby, or that are marked."""
         moves = np.ones(len(self.prices))
         np.divide(self.prices[1:], self.prices[:-1], out=moves[1:])
-        suspect = (moves >= UNIT_JUMP) | (moves <= 1 / UNIT_JUMP) | self.rows["unchecked_join"].to_numpy()
+        suspect = (moves >= UNIT_JUMP) | (moves <= 1 / UNIT_JUMP) | flags(self.rows["unchecked_join"])
+        suspect |= flags(self.rows["contradictory"])
         for split in np.flatnonzero(self.splits > 0).tolist():
             span = self.known(self.rows["ticker"][split].as_py())
             size = abs(np.log(self.splits[split]))
             if size >= _SMALLEST_SPLIT and split < span.stop:
-                near = slice(max(split - _NEARBY_BARS, span.start), min(split + _NEARBY_BARS + 1, span.stop))
-                move_sizes = np.abs(np.log(moves[near]))
-                suspect[near] |= np.abs(move_sizes - size) <= min(_SPLIT_TOLERANCE, size / 4)
+                reach = _NEARBY_BARS_IF_LARGE if size >= _LARGE_SPLIT else _NEARBY_BARS
+                near = slice(max(split - reach, span.start), min(split + reach + 1, span.stop))
+                suspect[near] |= np.abs(np.abs(np.log(moves[near])) - size) <= _UNEXPLAINED * size
         for ticker, span in self._stored.items():
             suspect[span.start] = False  # the bar before is another ticker's
             suspect[self._known[ticker].stop : span.stop] = False

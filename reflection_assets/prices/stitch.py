@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.domain.clock import day_number
+from reflection_assets.prices.soundness import are_daily, as_traded_factors
 from reflection_assets.storage.arrays import flags, integers, numbers, with_column
 
 _COMPARED_BARS = 5
@@ -46,13 +47,15 @@ def deliver(rows: pa.Table, through_day: int) -> Delivery | None:
     closed = int(np.searchsorted(days, through_day, "right"))
     if not closed:
         return None
+    if (as_traded := as_traded_factors(rows))[0] != 1:
+        rows = _adjusted_for_splits(rows, as_traded)
     if closed < len(days):
         later_splits = numbers(rows["splits"][closed:])
         factor = float(later_splits[later_splits > 0].prod())
         rows = _rescaled(rows[:closed], close=factor, adj_close=factor)
     close = numbers(rows["close"])
     adjusted = numbers(rows["adj_close"])
-    usable = (close > 0) & (adjusted > 0) & np.isfinite(close + adjusted)
+    usable = (close > 0) & (adjusted > 0) & np.isfinite(close + adjusted) & are_daily(days)[:closed]
     if not usable.all():
         rows = _with_splits_carried_on(rows, usable).filter(usable)
     return Delivery(rows, first_day=int(days[0]), last_day=int(days[closed - 1]))
@@ -107,6 +110,12 @@ def _rescaled(rows: pa.Table, *, close: float, adj_close: float) -> pa.Table:
         if factor != 1:
             rows = with_column(rows, name, pc.multiply(rows[name], factor))
     return rows
+
+
+def _adjusted_for_splits(rows: pa.Table, factors: np.ndarray) -> pa.Table:
+    for name in ("close", "open", "high", "low", "dividends"):
+        rows = with_column(rows, name, pc.divide(rows[name], factors))
+    return with_column(rows, "volume", pc.multiply(rows["volume"], factors))
 
 
 def _with_splits_carried_on(rows: pa.Table, usable: np.ndarray) -> pa.Table:

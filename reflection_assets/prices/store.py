@@ -10,7 +10,9 @@ import pyarrow as pa
 
 from reflection_assets.home import Home
 from reflection_assets.prices.bars import ticker_slices
+from reflection_assets.prices.soundness import contradictions
 from reflection_assets.prices.stitch import last_day
+from reflection_assets.storage.arrays import with_column
 from reflection_assets.storage.freshness import Freshness
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import part_name
@@ -68,7 +70,10 @@ class PriceStore:
         yield histories
         if histories:
             rows = pa.concat_tables(histories[ticker] for ticker in sorted(histories))
-            self.table.write_part(part, rows.combine_chunks())
+            at_odds = np.concatenate([contradictions(histories[ticker]) for ticker in sorted(histories)])
+            self.table.write_part(
+                part, with_column(rows.combine_chunks(), "contradictory", pa.array(at_odds))
+            )
             self._note_coverage(part, self.table.signature(part), histories)
 
     def save(self) -> None:

@@ -1,5 +1,7 @@
 """Writes outcomes into the markdown log, and rotates old entries out."""
 
+from dataclasses import replace
+from datetime import timedelta
 from itertools import compress
 from types import NoneType
 
@@ -19,7 +21,7 @@ from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.tables import WHOLE
 
-_OUTCOME = ["decision_id", "rating", "raw_return", "alpha", "holding_days", "text"]
+_OUTCOME = ["decision_id", "rating", "raw_return", "alpha", "holding_days", "text", "known_at"]
 
 
 def sync_log(home: Home) -> bool:
@@ -51,10 +53,15 @@ def _synced(home: Home, log: ParsedLog) -> str:
                 orphans.append(entry)
             continue
         outcome = outcome_of(reflection)
+        if home.settings.decision_log.resolved_field:
+            last_second = reflection["known_at"] - timedelta(seconds=1)
+            outcome = replace(outcome, resolved_on=last_second.date())
+        is_own = own.include(decision_id, entry.outcome)
+        lacks_date = is_own and entry.outcome and outcome.resolved_on not in (None, entry.outcome.resolved_on)
         in_log = entry.outcome and outcome_digest(decision_id, entry.outcome)
-        if in_log and in_log == outcome_digest(decision_id, outcome):
+        if in_log and in_log == outcome_digest(decision_id, outcome) and not lacks_date:
             resolved.append(entry)
-        elif entry.outcome is None or own.include(decision_id, entry.outcome):  # someone else's is kept
+        elif entry.outcome is None or is_own:  # someone else's is kept
             changes.append((entry, outcome))
             resolved.append(entry)
     own.claim((entry.decision_id, outcome) for entry, outcome in changes)

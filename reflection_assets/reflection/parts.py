@@ -12,7 +12,7 @@ from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.home import Home, Scope
 from reflection_assets.reflection.by_rule import RULES_VERSION, rule_texts
 from reflection_assets.reflection.imported import imported_known_at
-from reflection_assets.reflection.model.replies import Asker, current_asker, reply_journal
+from reflection_assets.reflection.model.replies import Asker, current_asker, reply_journal, restore_replies
 from reflection_assets.reflection.plan import Plan, Stage, plan_part, rewound_journal, writer_of
 from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.disk import signature
@@ -79,6 +79,7 @@ def _inputs(home: Home, part: str) -> str:
 
 def _write_part(home: Home, scope: Scope, part: str, counts: Counter[str]) -> PartFacts:
     """Adds what is new to `counts`."""
+    restore_replies(home, part)
     plan = plan_part(home, part)
     ready = plan.at(Stage.READY)
     new = ready & ~plan.had_row & in_scope(plan.calls, scope)

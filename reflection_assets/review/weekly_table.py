@@ -96,10 +96,13 @@ class WeeklyTable:
         """Writes these rows, whose weeks are stale until they are recorded. Drops what can only be wrong."""
         redone = {row["week_start"] for row in rows}
         dropped = self.misplaced()
-        outdated = self._stored_weeks().intersection(self._changed()) - redone
-        if outdated:
-            dropped |= outdated - self._expected_weeks()
-        for week in dropped:
+        # A run as of an earlier day hides later weeks from the table, and leaves their files.
+        obsolete = {week for week in dropped if week != week_start_of(week, self.home.settings)}
+        if outdated := self._stored_weeks().intersection(self._changed()) - redone:
+            first = min(self._expected_weeks(), default=date.max)
+            obsolete |= {week for week in outdated if week < first}  # their picks were removed
+        dropped |= obsolete
+        for week in obsolete:
             for path in self.files(week):
                 publish(path, None)
         for week in redone | dropped:

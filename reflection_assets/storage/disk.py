@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -69,7 +70,17 @@ def staged(
 
 def replace_file(path: Path, content: bytes | memoryview, *, durable: bool = True) -> None:
     with staged(path, content, durable=durable) as temporary:
-        temporary.replace(path)
+        move_into_place(temporary, path)
+
+
+def move_into_place(temporary: Path, path: Path) -> None:
+    """On Windows, a reader holds a file for a moment."""
+    for pause in (0.01, 0.05, 0.25):
+        with suppress(PermissionError):
+            temporary.replace(path)
+            return
+        time.sleep(pause)
+    temporary.replace(path)
 
 
 def append_to_file(path: Path, content: bytes) -> None:

@@ -34,6 +34,11 @@ class Journal:
         if lines:
             append_to_file(self.path, self._mend_end() + lines.encode())
 
+    def check_writable(self) -> None:
+        """Raises StorageError now, before something is paid for that could not be saved."""
+        with writing(self.path):
+            self.path.open("ab").close()
+
     def read(self) -> list[Record]:
         return self.read_from(0)[0]
 

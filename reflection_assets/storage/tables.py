@@ -91,11 +91,6 @@ class StoredTable:
         names = list(self.parts() if parts is None else parts) or [NO_PART]
         return pa.concat_tables([self.read_part(part, columns) for part in names], promote_options="default")
 
-    def preview(self, part: str, count: int) -> pa.Table:
-        """The first rows, without decoding the rest."""
-        with pq.ParquetFile(self.path(part)) as file:
-            return pa.Table.from_batches([next(file.iter_batches(count))])
-
     def has_values(self, part: str, column: str) -> bool:
         values = self.read_part(part, [column])[column]
         return values.null_count < len(values)
@@ -112,12 +107,22 @@ class StoredTable:
             return False
         if not rows.num_rows:
             with writing(path):
+                if exists and self.spec.is_only_copy:
+                    self._emptied_mark(part).touch()
                 path.unlink(missing_ok=True)
             self.create()
             return exists
         replace_file(path, _encode(rows))
         self.path(NO_PART).unlink(missing_ok=True)
+        self._emptied_mark(part).unlink(missing_ok=True)
         return True
+
+    def was_emptied(self, part: str) -> bool:
+        """Tells a part whose last row was removed from one that was lost."""
+        return self._emptied_mark(part).exists()
+
+    def _emptied_mark(self, part: str) -> Path:
+        return self.folder / f".{part}.emptied"
 
     def write(self, parts: Mapping[str, pa.Table]) -> bool:
         """Makes `parts` the whole table."""
@@ -218,7 +223,7 @@ def _damaged(path: Path, error: Exception) -> StorageError:
     if isinstance(error, PermissionError):
         return StorageError(f"{path} cannot be read: permission denied.")
     remedy = (
-        "move it away and import its picks again"
+        "move it away, and the next run restores what its sources still hold"
         if path.parent.name == "decision_entries"
         else "move it away, and the next run rebuilds it"
     )

@@ -5,6 +5,8 @@ import re
 import numpy as np
 
 from reflection_assets.domain.wording import count
+from reflection_assets.errors import InputError
+from reflection_assets.tabular.columns.date_spellings import read_moment
 from reflection_assets.tabular.headers import exact_key
 from reflection_assets.tabular.sheet import Sheet
 
@@ -51,3 +53,12 @@ def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:
     if first and not ticker[:1].isalnum() and all(_UNIT.fullmatch(cell) for cell in filled):
         return "units row"
     return None
+
+
+def refuse_headerless(sheet: Sheet) -> None:
+    """Raises InputError if what was taken for the header holds a date, and so is a row of data."""
+    if any(any(read_moment(cell)) for cell in sheet.headers if not cell.isdigit() or len(cell) == 8):
+        raise InputError(
+            f"{sheet.label} has no header row: its first row holds data. "
+            "Add a line above it that names the columns, such as date, ticker and rating."
+        )

@@ -3,6 +3,7 @@
 import codecs
 import re
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 from reflection_assets.domain import limits
@@ -53,6 +54,12 @@ def decode(data: bytes) -> str:
 def decode_eight_bit(data: bytes) -> str:
     """`decode` for bytes that are known not to be UTF-16."""
     return data.decode("utf-8", _AS_WINDOWS).removeprefix("\ufeff")
+
+
+def encoding_hint(texts: Iterable[str]) -> str:
+    """A sentence for a message about words that could not be read."""
+    is_plain = all(text.isascii() for text in texts)
+    return "" if is_plain else " If the text looks garbled, set imports.encoding, such as gbk or shift_jis."
 
 
 def check_size(path: Path) -> None:

@@ -111,3 +111,21 @@ def test_the_weeks_run_from_the_first_pick_to_the_homes_clock(tmp_path):
     definitions = build_definitions(Home.open(tmp_path, as_of="1999-03-19"))
     weeks = definitions.resolve_assets_def("weekly_reports").partitions_def
     assert weeks.get_partition_keys() == ["1999-03-03", "1999-03-10"]
+
+
+def test_the_returns_preview_is_the_newest_rows_with_alpha_in_sight(tmp_path):
+    home = small_home(tmp_path, [(ticker, day) for ticker in ("AAA", "BBB") for day in range(20)])
+    shown = metadata(execute(home), "realized_returns")[None]
+    rows = [record.data for record in shown["preview"].records]
+    assert [row["date"] for row in rows] == [str(DAYS[day]) for day in range(19, 14, -1) for _ in range(2)]
+    assert "alpha" in list(rows[0])[:5]
+    assert "alpha_21d" in [column.name for column in shown["dagster/column_schema"].columns]
+
+
+def test_weeks_without_a_report_say_why_and_keep_the_last_one_in_sight(tmp_path):
+    home = small_home(tmp_path, review_agent=EVERY_SWITCH)
+    execute(home, "weekly_review", partition_key="2024-03-11")
+    tags = week_range_tags(date(2023, 1, 2), date(2023, 1, 9))
+    last = metadata(execute(home, "report_weeks", tags=tags), "weekly_reports")["2023-01-09"]
+    assert "before the first pick" in last["note"]
+    assert last["report"].startswith("# Weekly review: 11 March 2024")

@@ -48,6 +48,7 @@ def test_names_are_pinned(definitions):
     assert sorted(key.to_user_string() for check in definitions.asset_checks for key in check.check_keys) == [
         "decision_entries:duplicate_keys",
         "decision_entries:rejected_rows",
+        "decision_entries:unknown_ratings",
         "lessons:too_few_trades",
         "price_histories:suspect_prices",
         "realized_returns:disagreeing_tags",

@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from itertools import islice
 from zoneinfo import ZoneInfo
 
@@ -7,8 +7,7 @@ import pytest
 from dagster._utils.schedules import schedule_execution_time_iterator
 
 from reflection_assets.defs import build_definitions
-from reflection_assets.defs.automation import week_range_tags
-from tests.defs.runs import execute, small_home
+from tests.defs.runs import execute, metadata, small_home
 from tests.support.homes import EVERY_SWITCH, make_home, table
 
 NEW_YORK = ZoneInfo("America/New_York")
@@ -74,7 +73,13 @@ def test_its_run_brings_the_core_up_to_date_first_and_the_next_takes_in_missed_w
     assert table(tmp_path, "weekly_reports")["closed"].tolist() == [1]
 
     later = request_at(home, datetime(2024, 4, 8, 8, tzinfo=NEW_YORK))
-    assert weeks_of(later) == week_range_tags(date(2024, 3, 4), date(2024, 4, 1))
+    with dg.DagsterInstance.ephemeral() as instance:
+        result = execute(home, "weekly_review", instance, tags=later.tags)
+        planned = instance.all_logs(result.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+    weeks = [str(date(2024, 3, 4) + number * timedelta(weeks=1)) for number in range(5)]
+    assert [str(week) for week in table(tmp_path, "weekly_reports")["week_start"]] == weeks
+    assert sorted(metadata(result, "prompt_evaluations")) == weeks
+    assert len(planned) == 12  # one for each asset, however many weeks were missed
 
 
 def test_a_home_whose_clock_stands_still_gets_no_later_week(tmp_path):

@@ -9,9 +9,10 @@ import pytest
 from reflection_assets import DecisionLog
 from reflection_assets.defs import automation, build_definitions
 from reflection_assets.home import Home
-from tests.defs.runs import DAYS, drop, execute, small_home
+from tests.defs.runs import DAYS, drop, execute, metadata, small_home
 from tests.support import fake_anthropic, fake_yahoo
-from tests.support.homes import table
+from tests.support.commands import command, settled
+from tests.support.homes import table, write_picks, write_prices
 
 
 class Sensor:
@@ -184,3 +185,44 @@ def test_faulty_settings_fail_the_tick_by_name(sensing):
     (sensor.home.root / "config.yaml").write_text("timezon: UTC")
     with pytest.raises(dg.Failure, match="timezon"):
         sensor.tick()
+
+
+def failing(result):
+    return {one.check_name: one.description for one in result.get_asset_check_evaluations() if not one.passed}
+
+
+def test_it_notices_what_a_user_changes_around_the_tables(sensing):
+    sensor = sensing([("AAA", 0), ("BBB", 0)])
+    root = sensor.home.root
+    write_prices(root, "AAA", [100, 100, 1, 1, 1, 1, 100])
+    drop(sensor.home, [{"colour": "red"}], "refused.csv")
+    advice = failing(sensor.run("in the inbox"))["suspect_prices"]
+
+    (sensor.home.inbox / "refused.csv").unlink()
+    assert "rejected_rows" not in failing(sensor.run("taken away"))
+    for _ in range(2):  # pasted as it stands, and again
+        with (root / "config.yaml").open("a") as config:
+            config.write(advice.partition("config.yaml: ")[2] + "\n")
+    assert failing(sensor.run("config.yaml changed")) == {}
+    write_prices(root, "BBB", [100] * 5 + [120])
+    assert metadata(sensor.run("price files changed"), "realized_returns")[None]["restated"] == 1
+    command(root, "remove", "BBB")
+    assert metadata(sensor.run("picks were removed"), "scorecards")[None]["decisions"] == 1
+    assert sensor.is_quiet()
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_faulty_file_from_the_run_config_is_watched(sensing, is_deleted):
+    sensor = sensing()
+    rows = [{"date": day, "ticker": "AAA", "rating": "Buy"} for day in (DAYS[0], "soon")]
+    file = write_picks(sensor.home.root / "named.csv", rows)
+    assert "rejected_rows" in failing(
+        execute(sensor.home, ops={"decision_entries": {"files": ["named.csv"]}})
+    )
+    assert sensor.is_quiet()
+
+    settled(write_picks(file, [rows[0], rows[1] | {"date": DAYS[1]}]))
+    if is_deleted:
+        file.unlink()
+    assert failing(sensor.run("")) == {}
+    assert len(table(sensor.home.root, "decision_entries")) == (1 if is_deleted else 2)

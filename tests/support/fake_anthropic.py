@@ -42,6 +42,7 @@ class Response:
 EXPIRED, CANCELED = Response(0, {"type": "expired"}), Response(0, {"type": "canceled"})
 HTML_PAGE = Response(200, "<html>Sign in to the proxy</html>", {"content-type": "text/html"})
 HANG_UP = Response(0, None)
+BROKEN_OFF = Response(200, '{"id": "msg_1", "content": [{"type": "te')
 
 
 def error(status, said="Something went wrong", *, retry_after=None, code=None):

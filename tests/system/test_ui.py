@@ -74,7 +74,7 @@ def test_materialize_all_runs_every_asset_and_the_report_shows_on_its_page(live,
         runs = [run for run in live.instance.get_runs() if run.run_id not in earlier and run.is_success]
         return {asset for run in runs for asset, _ in materialized(live.instance, run)}
 
-    wait_for("all eleven assets", lambda: len(assets()) == 11, live.ui)
+    wait_for("all twelve assets", lambda: len(assets()) == 12, live.ui)
     page.goto(f"{live.ui.url}/assets/weekly_reports")
     page.get_by_text("Show Markdown").first.click()
     newest = max((live.home.root / "logs/weekly_reflection").glob("*.md"))
@@ -110,5 +110,5 @@ def test_plain_dagster_dev_starts_in_the_repositorys_root_without_a_warning(tmp_
         shutil.copytree(ROOT / name, tmp_path / name)
     with dagster_ui([sys.executable, "-m", "dagster", "dev"], cwd=tmp_path) as ui:
         wait_for("a tick", lambda: "Nothing is new" in ui.output, ui)
-        assert len(graphql(ui.url, "{ assetNodes { opName } }")["assetNodes"]) == 11
+        assert len(graphql(ui.url, "{ assetNodes { opName } }")["assetNodes"]) == 12
         assert our_warnings(ui.output) == []

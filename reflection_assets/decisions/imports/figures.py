@@ -18,9 +18,13 @@ from reflection_assets.tabular.sheet import MISSING, distinct_texts
 
 _LEVELS = ("entry", "target", "stop", "exit_price")
 _FEWEST_SESSIONS = {"holding_days": 1, "logged_days": 0}
-_DAYS = re.compile(
-    r"(\d{1,4}(?:\.\d+)?(?:e\+?\d{1,2})?)(?:,0)? ?(?:d|days?|trading days?|sessions?)?", re.IGNORECASE
-)
+_SESSIONS_IN = {
+    r"(?:d|days?|trading days?|sessions?|天)?": 1,
+    r"w|wks?|weeks?|周": 5,
+    r"m|mos?|mths?|months?|个月": 21,
+    r"y|yrs?|years?|年": 252,
+}
+_PERIOD = re.compile(r"(\d{1,4}(?:\.\d+)?(?:e\+?\d{1,2})?)(?:,0)?[ -]?(.*)")
 _SCALE_IN_HEADER = re.compile(r"(?:\b[01] ?(?:-|–|to) ?|/ ?|out of )([1-9]\d{0,2})\b")
 
 
@@ -51,10 +55,17 @@ def read_figures(reading: Reading, decimal: str | None, has_exit_date: np.ndarra
     return figures
 
 
+def read_period(typed: str) -> float:
+    """In sessions, from 10, 10d, 2 weeks or 3M. NaN if it is none."""
+    period = _PERIOD.fullmatch(typed.lower())
+    units = [size for unit, size in _SESSIONS_IN.items() if period and re.fullmatch(unit, period[2])]
+    return float(period[1]) * units[0] if period and units else np.nan
+
+
 def _read_sessions(reading: Reading, name: str, has_exit_date: np.ndarray) -> np.ndarray:
     fewest = _FEWEST_SESSIONS.get(name, 0)
     codes, texts = distinct_texts(reading[name])
-    days = np.array([float(match[1]) if match else np.nan for match in map(_DAYS.fullmatch, texts)])
+    days = np.array(list(map(read_period, texts)))
     days[(days < fewest) | (days > MAX_HOLDING_DAYS) | (days % 1 != 0)] = np.nan
     faulty = _unread(codes, texts, days)
     cause = f"not a whole number of sessions from {fewest} to {MAX_HOLDING_DAYS}"

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.figures import read_period
 from reflection_assets.decisions.imports.sides import read_side
+from reflection_assets.decisions.imports.stated_sides import MAYBE_RATING
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.errors import InputError
 from reflection_assets.storage.schemas.decisions import LOGGED, STATED
@@ -21,18 +23,15 @@ from reflection_assets.tabular.pick_headers import (
     chosen_headers,
 )
 from reflection_assets.tabular.sheet import Sheet, distinct_texts, is_empty
+from reflection_assets.tabular.stray_rows import refuse_headerless
+from reflection_assets.tabular.text import encoding_hint
 
 # Read only under exactly these headers, as `export` writes them.
 EXPORTED_ONLY = [*(column.name for column in STATED if not column.headers), *LOGGED]
 PAIR_HEADERS = ("coin", "pair")
 _OF_TRADES = ("trade_id", "size", "fees", "exit_time", "currency")
 _PICK_HEADERS = {name: headers for name, headers in USUAL_HEADERS.items() if name not in _OF_TRADES}
-# These are the rating only if they hold ratings: `action` is as often "up" or "reit".
-_MAYBE_RATING = (
-    *("call", "callbuysell", "decision", "signal", "action", "side", "direction", "buysell"),
-    *("stance", "view", "position", "type", "transactiontype", "transcode", "操作", "方向"),
-    *("longshort", "tradetype"),
-)
+_HORIZONS = ("horizon", "timehorizon", "investmenthorizon", "holdingtime", "holdperiod", "holdfor", "期限")
 _QUANTITIES = {"quantity", "qty", "shares", "units", "filledqty", "noofshares", "数量", "成交数量"}
 _BOUGHT_AND_SOLD = (("sharesbought", "sharessold"), ("buyqty", "sellqty"), ("bought", "sold"))
 _FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "买入", "卖出"}
@@ -61,7 +60,9 @@ def find_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
     has_exits = bool(wider.keys() & {"exit_date", "exit_time"})
     fills = None if has_exits or settings.kind == "picks" else _fill_columns(sheet, settings, wider)
     if fills is None:
-        return Layout(_completed(sheet, settings, wider if has_exits else _named(wider) | found))
+        return Layout(
+            _with_horizon(sheet, _completed(sheet, settings, wider if has_exits else _named(wider) | found))
+        )
     is_whole = fills.keys() >= {"size", "entry"}
     names_price = "price" in map(exact_key, settings.columns)
     if not (is_whole and (settings.kind == "fills" or names_price)):
@@ -69,7 +70,10 @@ def find_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
             pick_columns(sheet, settings)
             doubt = f"{sheet.label} was read as picks. If its sells close its buys, set imports.kind: fills."
             may_be_fills = is_whole and "exit_price" not in found
-            return Layout(_completed(sheet, settings, found), doubt=doubt if may_be_fills else None)
+            return Layout(
+                _with_horizon(sheet, _completed(sheet, settings, found)),
+                doubt=doubt if may_be_fills else None,
+            )
     fills = _with_date(sheet, fills) | _exported(sheet)
     for name, word in {"size": "quantity", "entry": "price"}.items():
         if name not in fills:
@@ -132,6 +136,7 @@ def _with_date(sheet: Sheet, found: Found) -> Found:
     if "date" not in found and "time" in found:
         found["date"] = found.pop("time")
     if missing := [name for name in ("ticker", "date") if name not in found]:
+        refuse_headerless(sheet)
         raise InputError(
             f"{sheet.label} has no {' column and no '.join(missing)} column. {_headers(sheet)} "
             f"Name it in imports.columns, as in {{{missing[0]}: Your Header}}."
@@ -156,12 +161,22 @@ def _completed(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
     if "rating" not in found:
         if rated := [column for column in _maybe_ratings(others) if _share(sheet, column, _is_rating) > 0.5]:
             found["rating"] = rated[0]
-        elif not settings.default_rating:
+        elif not settings.default_rating and not others.keys() & {"isshort", "islong"}:
             raise InputError(
                 f"{sheet.label} has no rating column. {_headers(sheet)} Name it in imports.columns, as in "
                 "{rating: Your Header}, or set imports.default_rating if every row is the same call."
             )
     return found
+
+
+def _with_horizon(sheet: Sheet, found: Found) -> Found:
+    """A horizon is the holding period if it holds periods. As often it says "long term"."""
+    others = _others(sheet, found)
+    columns = [others[key] for key in _HORIZONS if key in others]
+    periods = [
+        column for column in columns if _share(sheet, column, lambda text: read_period(text) > 0) > 0.5
+    ]
+    return ({"holding_days": periods[0]} if periods else {}) | found
 
 
 def _fill_columns(sheet: Sheet, settings: ImportSettings, found: Found) -> Found | None:
@@ -182,14 +197,14 @@ def _fill_columns(sheet: Sheet, settings: ImportSettings, found: Found) -> Found
 
 
 def _maybe_ratings(others: dict[str, int]) -> list[int]:
-    return [others[key] for key in _MAYBE_RATING if key in others]
+    return [others[key] for key in MAYBE_RATING if key in others]
 
 
 def _headers(sheet: Sheet) -> str:
     named = [header[:30] for header in sheet.headers if header and header.isprintable()]
     if not named:
         return "It has no headers."
-    return f"Its headers are: {', '.join(named[:15])}{', …' if named[15:] else ''}."
+    return f"Its headers are: {', '.join(named[:15])}{', …' if named[15:] else ''}.{encoding_hint(named)}"
 
 
 def _is_rating(text: str) -> bool:

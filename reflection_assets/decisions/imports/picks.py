@@ -18,6 +18,7 @@ from reflection_assets.decisions.imports.fills import as_fills
 from reflection_assets.decisions.imports.freqtrade import read_freqtrade
 from reflection_assets.decisions.imports.layout import every_header, find_layout, pick_columns
 from reflection_assets.decisions.imports.reading import Reading, ReadPicks
+from reflection_assets.decisions.imports.stated_sides import stated_ratings
 from reflection_assets.decisions.imports.times import read_moments, read_times
 from reflection_assets.decisions.imports.trades import (
     Columns,
@@ -40,6 +41,7 @@ from reflection_assets.tabular.columns.symbols import Tickers, read_tickers, tic
 from reflection_assets.tabular.formats.opening import read_sheet
 from reflection_assets.tabular.formulas import GUARDED
 from reflection_assets.tabular.sheet import MISSING, Sheet, as_text, distinct_texts, trimmed
+from reflection_assets.tabular.text import encoding_hint
 
 _HAVE_OWN_READERS = ("ticker", "source", "text", "rating", "regime", "extra", "trade_id")
 
@@ -83,12 +85,14 @@ def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa
 
 
 def _open(path: Path, settings: ImportSettings, label: str) -> Sheet:
-    sheet = read_sheet(path, label, every_header(settings), settings.sheet)
+    sheet = read_sheet(path, label, every_header(settings), settings.sheet, settings.encoding)
     return _without_formula_guards(sheet) if "decision_id" in sheet.headers else sheet
 
 
 def _as_decisions(reading: Reading, columns: Columns, settings: ImportSettings) -> pa.Table:
     columns = _read_ratings(reading, settings) | columns
+    if "rating" not in reading.columns:
+        columns["rating"] = pc.coalesce(stated_ratings(reading, settings), columns["rating"], REVIEW)
     if "size" in columns:
         if "rating" not in reading.columns:
             columns["rating"] = pc.if_else(columns["size"] < 0, "Sell", columns["rating"])
@@ -172,7 +176,7 @@ def _tidied(column: Values) -> Values:
 def _read_ratings(reading: Reading, settings: ImportSettings) -> dict[str, Values]:
     default = read_default_rating(settings.default_rating)
     if "rating" not in reading.columns:
-        return {"rating": pa.repeat(default, len(reading.sheet))}
+        return {"rating": pa.repeat(pa.scalar(default, TEXT), len(reading.sheet))}
     codes, typed = distinct_texts(reading["rating"])
     ratings = [settings.ratings.get(text.casefold()) or read_rating(text) for text in typed]
     unreadable = [rating == REVIEW != text.upper() for rating, text in zip(ratings, typed, strict=True)]
@@ -181,7 +185,7 @@ def _read_ratings(reading: Reading, settings: ImportSettings) -> dict[str, Value
         reading.warnings.append(
             f"{reading.sheet.describe(reading.columns['rating'], positions)} is not a known rating. "
             f"It is stored as {REVIEW}, which gets a return but no win or loss. "
-            "imports.ratings can say what it means."
+            "imports.ratings can say what it means." + encoding_hint(typed)
         )
     return {
         "rating": labels(codes, ratings),

@@ -17,6 +17,7 @@ from reflection_assets.decisions.ledger.round_trips import IDENTITY, Status, dif
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import in_row_order
 from reflection_assets.domain.wording import count
+from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import factorize, flags, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -36,6 +37,8 @@ def store_fills(home: Home, label: str, read: ReadPicks, *, revive: bool) -> Cou
     fates = Counter[str]()
     for bucket in np.unique(buckets).tolist():
         stored = table.read_part(part_name(bucket))
+        if not len(stored):
+            _refuse_to_drop_trades(home, bucket, read.fills)
         merged, is_in_file = _merge(stored, _numbered(read.fills.filter(buckets == bucket)))
         if revive:
             merged = with_column(merged, "removed", pa.array(flags(merged["removed"]) & ~is_in_file))
@@ -52,6 +55,15 @@ def store_fills(home: Home, label: str, read: ReadPicks, *, revive: bool) -> Cou
     if counts["stored"]:
         _tell_fates(label, fates)
     return counts
+
+
+def _refuse_to_drop_trades(home: Home, bucket: int, incoming: pa.Table) -> None:
+    """Trades are made anew from the fills, so those whose fills were lost would vanish."""
+    decisions = home.warehouse.table(DECISION_ENTRIES)
+    made = decisions.read(["origin_file", "origin_fills"], decisions.parts(bucket)).drop_null()
+    if others := set(made["origin_file"].to_pylist()) - set(incoming["origin_file"].unique().to_pylist()):
+        lost = home.label(home.warehouse.table(FILLS).path(part_name(bucket)))
+        raise StorageError(f"{lost} is missing, with the fills of {min(others)}. Restore it from a backup.")
 
 
 def edit_fills(home: Home, edit: Callable[[pa.Table], pa.Table]) -> None:

@@ -14,6 +14,7 @@ from reflection_assets.storage.disk import (
     append_to_file,
     is_same_file,
     locked,
+    move_into_place,
     replace_file,
     signature,
     staged,
@@ -94,7 +95,12 @@ class LogFile:
             while tail:
                 append_to_file(temporary, tail)
                 tail = current.readall()
-            temporary.replace(self.path)
+            try:
+                temporary.replace(self.path)
+            except PermissionError:  # Windows replaces no file that is open, and so loses no late write
+                current.close()
+                move_into_place(temporary, self.path)
+                return True
             # A program that takes no lock may just have written to the file that was replaced.
             if late := current.readall():
                 append_to_file(self.path, late)

@@ -29,6 +29,10 @@ _REFLECTION = rf"REFLECTION:|(?i:reflection:){_LINE_END}"
 _MARKER = re.compile(rf"\n[ \t]*+(?:(?P<end>{_END})|(?P<tag>{_TAG})|(?P<reflection>{_REFLECTION}))")
 _NEEDS_ESCAPE = re.compile(rf"(?m)^(?=\\*+[ \t]*+(?:{_END}|{_TAG}|{_REFLECTION}))")
 _ESCAPED = re.compile(rf"(?m)^\\(?=\\*+[ \t]*+(?:{_END}|{_TAG}|{_REFLECTION}))")
+# Rendered, these would swallow the entries below, or load something. Backslashes before them are doubled.
+_MARKUP = r"<(?=[A-Za-z/!?])|!\[|```|~~~"
+_LIVE_MARKUP = re.compile(rf"(?<!\\)(\\*+)({_MARKUP})")
+_INERT_MARKUP = re.compile(rf"(?<!\\)((?:\\\\)*+)\\({_MARKUP})")
 # The comment, if there is one, and the label.
 _AFTER_TAG = re.compile(rf"\s*+(?:(?!{_END})(<!--[^\n]*+)\s*+)?(?i:DECISION:)")
 _AFTER_LABEL = re.compile(r"[ \t]*+(?:\r?\n)?")
@@ -99,9 +103,10 @@ def with_outcome(content: str, entry: LogEntry, outcome: Outcome | None) -> str:
     """The entry's own characters in `content`, with only its status and reflection changed."""
     place = entry.place
     as_typed = "|".join(content[place.start : place.tag_end].split("|")[:3])
+    resolved = f" | resolved:{outcome.resolved_on}" if outcome and outcome.resolved_on else ""
     newline = "\r\n" if content[place.tag_end] == "\r" else "\n"
     return (
-        f"{as_typed}| {_status(outcome)}]{content[place.tag_end : place.text_end]}"
+        f"{as_typed}| {_status(outcome)}{resolved}]{content[place.tag_end : place.text_end]}"
         + _reflection_block(outcome).replace("\n", newline)
         + content[place.separator : place.end]
     )
@@ -216,7 +221,7 @@ def _section(text: str, label_end: int, next_marker: int, windows: bool) -> tupl
             end -= 1
     section = text[start:end].replace("\r\n", "\n") if windows else text[start:end]
     if "\\" in section:
-        section = _ESCAPED.sub("", section)
+        section = _INERT_MARKUP.sub(lambda found: found[1][::2] + found[2], _ESCAPED.sub("", section))
     return section, end
 
 
@@ -265,4 +270,4 @@ def _reflection_block(outcome: Outcome | None) -> str:
 
 
 def _escape(text: str) -> str:
-    return _NEEDS_ESCAPE.sub(r"\\", text)
+    return _NEEDS_ESCAPE.sub(r"\\", _LIVE_MARKUP.sub(r"\1\1\\\2", text))

@@ -17,6 +17,7 @@ from reflection_assets.domain.clock import from_day_number
 from reflection_assets.domain.keys import DecisionKey, as_rows
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.tables import bucket_of, year_of
 
 logger = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ class Logbook:
         self._home = home
         self._table = home.warehouse.table(DECISION_ENTRIES)
         self._stored = StoredKeys(self._table)
+        self._reflected = StoredKeys(home.warehouse.table(REFLECTIONS))
         self._kept_aside = LogIndex(LogFile(kept_aside_path(home)))
         self.index = LogIndex(LogFile(home.log_path))
 
@@ -41,6 +43,9 @@ class Logbook:
         # The log first: rotation takes an entry out of it only once it is in the table.
         self.index.refresh()
         return key in self.index.by_key or key in self._stored
+
+    def has_result(self, key: DecisionKey) -> bool:
+        return key in self._reflected
 
     def keys_of_day(self, plain: DecisionKey) -> list[DecisionKey]:
         """Of every decision with this date, ticker and source."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from reflection_assets.config.settings import ModelSettings
-from reflection_assets.llm.anthropic.failures import api_errors, is_out_of_credit, not_an_answer
+from reflection_assets.llm.anthropic.failures import api_errors, fatal_result, not_an_answer
 from reflection_assets.llm.messages import CallFailed, Reply, Request
 from reflection_assets.llm.provider import BatchResult, BatchResults, UnknownBatch
 
@@ -109,7 +109,11 @@ def _read_result(result: Any) -> BatchResult:
         return BatchResult(reply=_read_message(result.message))
     error = getattr(getattr(result, "error", None), "error", None)
     said = str(getattr(error, "message", ""))[:200]
-    if getattr(error, "type", "") == "invalid_request_error" and not is_out_of_credit(said):
+    kind = getattr(error, "type", "")
+    code = getattr(getattr(error, "details", None), "error_code", "")
+    if fatal := fatal_result(kind, f"{said} {code or ''}".strip()):
+        return BatchResult(fatal=fatal)
+    if kind == "invalid_request_error":
         return BatchResult(rejection=f"the API refused the request ({said})")
     return BatchResult()
 

@@ -7,10 +7,12 @@ import numpy as np
 from reflection_assets.domain.clock import NEVER, from_day_number
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Leg, Window
-from reflection_assets.prices.bars import UNIT_JUMP
+from reflection_assets.prices.bars import UNIT_JUMP, Bars, at_bars
 from reflection_assets.storage.arrays import integers, numbers
 
 _FILLS_APART = 1.8  # from the closes: a split that the source does not list, or a typing error
+_FAR = np.log(1.35)  # from the prices of its session
+_SAME_FACTOR = 0.15  # as a logarithm; fills and closes are hours apart
 
 
 def with_fills(placed: Placement, window: Window, now: int) -> Window:
@@ -23,13 +25,17 @@ def with_fills(placed: Placement, window: Window, now: int) -> Window:
         return window
     entry_price = numbers(placed.decisions["entry"])
     exit_price = numbers(placed.decisions["exit_price"])
-    growth = exit_price / entry_price
-    growth *= placed.split_factors(window.entry_day) / placed.split_factors(window.exit_day)
-
+    entry_fill = placed.on_scale_of_bars(entry_price, window.entry_day, placed.entry_session)
+    exit_fill = placed.on_scale_of_bars(exit_price, window.exit_day, placed.exit_session)
+    # With no split between them, the fills' own ratio is exact.
+    is_rescaled = ~np.isclose(entry_fill / entry_price, exit_fill / exit_price)
+    growth = np.where(is_rescaled, exit_fill / entry_fill, exit_price / entry_price)
     closes = window.stock
     can_compare = ~np.isnan(closes.growth) & np.isnan(closes.suspect_day)
     distance = np.abs(np.log(np.where(can_compare, growth / closes.growth, growth)))
-    is_suspect = filled & (distance >= np.log(np.where(can_compare, _FILLS_APART, UNIT_JUMP)))
+    is_suspect = distance >= np.log(np.where(can_compare, _FILLS_APART, UNIT_JUMP))
+    is_suspect |= np.isnan(closes.suspect_day) & _are_off_scale(placed, entry_fill, exit_fill)
+    is_suspect &= filled
     for row in np.flatnonzero(is_suspect).tolist():
         is_suspect[row] = from_day_number(window.exit_day[row]) not in placed.vouched.get(
             placed.ticker(row), ()
@@ -52,6 +58,38 @@ def with_fills(placed: Placement, window: Window, now: int) -> Window:
         benchmark=_benchmark_of_trades(placed, window),
         needs_alpha=~filled,
     )
+
+
+def _are_off_scale(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndarray) -> np.ndarray:
+    """Fills far from their bars are no prices of this stock, as with an option's premiums.
+
+    They pass if both are off by one factor that has a cause: pounds for pence, or closes that are adjusted
+    for splits or dividends which the source does not list.
+    """
+    bars = placed.bars
+    entry_bar, exit_bar = (
+        placed.grid.bar(session) for session in (placed.entry_session, placed.exit_session)
+    )
+    entry_gap = np.log(entry_fill / at_bars(bars.closes, entry_bar))
+    exit_gap = np.log(exit_fill / at_bars(bars.closes, exit_bar))
+    is_far = (_beyond_range(bars, entry_fill, entry_bar) > _FAR) | (
+        _beyond_range(bars, exit_fill, exit_bar) > _FAR
+    )
+    lists_splits = ~np.isnan(at_bars(bars.splits, entry_bar))
+    has_dividends_in = at_bars(bars.closes, entry_bar) == at_bars(bars.prices, entry_bar)
+    most_adjusted = np.select([~lists_splits, has_dividends_in], [np.inf, np.log(2)], 0)
+    has_cause = ((entry_gap > 0) & (entry_gap < most_adjusted)) | (
+        np.abs(entry_gap + np.log(100)) < _SAME_FACTOR
+    )
+    return is_far & ~(has_cause & ~(np.abs(entry_gap - exit_gap) > _SAME_FACTOR))
+
+
+def _beyond_range(bars: Bars, fills: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """As a logarithm. The close before counts too, for a fill at the open or after the bell."""
+    known = [bars.column(name) for name in ("high", "low") if name in bars.rows.column_names]
+    prices = [at_bars(values, positions) for values in (bars.closes, np.roll(bars.closes, 1), *known)]
+    lowest, highest = np.fmin.reduce(prices), np.fmax.reduce(prices)
+    return np.abs(np.log(fills / np.clip(fills, lowest, highest)))
 
 
 def _benchmark_of_trades(placed: Placement, window: Window) -> Leg:

@@ -1,7 +1,9 @@
 """Says why a decision has no number yet."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from functools import cache
 
 import numpy as np
@@ -24,6 +26,7 @@ class FeedStatus:
     # The days of the newest bars, benchmarks aside. Coins trade on, whatever becomes of stock prices.
     stocks_until: int
     coins_until: int
+    odd_names: Sequence[str] = ()  # of files or series that may be a ticker with something added
 
 
 def pending_columns(placed: Placement, window: Window, feed: FeedStatus, now: int) -> dict[str, pa.Array]:
@@ -59,8 +62,12 @@ def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int
     is_stocks = not np.isnan(window.stock.suspect_day[row])
     name = placed.ticker(row) if is_stocks else benchmark.ticker
     leg = window.stock if is_stocks else window.benchmark
-    price = f"{name}'s close or fill on {_date(leg.suspect_day[row])}"
-    return Reason.SUSPECT, f"{price} may be on another scale; if not, see prices.vouched"
+    day = _date(leg.suspect_day[row])
+    price = f"{name}'s close or fill on {day}"
+    return (
+        Reason.SUSPECT,
+        f"{price} may be on another scale; if not, add to config.yaml: {vouching({name: [day]})}",
+    )
 
 
 def _why_no_stock_return(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int) -> _Why:
@@ -75,7 +82,7 @@ def _why_no_stock_return(placed: Placement, window: Window, feed: FeedStatus, no
         return Reason.FEED_ERROR, feed.errors[ticker]
     bar_days = placed.bars.days[placed.bars.known(ticker)]
     if not len(bar_days):
-        return Reason.NO_PRICES, f"the source has no prices for {ticker}"
+        return Reason.NO_PRICES, f"the source has no prices for {ticker}{_near_miss(ticker, feed)}"
     if entry < bar_days[0]:
         return Reason.NO_PRICES, f"{ticker}'s prices start on {_date(bar_days[0])}"
     reason, missing = _missing_bar(window, window.stock.entry_price, row)
@@ -92,3 +99,15 @@ def _missing_bar(window: Window, entry_prices: np.ndarray, row: int) -> tuple[Re
     if np.isnan(entry_prices[row]):
         return Reason.ENTRY_MISSING, window.entry_day[row]
     return Reason.EXIT_MISSING, window.exit_day[row]
+
+
+def _near_miss(ticker: str, feed: FeedStatus) -> str:
+    words = set(re.findall(r"[A-Z0-9]+", ticker))
+    alike = [name for name in feed.odd_names if words <= set(re.findall(r"[A-Z0-9]+", name.upper()))]
+    return f"; if {alike[0]} is meant, name its file {ticker}.csv" if alike else ""
+
+
+def vouching(moves: Mapping[str, Sequence[date]]) -> str:
+    """A line that can be added to any config.yaml."""
+    listed = ", ".join(f"{ticker}: [{', '.join(map(str, days))}]" for ticker, days in moves.items())
+    return f"prices: {{vouched: {{{listed}}}}}"

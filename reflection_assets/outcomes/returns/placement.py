@@ -12,8 +12,10 @@ from reflection_assets.domain.exchanges import benchmark_of, exchange_of
 from reflection_assets.domain.ratings import directions
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
 from reflection_assets.outcomes.returns.session_grid import Benchmark, SessionGrid, enters_later
-from reflection_assets.prices.bars import Bars
+from reflection_assets.prices.bars import Bars, at_bars
 from reflection_assets.storage.arrays import factorize, flags, integers
+
+_CLEARLY_NEARER = 0.1  # as a logarithm
 
 
 class Placement:
@@ -38,8 +40,14 @@ class Placement:
             pc.coalesce(decisions["holding_days"], decisions["logged_days"]), rules.holding_days
         )
         reach = max([period.max(), *rules.extra_horizons])
+        names = [benchmark_of(ticker, rules.benchmark, rules.benchmarks) for ticker in self.tickers]
+        home_indexes = {
+            ticker: benchmark_named(name)
+            for ticker, name in zip(self.tickers, names, strict=True)
+            if name == exchange_of(ticker).benchmark
+        }
         self.grid = SessionGrid(
-            bars, self.tickers, first_day=days.min(), last_day=exit_days.max(), reach=reach
+            bars, self.tickers, home_indexes, first_day=days.min(), last_day=exit_days.max(), reach=reach
         )
         too_late = enters_later(self.decided_at, self.grid.close_time(self.ticker_code, days), rules.entry)
         entry = self.grid.on_or_after(self.ticker_code, days + too_late)
@@ -57,7 +65,6 @@ class Placement:
         self.exit_session = np.where(self.has_exit_date, stated_exit, entry + period)
         self.entry_session = np.minimum(entry, self.exit_session)
 
-        names = [benchmark_of(ticker, rules.benchmark, rules.benchmarks) for ticker in self.tickers]
         distinct, places = np.unique(names, return_inverse=True)
         self.benchmarks = [benchmark_named(name) for name in distinct.tolist()]
         self.benchmark_code = places[codes]  # the place in `benchmarks`
@@ -65,6 +72,13 @@ class Placement:
 
     def ticker(self, row: int) -> str:
         return self.tickers[self.ticker_code[row]]
+
+    def on_scale_of_bars(self, quotes: np.ndarray, days: np.ndarray, sessions: np.ndarray) -> np.ndarray:
+        """Prices that were quoted on these days, less later splits, unless a broker has restated them."""
+        divided = quotes / self.split_factors(days)
+        close = at_bars(self.bars.closes, self.grid.bar(sessions))
+        is_restated = np.abs(np.log(quotes / close)) < np.abs(np.log(divided / close)) - _CLEARLY_NEARER
+        return np.where(is_restated, quotes, divided)
 
     def split_factors(self, days: np.ndarray) -> np.ndarray:
         """How many shares one share of each decision's day has since become."""

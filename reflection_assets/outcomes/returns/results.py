@@ -56,7 +56,8 @@ def extreme_moves(placed: Placement, window: Window) -> tuple[np.ndarray, np.nda
     # Fills are compared with prices as quoted, and a pick's adjusted close with adjusted ones.
     highs = bars.column("high")
     lows = np.where(bars.column("low") > 0, bars.column("low"), np.nan)
-    fill = numbers(placed.decisions["entry"]) / placed.split_factors(integers(placed.decisions["date"]))
+    quoted_on = integers(placed.decisions["date"])
+    fill = placed.on_scale_of_bars(numbers(placed.decisions["entry"]), quoted_on, placed.entry_session)
     fits = (fill <= at_bars(highs, entry_bar) * _OUTSIDE_BAR) & (
         fill >= at_bars(lows, entry_bar) / _OUTSIDE_BAR
     )

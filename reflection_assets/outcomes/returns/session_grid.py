@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from reflection_assets.domain.calendars import LAST_DAY, calendar_of
+from reflection_assets.domain.calendars import LAST_DAY, LONGEST_HOLIDAY_DAYS, calendar_of
 from reflection_assets.prices.bars import NO_BAR, Bars
 
 
@@ -19,7 +19,14 @@ class SessionGrid:
     "five sessions later" is an addition."""
 
     def __init__(
-        self, bars: Bars, tickers: Sequence[str], *, first_day: int, last_day: int, reach: int
+        self,
+        bars: Bars,
+        tickers: Sequence[str],
+        home_indexes: Mapping[str, "Benchmark"],
+        *,
+        first_day: int,
+        last_day: int,
+        reach: int,
     ) -> None:
         """`reach` is the most sessions that will be counted on from `last_day`."""
         # Twice the reach leaves room for weekends, and 30 days more for holidays.
@@ -34,6 +41,9 @@ class SessionGrid:
             span = bars.known(ticker)
             days = bars.days[span]
             is_session[row] = calendar.sessions_with(days, first_day, stop)
+            if ticker in home_indexes:
+                closed = _closures(days, home_indexes[ticker].days)
+                is_session[row, closed[(closed >= first_day) & (closed < stop)] - first_day] = False
             close_at[row] = calendar.closes[first_day:stop]
             skipped = int(days.searchsorted(first_day))
             bar_at[row, days[skipped:] - first_day] = np.arange(span.start + skipped, span.stop)
@@ -56,6 +66,18 @@ class SessionGrid:
         return self._close_at[rows, days - self._first_day]
 
 
+def _closures(stock_days: np.ndarray, index_days: np.ndarray) -> np.ndarray:
+    """The holidays that a calendar may lack: short runs of days that a stock and its home index skip."""
+    if not len(stock_days) or not len(index_days):
+        return np.zeros(0, int)
+    traded = np.union1d(stock_days, index_days)
+    days = np.setdiff1d(
+        np.arange(max(stock_days[0], index_days[0]), min(stock_days[-1], index_days[-1])), traded
+    )
+    following = traded.searchsorted(days)
+    return days[traded[following] - traded[following - 1] <= LONGEST_HOLIDAY_DAYS]
+
+
 class Benchmark:
     """Arrays indexed by day. Each day stands for the benchmark's last session up to it."""
 
@@ -64,6 +86,7 @@ class Benchmark:
         span = bars.known(ticker)
         days = bars.days[span]
         self.ticker = ticker
+        self.days = days
         self.has_bars = bool(len(days))
         self.is_session = calendar.sessions_with(days, 0, LAST_DAY + 1)
         self.session = np.maximum.accumulate(np.where(self.is_session, np.arange(LAST_DAY + 1), 0))

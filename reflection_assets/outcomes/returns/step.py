@@ -9,19 +9,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.closes import recorded_closes, with_closes
+from reflection_assets.decisions.closes import closes_journal, recorded_closes, with_closes
+from reflection_assets.decisions.losses import lost_parts, missing_part
 from reflection_assets.decisions.trades import is_open_trade
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.domain.exchanges import BY_SUFFIX, CRYPTO, exchange_of, has_unknown_suffix
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count
+from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
 from reflection_assets.outcomes.returns.levels import BAR_COLUMNS
 from reflection_assets.outcomes.returns.measure import DECISION_COLUMNS, Measured, measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.progress import PartFacts, part_facts, returns_progress
 from reflection_assets.outcomes.returns.session_grid import Benchmark
+from reflection_assets.outcomes.standing import note_clock
 from reflection_assets.prices.bars import Bars
 from reflection_assets.prices.source import source_of
 from reflection_assets.prices.store import PriceStore
@@ -38,14 +41,33 @@ _RESTATED_BY = 5e-5  # less is the noise of a source's rounding
 
 
 def update_returns(home: Home, *, buckets: Sequence[int] = BUCKETS) -> Summary:
+    _refuse_losses(home)
     step = _ReturnsStep(home)
     restated = [line for lines in in_threads(step.update_bucket, buckets) for line in lines]
     step.table.create()
     if restated:
-        logger.warning("Restated %s: %s", count(len(restated), "return"), "; ".join(restated[:5]))
+        examples = "; ".join(restated[:5])
+        logger.warning(
+            "Restated %s, in earlier as-of views and reports too: %s",
+            count(len(restated), "return"),
+            examples,
+        )
+    note_clock(home)
     progress = returns_progress(home)
     counts = {"rows": progress.rows, "resolved": progress.resolved, "pending": progress.pending.total()}
     return counts | {"restated": len(restated)}
+
+
+def _refuse_losses(home: Home) -> None:
+    """Measuring on would wipe out the last trace of what was lost."""
+    for part in lost_parts(home):
+        raise missing_part(home, part)
+    closes = closes_journal(home).path
+    if not closes.exists() and returns_progress(home).closes_seen:
+        raise StorageError(
+            f"{home.label(closes)} is missing, with the real exits. Nothing was overwritten. "
+            "Restore it from a backup. To give them up, create it as an empty file."
+        )
 
 
 def returns_due(home: Home) -> Iterator[Due]:
@@ -119,7 +141,7 @@ class _ReturnsStep:
         if not decisions:
             return Measured(self.table.spec.schema.empty_table(), changes_at=np.zeros(0, int))
         self._warn_of_doubts(decisions)
-        has_levels = any(decisions[name].null_count < len(decisions) for name in ("target", "stop"))
+        has_levels = any(decisions[name].null_count < len(decisions) for name in ("target", "stop", "entry"))
         has_ranges = self._prices.table.has_values(part_name(bucket), "high")
         bars = Bars(self._prices.table, bucket, now, BAR_COLUMNS if has_levels or has_ranges else ())
         measured = measure(
@@ -165,6 +187,9 @@ class _ReturnsStep:
         coins = {ticker for ticker in picked if exchange_of(ticker) is CRYPTO}
         return FeedStatus(
             errors=dict(sorted(self._prices.errors.items())),
+            odd_names=sorted(
+                name for name in {*last_days, *self._prices.errors} if "_" in name or " " in name
+            ),
             stocks_until=max((last_days[ticker] for ticker in picked - coins), default=0),
             coins_until=max((last_days[ticker] for ticker in coins), default=0),
         )
@@ -174,14 +199,16 @@ class _ReturnsStep:
         if not self.table.signature(part):
             return []
         before = align(
-            self.table.read_part(part, ["decision_id", "alpha", "raw_return"]), rows["decision_id"]
+            self.table.read_part(part, ["decision_id", "alpha", "raw_return", "known_at"]),
+            rows["decision_id"],
         )
         old = numbers(before["raw_return"])
         new = numbers(rows["raw_return"])
         change = np.fmax(np.abs(new - old), np.abs(numbers(rows["alpha"]) - numbers(before["alpha"])))
         withdrawn = ~np.isnan(old) & flags(pc.not_equal(rows["reason"], Reason.WINDOW_OPEN.value))
+        has_moved = flags(pc.not_equal(rows["known_at"], before["known_at"]))
         lines = []
-        for row in np.flatnonzero((change > _RESTATED_BY) | withdrawn).tolist():
+        for row in np.flatnonzero((change > _RESTATED_BY) | withdrawn | has_moved).tolist():
             result = f"pending ({rows['reason'][row]})" if withdrawn[row] else f"{new[row]:+.2%}"
             lines.append(f"{rows['decision_id'][row]} from {old[row]:+.2%} to {result}")
         return lines

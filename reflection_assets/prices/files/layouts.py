@@ -11,6 +11,8 @@ from reflection_assets.tabular.columns.symbols import ticker_fault
 from reflection_assets.tabular.formats.opening import single_columns
 from reflection_assets.tabular.headers import Vocabulary, header_key
 from reflection_assets.tabular.sheet import Sheet
+from reflection_assets.tabular.stray_rows import refuse_headerless
+from reflection_assets.tabular.text import encoding_hint
 
 # As `header_key` spells them, from the surest down.
 USUAL_HEADERS = {
@@ -77,8 +79,12 @@ def _are_tickers(headers: list[str], known_fields: dict[str, int]) -> bool:
 
 
 def _no_column(sheet: Sheet, name: str, expected: str) -> InputError:
+    refuse_headerless(sheet)
     headers = ", ".join(header[:30] for header in sheet.headers[:15] if header and header.isprintable())
-    return InputError(f"{sheet.label} has no {name} column. Its headers are: {headers}. Head it {expected}.")
+    return InputError(
+        f"{sheet.label} has no {name} column. Its headers are: {headers}. "
+        f"Head it {expected}.{encoding_hint([headers])}"
+    )
 
 
 def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:

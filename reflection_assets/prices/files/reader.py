@@ -14,6 +14,7 @@ from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
 from reflection_assets.prices.files.layouts import USUAL_HEADERS, Layout, find_layout
 from reflection_assets.prices.files.sessions import bar_keys, one_bar_a_session, session_days
+from reflection_assets.prices.soundness import are_daily
 from reflection_assets.prices.source import NoPriceFiles
 from reflection_assets.storage.arrays import Values, flags, labels
 from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments, read_dates
@@ -26,6 +27,10 @@ from reflection_assets.tabular.sheet import Sheet, distinct_texts
 from reflection_assets.tabular.stray_rows import find_stray_rows
 
 _NOT_PRICES = re.compile(r"[.~_#].*|(?:readme|license|licence|notes|sources)(?:\..*)?", re.IGNORECASE)
+_AROUND_TICKER = re.compile(
+    r"(?i)^(?:daily_adjusted|daily|historical_?data|historical_?prices|prices)_"
+    r"|(?:_us_d|[ _](?:1d|daily|prices|history|historical[ _]data|stock[ _]price[ _]history))?(?: \(\d+\))?$"
+)
 _SPLIT_RATIO = re.compile(r"(\d+(?:\.\d+)?) ?(?::|/|-?for-?) ?([1-9]\d*(?:\.\d+)?)", re.IGNORECASE)
 
 
@@ -61,14 +66,17 @@ def price_files(source: Path) -> list[Path]:
 
 
 def stem_of(path: Path) -> str:
-    """`NVDA` for NVDA.csv and NVDA.csv.gz."""
-    return Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    """`NVDA` for NVDA.csv, NVDA.csv.gz and Stooq's nvda_us_d.csv. `BRK-B` for BRK_B.csv."""
+    stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
+    return re.sub(r"(?i)^([a-z]{1,5})_([abc])$", r"\1-\2", _AROUND_TICKER.sub("", stem))
 
 
 def read_price_file(path: Path, settings: ImportSettings, *, alone: bool) -> ReadPrices:
     """`alone` says that the file is the whole source, and so may have a column for each ticker."""
     vocabulary = Vocabulary(USUAL_HEADERS, chosen_headers(settings.columns))
-    layout = find_layout(read_sheet(path, path.name, vocabulary, settings.sheet), vocabulary, alone=alone)
+    layout = find_layout(
+        read_sheet(path, path.name, vocabulary, settings.sheet, settings.encoding), vocabulary, alone=alone
+    )
     warnings: list[str] = []
     sheet, moments, listed = _usable_rows(layout, settings.day_first, warnings)
     if names := [name for name in layout.series if name]:  # the tickers' series are laid end to end
@@ -76,6 +84,8 @@ def read_price_file(path: Path, settings: ImportSettings, *, alone: bool) -> Rea
         moments = replace(moments, codes=np.tile(moments.codes, len(names)))
     else:
         tickers = _tickers_of_rows(path, listed, len(sheet))
+    if not are_daily(np.unique(moments.days[moments.valid])).any():
+        raise InputError(f"{sheet.label} holds weekly or monthly bars, not daily ones. Export it by day.")
     days = session_days(moments, tickers, sheet.label)
     columns = {
         "ticker": pa.DictionaryArray.from_arrays(tickers.codes, pa.array(tickers.names, pa.string())),

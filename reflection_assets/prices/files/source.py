@@ -25,6 +25,7 @@ from reflection_assets.storage.freshness import Due, Freshness, fingerprint, upd
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of
 from reflection_assets.storage.threads import in_threads
+from reflection_assets.tabular.columns.symbols import ticker_fault
 
 logger = logging.getLogger(__name__)
 
@@ -81,8 +82,8 @@ class PriceFiles(PriceSource):
             store.errors.clear()
             for path, error in errors.items():
                 logger.warning("%s", error)
-                with suppress(InputError):  # not every file is named after a ticker
-                    store.errors[normalize_ticker(stem_of(path))] = error
+                stem = stem_of(path)
+                store.errors[stem if ticker_fault(stem) else normalize_ticker(stem)] = error
             if not store.last_days() and not self._home.as_of:
                 if errors:
                     raise InputError(errors[min(errors)])

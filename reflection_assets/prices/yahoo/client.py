@@ -16,6 +16,7 @@ from reflection_assets.prices.store import as_price_rows
 from reflection_assets.storage.disk import writing
 
 RETRY_PAUSES = (1.0, 3.0, 9.0)
+_CHART = "https://query2.finance.yahoo.com/v8/finance/chart/"
 _HEADERS = ("Close", "Adj Close", "Open", "High", "Low", "Volume", "Dividends")
 _COLUMNS = {header: header.lower().replace(" ", "_") for header in _HEADERS} | {"Stock Splits": "splits"}
 
@@ -43,7 +44,7 @@ def fetch(ticker: str, start: date) -> pa.Table | None:
         return retrying(_history, symbol, start)
     except Exception as error:  # yfinance lets through whatever its transport and parsers raise
         YfData().cache_get.cache_clear()
-        if _says_no_data(error):
+        if _says_no_data(error, symbol):
             return None
         raise DataFeedError(f"Yahoo failed for {ticker}: {_describe(error)}") from error
 
@@ -67,12 +68,21 @@ def _history(symbol: str, start: date) -> pa.Table | None:
     )
 
 
-def _says_no_data(error: Exception) -> bool:
+def _says_no_data(error: Exception, symbol: str) -> bool:
     if isinstance(error, YFPricesMissingError):  # also raised for a 401 or 500 with a JSON body
         reason = (getattr(error, "yahoo_reason", None) or "").lower()
         return "no data" in reason or "doesn't exist" in reason
     status = getattr(getattr(error, "response", None), "status_code", None)
-    return isinstance(error, YFTzMissingError) or status == 404
+    return _is_unknown(symbol) if isinstance(error, YFTzMissingError) or status == 404 else False
+
+
+def _is_unknown(symbol: str) -> bool:
+    """yfinance reports an unknown symbol and a failed look-up alike, so Yahoo is asked once more."""
+    try:
+        reply = YfData().get(url=_CHART + symbol, params={"range": "1d", "interval": "1d"})
+        return reply.status_code == 404 or (reply.ok and not reply.json()["chart"]["result"])
+    except Exception:
+        return False
 
 
 def _describe(error: Exception) -> str:
@@ -80,6 +90,8 @@ def _describe(error: Exception) -> str:
         return "too many requests"
     if isinstance(error, YFPricesMissingError):
         return "its reply held no prices"
+    if isinstance(error, YFTzMissingError):
+        return "its look-up of the symbol failed"
     if isinstance(error, ValueError):
         return "its reply was not price data"
     return str(error).split(". See ")[0][:200]

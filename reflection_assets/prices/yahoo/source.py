@@ -11,7 +11,7 @@ _GIVE_UP_AFTER = 8  # failures in a row
 
 class Yahoo(Feed):
     name = "Yahoo"
-    bar_delay = 20 * 60  # its quotes for some exchanges run this late
+    bar_delay = 60 * 60  # its quotes run 20 minutes late, and some closing auctions end well after the bell
     _failures_in_a_row = 0
 
     @staticmethod

@@ -38,12 +38,22 @@ def ask_about(home: Home, calls: Iterator[Row]) -> Tally:
     first = list(islice(calls, home.settings.llm.batch_threshold or 1))
     if not first:
         return Tally()
-    requests = (request_for(home, call) for call in chain(first, calls))
+    requests = _savable(home, (request_for(home, call) for call in chain(first, calls)))
     with connect(home) as provider:
         if goes_by_batch(home, len(first)):
             return Batches(home, cast(BatchProvider, provider)).send(requests)
         dispatcher = Dispatcher(home, provider, partial(_keep_reply, home), partial(_keep_rejection, home))
         return dispatcher.send_all(requests)
+
+
+def _savable(home: Home, requests: Iterator[Request]) -> Iterator[Request]:
+    checked = set()
+    for request in requests:
+        if (part := request.subject["part"]) not in checked:
+            with (journal := reply_journal(home, part)).lock():
+                journal.check_writable()
+            checked.add(part)
+        yield request
 
 
 def _keep_reply(home: Home, request: Request, reply: Reply) -> Request | None:

@@ -2,21 +2,31 @@
 
 import hashlib
 import json
+import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
+import pyarrow.compute as pc
+
 from reflection_assets.domain.wording import money, percent
 from reflection_assets.home import Home
-from reflection_assets.llm.messages import Reply
+from reflection_assets.llm.messages import Reply, speaks_of_account
 from reflection_assets.llm.prompts import prompt_version
 from reflection_assets.reflection.model.validation import BadReply, read_reflection
 from reflection_assets.storage.journal import Journal, Record
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
+
+logger = logging.getLogger(__name__)
 
 PROMPT = "reflection"
 TRADE_PROMPT = "trade_reflection"  # for results with a P&L or without an alpha
 TRIES = 2
+_OF_A_REPLY = [
+    *("decision_id", "reply_key", "author", "prompt_hash", "text", "lesson", "source_type"),
+    *("input_tokens", "output_tokens", "cost_usd"),
+]
 
 
 class Asker(NamedTuple):
@@ -71,6 +81,8 @@ class SavedReplies:
         self.accepted: dict[str, Record] = {}
         self._failed: dict[tuple[str, Asker], dict[str, str]] = defaultdict(dict)
         for record in records:
+            if speaks_of_account(record.get("failure", "")):  # format 1 counted that against the entry
+                continue
             if "failure" in record:
                 asker = Asker(record["author"], record["prompt_hash"])
                 # By call, since a batch that is collected twice must count once.
@@ -86,6 +98,23 @@ class SavedReplies:
     def failures(self, key: str, asker: Asker) -> list[str]:
         """The cause of each failed try, oldest first."""
         return list(self._failed[key, asker].values())
+
+
+def restore_replies(home: Home, part: str) -> None:
+    """Where a journal was lost, the table still holds the replies that were paid for."""
+    table = home.warehouse.table(REFLECTIONS)
+    if not table.has_values(part, "reply_key"):
+        return
+    saved = SavedReplies(home, part).accepted
+    paid = table.read_part(part, _OF_A_REPLY).filter(pc.field("reply_key").is_valid()).to_pylist()
+    if lost := [row | {"call": "restored"} for row in paid if row["reply_key"] not in saved]:
+        journal = reply_journal(home, part)
+        journal.append(lost)
+        logger.warning(
+            "%s lacked %d paid replies. They were restored from the table.",
+            home.label(journal.path),
+            len(lost),
+        )
 
 
 def reply_record(call_id: str, subject: Subject, reply: Reply) -> Record:

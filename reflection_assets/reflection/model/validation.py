@@ -5,6 +5,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from reflection_assets.domain.claims import claims_a_rate, claims_a_result
 from reflection_assets.domain.terms import BASES
 from reflection_assets.domain.wording import count, percent
 from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, Reply, storable
@@ -83,7 +84,7 @@ def read_reflection(reply: Reply, ticker: str, alpha: float | None, raw_return: 
         raise BadReply(f"it ended with {reply.stop_reason}")
     try:
         fields = json.loads(reply.text)
-    except ValueError:
+    except (ValueError, RecursionError):
         fields = None
     if not isinstance(fields, dict) or not isinstance(fields.get("reflection"), str):
         raise BadReply("the reply is not the JSON object that was asked for")
@@ -93,6 +94,8 @@ def read_reflection(reply: Reply, ticker: str, alpha: float | None, raw_return: 
         raise BadReply(f"the reflection has {count(sentences, 'sentence')}, not two to four")
     if len(text) > _MOST_REFLECTION_CHARS:
         raise BadReply(f"the reflection is longer than {_MOST_REFLECTION_CHARS} characters")
+    if claims_a_rate(text):
+        raise BadReply("the reflection says how often something works, which was not measured")
     if alpha is None:
         _check_return(text, raw_return)
     elif not cites_alpha(text, alpha):
@@ -153,7 +156,7 @@ def concrete_lesson(lesson: str, ticker: str) -> str | None:
     words = len(lesson.split()) + len(_CHINESE.findall(lesson)) // 2  # about two characters a word
     if words < 5 or len(lesson) > _MOST_LESSON_CHARS or count_sentences(lesson) != 1:
         return None
-    if _VAGUE.search(lesson) and not _CONDITION.search(lesson):
+    if claims_a_result(lesson) or (_VAGUE.search(lesson) and not _CONDITION.search(lesson)):
         return None
     without_suffix = re.split(r"[.=-]", ticker)[0]
     names = f"{re.escape(ticker)}|{re.escape(without_suffix)}"

@@ -160,7 +160,7 @@ class ContextIndex:
                 others = (replace(analysis, thesis="") for analysis in arrived if analysis.ticker != ticker)
                 same = merge(same, own, key=_IN_TIME, reverse=True)
                 cross = merge(cross, others, key=_IN_TIME, reverse=True)
-            return list(islice(same, n_same)), list(islice(cross, n_cross))
+            return list(islice(same, n_same)), list(islice(_different_moves(cross), n_cross))
 
     def _of_ticker(
         self, ticker: str, cutoff: int, source: str | None, years: list[int]
@@ -228,3 +228,8 @@ class ContextIndex:
 
     def _read_year(self, versions: tuple[_Version, ...]) -> _Year:
         return _Year(pa.concat_tables([self._part(version).table for version in versions]))
+
+
+def _different_moves(analyses: Iterable[Analysis]) -> Iterator[Analysis]:
+    """The first of each ticker and day. They come sorted, so those of one stand together."""
+    return (next(alike) for _, alike in groupby(analyses, attrgetter("date", "ticker")))

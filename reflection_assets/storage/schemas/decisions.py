@@ -153,6 +153,7 @@ DECISION_ENTRIES = TableSpec(
         ),
         Column("origin_fills", COUNT, "For a trade that was made from a ledger, the number of its fills."),
     ),
+    is_only_copy=True,
 )
 STATED = [column for column in DECISION_ENTRIES.columns if isinstance(column, Stated)]
 LOGGED = [name for name in DECISION_ENTRIES.schema.names if name.startswith("logged_")]

@@ -32,6 +32,9 @@ PRICE_HISTORIES = TableSpec(
         Column("splits", NUMBER, "New shares per old share, or 0. Null if the source lists no splits."),
         Column("currency", TEXT, "The quote's currency, where known."),
         Column("unchecked_join", FLAG, "True where two deliveries meet with no overlap to check the scale."),
+        Column(
+            "contradictory", FLAG, "True where the move from the bar before is at odds with other columns."
+        ),
     ),
 )
 
@@ -95,6 +98,7 @@ REALIZED_RETURNS = TableSpec(
         Column("best_move", NUMBER, "The furthest move for the call in its window: 0 or more."),
         ALPHA_KNOWN_AT,
     ),
+    shown_first=("date", "ticker", "rating", "raw_return", "alpha", "won", "pnl", "status", "reason"),
 )
 
 

@@ -57,6 +57,8 @@ class TableSpec:
     doc: str
     key: tuple[str, ...]
     columns: tuple[Column, ...]
+    is_only_copy: bool = False  # nothing recomputes it
+    shown_first: tuple[str, ...] = ()  # in a preview
 
     @cached_property
     def schema(self) -> pa.Schema:

@@ -40,6 +40,8 @@ _WEEKDAY = re.compile(r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun
 _ISO_TIME = re.compile(r".{4}-..-..[ T]..:")
 _FILLER = re.compile(r"(?<=\d)(?:st|nd|rd|th|er)\b|\b(?:of|de)\b|[-/.,'年月日]")  # as in 4th of May
 _NUMBER = re.compile(r"\d{5,13}(?:[.,]\d+)?")
+# As brokers write it: 20240304;103000
+_COMPACT = re.compile(r"^(\d{8}|\d{4}-\d\d-\d\d)[;, t_-]{0,2}(\d\d):?(\d\d):?(\d\d)\b")
 _LONGEST_SPELLING = 64
 _EXCEL_EPOCH = datetime(1899, 12, 30)
 
@@ -67,7 +69,7 @@ def _read_moment(typed: str) -> Readings:
     if _ISO_TIME.match(typed):
         with suppress(ValueError):
             return _certain(datetime.fromisoformat(typed))
-    text = _folded(typed)
+    text = _COMPACT.sub(r"\1 \2:\3:\4", _folded(typed)).replace(";", " ")
     if _NUMBER.fullmatch(text):
         return _certain(_from_number(float(read_decimal(text))))
     clock = _TIME.search(text)

@@ -43,9 +43,15 @@ class _Body(NamedTuple):
     broken: list[Rejection]
 
 
-def read_delimited(data: bytes, label: str, vocabulary: Vocabulary) -> Sheet:
-    """Finds the encoding, the separator and the header by itself."""
-    data = _as_utf8(data)
+def read_delimited(data: bytes, label: str, vocabulary: Vocabulary, encoding: str | None = None) -> Sheet:
+    """Finds the separator and the header by itself. `encoding` is that of a file that is not Unicode."""
+    try:
+        data = _as_utf8(data, encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{label}, row {line}: this is not {encoding} text. Check imports.encoding."
+        ) from None
     top = io.StringIO(data[:_HEAD_BYTES].decode(errors="ignore"), newline="")
     head = list(islice(top, HEADER_SEARCH_ROWS))
     if not "".join(head).strip(PADDING):
@@ -63,11 +69,13 @@ def read_delimited(data: bytes, label: str, vocabulary: Vocabulary) -> Sheet:
     return Sheet(label, headers, body.columns, body.rows, layout.above, body.broken, may_group_with_points)
 
 
-def _as_utf8(data: bytes) -> bytes:
+def _as_utf8(data: bytes, encoding: str | None) -> bytes:
     if not is_utf16(data):
         with suppress(pa.ArrowInvalid):
             _as_one_value(data, 0).cast(pa.large_string())  # checks that it is UTF-8
             return data.removeprefix(codecs.BOM_UTF8)
+        if encoding:
+            return data.decode(encoding).encode()
     return decode(data).encode()
 
 

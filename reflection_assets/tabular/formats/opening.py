@@ -30,11 +30,13 @@ _OTHER_FORMATS = {
 }
 
 
-def read_sheet(path: Path, label: str, vocabulary: Vocabulary, worksheet: str | None) -> Sheet:
+def read_sheet(
+    path: Path, label: str, vocabulary: Vocabulary, worksheet: str | None, encoding: str | None = None
+) -> Sheet:
     """`label` names the file in messages, and `vocabulary` tells its header from what stands above it."""
     check_size(path)
     try:
-        return _read_by_format(path, label, vocabulary, worksheet).without_empty_rows()
+        return _read_by_format(path, label, vocabulary, worksheet, encoding).without_empty_rows()
     except OSError as error:
         raise InputError(f"{label} cannot be read: {error.strerror or error}.") from None
 
@@ -50,7 +52,9 @@ def single_columns(sheet: Sheet, located: dict[str, list[int]]) -> dict[str, int
     return {name: columns[0] for name, columns in located.items()}
 
 
-def _read_by_format(path: Path, label: str, vocabulary: Vocabulary, worksheet: str | None) -> Sheet:
+def _read_by_format(
+    path: Path, label: str, vocabulary: Vocabulary, worksheet: str | None, encoding: str | None
+) -> Sheet:
     with path.open("rb") as file:
         head = file.read(32)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -68,7 +72,7 @@ def _read_by_format(path: Path, label: str, vocabulary: Vocabulary, worksheet: s
     data = _unzip(path, label) if head.startswith(b"\x1f\x8b") else path.read_bytes()
     if suffix == ".json" or suffix in _JSON_LINES:
         return read_json(decode(data), label, vocabulary, by_line=suffix in _JSON_LINES)
-    return read_delimited(data, label, vocabulary)
+    return read_delimited(data, label, vocabulary, encoding)
 
 
 def _unzip(path: Path, label: str) -> bytes:

@@ -1,0 +1,29 @@
+"""Says when a home's tables stand at an earlier day than today."""
+
+from dataclasses import dataclass
+
+from reflection_assets.domain.clock import as_moment, cutoff, seconds
+from reflection_assets.home import Home
+
+
+@dataclass(frozen=True)
+class _Clock:
+    rewound_to: int | None = None  # by the as-of date of the last run
+
+
+def note_clock(home: Home) -> None:
+    """Call it when the results are measured."""
+    own = home.settings.as_of and cutoff(home.settings.as_of, home.settings.timezone)
+    is_rewound = home.as_of == home.now() and home.as_of != own
+    with home.warehouse.lock("clock"):
+        home.warehouse.state("clock", _Clock).save(_Clock(seconds(home.now()) if is_rewound else None))
+
+
+def rewind_notice(home: Home) -> str | None:
+    moment = home.warehouse.state("clock", _Clock).load().rewound_to
+    if moment is None:
+        return None
+    return (
+        f"This home stands at {as_moment(moment)}, as its last run was as of then. "
+        "Run it without --as-of to return."
+    )

@@ -1,0 +1,120 @@
+"""What was accepted stays, and what went missing is restored or named."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from reflection_assets import DecisionLog, ReviewAgent, StorageError
+from reflection_assets.decisions import step
+from reflection_assets.decisions.log import file
+from reflection_assets.operations.pipeline import derive, run_core
+from tests.support.commands import column, command, drop, pick, rising_home
+from tests.support.fake_anthropic import serving
+from tests.support.homes import EVERY_SWITCH, table, tables, write_picks
+
+PICKS = [pick(text="Cheap."), pick(date="2024-03-05", text="Cheaper."), pick("AAPL", text="Dear.")]
+
+
+def part_of_nvda(root):
+    return next(
+        path
+        for path in root.glob("data/warehouse/decision_entries/*.parquet")
+        if b"Cheaper" in path.read_bytes() or b"NVDA" in path.read_bytes()
+    )
+
+
+def test_a_refused_decision_never_replaces_the_one_accepted_during_a_run(tmp_path, monkeypatch):
+    home = rising_home(tmp_path)
+    log = DecisionLog(home)
+    read = step.read_own_log
+
+    def with_a_picker_at_work(home, path):
+        picks = read(home, path)
+        if path == home.log_path:
+            assert log.store_decision("NVDA", "2024-03-04", "Rating: Buy")
+            assert not log.store_decision("NVDA", "2024-03-04", "Rating: Sell")
+        return picks
+
+    log.store_decision("AAPL", "2024-03-04", "Rating: Buy")
+    with monkeypatch.context() as patch:
+        patch.setattr(step, "read_own_log", with_a_picker_at_work)
+        run_core(home)
+    run_core(home)
+    assert column(home, "rating")["2024-03-04:NVDA"] == "Buy"
+
+
+@pytest.mark.parametrize("place", ["picks.csv", "data/inbox/picks.csv"])
+def test_a_missing_part_is_restored_from_its_source(tmp_path, place):
+    home = rising_home(tmp_path)
+    run_core(home, [write_picks(tmp_path / place, PICKS)])
+    before = tables(tmp_path)
+    part_of_nvda(tmp_path).unlink()
+    run_core(home)
+    assert tables(tmp_path) == before
+
+
+def test_a_part_that_no_source_holds_stops_every_run_until_it_is_given_up(tmp_path):
+    home = rising_home(tmp_path)
+    run_core(home, [write_picks(tmp_path / "picks.csv", PICKS)])
+    write_picks(tmp_path / "picks.csv", PICKS[1:])
+    (part := part_of_nvda(tmp_path)).unlink()
+    for run in (run_core, run_core, derive):
+        with pytest.raises(StorageError, match=f"{part.name} is missing"):
+            run(home)
+    assert len(table(tmp_path, "realized_returns")) == 3
+
+    (tmp_path / "data/warehouse/realized_returns" / part.name).unlink()
+    run_core(home)
+    assert list(column(home, "rating")) == ["2024-03-04:AAPL"]
+
+
+def test_lost_replies_come_back_from_the_table(tmp_path, monkeypatch):
+    home = rising_home(tmp_path)
+    with serving(monkeypatch) as claude:
+        run_core(home, [write_picks(tmp_path / "picks.csv", PICKS)])
+        paid = tables(tmp_path, "reflections")
+        shutil.rmtree(tmp_path / "data/journal/replies")
+        run_core(home)
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    run_core(home)
+    assert (tables(tmp_path, "reflections"), len(claude.requests)) == (paid, 3)
+
+
+def test_a_real_exit_is_announced_as_a_restatement_and_not_lost_in_silence(tmp_path, caplog):
+    home = rising_home(tmp_path)
+    run_core(home, [write_picks(tmp_path / "picks.csv", PICKS)])
+    ReviewAgent(home).record_close("NVDA", "2024-03-04", "2024-03-20", 100, 110)  # the same return, later
+    assert "restates it" in caplog.text
+    assert run_core(home)["realized_returns"]["restated"] == 1
+
+    (tmp_path / "data/journal/closes.jsonl").unlink()
+    with pytest.raises(StorageError, match=r"closes\.jsonl is missing"):
+        run_core(home)
+
+
+def test_a_run_as_of_an_earlier_day_keeps_later_reports_and_says_where_the_home_stands(tmp_path):
+    drop(rising_home(tmp_path, review_agent=EVERY_SWITCH), "picks.csv", [*PICKS, pick(date="2024-04-01")])
+    command(tmp_path, "run")
+    reports = sorted(tmp_path.glob("logs/*/*.md"))
+
+    rewound = command(tmp_path, "run", "--as-of", "2024-03-12")
+    said = [rewound.out, command(tmp_path, "status").out, command(tmp_path, "context", "NVDA").err]
+    assert sorted(tmp_path.glob("logs/*/*.md")) == reports
+    assert all("stands at 2024-03-12" in words and "without --as-of" in words for words in said)
+    assert "stands at" not in command(tmp_path, "run").out + command(tmp_path, "status").out
+
+
+def test_the_log_is_rewritten_where_an_open_file_cannot_be_replaced(tmp_path, monkeypatch):
+    home = rising_home(tmp_path)
+    DecisionLog(home).store_decision("NVDA", "2024-03-04", "Rating: Buy")
+    replace = Path.replace
+
+    def as_on_windows(source, target):
+        if any(link.resolve() == target for link in Path("/proc/self/fd").iterdir()):
+            raise PermissionError(13, "The file is open")
+        return replace(source, target)
+
+    monkeypatch.setattr(file.Path, "replace", as_on_windows)
+    run_core(home)
+    assert "+10.0%" in home.log_path.read_text()
