@@ -60,11 +60,11 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
                 totals.update(_take_dropped(home, freshness, path, replace_own))
         for path in files:
             version = _version(home, path)
-            totals.update(
-                _store(home, home.label(path), read_source(home, path), replace=replace, revive=True)
-            )
+            counts = _store(home, home.label(path), read_source(home, path), replace=replace, revive=True)
+            totals.update(counts)
             freshness.record(home.label(path), version, None)
-            note_import(home, home.label(path))
+            if counts["stored"]:
+                note_import(home, home.label(path))
         _forget_departed_files(home, freshness)
         table.create()
     pa.default_memory_pool().release_unused()

@@ -120,7 +120,7 @@ def _results_of(events: Sequence[dg.DagsterEvent]) -> Results:
             results.assets[made.asset_key.to_user_string()] = {
                 name.replace("dagster/row_count", "rows"): entry.value
                 for name, entry in made.metadata.items()
-                if name not in ("preview", "report")
+                if name not in ("preview", "report", "dagster/column_schema")
             }
         elif event.event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION:
             check = event.asset_check_evaluation_data

@@ -39,17 +39,17 @@ def surroundings_due(home: Home) -> Iterator[Due]:
 
 
 def _fingerprints(home: Home) -> dict[str, str]:
+    settings = Home.open(home.root).settings  # and not what a single run was given
     removals = sorted(path.name for path in (home.root / "data" / "removed").glob("*"))
     return {
-        "config.yaml changed": fingerprint(signature(home.root / "config.yaml")),
-        "price files changed": fingerprint(_price_signatures(home)),
+        "config.yaml changed": fingerprint(settings.model_dump(exclude={"as_of"})),
+        "price files changed": fingerprint(_price_signatures(home, settings.prices.source)),
         "picks were removed": fingerprint(removals),
         "the log was mended": fingerprint(_log_faults(home), signature(kept_aside_path(home))),
     }
 
 
-def _price_signatures(home: Home) -> list[str]:
-    source = Home.open(home.root).settings.prices.source  # and not the one that a single run was given
+def _price_signatures(home: Home, source: str) -> list[str]:
     with suppress(InputError):  # a missing folder is for a run to report
         return [] if is_remote(source) else list(map(signature, price_files(home.path(source))))
     return []

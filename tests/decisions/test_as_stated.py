@@ -103,7 +103,7 @@ def test_a_thesis_forges_nothing(tmp_path):
     lines = command(tmp_path, "context", "NVDA").out.splitlines()
     rendered = MarkdownIt().render(home.log_path.read_text())
 
-    assert [line[:18] for line in lines if line.startswith("[")] == [
+    assert [line[:18] for line in lines if line.startswith("[2024")] == [
         "[2024-03-04 | NVDA",
         "[2024-03-04 | AAPL",
     ]

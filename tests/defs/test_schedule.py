@@ -70,7 +70,7 @@ def test_the_day_hour_and_timezone_are_settings(tmp_path, timezone, day, hour, i
 def test_its_run_brings_the_core_up_to_date_first_and_the_next_takes_in_missed_weeks(tmp_path):
     home = small_home(tmp_path, review_agent=EVERY_SWITCH)
     execute(home, "weekly_review", tags=request_at(home, datetime(2024, 3, 18, 8, tzinfo=NEW_YORK)).tags)
-    assert table(tmp_path, "weekly_reports")["closed"].tolist() == [1]
+    assert table(tmp_path, "weekly_reports")["closed"].tolist() == [0, 1]
 
     later = request_at(home, datetime(2024, 4, 8, 8, tzinfo=NEW_YORK))
     with dg.DagsterInstance.ephemeral() as instance:

@@ -9,6 +9,7 @@ from reflection_assets import DecisionLog, ReviewAgent, StorageError
 from reflection_assets.decisions import step
 from reflection_assets.decisions.log import file
 from reflection_assets.operations.pipeline import derive, run_core
+from reflection_assets.storage.tables import bucket_of, part_name
 from tests.support.commands import column, command, drop, pick, rising_home
 from tests.support.fake_anthropic import serving
 from tests.support.homes import EVERY_SWITCH, table, tables, write_picks
@@ -17,11 +18,7 @@ PICKS = [pick(text="Cheap."), pick(date="2024-03-05", text="Cheaper."), pick("AA
 
 
 def part_of_nvda(root):
-    return next(
-        path
-        for path in root.glob("data/warehouse/decision_entries/*.parquet")
-        if b"Cheaper" in path.read_bytes() or b"NVDA" in path.read_bytes()
-    )
+    return root / "data/warehouse/decision_entries" / f"{part_name(bucket_of('NVDA'), 2024)}.parquet"
 
 
 def test_a_refused_decision_never_replaces_the_one_accepted_during_a_run(tmp_path, monkeypatch):

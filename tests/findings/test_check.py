@@ -136,6 +136,7 @@ def test_behaviour_by_hand(tmp_path, prices):
         trade("T2", "11:00", "11:00", 99),
         trade("T2", "11:30", "11:40", 99, rating="Sell", source="other"),
     ]
+    trades = [one | {"ticker": f"UNPRICED{one['ticker']}"} for one in trades]
     calls = ClosedCalls(learned(tmp_path, prices, trades))
     facts = calls.facts(np.arange(len(calls)))
     values = {one.name: one.of(facts) for one in FEATURES if one.origin == Origin.BEHAVIOUR}

@@ -20,6 +20,8 @@ GOOD = json.dumps({"reflection": "The alpha was +1.2%. The thesis held."})
 script = []  # what the parrot says or raises next; GOOD once it is empty
 heard = []
 
+PRICES = {"input_usd_per_mtok": 1, "output_usd_per_mtok": 5}
+
 
 class Parrot:
     def __init__(self, settings, key):
@@ -47,7 +49,7 @@ def parrot(monkeypatch):
 
 
 def parrot_home(root, rows=(), **llm):
-    home = make_home(root, llm={"provider": "parrot", "model": "grey", **llm})
+    home = make_home(root, llm={"provider": "parrot", "model": "grey", **PRICES, **llm})
     store(home, rows)
     return home
 

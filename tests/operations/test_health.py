@@ -34,7 +34,7 @@ def run(root, picks=(("AAA", "2024-03-04"),), **settings):
 def test_every_check_passes_in_a_sound_home(tmp_path, picks):
     home = run(tmp_path, picks)
     checkups = [examine(home) for step in STEPS for examine in step.checks]
-    assert [checkup.faults for checkup in checkups] == [0] * 6
+    assert [checkup.faults for checkup in checkups] == [0] * 7
 
 
 def test_a_copied_file_makes_duplicate_keys(tmp_path):
@@ -49,7 +49,7 @@ def test_a_copied_file_makes_duplicate_keys(tmp_path):
 def test_a_rejected_row_is_named_until_its_file_is_mended(tmp_path):
     checkup = health.rejected_rows(run(tmp_path, [("AAA", "2024-03-04"), ("AAA", "soon")]))
     assert [(row["file"], row["row"]) for row in checkup.examples] == [("picks.csv", 3)]
-    assert "Mend the file and run again" in checkup.message
+    assert "Mend the file, and the next run takes it" in checkup.message
     assert not health.rejected_rows(run(tmp_path, [("AAA", "2024-03-04"), ("AAA", "2024-03-05")])).faults
 
 
@@ -57,7 +57,7 @@ def test_a_rejected_row_is_named_until_its_file_is_mended(tmp_path):
 def test_a_pick_is_overdue_three_days_after_its_window(tmp_path, as_of, faults):
     checkup = health.overdue_picks(run(tmp_path, [("GONE", "2024-03-04")], as_of=as_of))
     assert checkup.faults == faults
-    assert ("check the ticker, or add prices" in checkup.message) == bool(faults)
+    assert ("mend the ticker in its file, or add prices" in checkup.message) == bool(faults)
 
 
 def test_a_suspect_move_comes_with_the_setting_that_vouches_for_it(tmp_path):

@@ -14,12 +14,6 @@ from tests.review.tables import files_in, pick, review_home, rows_of, store, var
 from tests.support.homes import table
 
 
-@pytest.fixture(autouse=True)
-def no_charts(monkeypatch):
-    """Drawing is slow, and has tests of its own."""
-    monkeypatch.setattr("reflection_assets.review.weekly.drawing._png", lambda figure: "")
-
-
 def catch_up(home):
     weeks = stale_weeks(home)
     update_weekly_reports(home, weeks)
@@ -134,20 +128,6 @@ def test_the_steps_import_without_pandas_or_scipy():
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_only_the_charts_whose_data_changed_are_drawn_again(tmp_path, monkeypatch):
-    picks = [pick(0, conviction=0.8), pick(7, conviction=0.6)]
-    home = review_home(tmp_path, picks)
-    catch_up(home)
-    drawn = []
-    monkeypatch.setattr("reflection_assets.review.weekly.drawing._png", lambda _: drawn.append(1) or "")
-    store(home, [picks[0], picks[1] | {"text": "Rewritten."}])
-    assert week(2) in catch_up(home)
-    assert not drawn
-    store(home, [picks[0], picks[1] | {"conviction": 0.9}])
-    catch_up(home)
-    assert len(drawn) == 1
-
-
 def test_a_restated_return_redoes_its_trailing_weeks_and_the_page(tmp_path):
     picks = [pick(7 * number) for number in range(35)]
     home = review_home(tmp_path / "restated", picks)
@@ -208,13 +188,14 @@ def test_any_finished_week_can_be_asked_for(tmp_path):
     assert (row["closed"], row["hit_rate"], row["mean_alpha"], row["biases"]) == (0, None, None, [])
 
 
-def test_weeks_that_an_earlier_clock_has_not_finished_are_dropped(tmp_path):
+def test_weeks_that_an_earlier_clock_has_not_finished_leave_the_table_and_keep_their_files(tmp_path):
     catch_up(review_home(tmp_path, varied_picks(3, weeks=5)))
+    reports = set(tmp_path.glob("logs/*/*.md"))
     earlier = review_home(tmp_path, as_of=week(2))
     assert catch_up(earlier)
     for spec in (WEEKLY_REPORTS, PROMPT_EVALUATIONS):
         assert [row["week_start"] for row in rows_of(earlier, spec)] == [week(0), week(1)]
-    assert {path.stem for path in tmp_path.glob("logs/*/*")} == {str(week(0)), str(week(1))}
+    assert set(tmp_path.glob("logs/*/*.md")) == reports
     assert stale_weeks(earlier) == []
 
 

@@ -1,12 +1,17 @@
 """The real UI and daemon, driven by a real browser."""
 
+import os
 import re
 import shutil
+import signal
+import struct
 import sys
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
+import psutil
 import pytest
 
 from reflection_assets import DecisionLog
@@ -14,7 +19,8 @@ from reflection_assets.defs.launch import open_instance
 from reflection_assets.operations.pipeline import run_core
 from reflection_assets.review.weeks import WEEK, week_start_of, weeks_between
 from tests.support.browser import browser_page
-from tests.support.homes import ROOT, table
+from tests.support.commands import drop, pick
+from tests.support.homes import EVERY_SWITCH, ROOT, make_home, random_walk, table, write_prices
 from tests.support.servers import COMMAND, dagster_ui, graphql, wait_for
 from tests.system.deployments import DAYS, daemon_last_ran, finished_run, live_home, materialized
 
@@ -112,3 +118,91 @@ def test_plain_dagster_dev_starts_in_the_repositorys_root_without_a_warning(tmp_
         wait_for("a tick", lambda: "Nothing is new" in ui.output, ui)
         assert len(graphql(ui.url, "{ assetNodes { opName } }")["assetNodes"]) == 12
         assert our_warnings(ui.output) == []
+
+
+def test_each_red_check_turns_green_by_doing_what_it_says(tmp_path, page):
+    home, _ = live_home(tmp_path, [])
+    closes = random_walk(2, len(DAYS))
+    write_prices(tmp_path, "CORE", closes[:50] + [close / 100 for close in closes[50:]], DAYS[0])
+    rows = [pick("BOTL", date=DAYS[10]), pick("AAA", "Byu", DAYS[11]), pick("AAA", date="2024-13-45")]
+    file = drop(home, "picks.csv", [*rows, pick("CORE", date=DAYS[9])])
+
+    def shown(asset, check, wanted):
+        def text():
+            page.goto(f"{ui.url}/assets/{asset}?view=checks&checkDetail={check}")
+            page.get_by_text("Latest execution").wait_for()
+            page.wait_for_timeout(1000)
+            return re.search(wanted, page.inner_text("body"))
+
+        return wait_for(f"{check} to show {wanted}", text, ui)
+
+    def mend(advice, typo, meant):
+        lines = (tmp_path / advice["file"]).read_text().splitlines()
+        row = int(advice["row"]) - 1
+        assert typo in lines[row]
+        lines[row] = lines[row].replace(typo, meant)
+        file.write_text("\n".join(lines) + "\n")
+
+    place = r"(?P<file>data/\S+), row (?P<row>\d+)"
+    with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
+        mend(shown("realized_returns", "overdue_picks", f"Mend it in {place}"), "BOTL", "BOLT")
+        mend(shown("decision_entries", "unknown_ratings", f"Mend it in {place}"), "Byu", "Buy")
+        mend(shown("decision_entries", "rejected_rows", f"The first: {place}"), "2024-13-45", str(DAYS[12]))
+        line = shown("price_histories", "suspect_prices", r"add this line to config.yaml: (.*)")[1]
+        with (tmp_path / "config.yaml").open("a") as config:
+            config.write(line + "\n")
+
+        shown("price_histories", "suspect_prices", "No move is suspect")
+        shown("realized_returns", "overdue_picks", "No pick is overdue")
+        shown("decision_entries", "unknown_ratings", "Every rating is known")
+        shown("decision_entries", "rejected_rows", "No row is kept aside")
+    assert table(tmp_path, "realized_returns").status.tolist() == ["resolved"] * 4
+
+
+def test_the_address_that_it_prints_shows_the_assets(live, page):
+    page.goto(re.search(r"Starting the UI at (\S+)", live.ui.output)[1])
+    for asset in ("decision_entries", "realized_returns", "findings", "weekly_reports"):
+        page.get_by_text(asset, exact=True).first.wait_for()
+
+
+@pytest.mark.parametrize("stop", ["Ctrl+C", "SIGINT", "SIGTERM"])
+def test_it_stops_cleanly(tmp_path, stop):
+    home, _ = live_home(tmp_path, [])
+    with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
+        wait_for("a tick", lambda: "Nothing is new" in ui.output, ui)
+        family = psutil.Process(ui.popen.pid).children(recursive=True)
+        if stop == "Ctrl+C":  # a terminal sends it to the whole group
+            os.killpg(ui.popen.pid, signal.SIGINT)
+        else:
+            ui.popen.send_signal(getattr(signal, stop))
+        assert ui.wait() == 0
+        wait_for("its processes to end", lambda: all(map(has_ended, family)))
+        assert "Traceback" not in ui.output
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def test_the_schedule_fires_by_itself_when_its_hour_comes(tmp_path):
+    """A zone's offset need not be whole hours, so one is written in which an hour begins a minute from now."""
+    due = (datetime.now(UTC) + timedelta(seconds=100)).replace(second=0, microsecond=0)
+    ahead = timedelta(minutes=60 - due.minute)
+    local = due + ahead
+    (zones := tmp_path / "zones" / "Etc").mkdir(parents=True)
+    counts = struct.pack(">6l", 0, 0, 0, 0, 1, 4)  # no transitions, one offset, and its name
+    (zones / "GMT-1").write_bytes(
+        b"TZif" + bytes(16) + counts + struct.pack(">lbb", ahead.seconds, 0, 0) + b"TST\0"
+    )
+    home, picks = live_home(tmp_path / "home", DAYS[-30:-10:4], timezone="Etc/GMT-1")
+    run_core(home, [picks])
+    hour = {"weekly_reflection_day": local.weekday(), "weekly_reflection_hour": local.hour}
+    make_home(home.root, timezone="Etc/GMT-1", review_agent=EVERY_SWITCH | hour)
+
+    words = [*COMMAND, "--home", home.root, "ui"]
+    with open_instance(home) as instance, dagster_ui(words, env={"PYTHONTZPATH": zones.parent}) as ui:
+        run = finished_run(instance, ui, lambda run: "dagster/schedule_name" in run.tags)
+    assert datetime.fromisoformat(run.tags[".dagster/scheduled_execution_time"]) == due
+    assert table(home.root, "weekly_reports")["closed"].sum() == 5

@@ -12,6 +12,7 @@ from reflection_assets.storage.arrays import integers, numbers
 
 _FILLS_APART = 1.8  # from the closes: a split that the source does not list, or a typing error
 _FAR = np.log(1.35)  # from the prices of its session
+_OTHER_SCALE = np.log(3)
 _SAME_FACTOR = 0.15  # as a logarithm; fills and closes are hours apart
 
 
@@ -63,8 +64,8 @@ def with_fills(placed: Placement, window: Window, now: int) -> Window:
 def _are_off_scale(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndarray) -> np.ndarray:
     """Fills far from their bars are no prices of this stock, as with an option's premiums.
 
-    They pass if both are off by one factor that has a cause: pounds for pence, or closes that are adjusted
-    for splits or dividends which the source does not list.
+    They pass if both are off by one factor that is small, or has a cause: pounds for pence, or closes that
+    are adjusted for splits or dividends which the source does not list.
     """
     bars = placed.bars
     entry_bar, exit_bar = (
@@ -81,7 +82,9 @@ def _are_off_scale(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndar
     has_cause = ((entry_gap > 0) & (entry_gap < most_adjusted)) | (
         np.abs(entry_gap + np.log(100)) < _SAME_FACTOR
     )
-    return is_far & ~(has_cause & ~(np.abs(entry_gap - exit_gap) > _SAME_FACTOR))
+    apart = np.abs(entry_gap - exit_gap)
+    is_near_and_alike = (np.abs(entry_gap) < _OTHER_SCALE) & (apart < _FAR)
+    return is_far & ~is_near_and_alike & ~(has_cause & ~(apart > _SAME_FACTOR))
 
 
 def _beyond_range(bars: Bars, fills: np.ndarray, positions: np.ndarray) -> np.ndarray:
