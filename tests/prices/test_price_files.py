@@ -167,7 +167,7 @@ def test_a_ticker_column_is_checked_and_can_take_the_files_suffix(read):
         (["Date,Close"], {}, "no prices"),
         (["Date,Close", "03/04/2024,1"], {}, r"imports\.day_first"),
         (["Date;Close", "2024-03-25;1.180"], {}, r"imports\.decimal"),
-        (["Date,Close", "2024-03-25,1"], {"name": "my prices, new.csv"}, "name is not a ticker"),
+        (["Date,Close", "2024-03-25,1"], {"name": "NVDA, new.csv"}, "name is not a ticker"),
         (["Date,AMD,MU", "2024-03-25,1,2"], {"alone": False}, "give the file itself"),
         (["Date,BRK.B,BRK-B", "2024-03-25,1,2"], {}, "two close columns"),
     ],

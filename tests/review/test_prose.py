@@ -15,7 +15,6 @@ WEEKS = [week(number) for number in range(4)]
 
 @pytest.fixture
 def claude(monkeypatch):
-    monkeypatch.setattr("reflection_assets.review.weekly.drawing._png", lambda figure: "")
     with serving(monkeypatch) as fake:
         fake.respond = lambda body: PROSE
         yield fake

@@ -187,7 +187,7 @@ def has_ended(process):
 
 
 def test_the_schedule_fires_by_itself_when_its_hour_comes(tmp_path):
-    """A zone's offset need not be whole hours, so one is written in which an hour begins a minute from now."""
+    """A zone's offset need not be whole hours, so one is written in which an hour is about to begin."""
     due = (datetime.now(UTC) + timedelta(seconds=100)).replace(second=0, microsecond=0)
     ahead = timedelta(minutes=60 - due.minute)
     local = due + ahead

@@ -34,8 +34,8 @@ def write_context(ticker: str, same: Sequence[Analysis], cross: Sequence[Analysi
 
 def _shortened(text: str, limit: int) -> str:
     """Cutting may start a line of its own, which then needs room for its mark."""
-    whole = _as_text(text)
-    return whole if len(whole) <= limit else _as_text(shorten(whole, limit - 2))
+    cut = _as_text(shorten(_as_text(text), limit))
+    return cut if len(cut) <= limit else _as_text(shorten(_as_text(text), limit - 2))
 
 
 @lru_cache(maxsize=256)
