@@ -23,8 +23,8 @@ from reflection_assets.cli.terminal import (
     show_check,
 )
 
-_GRAPH_PAGE = "/asset-groups/?expanded=" + ",".join(
-    f"__repository__%40reflection_assets%3A{group}" for group in ("inputs", "outcomes", "memory", "review")
+_GRAPH_PAGE = "/asset-groups?expanded=" + ",".join(
+    f"global@global:{group}" for group in ("inputs", "outcomes", "memory", "review")
 )
 
 
