@@ -17,6 +17,7 @@ imports:
   timezone: null                  # of times with no offset; null takes the exchange's
   default_rating: null            # for files with no rating column, e.g. Buy
   # ratings: {}                   # your own words for ratings, e.g. {bullish: Buy, bearish: Sell}
+  # aliases: {}                   # names that are one source on leaderboards, e.g. {BofA: Bank of America}
   # decimal: null                 # "." or ","; settles numbers such as 1.234
   # sheet: null                   # the worksheet to read, where a workbook has several
   # encoding: null                # of CSV files that are neither Unicode nor Western, e.g. gbk
@@ -33,6 +34,7 @@ returns:
   entry: same_close               # or next_close: the first session after the decision's date
   benchmark: SPY                  # for listings whose suffix names no other
   benchmarks: {}                  # by suffix or ticker, e.g. {.L: ISF.L, NVDA: SMH, crypto: BTC-USD}
+  cost_bps: 0                     # of a round trip, for the leaderboards' alpha after costs
 
 llm:
   provider: auto                  # auto: Claude if ANTHROPIC_API_KEY is set; or anthropic, or rules

@@ -5,7 +5,7 @@ row per decision, pending ones included, in the order of `decision_entries`, and
 
 - Those of `decision_entries`, `realized_returns`, `market_contexts` and `reflections`, under their own
   names, but for the few in `_RENAMED`. What is not measured or written yet is null.
-- Those in `_DERIVED`.
+- Those in `_DERIVED`, and those of the extra horizons, such as `alpha_21d`.
 
 A row holds its result whenever that became known. To avoid look-ahead, filter on `known_at`.
 """
@@ -21,7 +21,7 @@ from reflection_assets.domain.ratings import REVIEW, directions
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import Values, align, factorize, flags, integers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS, realized_returns_with
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import NO_PART
@@ -110,7 +110,8 @@ def calls_in(home: Home, part: str, columns: Sequence[str], source: str | None =
     """With a `source`, as if the part held no other."""
 
     def read(table: TableSpec, names: list[str]) -> pa.Table:
-        stored = home.warehouse.table(table)
+        with_horizons = realized_returns_with(home.settings.returns.extra_horizons)
+        stored = home.warehouse.table(with_horizons if table is REALIZED_RETURNS else table)
         if source is None or table is not DECISION_ENTRIES:
             return stored.read_part(part, names)
         return stored.read_part(part, [*names, "source"]).filter(pc.field("source") == source)
@@ -121,7 +122,8 @@ def calls_in(home: Home, part: str, columns: Sequence[str], source: str | None =
 def join_calls(read: Reader, columns: Sequence[str]) -> pa.Table:
     """Reads only the tables and columns that are needed."""
     needs = [need for name in columns for need in (_DERIVED[name].needs if name in _DERIVED else [name])]
-    stored = {name: _ORIGINS[name] for name in ["decision_id", "rating", *needs]}
+    names = ["decision_id", "rating", *needs]
+    stored = {name: _ORIGINS.get(name, _Origin(REALIZED_RETURNS, name)) for name in names}
     found: dict[str, Values] = {}
     for table in CALL_TABLES:
         wanted = {name: origin.column for name, origin in stored.items() if origin.table is table}

@@ -58,35 +58,82 @@ def clustered_variance(errors: pd.Series, effective_blocks: pd.Series) -> pd.Ser
     return variance * effective_blocks / (effective_blocks - 1).clip(lower=1)
 
 
-def clustered_means(rows: pd.DataFrame) -> pd.DataFrame:
-    """The mean of each group, and how uncertain it is.
+class Clusters:
+    """Calls by group and block, both numbered from 0. Many values can be averaged over the same ones."""
 
-    `rows` has `group`, `value`, `block`, and `call`, which copies of one call share. Null values are
-    skipped. Gives `calls`, `mean`, `variance` (of the mean), `effective_calls`, and `critical_t` for a 95%
-    interval, which is null under FEWEST_BLOCKS blocks.
-    """
-    from scipy.special import stdtrit
+    def __init__(self, group: np.ndarray, block: np.ndarray, groups: int) -> None:
+        import pandas as pd
+
+        width = int(block.max(initial=0)) + 2  # the spare block keeps two groups from being neighbours
+        self._cell, cells = pd.factorize(group.astype(np.int64) * width + block, sort=True)
+        self._group_of_cell = cells // width
+        self._has_neighbour = np.diff(cells) == 1
+        self._groups = groups
+
+    def means(self, values: np.ndarray, copies: np.ndarray) -> dict[str, np.ndarray]:
+        """The mean of each group, and how uncertain it is. NaN values are skipped.
+
+        `copies` says, for each call, how many of its group are the same move. Gives `calls`, `mean`,
+        `spread` (the variance of one call), `variance` (of the mean, as in `clustered_variance`),
+        `effective_calls`, `effective_blocks`, and `critical_t` for a 95% interval, which is NaN under
+        FEWEST_BLOCKS blocks.
+        """
+        from scipy.special import stdtrit
+
+        is_known = ~np.isnan(values)
+        cell, values, copies = self._cell[is_known], values[is_known], copies[is_known]
+
+        def by_block(weights: np.ndarray | None) -> np.ndarray:
+            return np.bincount(cell, weights, len(self._group_of_cell))
+
+        def by_group(of_blocks: np.ndarray) -> np.ndarray:
+            return np.bincount(self._group_of_cell, of_blocks, self._groups)
+
+        sizes = by_block(None)
+        totals = by_block(values)
+        calls = by_group(sizes)
+        divisor = np.where(calls > 0, calls, np.nan)
+        mean = by_group(totals) / divisor
+        spread = np.maximum(by_group(by_block(values**2)) / divisor - mean**2, 0)
+        effective_calls = divisor**2 / by_group(by_block(copies))
+        effective_blocks = divisor**2 / by_group(sizes**2)
+        freedom = np.maximum(effective_blocks - 1, 1)
+
+        errors = (totals - mean[self._group_of_cell] * sizes) / divisor[self._group_of_cell]
+        products = np.zeros(len(errors))
+        products[1:] = np.where(self._has_neighbour, errors[1:] * errors[:-1], 0)
+        clustered = (by_group(errors**2) + 2 * np.maximum(by_group(products), 0)) * effective_blocks / freedom
+        return {
+            "calls": calls.astype(int),
+            "mean": mean,
+            "spread": spread,
+            "variance": np.maximum(clustered, spread / effective_calls),
+            "effective_calls": effective_calls,
+            "effective_blocks": effective_blocks,
+            "critical_t": np.where(by_group(sizes > 0) >= FEWEST_BLOCKS, stdtrit(freedom, 0.975), np.nan),
+        }
+
+
+def copies_of(group: np.ndarray, move: np.ndarray) -> np.ndarray:
+    """For each call, the number of calls with its group and its move."""
+    import pandas as pd
+
+    pairs, _ = pd.factorize(group.astype(np.int64) * (int(move.max(initial=0)) + 1) + move)
+    return np.bincount(pairs)[pairs]
+
+
+def clustered_means(rows: pd.DataFrame) -> pd.DataFrame:
+    """`Clusters.means` for a frame of `group`, `value`, `block`, and `call`, which copies of a move share."""
+    import pandas as pd
 
     rows = rows.dropna(subset="value")
-    values = rows.groupby("group")["value"]
-    by_block = rows.groupby(["group", "block"])["value"]
-    block_sizes = by_block.size()
-    effective_blocks = kish_count(block_sizes)
-    effective_calls = kish_count(rows.groupby(["group", "call"]).size())
-
-    clustered = clustered_variance(_block_errors(by_block.sum(), block_sizes), effective_blocks)
-    independent = values.var(ddof=0) / effective_calls
-    critical_t = stdtrit((effective_blocks - 1).clip(lower=1), 0.975)
-    means = values.size().to_frame("calls")
-    return means.assign(
-        mean=values.mean(),
-        variance=np.maximum(clustered, independent),
-        effective_calls=effective_calls,
-        critical_t=critical_t.where(_by_group(block_sizes).size() >= FEWEST_BLOCKS),
-    )
+    group, names = rows["group"].factorize(sort=True)
+    clusters = Clusters(group, (rows["block"] - rows["block"].min()).to_numpy(int), len(names))
+    copies = copies_of(group, rows["call"].to_numpy())
+    return pd.DataFrame(clusters.means(rows["value"].to_numpy(float), copies), index=names)
 
 
-def t_interval(means: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+def t_interval(means: pd.DataFrame | dict[str, np.ndarray]) -> tuple[Any, Any]:
     """The ends of the 95% interval of `clustered_means`: mean ± t·√variance."""
     margin = means["critical_t"] * np.sqrt(means["variance"])
     return means["mean"] - margin, means["mean"] + margin

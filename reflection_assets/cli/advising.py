@@ -48,7 +48,7 @@ def findings(
         say(
             "Nothing stands out from chance."
             if search.rules_tested
-            else "Too few calls have closed for a search."
+            else f"Nothing was searched yet: {search.why_untested}."
         )
     for finding in found:
         say(finding_line(finding), "dim" if finding.retired_on else "")

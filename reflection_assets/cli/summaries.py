@@ -62,7 +62,7 @@ def show_findings(home: "Home") -> None:
     elif search.rules_tested:
         _line("Findings", f"nothing stands out from chance, of {count(search.rules_tested, 'rule')} tested")
     else:
-        _line("Findings", "too few calls have closed for a search")
+        _line("Findings", f"none yet: {search.why_untested}")
     show_set_aside(search.set_aside)
 
 

@@ -124,6 +124,7 @@ class ImportSettings(Section):
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    aliases: dict[Annotated[str, BeforeValidator(str)], Filled] = {}
     kind: Annotated[Literal["picks", "fills"] | None, AnyCase] = None
 
 
@@ -139,6 +140,7 @@ class ReturnSettings(Section):
     entry: Annotated[Literal["same_close", "next_close"], AnyCase] = "same_close"
     benchmark: Ticker = "SPY"
     benchmarks: dict[Annotated[str, AfterValidator(_suffix_or_ticker)], Ticker] = {}
+    cost_bps: Number = Field(default=0.0, ge=0, le=10_000)
 
 
 class ModelSettings(Section):

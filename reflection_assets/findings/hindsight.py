@@ -43,6 +43,7 @@ class Hindsight:
         self._facts = facts
         self._move = move
         self._held = held
+        self._settings = settings
         self._ignored = set(map(_key, settings.ignore))
         self._trusted = set(map(_key, settings.trust))
 
@@ -52,13 +53,16 @@ class Hindsight:
             return "findings.ignore lists it"
         if self._is_trusted(feature) or feature.origin == Origin.THESIS:
             return None
-        words = " ".join(_WORD_BREAK.sub(" ", column_name(feature.name)).lower().split())
-        if feature.origin == Origin.OWN and _AFTERWARDS.search(words) and not _BEFOREHAND.search(words):
+        if is_named_for_hindsight(feature, self._settings):
             return "its name says that it is known only afterwards"
         if len(pool) < 2 * FEWEST_CALLS:
             return None
         numbers = numbers_of(feature, self._facts, pool.rows)
-        if numbers is not None and _BOOKKEEPING.search(words) and len(np.unique(numbers)) > FEW_VALUES:
+        if (
+            numbers is not None
+            and _BOOKKEEPING.search(_words(feature))
+            and len(np.unique(numbers)) > FEW_VALUES
+        ):
             return "it is an id or a date"
         if feature.origin == Origin.REFERENCE:
             return None
@@ -110,6 +114,17 @@ class Hindsight:
             return "it follows the holding time, which is known only afterwards"
         follows_date = _correlation(ranks, self._facts.decided_at[pool.rows]) >= _TRACKS_DATE
         return "it only follows the date" if follows_date and len(values) > FEW_VALUES else None
+
+
+def is_named_for_hindsight(feature: Feature, settings: FindingSettings) -> bool:
+    if feature.origin != Origin.OWN or _key(feature.name) in map(_key, settings.trust):
+        return False
+    words = _words(feature)
+    return bool(_AFTERWARDS.search(words)) and not _BEFOREHAND.search(words)
+
+
+def _words(feature: Feature) -> str:
+    return " ".join(_WORD_BREAK.sub(" ", column_name(feature.name)).lower().split())
 
 
 def _explains(codes: np.ndarray, pool: Pool) -> bool:

@@ -17,6 +17,7 @@ from reflection_assets.home import Home
 from reflection_assets.storage.arrays import factorize, flags, integers
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES
 
+FIRST_SEARCH = 60  # closed calls
 _MOVES = {"alpha": " against the benchmark", "return": ""}
 
 
@@ -62,6 +63,13 @@ class LastSearch:
     calls: int = 0
     rules_tested: int = 0
     set_aside: dict[str, str] = field(default_factory=dict)  # the reason, by column
+
+    @property
+    def why_untested(self) -> str:
+        """For a search that tested no rule."""
+        if self.calls < FIRST_SEARCH:
+            return f"the first search needs {FIRST_SEARCH} closed long or short calls"
+        return f"the {self.calls:,} closed calls are too alike, or ended too alike, to compare"
 
 
 class FindingHistory:

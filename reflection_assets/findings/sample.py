@@ -16,6 +16,7 @@ from reflection_assets.findings.cells import Cells
 from reflection_assets.findings.conduct import Conduct
 from reflection_assets.findings.facts import Column, Facts
 from reflection_assets.findings.features import FEATURES, Origin
+from reflection_assets.findings.history import FIRST_SEARCH
 from reflection_assets.findings.reference import Reference
 from reflection_assets.findings.scan import Pool, pool_of
 from reflection_assets.home import Home
@@ -27,7 +28,6 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.threads import in_threads
 
 MOST_SEARCHED = 30_000  # of more calls, an even sample is searched. Tallies count them all.
-FIRST_SEARCH = 60
 
 _RESULT = ["holding_days", "raw_return", "alpha", "alpha_known_at", "pnl", "currency"]
 _OUTLINE = ["decision_id", *conduct.COLUMNS, *_RESULT]

@@ -10,6 +10,7 @@ from reflection_assets.decisions.step import decisions_due, update_decisions
 from reflection_assets.errors import DataFeedError, ModelError, ReflectionError
 from reflection_assets.findings.step import findings_due, update_findings
 from reflection_assets.home import EVERYTHING, Home, Scope
+from reflection_assets.leaderboards.step import update_leaderboards
 from reflection_assets.lessons.step import lessons_due, update_lesson_events, update_lessons
 from reflection_assets.llm.budget import spent_total
 from reflection_assets.operations import health
@@ -26,6 +27,7 @@ from reflection_assets.review.weekly.step import REPORT_FOLDER, update_weekly_re
 from reflection_assets.storage.freshness import Due
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.findings import FINDINGS
+from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
@@ -176,6 +178,7 @@ STEPS = (
     Step(
         MEMORY_EVALUATIONS, Group.REVIEW, after=[LESSONS], run=lambda home, _: update_memory_evaluations(home)
     ),
+    Step(LEADERBOARDS, Group.REVIEW, after=[FINDINGS], run=lambda home, _: update_leaderboards(home)),
     Step(
         WEEKLY_REPORTS,
         Group.REVIEW,

@@ -12,6 +12,8 @@ It has one row per decision, pending ones included. What is not known is null.
     known_at, holding_days, raw_return, pnl, currency
                     The result. Null while the decision is pending.
     closed_on       The day before the first bare as-of date that knows the result.
+    stuck_because, stuck_on
+                    For a decision whose window closed without a result: the reason, and that day.
     won             1 or 0 for a *scored* call, which is a long or short one with a result.
     signed_alpha    A scored call's alpha in its direction. It can be null although `won` is not.
     is_evidence     True for one scored decision of each `call`: the first whose result was known.
@@ -28,10 +30,15 @@ import pyarrow.compute as pc
 from reflection_assets.analysis.calls import read_calls
 from reflection_assets.domain.ratings import RATINGS, REVIEW
 from reflection_assets.domain.setups import RSI_BANDS, rsi_bands
-from reflection_assets.domain.terms import REGIMES, Regime
+from reflection_assets.domain.terms import REGIMES, Reason, Regime
 from reflection_assets.home import Home
 from reflection_assets.lessons.stance import stances_of
-from reflection_assets.review.upkeep import OUTCOME_TABLES, REVIEW_TABLES, kept_until_changed
+from reflection_assets.review.upkeep import (
+    OUTCOME_TABLES,
+    REVIEW_TABLES,
+    inputs_signature,
+    kept_until_changed,
+)
 from reflection_assets.storage.schemas.spec import COUNT, INSTANT, NUMBER, TEXT
 
 HIGH_CONVICTION = 0.7
@@ -40,17 +47,16 @@ _NAMES = ["ticker", "source", "prompt_version"]
 _DECISION = ["decision_id", "date", "rating", "direction", "conviction"]
 _MARKET = ["decided_at", "regime", "rsi", "trend"]
 _RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "pnl", "currency"]
+_STANDING = ["is_first_known", "is_trade", "alpha_known_at", "reason", "due_at"]
 _FOR_STANCES = pa.schema(
     {"decided_at": INSTANT, "direction": COUNT, "regime": TEXT, "rsi": NUMBER, "trend": COUNT}
 )
 
 
-@kept_until_changed(OUTCOME_TABLES)
+@kept_until_changed(lambda home: inputs_signature(home, OUTCOME_TABLES))
 def load_calls(home: Home) -> pd.DataFrame:
     """The frame that this module describes. Callers share it, so assign to a copy."""
-    stored = read_calls(
-        home, [*_DECISION, *_NAMES, *_MARKET, *_RESULT, "is_first_known", "is_trade", "alpha_known_at"]
-    )
+    stored = read_calls(home, [*_DECISION, *_NAMES, *_MARKET, *_RESULT, *_STANDING])
     calls = stored.select(["decision_id", "direction", "conviction", "rsi", "trend"]).to_pandas()
     calls["date"] = stored["date"].cast(pa.timestamp("us")).to_pandas()
     for name in _NAMES:
@@ -67,11 +73,15 @@ def load_calls(home: Home) -> pd.DataFrame:
     calls["known_at"] = _whole_seconds(stored["known_at"])
     last_second = calls["known_at"].dt.tz_localize(None) - _SECOND
     calls["closed_on"] = last_second.dt.floor("D").mask(last_second < calls["date"], calls["date"])
+    is_stuck = pc.not_equal(stored["reason"], Reason.WINDOW_OPEN.value).fill_null(False)
+    calls["stuck_on"] = _day_ending(pc.if_else(is_stuck, stored["due_at"], None))
+    calls["stuck_because"] = _categories(stored["reason"], missing="")
+    calls["stuck_because"] = calls["stuck_because"].where(calls["stuck_on"].notna())
     for name in ("holding_days", "raw_return", "signed_alpha", "won", "pnl"):
         calls[name] = stored[name].cast(NUMBER).to_numpy()
     calls["currency"] = _categories(stored["currency"], missing="")
     # A report ends with a day, and must not show an alpha that came on the next.
-    alpha_day = (_whole_seconds(stored["alpha_known_at"]).dt.tz_localize(None) - _SECOND).dt.floor("D")
+    alpha_day = _day_ending(stored["alpha_known_at"])
     calls["signed_alpha"] = calls["signed_alpha"].mask(alpha_day > calls["closed_on"])
     is_scored = calls["won"].notna() & (calls["direction"] != 0)
     calls["won"] = calls["won"].where(is_scored)
@@ -80,7 +90,7 @@ def load_calls(home: Home) -> pd.DataFrame:
     return calls
 
 
-@kept_until_changed(REVIEW_TABLES)
+@kept_until_changed(lambda home: inputs_signature(home, REVIEW_TABLES))
 def load_judged_calls(home: Home) -> pd.DataFrame:
     """The calls with what the lessons said at the time: `stance` and `had_lessons`, as in `stances_of`."""
     calls = load_calls(home)
@@ -112,6 +122,11 @@ def total_pnl(calls: pd.DataFrame) -> dict[str, float]:
 def decided_at(stored: pa.Table) -> pd.Series:
     """The start of its `date` stands in for the `decided_at` of a decision that is not measured yet."""
     return _whole_seconds(pc.coalesce(stored["decided_at"], stored["date"].cast(INSTANT)))
+
+
+def _day_ending(instants: pa.ChunkedArray) -> pd.Series:
+    """Midnight belongs to the day that it ends."""
+    return (_whole_seconds(instants).dt.tz_localize(None) - _SECOND).dt.floor("D")
 
 
 def _whole_seconds(instants: pa.ChunkedArray) -> pd.Series:

@@ -148,10 +148,7 @@ def _verdict(low: float | None, high: float | None) -> Verdict:
 def _finding(result: MemoryEvaluation) -> str:
     sample = f"{result.supported:,} supported, {result.warned:,} warned against, {result.pending:,} pending"
     if result.lift is None or result.lift_low is None or result.lift_high is None:
-        return (
-            "No evidence yet on whether the lessons help: too few calls or weeks to compare those they "
-            f"supported with those they warned against ({sample})."
-        )
+        return f"No evidence yet on whether the lessons help: {_why_no_interval(result)} ({sample})."
     opening = {
         Verdict.HELPS: "The lessons help",
         Verdict.HURTS: "The lessons hurt",
@@ -162,4 +159,16 @@ def _finding(result: MemoryEvaluation) -> str:
         f"{'more' if result.lift >= 0 else 'less'} often than calls on the same side that they warned "
         f"against (95% interval {points(result.lift_low)} to {points(result.lift_high)}; {sample}). "
         f"The base rate is {share(result.base_rate)} over {count(result.calls, 'distinct call')}."
+    )
+
+
+def _why_no_interval(result: MemoryEvaluation) -> str:
+    if result.calls >= 2 * _FEWEST_CALLS and result.supported + result.warned < 2 * _FEWEST_CALLS:
+        spoke = f"a lesson from an earlier close spoke of only {result.supported + result.warned:,}"
+        return f"{count(result.calls, 'distinct call')} closed, but {spoke} when they were made"
+    if min(result.supported, result.warned) < _FEWEST_CALLS:
+        return f"a comparison needs {_FEWEST_CALLS} calls that they supported, and as many warned against"
+    return (
+        f"calls that are open together are one piece of evidence, so at this holding time both kinds must "
+        f"be spread over {_FEWEST_BLOCKS * result.block_weeks} weeks, on the same side"
     )

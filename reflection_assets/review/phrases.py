@@ -11,6 +11,15 @@ def share(fraction: float | None) -> str:
     return MISSING if fraction is None else f"{fraction:.0%}"
 
 
+def fine_share(fraction: float | None) -> str:
+    """For a share that is set against a threshold. Rounded down, so that a miss never shows as a match."""
+    return MISSING if fraction is None else f"{math.floor(fraction * 1000 + 1e-9) / 10:g}%"
+
+
+def share_of(fraction: float | None, total: int) -> str:
+    return f"{fine_share(fraction)} of {total:,}" if total else MISSING
+
+
 def points(difference: float | None) -> str:
     """A difference of two shares, in percentage points."""
     return MISSING if difference is None else f"{round(difference * 1000) / 10:+.1f}"

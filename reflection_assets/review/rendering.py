@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from reflection_assets.domain.wording import amounts, count, percent
-from reflection_assets.review.phrases import long_date, mean_percent, points, share
+from reflection_assets.review.phrases import long_date, mean_percent, points, share, share_of
 from reflection_assets.review.weeks import TRAILING_WEEKS
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ def _environment(*, is_html: bool) -> "Environment":
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    filters = (amounts, count, long_date, mean_percent, percent, points, share)
+    filters = (amounts, count, long_date, mean_percent, percent, points, share, share_of)
     environment.filters.update({function.__name__: function for function in filters})
     environment.filters.update(number="{:,}".format, place="{:.1%}".format, paragraphs=_paragraphs)
     environment.globals["trailing_weeks"] = TRAILING_WEEKS

@@ -20,8 +20,9 @@ from reflection_assets.storage.threads import in_threads
 
 _LESSON_ID = "[LF]-[0-9a-f]{6}"  # or a finding's
 _WHOLE_LESSON_ID = re.compile(rf"\b{_LESSON_ID}\b", re.ASCII)
-_OPENING_CHARS = 160
-_ENDING_CHARS = 100
+_EXCERPT_CHARS = 260
+_WHOLE_SENTENCES = re.compile(r".{60,}(?:[.!?](?= )|[。！？])")
+_HEADING_MARKS = re.compile(r"(?m)^#{1,6} |\*\*")
 
 
 def step_columns(home: Home) -> dict[str, str]:
@@ -30,7 +31,7 @@ def step_columns(home: Home) -> dict[str, str]:
 
 
 def with_thesis_marks(home: Home, calls: pd.DataFrame, learned_at: Mapping[str, int]) -> pd.DataFrame:
-    """Adds `has_thesis`, `cites`, the `step_columns`, and a `checksum` of the id and the text.
+    """Adds `has_thesis`, `cites`, the `step_columns`, `was_prompted`, and a `checksum` of id and text.
 
     Where the lessons in a prompt were recorded, they overrule `had_lessons`. Theses may be long, so they
     are read part by part, and none is kept.
@@ -39,8 +40,11 @@ def with_thesis_marks(home: Home, calls: pd.DataFrame, learned_at: Mapping[str, 
     marks = pa.concat_tables(in_threads(lambda part: _marks(home, part, learned_at), parts))
     marks = align(marks, pa.array(calls["decision_id"]).cast(pa.string()))
     was_recorded = marks["was_shown_lessons"].is_valid().to_numpy()
+    has = {name: flags(marks[name]) for name in ["has_thesis", "cites", *step_columns(home)]}
+    follows_prompt = np.any([has[name] for name in ["cites", *step_columns(home)]], axis=0)
     return calls.assign(
-        **{name: flags(marks[name]) for name in ["has_thesis", "cites", *step_columns(home)]},
+        **has,
+        was_prompted=(calls["prompt_version"] != "") | was_recorded | follows_prompt,
         had_lessons=np.where(was_recorded, flags(marks["was_shown_lessons"]), calls["had_lessons"]),
         checksum=marks["checksum"].fill_null(0).to_numpy(),
     )
@@ -97,10 +101,10 @@ def _cites_a_lesson(calls: pa.Table, has_id: np.ndarray, learned_at: Mapping[str
 
 
 def _excerpt(thesis: str) -> str:
-    """Its opening and its end, where a thesis states its call, cut between words."""
-    line = " ".join(thesis.split())
-    if len(line) <= _OPENING_CHARS + _ENDING_CHARS:
+    """Its opening, up to the end of a sentence where one is near, or else of a word."""
+    line = " ".join(_HEADING_MARKS.sub("", thesis[: 10 * _EXCERPT_CHARS]).split())
+    if len(line) <= _EXCERPT_CHARS:
         return line
-    opening = line[:_OPENING_CHARS].rsplit(" ", 1)[0]
-    ending = line[-_ENDING_CHARS:].split(" ", 1)[-1]
-    return f"{opening} … {ending}"
+    opening = line[:_EXCERPT_CHARS]
+    sentences = _WHOLE_SENTENCES.match(opening)
+    return f"{sentences[0] if sentences else opening.rsplit(' ', 1)[0]} …"

@@ -15,8 +15,9 @@ from reflection_assets.findings.rules import Kind
 from reflection_assets.home import Home
 from reflection_assets.lessons.changes import LessonChanges, LessonHistory
 from reflection_assets.review.frame import load_judged_calls
+from reflection_assets.review.pending import Pending, PendingCounts
 from reflection_assets.review.theses import with_thesis_marks
-from reflection_assets.review.upkeep import REVIEW_TABLES, kept_until_changed
+from reflection_assets.review.upkeep import REVIEW_TABLES, inputs_signature, kept_until_changed
 from reflection_assets.review.weeks import TRAILING_WEEKS, WEEK
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,8 @@ logger = logging.getLogger(__name__)
 # What a report can show of a decision, and of its result. A column that a report starts to use belongs here.
 _DECISION = [
     *("checksum", "rating", "conviction", "prompt_version"),
-    *("regime", "rsi_band", "stance", "had_lessons", "cites"),
+    *("regime", "rsi_band", "stance", "had_lessons", "cites", "was_prompted"),
+    *("stuck_because", "stuck_on"),
 ]
 _RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence", "pnl", "currency"]
 
@@ -36,6 +38,7 @@ class WeekFindings:
     standing: list[Finding]
     repeats: dict[str, int]  # by id: the week's closes under it, of calls made after it was found
     rules_tested: int
+    why_untested: str
 
 
 class Timeline:
@@ -61,6 +64,7 @@ class Timeline:
         weekday = home.settings.review_agent.weekly_reflection_day
         self.made = _by_week_of(calls, "date", weekday)
         self.closed = _by_week_of(calls, "closed_on", weekday)
+        self._pending = PendingCounts(self.made)
         self._made_hashes = _RunningTotal(self.made["decision_hash"])
         self._closed_hashes = _RunningTotal(self.closed["decision_hash"])
         self._result_hashes = _RunningTotal(self.closed["result_hash"])
@@ -91,6 +95,9 @@ class Timeline:
         latest = pd.merge_asof(asked, levels, on="week", by=column)
         return latest["pending"].astype(int).set_axis(groups)
 
+    def pending_by_period(self, week: date) -> Pending:
+        return self._pending.at(week, self.pending(week))
+
     def digest(self, week: date, *, whole_record: bool = False) -> tuple[int, int, int]:
         """Changes with any decision made or closed in the trailing weeks, or pending at their end."""
         before = date.min if whole_record else week - TRAILING_WEEKS * WEEK
@@ -104,13 +111,14 @@ class Timeline:
         standing = [one for one in self._findings.standing(end) if one.kind == Kind.AVOID]
         before = {one.finding_id: one.calls_since for one in self._findings.at(start)}
         repeats = {one.finding_id: one.calls_since - before.get(one.finding_id, 0) for one in standing}
-        return WeekFindings(standing, repeats, self._searches.last(end).rules_tested)
+        search = self._searches.last(end)
+        return WeekFindings(standing, repeats, search.rules_tested, search.why_untested)
 
     def _lesson_changes(self, week: date) -> LessonChanges:
         return self._lessons.changes(day_number(week), day_number(week + WEEK))
 
 
-@kept_until_changed(REVIEW_TABLES)
+@kept_until_changed(lambda home: inputs_signature(home, REVIEW_TABLES))
 def load_timeline(home: Home) -> Timeline:
     """The home's timeline, which is built again only after a change."""
     return Timeline(home)

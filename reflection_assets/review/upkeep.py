@@ -34,16 +34,16 @@ def inputs_signature(home: Home, tables: Sequence[TableSpec]) -> str:
 
 
 def kept_until_changed(
-    tables: Sequence[TableSpec],
+    signature: Callable[[Home], str],
 ) -> Callable[[Callable[[Home], Loaded]], Callable[[Home], Loaded]]:
-    """Keeps a loader's last result while these tables stay the same, as several steps of a run ask for it."""
+    """Keeps a loader's last result while its inputs stay the same, as several steps of a run ask for it."""
 
     def decorate(load: Callable[[Home], Loaded]) -> Callable[[Home], Loaded]:
         kept: dict[object, Loaded] = {}
 
         @wraps(load)
         def load_once(home: Home) -> Loaded:
-            key = (home.root, inputs_signature(home, tables))
+            key = (home.root, signature(home))
             loaded = kept.get(key)
             if loaded is None:
                 kept.clear()  # first, so that two are never in memory

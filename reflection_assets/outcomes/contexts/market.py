@@ -59,8 +59,12 @@ class MarketIndicators:
     def at(self, cutoffs: np.ndarray, spans: Mapping[str, slice]) -> dict[str, np.ndarray]:
         """`bar_day`, `close` and the indicators of the last bar known at each cutoff, or NaN.
 
-        `spans` says where each ticker's cutoffs lie. No indicator looks back across a suspect move.
+        `spans` says where each ticker's cutoffs lie.
         """
+        return self.figures(*self.last_bars(cutoffs, spans))
+
+    def last_bars(self, cutoffs: np.ndarray, spans: Mapping[str, slice]) -> tuple[np.ndarray, np.ndarray]:
+        """Each cutoff's last bar, and whether a whole look-back with no suspect move lies before it."""
         open_day = cutoffs // DAY  # the first day that had not closed
         has_times = (cutoffs % DAY).any()
         first_bar = np.zeros(len(cutoffs), int)
@@ -74,11 +78,12 @@ class MarketIndicators:
         last = np.where(bars_known > 0, first_bar + bars_known - 1, NO_BAR)
         last = np.where(open_day - at_bars(self.bars.days, last) <= _RECENT_DAYS, last, NO_BAR)
         crosses_suspect = ~np.isnan(first_within(self._suspects, after=last - LOOKBACK + 1, through=last))
-        sound = (last != NO_BAR) & (bars_known >= LOOKBACK) & ~crosses_suspect
+        return last, (last != NO_BAR) & (bars_known >= LOOKBACK) & ~crosses_suspect
 
+    def figures(self, last: np.ndarray, sound: np.ndarray) -> dict[str, np.ndarray]:
         columns = {"bar_day": at_bars(self.bars.days, last), "close": at_bars(self.bars.prices, last)}
         distinct, places = np.unique(last[sound], return_inverse=True)
         for name, values in indicators_at(self.bars.prices, self._volumes, distinct).items():
-            columns[name] = np.full(len(cutoffs), np.nan)
+            columns[name] = np.full(len(last), np.nan)
             columns[name][sound] = values[places]
         return columns

@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
+from reflection_assets.outcomes.contexts.beta import Benchmarks, Betas
 from reflection_assets.outcomes.contexts.indicators import REPORTED, regime_codes
 from reflection_assets.outcomes.contexts.market import MarketIndicators
 from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
-from reflection_assets.prices.bars import ticker_slices
+from reflection_assets.prices.bars import NO_BAR, ticker_slices
 from reflection_assets.storage.arrays import dates, instants, labels
 from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -27,13 +28,14 @@ _DECISION_COLUMNS = ["decision_id", "ticker", "date", "time", "regime", "text"]
 
 
 def update_contexts(home: Home, *, buckets: Sequence[int] = BUCKETS) -> Summary:
-    written = in_threads(partial(_update_bucket, home), buckets)
+    now = seconds(home.now())
+    written = in_threads(partial(_update_bucket, home, Benchmarks(home, now), now), buckets)
     table = home.warehouse.table(MARKET_CONTEXTS)
     table.create()
     return {"rows": table.row_count(), "parts_written": sum(written)}
 
 
-def _update_bucket(home: Home, bucket: int) -> int:
+def _update_bucket(home: Home, benchmarks: Benchmarks, now: int, bucket: int) -> int:
     decisions = home.warehouse.table(DECISION_ENTRIES)
     table = home.warehouse.table(MARKET_CONTEXTS)
     parts = sorted({*decisions.parts(bucket), *table.parts(bucket)})
@@ -41,15 +43,15 @@ def _update_bucket(home: Home, bucket: int) -> int:
         return 0
     written = 0
     with updating(home.warehouse, MARKET_CONTEXTS, NoneType, bucket) as freshness:
-        now = seconds(home.now())
-        prices = home.warehouse.table(PRICE_HISTORIES).signature(part_name(bucket))
+        prices = [home.warehouse.table(PRICE_HISTORIES).signature(part_name(bucket)), *benchmarks.signatures]
         market = cache(lambda: MarketIndicators(home, bucket, now))  # loaded only if a part is stale
+        betas = cache(lambda: Betas(market().bars, benchmarks))
         for part in parts:
             inputs = fingerprint(decisions.signature(part), prices, home.settings.prices.vouched)
             if freshness.is_fresh(part, inputs, now):
                 continue
             rows = decisions.read_part(part, _DECISION_COLUMNS)
-            written += table.write_part(part, contexts_of(rows, market(), now))
+            written += table.write_part(part, contexts_of(rows, market(), now, betas()))
             cutoffs = decision_cutoffs(rows)
             next_decision = int(cutoffs[cutoffs > now].min(initial=NEVER))
             until = now + 1 if market().bars.holds_later_bars else next_decision
@@ -57,10 +59,16 @@ def _update_bucket(home: Home, bucket: int) -> int:
     return written
 
 
-def contexts_of(decisions: pa.Table, market: MarketIndicators, now: int) -> pa.Table:
+def contexts_of(
+    decisions: pa.Table, market: MarketIndicators, now: int, betas: Betas | None = None
+) -> pa.Table:
     """Rows of `market_contexts` for decisions grouped by ticker. One dated after `now` has no figures yet."""
     cutoffs = decision_cutoffs(decisions)
-    figures = market.at(cutoffs, ticker_slices(decisions["ticker"]))
+    spans = ticker_slices(decisions["ticker"])
+    last, sound = market.last_bars(cutoffs, spans)
+    figures = market.figures(last, sound)
+    if betas:
+        figures["beta"] = betas.at(np.where(sound, last, NO_BAR), cutoffs, spans)
     for column in figures.values():
         column[cutoffs > now] = np.nan
     return MARKET_CONTEXTS.build(
@@ -69,7 +77,11 @@ def contexts_of(decisions: pa.Table, market: MarketIndicators, now: int) -> pa.T
             "decided_at": instants(cutoffs),
             "bar_date": dates(np.nan_to_num(figures["bar_day"]), ~np.isnan(figures["bar_day"])),
             "regime": pc.coalesce(decisions["regime"], labels(regime_codes(figures), REGIMES)),
-            **{name: pa.array(figures[name], from_pandas=True) for name in REPORTED},
+            **{
+                name: pa.array(figures[name], from_pandas=True)
+                for name in (*REPORTED, "beta")
+                if name in figures
+            },
             "thesis_basis": thesis_bases(decisions["text"]),
         }
     )

@@ -1,11 +1,13 @@
-"""Whether the price reached a decision's target or its stop first."""
+"""Whether the price reached a decision's target or its stop, and when."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.prices.bars import NO_BAR, at_bars
-from reflection_assets.storage.arrays import integers, numbers
+from reflection_assets.storage.arrays import integers, labels, numbers
 
 BAR_COLUMNS = ["close", "high", "low", "dividends"]
 _SLACK = 1.1  # between a close and its own range
@@ -13,47 +15,74 @@ _WRONG_SIDE = np.log(1.35)  # from the close
 _FURTHEST = np.log(5)
 
 
-def first_hits(placed: Placement, resolved: np.ndarray) -> pa.Array:
-    """target, stop, both (in one bar) or neither, by the highs and lows after the entry. Null if unknown."""
-    target = numbers(placed.decisions["target"])
-    stop = numbers(placed.decisions["stop"])
-    can_tell = resolved & (placed.direction != 0) & ~(np.isnan(target) & np.isnan(stop))
-    if not can_tell.any():
-        return pa.nulls(len(resolved), pa.string())
-    can_tell &= _on_quoted_scale(placed)
-    quoted = (integers(placed.decisions["date"]), placed.entry_session)
-    entry = placed.on_scale_of_bars(numbers(placed.decisions["entry"]), *quoted)
-    target = placed.on_scale_of_bars(target, *quoted)
-    stop = placed.on_scale_of_bars(stop, *quoted)
-    can_tell &= _fit_the_bars(placed, entry, target, stop)
-    closes = placed.bars.column("close")
-    highs = np.fmax(placed.bars.column("high"), closes)
-    lows = np.fmin(placed.bars.column("low"), closes)
-    lows = np.where(lows > 0, lows, closes)
-    high, low = placed.bars.column("high"), placed.bars.column("low")
-    is_other_scale = (closes > high * _SLACK) | (closes < low / _SLACK)
+class _Walk(NamedTuple):
+    can_tell: np.ndarray
+    hit_target: np.ndarray
+    hit_stop: np.ndarray
+    session: np.ndarray  # at which it ended
 
-    # All decisions walk through their windows together, and each drops out once its answer is known.
-    hit_target = np.zeros(len(resolved), bool)
-    hit_stop = np.zeros(len(resolved), bool)
-    session = placed.entry_session + 1
-    last = placed.exit_session - placed.has_exit_time  # that bar went on after the exit
-    can_tell &= session <= last
-    rows = np.flatnonzero(can_tell)
-    while len(rows):
-        bar = placed.grid.bar(session[rows])
-        side = placed.direction[rows]
-        best = np.where(side > 0, highs[bar], lows[bar])
-        worst = np.where(side > 0, lows[bar], highs[bar])
-        hit_target[rows] = side * (best - target[rows]) >= 0
-        hit_stop[rows] = side * (worst - stop[rows]) <= 0
-        can_tell[rows] = (bar != NO_BAR) & ~is_other_scale[bar]
-        session[rows] += 1
-        is_open = can_tell[rows] & ~hit_target[rows] & ~hit_stop[rows]
-        rows = rows[is_open & (session[rows] <= last[rows])]
-    can_tell &= hit_target | hit_stop | ~placed.has_exit_time
-    hits = np.select([hit_target & hit_stop, hit_target, hit_stop], ["both", "target", "stop"], "neither")
-    return pa.array(hits, pa.string(), mask=~can_tell)
+
+class Levels:
+    """The targets and stops of resolved calls, on the scale of their bars."""
+
+    def __init__(self, placed: Placement, resolved: np.ndarray) -> None:
+        self._placed = placed
+        self._target = numbers(placed.decisions["target"])
+        self._stop = numbers(placed.decisions["stop"])
+        has_level = ~(np.isnan(self._target) & np.isnan(self._stop))
+        self._can_tell = resolved & (placed.direction != 0) & has_level
+        if self._can_tell.any():
+            quoted = (integers(placed.decisions["date"]), placed.entry_session)
+            entry = placed.on_scale_of_bars(numbers(placed.decisions["entry"]), *quoted)
+            self._target = placed.on_scale_of_bars(self._target, *quoted)
+            self._stop = placed.on_scale_of_bars(self._stop, *quoted)
+            self._can_tell &= _on_quoted_scale(placed) & _fit_the_bars(
+                placed, entry, self._target, self._stop
+            )
+
+    def first_hits(self) -> pa.Array:
+        """target, stop, both (in one bar) or neither, by the highs and lows after the entry, or null."""
+        placed = self._placed
+        last = placed.exit_session - placed.has_exit_time  # that bar went on after the exit
+        walk = self._walk(self._can_tell, self._stop, last)
+        can_tell = walk.can_tell & (walk.hit_target | walk.hit_stop | ~placed.has_exit_time)
+        codes = np.where(can_tell, 1 + walk.hit_target + 2 * walk.hit_stop, 0)
+        return labels(codes, [None, "neither", "target", "stop", "both"])
+
+    def target_columns(self, last_session: np.ndarray) -> dict[str, pa.Array]:
+        """Whether and when the target was reached by `last_session`, whatever the stop."""
+        no_stop = np.full(len(self._stop), np.nan)
+        walk = self._walk(self._can_tell & ~np.isnan(self._target), no_stop, last_session)
+        reached = walk.can_tell & walk.hit_target
+        return {
+            "target_reached": pa.array(reached, mask=~walk.can_tell),
+            "sessions_to_target": pa.array(walk.session - self._placed.entry_session, mask=~reached),
+        }
+
+    def _walk(self, among: np.ndarray, stop: np.ndarray, last: np.ndarray) -> _Walk:
+        """All decisions walk through their windows together, and each drops out once its answer is known."""
+        placed = self._placed
+        session = placed.entry_session.copy()
+        walk = _Walk(among & (session < last), np.zeros_like(among), np.zeros_like(among), session)
+        rows = np.flatnonzero(walk.can_tell)
+        if not len(rows):
+            return walk
+        closes, high, low = (placed.bars.column(name) for name in ("close", "high", "low"))
+        is_other_scale = (closes > high * _SLACK) | (closes < low / _SLACK)
+        highs = np.fmax(high, closes)
+        lows = np.where(low > 0, np.fmin(low, closes), closes)
+        while len(rows):
+            session[rows] += 1
+            bar = placed.grid.bar(session[rows])
+            side = placed.direction[rows]
+            best = np.where(side > 0, highs[bar], lows[bar])
+            worst = np.where(side > 0, lows[bar], highs[bar])
+            walk.hit_target[rows] = side * (best - self._target[rows]) >= 0
+            walk.hit_stop[rows] = side * (worst - stop[rows]) <= 0
+            walk.can_tell[rows] = (bar != NO_BAR) & ~is_other_scale[bar]
+            is_open = walk.can_tell[rows] & ~walk.hit_target[rows] & ~walk.hit_stop[rows]
+            rows = rows[is_open & (session[rows] < last[rows])]
+        return walk
 
 
 def _fit_the_bars(placed: Placement, entry: np.ndarray, target: np.ndarray, stop: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from reflection_assets.config.settings import Settings
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.outcomes.returns.fills import with_fills
-from reflection_assets.outcomes.returns.levels import first_hits
+from reflection_assets.outcomes.returns.levels import Levels
 from reflection_assets.outcomes.returns.pending import FeedStatus, pending_columns
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.results import currencies, extreme_moves, profits, r_multiples
@@ -63,12 +63,16 @@ def measure(
     changes_at = np.where(
         alpha_waits & window.has_closed & ~by_closes.has_closed, by_closes.known_at, changes_at
     )
+    last_closed = placed.exit_session
     for sessions in settings.returns.extra_horizons:
         extra = measure_window(placed, placed.entry_session + sessions, now)
         pending = ~(window.resolved & extra.resolved)
         columns[f"return_{sessions}d"] = pa.array(extra.raw_return, mask=pending)
         columns[f"alpha_{sessions}d"] = pa.array(extra.alpha, mask=pending)
         changes_at = np.minimum(changes_at, np.where(extra.has_closed, NEVER, extra.known_at))
+        last_closed = np.where(pending, last_closed, np.maximum(last_closed, placed.entry_session + sessions))
+    levels = Levels(placed, window.resolved)
+    columns |= {"first_hit": levels.first_hits(), **levels.target_columns(last_closed)}
     return Measured(realized_returns_with(settings.returns.extra_horizons).build(columns), changes_at)
 
 
@@ -104,5 +108,4 @@ def _result_columns(placed: Placement, window: Window, win_measure: str) -> dict
         "known_at": instants(window.known_at, resolved),
         "benchmark": labels(placed.benchmark_code, [benchmark.ticker for benchmark in placed.benchmarks]),
         "won": pa.array(won, mask=~resolved | (placed.direction == 0)),
-        "first_hit": first_hits(placed, resolved),
     }

@@ -26,7 +26,14 @@ class Measures:
     decision_consistency: float | None = None
     confidence_calibration: float | None = None
     brier_score: float | None = None
+    mean_conviction: float | None = None
+    hit_rate: float | None = None
     pending: int = 0
+
+    @property
+    def is_too_modest(self) -> bool:
+        """Whether its calls won more often than their conviction claimed."""
+        return (self.hit_rate or 0) > (self.mean_conviction or 0)
 
 
 def graded(closed: pd.DataFrame) -> pd.DataFrame:
@@ -67,7 +74,7 @@ def tallies(theses: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
         theses=1, cited=theses["had_lessons"] & theses["cites"]
     )
     confident = is_confident(calls)
-    of_calls = calls[["prompt_version"]].assign(
+    of_calls = calls[["prompt_version", "conviction", "won"]].assign(
         graded=1,
         consistent=is_consistent(calls),
         confident=confident,
@@ -90,5 +97,7 @@ def measures(sums: pd.DataFrame) -> pd.DataFrame:
         lesson_citation_rate=sums["cited"] / sums["had_lessons"],
         decision_consistency=sums["consistent"] / sums["graded"],
         confidence_calibration=confident_hit_rate - cautious_hit_rate,
+        mean_conviction=sums["conviction"] / sums["graded"],
+        hit_rate=sums["won"] / sums["graded"],
         brier_score=sums["squared_errors"] / sums["graded"],
     )

@@ -1,7 +1,9 @@
-"""A patch that appends lines to the picker's prompt. It works on bytes, as `git apply` does."""
+"""A patch that adds lines to the picker's prompt. It works on bytes, as `git apply` does."""
 
+import codecs
 import difflib
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +13,9 @@ from reflection_assets.home import Home
 PROMPT_NAME = "portfolio_manager.md"
 PROMPT_LABEL = f"prompts/{PROMPT_NAME}"
 _HEADING = b"Rules from the weekly review:"
+_RULES = re.compile(re.escape(_HEADING) + rb"\r?\n(?P<list>(?:- .*\n?)*)(?:\r?\n)?")
+# A first paragraph of one line that holds no template block, asks for no ending, and is not the last.
+_OPENING = re.compile(rb"(?!#|.*(?:\{[%#]|\b[Ee]nd\b|:\r?\n)).+\n\r?\n(?=\s*\S)")
 _NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
@@ -38,12 +43,7 @@ class Prompt:
         if not new or b"\0" in self.content:
             return None
         newline = b"\r\n" if b"\r\n" in self.content else b"\n"
-        patched = self.content
-        if patched and not patched.endswith(b"\n"):
-            patched += newline
-        if _HEADING not in patched:
-            patched += newline + _HEADING + newline
-        patched += b"".join(line + newline for line in new)
+        patched = _with_rules(self.content, new, newline)
 
         # Without a `diff --git` line, paths are relative to the home even where it lies inside a repository.
         lines = difflib.diff_bytes(
@@ -54,6 +54,20 @@ class Prompt:
             tofile=f"b/{PROMPT_LABEL}".encode(),
         )
         return b"".join(line if line.endswith(b"\n") else line + _NO_NEWLINE for line in lines)
+
+
+def _with_rules(prompt: bytes, new: list[bytes], newline: bytes) -> bytes:
+    """The list of rules stands near the top: a prompt ends by saying how the reply must end."""
+    mark = codecs.BOM_UTF8 if prompt.startswith(codecs.BOM_UTF8) else b""
+    prompt = prompt.removeprefix(mark)
+    rules = _RULES.search(prompt)
+    listed = rules["list"].splitlines() if rules else []
+    if rules:
+        prompt = prompt[: rules.start()] + prompt[rules.end() :]
+    opening = _OPENING.match(prompt)
+    place = opening.end() if opening else 0
+    block = newline.join([_HEADING, *listed, *new, b"", b""])
+    return mark + prompt[:place] + block + prompt[place:]
 
 
 def _lines(content: bytes) -> list[bytes]:

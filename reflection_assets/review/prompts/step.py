@@ -87,7 +87,8 @@ def _write_evaluations(table: WeeklyTable, prompt: Prompt, weeks: Sequence[date]
 
 def _report(home: Home, evaluation: Evaluation, prompt: Prompt, patch: Path | None) -> str | None:
     """None for a week with nothing to measure."""
-    if not evaluation.week.overall.theses and not evaluation.week.overall.graded:
+    week = evaluation.week.overall
+    if not week.graded and not (week.theses and evaluation.grades_a_prompt):
         return None
     report = render("prompt_evaluation.md.j2", evaluation=evaluation, prompt=prompt)
     if patch:

@@ -1,5 +1,6 @@
 """The facts of a week: all that its row, its report and the model's prose are made from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.wording import amounts, count, money, percent
 from reflection_assets.lessons.changes import LessonChanges
+from reflection_assets.review.pending import Pending
 from reflection_assets.review.phrases import mean_percent, share
 from reflection_assets.review.weekly.biases import Bias
 from reflection_assets.review.weeks import TRAILING_WEEKS
 from reflection_assets.storage.schemas.review import amount_rows
+
+_GROUPS_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -23,8 +27,31 @@ class Results:
     wins: int
     hit_rate: float | None
     mean_alpha: float | None
-    pending: int
+    with_alpha: int
+    pending: int  # of the decisions that were made in the period
     pnl: dict[str, float] = field(default_factory=dict)  # by currency
+
+    def without(self, groups: Sequence["Results"], name: str) -> "Results":
+        """What is left beside some of its groups."""
+        counts = {
+            count: getattr(self, count) - sum(getattr(group, count) for group in groups)
+            for count in ("closed", "scored", "wins", "with_alpha", "pending")
+        }
+        alpha = self._total_alpha - sum(group._total_alpha for group in groups)
+        return Results(
+            name,
+            **counts,
+            hit_rate=counts["wins"] / counts["scored"] if counts["scored"] else None,
+            mean_alpha=alpha / counts["with_alpha"] if counts["with_alpha"] else None,
+            pnl={
+                currency: round(amount - sum(group.pnl.get(currency, 0) for group in groups), 8)
+                for currency, amount in self.pnl.items()
+            },
+        )
+
+    @property
+    def _total_alpha(self) -> float:
+        return (self.mean_alpha or 0) * self.with_alpha
 
 
 @dataclass(frozen=True)
@@ -59,11 +86,14 @@ class WeekFacts:
     week_start: date
     win_measure: str
     made: int
-    long_pending: int  # decisions from before the trailing weeks
+    pending: Pending
     week: Results
     trailing: Results
+    week_moves: Results  # calls on one ticker, day and side are one move
+    trailing_moves: Results
     outcome_biases: list[Bias]
     tests_run: int
+    why_untested: str
     habits: list[Bias]
     breakdowns: dict[str, list[Results]]
     best: list[NotableCall]
@@ -101,13 +131,23 @@ class WeekFacts:
             if self.win_measure == "alpha" and not self.week.pnl and self.week.mean_alpha is not None
             else "made money"
         )
-        return f"{self.week.wins:,} of {count(self.week.scored, 'call')} {won}"
+        week = self._counted_once
+        return f"{week.wins:,} of {count(week.scored, self._noun(week, self.week))} {won}"
+
+    @property
+    def _counted_once(self) -> Results:
+        """A week has no move of its own if each of its calls shares one with a call that closed earlier."""
+        return self.week_moves if self.week_moves.scored else self.week
+
+    @staticmethod
+    def _noun(moves: Results, calls: Results) -> str:
+        return "call" if moves.scored == calls.scored else "distinct move"
 
     @property
     def summary(self) -> str:
         """The sentences that follow the headline."""
-        week = self.week
-        trailing = self.trailing
+        week = self._counted_once
+        trailing = self.trailing_moves
         sentences = []
         if week.closed and self.outcome_biases:
             sentences.append(self.outcome_biases[0].description)
@@ -115,21 +155,35 @@ class WeekFacts:
                 sentences.append(f"This week {self._score}{_with_yield(week)}.")
         else:
             if week.scored and _yield_of(week):
-                sentences.append(f"The week's calls had {_yield_of(week)}.")
+                sentences.append(f"The week's {self._noun(week, self.week)}s had {_yield_of(week)}.")
             if trailing.scored > week.scored:
                 sentences.append(
                     f"Over the last {TRAILING_WEEKS} weeks, {share(trailing.hit_rate)} of "
-                    f"{count(trailing.scored, 'call')} won{_with_yield(trailing)}."
+                    f"{count(trailing.scored, self._noun(trailing, self.trailing))} won{_with_yield(trailing)}."
                 )
+        if any("distinct move" in sentence for sentence in [self.headline, *sentences]):
+            sentences.append("Calls on one ticker, day and side count once here; the tables count each.")
         return " ".join([*sentences, self._pending])
 
     @property
     def _pending(self) -> str:
-        if not self.week.pending:
+        total = self.pending.total
+        if not total:
             return "Nothing was pending."
-        verb = "was" if self.week.pending == 1 else "were"
-        old = f", {self.long_pending:,} for more than {TRAILING_WEEKS} weeks" if self.long_pending else ""
-        return f"{count(self.week.pending, 'decision')} {verb} still pending{old}."
+        earlier = sum(self.pending.earlier.values())
+        old = f", {earlier:,} for more than {TRAILING_WEEKS} weeks" if earlier else ""
+        return f"{count(total, 'decision')} {'was' if total == 1 else 'were'} still pending{old}."
+
+    @property
+    def shown_breakdowns(self) -> dict[str, list[Results]]:
+        """The busiest groups, and the rest as one, so that each table adds up to the week."""
+        shown = {}
+        for name, groups in self.breakdowns.items():
+            if self.week.closed and any(group.name for group in groups):
+                busiest = groups[:_GROUPS_SHOWN]
+                rest = [self.week.without(busiest, "All others")] if groups[_GROUPS_SHOWN:] else []
+                shown[name] = busiest + rest
+        return shown
 
     def row(self) -> dict[str, Any]:
         """For `weekly_reports`, which takes the fields that its schema names."""
@@ -137,6 +191,7 @@ class WeekFacts:
             **vars(self.week),
             "week_start": self.week_start,
             "made": self.made,
+            "pending": self.pending.total,
             "pnl": amount_rows(self.week.pnl),
             "trailing_scored": self.trailing.scored,
             "trailing_hit_rate": self.trailing.hit_rate,

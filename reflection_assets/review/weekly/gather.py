@@ -26,24 +26,30 @@ def gather_facts(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
     closed = window(timeline.closed, weeks[0], weeks[-1])
     biases = outcome_biases(timeline, weeks)
     habits = find_habits(timeline, weeks)
-    breakdowns = {column: records_by_week(_breakdown(timeline, closed, column)) for column in _BREAKDOWNS}
+    made = window(timeline.made, weeks[0], weeks[-1])
+    has_closed = made["closed_on"].to_numpy() < (made.index + WEEK).to_numpy()
+    still_open = made.loc[~has_closed, list(_BREAKDOWNS)]
+    breakdowns = {column: records_by_week(_breakdown(closed, still_open, column)) for column in _BREAKDOWNS}
     notable = records_by_week(with_quotes(home, of_weeks(_best_and_worst(closed), weeks)))
     outcomes = timeline.closed[["won", "signed_alpha", "pnl", "currency"]]
     profits = {column: pnl_by_group(closed, ["week", column]) for column in _BREAKDOWNS}
-    closing_days = timeline.made["closed_on"]
+    moves = outcomes[timeline.closed["is_evidence"]]
 
     def facts_of(week: date) -> WeekFacts:
-        pending = timeline.pending(week)
+        pending = timeline.pending_by_period(week)
         calls = [NotableCall(**call) for call in notable[week]]
         return WeekFacts(
             week_start=week,
             win_measure=home.settings.review_agent.win_measure,
-            made=len(window(closing_days, week)),
-            long_pending=pending - _still_pending(window(closing_days, week, trailing=True), week),
-            week=_results(window(outcomes, week), pending),
-            trailing=_results(window(outcomes, week, trailing=True), pending),
+            made=len(window(timeline.made["direction"], week)),
+            pending=pending,
+            week=_results(window(outcomes, week), sum(pending.week.values())),
+            trailing=_results(window(outcomes, week, trailing=True), sum(pending.trailing.values())),
+            week_moves=_results(window(moves, week), 0),
+            trailing_moves=_results(window(moves, week, trailing=True), 0),
             outcome_biases=biases[week],
             tests_run=timeline.findings(week).rules_tested,
+            why_untested=timeline.findings(week).why_untested,
             habits=habits[week],
             breakdowns={
                 column: [
@@ -61,7 +67,7 @@ def gather_facts(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
 
 
 def _results(closed: pd.DataFrame, pending: int) -> Results:
-    """In NumPy, as it runs twice for every week."""
+    """In NumPy, as it runs several times for every week."""
     won = _known(closed["won"])
     alphas = _known(closed["signed_alpha"])
     return Results(
@@ -71,6 +77,7 @@ def _results(closed: pd.DataFrame, pending: int) -> Results:
         wins=int(won.sum()),
         hit_rate=float(won.mean()) if len(won) else None,
         mean_alpha=float(alphas.mean()) if len(alphas) else None,
+        with_alpha=len(alphas),
         pending=pending,
         pnl=total_pnl(closed),
     )
@@ -81,25 +88,21 @@ def _known(figures: pd.Series) -> np.ndarray:
     return values[~np.isnan(values)]
 
 
-def _still_pending(closing_days: pd.Series, week: date) -> int:
-    has_closed = closing_days.to_numpy() < np.datetime64(week + WEEK)
-    return int((~has_closed).sum())
-
-
-def _breakdown(timeline: Timeline, closed: pd.DataFrame, column: str) -> pd.DataFrame:
-    """The fields of Results, for each week and each value of `column` that closed a decision in it."""
+def _breakdown(closed: pd.DataFrame, still_open: pd.DataFrame, column: str) -> pd.DataFrame:
+    """The fields of Results, for each week and each value of `column` that closed or left open a decision."""
     terms = closed[[column, "won", "signed_alpha"]].assign(
-        closed=1, scored=closed["won"].notna(), has_alpha=closed["signed_alpha"].notna()
+        closed=1, scored=closed["won"].notna(), with_alpha=closed["signed_alpha"].notna()
     )
-    sums = sum_by(terms, ["week", column])
-    results = sums[["closed", "scored", "won"]].astype(int).rename(columns={"won": "wins"})
+    keys = ["week", column]
+    pending = sum_by(still_open[[column]].assign(pending=1), keys)
+    sums = sum_by(pd.concat([sum_by(terms, keys), pending]), keys)
+    results = sums[["closed", "scored", "won", "with_alpha", "pending"]].astype(int)
     results["hit_rate"] = sums["won"] / sums["scored"]
-    results["mean_alpha"] = sums["signed_alpha"] / sums["has_alpha"]
-    results["pending"] = timeline.pending_in(sums.index)
+    results["mean_alpha"] = sums["signed_alpha"] / sums["with_alpha"]
     if column == "source":
         busiest_first = results.sort_values("closed", ascending=False, kind="stable")
         results = busiest_first.groupby("week").head(_MOST_SOURCES)
-    return results.rename_axis(["week", "name"])
+    return results.rename(columns={"won": "wins"}).rename_axis(["week", "name"])
 
 
 def _best_and_worst(closed: pd.DataFrame) -> pd.DataFrame:

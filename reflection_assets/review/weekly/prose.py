@@ -9,6 +9,7 @@ from reflection_assets.llm.prompts import as_data, render_prompt
 from reflection_assets.storage.digests import stored_digest
 
 _PROSE_SECTION = re.compile(r"\n## The model's reading\n.*?\n\*Written by a model [^\n]*\n", re.DOTALL)
+_ROW_WITH_CLOSES = re.compile(r"\|(?:\\.|[^|])*\| [1-9]")
 
 
 def saved_prose(home: Home, report: str, published: Path) -> str | None:
@@ -38,5 +39,7 @@ def _from_format_1(home: Home, report: str, published: Path) -> str | None:
     return prose
 
 
-def _tables(report: str) -> list[str]:
-    return [line for line in report.splitlines() if line.startswith("|")]
+def _tables(report: str) -> set[str]:
+    """The rows with a closed decision, without the last column: that format counted pending otherwise."""
+    rows = (line.rsplit("|", 2)[0] for line in report.splitlines() if _ROW_WITH_CLOSES.match(line))
+    return {row for row in rows if not row.startswith("| All others |")}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 from reflection_assets.storage.schemas.decisions import DECISION_HEAD, DECISION_ID, TICKER
 from reflection_assets.storage.schemas.spec import (
@@ -60,6 +61,7 @@ MARKET_CONTEXTS = TableSpec(
         Column(
             "fall_from_high", NUMBER, "How far the close lies below the highest of 120 sessions: 0 or more."
         ),
+        Column("beta", NUMBER, "The slope of its last 120 daily returns on its benchmark's."),
     ),
 )
 
@@ -97,12 +99,21 @@ REALIZED_RETURNS = TableSpec(
         Column("worst_move", NUMBER, "The furthest move against the call in its window: 0 or less."),
         Column("best_move", NUMBER, "The furthest move for the call in its window: 0 or more."),
         ALPHA_KNOWN_AT,
+        Column(
+            "target_reached", FLAG, "Within the longest of its windows that has closed, whatever the stop."
+        ),
+        Column("sessions_to_target", COUNT, "From the entry to the first session that reached the target."),
     ),
     shown_first=("date", "ticker", "rating", "raw_return", "alpha", "won", "pnl", "status", "reason"),
 )
 
 
 def realized_returns_with(horizons: Sequence[int]) -> TableSpec:
+    return _with_horizons(tuple(horizons))
+
+
+@cache
+def _with_horizons(horizons: tuple[int, ...]) -> TableSpec:
     extra = [
         Column(f"{name}_{days}d", NUMBER, f"The {name} over {days} sessions. Null until they have closed.")
         for days in horizons

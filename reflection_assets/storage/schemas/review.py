@@ -39,7 +39,9 @@ WEEKLY_REPORTS = TableSpec(
             "Kind `outcome` is a finding or a test of holding times, with a corrected p-value. "
             "Kind `habit` only describes.",
         ),
-        Column("by_rating", _RESULTS, "The week's results for each rating that closed a trade."),
+        Column(
+            "by_rating", _RESULTS, "The week's results for each rating. `pending` is of its own decisions."
+        ),
         Column("by_regime", _RESULTS, "The same for each regime."),
         Column("by_source", _RESULTS, "The same for the 25 sources that closed the most trades."),
         Column(

@@ -1,0 +1,127 @@
+"""A home's long and short calls that have a result, with what each came to at every horizon."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.analysis.calls import read_calls
+from reflection_assets.analysis.statistics import block_weeks, calendar_weeks
+from reflection_assets.findings import conduct
+from reflection_assets.findings.cells import Cells
+from reflection_assets.findings.conduct import Conduct
+from reflection_assets.findings.facts import Facts
+from reflection_assets.findings.reference import Reference
+from reflection_assets.home import Home
+from reflection_assets.leaderboards.sources import joined_sources
+from reflection_assets.leaderboards.step import record_signature
+from reflection_assets.outcomes.contexts.live import LiveMarkets
+from reflection_assets.outcomes.returns.measure import has_won
+from reflection_assets.review.upkeep import kept_until_changed
+from reflection_assets.storage.arrays import flags, labels, numbers, with_column
+
+_STATED = ["prompt_version", "conviction", "extra", "fees"]
+_MEASURED = ["holding_days", "raw_return", "alpha", "beta", "pnl", "currency", "is_trade"]
+_TARGETS = ["target_reached", "sessions_to_target"]
+_BASIS_POINT = 1e-4
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """Figures in each call's direction. NaN where a call has none at this horizon."""
+
+    sessions: int
+    is_own_window: bool
+    block: np.ndarray  # from 0; calls of blocks that are no neighbours do not overlap
+    won: np.ndarray
+    alpha: np.ndarray
+    net_return: np.ndarray
+    alpha_after_beta: np.ndarray
+    alpha_after_costs: np.ndarray
+    reached_target: np.ndarray
+    sessions_to_target: np.ndarray
+
+
+class Record:
+    def __init__(self, home: Home) -> None:
+        self.settings = home.settings
+        returns = home.settings.returns
+        self.horizons = sorted({returns.holding_days, *returns.extra_horizons})
+        extra = [f"{name}_{days}d" for days in returns.extra_horizons for name in ("return", "alpha")]
+        everything = read_calls(home, [*conduct.COLUMNS, *_STATED, *_MEASURED, *_TARGETS, *extra])
+        sources = joined_sources(Cells.of(everything["source"]), home.settings.imports.aliases)
+        everything = with_column(everything, "source", labels(sources.codes, sources.texts))
+        behaviour = Conduct.of(everything)
+        rows = np.flatnonzero(flags(everything["won"].is_valid()) & (behaviour.direction != 0))
+        self.calls = everything.take(rows)
+        self.facts = Facts(self.calls, behaviour, rows, Reference(home), LiveMarkets(home))
+        self.source = Cells(sources.codes[rows], sources.texts)
+        self.direction = self.facts.direction
+        self.pnl = numbers(self.calls["pnl"])
+        self.currency = Cells.of(self.calls["currency"])
+        self.measure = "alpha" if self.calls["alpha"].null_count * 2 <= len(rows) else "return"
+        self._weeks = calendar_weeks(self.calls["date"].cast(pa.timestamp("s")))
+
+    def __len__(self) -> int:
+        return len(self.calls)
+
+    @cached_property
+    def move(self) -> np.ndarray:
+        """A number that picks with one ticker, date and side share. A trade has one of its own."""
+        days = self.facts.days
+        shared = (self.facts.tickers.codes * (days.max(initial=0) + 1) + days) * 2 + (self.direction > 0)
+        return pd.factorize(np.where(flags(self.calls["is_trade"]), -1 - np.arange(len(self)), shared))[0]
+
+    @cached_property
+    def own_window(self) -> Horizon:
+        held = numbers(self.calls["holding_days"])
+        raw_return, alpha, won = (numbers(self.calls[name]) for name in ("raw_return", "alpha", "won"))
+        return self._horizon(self.settings.returns.holding_days, held, raw_return, alpha, won)
+
+    def horizon(self, sessions: int) -> Horizon:
+        if sessions == self.settings.returns.holding_days:
+            return self.own_window
+        raw_return, alpha = (numbers(self.calls[f"{name}_{sessions}d"]) for name in ("return", "alpha"))
+        measure = np.where(np.isnan(alpha), raw_return, alpha)
+        won = has_won(self.direction, raw_return, measure, self.settings.review_agent.win_measure)
+        held = np.full(len(self), float(sessions))
+        return self._horizon(sessions, held, raw_return, alpha, np.where(np.isnan(raw_return), np.nan, won))
+
+    def measured(self, horizon: Horizon) -> np.ndarray:
+        """What ranks and verdicts rest on."""
+        return horizon.alpha if self.measure == "alpha" else horizon.net_return
+
+    def _horizon(
+        self, sessions: int, held: np.ndarray, raw_return: np.ndarray, alpha: np.ndarray, won: np.ndarray
+    ) -> Horizon:
+        block = self._weeks // block_weeks(pd.Series(held))
+        benchmark_return = raw_return - alpha
+        took = numbers(self.calls["sessions_to_target"])
+        can_tell = flags(self.calls["target_reached"].is_valid()) & ~np.isnan(won)
+        return Horizon(
+            sessions=sessions,
+            is_own_window=sessions == self.settings.returns.holding_days,
+            block=block - block.min(initial=np.iinfo(int).max),
+            won=won,
+            alpha=self.direction * alpha,
+            net_return=self.direction * raw_return - self._cost,
+            alpha_after_beta=self.direction * (raw_return - numbers(self.calls["beta"]) * benchmark_return),
+            alpha_after_costs=self.direction * alpha - self._cost,
+            reached_target=np.where(can_tell, took <= held, np.nan),
+            sessions_to_target=np.where(can_tell & (took <= held), took, np.nan),
+        )
+
+    @cached_property
+    def _cost(self) -> np.ndarray:
+        """Of a round trip, as a share of the stake."""
+        stated = numbers(pc.divide(self.calls["fees"], pc.multiply(self.calls["size"], self.calls["entry"])))
+        return np.where(np.isfinite(stated), stated, self.settings.returns.cost_bps * _BASIS_POINT)
+
+
+@kept_until_changed(record_signature)
+def load_record(home: Home) -> Record:
+    """The leaderboards and the site share it."""
+    return Record(home)

@@ -1,0 +1,31 @@
+"""Joins the spellings of one source."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from reflection_assets.findings.cells import Cells
+
+
+def source_key(name: str) -> str:
+    return "".join(name.casefold().split())
+
+
+def joined_sources(names: Cells, aliases: Mapping[str, str]) -> Cells:
+    """Each source goes by the name that `aliases` gives it, or else by its commonest spelling."""
+    renamed = {source_key(alias): name for alias, name in aliases.items()}
+    spellings = {source_key(name): name for name in aliases.values()}
+
+    def key_of(name: str) -> str:
+        key = source_key(name)
+        for _ in renamed:  # an alias may lead to another
+            key = source_key(renamed.get(key, key))
+        return key
+
+    keys = list(map(key_of, names.texts))
+    calls = np.bincount(names.codes, minlength=len(keys))
+    for place in sorted(range(len(keys)), key=lambda place: (-calls[place], names.texts[place])):
+        spellings.setdefault(keys[place], " ".join(names.texts[place].split()))
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
+    codes = np.array([places[key] for key in keys], np.int32)
+    return Cells(codes[names.codes], [spellings[key] for key in places])

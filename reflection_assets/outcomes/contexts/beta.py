@@ -1,0 +1,96 @@
+"""How strongly a ticker moved with its benchmark, over the sessions before a decision."""
+
+import threading
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from reflection_assets.domain.exchanges import BY_SUFFIX, benchmark_of
+from reflection_assets.home import Home
+from reflection_assets.outcomes.contexts.indicators import LOOKBACK
+from reflection_assets.outcomes.returns.session_grid import Benchmark
+from reflection_assets.prices.bars import NO_BAR, Bars
+from reflection_assets.prices.store import PriceStore
+from reflection_assets.storage.tables import bucket_of, part_name
+
+_MOVES = LOOKBACK - 1
+_CHUNK = 512  # windows at a time, to stay in the processor's cache
+
+
+class Benchmarks:
+    """One serves all buckets of an update, so that each benchmark is loaded once."""
+
+    def __init__(self, home: Home, now: int) -> None:
+        self._settings = home.settings
+        self._now = now
+        prices = PriceStore(home)
+        self._prices = prices.table
+        returns = home.settings.returns
+        named = {returns.benchmark, *returns.benchmarks.values()}
+        named |= {exchange.benchmark for exchange in BY_SUFFIX.values() if exchange.benchmark}
+        stored = sorted(named.intersection(prices.last_days()))
+        self.signatures = [self._prices.signature(part_name(bucket_of(name))) for name in stored]
+        self._loaded: dict[str, Benchmark] = {}
+        self._loading = threading.Lock()
+
+    def of(self, ticker: str) -> Benchmark:
+        name = benchmark_of(ticker, self._settings.returns.benchmark, self._settings.returns.benchmarks)
+        with self._loading:
+            if name not in self._loaded:
+                bars = Bars(self._prices, bucket_of(name), self._now)
+                self._loaded[name] = Benchmark(name, bars, self._settings.prices.vouched)
+            return self._loaded[name]
+
+
+class Betas:
+    """For the tickers of one bucket. Each bar has its own move, and the benchmark's over the same days."""
+
+    def __init__(self, bars: Bars, benchmarks: Benchmarks) -> None:
+        self._bars = bars
+        self._benchmarks = benchmarks
+        self._own_moves = np.append(np.nan, _moves(bars.prices))
+        self._market_moves = np.full(len(bars.days), np.nan)
+        self._market_closed_at = np.zeros(len(bars.days), np.int64)
+        self._lined_up: set[str] = set()
+
+    def at(self, last: np.ndarray, cutoffs: np.ndarray, tickers: Iterable[str]) -> np.ndarray:
+        """For the closes that end at each bar of `last`. NaN for NO_BAR, or where the benchmark has a gap."""
+        betas = np.full(len(last), np.nan)
+        measurable = np.flatnonzero(last != NO_BAR)
+        if not len(measurable):
+            return betas
+        for ticker in set(tickers) - self._lined_up:
+            self._line_up(ticker)
+        # A benchmark on another exchange may close after the stock, and after the decision.
+        last = last - (self._market_closed_at[last] > cutoffs)
+        own = sliding_window_view(self._own_moves, _MOVES)
+        market = sliding_window_view(self._market_moves, _MOVES)
+        for start in range(0, len(measurable), _CHUNK):
+            chunk = measurable[start : start + _CHUNK]
+            first = last[chunk] + 1 - _MOVES
+            betas[chunk] = _slopes(own[first], market[first])
+        return np.round(betas, 6)  # so that a history rescaled by a split gives the very same values
+
+    def _line_up(self, ticker: str) -> None:
+        self._lined_up.add(ticker)
+        history = self._bars.known(ticker)
+        days = self._bars.days[history]
+        if len(days) < LOOKBACK:
+            return
+        benchmark = self._benchmarks.of(ticker)
+        crosses_suspect = np.diff(benchmark.suspect_days.searchsorted(days, "right")) > 0
+        moves = np.where(crosses_suspect, np.nan, _moves(benchmark.price[days]))
+        self._market_moves[history] = np.append(np.nan, moves)
+        self._market_closed_at[history] = benchmark.close_time[days]
+
+
+def _moves(closes: np.ndarray) -> np.ndarray:
+    return closes[1:] / closes[:-1] - 1
+
+
+def _slopes(own: np.ndarray, market: np.ndarray) -> np.ndarray:
+    """Least squares for each row: the covariance over the market's variance."""
+    market = market - market.mean(axis=1, keepdims=True)
+    variance = np.einsum("ij,ij->i", market, market)
+    return np.einsum("ij,ij->i", market, own) / np.where(variance > 1e-18, variance, np.nan)
