@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reflection_assets.cli import advising, picking, running, viewing
+from reflection_assets.cli import advising, picking, ranking, running, viewing
 from reflection_assets.cli.terminal import say, show_progress
 from reflection_assets.errors import ReflectionError
 
@@ -17,7 +17,14 @@ _PANELS: dict[str, list[Any]] = {
     "Set up and run": [running.demo, running.init, running.run, running.ui],
     "Log and resolve": [picking.add, picking.close, picking.reflect, picking.picks, picking.remove],
     "Before the next call": [advising.check, advising.findings],
-    "Read": [viewing.context, viewing.status, viewing.lessons, viewing.export],
+    "Read": [
+        ranking.site,
+        ranking.leaderboard,
+        viewing.context,
+        viewing.status,
+        viewing.lessons,
+        viewing.export,
+    ],
 }
 for panel, commands in _PANELS.items():
     for command in commands:

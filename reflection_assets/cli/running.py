@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from reflection_assets.cli.serving import run_until_stopped
+from reflection_assets.cli.serving import run_until_stopped, serving_folder
 from reflection_assets.cli.summaries import show_dry_run, show_findings, show_run
 from reflection_assets.cli.terminal import (
     AsOf,
@@ -40,7 +40,7 @@ def demo(ctx: typer.Context) -> None:
     results = run_everything(home, [home.path(DEMO_PICKS)])
     show_run(home, results.assets, results.warnings)
     command = f"{program()} --home {shlex.quote(str(folder))}"
-    say(f"\nTry next: {command} ui, findings or context GE. For your own: {program()} --home my-home init")
+    say(f"\nTry next: {command} site, ui or findings. For your own: {program()} --home my-home init")
     show_findings(home)
 
     thesis = "Riding the earnings hype"
@@ -124,6 +124,7 @@ def ui(
     """Start the Dagster UI, with the daemon that runs the sensor and the weekly schedule."""
     from reflection_assets.home import BUNDLED
     from reflection_assets.operations.instance_folder import instance_folder
+    from reflection_assets.site.step import SITE_ADDRESS_VARIABLE, SITE_FOLDER
 
     home = open_home(ctx)
     folder = instance_folder(home)
@@ -131,5 +132,8 @@ def ui(
     say(f"Starting the UI at http://{host}:{port}{_GRAPH_PAGE}\nStop it with Ctrl+C.", "bold")
     arguments = ["-m", "dagster", "dev", "-w", str(BUNDLED / "workspace.yaml"), "-h", host, "-p", str(port)]
     no_advert = ["-W", "ignore:Function `dev_command`"]  # for `dg dev`, which is another package
-    # In its own folder: Dagster warns of any dagster.yaml in the current one but its own.
-    raise typer.Exit(run_until_stopped([sys.executable, *no_advert, *arguments], folder, environment))
+    # A page of the UI may not link to a file, so the site is served beside it.
+    with serving_folder(home.path(SITE_FOLDER), host) as address:
+        environment[SITE_ADDRESS_VARIABLE] = address
+        # In its own folder: Dagster warns of any dagster.yaml in the current one but its own.
+        raise typer.Exit(run_until_stopped([sys.executable, *no_advert, *arguments], folder, environment))

@@ -1,12 +1,36 @@
-"""Runs a server as a child of this command, and stops it with it."""
+"""Runs servers for as long as this command runs."""
 
 import os
 import signal
+import socket
 import subprocess
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 _GRACE_SECONDS = 1
+
+
+@contextmanager
+def serving_folder(folder: Path, host: str) -> Iterator[str]:
+    """Serves its files on a free port, and gives the address."""
+    from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+    class Quiet(SimpleHTTPRequestHandler):
+        def log_message(self, *_: object) -> None:
+            pass
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    with Server((host, 0), partial(Quiet, directory=str(folder))) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://{f'[{host}]' if ':' in host else host}:{server.server_port}/"
+        finally:
+            server.shutdown()
 
 
 def run_until_stopped(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> int:

@@ -1,6 +1,7 @@
 """What a run and a home's status look like in a terminal."""
 
 from collections import Counter
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reflection_assets.cli.terminal import say, shortest
@@ -43,6 +44,7 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     ]
     if pages:
         _line("Report", shortest(max(pages)))
+    _line("Site", shortest(Path(assets["site"]["index"])))
     for message in filter(None, [*warnings.values(), rewind_notice(home)]):
         say(f"Warning: {message}", "yellow")
 

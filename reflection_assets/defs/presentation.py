@@ -1,5 +1,6 @@
 """How a table presents itself in the UI: its description, columns, counts and preview."""
 
+import os
 import textwrap
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,8 @@ import dagster as dg
 from reflection_assets.home import Home
 from reflection_assets.operations.preview import preview_rows
 from reflection_assets.operations.steps import Step
+from reflection_assets.site.step import SITE_ADDRESS_VARIABLE
+from reflection_assets.storage.schemas.leaderboards import SITE
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS, realized_returns_with
 from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import Summary
@@ -23,11 +26,16 @@ def declared(step: Step) -> dict[str, Any]:
     return {
         "name": step.table.name,
         "deps": [table.name for table in step.after],
-        "description": step.table.doc + switch,
+        "description": step.table.doc + switch + (_way_to_site() if step.table is SITE else ""),
         "group_name": step.group.value,
         "kinds": {"parquet"},
         "metadata": {"dagster/column_schema": _schema(step.table)},
     }
+
+
+def _way_to_site() -> str:
+    address = os.environ.get(SITE_ADDRESS_VARIABLE)
+    return f"\n\n**[Open the site]({address})**" if address else " `reflection-assets site` opens it."
 
 
 def _schema(spec: TableSpec) -> dg.TableSchema:

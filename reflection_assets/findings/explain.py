@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from reflection_assets.findings.record import matches
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.home import Home
@@ -15,8 +15,6 @@ _SHOWN = ["decision_id", "known_at", "won", "raw_return", "pnl", "currency"]
 def calls_under(home: Home, rule: Rule, cutoff: int) -> list[dict[str, Any]]:
     """Those that had closed by `cutoff`, in that order."""
     calls = ClosedCalls(home)
-    holds = np.zeros(len(calls), bool)
-    for places, facts in calls.in_batches():
-        holds[places] = rule.holds(facts)
+    holds, _ = matches(calls.in_batches(), len(calls), {rule})
     shown = pa.table({name: calls.column(name) for name in _SHOWN})
-    return shown.filter(holds & (calls.known_at <= cutoff)).to_pylist()
+    return shown.filter(holds[rule] & (calls.known_at <= cutoff)).to_pylist()

@@ -1,7 +1,7 @@
 """Each finding's tallies after every close, for as long as it stands: the rows of `finding_events`."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import pairwise
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from reflection_assets.domain.clock import DAY, NEVER
 from reflection_assets.findings.cells import Cells
+from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.following import Followed, Look
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.sample import MOST_SEARCHED, ClosedCalls, Sample
@@ -31,9 +32,9 @@ class _Record:
     def __init__(self, calls: ClosedCalls, sample: Sample, looks: Sequence[Look], win_measure: str) -> None:
         self._calls = calls
         self._looks = looks
-        self._holds, self._told = _matches(
-            calls, sample, {one.rule for look in looks for one in look.followed}
-        )
+        batches = [(np.arange(len(calls)), sample.facts)] if sample.is_everything else calls.in_batches()
+        rules = {one.rule for look in looks for one in look.followed}
+        self._holds, self._told = matches(batches, len(calls), rules)
         self._direction = calls.conduct.direction[calls.rows]
         self._decided_at = calls.conduct.decided_at[calls.rows]
         self._pnl = numbers(calls.column("pnl"))
@@ -101,13 +102,13 @@ class _Record:
         )
 
 
-def _matches(calls: ClosedCalls, sample: Sample, rules: set[Rule]) -> tuple[dict[Rule, np.ndarray], ...]:
+def matches(
+    batches: Iterable[tuple[np.ndarray, Facts]], calls: int, rules: set[Rule]
+) -> tuple[dict[Rule, np.ndarray], ...]:
     """For each rule, the calls under it, and those of which that can be told."""
-    holds = {rule: np.zeros(len(calls), bool) for rule in rules}
-    told = {rule: np.zeros(len(calls), bool) for rule in rules}
-    for places, facts in (
-        [(np.arange(len(calls)), sample.facts)] if sample.is_everything else calls.in_batches()
-    ):
+    holds = {rule: np.zeros(calls, bool) for rule in rules}
+    told = {rule: np.zeros(calls, bool) for rule in rules}
+    for places, facts in batches:
         for rule in rules:
             holds[rule][places] = rule.holds(facts)
             told[rule][places] = rule.can_tell(facts)

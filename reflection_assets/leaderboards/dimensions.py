@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
 
@@ -55,6 +55,11 @@ def dimensions_of(record: Record, set_aside: Collection[str]) -> Iterator[Dimens
         if len(dimension.values) > 1:
             taken.add(name)
             yield dimension
+
+
+def dimensions_named(record: Record, names: Collection[str]) -> Iterator[Dimension]:
+    """Stops at the last of them, as a home may have hundreds of columns."""
+    return islice((one for one in dimensions_of(record, ()) if one.name in names), len(names))
 
 
 def _of_column(name: str, feature: Feature, record: Record) -> Dimension:

@@ -16,12 +16,12 @@ from reflection_assets.findings.conduct import Conduct
 from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.reference import Reference
 from reflection_assets.home import Home
-from reflection_assets.leaderboards.sources import joined_sources
+from reflection_assets.leaderboards.sources import joined_sources, source_names
 from reflection_assets.leaderboards.step import record_signature
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.outcomes.returns.measure import has_won
 from reflection_assets.review.upkeep import kept_until_changed
-from reflection_assets.storage.arrays import flags, labels, numbers, with_column
+from reflection_assets.storage.arrays import flags, integers, labels, numbers, with_column
 
 _STATED = ["prompt_version", "conviction", "extra", "fees"]
 _MEASURED = ["holding_days", "raw_return", "alpha", "beta", "pnl", "currency", "is_trade"]
@@ -52,7 +52,9 @@ class Record:
         self.horizons = sorted({returns.holding_days, *returns.extra_horizons})
         extra = [f"{name}_{days}d" for days in returns.extra_horizons for name in ("return", "alpha")]
         everything = read_calls(home, [*conduct.COLUMNS, *_STATED, *_MEASURED, *_TARGETS, *extra])
-        sources = joined_sources(Cells.of(everything["source"]), home.settings.imports.aliases)
+        typed = Cells.of(everything["source"])
+        self.source_names = source_names(typed, home.settings.imports.aliases)  # by spelling
+        sources = joined_sources(typed, self.source_names)
         everything = with_column(everything, "source", labels(sources.codes, sources.texts))
         behaviour = Conduct.of(everything)
         rows = np.flatnonzero(flags(everything["won"].is_valid()) & (behaviour.direction != 0))
@@ -60,6 +62,7 @@ class Record:
         self.facts = Facts(self.calls, behaviour, rows, Reference(home), LiveMarkets(home))
         self.source = Cells(sources.codes[rows], sources.texts)
         self.direction = self.facts.direction
+        self.known_at = integers(self.calls["known_at"])
         self.pnl = numbers(self.calls["pnl"])
         self.currency = Cells.of(self.calls["currency"])
         self.measure = "alpha" if self.calls["alpha"].null_count * 2 <= len(rows) else "return"

@@ -11,7 +11,7 @@ def source_key(name: str) -> str:
     return "".join(name.casefold().split())
 
 
-def joined_sources(names: Cells, aliases: Mapping[str, str]) -> Cells:
+def source_names(names: Cells, aliases: Mapping[str, str]) -> dict[str, str]:
     """Each source goes by the name that `aliases` gives it, or else by its commonest spelling."""
     renamed = {source_key(alias): name for alias, name in aliases.items()}
     spellings = {source_key(name): name for name in aliases.values()}
@@ -26,6 +26,10 @@ def joined_sources(names: Cells, aliases: Mapping[str, str]) -> Cells:
     calls = np.bincount(names.codes, minlength=len(keys))
     for place in sorted(range(len(keys)), key=lambda place: (-calls[place], names.texts[place])):
         spellings.setdefault(keys[place], " ".join(names.texts[place].split()))
-    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
-    codes = np.array([places[key] for key in keys], np.int32)
-    return Cells(codes[names.codes], [spellings[key] for key in places])
+    return {name: spellings[key] for name, key in zip(names.texts, keys, strict=True)}
+
+
+def joined_sources(typed: Cells, names: Mapping[str, str]) -> Cells:
+    places = {name: place for place, name in enumerate(dict.fromkeys(names.values()))}
+    codes = np.array([places[names[text]] for text in typed.texts], np.int32)
+    return Cells(codes[typed.codes], list(places))

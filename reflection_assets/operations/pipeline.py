@@ -59,3 +59,9 @@ def require_prices(home: Home, *tickers: str) -> None:
         if ticker in store.errors or ticker not in store.last_days():
             cause = store.errors.get(ticker, f"{home.settings.prices.source} has no prices for {ticker}")
             raise DataFeedError(f"{cause.rstrip('.')}. No return is made up: what needs them stays pending.")
+
+
+def refresh_site(home: Home) -> None:
+    """The site and the tables that only it waits for. No service is called."""
+    tables = [step.table for step in STEPS if step.group == Group.REVIEW and not step.weekly]
+    run_tables(home, tables, Options())

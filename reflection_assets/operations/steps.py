@@ -24,10 +24,11 @@ from reflection_assets.review.memory_evaluation import update_memory_evaluations
 from reflection_assets.review.prompts.step import update_prompt_evaluations
 from reflection_assets.review.scorecards import update_scorecards
 from reflection_assets.review.weekly.step import REPORT_FOLDER, update_weekly_reports
+from reflection_assets.site.step import update_site, update_week_pages
 from reflection_assets.storage.freshness import Due
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.findings import FINDINGS
-from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
+from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS, SITE
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
@@ -109,6 +110,19 @@ def _reflect_bucket(home: Home, options: Options, bucket: int) -> Summary:
     return update_reflections(home, scope=options.scope, buckets=[bucket], call_model=False)
 
 
+def _report_weeks(home: Home, options: Options) -> Summary:
+    try:
+        return update_weekly_reports(home, options.weeks, full=options.full)
+    finally:  # also of the reports that went without the model's prose
+        update_week_pages(home)
+
+
+def _evaluate_weeks(home: Home, options: Options) -> Summary:
+    summary = update_prompt_evaluations(home, options.weeks)
+    update_week_pages(home)
+    return summary
+
+
 STEPS = (
     Step(
         DECISION_ENTRIES,
@@ -180,17 +194,23 @@ STEPS = (
     ),
     Step(LEADERBOARDS, Group.REVIEW, after=[FINDINGS], run=lambda home, _: update_leaderboards(home)),
     Step(
+        SITE,
+        Group.REVIEW,
+        after=[LEADERBOARDS, SCORECARDS, MEMORY_EVALUATIONS],
+        run=lambda home, _: update_site(home),
+    ),
+    Step(
         WEEKLY_REPORTS,
         Group.REVIEW,
         after=[LESSONS],
-        run=lambda home, options: update_weekly_reports(home, options.weeks, full=options.full),
+        run=_report_weeks,
         weekly=Weekly("weekly_reflection_enabled", folder=lambda _: REPORT_FOLDER),
     ),
     Step(
         PROMPT_EVALUATIONS,
         Group.REVIEW,
         after=[WEEKLY_REPORTS],
-        run=lambda home, options: update_prompt_evaluations(home, options.weeks),
+        run=_evaluate_weeks,
         weekly=Weekly(
             "prompt_meta_reflection_enabled",
             folder=lambda home: home.settings.review_agent.prompt_optimization_dir,

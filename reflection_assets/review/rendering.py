@@ -38,10 +38,15 @@ def _paragraphs(text: str) -> list[str]:
 
 @cache
 def _environment(*, is_html: bool) -> "Environment":
+    return new_environment("reflection_assets.review", is_html=is_html)
+
+
+def new_environment(package: str, *, is_html: bool) -> "Environment":
+    """For the templates of that package, with the filters that word figures."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
-        loader=PackageLoader("reflection_assets.review"),
+        loader=PackageLoader(package),
         autoescape=is_html,
         finalize=None if is_html else markdown_text,
         undefined=StrictUndefined,

@@ -44,10 +44,16 @@ def with_thesis_marks(home: Home, calls: pd.DataFrame, learned_at: Mapping[str, 
     follows_prompt = np.any([has[name] for name in ["cites", *step_columns(home)]], axis=0)
     return calls.assign(
         **has,
-        was_prompted=(calls["prompt_version"] != "") | was_recorded | follows_prompt,
+        was_prompted=(calls["prompt_version"] != "") | was_recorded | _from_first(calls, follows_prompt),
         had_lessons=np.where(was_recorded, flags(marks["was_shown_lessons"]), calls["had_lessons"]),
         checksum=marks["checksum"].fill_null(0).to_numpy(),
     )
+
+
+def _from_first(calls: pd.DataFrame, is_marked: np.ndarray) -> pd.Series:
+    """A source's decisions from its first marked one on: an agent that skips every step has a prompt too."""
+    first = calls["date"].where(is_marked).groupby(calls["source"]).transform("min")
+    return calls["date"] >= first
 
 
 def with_quotes(home: Home, calls: pd.DataFrame) -> pd.DataFrame:

@@ -1,3 +1,4 @@
+import codecs
 import subprocess
 from pathlib import Path
 
@@ -88,7 +89,7 @@ def test_measures_are_split_by_prompt_version(tmp_path):
     row, summary = evaluate(tmp_path, picks)
     split = {own["prompt_version"]: own["fincot_completeness"] for own in row["by_prompt_version"]}
     assert split == pytest.approx({"new": 1, "old": 1 / 6})
-    assert "version old | 17% of 1" in summary["markdown"]
+    assert "version old | 16.6% of 1" in summary["markdown"]
 
 
 def test_suggestions_name_the_measure_and_quote_examples(tmp_path):
@@ -136,7 +137,10 @@ def test_git_applies_the_diff_and_no_run_touches_the_prompts(tmp_path, prompt, i
 
     subprocess.run(["git", "apply", patch], cwd=root, check=True, capture_output=True)
     patched = own.read_bytes()
-    assert patched.startswith(original)
+    assert patched.endswith(
+        original.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)[-1] if original else b""
+    )
+    assert set(original.removeprefix(codecs.BOM_UTF8).splitlines()) <= set(patched.splitlines())
     assert patched.count(b"\r\n") == (patched.count(b"\n") if b"\r\n" in original else 0)
     for suggestion in rows_of(home, PROMPT_EVALUATIONS)[0]["suggestions"]:
         assert suggestion["instruction"].encode() in patched

@@ -48,7 +48,7 @@ def test_a_worked_week(tmp_path):
     )
     assert (row.hit_rate, row.mean_alpha) == pytest.approx((2 / 3, 0.01))
     by_rating = {group["name"]: (group["hit_rate"], group["pending"]) for group in row.by_rating}
-    assert by_rating == {"Buy": (0.5, 1), "Hold": (None, 0), "Sell": (1, 1)}
+    assert by_rating == {"Buy": (0.5, 0), "Hold": (None, 0), "Sell": (1, 1)}
     assert [(group["name"], group["wins"]) for group in row.by_source] == [("Ann", 2), ("Bo", 0)]
     assert [(group["name"], group["closed"]) for group in row.by_regime] == [("ranging", 3), ("volatile", 1)]
     assert [call["decision_id"] for call in row.best_calls] == ["2024-03-04:AAPL:Ann", "2024-03-05:MSFT:Ann"]

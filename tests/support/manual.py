@@ -1,12 +1,21 @@
 """Writes docs/tables.md from the schemas: python -m tests.support.manual"""
 
-from reflection_assets.storage.schemas import decisions, fills, findings, lessons, market, reflections, review
+from reflection_assets.storage.schemas import (
+    decisions,
+    fills,
+    findings,
+    leaderboards,
+    lessons,
+    market,
+    reflections,
+    review,
+)
 from reflection_assets.storage.schemas.spec import TableSpec
 from tests.support.homes import ROOT
 
 TABLES = {
     value.name: value
-    for module in (decisions, fills, market, reflections, findings, lessons, review)
+    for module in (decisions, fills, market, reflections, findings, lessons, review, leaderboards)
     for value in vars(module).values()
     if isinstance(value, TableSpec)
 }.values()

@@ -157,9 +157,10 @@ class WeekFacts:
             if week.scored and _yield_of(week):
                 sentences.append(f"The week's {self._noun(week, self.week)}s had {_yield_of(week)}.")
             if trailing.scored > week.scored:
+                calls = count(trailing.scored, self._noun(trailing, self.trailing))
                 sentences.append(
                     f"Over the last {TRAILING_WEEKS} weeks, {share(trailing.hit_rate)} of "
-                    f"{count(trailing.scored, self._noun(trailing, self.trailing))} won{_with_yield(trailing)}."
+                    f"{calls} won{_with_yield(trailing)}."
                 )
         if any("distinct move" in sentence for sentence in [self.headline, *sentences]):
             sentences.append("Calls on one ticker, day and side count once here; the tables count each.")

@@ -1,0 +1,1 @@
+"""Static pages that say who is good, what is going wrong and what to change."""

@@ -1,0 +1,146 @@
+"""The first page: is this picker any good, what are its costliest mistakes, and is it improving?"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+from scipy.special import stdtrit
+
+from reflection_assets.analysis.statistics import Clusters, copies_of, wilson_interval
+from reflection_assets.domain.clock import DAY, NEVER, from_day_number
+from reflection_assets.domain.wording import count
+from reflection_assets.findings.history import Finding, Searches
+from reflection_assets.home import Home
+from reflection_assets.leaderboards.dimensions import Dimension
+from reflection_assets.leaderboards.figures import board_of
+from reflection_assets.leaderboards.luck import Means
+from reflection_assets.leaderboards.record import Record
+from reflection_assets.leaderboards.step import FEWEST_BLOCKS, FEWEST_CALLS
+from reflection_assets.review.frame import HIGH_CONVICTION
+from reflection_assets.review.phrases import long_date, mean_percent, measured, share
+from reflection_assets.site import charts
+from reflection_assets.site.boards import Boards
+from reflection_assets.site.rendering import File, page
+from reflection_assets.site.verdicts import Answer, board_verdict, leads_with_money, record_verdict
+from reflection_assets.storage.arrays import numbers
+from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS, SCORECARDS
+
+_YEARS_FROM_DAYS = 730  # a shorter record is split by month
+_TRENDS = {1: "It is improving", -1: "It is getting worse", 0: "There is no sign that it is improving"}
+
+
+def overview_page(
+    home: Home, record: Record, boards: Boards, findings: Sequence[Finding], pending: dict[str, int]
+) -> File:
+    cards = home.warehouse.table(SCORECARDS).read().filter(pc.field("group_by") == "all").to_pylist()
+    shared = {"decisions": cards[0]["decisions"] if cards else 0, "pending": pending}
+    if not len(record) or not boards.overall or not boards.sources:
+        return page("index.html", "waiting", **shared, sessions=home.settings.returns.holding_days)
+    own = next(row for row in boards.overall if row["own_window"])
+    results = record.measured(record.own_window)
+    return page(
+        "index.html",
+        "index",
+        **shared,
+        row=own,
+        is_money=leads_with_money(own),
+        first_day=from_day_number(record.facts.days.min()),
+        last_day=from_day_number((record.known_at.max() - 1) // DAY),
+        moves=int(record.move.max()) + 1,
+        verdict=record_verdict(boards.overall),
+        totals=charts.running_totals(record.known_at, results, record.pnl, record.currency),
+        findings=findings,
+        search=Searches(home).last(NEVER),
+        trend=_trend(record),
+        periods=_periods(record),
+        horizons=boards.overall,
+        sources=boards.sources,
+        links=boards.links,
+        who=board_verdict(boards.sources.dimension, boards.sources.rows, boards.sources.total),
+        calibration=_calibration(record),
+        memory=home.warehouse.table(MEMORY_EVALUATIONS).read().to_pylist(),
+        win_measure=home.settings.review_agent.win_measure,
+    )
+
+
+def _means(record: Record, group: np.ndarray, values: np.ndarray) -> Means:
+    clusters = Clusters(group, record.own_window.block, int(group.max()) + 1)
+    return clusters.means(values, copies_of(group, record.move))
+
+
+def _gap(means: Means) -> int | None:
+    """The sign of the second mean less the first, 0 if chance explains it, and None with too few calls."""
+    if len(means["calls"]) < 2 or means["calls"].min() < FEWEST_CALLS:
+        return None
+    blocks = means["effective_blocks"].min()
+    if blocks < FEWEST_BLOCKS:
+        return None
+    gap = means["mean"][1] - means["mean"][0]
+    return (
+        int(np.sign(gap)) if abs(gap) > stdtrit(blocks - 1, 0.975) * np.sqrt(means["variance"].sum()) else 0
+    )
+
+
+def _trend(record: Record) -> Answer:
+    """Sets the later half of the calls against the earlier."""
+    days = record.facts.days
+    middle = int(np.median(days))
+    means = _means(record, (days > middle).astype(int), record.measured(record.own_window))
+    gap = _gap(means)
+    if gap is None:
+        needs = f"{FEWEST_CALLS} calls over {FEWEST_BLOCKS} holding periods"
+        return Answer(
+            "It is too early to say whether it is improving", f"Each half of the record needs {needs}."
+        )
+    before, after = (
+        f"{mean_percent(mean)} over {count(int(calls), 'call')}"
+        for mean, calls in zip(means["mean"], means["calls"], strict=True)
+    )
+    return Answer(
+        _TRENDS[gap],
+        f"The mean {record.measure} was {before} up to {long_date(from_day_number(middle))}, "
+        f"and {after} since. "
+        f"Chance {'is an unlikely cause of' if gap else 'could explain'} the gap.",
+    )
+
+
+def _periods(record: Record) -> list[dict[str, Any]]:
+    days = record.facts.days
+    unit = "Y" if np.ptp(days) > _YEARS_FROM_DAYS else "M"
+    codes, starts = pd.factorize(days.astype("M8[D]").astype(f"M8[{unit}]").astype(int), sort=True)
+    names = np.datetime_as_string(starts.astype(f"M8[{unit}]")).tolist()
+    board = board_of(record, Dimension("period", names, np.arange(len(days)), codes), [record.own_window])
+    return board.sort_by("value").to_pylist()
+
+
+def _calibration(record: Record) -> dict[str, Any] | None:
+    """None if no call states a conviction."""
+    conviction = numbers(record.calls["conviction"])
+    is_stated = ~np.isnan(conviction)
+    if not is_stated.any():
+        return None
+    won = np.where(is_stated, record.own_window.won, np.nan)
+    bands = pd.DataFrame(_means(record, np.rint(np.nan_to_num(conviction) * 10).astype(int), won))
+    bands["low"], bands["high"] = wilson_interval(bands)
+    rows = [
+        {"stated": band.Index / 10, "calls": band.calls, "won": band.mean}
+        | {"low": measured(band.low), "high": measured(band.high)}
+        for band in bands[bands["calls"] > 0].itertuples()
+    ]
+    halves = _means(record, (conviction >= HIGH_CONVICTION).astype(int), won)
+    headline = {
+        1: "Confident calls win more often",
+        -1: "Confident calls win less often",
+        0: "There is no sign that confident calls win more often",
+        None: "It is too early to say whether conviction means anything",
+    }[_gap(halves)]
+    rates = [
+        f"Calls {which} won {share(mean)} of {calls:,}."
+        for which, mean, calls in zip(
+            ("below 7/10", "at 7/10 or more"), halves["mean"], halves["calls"], strict=False
+        )
+        if calls
+    ]
+    return {"kind": "calibration", "rows": rows, "headline": headline, "detail": " ".join(reversed(rates))}

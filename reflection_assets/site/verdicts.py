@@ -1,0 +1,120 @@
+"""The answer that opens a page, in words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflection_assets.domain.wording import count
+from reflection_assets.leaderboards.luck import Verdict
+from reflection_assets.leaderboards.step import FEWEST_BLOCKS, FEWEST_CALLS, SOURCE
+from reflection_assets.review.phrases import mean_percent
+from reflection_assets.site.charts import Row, measure_of, name_of
+from reflection_assets.site.rendering import in_currencies
+
+_NAMED = 5
+_NEEDS = f"{FEWEST_CALLS} calls, spread over {FEWEST_BLOCKS} holding periods of a week or more"
+_ENDINGS = {
+    Verdict.SKILL.value: "which is more than luck",
+    Verdict.HARM.value: "which is worse than bad luck",
+    Verdict.LUCK.value: "which could be luck",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    detail: str
+
+
+def leads_with_money(row: Row) -> bool:
+    return (row["trades"] or 0) * 2 > row["calls"]
+
+
+def record_verdict(horizons: Sequence[Row], compared: int = 1) -> Answer:
+    """Of one value's rows. `compared` is the number of values that its verdict allows for."""
+    own = next(row for row in horizons if row["own_window"])
+    mean = measure_of(own)["mean"]
+    ending = "which is too little to judge" if own["p_value"] is None else _ENDINGS[own["verdict"]]
+    if leads_with_money(own):
+        made = f"{count(own['trades'], 'trade')} came to {in_currencies(own['pnl'])}"
+        # The test is of the mean percentage, in which a few large positions do not show.
+        agrees = own["verdict"] == Verdict.LUCK or all(
+            (one["amount"] > 0) == ((mean or 0) > 0) for one in own["pnl"]
+        )
+        headline = f"{made}, {ending}" if agrees else made
+    elif mean is None:
+        headline = f"{count(own['calls'], 'call')} closed, but none has a benchmark to be judged by"
+    elif own["measure"] == "alpha":
+        did = "beat" if mean >= 0 else "trailed"
+        headline = f"{count(own['calls'], 'call')} {did} the market by {abs(mean):.2%} on average, {ending}"
+        if not round(mean, 4):
+            headline = f"{count(own['calls'], 'call')} did no better and no worse than the market"
+    else:
+        headline = f"{count(own['calls'], 'call')} returned {mean_percent(mean)} on average, {ending}"
+    return Answer(headline, " ".join([*_evidence(own, len(horizons), compared), *_other_horizons(horizons)]))
+
+
+def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
+    figures = measure_of(row)
+    low, high = figures["low"], figures["high"]
+    name = "alpha" if row["measure"] == "alpha" else "return after costs"
+    sentences = []
+    if low is not None and high is not None:
+        sentences.append(
+            f"The mean {name} is {mean_percent(figures['mean'])}, and the true figure likely lies between "
+            f"{mean_percent(low)} and {mean_percent(high)}."
+        )
+    if row["p_value"] is None:
+        sentences.append(f"A verdict needs {_NEEDS}.")
+    elif row["verdict"] == Verdict.LUCK and low is not None and high is not None and low * high > 0:
+        among = f"{count(compared, 'source')} at " if compared > 1 else ""
+        sentences.append(
+            f"Among {among}{count(horizons, 'horizon')}, luck alone often gives one such result."
+        )
+    elif row["verdict"] != Verdict.LUCK:
+        sentences.append(
+            f"Luck alone gives such a result in at most {max(row['p_value'], 0.001):.1%} of records."
+        )
+    return sentences
+
+
+def _other_horizons(horizons: Sequence[Row]) -> list[str]:
+    return [
+        f"Over {count(row['horizon'], 'session')} the mean {row['measure']} is "
+        f"{mean_percent(measure_of(row)['mean'])}, {_ENDINGS[row['verdict']]}."
+        for row in horizons
+        if not row["own_window"] and row["verdict"] != Verdict.LUCK
+    ]
+
+
+def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
+    noun = "source" if dimension == SOURCE else "group"
+    good, bad = (
+        [row for row in rows if row["verdict"] == verdict] for verdict in (Verdict.SKILL, Verdict.HARM)
+    )
+    if good or bad:
+        parts = [
+            f"{_names(some)} {'shows' if len(some) == 1 else 'show'} {what}"
+            for some, what in ((good, "skill"), (bad[::-1], "harm"))
+            if some
+        ]
+        rest = " The others could be luck." if len(good) + len(bad) < total else ""
+        return Answer("; ".join(parts), f"This allows for having compared {count(total, noun)}.{rest}")
+    if all(row["p_value"] is None for row in rows):
+        return Answer(f"No {noun} has enough calls to be judged", f"A verdict needs {_NEEDS}.")
+    if total == 1:
+        return Answer(f"The one {noun} cannot be told from luck", "There is no other to compare it with.")
+    return Answer(
+        f"{'Neither' if total == 2 else 'None'} of the {count(total, noun)} can be told from luck",
+        f"The first is {_names(rows[:1])} and the last {_names(rows[-1:])}, but no mean is far enough "
+        "from zero to rule out chance. The order is no reason to back or drop any of them.",
+    )
+
+
+def _names(rows: Sequence[Row]) -> str:
+    """Each is isolated, so that a right-to-left name cannot turn the sentence around."""
+    names = [name_of(row)[:60] for row in rows[:_NAMED]]
+    names += [f"{len(rows) - _NAMED} more"] if rows[_NAMED:] else []
+    names = [
+        name if name.isascii() else f"\N{LEFT-TO-RIGHT MARK}{name}\N{LEFT-TO-RIGHT MARK}" for name in names
+    ]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,62 @@
+"""Reports say what is true of their own period, in words that a reader can act on."""
+
+from reflection_assets.review.memory_evaluation import update_memory_evaluations
+from reflection_assets.review.prompts.patch import Prompt
+from reflection_assets.review.prompts.step import update_prompt_evaluations
+from reflection_assets.review.weekly.step import update_weekly_reports
+from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS
+from tests.review.tables import pick, review_home, rows_of, week
+
+
+def report(root, picks, number):
+    return update_weekly_reports(review_home(root, picks), [week(number)])["markdown"]
+
+
+def test_the_headline_counts_a_move_once(tmp_path):
+    crowd = [pick(0, "NKE", alpha=0.05, source=f"firm {number}") for number in range(8)]
+    text = report(tmp_path, [*crowd, pick(0, "A", alpha=-0.04), pick(0, "B", alpha=-0.04)], 1)
+    headline = text.splitlines()[2]
+    assert headline.startswith("**1 of 3")
+    assert "-1.00%" in headline
+    assert "once" in headline
+
+
+def test_each_row_counts_the_pending_decisions_of_its_own_period(tmp_path):
+    old = [pick(0, f"T{number}", alpha=None) for number in range(5)]
+    text = report(tmp_path, [*old, pick(200), pick(203, "B", alpha=None), pick(210, "C", alpha=None)], 30)
+    pending = {
+        line.split("|")[1].strip(): line.split("|")[-2].strip() for line in text.splitlines() if "|" in line
+    }
+    assert (pending["This week"], pending["Last 26 weeks"]) == ("1", "2")
+    assert "Made earlier: 5 not closed yet." in text
+
+
+def test_a_modest_picker_that_wins_is_not_told_to_be_careful(tmp_path):
+    picks = [
+        pick(
+            0, f"T{number}", alpha=0.01 if number % 5 else -0.01, days=3, conviction=0.4, prompt_version="v1"
+        )
+        for number in range(40)
+    ]
+    text = update_prompt_evaluations(review_home(tmp_path, picks), [week(0)])["markdown"]
+    assert "won more often than you said" in text
+    assert "strongest case against" not in text
+
+
+def test_calls_that_no_prompt_made_get_no_patch(tmp_path):
+    home = review_home(tmp_path, [pick(0, alpha=-0.01, days=3, conviction=0.9, text="Cheap.", source="UBS")])
+    summary = update_prompt_evaluations(home, [week(0)])
+    assert (summary["diff"], rows_of(home, PROMPT_EVALUATIONS)[0]["suggestions"]) == ("", [])
+    assert "No decision was made with a prompt" in summary["markdown"]
+
+
+def test_a_patched_prompt_still_ends_with_its_instruction():
+    patch = Prompt(b"You pick stocks.\n\nEnd with exactly this line:\nRating: X\n", True).patch(["Be brief."])
+    assert patch.index(b"+- Be brief.") < patch.index(b" End with exactly")
+
+
+def test_a_long_horizon_is_not_called_too_few_calls(tmp_path):
+    home = review_home(tmp_path, [pick(0, f"T{number}", days=200) for number in range(93)])
+    finding = update_memory_evaluations(home)["finding"]
+    assert "93 distinct calls closed" in finding
+    assert "too few" not in finding.lower()
