@@ -148,17 +148,15 @@ def returns(root: str) -> Figures:
 
 
 def command(root: str, picks: str) -> Figures:
-    """What `run` does, as a Dagster run with its checks, stopping after `lessons`. Timed from outside."""
+    """What `run` does before the weekly assets, as a Dagster run with its checks. Timed from outside."""
     collect_garbage_rarely()
     from reflection_assets.defs.automation import REFRESH_JOB
     from reflection_assets.defs.launch import open_instance, run_job
     from reflection_assets.home import Home
-    from reflection_assets.operations.steps import STEPS, Group
 
     home = Home.open(root)
-    core = [step.table.name for step in STEPS if step.group != Group.REVIEW]
     with open_instance(home) as instance:
-        run_job(home, instance, REFRESH_JOB, ops={"decision_entries": {"files": [picks]}}, assets=core)
+        run_job(home, instance, REFRESH_JOB, ops={"decision_entries": {"files": [picks]}})
     return {}
 
 

@@ -38,7 +38,7 @@ def run_rows(results: Results) -> list[Row]:
         Row("Five-session return and alpha", returns, "DuckDB `ASOF JOIN`", results["duckdb"], at_most=1),
         Row("The same", returns, "alphalens-reloaded", results["alphalens"], at_most=1),
         Row(
-            "The command, from import through `findings` and `lessons`, in 2 GB",
+            "The command, from import through `findings`, `leaderboards` and `site`, in 2 GB",
             command,
             "DuckDB",
             results["duckdb"],

@@ -22,6 +22,7 @@ from reflection_assets.storage.threads import in_threads
 MOST_SHOWN = 30_000
 _MOST_TEXT_BYTES = 12_000_000
 _LONGEST_TEXT = 20_000
+_PARTS_AT_A_TIME = 32
 _BARS_BEFORE, _BARS_AFTER = 20, 10
 _TEXTS = ["text", "reflection", "extra"]
 _COLUMNS = [
@@ -48,7 +49,7 @@ class Decisions:
         self._first_day = int(days[-MOST_SHOWN:][0]) if len(days) else 0
         year = from_day_number(self._first_day).year
         recent = [part for part in parts if year_of(part) >= year] or [NO_PART]
-        self._rows = self._newest(recent)
+        self._rows = self._newest(sorted(recent, key=year_of))
         self.ids = dict.fromkeys(self._rows["decision_id"].to_pylist())
 
     def files(self, members: Mapping[str, Sequence[str]]) -> Iterator[File]:
@@ -77,14 +78,17 @@ class Decisions:
         return calls.filter(np.where(decided_at < 0, integers(calls["date"]) * DAY, decided_at) <= self._now)
 
     def _newest(self, parts: Sequence[str]) -> pa.Table:
-        """Part by part, so that no more theses are in memory than one part and the page hold."""
-        kept: list[pa.Table] = []
-        for part in sorted(parts, key=year_of, reverse=True):
+        """A few parts at a time, as theses may be long. The oldest come first, and give way."""
+
+        def recent(part: str) -> pa.Table:
             rows = self._made(part, _COLUMNS)
-            kept.append(_with_short_texts(rows.filter(integers(rows["date"]) >= self._first_day)))
-            if sum(rows.nbytes for rows in kept) > 5 * _MOST_TEXT_BYTES:
-                kept = [_within_limits(pa.concat_tables(kept))]
-        return _within_limits(pa.concat_tables(kept))
+            return _with_short_texts(rows.filter(integers(rows["date"]) >= self._first_day))
+
+        kept: list[pa.Table] = []
+        for start in range(0, len(parts), _PARTS_AT_A_TIME):
+            more = in_threads(recent, parts[start : start + _PARTS_AT_A_TIME])
+            kept = [_within_limits(pa.concat_tables([*kept, *more]))]
+        return kept[0]
 
     def _prices(self, bucket: int, decisions: pa.Table) -> dict[str, dict[str, list]]:
         """By ticker, the closes around its decisions."""

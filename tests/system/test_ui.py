@@ -80,7 +80,7 @@ def test_materialize_all_runs_every_asset_and_the_report_shows_on_its_page(live,
         runs = [run for run in live.instance.get_runs() if run.run_id not in earlier and run.is_success]
         return {asset for run in runs for asset, _ in materialized(live.instance, run)}
 
-    wait_for("all twelve assets", lambda: len(assets()) == 12, live.ui)
+    wait_for("all fourteen assets", lambda: len(assets()) == 14, live.ui)
     page.goto(f"{live.ui.url}/assets/weekly_reports")
     page.get_by_text("Show Markdown").first.click()
     newest = max((live.home.root / "logs/weekly_reflection").glob("*.md"))
@@ -116,7 +116,7 @@ def test_plain_dagster_dev_starts_in_the_repositorys_root_without_a_warning(tmp_
         shutil.copytree(ROOT / name, tmp_path / name)
     with dagster_ui([sys.executable, "-m", "dagster", "dev"], cwd=tmp_path) as ui:
         wait_for("a tick", lambda: "Nothing is new" in ui.output, ui)
-        assert len(graphql(ui.url, "{ assetNodes { opName } }")["assetNodes"]) == 12
+        assert len(graphql(ui.url, "{ assetNodes { opName } }")["assetNodes"]) == 14
         assert our_warnings(ui.output) == []
 
 
@@ -163,6 +163,13 @@ def test_the_address_that_it_prints_shows_the_assets(live, page):
     page.goto(re.search(r"Starting the UI at (\S+)", live.ui.output)[1])
     for asset in ("decision_entries", "realized_returns", "findings", "weekly_reports"):
         page.get_by_text(asset, exact=True).first.wait_for()
+
+
+def test_the_sites_asset_leads_to_the_site(live, page):
+    page.goto(f"{live.ui.url}/assets/site")
+    page.goto(page.get_by_role("link", name="Open the site").get_attribute("href"))
+    page.locator(".chart svg").first.wait_for()
+    assert "calls" in page.inner_text("h1")
 
 
 @pytest.mark.parametrize("stop", ["Ctrl+C", "SIGINT", "SIGTERM"])

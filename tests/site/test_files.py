@@ -1,0 +1,139 @@
+"""What the site holds, read without a browser."""
+
+import html
+import json
+import re
+import shutil
+from urllib.parse import unquote, urlsplit
+
+import pytest
+
+from reflection_assets.operations.pipeline import refresh_site, run_core
+from reflection_assets.site import decisions
+from tests.review.tables import files_in
+from tests.support.commands import command, pick, rising_home
+from tests.support.homes import sessions, table, write_picks
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    root = tmp_path_factory.mktemp("demo") / "home"
+    assert "logs/site/index.html" in command(root, "demo").out
+    return root
+
+
+def words(root, path):
+    markup = re.sub(r"(?s)<script.*?</script>", "", (root / "logs/site" / path).read_text("utf-8"))
+    return " ".join(html.unescape(re.sub("<[^>]+>", " ", markup)).split())
+
+
+def data(root, name="decisions"):
+    return json.loads((root / "logs/site/data" / f"{name}.js").read_text().partition(" = ")[2].rstrip(";\n"))
+
+
+def build(home, picks):
+    run_core(home, [write_picks(home.root / "picks.csv", picks)] if picks else [])
+    refresh_site(home)
+
+
+def test_no_link_is_broken_or_leaves_the_folder_and_every_page_is_reached(demo):
+    site = demo / "logs/site"
+    reached, waiting = set(), [site / "index.html"]
+    while waiting:
+        page = waiting.pop()
+        if page not in reached:
+            reached.add(page)
+            text = page.read_text("utf-8")
+            links = re.findall(r'(?:href|src)="(?!data:)([^"]*)"', text) if page.suffix == ".html" else []
+            waiting += [(page.parent / unquote(urlsplit(link).path)).resolve() for link in links]
+    assert set(site.rglob("*.html")) <= reached <= set(site.rglob("*"))
+    listed = table(demo, "site").set_index("path")["bytes"].to_dict()
+    assert listed == {path.relative_to(site).as_posix(): path.stat().st_size for path in site.rglob("*.*")}
+
+
+def test_the_figures_are_those_of_the_tables(demo):
+    boards = table(demo, "leaderboards")
+    overview = words(demo, "index.html")
+    returns = table(demo, "realized_returns")
+    assert f"{returns.pnl.count():,} trades came to {returns.pnl.sum():+,.2f} USD" in overview
+    for row in boards.query("dimension == 'all'").itertuples():
+        interval = f"{row.alpha_low:+.2%} to {row.alpha_high:+.2%}"
+        assert f"{row.mean_alpha:+.2%} {interval} {row.hit_rate:.0%} of {row.calls:,}" in overview
+    for row in boards.query("dimension == 'source' and own_window").itertuples():
+        cells = f"{row.rank} {row.value} {row.pnl[0]['amount']:+,.2f} USD {row.mean_alpha:+.2%}"
+        assert cells in words(demo, "leaderboard.html")
+    findings = table(demo, "findings")
+    assert len(findings) >= 3
+    for row in findings.itertuples():
+        assert f"They won {row.wins} of {row.calls}" in words(demo, f"findings/{row.finding_id}.html")
+        assert len(data(demo)["findings"][row.finding_id]) == row.calls
+    chart = re.search(r'json">(.*?)</script>', (demo / "logs/site/index.html").read_text("utf-8"))[1]
+    assert json.loads(chart)["totals"][-1] == pytest.approx(returns.pnl.sum())
+
+
+def test_an_empty_or_young_home_says_what_it_waits_for(tmp_path):
+    home = rising_home(tmp_path, as_of="2024-03-06")
+    build(home, [])
+    assert "Waiting for the first decision" in words(tmp_path, "index.html")
+    assert "weekly_reflection_enabled" in words(tmp_path, "weeks.html")
+    build(home, [pick()])
+    assert "1 pending: window still open" in words(tmp_path, "index.html")
+    assert "waits for the first long or short call" in words(tmp_path, "leaderboard.html")
+
+
+def test_a_home_of_picks_leads_with_alpha_and_does_not_judge_two_calls(tmp_path):
+    build(rising_home(tmp_path), [pick(), pick("AAPL")])
+    overview = words(tmp_path, "index.html")
+    assert "2 calls beat the market by 5.00% on average, which is too little to judge" in overview
+    assert "too early to say whether it is improving" in overview
+
+
+def test_a_site_as_of_a_day_holds_nothing_later(tmp_path):
+    build(rising_home(tmp_path), [pick(), pick(date="2024-03-20", thesis="Later on.")])
+    command(tmp_path, "run", "--as-of", "2024-03-13")
+    assert data(tmp_path)["columns"]["date"] == ["2024-03-04"]
+    prices = data(tmp_path, f"prices-{data(tmp_path)['buckets']['NVDA']}")["NVDA"]
+    assert prices["closes"] == [100, 102, 104, 106, 108, 110, 112]
+
+
+def test_a_large_home_shows_its_newest_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(decisions, "MOST_SHOWN", 3)
+    build(rising_home(tmp_path), [pick(date=day) for day in sessions("2024-03-04", 5)])
+    assert data(tmp_path)["columns"]["date"] == ["2024-03-08", "2024-03-07", "2024-03-06"]
+    assert "5 decisions This page holds only the newest 3" in words(tmp_path, "decisions.html")
+
+
+def test_a_rerun_touches_nothing_and_a_lost_site_comes_back(tmp_path):
+    home = rising_home(tmp_path, review_agent={"weekly_reflection_enabled": True})
+    command(tmp_path, "run", write_picks(tmp_path / "picks.csv", [pick()]))
+    before = files_in(tmp_path / "logs/site")
+    command(tmp_path, "run")
+    assert files_in(tmp_path / "logs/site") == before
+    shutil.rmtree(tmp_path / "logs/site")
+    refresh_site(home)
+    after = files_in(tmp_path / "logs/site")
+    assert {path: content for path, (content, _) in after.items()} == {
+        path: content for path, (content, _) in before.items()
+    }
+
+
+def test_a_removed_decision_leaves_no_trace(tmp_path):
+    rising_home(tmp_path, review_agent={"weekly_reflection_enabled": True})
+    picks = [pick(), pick("AAPL", source="Whistleblower", thesis="A secret.")]
+    command(tmp_path, "run", write_picks(tmp_path / "picks.csv", picks))
+    command(tmp_path, "remove", "AAPL")
+    command(tmp_path, "run")
+    everything = b"".join(content for content, _ in files_in(tmp_path / "logs/site").values())
+    assert b"Whistleblower" not in everything
+    assert b"A secret" not in everything
+
+
+def test_the_command_opens_the_site(tmp_path, monkeypatch):
+    opened = []
+    monkeypatch.setattr("webbrowser.open", opened.append)
+    run_core(rising_home(tmp_path), [write_picks(tmp_path / "picks.csv", [pick()])])
+    assert "No browser was found" in command(tmp_path, "site").err
+    assert opened == [(tmp_path / "logs/site/index.html").as_uri()]
+    assert "1 call beat the market" in words(tmp_path, "index.html")
+    command(tmp_path / "mistyped", "site", expect=2)
+    assert not (tmp_path / "mistyped").exists()
