@@ -11,7 +11,7 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(PYTEST) -m 'not slow'
 
-test-slow: .venv/.installed-dev
+test-slow: .venv/.installed-dev .venv/.llama
 	$(PYTEST) -m slow
 
 test-all: test test-slow
@@ -36,5 +36,18 @@ $(BIN)/python:
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, with the test tools. This takes a minute or two, once."
-	@$(INSTALL) --editable '.[dev,celery]'
+	@$(INSTALL) --editable '.[dev,celery,mcp,openai]'
 	@touch $@ .venv/.installed
+
+# A real OpenAI-compatible server for the slow tests. Without one, and outside CI, they skip.
+CONDA = $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
+.venv/.llama: | $(BIN)/python
+ifneq ($(shell command -v llama-server),)
+	@touch $@
+else ifneq ($(CONDA),)
+	@echo "Installing llama.cpp into .venv/llama, once."
+	@$(CONDA) create --yes --quiet --prefix .venv/llama --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
+	@touch $@
+else
+	@echo "Install llama.cpp, or micromamba to get it, for the tests on a local model."
+endif

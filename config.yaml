@@ -24,7 +24,7 @@ imports:
   # kind: null                    # picks or fills; settles a file that could be either
 
 prices:
-  source: yahoo                   # or a folder of per-ticker files, or one long CSV or Parquet file
+  source: yahoo                   # or a folder of per-ticker files, one long file, or python:module:function
   # vouched: {}                   # flagged moves that are real, e.g. {ACME: [2024-03-06]}
   # max_concurrency: 4            # Yahoo requests at a time
 
@@ -37,8 +37,9 @@ returns:
   cost_bps: 0                     # of a round trip, for the leaderboards' alpha after costs
 
 llm:
-  provider: auto                  # auto: Claude if ANTHROPIC_API_KEY is set; or anthropic, or rules
+  provider: auto                  # auto: Claude if ANTHROPIC_API_KEY is set; or anthropic, openai or rules
   model: claude-haiku-4-5
+  # base_url: null                # with openai, any compatible server, e.g. http://localhost:11434/v1
   daily_budget_usd: 5             # across all runs of a UTC day
   # input_usd_per_mtok: 1         # the model's prices; known for today's Claude models, needed for others
   # output_usd_per_mtok: 5

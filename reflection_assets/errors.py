@@ -1,5 +1,8 @@
 """Foreseeable failures. The command line prints their message and exits with their code."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class ReflectionError(Exception):
     exit_code = 1
@@ -21,3 +24,15 @@ class ModelError(ReflectionError):
 
 class StorageError(ReflectionError):
     """A file of the home cannot be read or written. Nothing was overwritten."""
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the import of what only one of the package's extras installs."""
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the extra {extra}: {error}. "
+            f"In the project's folder, run pip install '.[{extra}]'."
+        ) from None

@@ -28,6 +28,7 @@ class Scope:
     tickers: tuple[str, ...] = ()
     first_day: int | None = None
     last_day: int | None = None
+    history_from: int | None = None  # the tickers need prices as if they had been picked on that day
 
 
 EVERYTHING = Scope()

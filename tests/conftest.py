@@ -7,10 +7,16 @@ from curl_cffi import Curl
 from tests.support.homes import SHARED
 
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
-for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "REFLECTION_HOME", "DAGSTER_HOME"):
+for name in (
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "OPENAI_API_KEY",
+    "REFLECTION_HOME",
+    "DAGSTER_HOME",
+):
     os.environ.pop(name, None)
 # Child processes escape the guard below, so their default points at loopback too.
-os.environ["ANTHROPIC_BASE_URL"] = "http://127.0.0.1:9"
+os.environ["ANTHROPIC_BASE_URL"] = os.environ["OPENAI_BASE_URL"] = "http://127.0.0.1:9"
 
 
 class NetworkUsed(BaseException):

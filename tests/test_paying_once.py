@@ -8,7 +8,7 @@ from reflection_assets.decisions.step import replace_decision
 from reflection_assets.llm.ask import ask
 from reflection_assets.llm.batches import batch_files
 from reflection_assets.llm.budget import BudgetSpent
-from reflection_assets.picker.picks import _ask_once
+from reflection_assets.picker.deciding import ask_once
 from reflection_assets.reflection.model.replies import reply_key
 from reflection_assets.reflection.step import update_reflections
 from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
@@ -92,7 +92,7 @@ def test_the_keys_and_file_names_of_answers_are_frozen(tmp_path, monkeypatch):
     home = make_home(tmp_path)
     with fake_anthropic.serving(monkeypatch):
         ask(home, 'Why "so"?\nIt\'s café.', key="week/2024-03-04", max_tokens=100)
-        _ask_once(home, "Rate NVDA.\nIt's café.", 600)
+        ask_once(home, "Rate NVDA.\nIt's café.", 600)
     [weekly] = home.journal("answers/ea0fc77c2155b25ba51fa4fe3fe16165").read()
     [picked] = home.journal("answers/d2431d4d09935ec1eace6c74042c4cad").read()
     assert (weekly["key"], weekly["asked"]) == ("week/2024-03-04", "e0e32e2c614c2453")

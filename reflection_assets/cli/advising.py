@@ -45,11 +45,7 @@ def findings(
         return
     search = Searches(home).last(now)
     if all(finding.retired_on for finding in found):
-        say(
-            "Nothing stands out from chance."
-            if search.rules_tested
-            else f"Nothing was searched yet: {search.why_untested}."
-        )
+        say(search.why_none)
     for finding in found:
         say(finding_line(finding), "dim" if finding.retired_on else "")
     if search.rules_tested:
@@ -106,7 +102,6 @@ def check(
         ticker, rating, read_thesis_words(thesis or []), as_of=as_of, **stated
     )
     if json:
-        rows = {name: [one.row() for one in getattr(result, name)] for name in ("findings", "untested")}
-        say_json(vars(result) | rows)
+        say_json(result.row())
     else:
         show_check(result)

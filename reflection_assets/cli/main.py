@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from reflection_assets.cli import advising, picking, ranking, running, viewing
+from reflection_assets.cli import advising, agents, picking, ranking, running, viewing
 from reflection_assets.cli.terminal import say, show_progress
 from reflection_assets.errors import ReflectionError
 
@@ -17,6 +17,7 @@ _PANELS: dict[str, list[Any]] = {
     "Set up and run": [running.demo, running.init, running.run, running.ui],
     "Log and resolve": [picking.add, picking.close, picking.reflect, picking.picks, picking.remove],
     "Before the next call": [advising.check, advising.findings],
+    "For agents": [agents.replay, agents.mcp],
     "Read": [
         ranking.site,
         ranking.leaderboard,

@@ -12,10 +12,11 @@ RULES = "rules"  # no model at all
 class Vendor:
     """What is known of a provider without importing its module."""
 
-    label: str  # what messages call its model
+    label: str | None  # what messages call its model, if not by its name
     provider_class: str  # as `module:Class`
     key_variable: str  # in the environment
     needs_key: bool = True
+    takes_base_url: bool = False  # a server of the user's choice, which may do without a key
     key_prefix: str | None = None  # tells a key that was pasted into config.yaml
 
     def key(self) -> str:
@@ -29,6 +30,12 @@ PROVIDERS = {
         provider_class="reflection_assets.llm.anthropic.client:Claude",
         key_variable="ANTHROPIC_API_KEY",
         key_prefix="sk-ant-",
+    ),
+    "openai": Vendor(
+        label=None,
+        provider_class="reflection_assets.llm.openai.client:ChatCompletions",
+        key_variable="OPENAI_API_KEY",
+        takes_base_url=True,
     ),
 }
 # `auto` means this one alone, so that a key set for other work never starts to cost money here.

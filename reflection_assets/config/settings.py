@@ -46,6 +46,12 @@ def _known_provider(name: Any) -> str:
     return name
 
 
+def _web_address(typed: str) -> str:
+    if not re.fullmatch(r"(?i)https?://(?:[^\s/@]+@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:/\S*)?", typed):
+        raise ValueError("not an address; write one such as http://localhost:11434/v1")
+    return typed.rstrip("/").removesuffix("/chat/completions")
+
+
 def _known_encoding(name: str) -> str:
     try:
         "x".encode(name)
@@ -146,12 +152,23 @@ class ReturnSettings(Section):
 class ModelSettings(Section):
     provider: Annotated[str, BeforeValidator(_known_provider), AnyCase] = AUTO
     model: Filled = DEFAULT_MODEL
+    base_url: Annotated[str, AfterValidator(_web_address)] | None = None
     daily_budget_usd: Number = Field(default=5.0, ge=0)
     input_usd_per_mtok: Number = Field(default=1.0, ge=0)
     output_usd_per_mtok: Number = Field(default=5.0, ge=0)
     max_concurrency: Whole = Field(default=8, ge=1, le=256)
     batch_threshold: Annotated[Whole, Field(ge=1)] | None = 500
     max_thesis_chars: Whole = Field(default=12_000, ge=200)
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_used(cls, address: str | None, info: Any) -> str | None:
+        """Theses that are meant for a server in the house must not go to another."""
+        provider = info.data.get("provider", RULES)
+        serving = [name for name, vendor in PROVIDERS.items() if vendor.takes_base_url]
+        if address and provider not in (RULES, *serving):
+            raise ValueError(f"llm.provider: {provider} would not use it; set llm.provider: {serving[0]}")
+        return address
 
 
 class ReviewSettings(Section):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.features import Origin
@@ -20,6 +21,11 @@ class Check:
     findings: list[Finding]  # that apply
     untested: list[Finding]  # that may apply, but need something that was not given
     text: str
+
+    def row(self) -> dict[str, Any]:
+        return vars(self) | {
+            name: [one.row() for one in getattr(self, name)] for name in ("findings", "untested")
+        }
 
 
 def check_call(standing: Sequence[Finding], draft: Facts) -> Check:
@@ -54,6 +60,11 @@ _HEADINGS = {
     Kind.FAVOUR.value: "Favour: calls like this one have done better than your others.",
     NO_EVIDENCE: "No evidence for or against this call.",
 }
+
+
+def no_evidence() -> Check:
+    """The answer where no finding stands."""
+    return Check(NO_EVIDENCE, [], [], _HEADINGS[NO_EVIDENCE])
 
 
 def applies_to_market(finding: Finding, drafts: Sequence[Facts]) -> bool:

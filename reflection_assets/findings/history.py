@@ -65,6 +65,15 @@ class LastSearch:
     set_aside: dict[str, str] = field(default_factory=dict)  # the reason, by column
 
     @property
+    def why_none(self) -> str:
+        """For a search without a finding."""
+        return (
+            "Nothing stands out from chance."
+            if self.rules_tested
+            else f"Nothing was searched yet: {self.why_untested}."
+        )
+
+    @property
     def why_untested(self) -> str:
         """For a search that tested no rule."""
         if self.calls < FIRST_SEARCH:

@@ -19,12 +19,15 @@ from reflection_assets.storage.arrays import flags, instants, labels, numbers
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 
 
-def events_of(calls: ClosedCalls, sample: Sample, looks: Sequence[Look], win_measure: str) -> pa.Table:
-    """Sorted by finding, then by time."""
+def events_of(
+    calls: ClosedCalls, sample: Sample, looks: Sequence[Look], win_measure: str, *, only_last: bool = False
+) -> pa.Table:
+    """Sorted by finding, then by time. `only_last` leaves out the rows from before the last look."""
     events = [FINDING_EVENTS.schema.empty_table()]
     if looks and looks[-1].followed:
         record = _Record(calls, sample, looks, win_measure)
-        events += [rows for one in looks[-1].followed for rows in record.of(one.finding_id)]
+        first = looks[-1].known_at if only_last else 0
+        events += [rows for one in looks[-1].followed for rows in record.of(one.finding_id, first)]
     return pa.concat_tables(events).combine_chunks()
 
 
@@ -47,13 +50,15 @@ class _Record:
         is_new_day = np.diff(calls.known_at // DAY, prepend=-1) != 0
         self._moments = np.unique(calls.known_at[is_new_day | (np.arange(len(calls)) < MOST_SEARCHED)])
 
-    def of(self, finding_id: str) -> Iterator[pa.Table]:
+    def of(self, finding_id: str, first: int) -> Iterator[pa.Table]:
         """A later call counts under the rule as it stood when the call was made, so no refit flatters it."""
         since = np.zeros(len(self._calls), bool)
         starts = [look.known_at for look in self._looks]
         for look, (start, stop) in zip(self._looks, pairwise([*starts, NEVER]), strict=True):
             for followed in (one for one in look.followed if one.finding_id == finding_id):
                 since |= self._holds[followed.rule] & (self._decided_at >= start) & (self._decided_at < stop)
+                if start < first:
+                    continue
                 later = self._moments[(self._moments > start) & (self._moments < stop)]
                 if followed.retired_at is None:
                     yield self._tallies(followed, np.append(start, later), since)

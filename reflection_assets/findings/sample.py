@@ -32,6 +32,7 @@ MOST_SEARCHED = 30_000  # of more calls, an even sample is searched. Tallies cou
 _RESULT = ["holding_days", "raw_return", "alpha", "alpha_known_at", "pnl", "currency"]
 _OUTLINE = ["decision_id", *conduct.COLUMNS, *_RESULT]
 _DETAILS = ["text", "extra", "conviction", "stop", "target", "prompt_version", "regime", *REPORTED]
+COLUMNS = _OUTLINE + _DETAILS
 _CALLS_AT_A_TIME = 100_000
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, and keep step with no habit
 
@@ -39,10 +40,16 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, and keep step w
 class ClosedCalls:
     """The long and short calls that have a result, in the order in which they got it."""
 
-    def __init__(self, home: Home, source: str | None = None) -> None:
+    def __init__(
+        self,
+        home: Home,
+        source: str | None = None,
+        given: pa.Table | None = None,
+        markets: LiveMarkets | None = None,
+    ) -> None:
+        """`given` are calls that are not stored, with all of COLUMNS."""
         self._home = home
-        is_small = home.warehouse.table(DECISION_ENTRIES).row_count() <= _CALLS_AT_A_TIME
-        self._calls = read_calls(home, _OUTLINE + _DETAILS if is_small else _OUTLINE)
+        self._calls = _stored_calls(home) if given is None else given
         if source is not None:
             self._calls = self._calls.filter(pc.field("source") == source)
         self.conduct = Conduct.of(self._calls)
@@ -52,7 +59,7 @@ class ClosedCalls:
         self.known_at = known_at[self.rows]
         self.won = ~self.conduct.lost[self.rows]
         self.reference = Reference(home)
-        self._markets = LiveMarkets(home)
+        self._markets = markets or LiveMarkets(home)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -137,6 +144,11 @@ class Sample:
             hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + _bits(column)
             hashes ^= hashes >> np.uint64(29)
         return hashes
+
+
+def _stored_calls(home: Home) -> pa.Table:
+    is_small = home.warehouse.table(DECISION_ENTRIES).row_count() <= _CALLS_AT_A_TIME
+    return read_calls(home, COLUMNS if is_small else _OUTLINE)
 
 
 def _bits(column: Column) -> np.ndarray:

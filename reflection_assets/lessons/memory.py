@@ -4,6 +4,8 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from reflection_assets.decisions.closes import RecordedClose, closes_journal
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.domain.setups import SETUPS, setup_code
@@ -39,6 +41,20 @@ class Advice:
     lessons: Iterator[Lesson]  # best first
     findings: list[Finding]  # that stand, the costliest first
     findings_in_market: list[Finding]  # those of them that speak of the ticker as it stands
+
+
+def ranked_lessons(
+    history: History, standing: Standing, context: MarketContext, weights: np.ndarray, cutoff: int
+) -> Iterator[Lesson]:
+    """The lessons that match a market or, without recent prices, the best evidenced."""
+    if context.bar_date is None:
+        return (history.lesson(row, standing, cutoff) for row in best_evidenced(standing))
+    market = MARKET_ROW[Market(SETUPS[setup_code(context.rsi, context.trend)], Regime(context.regime))]
+    scores = scores_of(standing, weights[market])
+    return (
+        history.lesson(row, standing, cutoff, float(SIMILARITY[market, row]), float(scores[row]))
+        for row in best_scored(standing, scores)
+    )
 
 
 class Memory:
@@ -86,16 +102,8 @@ class Memory:
         return [with_proof(lesson, findings) for lesson in history.lessons(standing, cutoff, chosen)]
 
     def _ranked(self, context: MarketContext, cutoff: int, source: str | None) -> Iterator[Lesson]:
-        """The lessons that match a market or, without recent prices, the best evidenced."""
         history, standing = self._at(cutoff) if source is None else self._of_one_source(source, cutoff)
-        if context.bar_date is None:
-            return (history.lesson(row, standing, cutoff) for row in best_evidenced(standing))
-        market = MARKET_ROW[Market(SETUPS[setup_code(context.rsi, context.trend)], Regime(context.regime))]
-        scores = scores_of(standing, self._weights[market])
-        return (
-            history.lesson(row, standing, cutoff, float(SIMILARITY[market, row]), float(scores[row]))
-            for row in best_scored(standing, scores)
-        )
+        return ranked_lessons(history, standing, context, self._weights, cutoff)
 
     def _of_one_source(self, source: str, cutoff: int) -> tuple[History, Standing]:
         with self._guard:

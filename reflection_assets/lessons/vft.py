@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.domain.terms import Regime
 from reflection_assets.findings.checking import finding_line
+from reflection_assets.findings.history import Finding
 from reflection_assets.lessons.catalog import CATALOG, ROW_OF_ID, LessonType
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.lessons.memory import Advice
@@ -61,17 +62,13 @@ class Section:
 
 def write_section(ticker: str, advice: Advice, settings: ReviewSettings) -> Section:
     """The findings that apply to this market, the costliest of the others, and the matching lessons."""
-    in_market = advice.findings_in_market[:_SHOWN]
-    others = [one for one in advice.findings if one not in advice.findings_in_market][:_SHOWN]
+    shown = _shown_findings(ticker, advice.findings, advice.findings_in_market)
     lessons = shown_lessons(advice.lessons)
     is_literal = settings.offer_unproven_lessons
     if not is_literal:
         proven = [lesson for lesson in lessons if lesson.proven]
         lessons = proven + [lesson for lesson in lessons if not lesson.proven][:_RECORDS_SHOWN]
-    findings = {
-        f"Findings that apply to {ticker} now:": list(map(finding_line, in_market)),
-        "Findings on your past calls, the costliest first:": list(map(finding_line, others)),
-    }
+    findings = {heading: list(map(finding_line, some)) for heading, some in shown.items()}
     matching = {_heading(ticker, advice.market, lessons): [lesson_line(one, settings) for one in lessons]}
     lists = matching | findings if is_literal else findings | matching
     blocks = ["\n".join([heading, "", *lines]) for heading, lines in lists.items() if lines]
@@ -79,8 +76,28 @@ def write_section(ticker: str, advice: Advice, settings: ReviewSettings) -> Sect
         return Section("", [])
     has_orders = advice.findings or any(lesson.proven for lesson in lessons)
     footer = _LITERAL_FOOTER if is_literal else _FOOTER if has_orders else _NOTHING_STANDS_OUT
-    ids = [one.finding_id for one in in_market + others] + [lesson.lesson_id for lesson in lessons]
+    ids = [one.finding_id for some in shown.values() for one in some] + [
+        lesson.lesson_id for lesson in lessons
+    ]
     return Section("\n\n".join([*blocks, footer]), ids)
+
+
+def findings_section(ticker: str, standing: Sequence[Finding], in_market: Sequence[Finding]) -> str:
+    """The findings alone, or ""."""
+    shown = _shown_findings(ticker, standing, in_market)
+    return "\n\n".join(
+        "\n".join([heading, "", *map(finding_line, some)]) for heading, some in shown.items() if some
+    )
+
+
+def _shown_findings(
+    ticker: str, standing: Sequence[Finding], in_market: Sequence[Finding]
+) -> dict[str, Sequence[Finding]]:
+    others = [one for one in standing if one not in in_market]
+    return {
+        f"Findings that apply to {ticker} now:": in_market[:_SHOWN],
+        "Findings on your past calls, the costliest first:": others[:_SHOWN],
+    }
 
 
 def _heading(ticker: str, market: MarketContext, lessons: Sequence[Lesson]) -> str:

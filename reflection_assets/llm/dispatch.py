@@ -99,7 +99,7 @@ class Dispatcher:
                 raise
 
         try:
-            reply = self._tariff.priced(send_with_retries(one_try, self._pace))
+            reply = self._tariff.priced(send_with_retries(one_try, self._pace), self._tariff.ceiling(request))
         except CallFailed as failure:
             for refund in unspent:
                 self._budget.settle(refund, 0.0)

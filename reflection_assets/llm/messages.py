@@ -15,7 +15,9 @@ OUT_OF_TOKENS = "max_tokens"
 
 MORE_ROOM = 4  # a model's thinking counts toward max_tokens, so a reply that was cut off gets this much more
 _OF_GATEWAYS = (502, 504, 520, 522, 524)
-_ACCOUNT = re.compile(r"(?i)credit balance|usage limits?|spend(?:ing)?[ _]limit|on[ _]hold")
+_ACCOUNT = re.compile(
+    r"(?i)credit balance|usage limits?|spend(?:ing)?[ _]limit|on[ _]hold|insufficient_quota"
+)
 _PRICE_KEYS = ("input_usd_per_mtok", "output_usd_per_mtok")
 _BATCH_DISCOUNT = 0.5
 _FRAMING_TOKENS = 300  # the service adds the reply's schema and its own framing to a prompt
@@ -37,8 +39,8 @@ class Reply:
 
     text: str
     stop_reason: str
-    input_tokens: int
-    output_tokens: int
+    input_tokens: int | None  # None if the server does not say
+    output_tokens: int | None
     cost_usd: float = 0.0
 
 
@@ -85,12 +87,14 @@ class Tariff:
         if len(prices) < len(_PRICE_KEYS):
             raise InputError(
                 f"The prices of {settings.model} are not known, so the budget could not hold. "
-                "Set both llm.input_usd_per_mtok and llm.output_usd_per_mtok."
+                "Set both llm.input_usd_per_mtok and llm.output_usd_per_mtok, to 0 if it costs nothing."
             )
         return cls(*(prices[key] * share for key in _PRICE_KEYS))
 
-    def priced(self, reply: Reply) -> Reply:
+    def priced(self, reply: Reply, if_uncounted: float = 0.0) -> Reply:
         """The reply with its cost."""
+        if reply.input_tokens is None or reply.output_tokens is None:
+            return replace(reply, cost_usd=if_uncounted)
         return replace(reply, cost_usd=self._cost(reply.input_tokens, reply.output_tokens))
 
     def ceiling(self, request: Request) -> float:

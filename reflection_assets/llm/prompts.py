@@ -23,8 +23,8 @@ def as_data(text: str) -> str:
     return f"<data>\n{_FENCE_TAG.sub('&lt;', text)}\n</data>"
 
 
-def render_prompt(home: Home, name: str, /, **values: object) -> str:
-    """`name` is a file of `prompts/`, with or without `.md`."""
+def render_prompt(home: Home, name: str | Path, /, **values: object) -> str:
+    """`name` is a file of `prompts/`, with or without `.md`, or the path of any other."""
     path = _path(home, name)
     try:
         return _compile(_source(path, signature(path))).render(values).strip()
@@ -40,14 +40,14 @@ def render_prompt(home: Home, name: str, /, **values: object) -> str:
         ) from None
 
 
-def prompt_version(home: Home, name: str) -> str:
+def prompt_version(home: Home, name: str | Path) -> str:
     """A hash of the file's text, the same in any encoding and with any line ends."""
     path = _path(home, name)
     return hashlib.sha256(_source(path, signature(path)).encode()).hexdigest()[:8]
 
 
-def _path(home: Home, name: str) -> Path:
-    return home.prompt_path(f"{name.removesuffix('.md')}.md")
+def _path(home: Home, name: str | Path) -> Path:
+    return name if isinstance(name, Path) else home.prompt_path(f"{name.removesuffix('.md')}.md")
 
 
 @lru_cache(maxsize=32)

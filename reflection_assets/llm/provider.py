@@ -69,7 +69,7 @@ def offers_batches(home: Home) -> bool:
 
 def model_label(home: Home) -> str:
     """What messages call the home's model."""
-    return _vendor(home).label
+    return _vendor(home).label or home.settings.llm.model
 
 
 def key_variable(home: Home) -> str:
@@ -79,7 +79,7 @@ def key_variable(home: Home) -> str:
 
 def lacks_key(home: Home) -> bool:
     """The provider needs a key, and none is set."""
-    return _vendor(home).needs_key and not _vendor(home).key()
+    return _vendor(home).needs_key and not (_vendor(home).key() or home.settings.llm.base_url)
 
 
 def model_available(home: Home) -> bool:

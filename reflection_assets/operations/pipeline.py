@@ -7,6 +7,7 @@ from reflection_assets.errors import DataFeedError
 from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.operations.steps import STEPS, Group, Options, Step
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.storage.schemas.findings import FINDINGS
 from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import Summary
 
@@ -65,3 +66,9 @@ def refresh_site(home: Home) -> None:
     """The site and the tables that only it waits for. No service is called."""
     tables = [step.table for step in STEPS if step.group == Group.REVIEW and not step.weekly]
     run_tables(home, tables, Options())
+
+
+def refresh_findings(home: Home) -> None:
+    """From import through findings. It writes no reflection, and so leaves the log as it is."""
+    tables = [step.table for step in STEPS if step.group in (Group.INPUTS, Group.OUTCOMES)]
+    run_tables(home, [*tables, FINDINGS], Options())

@@ -4,35 +4,27 @@ import logging
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from reflection_assets.config.providers import AUTO, PROVIDERS
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import local_day, new_entry, rows_of
 from reflection_assets.decisions.log.thesis import compose_thesis, read_thesis
 from reflection_assets.domain.clock import seconds
-from reflection_assets.domain.exchanges import benchmark_of
 from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.domain.ratings import REVIEW, find_rating
-from reflection_assets.domain.wording import shorten
 from reflection_assets.errors import DataFeedError, InputError
-from reflection_assets.findings.rules import Kind
+from reflection_assets.findings.checking import Check
 from reflection_assets.home import Home
 from reflection_assets.lessons.memory import Memory
 from reflection_assets.lessons.vft import write_section
-from reflection_assets.llm.ask import ask
 from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
-from reflection_assets.llm.provider import key_variable, model_available, model_label
 from reflection_assets.operations.pipeline import prepare_ticker
-from reflection_assets.picker.briefing import describe_market
+from reflection_assets.picker.deciding import MANAGER, ask_once, decide, prompt_values, require_model
 from reflection_assets.picker.query import tickers_in
 from reflection_assets.reflection.past.block import write_context
 from reflection_assets.reflection.past.index import ContextIndex
-from reflection_assets.storage.digests import stored_digest
 
 logger = logging.getLogger(__name__)
 
-_MANAGER = "portfolio_manager"
 _MOST_ROUNDS = 10
-_DECISION_TOKENS = 2000
 _ARGUMENT_TOKENS = 600
 
 
@@ -63,9 +55,7 @@ def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False
     tickers = tickers_in(query)
     if not 0 <= debate <= _MOST_ROUNDS:
         raise InputError(f"--debate takes 0 to {_MOST_ROUNDS} rounds, not {debate}.")
-    if not model_available(home):
-        remedy = f"set {key_variable(home)}, and llm.provider to {' or '.join([AUTO, *PROVIDERS])}"
-        raise InputError(f"Picks need {model_label(home)}: {remedy}.")
+    require_model(home)
     for ticker in tickers:
         prepare_ticker(home, ticker)
     logbook = Logbook(home)
@@ -91,16 +81,9 @@ def _brief(home: Home, memory: Memory, past: ContextIndex, ticker: str, query: s
     limits = settings.decision_log
     same, cross = past.newest(ticker, seconds(now), limits.same_ticker, limits.cross_ticker)
     past_context = write_context(ticker, same, cross, limits.max_context_chars)
-    values = {
-        "ticker": ticker,
-        "date": local_day(ticker, now).isoformat(),
-        "query": as_data(shorten(query, settings.llm.max_thesis_chars)),
-        "market": describe_market(advice.market),
-        "benchmark": benchmark_of(ticker, settings.returns.benchmark, settings.returns.benchmarks),
-        "holding_days": str(settings.returns.holding_days),
-        "past_context": as_data(past_context) if past_context else "",
-        "lessons": section.text,
-    }
+    values = prompt_values(
+        home, ticker, local_day(ticker, now), query, advice.market, past_context, section.text
+    )
     return _Briefing(ticker, now, values, section.ids)
 
 
@@ -118,21 +101,18 @@ def _already_logged(logbook: Logbook, briefing: _Briefing) -> Pick | None:
 def _pick(home: Home, memory: Memory, briefing: _Briefing, rounds: int, logbook: Logbook | None) -> Pick:
     """Asks the model, and logs its pick if there is a `logbook`."""
     ticker = briefing.ticker
-    version = prompt_version(home, _MANAGER)
-    render_prompt(home, _MANAGER, **briefing.values, debate="")  # a faulty prompt must not waste a debate
-    prompt = render_prompt(home, _MANAGER, **briefing.values, debate=_debate(home, briefing, rounds))
+    version = prompt_version(home, MANAGER)
+    render_prompt(home, MANAGER, **briefing.values, debate="")  # a faulty prompt must not waste a debate
+    prompt = render_prompt(home, MANAGER, **briefing.values, debate=_debate(home, briefing, rounds))
     logger.info("Asking the portfolio manager about %s", ticker)
-    answer = _ask_once(home, prompt, _DECISION_TOKENS)
+
+    def check(draft: str) -> Check:
+        entry = new_entry(ticker, briefing.moment, draft, prompt_version=version)
+        return memory.findings.check(rows_of([entry]), seconds(briefing.moment))
+
+    answer, warned_of = decide(home, prompt, check)
     shown = briefing.lesson_ids if briefing.values["lessons"] in prompt else []  # a prompt may leave them out
-    draft = new_entry(ticker, briefing.moment, answer, prompt_version=version)
-    check = memory.findings.check(rows_of([draft]), seconds(briefing.moment))
-    if check.verdict == Kind.AVOID:
-        logger.info("The draft on %s repeats a known mistake. Asking once more.", ticker)
-        again = render_prompt(
-            home, "revision", task=prompt, draft=as_data(answer), warning=as_data(check.text)
-        )
-        answer = _ask_once(home, again, _DECISION_TOKENS)
-        shown = list(dict.fromkeys([*shown, *(finding.finding_id for finding in check.findings)]))
+    shown = list(dict.fromkeys([*shown, *warned_of]))
     rating = find_rating(answer)
     if rating == REVIEW:
         logger.warning("The answer on %s states no single rating, so it stands as REVIEW.", ticker)
@@ -151,12 +131,6 @@ def _debate(home: Home, briefing: _Briefing, rounds: int) -> str:
         logger.info("Debating %s, round %d of %d", briefing.ticker, number, rounds)
         for side in ("bull", "bear"):
             prompt = render_prompt(home, side, **briefing.values, debate=transcript)
-            turns.append(f"{side.title()}, round {number}: {_ask_once(home, prompt, _ARGUMENT_TOKENS)}")
+            turns.append(f"{side.title()}, round {number}: {ask_once(home, prompt, _ARGUMENT_TOKENS)}")
             transcript = as_data("\n\n".join(turns))
     return transcript
-
-
-def _ask_once(home: Home, prompt: str, max_tokens: int) -> str:
-    """Saved under the prompt itself, so that a run that was cut short goes on without paying again."""
-    key = f"pick:{stored_digest(home.settings.llm.model, prompt)}"  # frozen: it names the answer's file
-    return ask(home, prompt, key=key, max_tokens=max_tokens)

@@ -83,7 +83,9 @@ class _Round:
         self._needs = needed_prices(feed.home, scope, self._now)
         self._last_days = store.last_days()
         self._lagging = lagging_tickers(feed.home, scope, self._last_days)
-        self._asked_file = feed.home.warehouse.state(f"asked_of_{feed.name.lower()}", dict[str, _Asked])
+        self._asked_file = feed.home.warehouse.state(
+            f"asked_of_{type(feed).__name__.lower()}", dict[str, _Asked]
+        )
         self._asked = self._asked_file.load()
         self._got_bars = False
 
@@ -103,6 +105,7 @@ class _Round:
             return len(starts)
         errors = self._store.errors
         silence = f"{self._feed.name} returned no prices for any ticker, not even the benchmark"
+        silence = silence[0].upper() + silence[1:]
         cause = next((errors[ticker] for ticker in starts if ticker in errors), silence)
         errors.update({ticker: cause for ticker in starts if ticker not in errors})
         raise DataFeedError(

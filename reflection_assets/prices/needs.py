@@ -52,7 +52,8 @@ def _days_held(home: Home, scope: Scope, today: int) -> dict[str, Need]:
         held[row["ticker"]] = Need(day_number(row["date_min"]), max(counted_exit, stated_exit))
     if scope.first_day is None:  # a ticker asked for by name is wanted up to today, picked or not
         for ticker in scope.tickers:
-            held.setdefault(ticker, Need(today, today)).last_day = today
+            first_day = held[ticker].first_day if ticker in held else today
+            held[ticker] = Need(min(first_day, scope.history_from or today), today)
     for close in closes_journal(home).read():
         if need := held.get(close["ticker"]):
             need.last_day = max(need.last_day, close["exit_date"])

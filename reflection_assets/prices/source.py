@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Patterns for `prices.source`, of which the first to match counts. A class is imported when it is chosen.
 SOURCES = {
     "yahoo": "reflection_assets.prices.yahoo.source:Yahoo",
+    "python:.*": "reflection_assets.prices.function:PriceFunction",
     ".*": "reflection_assets.prices.files.source:PriceFiles",
 }
 

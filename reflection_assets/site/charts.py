@@ -69,6 +69,25 @@ def by_value(rows: Iterable[Row]) -> Chart:
     return intervals((name_of(row), row) for row in rows)
 
 
+def by_replay(rows: Iterable[Row]) -> Chart:
+    """Of rows of `replays`."""
+    figures = {
+        "mean": "difference",
+        "low": "difference_low",
+        "high": "difference_high",
+        "calls": "opportunities",
+    }
+    return {
+        "kind": "intervals",
+        "noun": "pair",
+        "rows": [
+            {"label": row["replay_id"], "verdict": row["verdict"]}
+            | {name: row[column] for name, column in figures.items()}
+            for row in rows
+        ],
+    }
+
+
 def name_of(row: Row) -> str:
     return row["value"] or "(no source)"
 

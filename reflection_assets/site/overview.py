@@ -25,9 +25,11 @@ from reflection_assets.site.boards import Boards
 from reflection_assets.site.rendering import File, page
 from reflection_assets.site.verdicts import Answer, board_verdict, leads_with_money, record_verdict
 from reflection_assets.storage.arrays import numbers
+from reflection_assets.storage.schemas.replays import REPLAYS
 from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS, SCORECARDS
 
 _YEARS_FROM_DAYS = 730  # a shorter record is split by month
+_MOST_REPLAYS = 20
 _TRENDS = {1: "It is improving", -1: "It is getting worse", 0: "There is no sign that it is improving"}
 
 
@@ -35,7 +37,8 @@ def overview_page(
     home: Home, record: Record, boards: Boards, findings: Sequence[Finding], pending: dict[str, int]
 ) -> File:
     cards = home.warehouse.table(SCORECARDS).read().filter(pc.field("group_by") == "all").to_pylist()
-    shared = {"decisions": cards[0]["decisions"] if cards else 0, "pending": pending}
+    replays = home.warehouse.table(REPLAYS).read().to_pylist()[::-1][:_MOST_REPLAYS]
+    shared = {"decisions": cards[0]["decisions"] if cards else 0, "pending": pending, "replays": replays}
     if not len(record) or not boards.overall or not boards.sources:
         return page("index.html", "waiting", **shared, sessions=home.settings.returns.holding_days)
     own = next(row for row in boards.overall if row["own_window"])

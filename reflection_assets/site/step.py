@@ -14,6 +14,7 @@ from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_S
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS, SITE
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.schemas.replays import REPLAYS
 from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS, SCORECARDS
 from reflection_assets.storage.tables import WHOLE, Summary
 
@@ -22,7 +23,7 @@ SITE_ADDRESS_VARIABLE = "REFLECTION_SITE_URL"  # where the folder is served, for
 _PAGES = "pages"  # the piece with everything but the weeks
 _SHOWN_TABLES = (
     *(LEADERBOARDS, FINDING_EVENTS, FINDING_SEARCHES, SCORECARDS, MEMORY_EVALUATIONS),
-    *(REFLECTIONS, PRICE_HISTORIES),
+    *(REFLECTIONS, PRICE_HISTORIES, REPLAYS),
 )
 _OWN_FOLDERS = ("by", "data", "findings", "sources", "weeks")
 

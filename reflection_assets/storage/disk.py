@@ -83,7 +83,7 @@ def move_into_place(temporary: Path, path: Path) -> None:
     temporary.replace(path)
 
 
-def append_to_file(path: Path, content: bytes) -> None:
+def append_to_file(path: Path, content: bytes, *, durable: bool = True) -> None:
     """All of `content` or none of it. The caller holds the lock that guards `path`."""
     with writing(path), path.open("ab", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
@@ -91,7 +91,8 @@ def append_to_file(path: Path, content: bytes) -> None:
             rest = memoryview(content)
             while rest:
                 rest = rest[file.write(rest) :]
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         except OSError:
             file.truncate(size)
             raise

@@ -28,11 +28,11 @@ class Journal:
         with self.lock():
             self.append_holding_lock(records)
 
-    def append_holding_lock(self, records: Iterable[Record]) -> None:
-        """On disk when it returns. For a caller that must read and append under one `lock()`."""
+    def append_holding_lock(self, records: Iterable[Record], *, durable: bool = True) -> None:
+        """Synced when it returns, if `durable`. For a caller that reads and appends under one `lock()`."""
         lines = "".join(json.dumps({"format": FORMAT_VERSION, **record}) + "\n" for record in records)
         if lines:
-            append_to_file(self.path, self._mend_end() + lines.encode())
+            append_to_file(self.path, self._mend_end() + lines.encode(), durable=durable)
 
     def check_writable(self) -> None:
         """Raises StorageError now, before something is paid for that could not be saved."""

@@ -15,7 +15,14 @@ GROUPS = {
     "inputs": ["decision_entries", "price_histories"],
     "outcomes": ["market_contexts", "realized_returns"],
     "memory": ["findings", "lesson_events", "lessons", "reflections"],
-    "review": ["memory_evaluations", "prompt_evaluations", "scorecards", "weekly_reports"],
+    "review": [
+        "memory_evaluations",
+        "leaderboards",
+        "site",
+        "prompt_evaluations",
+        "scorecards",
+        "weekly_reports",
+    ],
 }
 
 

@@ -94,7 +94,7 @@ def test_the_batch_of_another_provider_is_left_open_with_a_warning(tmp_path, cla
 
 
 def test_a_wrong_name_is_refused_with_those_of_the_table(tmp_path):
-    with pytest.raises(InputError, match="'auto', 'anthropic', 'parrot' or 'rules'"):
+    with pytest.raises(InputError, match="'auto', 'anthropic', 'openai', 'parrot' or 'rules'"):
         make_home(tmp_path, llm={"provider": "budgie"})
 
 

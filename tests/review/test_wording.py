@@ -1,11 +1,18 @@
 """Reports say what is true of their own period, in words that a reader can act on."""
 
+import re
+
+from reflection_assets.operations.pipeline import run_core
 from reflection_assets.review.memory_evaluation import update_memory_evaluations
 from reflection_assets.review.prompts.patch import Prompt
 from reflection_assets.review.prompts.step import update_prompt_evaluations
-from reflection_assets.review.weekly.step import update_weekly_reports
+from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS
-from tests.review.tables import pick, review_home, rows_of, week
+from tests.replays.pickers import DAYS, TICKERS, alphas_ahead, market_home
+from tests.review.tables import WEEKLY, pick, review_home, rows_of, week
+from tests.support.commands import command, stop_clock
+from tests.support.fake_anthropic import serving
+from tests.support.homes import make_home, write_picks
 
 
 def report(root, picks, number):
@@ -60,3 +67,37 @@ def test_a_long_horizon_is_not_called_too_few_calls(tmp_path):
     finding = update_memory_evaluations(home)["finding"]
     assert "93 distinct calls closed" in finding
     assert "too few" not in finding.lower()
+
+
+def test_a_finding_becomes_a_line_for_the_prompt_with_the_replay_that_tests_it(tmp_path, monkeypatch):
+    market_home(tmp_path, 5)
+    home = make_home(tmp_path, as_of=str(DAYS[330]), review_agent=WEEKLY)
+    alphas = alphas_ahead(tmp_path / "prices", TICKERS)
+    calls = [
+        {
+            "date": day,
+            "ticker": ticker,
+            "rating": "Buy",
+            "prompt_version": "v1",
+            "conviction": 0.6,
+            "setup": "value",
+        }
+        | (
+            {"rating": "Sell" if alphas.at[str(day), ticker] > 0 else "Buy", "setup": "{{ fomo"}
+            if number % 5 == 0
+            else {}
+        )
+        for number, (day, ticker) in enumerate(
+            (day, ticker) for day in DAYS[130:330:5] for ticker in TICKERS[:7]
+        )
+    ]
+    run_core(home, [write_picks(tmp_path / "picks.csv", calls)])
+    text = update_prompt_evaluations(home, stale_weeks(home)[-1:])["markdown"]
+    assert "Add to the prompt:** Avoid calls tagged setup = (( fomo" in text
+    (words,) = re.findall(r"reflection-assets (replay .*)", text)
+    stop_clock(home, DAYS[330])
+    with serving(monkeypatch) as claude:
+        command(tmp_path, *words.split(), "--tickers", "T0", "--start", DAYS[300])
+    assert (
+        sum("Avoid calls tagged setup" in prompt for prompt in claude.prompts) * 2 == len(claude.prompts) > 0
+    )

@@ -58,7 +58,7 @@ def prompt_of(body):
 
 def default_text(body):
     prompt = prompt_of(body)
-    if "output_config" in body:
+    if "output_config" in body or "one JSON object" in prompt:
         measure = "a return" if "No alpha is known" in prompt else "an alpha"
         figure = re.search(rf"(?i){measure.split()[1]}.*?([+-]\d+\.\d%)", prompt)[1]
         reflection = f"The call ended with {measure} of {figure}. The thesis leaned on momentum. {LESSON}"
@@ -209,9 +209,9 @@ class FakeAnthropic:
 
 
 @contextmanager
-def serving(monkeypatch):
+def serving(monkeypatch, kind=FakeAnthropic):
     """A server that this process talks to, with no pause between retries."""
-    with FakeAnthropic() as fake:
+    with kind() as fake:
         for name, value in fake.env.items():
             monkeypatch.setenv(name, value)
         monkeypatch.setattr("reflection_assets.llm.retries.FIRST_PAUSE_SECONDS", 0)

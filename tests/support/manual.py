@@ -8,6 +8,7 @@ from reflection_assets.storage.schemas import (
     lessons,
     market,
     reflections,
+    replays,
     review,
 )
 from reflection_assets.storage.schemas.spec import TableSpec
@@ -15,7 +16,7 @@ from tests.support.homes import ROOT
 
 TABLES = {
     value.name: value
-    for module in (decisions, fills, market, reflections, findings, lessons, review, leaderboards)
+    for module in (decisions, fills, market, reflections, findings, lessons, review, leaderboards, replays)
     for value in vars(module).values()
     if isinstance(value, TableSpec)
 }.values()
@@ -25,7 +26,7 @@ INTRODUCTION = """\
 
 Each is a folder under `data/warehouse/`, and `pandas.read_parquet(folder)` gives it whole. Returns are
 fractions at full precision, and timestamps are in UTC. All but `rejected_rows`, `fills`,
-`finding_events` and `finding_searches` are Dagster assets.
+`finding_events`, `finding_searches` and `replays` are Dagster assets.
 
 For each of `returns.extra_horizons`, `realized_returns` also has two columns such as `return_21d` and
 `alpha_21d`. They are null until that window has closed.

@@ -1,4 +1,4 @@
-"""Real programs on loopback: Redis, Postgres, Celery workers and the Dagster UI."""
+"""Real programs on loopback: Redis, Postgres, Celery workers, the Dagster UI and llama.cpp."""
 
 import json
 import os
@@ -18,11 +18,16 @@ import pytest
 
 PATIENCE = 300  # seconds; only a failing test waits this long
 COMMAND = [sys.executable, "-m", "reflection_assets"]
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def program(name):
     """Its path. Without it the test is skipped, except in CI, which must install it."""
-    found = shutil.which(name) or max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), default=None)
+    elsewhere = [
+        *Path("/usr/lib/postgresql").glob(f"*/bin/{name}"),
+        *Path(sys.prefix).glob(f"llama/bin/{name}"),
+    ]
+    found = shutil.which(name) or max(elsewhere, default=None)
     if not found:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
     return str(found)
@@ -121,6 +126,22 @@ def postgres_server():
             yield f"postgresql+psycopg2://dagster@127.0.0.1:{port}/postgres"
 
 
+@contextmanager
+def llama_server(model):
+    """Gives the process, with `url`. It samples from a fixed seed."""
+    port = free_port()
+    options = ["--host", "127.0.0.1", "--port", port, "--ctx-size", 8192, "--parallel", 1, "--seed", 1]
+    with Process([program("llama-server"), "--model", model, "--offline", *options]) as server:
+        server.url = f"http://127.0.0.1:{port}/v1"
+
+        def is_ready():
+            with suppress(OSError), _DIRECT.open(f"http://127.0.0.1:{port}/health"):
+                return True
+
+        wait_for("llama.cpp", is_ready, server)
+        yield server
+
+
 def celery_worker(root, name, env=None):
     command = [sys.executable, "-m", "celery", "-A", "reflection_assets.defs.worker", "worker"]
     options = ["--concurrency", 1, "--hostname", f"{name}@test", "--loglevel", "INFO"]
@@ -130,9 +151,7 @@ def celery_worker(root, name, env=None):
 def graphql(url, query, **variables):
     body = json.dumps({"query": query, "variables": variables}).encode()
     request = urllib.request.Request(f"{url}/graphql", body, {"content-type": "application/json"})
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
-        request, timeout=PATIENCE
-    ) as reply:
+    with _DIRECT.open(request, timeout=PATIENCE) as reply:
         return json.load(reply)["data"]
 
 

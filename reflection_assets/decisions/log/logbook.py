@@ -77,13 +77,13 @@ class Logbook:
                     return rows
         return DECISION_ENTRIES.schema.empty_table()
 
-    def store(self, entry: LogEntry) -> bool:
-        """True if its key is new."""
+    def store(self, entry: LogEntry, spelled: str | None = None) -> bool:
+        """True if its key is new. `spelled` is another spelling of its ticker, for the tag."""
         key = entry.key
         self.index.refresh()  # a first, long read must not hold up other writers
         with self.index.file.lock():
             if key not in self:
-                self.index.file.append_holding_lock(entry)
+                self.index.file.append_holding_lock(replace(entry, ticker=spelled) if spelled else entry)
                 return True
         if self.conflicts_with(entry):
             self._keep_aside(entry)

@@ -46,7 +46,10 @@ def price_files(source: Path) -> list[Path]:
     """The tables in a folder, or the one file."""
     try:
         if not source.exists():
-            raise InputError(f"{source} does not exist. prices.source is yahoo, a folder or a file.")
+            raise InputError(
+                f"{source} does not exist. "
+                "prices.source is yahoo, a folder, a file or python:module:function."
+            )
         if not source.is_dir():
             return [source]
         files = sorted(
@@ -74,9 +77,19 @@ def stem_of(path: Path) -> str:
 def read_price_file(path: Path, settings: ImportSettings, *, alone: bool) -> ReadPrices:
     """`alone` says that the file is the whole source, and so may have a column for each ticker."""
     vocabulary = Vocabulary(USUAL_HEADERS, chosen_headers(settings.columns))
-    layout = find_layout(
-        read_sheet(path, path.name, vocabulary, settings.sheet, settings.encoding), vocabulary, alone=alone
-    )
+    sheet = read_sheet(path, path.name, vocabulary, settings.sheet, settings.encoding)
+    return _read_bars(find_layout(sheet, vocabulary, alone=alone), settings, path)
+
+
+def read_price_table(sheet: Sheet) -> ReadPrices:
+    """A table that came from no file, and so must name its tickers."""
+    layout = find_layout(sheet, Vocabulary(USUAL_HEADERS, {}), alone=True)
+    if layout.ticker is None and not any(layout.series):
+        raise InputError(f"{sheet.label} has no ticker column. It has {', '.join(sheet.headers)}.")
+    return _read_bars(layout, ImportSettings(), Path())
+
+
+def _read_bars(layout: Layout, settings: ImportSettings, path: Path) -> ReadPrices:
     warnings: list[str] = []
     sheet, moments, listed = _usable_rows(layout, settings.day_first, warnings)
     if names := [name for name in layout.series if name]:  # the tickers' series are laid end to end

@@ -15,6 +15,7 @@ from reflection_assets.review.prompts.suggestions import (
     OF_CONVICTION,
     TOO_MODEST,
     Suggestion,
+    against_findings,
     examples,
     suggest,
 )
@@ -115,7 +116,10 @@ def _evaluate(
         own = own_weeks[week]
         trailing = trailing_weeks[week]
         omissions = [(step, counts[column]) for counts in omitted[week] for column, step in steps.items()]
-        suggestions = list(suggest(own.overall, trailing.overall, omissions)) if grades_a_prompt else []
+        suggestions: list[Suggestion] = []
+        if grades_a_prompt:
+            suggestions += against_findings(timeline.findings(week).standing)
+            suggestions += suggest(own.overall, trailing.overall, omissions)
         pending = timeline.pending_by_period(week)
         shown = quoted.get(week, [])
         return Evaluation(week, grades_a_prompt, pending, own, trailing, bands[week], suggestions, shown)

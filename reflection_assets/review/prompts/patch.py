@@ -16,6 +16,7 @@ _HEADING = b"Rules from the weekly review:"
 _RULES = re.compile(re.escape(_HEADING) + rb"\r?\n(?P<list>(?:- .*\n?)*)(?:\r?\n)?")
 # A first paragraph of one line that holds no template block, asks for no ending, and is not the last.
 _OPENING = re.compile(rb"(?!#|.*(?:\{[%#]|\b[Ee]nd\b|:\r?\n)).+\n\r?\n(?=\s*\S)")
+_FINDING_ID = re.compile(r"\(F-[0-9a-f]{6}\)$")
 _NO_NEWLINE = b"\n\\ No newline at end of file\n"
 
 
@@ -35,15 +36,22 @@ class Prompt:
             raise InputError(f"Cannot read the prompt {path}: {error.strerror}.") from error
 
     def says(self, instruction: str) -> bool:
-        return instruction.encode() in self.content
+        """A finding is known by its id, as its threshold may have moved since."""
+        finding = _FINDING_ID.search(instruction)
+        return (finding[0] if finding else instruction).encode() in self.content
 
-    def patch(self, instructions: Sequence[str]) -> bytes | None:
+    def patched(self, instructions: Sequence[str]) -> bytes | None:
         """None if there is nothing to add, or if the prompt is UTF-16, which git takes for binary."""
         new = [f"- {instruction}".encode() for instruction in instructions if not self.says(instruction)]
         if not new or b"\0" in self.content:
             return None
         newline = b"\r\n" if b"\r\n" in self.content else b"\n"
-        patched = _with_rules(self.content, new, newline)
+        return _with_rules(self.content, new, newline)
+
+    def patch(self, instructions: Sequence[str]) -> bytes | None:
+        patched = self.patched(instructions)
+        if patched is None:
+            return None
 
         # Without a `diff --git` line, paths are relative to the home even where it lies inside a repository.
         lines = difflib.diff_bytes(

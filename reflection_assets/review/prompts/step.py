@@ -38,7 +38,7 @@ def update_prompt_evaluations(home: Home, weeks: Sequence[date]) -> Summary:
         else:
             table.upsert([])
         table.finish()
-        report, patch = table.files(asked[-1]) if asked else (None, None)
+        report, patch, _ = table.files(asked[-1]) if asked else (None, None, None)
         return {
             "weeks": len(asked),
             "written": len(redo),
@@ -49,7 +49,7 @@ def update_prompt_evaluations(home: Home, weeks: Sequence[date]) -> Summary:
 
 
 def evaluation_table(home: Home, freshness: Freshness[WrittenWeek], prompt: Prompt) -> WeeklyTable:
-    """A week's files are its report and its patch."""
+    """A week's files are its report, its patch, and the prompt as the patch would leave it."""
     review = home.settings.review_agent
     folder = home.path(review.prompt_optimization_dir)
     if folder.resolve().is_relative_to((home.root / "prompts").resolve()):
@@ -64,8 +64,8 @@ def evaluation_table(home: Home, freshness: Freshness[WrittenWeek], prompt: Prom
         PROMPT_EVALUATIONS,
         freshness,
         last_finished_week(home),
-        digest=lambda timeline, week: (timeline.digest(week), settings),
-        files=lambda week: [folder / f"{week}.md", folder / f"{week}.diff"],
+        digest=lambda timeline, week: (timeline.digest(week), timeline.findings(week).standing, settings),
+        files=lambda week: [folder / f"{week}.md", folder / f"{week}.diff", folder / f"{week}.prompt.txt"],
         other_inputs=settings,
     )
 
@@ -78,20 +78,30 @@ def _write_evaluations(table: WeeklyTable, prompt: Prompt, weeks: Sequence[date]
     evaluations = evaluate(table.home, timeline, weeks)
     table.upsert([evaluation.row() for evaluation in evaluations])
     for evaluation in evaluations:
-        report_path, patch_path = table.files(evaluation.week_start)
-        patch = prompt.patch([suggestion.instruction for suggestion in evaluation.suggestions])
+        report_path, patch_path, patched_path = table.files(evaluation.week_start)
+        instructions = [suggestion.instruction for suggestion in evaluation.suggestions]
+        patch = prompt.patch(instructions)
         publish(patch_path, patch)
-        publish(report_path, _report(table.home, evaluation, prompt, patch_path if patch else None))
+        publish(patched_path, prompt.patched(instructions))
+        report = _report(evaluation, prompt)
+        if report and patch:
+            report += _next_steps(table.home, patch_path, patched_path)
+        publish(report_path, report)
         table.record(timeline, evaluation.week_start)
 
 
-def _report(home: Home, evaluation: Evaluation, prompt: Prompt, patch: Path | None) -> str | None:
+def _report(evaluation: Evaluation, prompt: Prompt) -> str | None:
     """None for a week with nothing to measure."""
     week = evaluation.week.overall
     if not week.graded and not (week.theses and evaluation.grades_a_prompt):
         return None
-    report = render("prompt_evaluation.md.j2", evaluation=evaluation, prompt=prompt)
-    if patch:
-        command = f"git apply {shlex.quote(home.label(patch))}"
-        report += f"\nTo add these lines to `{PROMPT_LABEL}`, run this in the home:\n\n    {command}\n"
-    return report
+    return render("prompt_evaluation.md.j2", evaluation=evaluation, prompt=prompt)
+
+
+def _next_steps(home: Home, patch: Path, patched: Path) -> str:
+    return (
+        "\nTo test these lines first, run this in the home. It states its cost. Choose `--start` and `--end` "
+        "outside the weeks that the lines came from, or hindsight flatters them:\n\n"
+        f"    reflection-assets replay --prompt {shlex.quote(home.label(patched))}\n"
+        f"\nTo add them to `{PROMPT_LABEL}`:\n\n    git apply {shlex.quote(home.label(patch))}\n"
+    )

@@ -1,4 +1,4 @@
-"""What to add to the picker's prompt when a measure is weak, and the decisions that show why."""
+"""What to add to the picker's prompt when a mistake repeats or a measure is weak, and why."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from reflection_assets.domain.wording import count
+from reflection_assets.findings.history import Finding
 from reflection_assets.review.phrases import fine_share, points, share
 from reflection_assets.review.prompts.measures import Measures, is_confident, is_consistent
 from reflection_assets.review.weeks import TRAILING_WEEKS
@@ -25,20 +26,21 @@ _TITLES = {
 OF_CONVICTION = ("decision_consistency", "confidence_calibration")
 TOO_MODEST = "too_modest"
 _EXAMPLES = 2
+_MOST_FINDINGS = 3
 _THIN = 30  # graded calls
 
 
 @dataclass(frozen=True)
 class Suggestion:
-    """An `instruction` for the prompt, against the `problem` that a weak measure shows."""
+    """An `instruction` for the prompt, against the `problem` that a weak measure or a finding shows."""
 
-    measure: str
+    measure: str  # or the id of a finding
     problem: str
     instruction: str
 
     @property
     def title(self) -> str:
-        return _TITLES.get(self.measure, "A known mistake")
+        return _TITLES.get(self.measure, f"{self.measure} is a repeated mistake")
 
 
 def examples(theses: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
@@ -106,6 +108,18 @@ def suggest(week: Measures, trailing: Measures, omissions: Sequence[tuple[str, i
             if trailing.is_too_modest
             else "Give a conviction of 7/10 or more only when two independent signals agree and no lesson "
             "warns against the call.",
+        )
+
+
+def against_findings(standing: Sequence[Finding]) -> Iterator[Suggestion]:
+    """For the costliest mistakes. A prompt is a template, so a user's braces must not reach it."""
+    for finding in standing[:_MOST_FINDINGS]:
+        subject = finding.subject.replace("{", "(").replace("}", ")")
+        yield Suggestion(
+            finding.finding_id,
+            f"Your {finding.subject} lose more often than chance explains. {finding.evidence}",
+            f"Avoid {subject}: they have lost more often than your others. If you make one, say why it "
+            f"differs. ({finding.finding_id})",
         )
 
 

@@ -4,7 +4,8 @@
 const siteData = {}; // filled by the scripts under data/
 const DAY = 86400000;
 const PRINT_WIDTH = 700;
-const COLOURS = { skill: "var(--good)", harm: "var(--bad)", favour: "var(--good)", avoid: "var(--bad)" };
+const [GOOD, BAD] = ["var(--good)", "var(--bad)"];
+const COLOURS = { skill: GOOD, harm: BAD, favour: GOOD, avoid: BAD, helps: GOOD, hurts: BAD };
 const ACCENT = "var(--accent)";
 const SOFT = "var(--soft)";
 
@@ -39,7 +40,7 @@ const CHARTS = {
     };
   },
 
-  intervals({ rows }, width) {
+  intervals({ rows, noun = "call" }, width) {
     const room = width < 500 ? 15 : 32;
     const labels = rows.map((row) => cut(row.label, room));
     const y = (_, place) => place;
@@ -61,7 +62,7 @@ const CHARTS = {
         Plot.ruleX([0], { stroke: SOFT }),
         Plot.ruleY(rows, { y, x1: "low", x2: "high", stroke: colour, strokeWidth: 3, strokeOpacity: 0.45, clip: true }),
         Plot.dot(rows, { y, x: "mean", fill: colour, r: 4.5 }),
-        Plot.text(rows, { y, text: (row) => `${whole(row.calls)} call${row.calls === 1 ? "" : "s"}`, frameAnchor: "right", dx: 82, fill: SOFT }),
+        Plot.text(rows, { y, text: (row) => `${whole(row.calls)} ${noun}${row.calls === 1 ? "" : "s"}`, frameAnchor: "right", dx: 82, fill: SOFT }),
       ],
     };
   },

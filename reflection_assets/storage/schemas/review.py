@@ -88,7 +88,7 @@ PROMPT_EVALUATIONS = TableSpec(
         Column(
             "suggestions",
             list_of(measure=TEXT, problem=TEXT, instruction=TEXT, examples=pa.list_(TEXT)),
-            "For each weak measure, a line to add to the prompt, and the ids of decisions that show why.",
+            "For each finding or weak measure, a line for the prompt, and decisions that show why.",
         ),
     ),
 )

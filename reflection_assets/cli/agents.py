@@ -1,0 +1,71 @@
+"""replay and mcp."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reflection_assets.cli.terminal import Json, Prices, open_home, say, say_json, shortest
+from reflection_assets.errors import InputError, needing_extra
+
+
+def replay(
+    ctx: typer.Context,
+    picker: Annotated[
+        str | None,
+        typer.Option(help="Your function. Default: the reference picker.", metavar="MODULE:FUNCTION"),
+    ] = None,
+    prompt: Annotated[
+        Path | None, typer.Option(help="Compare this prompt with the current one.", metavar="FILE")
+    ] = None,
+    tickers: Annotated[
+        str | None, typer.Option(help="Such as AAPL,MSFT. Default: your ten most called.")
+    ] = None,
+    start: Annotated[
+        str | None, typer.Option(help="Default: 1 January of last year.", metavar="DATE")
+    ] = None,
+    end: Annotated[str | None, typer.Option(help="Default: today.", metavar="DATE")] = None,
+    every: Annotated[int, typer.Option(help="Sessions from one date to the next.", metavar="N")] = 5,
+    prices: Prices = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ask anew, whatever answers are saved.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only state the calls and their cost.")] = False,
+    json: Json = False,
+) -> None:
+    """Ask a picker about past dates with memory and without, and say whether memory helps."""
+    from reflection_assets.config.own_code import load_function
+    from reflection_assets.replays.plan import Plan
+    from reflection_assets.replays.run import Replay
+    from reflection_assets.site.step import index_page
+
+    home = open_home(ctx, prices=prices)
+    function = load_function(picker, Path.cwd(), home.root) if picker else None
+    if prompt and not prompt.exists():
+        prompt = home.path(str(prompt))
+    prepared = Replay(home, Plan.of(home, tickers, start, end, every), function, prompt, name=None)
+    if dry_run:
+        say(prepared.cost())
+        return
+    result = prepared.run(partial(say, style="dim", to_stderr=True), fresh=fresh)
+    if json:
+        say_json(asdict(result))
+        return
+    verdict, _, figures = result.finding.partition(". ")
+    say(f"{verdict}.", "bold")
+    say(figures)
+    say(f"It is {result.replay_id} in the table replays, and in {shortest(index_page(home))}", "dim")
+
+
+def mcp(ctx: typer.Context) -> None:
+    """Serve the memory to an agent, over MCP on standard input and output."""
+    home = open_home(ctx)
+    # A client starts its servers in a folder of its own choice, where decisions must not go astray.
+    if (
+        not (ctx.obj or (home.root / "config.yaml").exists() or home.log_path.exists())
+        or not home.root.exists()
+    ):
+        raise InputError(f"{home.root} is no home. Name one with --home before mcp, or run `init` there.")
+    with needing_extra("mcp", "The MCP server"):
+        from reflection_assets.mcp_server import serve
+    serve(home)

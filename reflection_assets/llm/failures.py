@@ -1,0 +1,73 @@
+"""Turns the errors of a provider's SDK into `CallFailed`, in words that say what to do."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+from reflection_assets.config.providers import Vendor
+from reflection_assets.llm.messages import CallFailed, speaks_of_account
+
+
+@dataclass(frozen=True)
+class Service:
+    """One whose SDK raises `APIStatusError` and `APIConnectionError`."""
+
+    name: str  # as it stands after "the"
+    vendor: Vendor
+    sdk: str  # the module's name
+    explanation: Callable[[Any], tuple[object, object]]  # the code and the message of an `APIStatusError`
+    if_unreachable: str = "Check the network."
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        """The SDK's errors are not chained to ours: their text and their requests can hold the key."""
+        import httpx2
+
+        sdk = import_module(self.sdk)
+        try:
+            yield
+        except sdk.APIStatusError as error:
+            raise self._explain(error) from None
+        except (sdk.APIConnectionError, httpx2.HTTPError) as error:
+            cause = error.__cause__ if isinstance(error, sdk.APIConnectionError) else error
+            never_sent = isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
+            if isinstance(cause, httpx2.TimeoutException) and not never_sent:
+                raise CallFailed(f"The {self.name} did not answer in time.", timed_out=True) from None
+            fault = "cannot be reached" if never_sent else "cannot be reached, or its answer broke off"
+            raise CallFailed(
+                f"The {self.name} {fault}. {self.if_unreachable}", never_sent=never_sent
+            ) from None
+        except (sdk.APIError.__base__, ValueError):  # the root of the SDK's own errors
+            raise self.not_an_answer() from None
+
+    def not_an_answer(self) -> CallFailed:
+        return CallFailed(f"What came back is not an answer of the {self.name}. Is a proxy in the way?")
+
+    def advice(self, status: int) -> str:
+        """For a status after which other requests would fail too. Else empty."""
+        return {
+            401: f"Check {self.vendor.key_variable}.",
+            402: "Check the account's billing and its limits.",
+            403: f"The key in {self.vendor.key_variable} may not do this.",
+            404: "Check llm.model.",
+        }.get(status, "")
+
+    def shown(self, said: str) -> str:
+        if key := self.vendor.key():
+            said = said.replace(key, "[key]")
+        return " ".join(said.split())[:300].rstrip(".")
+
+    def _explain(self, error: Any) -> CallFailed:
+        status = error.status_code
+        code, explanation = self.explanation(error)
+        said = self.shown(str(explanation or "no explanation"))
+        out_of_money = speaks_of_account(f"{code} {said}") and 400 <= status < 500
+        advice = self.advice(402 if out_of_money else status)
+        try:
+            retry_after = max(0.0, float(error.response.headers.get("retry-after", "")))
+        except ValueError:
+            retry_after = None
+        message = f"The {self.name} answered {status}: {said}. {advice}".strip()
+        return CallFailed(message, status=status, fatal=bool(advice), retry_after=retry_after)

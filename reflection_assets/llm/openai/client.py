@@ -1,0 +1,99 @@
+"""The provider for chat completions. Compatible servers differ in what they accept and report."""
+
+import json
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+from reflection_assets.config.providers import PROVIDERS
+from reflection_assets.config.settings import ModelSettings
+from reflection_assets.errors import needing_extra
+from reflection_assets.llm.failures import Service
+from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, CallFailed, Reply, Request
+
+_TIMEOUT_SECONDS = 600  # a model on a laptop is slow
+_STOP_REASONS = {"stop": FINISHED, "eos": FINISHED, None: FINISHED, "length": OUT_OF_TOKENS}
+_ABOUT_SCHEMAS = re.compile(r"(?i)response.format|json.schema|structured output")
+_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
+
+
+class ChatCompletions:
+    """A `Provider`. It learns from a server's first refusal what that server does not take."""
+
+    def __init__(self, settings: ModelSettings, key: str) -> None:
+        with needing_extra("openai", "llm.provider: openai"):
+            import openai
+
+        # The SDK's own retries would get past the budget. It insists on a key, which a local server ignores.
+        self._sdk: Any = openai.OpenAI(
+            api_key=key or "none", base_url=settings.base_url, max_retries=0, timeout=_TIMEOUT_SECONDS
+        )
+        self._model = settings.model
+        self._takes_schemas = True
+        # OpenAI's newer models refuse the old name, and some other servers ignore the new one.
+        self._limit_name = "max_tokens" if settings.base_url else "max_completion_tokens"
+        host = urlsplit(str(self._sdk.base_url)).netloc.rpartition("@")[2]
+        remedy = "Start it, or check llm.base_url." if settings.base_url else "Check the network."
+        self._service = Service(f"server at {host}", PROVIDERS["openai"], "openai", _explanation, remedy)
+
+    def close(self) -> None:
+        self._sdk.close()
+
+    def send(self, request: Request) -> Reply:
+        params = self._params(request)
+        try:
+            with self._service.errors():
+                completion = self._sdk.chat.completions.create(**params)
+        except CallFailed as failure:
+            if failure.status == 404:
+                failure.message += " llm.base_url usually ends in /v1."
+            if failure.may_be_billed or not self._adapts_to(failure.message, params):
+                raise
+            return self.send(request)
+        try:
+            return _read_completion(completion, wants_json=bool(request.schema))
+        except (AttributeError, TypeError, LookupError):
+            raise self._service.not_an_answer() from None
+
+    def _params(self, request: Request) -> dict[str, Any]:
+        params: dict[str, Any] = {"model": self._model, self._limit_name: request.max_tokens}
+        prompt = request.prompt
+        if request.schema:  # in the prompt too, as a server may accept a schema and ignore it
+            prompt += f"\n\nReply with one JSON object and nothing else. Its keys are {_keys(request)}."
+        if request.schema and self._takes_schemas:
+            schema = {"name": "reply", "schema": request.schema, "strict": True}
+            params["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return params | {"messages": [{"role": "user", "content": prompt}]}
+
+    def _adapts_to(self, refusal: str, params: dict[str, Any]) -> bool:
+        """Whether the request is worth sending in another form."""
+        if "response_format" in params and _ABOUT_SCHEMAS.search(refusal):
+            self._takes_schemas = False
+        elif "max_tokens" in params and re.search("(?i)use.{1,3}max_completion_tokens", refusal):
+            self._limit_name = "max_completion_tokens"
+        else:
+            return False
+        return True
+
+
+def _keys(request: Request) -> str:
+    return json.dumps(list((request.schema or {}).get("properties", ())))
+
+
+def _explanation(error: Any) -> tuple[object, object]:
+    body = error.body
+    return (error.code, body.get("message") or body.get("detail")) if isinstance(body, dict) else (None, body)
+
+
+def _read_completion(completion: Any, *, wants_json: bool) -> Reply:
+    """The SDK hands on whatever came with status 200, a proxy's page too."""
+    choice = completion.choices[0]
+    text = _THINKING.sub("", choice.message.content or "").strip()
+    if wants_json and (fenced := _CODE_FENCE.fullmatch(text)):
+        text = fenced[1].strip()
+    stop_reason = _STOP_REASONS.get(choice.finish_reason, str(choice.finish_reason))
+    tokens = [getattr(completion.usage, name, None) for name in ("prompt_tokens", "completion_tokens")]
+    is_counted = all(isinstance(number, int) and number >= 0 for number in tokens) and any(tokens)
+    input_tokens, output_tokens = tokens if is_counted else (None, None)
+    return Reply(text, "refusal" if choice.message.refusal else stop_reason, input_tokens, output_tokens)

@@ -1,0 +1,64 @@
+"""Asks the model for one decision, and once more if its draft repeats a known mistake."""
+
+import logging
+from collections.abc import Callable
+from datetime import date
+
+from reflection_assets.config.providers import AUTO, PROVIDERS
+from reflection_assets.domain.exchanges import benchmark_of
+from reflection_assets.domain.wording import shorten
+from reflection_assets.errors import InputError
+from reflection_assets.findings.checking import Check
+from reflection_assets.findings.rules import Kind
+from reflection_assets.home import Home
+from reflection_assets.llm.ask import ask
+from reflection_assets.llm.prompts import as_data, render_prompt
+from reflection_assets.llm.provider import key_variable, model_available, model_label
+from reflection_assets.outcomes.contexts.market import MarketContext
+from reflection_assets.picker.briefing import describe_market
+from reflection_assets.storage.digests import stored_digest
+
+logger = logging.getLogger(__name__)
+
+MANAGER = "portfolio_manager"
+_DECISION_TOKENS = 2000
+
+
+def require_model(home: Home) -> None:
+    if not model_available(home):
+        remedy = f"set {key_variable(home)}, and llm.provider to {' or '.join([AUTO, *PROVIDERS])}"
+        raise InputError(f"Picks need {model_label(home)}: {remedy}.")
+
+
+def prompt_values(
+    home: Home, ticker: str, day: date, query: str, market: MarketContext, past_context: str, lessons: str
+) -> dict[str, str]:
+    """Every variable of the picker's prompts but the debate."""
+    settings = home.settings
+    return {
+        "ticker": ticker,
+        "date": day.isoformat(),
+        "query": as_data(shorten(query, settings.llm.max_thesis_chars)),
+        "market": describe_market(market),
+        "benchmark": benchmark_of(ticker, settings.returns.benchmark, settings.returns.benchmarks),
+        "holding_days": str(settings.returns.holding_days),
+        "past_context": as_data(past_context) if past_context else "",
+        "lessons": lessons,
+    }
+
+
+def decide(home: Home, prompt: str, check: Callable[[str], Check | None]) -> tuple[str, list[str]]:
+    """The answer, and the ids of the findings that its draft was warned of."""
+    draft = ask_once(home, prompt, _DECISION_TOKENS)
+    warning = check(draft)
+    if warning is None or warning.verdict != Kind.AVOID:
+        return draft, []
+    logger.info("The draft repeats a known mistake. Asking once more.")
+    again = render_prompt(home, "revision", task=prompt, draft=as_data(draft), warning=as_data(warning.text))
+    return ask_once(home, again, _DECISION_TOKENS), [finding.finding_id for finding in warning.findings]
+
+
+def ask_once(home: Home, prompt: str, max_tokens: int) -> str:
+    """Saved under the prompt itself, so that a run that was cut short goes on without paying again."""
+    key = f"pick:{stored_digest(home.settings.llm.model, prompt)}"  # frozen: it names the answer's file
+    return ask(home, prompt, key=key, max_tokens=max_tokens)

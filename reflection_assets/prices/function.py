@@ -1,0 +1,59 @@
+"""A team's own function as a source of prices: `python:package.module:function`."""
+
+import logging
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+
+from reflection_assets.config.own_code import described, load_function
+from reflection_assets.errors import DataFeedError, InputError
+from reflection_assets.home import Home
+from reflection_assets.prices.bars import ticker_slices
+from reflection_assets.prices.feed import Feed, Reply
+from reflection_assets.prices.files.reader import read_price_table
+from reflection_assets.prices.store import as_price_rows
+from reflection_assets.storage.arrays import with_column
+from reflection_assets.tabular.headers import clean_headers
+from reflection_assets.tabular.sheet import Sheet
+
+logger = logging.getLogger(__name__)
+
+
+class PriceFunction(Feed):
+    """Calls `function(tickers, start, end)`, and reads its long DataFrame as it would read a file."""
+
+    name = "your price function"
+
+    def __init__(self, home: Home) -> None:
+        super().__init__(home)
+        self._label = home.settings.prices.source.partition(":")[2].strip()
+
+    def fetch(self, starts: dict[str, date]) -> dict[str, Reply]:
+        import pandas as pd
+
+        function = load_function(self._label, self.home.root)
+        try:
+            frame = function(list(starts), min(starts.values()), self.home.now().date())
+        except Exception as error:  # a team's code can raise anything
+            return dict.fromkeys(starts, DataFeedError(f"{self._label} raised {described(error)}"))
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(
+                f"{self._label} returned {type(frame).__name__}. It must return a DataFrame with a row for "
+                "each ticker and day, and the columns ticker, date and close."
+            )
+        if frame.empty:
+            return {}
+        frame = frame.reset_index(drop=not any(frame.index.names) or set(frame.index.names) <= set(frame))
+        try:
+            columns = [pa.array(cells, from_pandas=True) for _, cells in frame.items()]
+        except pa.ArrowException as error:
+            raise InputError(f"{self._label} returned a column that mixes types: {error}.") from None
+        headers = clean_headers(list(map(str, frame.columns)))
+        read = read_price_table(Sheet(self._label, headers, columns, np.arange(len(frame)) + 1))
+        for warning in read.warnings:
+            logger.warning("%s", warning)
+        bars = with_column(read.bars, "ticker", read.bars["ticker"].cast(pa.string()))
+        bars = bars.sort_by([("ticker", "ascending"), ("date", "ascending")])
+        rows = as_price_rows({name: bars[name] for name in bars.column_names})
+        return {ticker: rows[span] for ticker, span in ticker_slices(bars["ticker"]).items()}

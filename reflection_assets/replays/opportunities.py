@@ -1,0 +1,95 @@
+"""Every pair of a ticker and a date, measured once: what the stock did depends on no answer."""
+
+from collections import Counter
+from datetime import date
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.domain.clock import from_day_number, seconds
+from reflection_assets.domain.keys import DecisionKey
+from reflection_assets.errors import DataFeedError
+from reflection_assets.home import Home, Scope
+from reflection_assets.operations.pipeline import require_prices
+from reflection_assets.outcomes.contexts.live import LiveMarkets
+from reflection_assets.outcomes.contexts.step import contexts_of
+from reflection_assets.outcomes.returns.measure import measure
+from reflection_assets.outcomes.returns.pending import FeedStatus
+from reflection_assets.outcomes.returns.session_grid import Benchmark
+from reflection_assets.prices.step import update_prices
+from reflection_assets.replays.plan import Plan
+from reflection_assets.storage.arrays import flags, integers, numbers
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.storage.tables import bucket_of, part_name
+
+
+class Opportunities:
+    """Rows are in the order in which a home stores decisions. A *place* is a position in them."""
+
+    def __init__(self, home: Home, plan: Plan) -> None:
+        self._home = home
+        self.markets = LiveMarkets(home)
+        update_prices(home, scope=Scope(tuple(plan.tickers), history_from=int(plan.days[0])))
+        require_prices(home, *plan.tickers, *map(self.markets.benchmark_of, plan.tickers))
+        self._history = cache(self._read_history)
+        buckets = sorted(set(map(bucket_of, plan.tickers)))
+        returns, contexts = map(
+            pa.concat_tables, zip(*(self._measure(plan, one) for one in buckets), strict=True)
+        )
+        is_usable = flags(pc.and_(returns["alpha"].is_valid(), contexts["bar_date"].is_valid()))
+        if not is_usable.any():
+            reasons = Counter(returns["reason"].fill_null("no earlier bar").to_pylist())
+            listed = ", ".join(f"{number:,} {reason}" for reason, number in reasons.most_common())
+            raise DataFeedError(
+                f"No opportunity can be measured ({listed}). Choose dates that the prices cover."
+            )
+        usable = np.flatnonzero(is_usable)
+        in_buckets = np.array([bucket_of(ticker) for ticker in returns["ticker"].take(usable).to_pylist()])
+        order = usable[np.lexsort((integers(pc.year(returns["date"]))[usable], in_buckets))]
+        self.returns = returns.take(order).combine_chunks()
+        self.contexts = contexts.take(order).combine_chunks()
+        self.unmeasured = len(returns) - len(order)
+        self.tickers: list[str] = self.returns["ticker"].to_pylist()
+        self.days = integers(self.returns["date"])
+        self.alpha = numbers(self.returns["alpha"])
+
+    def __len__(self) -> int:
+        return len(self.days)
+
+    def by_date(self) -> dict[date, list[int]]:
+        """The places of each date, both in order."""
+        places: dict[date, list[int]] = {}
+        for place in sorted(range(len(self)), key=lambda place: (self.days[place], self.tickers[place])):
+            places.setdefault(from_day_number(self.days[place]), []).append(place)
+        return places
+
+    def prices_before(self, place: int) -> pd.DataFrame:
+        """A copy, so that it holds no later bar and a picker may change it."""
+        days, bars = self._history(self.tickers[place])
+        return bars.iloc[: days.searchsorted(self.days[place])].copy()
+
+    def _read_history(self, ticker: str) -> tuple[np.ndarray, pd.DataFrame]:
+        rows = self._home.warehouse.table(PRICE_HISTORIES).read_part(part_name(bucket_of(ticker)))
+        rows = rows.filter(pc.field("ticker") == ticker)
+        return integers(rows["date"]), rows.to_pandas()
+
+    def _measure(self, plan: Plan, bucket: int) -> tuple[pa.Table, pa.Table]:
+        """As Buy calls."""
+        settings = self._home.settings
+        now = seconds(self._home.now())
+        tickers = [ticker for ticker in plan.tickers if bucket_of(ticker) == bucket]
+        keys = [DecisionKey(from_day_number(day), ticker) for ticker in tickers for day in plan.days]
+        decisions = DECISION_ENTRIES.from_rows(
+            {"decision_id": key.id, "rating": "Buy", "text": "", **key._asdict()} for key in keys
+        )
+
+        def benchmark_named(name: str) -> Benchmark:
+            return Benchmark(name, self.markets.indicators_of(name).bars, settings.prices.vouched)
+
+        market = self.markets.indicators_of(tickers[0])
+        measured = measure(decisions, market.bars, benchmark_named, FeedStatus({}, 0, 0), settings, now)
+        return measured.rows, contexts_of(decisions, market, now)

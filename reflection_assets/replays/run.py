@@ -1,0 +1,183 @@
+"""A replay from its arguments to its result."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from reflection_assets.api.arguments import HomeLike, as_home
+from reflection_assets.domain.clock import When, from_day_number
+from reflection_assets.domain.ratings import REVIEW, directions
+from reflection_assets.domain.wording import count, printable
+from reflection_assets.errors import InputError
+from reflection_assets.home import Home
+from reflection_assets.llm.budget import Budget
+from reflection_assets.llm.prompts import prompt_version
+from reflection_assets.operations.pipeline import refresh_site
+from reflection_assets.picker.deciding import MANAGER, require_model
+from reflection_assets.replays.answers import SavedAnswers, name_of, version_of
+from reflection_assets.replays.brief import Picker
+from reflection_assets.replays.memory import ArmMemory
+from reflection_assets.replays.opportunities import Opportunities
+from reflection_assets.replays.plan import Plan
+from reflection_assets.replays.reference import ReferencePicker
+from reflection_assets.replays.result import ReplayResult, keep, paired_interval, with_verdict
+from reflection_assets.replays.walk import Arm, walk
+from reflection_assets.storage.digests import stored_digest
+
+Tell = Callable[[str], None]
+
+
+def replay(
+    picker: Picker | None = None,
+    home: HomeLike = None,
+    *,
+    tickers: Sequence[str] | None = None,
+    start: When | None = None,
+    end: When | None = None,
+    every: int = 5,
+    prompt: str | os.PathLike[str] | None = None,
+    name: str | None = None,
+    fresh: bool = False,
+    quiet: bool = False,
+) -> ReplayResult:
+    """Asks `picker` about each ticker every `every` sessions, with memory and without, and compares.
+
+    Without a `picker` it asks the reference picker, and a `prompt` file is then compared with the current
+    one. Answers are saved under `name`, and `fresh` asks anew. Progress goes to standard error.
+    """
+    opened = as_home(home)
+    plan = Plan.of(opened, tickers, start, end, every)
+    return Replay(opened, plan, picker, prompt, name).run(_silent if quiet else _to_stderr, fresh=fresh)
+
+
+class Replay:
+    def __init__(
+        self,
+        home: Home,
+        plan: Plan,
+        picker: Picker | None,
+        prompt: str | os.PathLike[str] | None,
+        name: str | None,
+    ) -> None:
+        self._home = home
+        self._plan = plan
+        self._prompt = Path(prompt).expanduser().resolve() if prompt else None
+        version: str | None
+        if picker is None:
+            require_model(home)
+            prompts = [prompt_version(home, one) for one in (MANAGER, self._prompt) if one]
+            self._name = name or f"the reference picker on {home.settings.llm.model}"
+            identity, version = [self._name, *prompts], ""
+        elif prompt or not callable(picker):
+            raise InputError(
+                "Give a function as the picker, or a prompt for the reference picker, but not both."
+            )
+        else:
+            self._name = name or name_of(picker)
+            identity, version = [self._name], version_of(picker) or (name and "")
+        memory = (home.settings.findings, home.settings.review_agent, home.settings.decision_log)
+        self._version = (
+            None
+            if version is None
+            else stored_digest(version, *(one.model_dump_json(exclude_defaults=True) for one in memory))
+        )
+        # Without the last date, so that a longer replay starts from the answers of a shorter one.
+        measured = home.settings.returns.model_dump_json(
+            exclude_defaults=True, exclude={"extra_horizons", "cost_bps"}
+        )
+        self._id = stored_digest(identity, plan.tickers, int(plan.days[0]), plan.every, measured)
+        self._opportunities = Opportunities(home, plan)
+        self._arms = self._arms_of(picker)
+
+    def cost(self, to_ask: Sequence[int] | None = None) -> str:
+        """In words. `to_ask` is the number of answers that each arm still owes."""
+        opportunities = self._opportunities
+        to_ask = [len(opportunities)] * 2 if to_ask is None else to_ask
+        dates = opportunities.by_date()
+        scope = f"{', '.join(self._plan.tickers[:10])}{', …' if self._plan.tickers[10:] else ''}"
+        opening = f"Replaying {scope} on {count(len(dates), 'date')}, from {min(dates)} to {max(dates)}."
+        costs = [
+            number * arm.picker.likely_cost(opportunities, with_memory=bool(arm.memory))
+            for arm, number in zip(self._arms, to_ask, strict=True)
+            if isinstance(arm.picker, ReferencePicker)
+        ]
+        if not costs:
+            return f"{opening} The picker is asked {count(sum(to_ask), 'time')}. No other model is called."
+        return (
+            f"{opening} That is up to {count(sum(to_ask), 'call')} to {self._home.settings.llm.model}, "
+            f"for about ${sum(costs):.2f}, and one more for each draft that a finding warns of. "
+            f"${Budget(self._home).left():.2f} of today's budget is left."
+        )
+
+    def run(self, tell: Tell, *, fresh: bool) -> ReplayResult:
+        journal = self._home.journal(f"replays/{self._id}")
+        with journal.lock():
+            saved = SavedAnswers(journal, self._version, fresh=fresh)
+            self._announce(saved, tell)
+            ratings = walk(self._arms, self._opportunities, saved, tell)
+            result = self._result(saved.round, *ratings)
+            keep(self._home, result)
+            saved.finish()
+        refresh_site(self._home)
+        return result
+
+    def _arms_of(self, picker: Picker | None) -> list[Arm]:
+        """The one that is tested comes first."""
+        home, opportunities = self._home, self._opportunities
+        current = picker or ReferencePicker(home, opportunities.markets, MANAGER)
+        remembering = Arm("memory", current, ArmMemory(home, opportunities))
+        if self._prompt is None:
+            return [remembering, Arm("no memory", current, None)]
+        tested = ReferencePicker(home, opportunities.markets, self._prompt)
+        return [Arm("new prompt", tested, ArmMemory(home, opportunities)), remembering]
+
+    def _announce(self, saved: SavedAnswers, tell: Tell) -> None:
+        asked = list(
+            zip(map(from_day_number, self._opportunities.days), self._opportunities.tickers, strict=True)
+        )
+        to_ask = [sum(not saved.has(arm.name, *one) for one in asked) for arm in self._arms]
+        tell(self.cost(to_ask))
+        if known := 2 * len(asked) - sum(to_ask):
+            changed = (
+                ", although the picker or the settings have changed since" if saved.picker_changed else ""
+            )
+            tell(f"Using {count(known, 'saved answer')}{changed}. To ask anew, pass --fresh or fresh=True.")
+
+    def _result(self, round_number: int, tested: np.ndarray, other: np.ndarray) -> ReplayResult:
+        opportunities = self._opportunities
+        side, other_side = (directions(pa.array(ratings, pa.string())) for ratings in (tested, other))
+        gaps = (side - other_side) * opportunities.alpha
+        low, high = paired_interval(gaps, opportunities.days, self._home.settings.returns.holding_days)
+        result = ReplayResult(
+            replay_id=f"R-{stored_digest(self._id, round_number, int(opportunities.days.max()))[:6]}",
+            picker=self._name,
+            prompt=self._home.label(self._prompt) if self._prompt else None,
+            tickers=self._plan.tickers,
+            first_date=from_day_number(opportunities.days.min()),
+            last_date=from_day_number(opportunities.days.max()),
+            every=self._plan.every,
+            opportunities=len(opportunities),
+            unmeasured=opportunities.unmeasured,
+            calls_with=int(np.count_nonzero(side)),
+            calls_without=int(np.count_nonzero(other_side)),
+            changed=int(np.count_nonzero(side - other_side)),
+            unreadable=int(np.count_nonzero(tested == REVIEW) + np.count_nonzero(other == REVIEW)),
+            score_with=float(np.mean(side * opportunities.alpha)),
+            score_without=float(np.mean(other_side * opportunities.alpha)),
+            difference=float(gaps.mean()) + 0.0,  # not -0.0
+            difference_low=low,
+            difference_high=high,
+        )
+        return with_verdict(result)
+
+
+def _to_stderr(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def _silent(line: str) -> None:
+    pass

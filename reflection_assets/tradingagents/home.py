@@ -1,0 +1,53 @@
+"""The home that belongs to a log of TradingAgents."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from reflection_assets.errors import InputError
+from reflection_assets.home import Home, find_root
+from reflection_assets.storage.disk import locked, replace_file
+
+_ENTERS_NEXT_DAY_FROM = (0, 7)  # the version of TradingAgents
+
+
+def home_of(log: Path, config: Mapping[str, Any]) -> Home:
+    """A home whose log this is, or else one beside the log, which is written on first use."""
+    for folder in (find_root(None), *log.parents):
+        with suppress(InputError, PermissionError):  # another program's config.yaml, or another user's folder
+            if (folder / "config.yaml").is_file() and Home.open(folder).log_path.resolve() == log:
+                return Home.open(folder)
+    root = log.with_name(f"{log.stem}.reflection-assets")
+    with locked(root / ".config.lock"):
+        if not (root / "config.yaml").exists():
+            replace_file(root / "config.yaml", yaml.safe_dump(_settings(log, config)).encode())
+    home = Home.open(root)
+    if home.log_path.resolve() != log:
+        raise InputError(f"{root / 'config.yaml'} names another log. Set decision_log.path: ../{log.name}")
+    return home
+
+
+def _settings(log: Path, config: Mapping[str, Any]) -> dict[str, Any]:
+    """Measures as TradingAgents does, and pays no model: TradingAgents writes the reflections."""
+    returns = {
+        "holding_days": config.get("holding_period_days") or 5,
+        "entry": "next_close" if _installed_version() >= _ENTERS_NEXT_DAY_FROM else "same_close",
+        "benchmark": config.get("benchmark_ticker") or "SPY",
+    }
+    return {
+        "decision_log": {"path": f"../{log.name}", "resolved_field": True},
+        "prices": {"source": "yahoo"},
+        "returns": returns,
+        "llm": {"provider": "rules"},
+        "review_agent": {"win_measure": "alpha", "weekly_reflection_enabled": True},
+    }
+
+
+def _installed_version() -> tuple[int, ...]:
+    with suppress(PackageNotFoundError, ValueError):
+        return tuple(map(int, version("tradingagents").split(".")[:2]))
+    return ()

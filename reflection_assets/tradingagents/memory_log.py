@@ -1,0 +1,154 @@
+"""The class. Its caller measures outcomes and writes reflections; it adds the findings."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from reflection_assets.api import DecisionLog
+from reflection_assets.api.arguments import cutoff_seconds
+from reflection_assets.decisions.log.format import SEPARATOR, LogEntry, ParsedLog
+from reflection_assets.decisions.log.logbook import Logbook
+from reflection_assets.decisions.log.rows import new_entry
+from reflection_assets.domain.clock import When, parse_when
+from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.domain.wording import percent
+from reflection_assets.errors import ReflectionError
+from reflection_assets.findings.history import FIRST_SEARCH
+from reflection_assets.findings.live import LiveFindings
+from reflection_assets.home import Home
+from reflection_assets.lessons.vft import findings_section
+from reflection_assets.outcomes.contexts.live import LiveMarkets
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.tradingagents.home import home_of
+from reflection_assets.tradingagents.settling import rotate, settle
+
+logger = logging.getLogger(__name__)
+
+
+class TradingMemoryLog:
+    """Takes TradingAgents' config. Without a `memory_log_path` in it, every method does nothing."""
+
+    _SEPARATOR = f"\n\n{SEPARATOR}\n\n"  # callers of the original read it
+
+    def __init__(self, config: Mapping[str, Any] | None = None) -> None:
+        config = config or {}
+        path = config.get("memory_log_path")
+        self._memory = _Memory(home_of(Path(path).expanduser().resolve(), config)) if path else None
+        self._max_entries = config.get("memory_log_max_entries") or 0
+
+    def store_decision(
+        self, ticker: str, trade_date: When, final_trade_decision: str, rating: str | None = None
+    ) -> None:
+        if self._memory:
+            entry = new_entry(ticker, trade_date, final_trade_decision, rating=rating)
+            self._memory.logbook.store(entry, spelled=" ".join(ticker.split()))
+
+    def load_entries(self) -> list[dict[str, Any]]:
+        if not self._memory:
+            return []
+        log = self._memory.logbook.index.file.read()
+        return [_as_theirs(log, entry) for entry in log.entries]
+
+    def get_pending_entries(self) -> list[dict[str, Any]]:
+        return [entry for entry in self.load_entries() if entry["pending"]]
+
+    def get_past_context(
+        self, ticker: str, n_same: int = 5, n_cross: int = 3, as_of: When | None = None
+    ) -> str:
+        """Past analyses, then the findings. As in TradingAgents, an `as_of` date knows its own close."""
+        if not self._memory:
+            return ""
+        moment = None if as_of is None else parse_when(as_of)
+        if moment and not isinstance(moment, datetime):
+            moment += timedelta(days=1)
+        past = self._memory.log.get_past_context(ticker, n_same, n_cross, moment)
+        return "\n\n".join(filter(None, [past, self._memory.findings(normalize_ticker(ticker), moment)]))
+
+    def update_with_outcome(
+        self,
+        ticker: str,
+        trade_date: When,
+        raw_return: float,
+        alpha_return: float,
+        holding_days: int,
+        reflection: str,
+        resolution_date: When | None = None,
+    ) -> None:
+        figures = {"raw_return": raw_return, "alpha_return": alpha_return, "holding_days": holding_days}
+        told = {"reflection": reflection, "resolution_date": resolution_date}
+        self.batch_update_with_outcomes([{"ticker": ticker, "trade_date": trade_date, **figures, **told}])
+
+    def batch_update_with_outcomes(self, updates: Sequence[Mapping[str, Any]]) -> None:
+        if self._memory and updates:
+            settle(self._memory.home, updates)
+            if self._max_entries > 0:
+                rotate(self._memory.home, self._max_entries)
+
+    def settling(self, wait: bool = True) -> AbstractContextManager[bool]:
+        """One pass at a time, so that no reflection is paid for twice. Gives whether the lock is held."""
+        return _holding(f"{self._memory.home.log_path}.settle", wait) if self._memory else nullcontext(True)
+
+
+class _Memory:
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self.log = DecisionLog(home)
+        self.logbook = Logbook(home)
+        self._findings = LiveFindings(home, self.logbook, LiveMarkets(home))
+        self._searched: object = None  # the log's resolved entries, which are one object until they change
+
+    def findings(self, ticker: str, as_of: When | None) -> str:
+        self._search()
+        cutoff = cutoff_seconds(self.home, as_of)
+        standing = self._findings.standing(cutoff)
+        return findings_section(ticker, standing, self._findings.in_market(standing, ticker, cutoff))
+
+    def _search(self) -> None:
+        """After new outcomes, once there are enough. Only this asks for prices, and it calls no model."""
+        self.logbook.index.refresh()
+        resolved = self.logbook.index.resolved
+        if resolved is self._searched:
+            return
+        self._searched = resolved
+        if max(len(resolved), self.home.warehouse.table(DECISION_ENTRIES).row_count()) < FIRST_SEARCH:
+            return
+        from reflection_assets.operations.pipeline import refresh_findings
+
+        try:
+            refresh_findings(self.home)
+        except ReflectionError as error:
+            logger.warning("The findings stay as they were. %s", error)
+
+
+@contextmanager
+def _holding(path: str, wait: bool) -> Iterator[bool]:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path, blocking=wait))
+        except Timeout:
+            is_held = False
+        else:
+            is_held = True
+        yield is_held
+
+
+def _as_theirs(log: ParsedLog, entry: LogEntry) -> dict[str, Any]:
+    """The ticker is as it was typed, since TradingAgents compares it with its own spelling."""
+    outcome = entry.outcome
+    return {
+        "date": entry.date.isoformat(),
+        "ticker": log.content[entry.place.start : entry.place.tag_end].split("|")[1].strip(),
+        "rating": entry.rating,
+        "pending": outcome is None,
+        "raw": outcome and percent(outcome.raw_return),
+        "alpha": outcome and ("n/a" if outcome.alpha is None else percent(outcome.alpha)),
+        "holding": outcome and f"{outcome.days}d",
+        "resolved": outcome and outcome.resolved_on and outcome.resolved_on.isoformat(),
+        "decision": entry.text.strip(),
+        "reflection": outcome.reflection.strip() if outcome else "",
+    }

@@ -1,0 +1,165 @@
+"""Stopping, going on, paying once, and what a user may get wrong."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from reflection_assets import DecisionLog, InputError, ReflectionError, replay
+from reflection_assets.operations.pipeline import run_core
+from tests.replays.pickers import DAYS, market_home, momentum
+from tests.support.commands import command
+from tests.support.fake_anthropic import prompt_of, serving
+from tests.support.homes import table, tables
+from tests.support.servers import COMMAND
+
+TWO = ["T0", "T1"]
+SPAN = {"tickers": TWO, "start": DAYS[130], "end": DAYS[175], "quiet": True}  # 10 dates
+OPTIONS = ["--tickers", "t0, t1", "--start", DAYS[130], "--end", DAYS[175]]
+KILLED_ONCE = """
+import os, pathlib
+
+def pick(brief):
+    asked = pathlib.Path("asked")
+    if asked.exists() and len(asked.read_text()) == 15 and not os.path.exists("killed"):
+        pathlib.Path("killed").touch()
+        os._exit(9)
+    with asked.open("a") as file:
+        file.write("x")
+    return {"rating": "Buy"}
+"""
+
+
+@pytest.fixture
+def home(tmp_path):
+    return market_home(tmp_path, 2, TWO)
+
+
+def test_it_changes_no_decision_or_lesson_and_shows_on_the_site(home):
+    DecisionLog(home).store_decision("T0", DAYS[100], "Rating: Sell")
+    run_core(home)
+    before = tables(home.root), home.log_path.read_bytes()
+    result = replay(momentum, home, **SPAN)
+    assert (tables(home.root, *before[0]), home.log_path.read_bytes()) == before
+    assert table(home.root, "replays").finding.tolist() == [result.finding]
+    assert "may remember this period" in result.finding
+    assert (
+        "Replay: No evidence that memory helps or hurts" in (home.root / "logs/site/index.html").read_text()
+    )
+
+
+def test_a_picker_that_raises_is_named_and_goes_on_where_it_stopped(home):
+    asked = []
+
+    def picker(brief):
+        asked.append((brief.date, brief.ticker))
+        return {"rating": "Buy"} if len(asked) != 14 else {}["price"]
+
+    where = rf"T1 on {DAYS[145]}: it raised KeyError: 'price' \(test_running.py, line \d+\)"
+    with pytest.raises(ReflectionError, match=where):
+        replay(picker, home, **SPAN)
+    assert replay(picker, home, **SPAN).calls_with == 20
+    assert len(asked) == 41
+
+
+def test_a_killed_replay_asks_nothing_twice_and_an_edited_picker_is_asked_anew(home):
+    def run(*more):
+        words = [*COMMAND, "replay", "--picker", "mine:pick", *map(str, OPTIONS), *more]
+        return subprocess.run(words, cwd=home.root, capture_output=True, text=True)
+
+    (home.root / "mine.py").write_text(KILLED_ONCE)
+    assert run().returncode == 9
+    second = run()
+    assert "asked 25 times" in second.stderr
+    assert "Using 15 saved answers" in second.stderr
+    assert f"Replayed 10 of 10 dates, through {DAYS[175]}" in second.stderr
+    assert run().stdout == second.stdout
+    assert len((home.root / "asked").read_text()) == 40
+    (home.root / "mine.py").write_text(KILLED_ONCE.replace("Buy", "Underweight"))
+    assert run().stdout != second.stdout
+    assert len(table(home.root, "replays")) == 2
+
+
+def test_two_closures_never_share_answers_but_a_name_keeps_them(home):
+    def always(rating):
+        return lambda brief: {"rating": rating}
+
+    buying, selling = (replay(always(rating), home, **SPAN) for rating in ("Buy", "Sell"))
+    assert buying.score_with == -selling.score_with != 0
+    for rating, fresh, expected in (("Buy", False, buying), ("Sell", False, buying), ("Sell", True, selling)):
+        assert (
+            replay(always(rating), home, name="mine", fresh=fresh, **SPAN).score_with == expected.score_with
+        )
+
+
+def test_an_answer_without_a_rating_scores_zero_and_is_counted(home):
+    result = replay(
+        lambda brief: "Rating: Buy" if brief.ticker == "T0" else {"rating": "banana"}, home, **SPAN
+    )
+    assert (result.calls_with, result.unreadable) == (10, 20)
+    assert "20 answers had no rating" in result.finding
+
+
+@pytest.mark.parametrize(
+    ("answer", "changed", "cause"),
+    [
+        (7, {}, "it answered 7, and must give None or a dict"),
+        ({"ratng": "Buy"}, {}, "dict of rating, text"),
+        ({"rating": "Buy", "fields": 3}, {}, "fields must be a dict"),
+        (None, {"every": 0}, "1 or more"),
+        (None, {"tickers": []}, "needs tickers"),
+        (None, {"tickers": ["NOPE"]}, "no prices for NOPE"),
+        (None, {"start": DAYS[200]}, "no session from"),
+        (None, {"start": "2010-01-04", "end": "2010-02-01"}, "No opportunity can be measured"),
+        (None, {"tickers": [f"X{number}" for number in range(5001)]}, "more than 50,000"),
+        (None, {"prompt": "new.md"}, "not both"),
+    ],
+)
+def test_a_mistake_is_named(home, answer, changed, cause):
+    with pytest.raises(ReflectionError, match=cause):
+        replay(lambda brief: answer, home, **SPAN | changed)
+
+
+@pytest.mark.parametrize(
+    ("named", "cause"),
+    [("pick", "module:function"), ("nowhere:pick", "not installed"), ("json:pick", "no attribute")],
+)
+def test_a_picker_that_cannot_be_loaded_is_named(home, named, cause):
+    assert cause in command(home.root, "replay", "--picker", named, *OPTIONS, expect=2).err
+
+
+def test_the_reference_picker_states_its_cost_first_and_keeps_to_the_budget(tmp_path, monkeypatch):
+    home = market_home(tmp_path, 2, TWO, llm={"daily_budget_usd": 0.02})
+    with pytest.raises(InputError, match="Picks need Claude"):
+        replay(None, home, **SPAN)
+    with serving(monkeypatch) as claude:
+        stated = command(tmp_path, "replay", *OPTIONS, "--dry-run").out
+        assert re.search(r"up to 40 calls to claude-haiku-4-5, for about \$0\.\d\d", stated)
+        assert claude.requests == []
+        assert "Today's budget" in command(tmp_path, "replay", *OPTIONS, expect=1).err
+        market_home(tmp_path, 2, TWO)
+        assert command(tmp_path, "replay", *OPTIONS, "--json").json["calls_with"] == 20
+    # On the first two dates nothing has closed, so both arms send one prompt.
+    assert len(claude.prompts) == len(set(claude.prompts)) == 36
+    assert sum("Past analyses of" in prompt for prompt in claude.prompts) == 16
+
+
+def test_a_prompt_is_compared_with_the_current_one(home, monkeypatch):
+    (home.root / "new.md").write_text("Short {{ ticker }} on {{ date }}. {{ past_context }}")
+    with serving(monkeypatch) as claude:
+        claude.respond = lambda body: "Rating: Sell" if prompt_of(body).startswith("Short") else None
+        result = command(home.root, "replay", "--prompt", "new.md", *OPTIONS, "--json").json
+        (home.root / "new.md").write_text("{{ tickr }}")
+        assert "new.md, line 1" in command(home.root, "replay", "--prompt", "new.md", *OPTIONS, expect=2).err
+    assert (result["prompt"], result["changed"], result["score_with"]) == (
+        "new.md",
+        20,
+        -result["score_without"],
+    )
+    assert len(claude.requests) == 40
+
+
+def test_the_function_is_loaded_without_dagster():
+    code = "import sys; from reflection_assets import replay; assert 'dagster' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
