@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks import report
+from benchmarks.data import REPLAY_TICKERS
 from benchmarks.processes import Figures, case, median_run, python
 
 
@@ -71,6 +72,12 @@ def measure_large(folder: Path, picks: int, tickers: int, repeats: int) -> dict[
     results["checks"] = case("checks", folder / "journal")
     results["narrow"] = median(lambda: case("steps", new_home("columns"), folder / "narrow.parquet"))
     results["wide"] = median(lambda: case("steps", new_home("columns"), folder / "wide.parquet"))
+
+    replayed = folder / "replayed.parquet"
+    results["replay"] = median(
+        lambda: case("replay", new_home("replay", "unreplayed"), REPLAY_TICKERS, replayed)
+    )
+    results["replayed"] = median(lambda: case("steps", new_home("replay", "unreplayed"), replayed))
 
     results["large_calls"] = case("calls", folder / "large", tickers)
     case("steps", new_home("long"), folder / "long.parquet")

@@ -200,6 +200,33 @@ def weeks_command(root: str) -> Figures:
     return {}
 
 
+def replay(root: str, tickers: str, picks: str) -> Figures:
+    """150 dates for each ticker. The rule chases, and asks `check` each time. Its calls are saved to `picks`."""
+    import pandas as pd
+
+    import reflection_assets
+    from benchmarks.data import REPLAYED, ticker_names
+
+    made = {}
+
+    def rule(brief: Any) -> dict[str, Any] | None:
+        closes = brief.prices["adj_close"]
+        call = {"rating": "Buy" if closes.iloc[-1] > closes.iloc[-6] else "Sell", "text": "It is moving."}
+        made[brief.date, brief.ticker] = {"date": brief.date, "ticker": brief.ticker, **call}
+        return None if brief.check(**call).verdict == "avoid" else call
+
+    def run() -> None:
+        result = reflection_assets.replay(
+            rule, root, tickers=ticker_names(int(tickers)), quiet=True, **REPLAYED
+        )
+        assert result.changed > 0  # findings stood, and were kept up to date
+
+    _start_up()
+    seconds = _seconds(run)
+    pd.DataFrame(made.values()).to_parquet(picks)
+    return {"seconds": seconds}
+
+
 def calls(root: str, tickers: str) -> Figures:
     """Medians of warm calls, each for another ticker or decision."""
     from benchmarks.data import LAST, LONG_THESIS, ticker_names

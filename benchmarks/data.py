@@ -31,6 +31,8 @@ LOG_ENTRIES = 10_000
 JOURNAL_CALLS = 27_000
 JOURNAL_COLUMNS = 12
 _JOURNAL_TICKERS = 5
+REPLAY_TICKERS = 20
+REPLAYED = {"start": "2022-01-03", "end": "2024-12-19", "every": 5}
 
 
 def ticker_names(count: int) -> list[str]:
@@ -42,12 +44,16 @@ def session_days() -> np.ndarray:
     return sessions[(sessions >= day_number(FIRST)) & (sessions <= day_number(LAST))]
 
 
-def write_prices(path: Path, tickers: int) -> None:
-    """A random walk for each ticker, and for SPY."""
+def write_prices(path: Path, tickers: int, *, reverting: bool = False) -> None:
+    """A random walk for each ticker, and for SPY. Where prices are `reverting`, chasing a move is a mistake."""
     rng = np.random.default_rng(0)
     days = session_days()
     names = ["SPY", *ticker_names(tickers)]
     closes = 50 * np.exp(np.cumsum(rng.normal(0.0003, 0.02, (len(names), len(days))), axis=1))
+    if reverting:
+        closes *= np.exp(rng.normal(0, 0.04, (len(names), len(days) // 5 + 1))).repeat(5, axis=1)[
+            :, : len(days)
+        ]
     columns = {
         "ticker": labels(np.repeat(np.arange(len(names)), len(days)), names),
         "date": dates(np.tile(days, len(names))),
@@ -151,6 +157,8 @@ def write_everything(folder: Path, picks: int, tickers: int) -> None:
     for name, columns in {"narrow": JOURNAL_COLUMNS, "wide": 500}.items():
         write_journal(folder / f"{name}.parquet", min(picks // 10, 5000), columns)
     write_home(folder / "empty", prices)
+    write_prices(folder / "reverting.parquet", REPLAY_TICKERS, reverting=True)
+    write_home(folder / "unreplayed", folder / "reverting.parquet")
     write_home(folder / "five_days", prices, returns={"extra_horizons": []})
 
     write_picks(folder / "log.parquet", min(picks, LOG_ENTRIES), min(tickers, 300), long_theses=True)

@@ -77,6 +77,13 @@ def run_rows(results: Results) -> list[Row]:
             at_most=1,
         ),
         Row(
+            "A replay of 3,000 opportunities",
+            results["replay"],
+            "their backfill",
+            results["replayed"],
+            at_most=10,
+        ),
+        Row(
             "A backfill of 5,000 trades with 500 columns, in 2 GB",
             results["wide"],
             "12 columns",

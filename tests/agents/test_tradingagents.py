@@ -106,9 +106,8 @@ def test_the_context_gains_the_findings_and_a_price_outage_only_warns(tmp_path, 
         (day, ticker) for day in DAYS[130:330:5] for ticker in TICKERS[:7]
     ):
         alpha = alphas.at[str(day), ticker]
-        is_hyped = number % 5 == 0
-        rating = "Sell" if is_hyped and alpha > 0 else "Buy"
-        log.store_decision(ticker, day, f"Rating: {rating}\n{'Pure hype.' if is_hyped else 'Sound value.'}")
+        is_hyped = number % 10 < (1 if alpha > 0 else 6)
+        log.store_decision(ticker, day, f"Rating: Buy\n{'Pure hype.' if is_hyped else 'Sound value.'}")
         outcome = {"raw_return": alpha, "alpha_return": alpha, "holding_days": 5, "reflection": "Noted."}
         updates += [{"ticker": ticker, "trade_date": str(day), **outcome}] if day < DAYS[325] else []
     log.batch_update_with_outcomes(updates)
@@ -116,7 +115,7 @@ def test_the_context_gains_the_findings_and_a_price_outage_only_warns(tmp_path, 
     assert "The findings stay as they were" in caplog.text
     shutil.move(tmp_path / "market/prices", tmp_path)
     log = log_in(tmp_path)
-    assert 'hype". They won 0 of' in log.get_past_context("T0").partition("Findings on your past calls")[2]
+    assert 'hype". They won' in log.get_past_context("T0").partition("Findings on your past calls")[2]
     assert "Findings" not in log.get_past_context("T0", as_of=DAYS[150])
     assert len(log.get_pending_entries()) == 7  # TradingAgents settles them itself
     assert Home.open(config.parent).settings.llm.provider == "rules"

@@ -1,6 +1,7 @@
 """Reports say what is true of their own period, in words that a reader can act on."""
 
 import re
+from itertools import product
 
 from reflection_assets.operations.pipeline import run_core
 from reflection_assets.review.memory_evaluation import update_memory_evaluations
@@ -73,24 +74,11 @@ def test_a_finding_becomes_a_line_for_the_prompt_with_the_replay_that_tests_it(t
     market_home(tmp_path, 5)
     home = make_home(tmp_path, as_of=str(DAYS[330]), review_agent=WEEKLY)
     alphas = alphas_ahead(tmp_path / "prices", TICKERS)
-    calls = [
-        {
-            "date": day,
-            "ticker": ticker,
-            "rating": "Buy",
-            "prompt_version": "v1",
-            "conviction": 0.6,
-            "setup": "value",
-        }
-        | (
-            {"rating": "Sell" if alphas.at[str(day), ticker] > 0 else "Buy", "setup": "{{ fomo"}
-            if number % 5 == 0
-            else {}
-        )
-        for number, (day, ticker) in enumerate(
-            (day, ticker) for day in DAYS[130:330:5] for ticker in TICKERS[:7]
-        )
-    ]
+    made = {"rating": "Buy", "prompt_version": "v1", "conviction": 0.6}
+    calls = []
+    for number, (day, ticker) in enumerate(product(DAYS[130:330:5], TICKERS[:7])):
+        is_fomo = number % 10 < (1 if alphas.at[str(day), ticker] > 0 else 4)
+        calls.append({"date": day, "ticker": ticker, "setup": "{{ fomo" if is_fomo else "value", **made})
     run_core(home, [write_picks(tmp_path / "picks.csv", calls)])
     text = update_prompt_evaluations(home, stale_weeks(home)[-1:])["markdown"]
     assert "Add to the prompt:** Avoid calls tagged setup = (( fomo" in text

@@ -128,10 +128,12 @@ def postgres_server():
 
 @contextmanager
 def llama_server(model):
-    """Gives the process, with `url`. It samples from a fixed seed."""
+    """Gives the process, with `url`. It takes the likeliest word, and a small context ends a ramble."""
     port = free_port()
-    options = ["--host", "127.0.0.1", "--port", port, "--ctx-size", 8192, "--parallel", 1, "--seed", 1]
-    with Process([program("llama-server"), "--model", model, "--offline", *options]) as server:
+    options = ["--host", "127.0.0.1", "--port", port, "--ctx-size", 1024, "--parallel", 1, "--temp", 0]
+    with Process(
+        [program("llama-server"), "--model", model, "--offline", "--threads", 1, *options]
+    ) as server:
         server.url = f"http://127.0.0.1:{port}/v1"
 
         def is_ready():

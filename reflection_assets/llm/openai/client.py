@@ -47,7 +47,7 @@ class ChatCompletions:
                 completion = self._sdk.chat.completions.create(**params)
         except CallFailed as failure:
             if failure.status == 404:
-                failure.message += " llm.base_url usually ends in /v1."
+                raise CallFailed(f"{failure} llm.base_url usually ends in /v1.", 404, fatal=True) from None
             if failure.may_be_billed or not self._adapts_to(failure.message, params):
                 raise
             return self.send(request)
