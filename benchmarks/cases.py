@@ -201,7 +201,7 @@ def weeks_command(root: str) -> Figures:
 
 
 def replay(root: str, tickers: str, picks: str) -> Figures:
-    """150 dates for each ticker. The rule chases, and asks `check` each time. Its calls are saved to `picks`."""
+    """On 150 dates. The rule chases, and asks `check` each time. Its calls are saved to `picks`."""
     import pandas as pd
 
     import reflection_assets

@@ -45,7 +45,7 @@ def session_days() -> np.ndarray:
 
 
 def write_prices(path: Path, tickers: int, *, reverting: bool = False) -> None:
-    """A random walk for each ticker, and for SPY. Where prices are `reverting`, chasing a move is a mistake."""
+    """A random walk for each ticker, and for SPY. If it is `reverting`, chasing a move is a mistake."""
     rng = np.random.default_rng(0)
     days = session_days()
     names = ["SPY", *ticker_names(tickers)]

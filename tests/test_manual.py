@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from datetime import date
 from pathlib import Path
 
@@ -18,14 +19,15 @@ from tests.support.manual import PAGE, tables_page
 PAGES = [ROOT / "README.md", ROOT / "tests" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.slow
-def test_getting_started_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
+def follow(name, tmp_path, monkeypatch):
+    """Does what the page says. Gives the prompts that its picker sent, and what its commands printed."""
     yahoo = fake_yahoo.serving(monkeypatch)
     for seed, ticker in enumerate(("SPY", "NVDA", "AMD")):
         yahoo.bodies[ticker] = fake_yahoo.chart(ticker, random_walk(seed, 350), "2023-06-01")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
     prompts, printed = [], ""
-    page = (ROOT / "docs" / "getting-started.md").read_text("utf-8")
+    page = (ROOT / "docs" / name).read_text("utf-8")
     for language, title, code in re.findall(r'(?ms)^```(\w+)(?: title="(.*?)")?\n(.*?)^```', page):
         if title:
             Path(title).write_text(code)
@@ -38,7 +40,20 @@ def test_getting_started_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
                 else:
                     assert program == "reflection-assets"
                     printed += command(".", *words).out
+    return prompts, printed
 
+
+@pytest.mark.slow
+def test_the_example_of_a_replay_runs(tmp_path, monkeypatch, capsys):
+    _, printed = follow("replay.md", tmp_path, monkeypatch)
+    assert "It changed no call in 50 opportunities" in printed
+    assert capsys.readouterr().out == "no evidence 0.0 (0.0, 0.0)\n"
+    assert len(table(".", "replays")) == 1
+
+
+@pytest.mark.slow
+def test_getting_started_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
+    prompts, printed = follow("getting-started.md", tmp_path, monkeypatch)
     assert "Past analyses of NVDA" in printed
     assert "Data-centre demand is still rising." in prompts[0]
     assert [entry["date"] for entry in DecisionLog(".").get_pending_entries()] == [str(date.today())]

@@ -14,6 +14,7 @@ from reflection_assets.api.entries import Entry
 from reflection_assets.cli.main import app
 from reflection_assets.config.settings import Settings
 from reflection_assets.lessons.history import Lesson
+from reflection_assets.tradingagents import TradingMemoryLog
 from tests.support.homes import ROOT
 from tests.support.manual import TABLES
 
@@ -24,13 +25,15 @@ def calls():
     for owner in (reflection_assets.DecisionLog, reflection_assets.ReviewAgent):
         for name, method in vars(owner).items():
             if name == "__init__" or not name.startswith("_"):
-                bare = [
-                    item.replace(annotation=item.empty)
-                    for item in inspect.signature(method).parameters.values()
-                ]
-                yield (owner.__name__ if name == "__init__" else f".{name}") + str(
-                    inspect.Signature(bare[1:])
-                )
+                yield (owner.__name__ if name == "__init__" else f".{name}") + bare_signature(method)
+    yield f"replay{bare_signature(reflection_assets.replay)}"
+
+
+def bare_signature(function):
+    parameters = [
+        item.replace(annotation=item.empty) for item in inspect.signature(function).parameters.values()
+    ]
+    return str(inspect.Signature([item for item in parameters if item.name != "self"]))
 
 
 def commands():
@@ -51,6 +54,11 @@ def public_names():
     return {
         "package": reflection_assets.__all__,
         "calls": list(calls()),
+        "tradingagents": [
+            name + bare_signature(method)
+            for name, method in vars(TradingMemoryLog).items()
+            if name == "__init__" or not name.startswith("_")
+        ],
         "entry": list(Entry.__annotations__),
         "lesson": [field.name for field in fields(Lesson)],
         "commands": {name: " ".join(options) for name, options in commands().items()},

@@ -78,10 +78,10 @@ def test_a_finding_becomes_a_line_for_the_prompt_with_the_replay_that_tests_it(t
     calls = []
     for number, (day, ticker) in enumerate(product(DAYS[130:330:5], TICKERS[:7])):
         is_fomo = number % 10 < (1 if alphas.at[str(day), ticker] > 0 else 4)
-        calls.append({"date": day, "ticker": ticker, "setup": "{{ fomo" if is_fomo else "value", **made})
+        calls.append({"date": day, "ticker": ticker, "setup": "a{{b" if is_fomo else "value", **made})
     run_core(home, [write_picks(tmp_path / "picks.csv", calls)])
     text = update_prompt_evaluations(home, stale_weeks(home)[-1:])["markdown"]
-    assert "Add to the prompt:** Avoid calls tagged setup = (( fomo" in text
+    assert "Add to the prompt:** Avoid calls tagged setup = a((b:" in text
     (words,) = re.findall(r"reflection-assets (replay .*)", text)
     stop_clock(home, DAYS[330])
     with serving(monkeypatch) as claude:

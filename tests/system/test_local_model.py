@@ -1,11 +1,15 @@
 """A real llama.cpp server. Its model is tiny, so this tests the protocol and the handling of poor replies."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from reflection_assets import DecisionLog
+from reflection_assets.domain.ratings import find_rating
+from reflection_assets.llm.budget import spent_total
 from reflection_assets.reflection.model.validation import cites_alpha
 from tests.support.commands import command, pick, rising_home
 from tests.support.homes import ROOT, sessions, table, write_picks
@@ -15,7 +19,7 @@ from tests.support.servers import llama_server, program
 EASY_PROMPTS = {
     "reflection": 'Copy this: {"reflection": "The call had an alpha of {{ alpha }}. The thesis held.", '
     '"lesson": "None.", "source_type": "factual"}',
-    "portfolio_manager": "Repeat this line and nothing else: Rating: Buy",
+    "portfolio_manager": "Example answer:\nRating: Buy\n\n{{ ticker }} is rising. Answer in the same form.",
 }
 
 
@@ -63,5 +67,12 @@ def test_its_reflections_are_stored_if_sound_and_else_wait_with_the_cause(server
 def test_it_drives_picks(server, tmp_path):
     home = home_on(server, tmp_path)
     use_easy_prompts(tmp_path)
-    assert "NVDA, 2024-04-28: Buy (logged as pending)" in command(tmp_path, "picks", "NVDA", "--reflect").out
-    assert "| NVDA | Buy | pending]" in home.log_path.read_text()
+    done = command(tmp_path, "picks", "NVDA", "--reflect")
+    (saved,) = (path.read_text().splitlines()[-1] for path in home.journals.glob("answers/*.jsonl"))
+    answer = json.loads(saved)["text"]
+    (entry,) = DecisionLog(home).get_pending_entries()
+    assert (entry["rating"], answer in entry["decision"]) == (find_rating(answer), True)
+    assert ("states no single rating" in done.err) == (entry["rating"] == "REVIEW")
+    spent = spent_total(home)
+    command(tmp_path, "picks", "NVDA")
+    assert spent_total(home) == spent > 0

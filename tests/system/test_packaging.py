@@ -1,5 +1,6 @@
 """The wheel, built from the sdist and installed outside the checkout."""
 
+import asyncio
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.agents.test_mcp import connected, use_every_tool
 from tests.support.homes import ROOT, table
 from tests.support.servers import dagster_ui, graphql
 
@@ -77,7 +79,21 @@ def test_the_demo_runs(command, tmp_path):
         habit in ending for habit in ("mood = revenge", "earnings hype", "5-session move", "Avoid: this call")
     )
     assert sum(-(-len(line) // 80) or 1 for line in ending.splitlines()) <= 22  # one screen
-    assert list((tmp_path / "demo-home/logs/weekly_reflection").glob("*.html"))
+    home = tmp_path / "demo-home"
+    assert list(home.glob("logs/weekly_reflection/*.html"))
+    assert (home / "logs/site/static/vendor/plot.umd.min.js").is_file()
+
+    async def session():
+        async with connected(home, [command]) as call:
+            await use_every_tool(call, "first")
+
+    asyncio.run(session())
+    (tmp_path / "mine.py").write_text("def pick(brief):\n    return 'Rating: Buy'\n")
+    assert "It changed no call" in run(
+        command, "--home", home, "replay", "--picker", "mine:pick", cwd=tmp_path
+    )
+    stand_in = "from reflection_assets.tradingagents import *; print(TradingMemoryLog().load_entries())"
+    assert run(command.with_name("python"), "-c", stand_in, cwd=tmp_path) == "[]\n"
 
 
 def test_init_run_and_ui_work(command, tmp_path):

@@ -37,10 +37,11 @@ class Suggestion:
     measure: str  # or the id of a finding
     problem: str
     instruction: str
+    subject: str = ""  # of a finding
 
     @property
     def title(self) -> str:
-        return _TITLES.get(self.measure, f"{self.measure} is a repeated mistake")
+        return _TITLES.get(self.measure, f"Your {self.subject} lose more often")
 
 
 def examples(theses: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
@@ -117,9 +118,10 @@ def against_findings(standing: Sequence[Finding]) -> Iterator[Suggestion]:
         subject = finding.subject.replace("{", "(").replace("}", ")")
         yield Suggestion(
             finding.finding_id,
-            f"Your {finding.subject} lose more often than chance explains. {finding.evidence}",
+            finding.evidence,
             f"Avoid {subject}: they have lost more often than your others. If you make one, say why it "
             f"differs. ({finding.finding_id})",
+            finding.subject,
         )
 
 
