@@ -82,7 +82,7 @@ def test_the_manual_lists_them():
         if f"`{name}" not in page
     ] == []
     for name, options in commands().items():
-        (row,) = re.findall(rf"(?m)^\| `{name}\b.*", page)
+        (row,) = re.findall(rf"(?m)^\| `{name}[ `].*", page)
         assert re.findall(r"`(--[\w-]+)", row.rpartition(" | ")[2]) == options
 
 

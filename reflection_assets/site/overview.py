@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from scipy.special import stdtrit
 
 from reflection_assets.analysis.statistics import Clusters, copies_of, wilson_interval
-from reflection_assets.domain.clock import DAY, NEVER, from_day_number
+from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.clock import DAY, NEVER, day_number, from_day_number, seconds
 from reflection_assets.domain.wording import count
 from reflection_assets.findings.history import Finding, Searches
 from reflection_assets.home import Home
@@ -37,8 +38,11 @@ def overview_page(
     home: Home, record: Record, boards: Boards, findings: Sequence[Finding], pending: dict[str, int]
 ) -> File:
     cards = home.warehouse.table(SCORECARDS).read().filter(pc.field("group_by") == "all").to_pylist()
-    replays = home.warehouse.table(REPLAYS).read().to_pylist()[::-1][:_MOST_REPLAYS]
-    shared = {"decisions": cards[0]["decisions"] if cards else 0, "pending": pending, "replays": replays}
+    shared = {
+        "decisions": cards[0]["decisions"] if cards else 0,
+        "pending": pending,
+        "replays": _replays(home),
+    }
     if not len(record) or not boards.overall or not boards.sources:
         return page("index.html", "waiting", **shared, sessions=home.settings.returns.holding_days)
     own = next(row for row in boards.overall if row["own_window"])
@@ -66,6 +70,18 @@ def overview_page(
         memory=home.warehouse.table(MEMORY_EVALUATIONS).read().to_pylist(),
         win_measure=home.settings.review_agent.win_measure,
     )
+
+
+def _replays(home: Home) -> list[dict[str, Any]]:
+    """The newest first, and none with a result that the home's clock does not know yet."""
+
+    def known_at(row: dict[str, Any]) -> int:
+        calendar = calendar_of(row["tickers"][0])
+        exit_day = calendar.session_after(day_number(row["last_date"]), home.settings.returns.holding_days)
+        return int(calendar.closes[exit_day])
+
+    rows = reversed(home.warehouse.table(REPLAYS).read().to_pylist())
+    return [row for row in rows if not home.as_of or known_at(row) <= seconds(home.now())][:_MOST_REPLAYS]
 
 
 def _means(record: Record, group: np.ndarray, values: np.ndarray) -> Means:

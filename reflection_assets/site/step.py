@@ -40,7 +40,7 @@ def index_page(home: Home) -> Path:
 def update_site(home: Home) -> Summary:
     with updating(home.warehouse, SITE, _Written) as freshness:
         tables = [home.warehouse.table(spec).signatures() for spec in _SHOWN_TABLES]
-        inputs = fingerprint(record_signature(home), tables)
+        inputs = fingerprint(record_signature(home), tables, home.as_of)
         written = _refresh(home, freshness, _PAGES, inputs, lambda: _pages(home), freshness.facts.get(_PAGES))
         written += _refresh_weeks(home, freshness)
         sizes = _list_files(home, freshness)

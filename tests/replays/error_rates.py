@@ -21,7 +21,7 @@ def heeding(rule):
     """Makes the rule's call unless a finding warns of it."""
 
     def picker(brief):
-        rating = rule(brief.prices["adj_close"].to_numpy())
+        rating = len(brief.prices) > 60 and rule(brief.prices["adj_close"].to_numpy())
         return {"rating": rating} if rating and brief.check(rating).verdict != "avoid" else None
 
     return picker

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from reflection_assets import DecisionLog, InputError, ReflectionError, replay
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.home import Home
+from reflection_assets.operations.pipeline import refresh_site, run_core
 from tests.replays.pickers import DAYS, market_home, momentum
 from tests.support.commands import command
 from tests.support.fake_anthropic import prompt_of, serving
@@ -47,6 +48,13 @@ def test_it_changes_no_decision_or_lesson_and_shows_on_the_site(home):
     assert (
         "Replay: No evidence that memory helps or hurts" in (home.root / "logs/site/index.html").read_text()
     )
+
+
+def test_a_site_as_of_an_earlier_day_leaves_it_out(home):
+    replay(momentum, home, **SPAN)
+    for day, is_shown in ((DAYS[180], False), (DAYS[181], True)):
+        refresh_site(Home.open(home.root, as_of=day))
+        assert ("Replay:" in (home.root / "logs/site/index.html").read_text()) == is_shown
 
 
 def test_a_picker_that_raises_is_named_and_goes_on_where_it_stopped(home):
