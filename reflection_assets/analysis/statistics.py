@@ -62,10 +62,8 @@ class Clusters:
     """Calls by group and block, both numbered from 0. Many values can be averaged over the same ones."""
 
     def __init__(self, group: np.ndarray, block: np.ndarray, groups: int) -> None:
-        import pandas as pd
-
         width = int(block.max(initial=0)) + 2  # the spare block keeps two groups from being neighbours
-        self._cell, cells = pd.factorize(group.astype(np.int64) * width + block, sort=True)
+        self._cell, cells = _numbered(group.astype(np.int64) * width + block)
         self._group_of_cell = cells // width
         self._has_neighbour = np.diff(cells) == 1
         self._groups = groups
@@ -80,7 +78,7 @@ class Clusters:
         """
         from scipy.special import stdtrit
 
-        is_known = ~np.isnan(values)
+        is_known = np.flatnonzero(~np.isnan(values))
         cell, values, copies = self._cell[is_known], values[is_known], copies[is_known]
 
         def by_block(weights: np.ndarray | None) -> np.ndarray:
@@ -118,8 +116,11 @@ def copies_of(group: np.ndarray, move: np.ndarray) -> np.ndarray:
     """For each call, the number of calls with its group and its move."""
     import pandas as pd
 
-    pairs, _ = pd.factorize(group.astype(np.int64) * (int(move.max(initial=0)) + 1) + move)
-    return np.bincount(pairs)[pairs]
+    copies = np.ones(len(move), int)
+    shared = np.flatnonzero(np.bincount(move)[move] > 1)
+    pairs, _ = pd.factorize(group[shared].astype(np.int64) * (int(move.max(initial=0)) + 1) + move[shared])
+    copies[shared] = np.bincount(pairs)[pairs]
+    return copies
 
 
 def clustered_means(rows: pd.DataFrame) -> pd.DataFrame:
@@ -230,6 +231,15 @@ def bootstrap_tail(effective_blocks: float) -> float:
 
     freedom = effective_blocks - 1
     return float(ndtr(math.sqrt(effective_blocks / freedom) * stdtrit(freedom, 0.025)))
+
+
+def _numbered(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each key's place among the distinct ones, and those in order. Dense keys need no sort."""
+    if keys.max(initial=0) > 4 * len(keys):
+        distinct, places = np.unique(keys, return_inverse=True)
+        return places, distinct
+    is_used = np.bincount(keys) > 0
+    return (is_used.cumsum() - 1)[keys], np.flatnonzero(is_used)
 
 
 def _block_errors(totals: pd.Series, calls: pd.Series) -> pd.Series:

@@ -41,7 +41,8 @@ class Order:
         rank = self._keys.searchsorted(keys)
         start = self._stamps.searchsorted((rank << _TIME_BITS) + np.maximum(since, 0))
         stop = self._stamps.searchsorted((rank << _TIME_BITS) + until, "right")
-        return start, np.where(self._keys.searchsorted(keys, "right") > rank, stop, start)
+        is_known = self._keys.take(rank, mode="clip") == keys if len(self._keys) else False
+        return start, np.where(is_known, stop, start)
 
     def total(self, values: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
         running = np.append(0, values[self.rows].cumsum())

@@ -36,7 +36,7 @@ def dimensions_of(record: Record, set_aside: Collection[str]) -> Iterator[Dimens
     """`set_aside` are the columns that findings leave alone: to rank by hindsight would flatter anyone."""
     yield Dimension.of(ALL, Cells(np.zeros(len(record), int), [ALL]))
     yield Dimension.of(SOURCE, record.source)
-    changes = record.facts.conduct.rating_change(record.facts.rows)
+    changes = record.rating_change
     yield Dimension.of(
         "rating_change", Cells(changes.codes, [text or "first call" for text in changes.texts])
     )

@@ -13,6 +13,7 @@ from reflection_assets.leaderboards.luck import Means, p_values, shrunk_means, v
 from reflection_assets.leaderboards.record import Horizon, Record
 from reflection_assets.storage.arrays import numbers, with_column
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
+from reflection_assets.storage.threads import in_threads
 
 _SIDES = {"long": 1, "short": -1}
 
@@ -28,7 +29,7 @@ def leaderboards_of(record: Record, set_aside: Collection[str]) -> pa.Table:
 def board_of(record: Record, dimension: Dimension, horizons: Sequence[Horizon]) -> pa.Table:
     """By horizon, then by rank. Every row that could be tested counts in the correction."""
     groups = _Groups(record, dimension)
-    rows = pa.concat_tables(groups.rows_at(horizon) for horizon in horizons)
+    rows = pa.concat_tables(in_threads(groups.rows_at, horizons))
     uncorrected = numbers(rows["p_value"])
     corrected = np.minimum(uncorrected * np.isfinite(uncorrected).sum(), 1)
     mean = numbers(rows[f"mean_{record.measure}"])
@@ -91,6 +92,8 @@ class _Groups:
         return count, total / np.where(count, count, np.nan)
 
     def _count_and_total(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if np.isnan(values).all():  # as targets and money are in most homes
+            return np.zeros(self._size, int), np.zeros(self._size)
         values = values[self._dimension.calls]
         is_known = ~np.isnan(values)
         codes = self._dimension.codes[is_known]

@@ -79,6 +79,10 @@ class Record:
         return pd.factorize(np.where(flags(self.calls["is_trade"]), -1 - np.arange(len(self)), shared))[0]
 
     @cached_property
+    def rating_change(self) -> Cells:
+        return self.facts.conduct.rating_change(self.facts.rows)
+
+    @cached_property
     def own_window(self) -> Horizon:
         held = numbers(self.calls["holding_days"])
         raw_return, alpha, won = (numbers(self.calls[name]) for name in ("raw_return", "alpha", "won"))

@@ -18,6 +18,7 @@ from reflection_assets.home import Home
 from reflection_assets.review.upkeep import refresh_whole_table
 from reflection_assets.storage.schemas.review import SCORECARDS, amount_rows
 from reflection_assets.storage.tables import Summary
+from reflection_assets.storage.threads import in_threads
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +37,7 @@ def score(calls: pd.DataFrame, groupings: Sequence[str] = GROUPINGS) -> pa.Table
     """The scorecards of the groups in each of these columns. `all` is one group, even without decisions."""
     length = block_weeks(calls["holding_days"][calls["won"].notna()])
     calls = calls.assign(block=calendar_weeks(calls["date"]) // length, all=0)
-    return pa.concat_tables(_cards(calls, grouping) for grouping in groupings)
+    return pa.concat_tables(in_threads(lambda grouping: _cards(calls, grouping), groupings))
 
 
 def _cards(calls: pd.DataFrame, grouping: str) -> pa.Table:

@@ -7,6 +7,7 @@ from functools import wraps
 from types import NoneType
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from reflection_assets.domain.clock import NEVER, seconds
@@ -75,11 +76,11 @@ def refresh_whole_table(
             is_written = table.write({WHOLE: compute(hide_results(made, unless=made["known_at"] <= now))})
 
             # The table stands from the last decision or result until the next.
-            moments = calls[["decided_at", "known_at"]].melt()["value"].dropna()
-            past = moments[moments <= now]
-            future = moments[moments > now]
-            since = seconds(past.max()) if len(past) else 0
-            until = seconds(future.min()) if len(future) else NEVER
+            moments = np.concatenate(
+                [calls[name].dropna().dt.as_unit("s").astype(int) for name in ("decided_at", "known_at")]
+            )
+            since = int(moments.max(initial=0, where=moments <= seconds(now)))
+            until = int(moments.min(initial=NEVER, where=moments > seconds(now)))
             freshness.record(WHOLE, inputs, None, since=since, until=until)
         rows = table.read_part(WHOLE)
     return rows.slice(0, 1).to_pylist()[0], {"rows": len(rows), "written": len(rows) if is_written else 0}
