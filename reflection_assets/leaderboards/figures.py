@@ -21,7 +21,7 @@ _SIDES = {"long": 1, "short": -1}
 def leaderboards_of(record: Record, set_aside: Collection[str]) -> pa.Table:
     if not len(record):
         return LEADERBOARDS.schema.empty_table()
-    horizons = list(map(record.horizon, record.horizons))
+    horizons = in_threads(record.horizon, record.horizons)
     boards = [board_of(record, dimension, horizons) for dimension in dimensions_of(record, set_aside)]
     return pa.concat_tables(boards).combine_chunks()
 

@@ -57,9 +57,15 @@ class Decisions:
         rows = self._rows
         codes, tickers = factorize(rows["ticker"])
         buckets = np.array([bucket_of(ticker) for ticker in tickers], int)
-        for bucket in np.unique(buckets).tolist():
+        windows = rows.select(["ticker", "date", "exit_date"])
+
+        def prices(bucket: int) -> File:
             name = f"prices-{bucket}"
-            yield script(f"data/{name}.js", name, self._prices(bucket, rows.filter(buckets[codes] == bucket)))
+            return script(
+                f"data/{name}.js", name, self._prices(bucket, windows.filter(buckets[codes] == bucket))
+            )
+
+        yield from in_threads(prices, np.unique(buckets).tolist())
         columns = {name: _as_json(rows[name]) for name in _COLUMNS}
         columns["source"] = [self._source_names.get(name, name) for name in columns["source"]]
         places = {decision_id: place for place, decision_id in enumerate(self.ids)}

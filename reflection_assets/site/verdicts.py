@@ -63,6 +63,9 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
             f"The mean {name} is {mean_percent(figures['mean'])}, and the true figure likely lies between "
             f"{mean_percent(low)} and {mean_percent(high)}."
         )
+    is_profit = leads_with_money(row) and all(one["amount"] > 0 for one in row["pnl"])
+    if is_profit and row["measure"] == "alpha" and (figures["mean"] or 0) < 0:
+        sentences.append("So the trades made money, but on average did no better than the market.")
     if row["p_value"] is None:
         sentences.append(f"A verdict needs {_NEEDS}.")
     elif row["verdict"] == Verdict.LUCK and low is not None and high is not None and low * high > 0:
@@ -98,9 +101,13 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
             if some
         ]
         rest = " The others could be luck." if len(good) + len(bad) < total else ""
-        return Answer("; ".join(parts), f"This allows for having compared {count(total, noun)}.{rest}")
+        among = f", even among {count(total, noun)}" if total > 1 else ""
+        return Answer("; ".join(parts), f"Such a mean is too far from zero for chance{among}.{rest}")
     if all(row["p_value"] is None for row in rows):
-        return Answer(f"No {noun} has enough calls to be judged", f"A verdict needs {_NEEDS}.")
+        return Answer(
+            f"No {noun} can be judged yet",
+            f"Calls that are open together share one market, so a verdict needs {_NEEDS}.",
+        )
     if total == 1:
         return Answer(f"The one {noun} cannot be told from luck", "There is no other to compare it with.")
     return Answer(

@@ -132,6 +132,6 @@ def test_the_command_splits_by_columns_sectors_and_rating_changes(tmp_path):
     assert calls_by("setup") == {"dip": 2, "breakout": 1}
     assert calls_by("sector") == {"Chips": 2, "Phones": 1}
     assert calls_by("rating_change") == {"upgrade": 1, "repeat": 1, "first call": 1}
-    assert "No source has enough calls to be judged" in command(tmp_path, "leaderboard").out
+    assert "No source can be judged yet" in command(tmp_path, "leaderboard").out
     assert "Choose from: all, source" in command(tmp_path, "leaderboard", "--by", "mood", expect=2).err
     assert "Choose from 1, 5, 21, 63" in command(tmp_path, "leaderboard", "--horizon", 7, expect=2).err

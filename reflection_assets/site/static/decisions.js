@@ -42,8 +42,9 @@ offer("finding", Object.keys(findings));
 const hasAny = (field) => rows.some((row) => row[field]);
 const isWide = innerWidth > 700;
 const figure = { hozAlign: "right", headerHozAlign: "right", sorter: "number", sorterParams: { alignEmptyValues: "bottom" } };
-const asPercent = (cell) => percent(cell.getValue());
-const asMoney = (cell) => new Text(money(cell.getData()));
+const orPending = (cell, text) => new Text(!isWide && cell.getData().result === "pending" ? "pending" : text);
+const asPercent = (cell) => orPending(cell, percent(cell.getValue()));
+const asMoney = (cell) => orPending(cell, money(cell.getData()));
 const table = new Tabulator("#decisions", {
   data: rows,
   index: "decision_id",
