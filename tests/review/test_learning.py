@@ -74,7 +74,7 @@ def test_later_picks_and_lessons_change_nothing_in_an_earlier_week(tmp_path, pri
         assert rows_of(live, spec) == rows_of(backfill, spec)
     assert rows_of(live, schemas.PROMPT_EVALUATIONS)[-1]["lesson_citation_rate"] == 0
     files = [path.relative_to(live.root) for path in live.root.glob("logs/*/*")]
-    assert {path.suffix for path in files} == {".md", ".html", ".diff"}
+    assert {path.suffix for path in files} == {".md", ".html", ".diff", ".txt"}
     for path in files:
         assert (live.root / path).read_bytes() == (backfill.root / path).read_bytes(), path
 

@@ -62,7 +62,10 @@ def test_the_page_stands_alone_in_a_browser(reports, tmp_path):
         page.on("request", lambda request: requests.append(request.url))
         page.goto(mailed.as_uri())
         assert page.locator("script").count() == 0
-        assert page.inner_text("body").count(MARKUP) == 4  # the thesis, its source twice, and the prose
+        assert page.inner_text("body").count(MARKUP) == 3  # the source twice, and the prose
+        assert page.locator(".thesis").first.inner_text() == MARKUP.replace(
+            "**", ""
+        )  # an excerpt has no bold marks
         assert [figure.bounding_box()["height"] > 40 for figure in page.locator("figure").all()] == [True] * 4
         assert page.evaluate("document.documentElement.scrollWidth") == 390
         assert "calls won" in page.inner_text("h1")
