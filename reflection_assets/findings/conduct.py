@@ -39,8 +39,11 @@ class Order:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Where in `rows` each key's calls start and stop, both ends of the period included."""
         rank = self._keys.searchsorted(keys)
-        start = self._stamps.searchsorted((rank << _TIME_BITS) + np.maximum(since, 0))
-        stop = self._stamps.searchsorted((rank << _TIME_BITS) + until, "right")
+        first, last = (rank << _TIME_BITS) + np.maximum(since, 0), (rank << _TIME_BITS) + until
+        in_order = np.argsort(last)  # a search for many is several times quicker in order
+        start, stop = np.empty((2, len(keys)), np.intp)
+        start[in_order] = self._stamps.searchsorted(first[in_order])
+        stop[in_order] = self._stamps.searchsorted(last[in_order], "right")
         is_known = self._keys.take(rank, mode="clip") == keys if len(self._keys) else False
         return start, np.where(is_known, stop, start)
 

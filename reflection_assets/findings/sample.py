@@ -136,7 +136,8 @@ class Sample:
     @cached_property
     def _hashes(self) -> np.ndarray:
         facts = self.facts
-        measured = [one.of(facts) for one in FEATURES if one.origin != Origin.THESIS]
+        features = [one for one in FEATURES if one.origin != Origin.THESIS]
+        measured = in_threads(lambda one: one.of(facts), features)
         texts = [facts.text(name) for name in ("decision_id", "text", "extra")]
         results = [self._calls.won[self._places], self.move, self.held, facts.number("holding_days")]
         hashes = np.zeros(len(self._places), np.uint64)

@@ -15,7 +15,7 @@ from reflection_assets.prices.store import PriceStore
 from reflection_assets.storage.tables import bucket_of, part_name
 
 _MOVES = LOOKBACK - 1
-_CHUNK = 512  # windows at a time, to stay in the processor's cache
+_CHUNK = 2048  # windows at a time: few enough for the cache, and enough to keep threads from waiting
 
 
 class Benchmarks:
@@ -90,7 +90,7 @@ def _moves(closes: np.ndarray) -> np.ndarray:
 
 
 def _slopes(own: np.ndarray, market: np.ndarray) -> np.ndarray:
-    """Least squares for each row: the covariance over the market's variance."""
-    market = market - market.mean(axis=1, keepdims=True)
+    """Least squares for each row: the covariance over the market's variance. It centres `market`."""
+    market -= market.mean(axis=1, keepdims=True)
     variance = np.einsum("ij,ij->i", market, market)
     return np.einsum("ij,ij->i", market, own) / np.where(variance > 1e-18, variance, np.nan)

@@ -25,7 +25,7 @@ _MONTH = 20  # sessions
 _TREND_SESSIONS = 50
 _VOLATILE_FROM = 1.3
 _TRENDING_FROM = 0.3
-_CHUNK = 512  # windows at a time, to stay in the processor's cache
+_CHUNK = 2048  # windows at a time: few enough for the cache, and enough to keep threads from waiting
 
 
 def _decay(share: float, length: int) -> np.ndarray:
