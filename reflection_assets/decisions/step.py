@@ -52,21 +52,21 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
         restore_lost_parts(home, files)
         # What was kept aside is read first and stored last, so that the entry which it lost to is there.
         kept_aside = _read_log(home, freshness, kept_aside_path(home), replace_own)
-        for read in filter(None, (_read_log(home, freshness, home.log_path, replace_own), kept_aside)):
-            totals.update(_take_log(home, freshness, read, replace_own))
+        for log in filter(None, (_read_log(home, freshness, home.log_path, replace_own), kept_aside)):
+            totals.update(_take_log(home, freshness, log, replace_own))
         named = {path.resolve() for path in files}
         for path in watched_files(home):
             if path.resolve() not in named:
                 totals.update(_take_dropped(home, freshness, path, replace_own))
         for path in files:
             version = _version(home, path)
-            counts = _store(home, home.label(path), read_source(home, path), replace=replace, revive=True)
+            read = read_source(home, path)
+            counts = _store(home, freshness, home.label(path), read, replace=replace, revive=True)
             totals.update(counts)
             freshness.record(home.label(path), version, None)
             if counts["stored"]:
                 note_import(home, home.label(path))
         _forget_departed_files(home, freshness)
-        table.create()
     pa.default_memory_pool().release_unused()
     return {"rows": table.row_count(), **totals}
 
@@ -139,17 +139,25 @@ def _take_dropped(home: Home, freshness: Freshness[None], path: Path, replace: b
         logger.warning("%s is still being written. A later run takes it.", home.label(path))
         return Counter()
     wanted = dataclasses.replace(picks, rows=without_withdrawn(home, label, picks.rows))
-    counts = _store(home, label, wanted, replace=replace, revive=False)
+    counts = _store(home, freshness, label, wanted, replace=replace, revive=False)
     withdrawn = len(picks.rows) - len(wanted.rows)
     counts.update(read=withdrawn, already_known=withdrawn)
     freshness.record(label, version, None)
     return counts
 
 
-def _store(home: Home, label: str, read: ReadPicks, *, replace: bool, revive: bool) -> Counter[str]:
-    if read.fills is None:
-        return store_picks(home, label, read, replace=replace)
-    return store_fills(home, label, read, revive=revive)
+def _store(
+    home: Home, freshness: Freshness[None], label: str, read: ReadPicks, *, replace: bool, revive: bool
+) -> Counter[str]:
+    if read.fills is not None:
+        return store_fills(home, label, read, revive=revive)
+    if replace:
+        return store_picks(home, label, read, replace=True)
+    # A picker that was told "stored" since the log was read must not lose to this file.
+    with LogFile(home.log_path).lock():
+        if log := _read_log(home, freshness, home.log_path, replace=False):
+            _take_log(home, freshness, log, replace=False)
+        return store_picks(home, label, read, replace=False)
 
 
 def _read_or_refuse(home: Home, path: Path) -> ReadPicks:

@@ -1,16 +1,20 @@
 """What was accepted stays, and what went missing is restored or named."""
 
 import shutil
+from functools import partial
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
 from reflection_assets import DecisionLog, ReviewAgent, StorageError
 from reflection_assets.decisions import step
 from reflection_assets.decisions.log import file
-from reflection_assets.operations.pipeline import derive, run_core
+from reflection_assets.decisions.rejections import open_rejections
+from reflection_assets.operations.pipeline import derive, run_core, run_tables
+from reflection_assets.operations.steps import STEPS, Options
 from reflection_assets.storage.tables import bucket_of, part_name
-from tests.support.commands import column, command, drop, pick, rising_home
+from tests.support.commands import column, command, drop, pick, rising_home, settled
 from tests.support.fake_anthropic import serving
 from tests.support.homes import EVERY_SWITCH, table, tables, write_picks
 
@@ -39,6 +43,45 @@ def test_a_refused_decision_never_replaces_the_one_accepted_during_a_run(tmp_pat
         run_core(home)
     run_core(home)
     assert column(home, "rating")["2024-03-04:NVDA"] == "Buy"
+
+
+@pytest.mark.parametrize("place", ["picks.csv", "data/inbox/picks.csv"])
+@pytest.mark.parametrize("moment", ["read_source", "store_picks"])
+def test_a_file_never_replaces_a_decision_accepted_during_its_import(tmp_path, monkeypatch, place, moment):
+    home = rising_home(tmp_path)
+    sells = settled(write_picks(tmp_path / place, [pick(rating="Sell")]))
+    answers = []
+    picker = Thread(
+        target=lambda: answers.append(DecisionLog(home).store_decision("NVDA", "2024-03-04", "Buy"))
+    )
+    work = getattr(step, moment)
+
+    def with_a_picker_at_work(home, source, *args, **options):
+        if str(source).endswith(place):
+            picker.start()
+            picker.join(0.5)  # unless it has to wait for the import
+        return work(home, source, *args, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(step, moment, with_a_picker_at_work)
+        run_core(home, [sells] if place == "picks.csv" else [])
+    picker.join()
+    run_core(home)
+    assert column(home, "rating") == {"2024-03-04:NVDA": "Buy" if answers == [True] else "Sell"}
+    assert open_rejections(home).num_rows == 1
+
+
+def test_every_derived_table_of_a_young_home_comes_back(tmp_path):
+    home = rising_home(tmp_path, as_of="2024-03-06")
+    names = [step.table.name for step in STEPS if not step.weekly]
+    every_step = partial(run_tables, home, [step.table for step in STEPS if not step.weekly], Options())
+    drop(home, "picks.csv", PICKS)
+    every_step()
+    before = tables(tmp_path)
+    for name in [*names[1:], "finding_events", "finding_searches"]:
+        shutil.rmtree(home.warehouse.folder / name)
+        every_step()
+        assert (name, tables(tmp_path)) == (name, before)
 
 
 @pytest.mark.parametrize("place", ["picks.csv", "data/inbox/picks.csv"])

@@ -46,7 +46,7 @@ class LogFile:
         self.path = path.resolve()  # replacing a link would cut it
 
     def lock(self) -> AbstractContextManager[None]:
-        """Held for one append or one rename, so that nobody waits long."""
+        """Held for one append, one rename or the storing of one file, so that nobody waits long."""
         return locked(self.path.with_name(f"{self.path.name}.lock"))
 
     def read_bytes(self) -> bytes:
