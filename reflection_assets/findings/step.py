@@ -54,6 +54,8 @@ def update_findings(home: Home) -> Summary:
             warehouse.table(FINDINGS).write({WHOLE: FINDINGS.from_rows(one.row() for one in findings)})
             notes.save(_Looks(method, looks))
             freshness.record(WHOLE, _with_outputs(home, inputs), None)
+        for spec in (FINDING_EVENTS, FINDING_SEARCHES):
+            warehouse.table(spec).create()
     rows = warehouse.table(FINDINGS).read(["kind", "retired_on"]).to_pylist()
     standing = [row["kind"] for row in rows if not row["retired_on"]]
     search = Searches(home).last(NEVER)

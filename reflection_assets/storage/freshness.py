@@ -105,6 +105,8 @@ def updating(
     with warehouse.lock(name or lock_name(spec, bucket)):
         freshness = Freshness(warehouse, spec, facts_type, bucket, name)
         yield freshness
+        if bucket is None and name is None:
+            warehouse.table(spec).create()  # the loss of a table without rows changes no signature
         freshness.save()
 
 
