@@ -59,15 +59,18 @@ class Service:
             said = said.replace(key, "[key]")
         return " ".join(said.split())[:300].rstrip(".")
 
-    def _explain(self, error: Any) -> CallFailed:
-        status = error.status_code
-        code, explanation = self.explanation(error)
+    def refusal(
+        self, status: int, code: object, explanation: object, retry_after: float | None = None
+    ) -> CallFailed:
         said = self.shown(str(explanation or "no explanation"))
         out_of_money = speaks_of_account(f"{code} {said}") and 400 <= status < 500
         advice = self.advice(402 if out_of_money else status)
+        message = f"The {self.name} answered {status}: {said}. {advice}".strip()
+        return CallFailed(message, status=status, fatal=bool(advice), retry_after=retry_after)
+
+    def _explain(self, error: Any) -> CallFailed:
         try:
             retry_after = max(0.0, float(error.response.headers.get("retry-after", "")))
         except ValueError:
             retry_after = None
-        message = f"The {self.name} answered {status}: {said}. {advice}".strip()
-        return CallFailed(message, status=status, fatal=bool(advice), retry_after=retry_after)
+        return self.refusal(error.status_code, *self.explanation(error), retry_after)

@@ -15,6 +15,7 @@ from tests.support.fake_anthropic import (
     HANG_UP,
     HTML_PAGE,
     FakeAnthropic,
+    Response,
     default_text,
     error,
     message,
@@ -127,6 +128,36 @@ def test_a_fault_of_the_account_stops_at_once(openai, tmp_path, monkeypatch, ref
     with pytest.raises(ModelError, match=advice):
         update_reflections(home_on(openai, tmp_path, picks(3), max_concurrency=1))
     assert len(openai.requests) == 1
+
+
+def completion(text, finish_reason):
+    return Response(200, {"choices": [{"message": {"content": text}, "finish_reason": finish_reason}]})
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause", "tries"),
+    [
+        (completion("", "error"), r"broke off its answer \(error\)", 3),
+        (
+            Response(200, {"error": {"message": "Upstream is down", "code": 502}}),
+            "failed: Upstream is down",
+            3,
+        ),
+        (
+            Response(200, {"error": {"message": "Insufficient credits", "code": 402}}),
+            "credits. Check the account",
+            1,
+        ),
+    ],
+)
+def test_a_fault_under_status_200_is_named_and_not_kept_as_the_answer(openai, tmp_path, fault, cause, tries):
+    openai.respond = lambda body: fault
+    home = home_on(openai, tmp_path, [])
+    with pytest.raises(ModelError, match=cause):
+        ask(home, "Why?", key="why")
+    assert len(openai.requests) == tries
+    openai.respond = lambda body: completion("Because.", "eos_token")
+    assert ask(home, "Why?", key="why") == "Because."
 
 
 def test_openai_itself_needs_a_key_and_auto_never_uses_one(openai, tmp_path, monkeypatch):

@@ -12,7 +12,12 @@ from reflection_assets.llm.failures import Service
 from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, CallFailed, Reply, Request
 
 _TIMEOUT_SECONDS = 600  # a model on a laptop is slow
-_STOP_REASONS = {"stop": FINISHED, "eos": FINISHED, None: FINISHED, "length": OUT_OF_TOKENS}
+# Servers have many words for a whole reply, so it is the other endings that are listed.
+_UNFINISHED = {
+    **dict.fromkeys(["length", "model_length", "max_tokens"], OUT_OF_TOKENS),
+    **{reason: reason for reason in ("content_filter", "refusal", "safety", "tool_calls", "function_call")},
+}
+_BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
 _ABOUT_SCHEMAS = re.compile(r"(?i)response.format|json.schema|structured output")
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
@@ -52,9 +57,20 @@ class ChatCompletions:
                 raise
             return self.send(request)
         try:
+            self._raise_if_failed(completion)
             return _read_completion(completion, wants_json=bool(request.schema))
         except (AttributeError, TypeError, LookupError):
             raise self._service.not_an_answer() from None
+
+    def _raise_if_failed(self, completion: Any) -> None:
+        """A server that has already sent status 200 reports a fault in the body."""
+        if error := getattr(completion, "error", None):
+            code, said = _code_and_message(error)
+            if isinstance(code, int) and 400 <= code < 500:
+                raise self._service.refusal(code, code, said)
+            raise CallFailed(f"The {self._service.name} failed: {self._service.shown(str(said))}.")
+        if (ending := _ending(completion.choices[0])) in _BROKEN_OFF:
+            raise CallFailed(f"The {self._service.name} broke off its answer ({ending}).")
 
     def _params(self, request: Request) -> dict[str, Any]:
         params: dict[str, Any] = {"model": self._model, self._limit_name: request.max_tokens}
@@ -82,8 +98,19 @@ def _keys(request: Request) -> str:
 
 
 def _explanation(error: Any) -> tuple[object, object]:
-    body = error.body
-    return (error.code, body.get("message") or body.get("detail")) if isinstance(body, dict) else (None, body)
+    return _code_and_message(error.body)
+
+
+def _code_and_message(body: object) -> tuple[object, object]:
+    return (
+        (body.get("code"), body.get("message") or body.get("detail"))
+        if isinstance(body, dict)
+        else (None, body)
+    )
+
+
+def _ending(choice: Any) -> str:
+    return str(choice.finish_reason).lower()
 
 
 def _read_completion(completion: Any, *, wants_json: bool) -> Reply:
@@ -92,7 +119,7 @@ def _read_completion(completion: Any, *, wants_json: bool) -> Reply:
     text = _THINKING.sub("", choice.message.content or "").strip()
     if wants_json and (fenced := _CODE_FENCE.fullmatch(text)):
         text = fenced[1].strip()
-    stop_reason = _STOP_REASONS.get(choice.finish_reason, str(choice.finish_reason))
+    stop_reason = _UNFINISHED.get(_ending(choice), FINISHED)
     tokens = [getattr(completion.usage, name, None) for name in ("prompt_tokens", "completion_tokens")]
     is_counted = all(isinstance(number, int) and number >= 0 for number in tokens) and any(tokens)
     input_tokens, output_tokens = tokens if is_counted else (None, None)
