@@ -1,7 +1,9 @@
 """A team's own function as a source of prices: `python:package.module:function`."""
 
 import logging
+from contextlib import suppress
 from datetime import date
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -44,11 +46,8 @@ class PriceFunction(Feed):
             )
         if frame.empty:
             return {}
-        frame = frame.reset_index(drop=not any(frame.index.names) or set(frame.index.names) <= set(frame))
-        try:
-            columns = [pa.array(cells, from_pandas=True) for _, cells in frame.items()]
-        except pa.ArrowException as error:
-            raise InputError(f"{self._label} returned a column that mixes types: {error}.") from None
+        frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
+        columns = [_as_column(cells) for _, cells in frame.items()]
         headers = clean_headers(list(map(str, frame.columns)))
         read = read_price_table(Sheet(self._label, headers, columns, np.arange(len(frame)) + 1))
         for warning in read.warnings:
@@ -57,3 +56,12 @@ class PriceFunction(Feed):
         bars = bars.sort_by([("ticker", "ascending"), ("date", "ascending")])
         rows = as_price_rows({name: bars[name] for name in bars.column_names})
         return {ticker: rows[span] for ticker, span in ticker_slices(bars["ticker"]).items()}
+
+
+def _as_column(cells: Any) -> pa.Array:
+    """Periods and mixed types go on as text, as they would in a file."""
+    with suppress(pa.ArrowException):
+        column = pa.array(cells, from_pandas=True)
+        if not isinstance(column.type, pa.BaseExtensionType):
+            return column
+    return pa.array(cells.astype("string"), pa.string(), from_pandas=True)

@@ -51,6 +51,9 @@ def run(root, result="frame", source="python:our_prices:bars"):
         "frame.assign(date=frame.date.dt.tz_localize('America/New_York'))",
         "frame.assign(date=frame.date.dt.date, ticker=frame.ticker.str.lower().astype('category'))",
         "frame.astype(str)",
+        "frame.set_index(['date', 'ticker']).assign(ticker=frame.ticker.to_numpy())",
+        "frame.assign(date=frame.date.dt.to_period('D'))",
+        "frame.assign(note=[1, 'halted', None, *[2.5] * (len(frame) - 3)])",
     ],
 )
 def test_any_usual_frame_gives_the_same_returns_and_no_later_bar(tmp_path, result):
