@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from reflection_assets.config.settings import Settings
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, find_root
 from reflection_assets.storage.disk import locked, replace_file
@@ -18,8 +19,8 @@ _ENTERS_NEXT_DAY_FROM = (0, 7)  # the version of TradingAgents
 def home_of(log: Path, config: Mapping[str, Any]) -> Home:
     """A home whose log this is, or else one beside the log, which is written on first use."""
     for folder in (find_root(None), *log.parents):
-        with suppress(InputError, PermissionError):  # another program's config.yaml, or another user's folder
-            if (folder / "config.yaml").is_file() and Home.open(folder).log_path.resolve() == log:
+        with suppress(PermissionError):  # another user's folder
+            if (folder / "config.yaml").is_file() and _owns(folder, log):
                 return Home.open(folder)
     root = log.with_name(f"{log.stem}.reflection-assets")
     with locked(root / ".config.lock"):
@@ -29,6 +30,16 @@ def home_of(log: Path, config: Mapping[str, Any]) -> Home:
     if home.log_path.resolve() != log:
         raise InputError(f"{root / 'config.yaml'} names another log. Set decision_log.path: ../{log.name}")
     return home
+
+
+def _owns(folder: Path, log: Path) -> bool:
+    """A config.yaml that cannot be read is another program's, unless it is plainly this log's."""
+    try:
+        return Home.open(folder).log_path.resolve() == log
+    except InputError:
+        text = (folder / "config.yaml").read_text("utf-8", errors="replace")
+        is_named = "decision_log:" in text and log.name in text
+        return is_named or (folder / Settings().decision_log.path).resolve() == log
 
 
 def _settings(log: Path, config: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import date
+from numbers import Real
 from typing import Any
 
 from reflection_assets.decisions.log.file import LogFile
@@ -22,7 +23,14 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 def settle(home: Home, updates: Sequence[Mapping[str, Any]]) -> None:
     """Each goes to the first pending entry of its date and ticker. It also wins over an outcome of ours."""
-    outcomes = dict(map(_read_update, updates))
+    outcomes = {}
+    refused = []
+    for update in updates:
+        try:
+            key, outcome = _read_update(update)
+            outcomes[key] = outcome
+        except InputError as error:  # the others' reflections are paid for
+            refused.append(str(error))
 
     def edit(log: ParsedLog) -> str:
         own = OwnOutcomes(home).refresh()
@@ -35,6 +43,8 @@ def settle(home: Home, updates: Sequence[Mapping[str, Any]]) -> None:
         return splice(log.content, edits)
 
     LogFile(home.log_path).rewrite(edit)
+    if refused:
+        raise InputError(" ".join(refused))
 
 
 def rotate(home: Home, most_resolved: int) -> None:
@@ -68,13 +78,17 @@ def _read_update(update: Mapping[str, Any]) -> tuple[tuple[date, str], Outcome]:
     ticker = normalize_ticker(update["ticker"])
     day = local_day(ticker, update["trade_date"])
     raw_return, alpha, days = (update[name] for name in ("raw_return", "alpha_return", "holding_days"))
-    if raw_return is None or not math.isfinite(raw_return) or not 0 <= days <= MAX_HOLDING_DAYS:
+    if not _is_number(raw_return) or not _is_number(days) or not 0 <= days <= MAX_HOLDING_DAYS:
         raise InputError(f"{ticker} on {day} stays pending: {raw_return} over {days} days is no outcome.")
     resolved_on = update.get("resolution_date")
     return (day, ticker), Outcome(
         raw_return,
-        alpha if alpha is not None and math.isfinite(alpha) else None,
+        alpha if _is_number(alpha) else None,
         int(days),
         storable(str(update["reflection"])),
         local_day(ticker, resolved_on) if resolved_on else None,
     )
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and math.isfinite(value)

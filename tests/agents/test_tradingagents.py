@@ -78,11 +78,32 @@ def test_rotation_loses_no_entry(tmp_path):
     assert kept.logged_reflection.tolist() == [f"Of {day}." for day in DAYS[:4]]
 
 
-def test_a_return_that_is_no_number_leaves_the_entry_pending(tmp_path):
-    (log := log_in(tmp_path)).store_decision("NVDA", "2024-03-04", BUY)
-    with pytest.raises(InputError, match="stays pending"):
-        log.update_with_outcome("NVDA", "2024-03-04", float("nan"), 0.0, 5, "?")
-    assert len(log.get_pending_entries()) == 1
+@pytest.mark.parametrize("bad", [float("nan"), None, "n/a"])
+def test_a_return_that_is_no_number_leaves_only_its_own_entry_pending(tmp_path, bad):
+    log = log_in(tmp_path)
+    updates = []
+    for day, raw_return in zip(DAYS, (0.1, bad, 0.2), strict=False):
+        log.store_decision("NVDA", day, BUY)
+        outcome = {
+            "raw_return": raw_return,
+            "alpha_return": 0.0,
+            "holding_days": 5,
+            "reflection": "Paid for.",
+        }
+        updates.append({"ticker": "NVDA", "trade_date": day, **outcome})
+    with pytest.raises(InputError, match=f"{DAYS[1]} stays pending"):
+        log.batch_update_with_outcomes(updates)
+    assert [entry["date"] for entry in log.get_pending_entries()] == [str(DAYS[1])]
+
+
+@pytest.mark.parametrize("settings", [{}, {"decision_log": {"path": "own/memory.md"}}])
+def test_a_typo_in_the_logs_own_home_is_named_and_another_programs_config_is_not(tmp_path, settings):
+    home = rising_home(tmp_path, **settings)
+    with (tmp_path / "config.yaml").open("a") as config:
+        config.write("retruns: {}\n")
+    with pytest.raises(InputError, match="retruns"):
+        TradingMemoryLog({"memory_log_path": home.log_path})
+    assert TradingMemoryLog({"memory_log_path": tmp_path / "other.md"}).load_entries() == []
 
 
 def test_a_reflection_that_was_paid_for_wins_over_ours_in_a_shared_home(tmp_path):
