@@ -43,9 +43,10 @@ def replay(
     function = load_function(picker, Path.cwd(), home.root) if picker else None
     if prompt and not prompt.exists():
         prompt = home.path(str(prompt))
-    prepared = Replay(home, Plan.of(home, tickers, start, end, every), function, prompt, name=None)
+    plan = Plan.of(home, tickers, start, end, every)
+    prepared = Replay(home, plan, function, prompt, name=None, found_as=picker)
     if dry_run:
-        say(prepared.cost())
+        prepared.rehearse(say, fresh=fresh)
         return
     result = prepared.run(partial(say, style="dim", to_stderr=True), fresh=fresh)
     if json:

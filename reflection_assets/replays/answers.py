@@ -19,15 +19,23 @@ def name_of(picker: Callable[..., object]) -> str:
 
 
 def version_of(picker: Callable[..., object]) -> str | None:
-    """A hash of a plain function's file. None for a closure or an object, which may hold anything."""
-    if inspect.isfunction(picker) and picker.__qualname__.isidentifier():
-        with suppress(OSError, TypeError):
-            return stored_digest(inspect.getsource(inspect.getmodule(picker) or picker))
+    """Of a plain function's file and constants. None for a closure or an object, which may hold anything."""
+    if not inspect.isfunction(picker) or not picker.__qualname__.isidentifier() or picker.__closure__:
+        return None
+    constants = {
+        name: value
+        for name, value in picker.__globals__.items()
+        if name.isupper() and isinstance(value, str | int | float)
+    }
+    with suppress(OSError, TypeError, SyntaxError):
+        source = inspect.getsource(inspect.getmodule(picker) or picker)
+        is_loaded = picker.__code__ in compile(source, "", "exec").co_consts  # else the file was edited since
+        return stored_digest(source, repr(constants)) if is_loaded else None
     return None
 
 
 class SavedAnswers:
-    """Of one picker on one plan. The journal holds *rounds*, of which the last counts. Hold its lock."""
+    """Of one picker on one plan. The journal holds *rounds*, of which the last counts. Lock it to write."""
 
     def __init__(self, journal: Journal, version: str | None, *, fresh: bool) -> None:
         self._journal = journal
@@ -41,15 +49,19 @@ class SavedAnswers:
         # A round that was stopped goes on after a change too: that is how a picker that raised is mended.
         goes_on = bool(last) and not fresh and (is_same or not is_finished)
         self.round = len(starts) + (not goes_on)
-        self.picker_changed = goes_on and version is not None and not is_same
+        self.may_be_anothers = goes_on and not is_same
+        self._version = version
+        self._goes_on = goes_on
         self._answers = {
             tuple(record["asked"]): record["answer"] for record in last if goes_on and "asked" in record
         }
         self._is_finished = goes_on and is_finished
-        if not goes_on:
-            self._append({"round": self.round, "version": version})
-        elif self.picker_changed:
-            self._append({"version": version})
+
+    def begin(self) -> None:
+        if not self._goes_on:
+            self._append({"round": self.round, "version": self._version})
+        elif self.may_be_anothers:
+            self._append({"version": self._version})
 
     def has(self, arm: str, day: date, ticker: str) -> bool:
         return (arm, str(day), ticker) in self._answers

@@ -22,10 +22,13 @@ _KEYS = ("rating", "text", "conviction", "fields")
 class Brief:
     """One ticker before the session of one date. Without memory, the texts are empty."""
 
-    def __init__(self, ticker: str, day: date, prices: pd.DataFrame, memory: Recollection | None) -> None:
+    def __init__(
+        self, ticker: str, day: date, prices: pd.DataFrame, arm: str, memory: Recollection | None
+    ) -> None:
         self.ticker = ticker
         self.date = day
         self.prices = prices
+        self.arm = arm
         self._memory = memory
 
     @cached_property

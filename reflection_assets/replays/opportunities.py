@@ -20,11 +20,14 @@ from reflection_assets.outcomes.returns.measure import measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.session_grid import Benchmark
 from reflection_assets.prices.step import update_prices
+from reflection_assets.prices.store import PriceStore
 from reflection_assets.replays.plan import Plan
 from reflection_assets.storage.arrays import flags, integers, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import bucket_of, part_name
+
+_HISTORY_DAYS = 730  # fetched before the first date, for a picker's own indicators
 
 
 class Opportunities:
@@ -33,8 +36,11 @@ class Opportunities:
     def __init__(self, home: Home, plan: Plan) -> None:
         self._home = home
         self.markets = LiveMarkets(home)
-        update_prices(home, scope=Scope(tuple(plan.tickers), history_from=int(plan.days[0])))
-        require_prices(home, *plan.tickers, *map(self.markets.benchmark_of, plan.tickers))
+        update_prices(home, scope=Scope(tuple(plan.tickers), history_from=plan.first_day - _HISTORY_DAYS))
+        needed = [*plan.tickers, *map(self.markets.benchmark_of, plan.tickers)]
+        # A named ticker without prices may be mistyped. One of the home's own is delisted, and left out.
+        failed = PriceStore(home).errors
+        require_prices(home, *(name for name in needed if name in failed or not plan.is_default))
         self._history = cache(self._read_history)
         buckets = sorted(set(map(bucket_of, plan.tickers)))
         returns, contexts = map(
@@ -82,7 +88,7 @@ class Opportunities:
         settings = self._home.settings
         now = seconds(self._home.now())
         tickers = [ticker for ticker in plan.tickers if bucket_of(ticker) == bucket]
-        keys = [DecisionKey(from_day_number(day), ticker) for ticker in tickers for day in plan.days]
+        keys = [DecisionKey(from_day_number(day), ticker) for ticker in tickers for day in plan.days[ticker]]
         decisions = DECISION_ENTRIES.from_rows(
             {"decision_id": key.id, "rating": "Buy", "text": "", **key._asdict()} for key in keys
         )

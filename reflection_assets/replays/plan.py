@@ -22,9 +22,17 @@ _USUAL_TICKERS = 10
 
 @dataclass(frozen=True)
 class Plan:
-    tickers: list[str]
-    days: np.ndarray  # sessions of the first ticker's exchange
+    days: dict[str, np.ndarray]  # by ticker, in sessions of its own exchange
     every: int
+    is_default: bool  # nobody named the tickers
+
+    @property
+    def tickers(self) -> list[str]:
+        return list(self.days)
+
+    @property
+    def first_day(self) -> int:
+        return min(int(own[0]) for own in self.days.values())
 
     @classmethod
     def of(
@@ -40,16 +48,23 @@ class Plan:
         today = home.now().date()
         last = min(local_day(names[0], end), today) if end else today
         first = local_day(names[0], start) if start else date(last.year - 1, 1, 1)
-        sessions = calendar_of(names[0]).sessions
-        days = sessions[(sessions >= day_number(first)) & (sessions <= day_number(last))][::every]
-        if not len(days):
+        days = {name: own[::every] for name in names if len(own := _sessions(name, first, last))}
+        if not days:
             raise InputError(f"There is no session from {first} to {last}. Check start and end.")
-        if len(days) * len(names) > MOST_OPPORTUNITIES:
+        dates = [len(own) for own in days.values()]
+        if sum(dates) > MOST_OPPORTUNITIES:
             raise InputError(
-                f"{len(names):,} tickers on {len(days):,} dates are more than {MOST_OPPORTUNITIES:,} "
+                f"{len(names):,} tickers on {max(dates):,} dates are more than {MOST_OPPORTUNITIES:,} "
                 "opportunities. Take fewer tickers, a shorter period or a larger every."
             )
-        return cls(names, days, every)
+        return cls(days, every, is_default=typed is None)
+
+
+def _sessions(ticker: str, first: date, last: date) -> np.ndarray:
+    sessions = calendar_of(ticker).sessions
+    return sessions[
+        sessions.searchsorted(day_number(first)) : sessions.searchsorted(day_number(last), "right")
+    ]
 
 
 def _most_called(home: Home) -> list[str]:

@@ -1,6 +1,7 @@
 """The reference picker, as a replay asks it."""
 
-from dataclasses import dataclass
+import logging
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +18,8 @@ from reflection_assets.picker.deciding import decide, prompt_values
 from reflection_assets.replays.brief import Brief
 from reflection_assets.replays.opportunities import Opportunities
 
+logger = logging.getLogger(__name__)
+
 _USUAL_ANSWER_TOKENS = 600
 _USUAL_MEMORY_BYTES = 16_000  # five analyses of that length, three reflections and the lessons
 
@@ -26,6 +29,7 @@ class ReferencePicker:
     home: Home
     markets: LiveMarkets
     prompt: str | Path
+    _told: set[str] = field(default_factory=set, init=False)
 
     def __call__(self, brief: Brief) -> dict[str, str]:
         def check(draft: str) -> Check | None:
@@ -33,13 +37,17 @@ class ReferencePicker:
 
         try:
             text, _ = decide(self.home, self._prompt_for(brief), check)
-        except NoAnswer:
+        except NoAnswer as error:
+            if str(error) not in self._told:
+                self._told.add(str(error))
+                logger.warning("Answers score zero where %s", error)
             text = ""
         return {"text": text}
 
     def likely_cost(self, opportunities: Opportunities, *, with_memory: bool) -> float:
         """Of one answer. A faulty prompt shows here, before anything is paid for."""
-        brief = Brief(opportunities.tickers[0], from_day_number(opportunities.days[0]), pd.DataFrame(), None)
+        first_day = from_day_number(opportunities.days[0])
+        brief = Brief(opportunities.tickers[0], first_day, pd.DataFrame(), arm="", memory=None)
         prompt = self._prompt_for(brief) + " " * (_USUAL_MEMORY_BYTES * with_memory)
         return Tariff.of(self.home.settings.llm).likely(Request(prompt, 0), _USUAL_ANSWER_TOKENS)
 

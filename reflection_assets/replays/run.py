@@ -1,5 +1,6 @@
 """A replay from its arguments to its result."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -28,7 +29,10 @@ from reflection_assets.replays.result import ReplayResult, keep, paired_interval
 from reflection_assets.replays.walk import Arm, walk
 from reflection_assets.storage.digests import stored_digest
 
+logger = logging.getLogger(__name__)
+
 Tell = Callable[[str], None]
+_ANEW = "To ask anew, pass --fresh or fresh=True."
 
 
 def replay(
@@ -62,7 +66,9 @@ class Replay:
         picker: Picker | None,
         prompt: str | os.PathLike[str] | None,
         name: str | None,
+        found_as: str | None = None,
     ) -> None:
+        """`found_as` is what a user typed to load the picker, which tells two objects of one class apart."""
         self._home = home
         self._plan = plan
         self._prompt = Path(prompt).expanduser().resolve() if prompt else None
@@ -77,8 +83,9 @@ class Replay:
                 "Give a function as the picker, or a prompt for the reference picker, but not both."
             )
         else:
-            self._name = name or name_of(picker)
-            identity, version = [self._name], version_of(picker) or (name and "")
+            version = version_of(picker)
+            self._name = name or (not version and found_as) or name_of(picker)
+            identity, version = [self._name], version or (name and "")
         memory = (home.settings.findings, home.settings.review_agent, home.settings.decision_log)
         self._version = (
             None
@@ -89,14 +96,17 @@ class Replay:
         measured = home.settings.returns.model_dump_json(
             exclude_defaults=True, exclude={"extra_horizons", "cost_bps"}
         )
-        self._id = stored_digest(identity, plan.tickers, int(plan.days[0]), plan.every, measured)
+        self._id = stored_digest(identity, plan.tickers, plan.first_day, plan.every, measured)
+        self._journal = home.journal(f"replays/{self._id}")
         self._opportunities = Opportunities(home, plan)
         self._arms = self._arms_of(picker)
 
-    def cost(self, to_ask: Sequence[int] | None = None) -> str:
+    def rehearse(self, tell: Tell, *, fresh: bool) -> None:
+        self._announce(SavedAnswers(self._journal, self._version, fresh=fresh), tell)
+
+    def _cost(self, to_ask: Sequence[int]) -> str:
         """In words. `to_ask` is the number of answers that each arm still owes."""
         opportunities = self._opportunities
-        to_ask = [len(opportunities)] * 2 if to_ask is None else to_ask
         dates = opportunities.by_date()
         scope = f"{', '.join(self._plan.tickers[:10])}{', …' if self._plan.tickers[10:] else ''}"
         opening = f"Replaying {scope} on {count(len(dates), 'date')}, from {min(dates)} to {max(dates)}."
@@ -114,10 +124,10 @@ class Replay:
         )
 
     def run(self, tell: Tell, *, fresh: bool) -> ReplayResult:
-        journal = self._home.journal(f"replays/{self._id}")
-        with journal.lock():
-            saved = SavedAnswers(journal, self._version, fresh=fresh)
+        with self._journal.lock():
+            saved = SavedAnswers(self._journal, self._version, fresh=fresh)
             self._announce(saved, tell)
+            saved.begin()
             ratings = walk(self._arms, self._opportunities, saved, tell)
             result = self._result(saved.round, *ratings)
             keep(self._home, result)
@@ -140,12 +150,15 @@ class Replay:
             zip(map(from_day_number, self._opportunities.days), self._opportunities.tickers, strict=True)
         )
         to_ask = [sum(not saved.has(arm.name, *one) for one in asked) for arm in self._arms]
-        tell(self.cost(to_ask))
-        if known := 2 * len(asked) - sum(to_ask):
-            changed = (
-                ", although the picker or the settings have changed since" if saved.picker_changed else ""
+        tell(self._cost(to_ask))
+        known = 2 * len(asked) - sum(to_ask)
+        using = f"Using {count(known, 'saved answer')}"
+        if known and saved.may_be_anothers:  # said even by a quiet replay
+            logger.warning(
+                "%s of a stopped replay, whose picker or settings may have differed. %s", using, _ANEW
             )
-            tell(f"Using {count(known, 'saved answer')}{changed}. To ask anew, pass --fresh or fresh=True.")
+        elif known:
+            tell(f"{using}. {_ANEW}")
 
     def _result(self, round_number: int, tested: np.ndarray, other: np.ndarray) -> ReplayResult:
         opportunities = self._opportunities

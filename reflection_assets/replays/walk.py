@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from random import Random
 
 import numpy as np
 
@@ -36,7 +37,7 @@ def walk(
     dates = opportunities.by_date()
     told_at = time.monotonic()
     for done, (day, places) in enumerate(dates.items(), 1):
-        for arm, own in zip(arms, ratings, strict=True):
+        for arm, own in _in_drawn_order(list(zip(arms, ratings, strict=True)), day):
             known = Recollection(arm.memory, day_number(day) * DAY) if arm.memory else None
             for place in places:
                 if entry := _entry(arm, day, place, opportunities, known, saved):
@@ -48,6 +49,11 @@ def walk(
             tell(f"Replayed {done:,} of {len(dates):,} dates, through {day}")
             told_at = time.monotonic()
     return ratings
+
+
+def _in_drawn_order(turns: list[tuple[Arm, np.ndarray]], day: date) -> list[tuple[Arm, np.ndarray]]:
+    """A picker that keeps state may answer the second arm otherwise. By lot, that favours neither."""
+    return Random(day.isoformat()).sample(turns, len(turns))
 
 
 def _entry(
@@ -64,7 +70,8 @@ def _entry(
         if is_saved:
             answer = saved.get(arm.name, day, ticker)
         else:
-            answer = as_answer(arm.picker(Brief(ticker, day, opportunities.prices_before(place), known)))
+            brief = Brief(ticker, day, opportunities.prices_before(place), arm.name, known)
+            answer = as_answer(arm.picker(brief))
         entry = None if answer is None else entry_from(ticker, day, answer)
     except Exception as error:  # a user's picker can raise anything
         is_ours = isinstance(error, ReflectionError)

@@ -15,11 +15,11 @@ REVENGE = {"rating": "Buy", "text": "Again.", "fields": {"mood": "revenge"}}
 
 
 def recording(picker, seen):
-    """The arm with memory is asked first."""
+    """The arm with memory is listed first."""
 
     def recorded(brief):
         answer = picker(brief)
-        seen.setdefault((brief.date, brief.ticker), []).append((brief, answer))
+        seen.setdefault((brief.date, brief.ticker), []).insert(brief.arm != "memory", (brief, answer))
         return answer
 
     return recorded
@@ -104,6 +104,29 @@ def test_a_rule_that_ignores_its_memory_differs_by_exactly_zero(walked):
         (0, 0),
         0,
     )
+
+
+def test_state_that_the_arms_share_favours_neither_and_can_be_kept_apart(walked):
+    alphas = alphas_ahead(walked[0].root / "prices", TICKERS)
+
+    def never_twice(key_of):
+        """Always right, so that the arm which is asked first would win."""
+        asked = set()
+
+        def picker(brief):
+            is_new = key_of(brief) not in asked
+            asked.add(key_of(brief))
+            return (
+                {"rating": "Buy" if alphas.at[str(brief.date), brief.ticker] > 0 else "Sell"}
+                if is_new
+                else None
+            )
+
+        return picker
+
+    shared = replay(never_twice(lambda brief: (brief.date, brief.ticker)), walked[0], **SPAN)
+    apart = replay(never_twice(lambda brief: (brief.arm, brief.date, brief.ticker)), walked[0], **SPAN)
+    assert (shared.verdict, shared.changed, apart.changed) == ("no evidence", 710, 0)
 
 
 def test_a_picker_that_does_the_opposite_of_its_check_is_hurt(walked):

@@ -1,5 +1,6 @@
 """Stopping, going on, paying once, and what a user may get wrong."""
 
+import importlib
 import re
 import subprocess
 import sys
@@ -11,8 +12,8 @@ from reflection_assets.home import Home
 from reflection_assets.operations.pipeline import refresh_site, run_core
 from tests.replays.pickers import DAYS, market_home, momentum
 from tests.support.commands import command
-from tests.support.fake_anthropic import prompt_of, serving
-from tests.support.homes import table, tables
+from tests.support.fake_anthropic import message, prompt_of, serving
+from tests.support.homes import random_walk, table, tables, write_prices
 from tests.support.servers import COMMAND
 
 TWO = ["T0", "T1"]
@@ -30,6 +31,41 @@ def pick(brief):
         file.write("x")
     return {"rating": "Buy"}
 """
+AGENTS = f"""
+class Agent:
+    def __init__(self, rating, last="9999"):
+        self.rating, self.last = rating, last
+
+    def pick(self, brief):
+        assert str(brief.date) < self.last
+        return {{"rating": self.rating}}
+
+buying, selling, stopping = Agent("Buy").pick, Agent("Sell").pick, Agent("Buy", "{DAYS[155]}").pick
+"""
+PRICE_FUNCTION = """
+import pathlib, pandas as pd
+
+def bars(tickers, start, end):
+    folder = pathlib.Path(__file__).with_name("prices")
+    frame = pd.concat(pd.read_csv(folder / f"{name}.csv").assign(ticker=name) for name in tickers)
+    return frame[frame["Date"] >= str(start)]
+"""
+
+
+@pytest.fixture
+def mine(tmp_path, monkeypatch):
+    """Writes and loads the module `mine`."""
+
+    def load(source):
+        (tmp_path / "mine.py").write_text(source)
+        sys.modules.pop("mine", None)
+        importlib.invalidate_caches()
+        return importlib.import_module("mine")
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    yield load
+    sys.modules.pop("mine", None)
 
 
 @pytest.fixture
@@ -99,6 +135,67 @@ def test_two_closures_never_share_answers_but_a_name_keeps_them(home):
         assert (
             replay(always(rating), home, name="mine", fresh=fresh, **SPAN).score_with == expected.score_with
         )
+
+
+def test_two_objects_of_one_class_are_told_apart_or_warned_of(home, mine, caplog):
+    def run(name, expect=0):
+        return command(home.root, "replay", "--picker", f"mine:{name}", *OPTIONS, "--json", expect=expect)
+
+    module = mine(AGENTS)
+    run("stopping", expect=1)
+    assert run("selling").json["score_with"] == -run("buying").json["score_with"] != 0
+    with pytest.raises(ReflectionError):
+        replay(module.stopping, home, **SPAN)
+    replay(module.selling, home, **SPAN)
+    assert "20 saved answers of a stopped replay, whose picker or settings may have differed" in caplog.text
+
+
+def test_saved_answers_are_those_of_the_code_that_ran(home, mine):
+    source = 'SIDE = "Buy"\ndef pick(brief):\n    return {"rating": SIDE}\n'
+    module = mine(source)
+    bought = replay(module.pick, home, **SPAN).score_with
+    module.SIDE = "Sell"
+    assert replay(module.pick, home, **SPAN).score_with == -bought
+    module.SIDE = "Buy"
+    (home.root / "mine.py").write_text(edited := source.replace("SIDE}", '"Sell"}'))
+    assert replay(module.pick, home, **SPAN).score_with == bought  # not loaded again yet
+    assert replay(mine(edited).pick, home, **SPAN).score_with == -bought
+    stated = command(home.root, "replay", "--picker", "mine:pick", *OPTIONS, "--dry-run").out
+    assert "asked 0 times" in stated
+
+
+def test_each_ticker_is_asked_about_on_its_own_sessions(home):
+    write_prices(home.root, "BTC-USD", random_walk(1, 900), DAYS[0])
+    asked = []
+    span = {"tickers": ["BTC-USD", "T0"], "start": "2023-01-13", "end": "2023-01-17", "every": 1}
+    replay(lambda brief: asked.append((brief.ticker, brief.date.day)), home, **span, quiet=True)
+    assert sorted({day for ticker, day in asked if ticker == "T0"}) == [13, 17]
+    assert ("BTC-USD", 14) in asked
+
+
+def test_a_delisted_stock_among_the_homes_own_is_left_out(home):
+    for ticker in ("T0", "GONE"):
+        DecisionLog(home).store_decision(ticker, DAYS[100], "Rating: Sell")
+    run_core(home)
+    result = replay(momentum, home, **SPAN | {"tickers": None})
+    assert (result.opportunities, result.unmeasured) == (10, 10)
+
+
+def test_a_price_function_is_asked_for_two_years_before_the_first_date(home, mine):
+    mine(PRICE_FUNCTION)
+    lengths = []
+    fed = Home.open(home.root, prices="python:mine:bars")
+    replay(
+        lambda brief: lengths.append(len(brief.prices)), fed, **SPAN | {"start": DAYS[700], "end": DAYS[705]}
+    )
+    assert min(lengths) > 500
+
+
+def test_a_model_that_never_finishes_is_named_once(home, monkeypatch, caplog):
+    with serving(monkeypatch) as claude:
+        claude.respond = lambda body: message(body, stop_reason="max_tokens")
+        assert replay(None, home, **SPAN | {"end": DAYS[135]}).unreadable == 8
+    assert caplog.text.count("gave no whole answer (max_tokens)") == 1
 
 
 def test_an_answer_without_a_rating_scores_zero_and_is_counted(home):
