@@ -228,5 +228,6 @@ def remove(
         removed = remove_import(home, file)
     else:
         removed = remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
-    say(f"Removed {count(removed.decisions, 'decision')}. To undo that:")
+    say(f"Removed {count(removed.decisions, 'decision')}. The reports and the site follow at the next `run`.")
+    say("To undo that:")
     say(f"  {command_line(ctx)} run {shlex.quote(str(removed.saved_in))}")

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from reflection_assets.cli.terminal import Json, open_to_read, say, say_json, shortest
+from reflection_assets.cli.terminal import Json, open_to_read, say, say_json, shortest, warn
+from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
 
 _NAME_CHARS = 32
@@ -38,11 +39,18 @@ def leaderboard(
 
 def _show_rows(rows: list[dict[str, Any]]) -> None:
     from reflection_assets.review.phrases import mean_percent, share
-    from reflection_assets.site.charts import measure_of, name_of
+    from reflection_assets.site.charts import measure_name, measure_of, name_of
     from reflection_assets.site.rendering import in_currencies
 
-    layout = "{:>4}  {:<32} {:>7} {:>4} {:>8} {:>19} {:>8}  {:<13} {}"
-    headings = ["calls", "won", rows[0]["measure"], "95% interval", "shrunk", "verdict"]
+    layout = "{:>4}  {:<32} {:>7} {:>4} {:>9} {:>19} {:>8}  {:<13} {}"
+    headings = [
+        "calls",
+        "won",
+        measure_name(rows).replace(" or return", "/ret"),
+        "95% interval",
+        "shrunk",
+        "verdict",
+    ]
     money = "P&L" if any(row["pnl"] for row in rows) else ""
     say(layout.format("rank", rows[0]["dimension"][:_NAME_CHARS], *headings, money).rstrip(), "bold")
     for row in rows:
@@ -59,12 +67,16 @@ def site(ctx: typer.Context) -> None:
     import webbrowser
 
     from reflection_assets.operations.pipeline import refresh_site
+    from reflection_assets.outcomes.standing import as_it_stands
+    from reflection_assets.review.weekly.step import stale_weeks
     from reflection_assets.site.step import index_page
 
     home = open_to_read(ctx)
     if not home.root.exists():
         raise InputError("There is no home here, and so no site.")
     refresh_site(home)
+    if stale := stale_weeks(as_it_stands(home)):
+        warn(f"The pages of {count(len(stale), 'week')} are missing or out of date. `run` renews them.")
     say(shortest(index_page(home)))
     if not webbrowser.open(index_page(home).as_uri()):
         say("No browser was found. Open that file in one.", "dim", to_stderr=True)

@@ -134,7 +134,8 @@ def _show_scores(scores: dict[str, Any], win_measure: str) -> None:
     measure = "P&L" if pnl else win_measure if has_alpha else "return"
     figures = ["{hit_rate:.1%} of {scored:,} long and short calls".format(**scores) + f", by {measure}"]
     if has_alpha:
-        figures.append(f"mean signed alpha {scores['mean_signed_alpha']:+.2%}")
+        of_some = " where there is one" if pnl else ""
+        figures.append(f"mean signed alpha {scores['mean_signed_alpha']:+.2%}{of_some}")
     _line("Hit rate", "; ".join([*figures, f"{scores['pending']:,} pending"]))
     if pnl:
         _line("P&L", f"{amounts(pnl)}, after fees")

@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 from reflection_assets.analysis.statistics import Clusters, copies_of, t_interval
 from reflection_assets.leaderboards.dimensions import Dimension, dimensions_of
 from reflection_assets.leaderboards.luck import Means, p_values, shrunk_means, verdicts
-from reflection_assets.leaderboards.record import Horizon, Record
+from reflection_assets.leaderboards.overdue import MOST_OVERDUE
+from reflection_assets.leaderboards.record import Horizon, Record, rests_on_alpha
 from reflection_assets.storage.arrays import numbers, with_column
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
 from reflection_assets.storage.threads import in_threads
@@ -32,7 +33,7 @@ def board_of(record: Record, dimension: Dimension, horizons: Sequence[Horizon]) 
     rows = pa.concat_tables(in_threads(groups.rows_at, horizons))
     uncorrected = numbers(rows["p_value"])
     corrected = np.minimum(uncorrected * np.isfinite(uncorrected).sum(), 1)
-    mean = numbers(rows[f"mean_{record.measure}"])
+    mean = numbers(pc.if_else(pc.equal(rows["measure"], "alpha"), rows["mean_alpha"], rows["mean_return"]))
     verdict = verdicts(mean, corrected, record.settings.findings.false_alarm_rate)
     rows = with_column(rows, "p_value", pa.array(corrected, from_pandas=True))
     return with_column(rows, "verdict", pa.array(verdict, pa.string()))
@@ -46,24 +47,32 @@ class _Groups:
         self._dimension = dimension
         self._size = len(dimension.values)
         self._copies = copies_of(dimension.codes, record.move[dimension.calls])
+        calls, overdue = self._count_and_total(record.overdue)
+        self._leaves_open = overdue > MOST_OVERDUE * calls
 
     def rows_at(self, horizon: Horizon) -> pa.Table:
         dimension = self._dimension
-        measure = self._record.measure
         clusters = Clusters(dimension.codes, horizon.block[dimension.calls], self._size)
 
         def means_of(values: np.ndarray) -> Means:
             return clusters.means(values[dimension.calls], self._copies)
 
         means = {"alpha": means_of(horizon.alpha), "return": means_of(horizon.net_return)}
+        by_alpha = rests_on_alpha(means["alpha"]["calls"], means["return"]["calls"])
+        judged = {
+            name: np.where(by_alpha, own, means["return"][name]) for name, own in means["alpha"].items()
+        }
+        shrunk = np.where(self._leaves_open, np.nan, shrunk_means(judged))
         columns: dict[str, Any] = {
             "dimension": [dimension.name] * self._size,
             "value": dimension.values,
             "horizon": np.full(self._size, horizon.sessions),
             "own_window": np.full(self._size, horizon.is_own_window),
-            "measure": [measure] * self._size,
-            "p_value": p_values(means[measure]),
-            f"shrunk_{measure}": shrunk_means(means[measure]),
+            "measure": np.where(by_alpha, "alpha", "return").tolist(),
+            "leaves_open": self._leaves_open,
+            "p_value": np.where(self._leaves_open, np.nan, p_values(judged)),
+            "shrunk_alpha": np.where(by_alpha, shrunk, np.nan),
+            "shrunk_return": np.where(by_alpha, np.nan, shrunk),
         }
         for name, own in means.items():
             columns[f"mean_{name}"] = own["mean"]
@@ -83,8 +92,10 @@ class _Groups:
             columns |= self._money()
 
         rows = LEADERBOARDS.build(columns).filter(pc.field("calls") > 0)
-        rows = rows.sort_by([(f"shrunk_{measure}", "descending"), ("value", "ascending")])
-        is_unranked = np.isnan(numbers(rows[f"shrunk_{measure}"]))
+        rows = rows.append_column("merit", pc.coalesce(rows["shrunk_alpha"], rows["shrunk_return"]))
+        rows = rows.sort_by([("merit", "descending"), ("value", "ascending")])
+        is_unranked = np.isnan(numbers(rows["merit"]))
+        rows = rows.drop_columns("merit")
         return with_column(rows, "rank", pa.array(np.arange(len(rows)) + 1, pa.int32(), mask=is_unranked))
 
     def _count_and_mean(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

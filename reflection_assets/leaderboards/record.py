@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from reflection_assets.findings.conduct import Conduct
 from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.reference import Reference
 from reflection_assets.home import Home
+from reflection_assets.leaderboards.overdue import overdue_per_closed_call
 from reflection_assets.leaderboards.sources import joined_sources, source_names
 from reflection_assets.leaderboards.step import record_signature
 from reflection_assets.outcomes.contexts.live import LiveMarkets
@@ -23,10 +25,16 @@ from reflection_assets.outcomes.returns.measure import has_won
 from reflection_assets.review.upkeep import kept_until_changed
 from reflection_assets.storage.arrays import flags, integers, labels, numbers, with_column
 
-_STATED = ["prompt_version", "conviction", "extra", "fees"]
-_MEASURED = ["holding_days", "raw_return", "alpha", "beta", "pnl", "currency", "is_trade"]
+_STATED = ["prompt_version", "conviction", "extra", "fees", "target"]
+_MEASURED = ["holding_days", "raw_return", "alpha", "beta", "pnl", "currency", "is_trade", "reason"]
 _TARGETS = ["target_reached", "sessions_to_target"]
 _BASIS_POINT = 1e-4
+_WITH_ALPHA = 0.8  # of a row's calls. With fewer, a verdict on their alpha would pass for one on all.
+
+
+def rests_on_alpha(with_alpha: Any, calls: Any) -> Any:
+    """Of counts, or of arrays of them."""
+    return with_alpha >= _WITH_ALPHA * calls
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,9 @@ class Horizon:
     alpha_after_costs: np.ndarray
     reached_target: np.ndarray
     sessions_to_target: np.ndarray
+
+    def by(self, measure: str) -> np.ndarray:
+        return self.alpha if measure == "alpha" else self.net_return
 
 
 class Record:
@@ -65,7 +76,7 @@ class Record:
         self.known_at = integers(self.calls["known_at"])
         self.pnl = numbers(self.calls["pnl"])
         self.currency = Cells.of(self.calls["currency"])
-        self.measure = "alpha" if self.calls["alpha"].null_count * 2 <= len(rows) else "return"
+        self.overdue = overdue_per_closed_call(everything, sources.codes, rows)
         self._weeks = calendar_weeks(self.calls["date"].cast(pa.timestamp("s")))
 
     def __len__(self) -> int:
@@ -96,10 +107,6 @@ class Record:
         won = has_won(self.direction, raw_return, measure, self.settings.review_agent.win_measure)
         held = np.full(len(self), float(sessions))
         return self._horizon(sessions, held, raw_return, alpha, np.where(np.isnan(raw_return), np.nan, won))
-
-    def measured(self, horizon: Horizon) -> np.ndarray:
-        """What ranks and verdicts rest on."""
-        return horizon.alpha if self.measure == "alpha" else horizon.net_return
 
     def _horizon(
         self, sessions: int, held: np.ndarray, raw_return: np.ndarray, alpha: np.ndarray, won: np.ndarray

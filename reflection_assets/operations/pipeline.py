@@ -6,6 +6,7 @@ from pathlib import Path
 from reflection_assets.errors import DataFeedError
 from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.operations.steps import STEPS, Group, Options, Step
+from reflection_assets.outcomes.standing import as_it_stands
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.storage.schemas.findings import FINDINGS
 from reflection_assets.storage.schemas.spec import TableSpec
@@ -65,7 +66,7 @@ def require_prices(home: Home, *tickers: str) -> None:
 def refresh_site(home: Home) -> None:
     """The site and the tables that only it waits for. No service is called."""
     tables = [step.table for step in STEPS if step.group == Group.REVIEW and not step.weekly]
-    run_tables(home, tables, Options())
+    run_tables(as_it_stands(home), tables, Options())
 
 
 def refresh_findings(home: Home) -> None:

@@ -1,6 +1,7 @@
 """Says when a home's tables stand at an earlier day than today."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from reflection_assets.domain.clock import as_moment, cutoff, seconds
 from reflection_assets.home import Home
@@ -17,6 +18,14 @@ def note_clock(home: Home) -> None:
     is_rewound = home.as_of == home.now() and home.as_of != own
     with home.warehouse.lock("clock"):
         home.warehouse.state("clock", _Clock).save(_Clock(seconds(home.now()) if is_rewound else None))
+
+
+def as_it_stands(home: Home) -> Home:
+    """With a clock that is no later than that of its results."""
+    moment = home.warehouse.state("clock", _Clock).load().rewound_to
+    return (
+        home if moment is None else replace(home, as_of=min(datetime.fromtimestamp(moment, UTC), home.now()))
+    )
 
 
 def rewind_notice(home: Home) -> str | None:

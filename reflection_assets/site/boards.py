@@ -18,7 +18,8 @@ from reflection_assets.leaderboards.record import Record
 from reflection_assets.leaderboards.step import ALL, FEWEST_CALLS, SOURCE
 from reflection_assets.site import charts
 from reflection_assets.site.rendering import File, file_name, page
-from reflection_assets.site.verdicts import board_verdict, record_verdict
+from reflection_assets.site.terms import clock_note, terms_of
+from reflection_assets.site.verdicts import board_verdict, edge_verdict, record_verdict
 from reflection_assets.storage.arrays import integers
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
 
@@ -55,6 +56,7 @@ class Board:
 class Boards:
     def __init__(self, home: Home, record: Record) -> None:
         self._record = record
+        self.small_print = {"clock": clock_note(home), "terms": terms_of(record) if len(record) else ""}
         self._table = home.warehouse.table(LEADERBOARDS).read()
         self.overall: list[Row] = self._rows_of(ALL).to_pylist()
         sizes = self._table.filter(pc.field("own_window"))["dimension"].to_pandas().value_counts(sort=False)
@@ -79,6 +81,7 @@ class Boards:
                 yield page(
                     board.path,
                     "leaderboard",
+                    **self.small_print,
                     board=board,
                     verdict=board_verdict(board.dimension, board.rows, board.total),
                     horizons=sorted(boards, key=lambda one: one.rows[0]["horizon"]),
@@ -108,21 +111,23 @@ class Boards:
         for row in self._rows_of(SOURCE).filter(pc.field("value").isin(list(self.links))).to_pylist():
             horizons[row["value"]].append(row)
         splits = self._splits()
-        results = record.measured(record.own_window)
         calls_of = pd.Series(record.source.codes).groupby(record.source.codes).indices
         by_name = {record.source.texts[code]: calls for code, calls in calls_of.items()}
         for name, path in self.links.items():
             calls = by_name.get(name, np.zeros(0, int))
             currency = Cells(record.currency.codes[calls], record.currency.texts)
             own = next(row for row in horizons[name] if row["own_window"])
+            results = record.own_window.by(own["measure"])
             yield page(
                 path,
                 "source",
+                clock=self.small_print["clock"],
                 name=charts.name_of(own),
                 row=own,
                 sources=self._sizes[SOURCE],
                 verdict=record_verdict(horizons[name], compared=self._sizes[SOURCE]),
                 horizons=horizons[name],
+                edge=edge_verdict(horizons[name]),
                 totals=charts.running_totals(
                     record.known_at[calls], results[calls], record.pnl[calls], currency
                 ),

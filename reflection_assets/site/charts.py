@@ -96,8 +96,12 @@ def horizon_label(row: Row) -> str:
     return "As held" if row["own_window"] else count(row["horizon"], "session")
 
 
+def measure_name(rows: Iterable[Row]) -> str:
+    return " or ".join(sorted({row["measure"] for row in rows}))
+
+
 def measure_of(row: Row) -> dict[str, float | None]:
-    """The figures of alpha, or of return in a home that has little alpha."""
+    """The figures of alpha, or of return in a row that has little alpha."""
     name = row["measure"]
     columns = {
         "mean": f"mean_{name}",

@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import calls_in
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
+from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import shorten
 from reflection_assets.home import Home
 from reflection_assets.prices.bars import Bars
 from reflection_assets.site.rendering import File, page, script
+from reflection_assets.site.terms import clock_note
 from reflection_assets.storage.arrays import factorize, flags, integers, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
@@ -39,6 +41,7 @@ class Decisions:
         self._home = home
         self._now = seconds(home.now())
         self._source_names = source_names
+        self._clock_note = clock_note(home)
         parts = home.warehouse.table(DECISION_ENTRIES).parts() or [NO_PART]
         made = list(in_threads(lambda part: self._made(part, ["date", "reason"]), parts))
         everything = pa.concat_tables(made)
@@ -76,7 +79,7 @@ class Decisions:
             "margins": {"before": _BARS_BEFORE, "after": _BARS_AFTER},
         }
         yield script("data/decisions.js", "decisions", data)
-        yield page("decisions.html", "decisions", shown=len(rows), total=self.total)
+        yield page("decisions.html", "decisions", shown=len(rows), total=self.total, clock=self._clock_note)
 
     def _made(self, part: str, columns: Sequence[str]) -> pa.Table:
         calls = calls_in(self._home, part, list(dict.fromkeys(["date", "decided_at", *columns])))
@@ -88,7 +91,8 @@ class Decisions:
 
         def recent(part: str) -> pa.Table:
             rows = self._made(part, _COLUMNS)
-            return _with_short_texts(rows.filter(integers(rows["date"]) >= self._first_day))
+            rows = _with_short_texts(rows.filter(integers(rows["date"]) >= self._first_day))
+            return _without_hindsight(rows) if self._clock_note else rows
 
         kept: list[pa.Table] = []
         for start in range(0, len(parts), _PARTS_AT_A_TIME):
@@ -122,6 +126,14 @@ def _within_limits(rows: pa.Table) -> pa.Table:
     rows = rows.take(pc.sort_indices(rows, order)[:MOST_SHOWN])
     sizes = sum(integers(pc.binary_length(rows[name]), missing=0) for name in _TEXTS)
     return rows.slice(0, np.cumsum(sizes).searchsorted(_MOST_TEXT_BYTES, "right"))
+
+
+def _without_hindsight(rows: pa.Table) -> pa.Table:
+    """A file that was written later may hold the exit and the result of a decision that was still open."""
+    is_open = pc.is_in(rows["reason"], pa.array([Reason.WINDOW_OPEN.value, Reason.TRADE_OPEN.value]))
+    for name in ("detail", "extra"):
+        rows = with_column(rows, name, pc.if_else(is_open, None, rows[name]))
+    return rows
 
 
 def _with_short_texts(rows: pa.Table) -> pa.Table:

@@ -24,7 +24,13 @@ from reflection_assets.review.phrases import long_date, mean_percent, measured, 
 from reflection_assets.site import charts
 from reflection_assets.site.boards import Boards
 from reflection_assets.site.rendering import File, page
-from reflection_assets.site.verdicts import Answer, board_verdict, leads_with_money, record_verdict
+from reflection_assets.site.verdicts import (
+    Answer,
+    board_verdict,
+    edge_verdict,
+    leads_with_money,
+    record_verdict,
+)
 from reflection_assets.storage.arrays import numbers
 from reflection_assets.storage.schemas.replays import REPLAYS
 from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS, SCORECARDS
@@ -39,6 +45,7 @@ def overview_page(
 ) -> File:
     cards = home.warehouse.table(SCORECARDS).read().filter(pc.field("group_by") == "all").to_pylist()
     shared = {
+        **boards.small_print,
         "decisions": cards[0]["decisions"] if cards else 0,
         "pending": pending,
         "replays": _replays(home),
@@ -46,7 +53,7 @@ def overview_page(
     if not len(record) or not boards.overall or not boards.sources:
         return page("index.html", "waiting", **shared, sessions=home.settings.returns.holding_days)
     own = next(row for row in boards.overall if row["own_window"])
-    results = record.measured(record.own_window)
+    results = record.own_window.by(own["measure"])
     return page(
         "index.html",
         "index",
@@ -60,9 +67,11 @@ def overview_page(
         totals=charts.running_totals(record.known_at, results, record.pnl, record.currency),
         findings=findings,
         search=Searches(home).last(NEVER),
-        trend=_trend(record),
+        trend=_trend(record, own["measure"]),
+        targets=len(record) - record.calls["target"].null_count,
         periods=_periods(record),
         horizons=boards.overall,
+        edge=edge_verdict(boards.overall),
         sources=boards.sources,
         links=boards.links,
         who=board_verdict(boards.sources.dimension, boards.sources.rows, boards.sources.total),
@@ -102,11 +111,11 @@ def _gap(means: Means) -> int | None:
     )
 
 
-def _trend(record: Record) -> Answer:
+def _trend(record: Record, measure: str) -> Answer:
     """Sets the later half of the calls against the earlier."""
     days = record.facts.days
     middle = int(np.median(days))
-    means = _means(record, (days > middle).astype(int), record.measured(record.own_window))
+    means = _means(record, (days > middle).astype(int), record.own_window.by(measure))
     gap = _gap(means)
     if gap is None:
         needs = f"{FEWEST_CALLS} calls over {FEWEST_BLOCKS} holding periods"
@@ -119,7 +128,7 @@ def _trend(record: Record) -> Answer:
     )
     return Answer(
         _TRENDS[gap],
-        f"The mean {record.measure} was {before} up to {long_date(from_day_number(middle))}, "
+        f"The mean {measure} was {before} up to {long_date(from_day_number(middle))}, "
         f"and {after} since. "
         f"Chance {'is an unlikely cause of' if gap else 'could explain'} the gap.",
     )

@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from reflection_assets.domain.wording import amounts, money, printable
 from reflection_assets.review.rendering import new_environment
-from reflection_assets.site.charts import by_horizon, by_replay, by_value, horizon_label, measure_of
+from reflection_assets.site.charts import (
+    by_horizon,
+    by_replay,
+    by_value,
+    horizon_label,
+    measure_name,
+    measure_of,
+)
 from reflection_assets.storage.digests import stored_digest
 
 if TYPE_CHECKING:
@@ -51,6 +58,7 @@ def _as_heading(column: str) -> str:
 @cache
 def _environment() -> "Environment":
     environment = new_environment("reflection_assets.site", is_html=True)
-    filters = (money, in_currencies, _as_heading, by_horizon, by_replay, by_value, horizon_label, measure_of)
+    of_rows = (by_horizon, by_replay, by_value, horizon_label, measure_name, measure_of)
+    filters = (money, in_currencies, _as_heading, *of_rows)
     environment.filters.update({function.__name__.lstrip("_"): function for function in filters})
     return environment

@@ -7,11 +7,15 @@ from reflection_assets.domain.wording import count
 from reflection_assets.leaderboards.luck import Verdict
 from reflection_assets.leaderboards.step import FEWEST_BLOCKS, FEWEST_CALLS, SOURCE
 from reflection_assets.review.phrases import mean_percent
-from reflection_assets.site.charts import Row, measure_of, name_of
+from reflection_assets.site.charts import Row, horizon_label, measure_of, name_of
 from reflection_assets.site.rendering import in_currencies
 
 _NAMED = 5
 _NEEDS = f"{FEWEST_CALLS} calls, spread over {FEWEST_BLOCKS} holding periods of a week or more"
+_LEFT_OPEN = (
+    "Many trades have been open for longer than nearly all closed ones were. "
+    "If those are the losers, the closed ones flatter the record."
+)
 _ENDINGS = {
     Verdict.SKILL.value: "which is more than luck",
     Verdict.HARM.value: "which is worse than bad luck",
@@ -29,20 +33,35 @@ def leads_with_money(row: Row) -> bool:
     return (row["trades"] or 0) * 2 > row["calls"]
 
 
+def is_eaten_by_costs(row: Row) -> bool:
+    return row["measure"] == "alpha" and row["alpha_after_costs"] <= 0 < row["mean_alpha"]
+
+
+def edge_verdict(horizons: Sequence[Row]) -> str:
+    edges = [
+        horizon_label(row).lower() + (" (before costs only)" if is_eaten_by_costs(row) else "")
+        for row in horizons
+        if row["verdict"] == Verdict.SKILL
+    ]
+    if any(row["leaves_open"] for row in horizons):
+        return "No horizon can be judged while so many trades are open"
+    return f"There is an edge: {', '.join(edges)}" if edges else "No horizon shows an edge"
+
+
 def record_verdict(horizons: Sequence[Row], compared: int = 1) -> Answer:
     """Of one value's rows. `compared` is the number of values that its verdict allows for."""
     own = next(row for row in horizons if row["own_window"])
-    mean = measure_of(own)["mean"]
+    mean = measure_of(own)["mean"] or 0.0
     ending = "which is too little to judge" if own["p_value"] is None else _ENDINGS[own["verdict"]]
+    if own["leaves_open"]:
+        ending = "but too many are still open to judge"
     if leads_with_money(own):
         made = f"{count(own['trades'], 'trade')} came to {in_currencies(own['pnl'])}"
         # The test is of the mean percentage, in which a few large positions do not show.
         agrees = own["verdict"] == Verdict.LUCK or all(
-            (one["amount"] > 0) == ((mean or 0) > 0) for one in own["pnl"]
+            (one["amount"] > 0) == (mean > 0) for one in own["pnl"]
         )
         headline = f"{made}, {ending}" if agrees else made
-    elif mean is None:
-        headline = f"{count(own['calls'], 'call')} closed, but none has a benchmark to be judged by"
     elif own["measure"] == "alpha":
         did = "beat" if mean >= 0 else "trailed"
         headline = f"{count(own['calls'], 'call')} {did} the market by {abs(mean):.2%} on average, {ending}"
@@ -66,7 +85,11 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
     is_profit = leads_with_money(row) and all(one["amount"] > 0 for one in row["pnl"])
     if is_profit and row["measure"] == "alpha" and (figures["mean"] or 0) < 0:
         sentences.append("So the trades made money, but on average did no better than the market.")
-    if row["p_value"] is None:
+    if is_eaten_by_costs(row):
+        sentences.append(f"Costs take all of it: after them it is {mean_percent(row['alpha_after_costs'])}.")
+    if row["leaves_open"]:
+        sentences.append(_LEFT_OPEN)
+    elif row["p_value"] is None:
         sentences.append(f"A verdict needs {_NEEDS}.")
     elif row["verdict"] == Verdict.LUCK and low is not None and high is not None and low * high > 0:
         among = f"{count(compared, 'source')} at " if compared > 1 else ""
@@ -74,8 +97,9 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
             f"Among {among}{count(horizons, 'horizon')}, luck alone often gives one such result."
         )
     elif row["verdict"] != Verdict.LUCK:
+        result = "an alpha before costs" if is_eaten_by_costs(row) else "a result"
         sentences.append(
-            f"Luck alone gives such a result in at most {max(row['p_value'], 0.001):.1%} of records."
+            f"Luck alone gives such {result} in at most {max(row['p_value'], 0.001):.1%} of records."
         )
     return sentences
 
@@ -96,17 +120,24 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
     )
     if good or bad:
         parts = [
-            f"{_names(some)} {'shows' if len(some) == 1 else 'show'} {what}"
+            f"{f'all {count(total, noun)}' if len(some) == total > 1 else _names(some)} "
+            f"{'shows' if len(some) == 1 else 'show'} {what}"
             for some, what in ((good, "skill"), (bad[::-1], "harm"))
             if some
         ]
         rest = " The others could be luck." if len(good) + len(bad) < total else ""
         among = f", even among {count(total, noun)}" if total > 1 else ""
-        return Answer("; ".join(parts), f"Such a mean is too far from zero for chance{among}.{rest}")
+        is_named = dimension == SOURCE and max(len(good), len(bad)) < max(total, 2)
+        opening = "" if is_named else f"By {dimension.replace('_', ' ')[:60]}: "
+        return Answer(
+            opening + "; ".join(parts), f"Such a mean is too far from zero for chance{among}.{rest}"
+        )
     if all(row["p_value"] is None for row in rows):
         return Answer(
             f"No {noun} can be judged yet",
-            f"Calls that are open together share one market, so a verdict needs {_NEEDS}.",
+            _LEFT_OPEN
+            if any(row["leaves_open"] for row in rows)
+            else f"Calls that are open together share one market, so a verdict needs {_NEEDS}.",
         )
     if total == 1:
         return Answer(f"The one {noun} cannot be told from luck", "There is no other to compare it with.")
@@ -119,7 +150,9 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
 
 def _names(rows: Sequence[Row]) -> str:
     """Each is isolated, so that a right-to-left name cannot turn the sentence around."""
-    names = [name_of(row)[:60] for row in rows[:_NAMED]]
+    names = [
+        name_of(row)[:60] if row["dimension"] == SOURCE else f'"{row["value"][:60]}"' for row in rows[:_NAMED]
+    ]
     names += [f"{len(rows) - _NAMED} more"] if rows[_NAMED:] else []
     names = [
         name if name.isascii() else f"\N{LEFT-TO-RIGHT MARK}{name}\N{LEFT-TO-RIGHT MARK}" for name in names

@@ -15,7 +15,7 @@ from reflection_assets.storage.freshness import fingerprint
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
 
 Piece = tuple[str, Callable[[], list[File]]]  # a fingerprint of its inputs, and what makes its files
-_LISTED = ["week_start", "made", "closed", "scored", "wins", "hit_rate", "mean_alpha", "pnl"]
+_LISTED = ["week_start", "made", "closed", "scored", "wins", "hit_rate", "mean_alpha", "with_alpha", "pnl"]
 
 
 def week_pieces(home: Home) -> dict[str, Piece]:

@@ -113,6 +113,64 @@ def test_trades_have_money_and_currencies_are_never_added(tmp_path):
     assert (len(overall["pnl"]), overall["profit_factor"]) == (2, None)
 
 
+def trades_of(root, source, held, gain, places, **stated):
+    """Longs that are entered at the close, and gain this share over the sessions for which they are held."""
+    days = sessions("2023-01-03", 400)
+    closes = pd.read_csv(root / "prices/SPY.csv").Close
+    trades = []
+    for place in places:
+        trade = pick("SPY", date=days[place], source=source, entry=closes[place], size=10, **stated)
+        exit_price = closes[place + held] * (1 + gain + place % 3 / 1000)
+        trades.append(trade | {"exit_date": days[place + held], "exit_price": exit_price})
+    return trades
+
+
+def test_a_row_with_many_day_trades_is_judged_by_return_and_others_by_alpha(tmp_path):
+    write_market(tmp_path, 3, length=400)
+    swings = trades_of(tmp_path, "Swing", 3, 0.01, range(130, 330, 2))
+    scalps = trades_of(tmp_path, "Scalper", 0, -0.03, range(130, 310, 2))
+    home = run(make_home(tmp_path), swings + scalps)
+    rows = [*read_leaderboard(home), *read_leaderboard(home, "all")]
+    assert [(row["value"], row["measure"], row["verdict"]) for row in rows] == [
+        ("Swing", "alpha", "skill"),
+        ("Scalper", "return", "harm"),
+        ("all", "return", rows[2]["verdict"]),
+    ]
+    assert rows[2]["verdict"] != "skill"
+    assert {(row["measure"], row["mean_alpha"]) for row in read_leaderboard(home, horizon=21)} == {
+        ("alpha", 0)
+    }
+
+
+@pytest.mark.parametrize(
+    ("left_open", "verdict"), [(range(131, 231, 2), "could be luck"), ([131, 329], "skill")]
+)
+def test_trades_that_are_left_open_take_away_the_verdict(tmp_path, left_open, verdict):
+    write_market(tmp_path, 3, length=400)
+    closed = trades_of(tmp_path, "Ann", 3, 0.03, range(130, 330, 2))
+    still_open = [
+        trade | {"exit_date": None, "exit_price": None}
+        for trade in trades_of(tmp_path, "Ann", 3, 0, left_open)
+    ]
+    home = run(
+        make_home(tmp_path), [*closed, *still_open, *trades_of(tmp_path, "Bo", 3, 0.02, range(130, 330, 2))]
+    )
+    rows = {row["value"]: row for row in read_leaderboard(home)}
+    assert (rows["Ann"]["verdict"], rows["Bo"]["verdict"]) == (verdict, "skill")
+    assert rows["Ann"]["rank"] == (1 if verdict == "skill" else None)
+    assert ("too many are still open" in (tmp_path / "logs/site/index.html").read_text()) == (
+        verdict != "skill"
+    )
+
+
+def test_an_alpha_that_fees_eat_is_not_called_an_edge_without_a_word(tmp_path):
+    write_market(tmp_path, 3, length=400)
+    run(make_home(tmp_path), trades_of(tmp_path, "Ann", 3, 0.01, range(130, 330, 2), fees=100))
+    overview = (tmp_path / "logs/site/index.html").read_text()
+    assert "Costs take all of it" in overview
+    assert "There is an edge: as held (before costs only)" in overview
+
+
 def test_the_command_splits_by_columns_sectors_and_rating_changes(tmp_path):
     (tmp_path / "sectors.csv").write_text("ticker,Sector\nNVDA,Chips\nAAPL,Phones\n")
     picks = [

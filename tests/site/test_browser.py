@@ -136,6 +136,9 @@ def test_decisions_are_searched_filtered_and_sorted(page, demo):
     expect(page.get_by_role("status")).to_contain_text(f"{wanted.won.eq(False).sum()} of")
     page.get_by_role("columnheader", name="P&L").click()
     expect(page.locator(".tabulator-row").first).to_contain_text(f"{-wanted.pnl.min():,.2f} USD")
+    page.get_by_label("Search").fill("GE")  # also within "revenge"
+    lost = calls[(calls.ticker == "GE") & calls.won.eq(False)]
+    expect(page.get_by_role("status")).to_have_text(f"{len(lost)} of {len(calls):,} shown")
     page.get_by_label("Search").fill("no such words")
     expect(page.get_by_text("No decision fits.")).to_be_visible()
 

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
+from reflection_assets.home import Home
 from reflection_assets.operations.pipeline import refresh_site, run_core
 from reflection_assets.site import decisions
 from tests.review.tables import files_in
@@ -86,12 +87,33 @@ def test_a_home_of_picks_leads_with_alpha_and_does_not_judge_two_calls(tmp_path)
     overview = words(tmp_path, "index.html")
     assert "2 calls beat the market by 5.00% on average, which is too little to judge" in overview
     assert "too early to say whether it is improving" in overview
+    assert "held for 5 sessions \N{MIDDLE DOT} against SPY" in overview
+
+
+def test_targets_that_cannot_be_checked_say_why(tmp_path):
+    build(rising_home(tmp_path), [pick(target=104)])
+    assert "Of 1 target, none can be checked" in words(tmp_path, "index.html")
+
+
+def test_a_weeks_alpha_has_its_own_count_where_some_trades_have_none(tmp_path):
+    rising_home(tmp_path, as_of="2024-03-12", review_agent={"weekly_reflection_enabled": True})
+    trade = {"entry": 100, "exit_price": 104, "size": 1}
+    trades = [pick(exit_date="2024-03-06", **trade), pick("AAPL", exit_date="2024-03-04", **trade)]
+    command(tmp_path, "run", write_picks(tmp_path / "picks.csv", trades))
+    assert "a mean alpha of +2.00% on 1 of 2" in words(tmp_path, "weeks/2024-03-04.html")
+    assert "+2.00% of 1" in words(tmp_path, "weeks.html")
 
 
 def test_a_site_as_of_a_day_holds_nothing_later(tmp_path):
-    build(rising_home(tmp_path), [pick(), pick(date="2024-03-20", thesis="Later on.")])
+    trade = pick("AAPL", entry=100, exit_price=120, exit_date="2024-03-18", exit_reason="stop hit")
+    build(rising_home(tmp_path), [trade, pick(), pick(date="2024-03-20", thesis="Later on.")])
+    assert "stop hit" in str(data(tmp_path))
     command(tmp_path, "run", "--as-of", "2024-03-13")
-    assert data(tmp_path)["columns"]["date"] == ["2024-03-04"]
+    refresh_site(Home.open(tmp_path))
+    assert data(tmp_path)["columns"]["date"] == ["2024-03-04"] * 2
+    assert not re.search("stop hit|2024-03-18", str(data(tmp_path)))
+    for path in ("index.html", "leaderboard.html", "decisions.html"):
+        assert "only what was known by 12 March 2024" in words(tmp_path, path)
     prices = data(tmp_path, f"prices-{data(tmp_path)['buckets']['NVDA']}")["NVDA"]
     assert prices["closes"] == [100, 102, 104, 106, 108, 110, 112]
 
@@ -117,12 +139,15 @@ def test_a_rerun_touches_nothing_and_a_lost_site_comes_back(tmp_path):
     }
 
 
-def test_a_removed_decision_leaves_no_trace(tmp_path):
+def test_a_removed_decision_leaves_no_trace(tmp_path, monkeypatch):
+    monkeypatch.setattr("webbrowser.open", bool)
     rising_home(tmp_path, review_agent={"weekly_reflection_enabled": True})
     picks = [pick(), pick("AAPL", source="Whistleblower", thesis="A secret.")]
     command(tmp_path, "run", write_picks(tmp_path / "picks.csv", picks))
     command(tmp_path, "remove", "AAPL")
+    assert "out of date. `run` renews them" in command(tmp_path, "site").err
     command(tmp_path, "run")
+    assert command(tmp_path, "site").err == ""
     everything = b"".join(content for content, _ in files_in(tmp_path / "logs/site").values())
     assert b"Whistleblower" not in everything
     assert b"A secret" not in everything

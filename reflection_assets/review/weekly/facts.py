@@ -50,6 +50,12 @@ class Results:
         )
 
     @property
+    def alpha_text(self) -> str:
+        """With its own count, where some trades have no alpha."""
+        of_some = f" on {self.with_alpha:,} of {self.scored:,}" if 0 < self.with_alpha < self.scored else ""
+        return mean_percent(self.mean_alpha) + of_some
+
+    @property
     def _total_alpha(self) -> float:
         return (self.mean_alpha or 0) * self.with_alpha
 
@@ -211,7 +217,7 @@ def _yield_of(results: Results) -> str:
     """For example: a P&L of +12.00 USD and a mean alpha of +0.31%. Empty if neither was measured."""
     figures = [f"a P&L of {amounts(results.pnl)}"] if results.pnl else []
     if results.mean_alpha is not None:
-        figures.append(f"a mean alpha of {mean_percent(results.mean_alpha)}")
+        figures.append(f"a mean alpha of {results.alpha_text}")
     return " and ".join(figures)
 
 

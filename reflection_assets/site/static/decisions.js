@@ -76,15 +76,22 @@ function searchable(row) {
   return (row.searchable ??= texts.join("\n").toLowerCase());
 }
 
+// A ticker such as T is part of most texts, and one such as NOW is a word too.
+function matcher(word) {
+  const [ticker, lower] = [word.toUpperCase(), word.toLowerCase()];
+  const isTicker = Object.hasOwn(buckets, ticker) && (word === ticker || word.length < 3);
+  return isTicker ? (row) => row.ticker === ticker : (row) => searchable(row).includes(lower);
+}
+
 function filter() {
   const { search, source, result, finding } = Object.fromEntries(new FormData(form));
-  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const matchers = search.split(/\s+/).filter(Boolean).map(matcher);
   table.setFilter(
     (row) =>
       [ANY, row.source].includes(source) &&
       [ANY, row.result].includes(result) &&
       [ANY, ...row.findings].includes(finding) &&
-      words.every((word) => searchable(row).includes(word)),
+      matchers.every((matches) => matches(row)),
   );
   document.getElementById("count").textContent = `${whole(table.getDataCount("active"))} of ${whole(rows.length)} shown`;
 }

@@ -26,7 +26,10 @@ LEADERBOARDS = TableSpec(
         Column("rank", COUNT, "Within the dimension and horizon, from 1, by the shrunk `measure`."),
         Column("verdict", TEXT, "skill, harm or could be luck."),
         Column("p_value", NUMBER, "Corrected for the dimension's rows. Null with too few calls or weeks."),
-        Column("measure", TEXT, "What ranks and verdicts rest on: alpha, or return if most calls have none."),
+        Column(
+            "measure", TEXT, "What it is judged by: alpha, or return if over a fifth of its calls have none."
+        ),
+        Column("leaves_open", FLAG, "True if too many trades are overdue for a rank or a p-value."),
         Column("calls", COUNT, "Long and short calls with a result at this horizon."),
         Column("wins", COUNT, "Those that won."),
         Column("hit_rate", NUMBER, "`wins` over `calls`."),

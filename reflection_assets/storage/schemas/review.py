@@ -26,6 +26,7 @@ WEEKLY_REPORTS = TableSpec(
         Column("wins", COUNT, "The scored calls that won."),
         Column("hit_rate", NUMBER, "`wins` over `scored`. Null without a scored call."),
         Column("mean_alpha", NUMBER, "Mean alpha of the scored calls, with the sign flipped for shorts."),
+        Column("with_alpha", COUNT, "The scored calls that have an alpha."),
         _PENDING,
         Column("trailing_scored", COUNT, "`scored` over the 26 weeks that end with this one."),
         Column("trailing_hit_rate", NUMBER, "`hit_rate` over those 26 weeks."),
