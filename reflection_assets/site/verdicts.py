@@ -34,7 +34,7 @@ def leads_with_money(row: Row) -> bool:
 
 
 def is_eaten_by_costs(row: Row) -> bool:
-    return row["measure"] == "alpha" and row["alpha_after_costs"] <= 0 < row["mean_alpha"]
+    return row["verdict"] == Verdict.SKILL and row["measure"] == "alpha" and row["alpha_after_costs"] <= 0
 
 
 def edge_verdict(horizons: Sequence[Row]) -> str:
@@ -77,7 +77,7 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
     low, high = figures["low"], figures["high"]
     name = "alpha" if row["measure"] == "alpha" else "return after costs"
     sentences = []
-    if low is not None and high is not None:
+    if low is not None and high is not None and not row["leaves_open"]:
         sentences.append(
             f"The mean {name} is {mean_percent(figures['mean'])}, and the true figure likely lies between "
             f"{mean_percent(low)} and {mean_percent(high)}."
@@ -115,30 +115,15 @@ def _other_horizons(horizons: Sequence[Row]) -> list[str]:
 
 def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
     noun = "source" if dimension == SOURCE else "group"
-    good, bad = (
-        [row for row in rows if row["verdict"] == verdict] for verdict in (Verdict.SKILL, Verdict.HARM)
-    )
-    if good or bad:
-        parts = [
-            f"{f'all {count(total, noun)}' if len(some) == total > 1 else _names(some)} "
-            f"{'shows' if len(some) == 1 else 'show'} {what}"
-            for some, what in ((good, "skill"), (bad[::-1], "harm"))
-            if some
-        ]
-        rest = " The others could be luck." if len(good) + len(bad) < total else ""
+    if judged := [row for row in rows if row["verdict"] != Verdict.LUCK]:
+        rest = " The others could be luck." if len(judged) < total else ""
         among = f", even among {count(total, noun)}" if total > 1 else ""
-        is_named = dimension == SOURCE and max(len(good), len(bad)) < max(total, 2)
-        opening = "" if is_named else f"By {dimension.replace('_', ' ')[:60]}: "
-        return Answer(
-            opening + "; ".join(parts), f"Such a mean is too far from zero for chance{among}.{rest}"
-        )
+        detail = f"Such a mean is too far from zero for chance{among}.{rest}"
+        return Answer(_who_stands_out(dimension, judged, total), detail)
     if all(row["p_value"] is None for row in rows):
-        return Answer(
-            f"No {noun} can be judged yet",
-            _LEFT_OPEN
-            if any(row["leaves_open"] for row in rows)
-            else f"Calls that are open together share one market, so a verdict needs {_NEEDS}.",
-        )
+        too_few = f"Calls that are open together share one market, so a verdict needs {_NEEDS}."
+        cause = _LEFT_OPEN if any(row["leaves_open"] for row in rows) else too_few
+        return Answer(f"No {noun} can be judged yet", cause)
     if total == 1:
         return Answer(f"The one {noun} cannot be told from luck", "There is no other to compare it with.")
     return Answer(
@@ -146,6 +131,18 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
         f"The first is {_names(rows[:1])} and the last {_names(rows[-1:])}, but no mean is far enough "
         "from zero to rule out chance. The order is no reason to back or drop any of them.",
     )
+
+
+def _who_stands_out(dimension: str, judged: Sequence[Row], total: int) -> str:
+    opening = f"By {dimension.replace('_', ' ')[:60]}: "
+    parts = []
+    for verdict, order in ((Verdict.SKILL, judged), (Verdict.HARM, judged[::-1])):
+        some = [row for row in order if row["verdict"] == verdict]
+        if len(some) == total > 2:
+            return f"{opening}all {total:,} show {verdict}"
+        if some:
+            parts.append(f"{_names(some)} {'shows' if len(some) == 1 else 'show'} {verdict}")
+    return ("" if dimension == SOURCE else opening) + "; ".join(parts)
 
 
 def _names(rows: Sequence[Row]) -> str:
