@@ -2,6 +2,7 @@
 
 import logging
 import math
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.api.arguments import checked_price
 from reflection_assets.decisions.closes import RecordedClose, record_close, recorded_closes, with_closes
+from reflection_assets.decisions.ledger.store import is_partly_closed
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import at_exchange, clean_trade_id, local_day
 from reflection_assets.decisions.lookup import rows_in_scope, rows_of_decisions, scope_of
@@ -16,7 +18,7 @@ from reflection_assets.decisions.trades import is_open_trade
 from reflection_assets.domain.clock import When, day_number, seconds
 from reflection_assets.domain.keys import DecisionKey, as_rows, keys_of, normalize_source
 from reflection_assets.domain.tickers import normalize_ticker
-from reflection_assets.errors import InputError
+from reflection_assets.errors import InputError, ReflectionError
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
@@ -24,6 +26,7 @@ from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 logger = logging.getLogger(__name__)
 
 _LISTED = 5
+_MAY_BE_A_SPLIT = 1.3  # between the fills. Only prices can tell.
 
 
 class Exit(NamedTuple):
@@ -71,8 +74,13 @@ def close_decision(home: Home, logbook: Logbook, key: DecisionKey, real: Exit) -
         raise InputError(
             f"The exit date {exit_day} must lie between the decision's date, {key.date}, and today."
         )
+    stored = logbook.find(key)
+    decision = stored.to_pylist()[0]
+    is_open = bool(is_open_trade(stored)[0])
+    if is_open and decision["origin_fills"] and is_partly_closed(home, decision):
+        raise InputError(f"{key.id} is partly closed by its ledger. Import the fill that closes the rest.")
     if exit_time:
-        made = logbook.find(key)["time"][0].as_py() or exit_time
+        made = decision["time"] or exit_time
         if not seconds(made) <= seconds(exit_time) <= seconds(home.now()):
             raise InputError(f"The exit time {real.when} must lie between the decision's time and now.")
     close = RecordedClose(
@@ -83,6 +91,8 @@ def close_decision(home: Home, logbook: Logbook, key: DecisionKey, real: Exit) -
         checked_price("exit_price", real.exit_price),
         exit_time=seconds(exit_time) if exit_time else None,
         fees=None if real.fees is None else _checked_fees(real.fees),
+        of_open_trade=is_open,
+        keeps_entry=real.entry_price == decision["entry"],
     )
     record_close(home, close)
     if logbook.has_result(key):
@@ -116,6 +126,7 @@ def close_as_typed(
     """Without a `date`, closes the ticker's one open trade. Gives its row of `realized_returns`."""
     from reflection_assets.decisions.step import update_decisions  # `record_close` does without the steps
     from reflection_assets.operations.pipeline import derive
+    from reflection_assets.prices.step import update_prices
 
     update_decisions(home)
     logbook = Logbook(home)
@@ -128,6 +139,9 @@ def close_as_typed(
         raise InputError(f"{key.id} was stored with no entry price. Give it with --entry.")
     when = exit_date or home.now().replace(microsecond=0)
     close_decision(home, logbook, key, Exit(when, checked_price("--entry", entry), exit_price, fees))
+    if not 1 / _MAY_BE_A_SPLIT < exit_price / entry < _MAY_BE_A_SPLIT:
+        with suppress(ReflectionError):  # a trade needs no prices
+            update_prices(home, scope=scope_of([key.ticker]))
     derive(home, call_model=False)
     return rows_of_decisions(home.warehouse.table(REALIZED_RETURNS), as_rows([key])).to_pylist()[0]
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.trades import is_closed_trade
 from reflection_assets.domain.clock import from_day_number, seconds
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align, with_column
@@ -28,6 +29,8 @@ class RecordedClose:
     id: str = ""
     exit_time: int | None = None  # in seconds
     fees: float | None = None
+    of_open_trade: bool = False  # then an exit that a later export states wins over it
+    keeps_entry: bool = False  # `entry` only repeats the decision's own, and follows a correction of that
 
 
 def closes_journal(home: Home) -> Journal:
@@ -48,10 +51,18 @@ def record_close(home: Home, close: RecordedClose) -> None:
 
 def with_closes(decisions: pa.Table, closes: Iterable[RecordedClose]) -> pa.Table:
     """Rows of `decision_entries`, as if they had stated these exits themselves."""
+    closes = list(closes)
+    if not closes:
+        return decisions
+    own = decisions.filter(pc.field("decision_id").isin([close.decision_id for close in closes]))
+    with_entry = set(own["decision_id"].filter(own["entry"].is_valid()).to_pylist())
+    closed = set(own["decision_id"].filter(is_closed_trade(own)).to_pylist())
     exits = [
         asdict(close)
         | {"exit_date": from_day_number(close.exit_date), "exit_time": _instant(close.exit_time)}
+        | ({"entry": None} if close.keeps_entry and close.decision_id in with_entry else {})
         for close in closes
+        if not (close.of_open_trade and close.decision_id in closed)
     ]
     if not exits:
         return decisions

@@ -1,4 +1,4 @@
-"""Lets a row that was mended in its file replace the pick that it was, if that one could not be scored."""
+"""Lets a row replace what it was, if that could not be scored, or was read in another time zone."""
 
 import logging
 from collections import defaultdict
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.lookup import rows_by_part, rows_of_decisions
 from reflection_assets.decisions.merge import CONTENT
+from reflection_assets.domain.clock import is_zone_shift
 from reflection_assets.domain.ratings import REVIEW
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count
@@ -26,6 +27,7 @@ logger = logging.getLogger(__name__)
 Row = dict[str, Any]
 _UNPRICED = [Reason.NO_PRICES.value, Reason.FEED_ERROR.value]
 _KEPT = [name for name in CONTENT if name not in ("ticker", "rating", "currency")]
+_OF_THE_TRADE = ["ticker", "source", "account", "rating", "trade_id", "entry", "size", "exit_price"]
 _ALIKE = 0.5
 
 
@@ -44,6 +46,7 @@ def drop_mended(home: Home, label: str, incoming: pa.Table) -> None:
     gone = own.filter(is_gone)
     results = rows_of_decisions(home.warehouse.table(REALIZED_RETURNS), gone, ["decision_id", "reason"])
     unpriced = gone.filter(pc.is_in(align(results, gone["decision_id"])["reason"], pa.array(_UNPRICED)))
+    _take_out(home, _in_another_zone(rows_of_decisions(table, gone), incoming))
     broken = rows_of_decisions(table, pa.concat_tables([own.filter(is_rated), unpriced]))
     if not len(broken):
         return
@@ -58,6 +61,22 @@ def drop_mended(home: Home, label: str, incoming: pa.Table) -> None:
         if any(_mends(new, old, stored, is_same_file=len(gone) < len(own)) for new in by_day[old["date"]])
     ]
     _take_out(home, broken.filter(pc.is_in(broken["decision_id"], pa.array(mended, TEXT))))
+
+
+def _in_another_zone(gone: pa.Table, incoming: pa.Table) -> pa.Table:
+    """A trade's time is part of its key, so a new `imports.timezone` would store it again."""
+    gone = gone.filter(pc.field("time").is_valid() & pc.field("entry").is_valid())
+    if not len(gone):
+        return gone
+    places = pc.index_in(gone["origin_row"], incoming["origin_row"].combine_chunks())
+    names = ["time", *_OF_THE_TRADE]
+    pairs = zip(gone.select(names).to_pylist(), incoming.select(names).take(places).to_pylist(), strict=True)
+    return gone.filter(
+        [
+            is_zone_shift(old["time"], new["time"]) and all(old[name] == new[name] for name in _OF_THE_TRADE)
+            for old, new in pairs
+        ]
+    )
 
 
 def _mends(new: Row, old: Row, stored: set[str], *, is_same_file: bool) -> bool:

@@ -74,7 +74,9 @@ def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
         agree = _agree(name, left[name], right[name])
         if are_trades.any():
             agree |= are_trades & (_is_blank(left[name]) | _is_blank(right[name]))
-        if name not in _OF_THE_ENTRY:
+        if name == "size":  # without an id, another size may be the rest of a trade that was closed in part
+            agree |= one_is_open & flags(left["trade_id"].is_valid())
+        elif name not in _OF_THE_ENTRY:
             agree |= one_is_open
         names = pc.if_else(agree, names, name)
     return names

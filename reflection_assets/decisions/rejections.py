@@ -17,6 +17,10 @@ from reflection_assets.tabular.rejection import Rejection
 logger = logging.getLogger(__name__)
 Row = dict[str, Any]
 CONFLICT = "its date, ticker and source are stored with another {}; --replace lets this one win"
+CORRECTION = (
+    "this fill is stored from this file with another {}; --replace lets this one win. "
+    "If it is another fill, import it from a file with another name"
+)
 NO_OPENING = "closes a position whose opening fills are missing; import the export that holds them"
 _FAULTS_SHOWN = 5
 REPLACED = "replaced by other content under the same key"
@@ -31,7 +35,7 @@ def unreadable(file: str, rejections: Iterable[Rejection]) -> list[Row]:
 
 
 def losing(decisions: pa.Table, cause: str) -> list[Row]:
-    """Rows of `decision_entries` that lost their key to other content."""
+    """Rows of `decision_entries` or `fills` that lost their key to other content."""
     rows = []
     for decision in decisions.to_pylist():
         place = {"file": decision.pop("origin_file"), "row": decision.pop("origin_row")}
@@ -41,7 +45,7 @@ def losing(decisions: pa.Table, cause: str) -> list[Row]:
         }
         stated = {name: value for name, value in decision.items() if value is not None}
         content = json.dumps(stated, default=str, ensure_ascii=False)
-        rows.append({**place, **reason, "content": content, "open": cause == CONFLICT})
+        rows.append({**place, **reason, "content": content, "open": cause != REPLACED})
     return rows
 
 

@@ -150,7 +150,7 @@ def _store(
     home: Home, freshness: Freshness[None], label: str, read: ReadPicks, *, replace: bool, revive: bool
 ) -> Counter[str]:
     if read.fills is not None:
-        return store_fills(home, label, read, revive=revive)
+        return store_fills(home, label, read, replace=replace, revive=revive)
     if replace:
         return store_picks(home, label, read, replace=True)
     # A picker that was told "stored" since the log was read must not lose to this file.

@@ -48,6 +48,13 @@ def as_moment(instant: int) -> date | datetime:
     return datetime.fromtimestamp(instant, UTC) if instant % DAY else from_day_number(instant // DAY)
 
 
+def is_zone_shift(one: datetime | None, other: datetime | None) -> bool:
+    """Whether they may be one reading of a clock, taken in two time zones."""
+    if one is None or other is None:
+        return False
+    return timedelta(0) < abs(one - other) < timedelta(days=1) and not (one - other) % timedelta(minutes=15)
+
+
 def day_number(day: date) -> int:
     return (day - _EPOCH).days
 

@@ -11,11 +11,12 @@ USUAL_HEADERS = {column.name: column.headers for column in STATED if column.head
 # These count only in a file of trades or fills. Among picks, "Close Price" or "Market" mean other things.
 TRADE_HEADERS = {
     "date": "opentime openedat opened entrydatetime entrytimestamp executiontime filltime filledat "
-    "executedat transactiondate activitydate 成交时间 成交日期",
+    "executedat transactiondate activitydate rundate filledtime 成交时间 成交日期",
     "time": "opentime executiontime filltime 成交时间",
     "ticker": "pair coin market",
     "entry": "openprice openrate avgentryprice averageentryprice avgentry executionprice fillprice "
-    "filledprice tradeprice tprice avgprice averageprice price pricepershare rate 成交价 成交价格",
+    "filledprice tradeprice tprice avgprice averageprice price pricepershare priceshare rate "
+    "成交价 成交价格",
     "exit_price": "closeprice closerate avgexitprice averageexitprice avgexit",
     "exit_time": "closetime closedatetime",
     "size": "executed filled",
@@ -24,6 +25,7 @@ TRADE_HEADERS = {
 LEDGER_HEADERS = {
     "order_id": "orderid ordernumber orderno iborderid",
     "position_before": "positionbefore startposition",
+    "fee_units": "feeunits",
     "effect": "effect positioneffect poseffect opencloseindicator openclose",
 }
 _ALSO_CALLED = {"thesis": "text", "symbol": "ticker", "price": "entry", "side": "rating", "quantity": "size"}

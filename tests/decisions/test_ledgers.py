@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.outcomes.returns.step import update_returns
 from tests.support.commands import command
@@ -102,6 +103,112 @@ def test_removing_one_trade_moves_no_other(tmp_path):
     command(tmp_path, "remove", "NVDA", "--date", "2024-03-05")
 
     assert trades_of(home, [fill(day + 3, "buy", 1, 100)])["pnl"].dropna().tolist() == [30]
+
+
+ROUND_TRIP = [fill(0, "buy", 10, 100), fill(1, "sell", 10, 110)]
+
+
+def imported_again(home, rows, **options):
+    """Under one name, as a user who edits or overwrites the file."""
+    update_decisions(home, [write_picks(home.root / "fills.csv", rows)], **options)
+    return measured(home)["pnl"].fillna("open").tolist()
+
+
+@pytest.mark.parametrize("typo", [{"price": 11}, {"quantity": 100}, {"side": "buy"}, {"account": "other"}])
+def test_a_corrected_fill_waits_and_then_replaces_its_old_self(tmp_path, typo):
+    home = make_home(tmp_path)
+    before = imported_again(home, [ROUND_TRIP[0], ROUND_TRIP[1] | typo])
+    assert imported_again(home, ROUND_TRIP) == before
+    (waiting,) = open_rejections(home).to_pylist()
+    assert (waiting["row"], f"another {next(iter(typo))};" in waiting["cause"]) == (3, True)
+    assert imported_again(home, ROUND_TRIP, replace=True) == [100]
+    assert (len(open_rejections(home)), len(table(tmp_path, "fills"))) == (0, 2)
+
+
+@pytest.mark.parametrize("later", [7, 24 * 60])
+def test_a_file_that_is_overwritten_with_like_fills_loses_none(tmp_path, later):
+    home = make_home(tmp_path)
+    imported_again(home, ROUND_TRIP)
+    assert imported_again(home, [fill(later, "buy", 10, 100), fill(later + 1, "sell", 10, 110)]) == [100, 100]
+
+
+def test_setting_the_time_zone_afterwards_moves_the_trades(tmp_path):
+    ledger = [row | {"time": row["time"].tz_localize(None)} for row in ROUND_TRIP]
+    imported_again(make_home(tmp_path), ledger)
+    assert imported_again(make_home(tmp_path, imports={"timezone": "UTC"}), ledger) == [100]
+    assert table(tmp_path, "decision_entries")["time"].item() == ROUND_TRIP[0]["time"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_export_with_more_columns_holds_the_same_fills(tmp_path, order):
+    richer = [
+        row | {"order id": place, "commission": 60, "notes": "Why."} for place, row in enumerate(ROUND_TRIP)
+    ]
+    trades = trades_of(make_home(tmp_path), *[ROUND_TRIP, richer][::order])
+    assert trades[["pnl", "text"]].values.tolist() == [[-20, "Why."]]
+
+
+@pytest.mark.parametrize(
+    "costs",
+    [
+        {"Comm/Fee": [-3.5, 0.5]},
+        {"Commission": [-1, -1], "Fees": [0, 1]},
+        {"Fees & Comm": ["$1.50", "$1.50"]},
+        {"Commission": [0.5, 0.5], "SEC Fee": [None, 1], "Exchange Fees": [0.5, 0.5]},
+        {"Total Fees": [1, 2], "Commission": [1, 1]},
+    ],
+)
+def test_costs_come_to_the_same_however_they_are_written(tmp_path, costs):
+    ledger = pd.DataFrame(ROUND_TRIP).assign(**costs).to_dict("records")
+    assert trades_of(make_home(tmp_path), ledger)["pnl"].tolist() == [97]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"status": ["Filled", "Cancelled", "Filled"]},
+        {"quantity": [50, 10, 10], "Filled Qty": [10, 0, 10], "status": ["Cancelled", "Cancelled", "Filled"]},
+    ],
+)
+def test_only_what_was_filled_counts(tmp_path, columns, caplog):
+    ledger = pd.DataFrame([ROUND_TRIP[0], fill(0.5, "sell", 10, 150), ROUND_TRIP[1]]).assign(**columns)
+    assert trades_of(make_home(tmp_path), ledger.to_dict("records"))["pnl"].tolist() == [100]
+    assert "row 3" in caplog.text
+
+
+def test_long_beside_buy_and_sell_is_the_positions_side(tmp_path):
+    ledger = pd.DataFrame(ROUND_TRIP).rename(columns={"side": "Buy/Sell"}).assign(Direction="Long")
+    assert trades_of(make_home(tmp_path), ledger.to_dict("records"))["pnl"].tolist() == [100]
+
+
+@pytest.mark.parametrize(("sold", "pnl"), [(9.99, 98.9), (10, 99)])
+def test_a_fee_in_the_coin_leaves_less_to_sell_unless_the_file_sells_it_all(tmp_path, sold, pnl):
+    ledger = pd.DataFrame(ROUND_TRIP).assign(ticker="ETH/USDT", quantity=[10, sold], fee=[0.01, 0])
+    ledger = ledger.assign(**{"Fee Coin": ["ETH", "USDT"]}).to_dict("records")
+    assert trades_of(make_home(tmp_path), ledger)["pnl"].tolist() == [pytest.approx(pnl)]
+
+
+def test_the_ledgers_exit_wins_over_a_typed_one_and_a_part_exit_needs_the_ledger(tmp_path):
+    home = make_home(tmp_path)
+    trades_of(
+        home,
+        [
+            fill(0, "buy", 10, 100),
+            fill(0, "buy", 10, 100, ticker="AMD"),
+            fill(1, "sell", 6, 90, ticker="AMD"),
+        ],
+    )
+    assert "partly closed" in command(tmp_path, "close", "AMD", 110, expect=2).err
+    assert "+100.00" in command(tmp_path, "close", "NVDA", 110, "--exit-date", "2024-03-06").out
+    assert trades_of(home, [fill(2, "sell", 10, 105)])["pnl"].dropna().tolist() == [50]
+
+
+def test_a_fill_that_closes_a_removed_trade_is_named(tmp_path, caplog):
+    home = make_home(tmp_path)
+    trades_of(home, [fill(0, "sell", 10, 110)])
+    command(tmp_path, "remove", "NVDA")
+    trades_of(home, [fill(1, "buy", 10, 100)])
+    assert "1 fill closed a trade that was removed" in caplog.text
 
 
 def flat_ledger(random):

@@ -53,6 +53,28 @@ def test_overlapping_exports_in_another_order_store_each_trade_once(tmp_path):
     assert_same_tables(whole.root, cut.root, "decision_entries", "realized_returns", "reflections")
 
 
+def test_setting_the_time_zone_afterwards_stores_no_trade_twice(tmp_path):
+    imported(make_home(tmp_path), DAY)
+    results = imported(make_home(tmp_path, imports={"timezone": "UTC"}), DAY)
+    assert results["known_at"].dt.strftime("%H:%M").tolist() == ["11:00", "12:30", "14:00"]
+
+
+def test_the_open_rest_of_a_part_exit_is_not_dropped_in_silence(tmp_path):
+    imported(make_home(tmp_path), [trade(Quantity=4), trade(closed=None, exit=None, Quantity=6)])
+    assert "another size" in table(tmp_path, "rejected_rows")["cause"].item()
+
+
+def test_a_typed_exit_follows_a_corrected_entry_and_a_listed_split(tmp_path):
+    home = make_home(tmp_path)
+    write_prices(tmp_path, "NVDA", [100, 101, 102], stock_splits=[0, 10, 0])
+    write_prices(tmp_path, "SPY", [100] * 3)
+    add = ["add", "NVDA", "Buy", "Why.", "--date", "2024-03-04", "--size", 1, "--trade-id", 7, "--entry"]
+    command(tmp_path, *add, 1000)
+    assert "P&L +20.00" in command(tmp_path, "close", "NVDA", 102, "--exit-date", "2024-03-06").out
+    command(tmp_path, *add, 1010, "--replace")
+    assert list(column(home, "pnl", "realized_returns").values()) == [pytest.approx(10)]
+
+
 def test_a_trade_inside_one_session_has_no_alpha_even_with_prices(tmp_path):
     rows = [trade(), trade("2024-03-05 12:00", "2024-03-08 12:00", 102, 108)]
     results = imported(rising_home(tmp_path), rows)

@@ -1,20 +1,47 @@
 """Turns the columns of a ledger into rows of `fills`."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.extras import read_extras
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.imports.sides import read_side
-from reflection_assets.decisions.imports.trades import Columns, read_ids, stated_results
+from reflection_assets.decisions.imports.trades import read_ids, stated_results
 from reflection_assets.decisions.ledger.fifo import Effect
-from reflection_assets.storage.arrays import labels, numbers
+from reflection_assets.storage.arrays import flags, labels, numbers
 from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.tabular.columns.numbers import read_numbers
-from reflection_assets.tabular.sheet import distinct_texts, trimmed
+from reflection_assets.tabular.headers import header_key
+from reflection_assets.tabular.sheet import distinct_texts, is_empty, trimmed
 
 _CLOSING = ("c", "close", "closing", "to close", Effect.CLOSE)
+_UNFILLED = "(?i)^(cancel|reject|expire|fail|working|unfilled|已撤|废单)"
+
+
+def drop_unfilled(reading: Reading) -> None:
+    """A list of orders also holds those that were never filled."""
+    status = reading.other_column(["status", "orderstatus", "state", "状态"])
+    if re.search("filled|executed|成交", header_key(reading.header("size"))):
+        told_by = reading.columns["size"]
+        is_unfilled = flags(pc.match_substring_regex(trimmed(reading["size"]), r"^0([.,]0*)?$"))
+        if status is not None:
+            is_unfilled = is_unfilled | (is_empty(reading["size"]) & _says_unfilled(reading, status))
+    elif status is not None:
+        told_by = status
+        is_unfilled = _says_unfilled(reading, status)
+    else:
+        return
+    if is_unfilled.any():
+        place = reading.sheet.describe(told_by, np.flatnonzero(is_unfilled))
+        reading.warnings.append(f"{place} marks an order that was not filled, so it is left out.")
+        reading.sheet = reading.sheet.only(~is_unfilled)
+
+
+def _says_unfilled(reading: Reading, status: int) -> np.ndarray:
+    return flags(pc.match_substring_regex(trimmed(reading.sheet.columns[status]), _UNFILLED))
 
 
 def as_fills(reading: Reading, columns: Columns, decimal: str | None) -> pa.Table:
@@ -41,6 +68,7 @@ def as_fills(reading: Reading, columns: Columns, decimal: str | None) -> pa.Tabl
         "price": price,
         "order_id": read_ids(reading, "order_id") if "order_id" in reading.columns else None,
         "position_before": figures.get("position_before"),
+        "fee_units": figures.get("fee_units", columns.get("fee_units")),
         "effect": _effects(reading, columns.get("fees", 0.0), decimal),
         "removed": np.zeros(len(size), bool),
     }
@@ -48,7 +76,11 @@ def as_fills(reading: Reading, columns: Columns, decimal: str | None) -> pa.Tabl
 
 
 def _figures(reading: Reading, decimal: str | None) -> dict[str, np.ndarray]:
-    places = {name: reading.columns[name] for name in ("sold", "position_before") if name in reading.columns}
+    places = {
+        name: reading.columns[name]
+        for name in ("sold", "position_before", "fee_units")
+        if name in reading.columns
+    }
     read = (
         read_numbers(reading.sheet, [*places.values(), reading.columns["entry"]], decimal) if places else {}
     )

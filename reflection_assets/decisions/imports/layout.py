@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.fees import FEE_CURRENCIES
 from reflection_assets.decisions.imports.figures import read_period
 from reflection_assets.decisions.imports.sides import read_side
 from reflection_assets.decisions.imports.stated_sides import MAYBE_RATING
@@ -116,7 +117,10 @@ def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) ->
         lacking.pop("time", None)
     wider = found | _locate(sheet, settings, lacking, besides=found)
     is_crypto = "ticker" in wider and header_key(sheet.headers[wider["ticker"]]) in PAIR_HEADERS
-    if is_crypto and "amount" in (others := _others(sheet, wider)):  # a stock broker's amount is cash
+    others = _others(sheet, wider)
+    if (
+        is_crypto or others.keys() & FEE_CURRENCIES
+    ) and "amount" in others:  # a stock broker's amount is cash
         wider.setdefault("size", others["amount"])
     return wider
 
@@ -188,9 +192,13 @@ def _fill_columns(sheet: Sheet, settings: ImportSettings, found: Found) -> Found
             return found | {"size": others[bought], "sold": others[sold]}
     candidates = [found["rating"]] if "rating" in found else _maybe_ratings(others)
     sides = [column for column in candidates if _share(sheet, column, _is_side) > 0]
+    # Beside "Buy" and "Sell", "Long" is the position's side and not the fill's.
+    sides.sort(key=lambda column: _share(sheet, column, lambda text: text.lower() in ("long", "short")) == 1)
     if _sells_on_own_rows(sheet, found) or (not sides and _has_negative_sizes(sheet, found.get("size"))):
         return found
-    if "size" not in found or not (sides or settings.kind == "fills"):
+    is_named = settings.kind == "fills"
+    lacks_only_sizes = is_named and sides and "entry" in found and "rating" not in found
+    if not ("size" in found and (sides or is_named)) and not lacks_only_sizes:
         return None
     # A second column of sides is one such as "Close Long".
     return dict(zip(("rating", "effect"), sides, strict=False)) | found

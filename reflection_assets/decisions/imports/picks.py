@@ -14,14 +14,13 @@ import pyarrow.compute as pc
 from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.extras import read_extras
 from reflection_assets.decisions.imports.figures import read_figures
-from reflection_assets.decisions.imports.fills import as_fills
+from reflection_assets.decisions.imports.fills import as_fills, drop_unfilled
 from reflection_assets.decisions.imports.freqtrade import read_freqtrade
 from reflection_assets.decisions.imports.layout import every_header, find_layout, pick_columns
-from reflection_assets.decisions.imports.reading import Reading, ReadPicks
+from reflection_assets.decisions.imports.reading import Columns, Reading, ReadPicks
 from reflection_assets.decisions.imports.stated_sides import stated_ratings
 from reflection_assets.decisions.imports.times import read_moments, read_times
 from reflection_assets.decisions.imports.trades import (
-    Columns,
     check_results,
     names_pairs,
     read_amounts,
@@ -58,6 +57,8 @@ def read_picks(path: Path, settings: ImportSettings, label: str) -> ReadPicks:
         return ReadPicks(nothing, [], [f"{label} holds no picks."])
     layout = find_layout(sheet, settings)
     reading = Reading(sheet, layout.columns, warnings=[layout.doubt] if layout.doubt else [])
+    if layout.is_ledger:
+        drop_unfilled(reading)
     moments = read_moments(reading, settings.day_first)
     if not len(reading.sheet):
         return ReadPicks(nothing, reading.rejections(), [*reading.warnings, f"{label} holds no picks."])
@@ -91,6 +92,7 @@ def _open(path: Path, settings: ImportSettings, label: str) -> Sheet:
 
 def _as_decisions(reading: Reading, columns: Columns, settings: ImportSettings) -> pa.Table:
     columns = _read_ratings(reading, settings) | columns
+    columns.pop("fee_units", None)  # a journal's size is that of both legs
     if "rating" not in reading.columns:
         columns["rating"] = pc.coalesce(stated_ratings(reading, settings), columns["rating"], REVIEW)
     if "size" in columns:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,7 @@ from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.rejection import Rejection
 from reflection_assets.tabular.sheet import Sheet
 
+Columns = dict[str, Any]  # of `decision_entries` or `fills`, as they are read
 _QUOTED_CHARS = 2000
 
 

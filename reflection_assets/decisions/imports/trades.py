@@ -1,14 +1,14 @@
 """What a file of trades or fills has beyond picks: ids, sizes, fees and currencies."""
 
 import re
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.imports.fees import convert_fees, total_fees
 from reflection_assets.decisions.imports.layout import PAIR_HEADERS
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.trades import is_trade
 from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.keys import key_of_fill, key_of_trade_id
@@ -20,12 +20,8 @@ from reflection_assets.tabular.columns.symbols import Tickers
 from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
 
-Columns = dict[str, Any]  # of `decision_entries`, as they are read
-
 _IN_CASH = re.compile(r"[$€£¥₹]|(?<![a-z])(?:usdt?|eur|gbp|cad|inr|jpy)\b", re.IGNORECASE)
 _ROUNDED = r"^\d(\.\d+)?[eE]\+\d+$"  # what a spreadsheet makes of a long id
-_COMMISSIONS = ("commission", "commissions", "ibcommission", "commfee")
-_FEE_CURRENCIES = ("feecurrency", "feecoin", "feeasset", "commissionasset")
 _RESULTS = ("netpnl", "netpl", "netprofit", "pnl", "pl", "profitloss", "realizedpnl", "closedpnl", "profit")
 
 
@@ -47,8 +43,8 @@ def read_amounts(reading: Reading, columns: Columns, tickers: Tickers, decimal: 
         if "currency" not in columns:
             amounts["currency"] = _quotes(reading, tickers)
     if "fees" in columns:
-        amounts["fees"] = _total_fees(reading, columns["fees"], decimal)
-        amounts |= _convert_fees(reading, columns | amounts)
+        amounts["fees"] = total_fees(reading, columns["fees"], decimal)
+        amounts |= convert_fees(reading, columns | amounts)
     return amounts
 
 
@@ -70,35 +66,6 @@ def _quotes(reading: Reading, tickers: Tickers) -> pa.Array:
 
 def names_pairs(reading: Reading) -> bool:
     return header_key(reading.header("ticker")) in PAIR_HEADERS
-
-
-def _total_fees(reading: Reading, fees: np.ndarray, decimal: str | None) -> np.ndarray:
-    """Brokers list the commission beside the fees, and some write it as cash that left the account."""
-    own = header_key(reading.header("fees"))
-    commission = reading.other_column(_COMMISSIONS) if own in ("fee", "fees") else None
-    if commission is not None:
-        charged = numbers(read_numbers(reading.sheet, [commission], decimal)[commission].values)
-        fees = np.where(np.isnan(charged), fees, np.nan_to_num(fees) + charged)
-    if (own in _COMMISSIONS or commission is not None) and not (fees > 0).any():
-        return np.abs(fees)
-    if (fees < 0).any() and not (fees > 0).any():
-        place = reading.sheet.describe(reading.columns["fees"], np.flatnonzero(fees < 0))
-        reading.warnings.append(f"{place} is negative, and counts as a rebate. Write a cost without a sign.")
-    return fees
-
-
-def _convert_fees(reading: Reading, columns: Columns) -> Columns:
-    """A fee that was paid in the coin itself has the entry's price. One in a third coin has none."""
-    column = reading.other_column(_FEE_CURRENCIES)
-    if column is None or not columns.keys() >= {"entry", "size"}:
-        return {}
-    paid_in = pc.utf8_upper(trimmed(reading.sheet.columns[column]))
-    base = pc.replace_substring_regex(columns["ticker"], "-.*", "")
-    in_base = flags(pc.equal(paid_in, base))
-    in_third = flags(pc.not_equal(paid_in, columns["currency"])) & ~in_base & flags(pc.not_equal(paid_in, ""))
-    reading.leave_empty("fees", np.flatnonzero(in_third), "in another currency, so the P&L is before it")
-    fees = np.select([in_base, in_third], [columns["fees"] * columns["entry"], np.nan], columns["fees"])
-    return {"fees": fees}
 
 
 def stated_results(reading: Reading, decimal: str | None) -> tuple[int, np.ndarray] | None:

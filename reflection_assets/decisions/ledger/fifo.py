@@ -27,6 +27,7 @@ class Fill(NamedTuple):
     order: str | None
     position_before: float | None
     effect: str | None
+    fee_units: float
 
 
 @dataclass(slots=True)

@@ -79,6 +79,7 @@ def _plain_fills(fills: pa.Table) -> list[Fill]:
         "units": (numbers(fills["size"]) * np.where(flags(pc.equal(fills["side"], "Buy")), 1, -1)).tolist(),
         "price": numbers(fills["price"]).tolist(),
         "fees": np.nan_to_num(numbers(fills["fees"])).tolist(),
+        "fee_units": np.nan_to_num(numbers(fills["fee_units"])).tolist(),
         "order": pc.coalesce(fills["order_id"], fills["trade_id"]).to_pylist(),
         "position_before": fills["position_before"].to_pylist(),
         "effect": fills["effect"].to_pylist(),

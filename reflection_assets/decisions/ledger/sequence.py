@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import accumulate, groupby
 from operator import attrgetter
 
 from reflection_assets.decisions.ledger.fifo import Book, Fill, is_same_position
@@ -13,11 +13,29 @@ _CANDIDATES = 8  # of the fills that start from one position, so many are looked
 def match(fills: list[Fill]) -> Book:
     """`fills` are sorted by moment, and within one by their content."""
     book = Book()
-    for _, group in groupby(_with_fees_in_cash(fills), attrgetter("moment")):
+    for _, group in groupby(_with_fees_in_cash(_less_fees_in_kind(fills)), attrgetter("moment")):
         tied = list(group)
         for fill in tied if len(tied) == 1 else _untied(tied, book):
             book.take(fill)
     return book
+
+
+def _less_fees_in_kind(fills: list[Fill]) -> list[Fill]:
+    """A fee that was paid in the coin leaves less of it, unless the book is flat more often without."""
+    if not any(fill.fee_units for fill in fills):
+        return fills
+    net = [
+        fill._replace(units=fill.units - fill.fee_units) if abs(fill.units) > abs(fill.fee_units) else fill
+        for fill in fills
+    ]
+    return net if _times_flat(net) >= _times_flat(fills) else fills
+
+
+def _times_flat(fills: list[Fill]) -> int:
+    positions = accumulate(fill.units for fill in fills)
+    return sum(
+        is_same_position(position, 0, fill.units) for position, fill in zip(positions, fills, strict=True)
+    )
 
 
 def _with_fees_in_cash(fills: list[Fill]) -> list[Fill]:

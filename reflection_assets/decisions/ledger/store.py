@@ -6,6 +6,7 @@ Trades are made anew from all stored fills, so the order in which exports arrive
 import logging
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +14,14 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.imports.reading import ReadPicks
-from reflection_assets.decisions.ledger.round_trips import IDENTITY, Status, differs_from_last, round_trips
+from reflection_assets.decisions.ledger.arrivals import arrive
+from reflection_assets.decisions.ledger.round_trips import Status, round_trips
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import in_row_order
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import factorize, flags, with_column
+from reflection_assets.storage.arrays import align, factorize, flags, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.tables import bucket_of, part_name
@@ -27,31 +29,38 @@ from reflection_assets.storage.tables import bucket_of, part_name
 logger = logging.getLogger(__name__)
 
 
-def store_fills(home: Home, label: str, read: ReadPicks, *, revive: bool) -> Counter[str]:
+def store_fills(home: Home, label: str, read: ReadPicks, *, replace: bool, revive: bool) -> Counter[str]:
     """Counts fills as `store_picks` counts picks. `revive` brings back the file's removed trades."""
     assert read.fills is not None
     table = home.warehouse.table(FILLS)
     codes, tickers = factorize(read.fills["ticker"])
     buckets = np.array([bucket_of(ticker) for ticker in tickers], int)[codes]
-    counts = Counter(read=len(read.fills) + len(read.rejected), rejected=len(read.rejected))
+    counts = Counter(read=len(read.fills) + len(read.rejected))
+    kept_aside = rejections.unreadable(label, read.rejected)
     fates = Counter[str]()
     for bucket in np.unique(buckets).tolist():
         stored = table.read_part(part_name(bucket))
         if not len(stored):
             _refuse_to_drop_trades(home, bucket, read.fills)
-        merged, is_in_file = _merge(stored, _numbered(read.fills.filter(buckets == bucket)))
+        arrival = arrive(stored, read.fills.filter(buckets == bucket), replace=replace)
+        merged, is_in_file = arrival.fills, arrival.is_in_file
+        kept_aside += rejections.losing(arrival.conflicts, rejections.CORRECTION)
+        if len(arrival.displaced):  # saved before it is overwritten
+            rejections.record_rejections(home, rejections.losing(arrival.displaced, rejections.REPLACED))
+            fates["replaced"] += len(arrival.displaced)
         if revive:
             merged = with_column(merged, "removed", pa.array(flags(merged["removed"]) & ~is_in_file))
-        counts["stored"] += len(merged) - len(stored)
+        counts["stored"] += arrival.stored
         fills, trades = _rebuild(home, bucket, merged)
         own = fills.filter(is_in_file)
         fates.update(own["status"].to_pylist())
         fates["shorts"] += _shorts_from_flat(own, trades)
-    counts["already_known"] = len(read.fills) - counts["stored"]
-    unread = rejections.unreadable(label, read.rejected)
-    rejections.record_rejections(home, unread, settled=lambda row: row["file"] == label)
+        fates["hidden"] += _closing_removed_trades(own, fills, trades) if arrival.stored else 0
+    counts["rejected"] = len(kept_aside)
+    counts["already_known"] = counts["read"] - counts["stored"] - counts["rejected"]
+    rejections.record_rejections(home, kept_aside, settled=lambda row: row["file"] == label)
     _record_set_aside(home)
-    rejections.tell(label, counts, read.warnings, unread)
+    rejections.tell(label, counts, read.warnings, kept_aside)
     if counts["stored"]:
         _tell_fates(label, fates)
     return counts
@@ -82,34 +91,25 @@ def mark_removed(fills: pa.Table, trades: pa.Table) -> pa.Table:
     return with_column(fills, "removed", pa.array(flags(fills["removed"]) | _is_among(fills, trades)))
 
 
+def is_partly_closed(home: Home, trade: dict[str, Any]) -> bool:
+    """Of an open trade of `decision_entries`."""
+    part = part_name(bucket_of(trade["ticker"]))
+    fills = home.warehouse.table(FILLS).read_part(part, ["decision_id", "side"])
+    return (
+        len(
+            fills.filter(
+                (pc.field("decision_id") == trade["decision_id"]) & (pc.field("side") != trade["rating"])
+            )
+        )
+        > 0
+    )
+
+
 def as_ledger(fills: pa.Table) -> pa.Table:
     """Stored fills as a file that reads back the same."""
     ledger = fills.drop_columns(["repeat", "removed", "status", "decision_id"])
     ledger = ledger.append_column("rating_as_typed", pa.nulls(len(ledger), pa.string()))  # marks an export
     return ledger.rename_columns({"size": "quantity"})
-
-
-def _sorted(fills: pa.Table, names: list[str]) -> np.ndarray:
-    return pc.sort_indices(fills, [(name, "ascending") for name in names]).to_numpy()
-
-
-def _numbered(fills: pa.Table) -> pa.Table:
-    """Equal rows of one file are so many fills. The same rows in another file are those fills again."""
-    fills = fills.take(_sorted(fills, [*IDENTITY, "fees", "text", "extra"]))
-    places = np.arange(len(fills))
-    first_equal = np.maximum.accumulate(np.where(differs_from_last(fills, IDENTITY), places, 0))
-    return with_column(fills, "repeat", pa.array(places - first_equal, pa.int32()))
-
-
-def _merge(stored: pa.Table, incoming: pa.Table) -> tuple[pa.Table, np.ndarray]:
-    """Each fill once, in order, with a flag for those that `incoming` holds."""
-    both = pa.concat_tables([stored, incoming])
-    order = _sorted(both, [*IDENTITY, "repeat"])
-    both = both.take(order)
-    is_first = differs_from_last(both, [*IDENTITY, "repeat"])
-    is_in_file = np.zeros(is_first.sum(), bool)
-    is_in_file[(np.cumsum(is_first) - 1)[order >= len(stored)]] = True
-    return both.filter(is_first), is_in_file
 
 
 def _rebuild(home: Home, bucket: int, fills: pa.Table) -> tuple[pa.Table, pa.Table]:
@@ -140,6 +140,13 @@ def _shorts_from_flat(fills: pa.Table, trades: pa.Table) -> int:
     return int(_is_among(trades.filter(pc.field("rating") == "Sell"), unvouched).sum())
 
 
+def _closing_removed_trades(own: pa.Table, fills: pa.Table, trades: pa.Table) -> int:
+    """Of the fills `own`, whose results nobody will see."""
+    marked = fills.filter(pc.field("removed"))
+    openers = marked.filter(pc.equal(marked["side"], align(trades, marked["decision_id"])["rating"]))
+    return int(_is_among(own.filter(~pc.field("removed")), openers).sum())
+
+
 def _record_set_aside(home: Home) -> None:
     table = home.warehouse.table(FILLS)
     columns = ["origin_file", "origin_row", "status", "date", "side", "size", "ticker", "price"]
@@ -166,6 +173,19 @@ def _tell_fates(label: str, fates: Counter[str]) -> None:
     )
     if fates[Status.SET_ASIDE]:
         logger.warning("%s: each fill that is set aside %s.", label, rejections.NO_OPENING)
+    if fates["replaced"]:
+        logger.info(
+            "%s: replaced %s. What lost is in data/warehouse/rejected_rows.",
+            label,
+            count(fates["replaced"], "fill"),
+        )
+    if fates["hidden"]:
+        logger.warning(
+            "%s: %s closed a trade that was removed. If that trade never was, undo its import with "
+            "`remove --file`, and import the file without it.",
+            label,
+            count(fates["hidden"], "fill"),
+        )
     if fates["shorts"]:
         logger.warning(
             "%s: %s opened a short. If they sold what was bought before this export, import the earlier one.",

@@ -135,16 +135,20 @@ DECISION_ENTRIES = TableSpec(
             "size",
             NUMBER,
             "Units bought or sold short.",
-            "sizetokens quantity qty shares units filledqty noofshares size positionsize 数量 成交数量",
+            "sizetokens filledqty filledquantity executedqty 成交数量 quantity qty shares units "
+            "noofshares size positionsize 数量",
         ),
         Stated(
             "fees",
             NUMBER,
             "Of both legs, in the quote's currency.",
-            "totalfees fees fee commission commissions ibcommission commfee 手续费",
+            "totalfees feescomm feesandcommissions feescommissions commissionsfees fees fee commission "
+            "commissions ibcommission commfee entryfee entryfees entrycommission exitfee buyfee 手续费",
         ),
         Stated("exit_time", INSTANT, "When it was closed, if known.", "exittime exitdatetime exittimestamp"),
-        Stated("currency", TEXT, "The quote's currency, if stated.", "currency ccy quotecurrency"),
+        Stated(
+            "currency", TEXT, "The quote's currency, if stated.", "currency ccy quotecurrency currencyprimary"
+        ),
         Stated(
             "trade_key",
             TEXT,

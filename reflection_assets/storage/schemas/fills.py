@@ -19,6 +19,7 @@ FILLS = TableSpec(
         Column("size", NUMBER, "The units filled."),
         Column("price", NUMBER, "Their price."),
         Column("fees", NUMBER, "What this fill cost."),
+        Column("fee_units", NUMBER, "The same in units, if it was paid in the coin itself."),
         Column("order_id", TEXT, "The order that it is a part of."),
         Column("trade_id", TEXT, "Its own id."),
         Column("position_before", NUMBER, "The position before it, if the file says. Negative if short."),
