@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from reflection_assets.api.checking import as_draft
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.logbook import Logbook
-from reflection_assets.decisions.log.rows import local_day, new_entry, rows_of
+from reflection_assets.decisions.log.rows import local_day, new_entry
 from reflection_assets.decisions.log.thesis import ThesisFields, compose_thesis
 from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.ratings import REVIEW, find_rating, read_rating
@@ -72,7 +73,7 @@ def add_decision(
     logbook = Logbook(home)
     if not date:
         decision = logbook.as_first_made(decision)
-    draft = rows_of([decision])
+    draft = as_draft(decision, own_fields)
     decided_at = min(decision_cutoffs(draft)[0], seconds(now))
     check = LiveFindings(home, logbook, LiveMarkets(home)).check(draft, int(decided_at))
     if replace and logbook.conflicts_with(decision):

@@ -61,7 +61,7 @@ class ReviewAgent:
     ) -> Check:
         """Should this call be made? It stores nothing.
 
-        `fields` are your own columns. They may also hold entry, stop, target, account and prompt_version.
+        `fields` are your own columns. They may hold entry, stop, target, account, regime and prompt_version.
         """
         when = self._home.now() if as_of is None else cutoff(as_of, self._home.settings.timezone)
         stated = {"source": source, "conviction": conviction, "size": size}

@@ -45,8 +45,8 @@ def numbers_of(feature: Feature, facts: Facts, rows: np.ndarray) -> np.ndarray |
         return column[rows]
     if feature.origin not in (Origin.OWN, Origin.REFERENCE):
         return None
-    numbers = column.numbers[rows]
-    return numbers if np.isfinite(numbers).sum() >= _MOSTLY * column.filled[rows].sum() else None
+    holds_numbers = column.in_digits[rows].sum() >= _MOSTLY * column.filled[rows].sum()
+    return column.numbers[rows] if holds_numbers else None
 
 
 def _by_number(

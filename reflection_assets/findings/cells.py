@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _LONGEST_TAG = 60  # what is longer is prose
+# A spreadsheet says TRUE where Python says True, a bot 1 and a person y.
+_FLAGS = dict.fromkeys(["yes", "y", "true", "1"], 1) | dict.fromkeys(["no", "n", "false", "0"], 0)
 _BETWEEN_TAGS = re.compile(r"[,;|，；、\n]|(?:^|\s)#(?=[^\W\d])")
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f<>]")
 _NUMBER = re.compile(
@@ -62,8 +64,12 @@ class Cells:
 
     @cached_property
     def numbers(self) -> np.ndarray:
-        """NaN where a cell holds no number."""
-        return self.each(read_number)
+        """NaN where a cell holds no number. Yes is 1, and no is 0."""
+        return self.each(lambda text: _FLAGS.get(text.strip().casefold(), read_number(text))).astype(float)
+
+    @cached_property
+    def in_digits(self) -> np.ndarray:
+        return np.isfinite(self.each(read_number))
 
     @cached_property
     def tags(self) -> Incidence:
@@ -73,10 +79,10 @@ class Cells:
         texts, tags = [], []
         for position, text in enumerate(self.texts):
             for tag in tags_in(text):
-                if places.setdefault(tag.casefold(), len(places)) == len(spellings):
+                if places.setdefault(_tag_key(tag), len(places)) == len(spellings):
                     spellings.append(tag)
                 texts.append(position)
-                tags.append(places[tag.casefold()])
+                tags.append(places[_tag_key(tag)])
         return Incidence(self.by_call(texts, tags, len(places)), spellings)
 
     def has(self, tag: str) -> np.ndarray:
@@ -85,7 +91,7 @@ class Cells:
         return self._having[tag]
 
     def _test_for(self, tag: str) -> Callable[[str], bool]:
-        return lambda text: tag.casefold() in map(str.casefold, tags_in(text))
+        return lambda text: _tag_key(tag) in map(_tag_key, tags_in(text))
 
     def by_call(self, texts: Iterable[int], labels: Iterable[int], count: int) -> csr_array:
         """The matrix of an `Incidence`, from pairs of a text and a label."""
@@ -102,6 +108,11 @@ def tags_in(cell: str) -> tuple[str, ...]:
         return ()
     pieces = (one_line(piece).strip("[]{}'\" ") for piece in _BETWEEN_TAGS.split(cell))
     return tuple(tag for tag in pieces if 0 < len(tag) <= _LONGEST_TAG)
+
+
+def _tag_key(tag: str) -> str:
+    folded = tag.casefold()
+    return str(_FLAGS.get(folded, folded))
 
 
 def one_line(text: str) -> str:
@@ -125,5 +136,5 @@ def read_number(cell: str) -> float:
 def as_cell(value: object) -> str:
     """A value of `extra` as a file would hold it."""
     if isinstance(value, list):
-        return ", ".join(map(as_cell, value))
+        return ", ".join(map(as_cell, value)) or "[]"  # no tags is an answer, and a blank is none
     return "" if value is None or isinstance(value, dict) else str(value)

@@ -24,6 +24,11 @@ _AFTERWARDS = re.compile(
 _BEFOREHAND = re.compile(
     r"\b(?:prior|prev|previous|past|last|after|pre|expected|planned|predicted|setup|entry)\b"
 )
+# "After a loss" is about the call before. These are about the call itself, whatever else the name says.
+_LOOKS_BACK = re.compile(
+    r"\b(?:after|post) ?(?:the )?(?:trade|exit|close|closing|fact)\b|\bafter$"
+    r"|\b(?:afterwards?|hindsight|retrospect(?:ive)?|post ?mortem)\b"
+)
 _BOOKKEEPING = re.compile(r"\b(?:id|ids|uuid|cik|isin|cusip|timestamp|date|datetime|unnamed)\b")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])|(?<=[a-zA-Z])(?=\d)")
 
@@ -120,7 +125,8 @@ def is_named_for_hindsight(feature: Feature, settings: FindingSettings) -> bool:
     if feature.origin != Origin.OWN or _key(feature.name) in map(_key, settings.trust):
         return False
     words = _words(feature)
-    return bool(_AFTERWARDS.search(words)) and not _BEFOREHAND.search(words)
+    names_a_result = _AFTERWARDS.search(words) and not _BEFOREHAND.search(words)
+    return bool(names_a_result or _LOOKS_BACK.search(words))
 
 
 def _words(feature: Feature) -> str:

@@ -56,8 +56,9 @@ class Search:
         self.rules_tested = 0
 
     def run(self, pool: Pool) -> Iterator[Found]:
+        whole = pool
         for _ in range(_MOST_RULES):
-            found = self._next_rule(pool) if len(pool) >= 2 * FEWEST_CALLS else None
+            found = self._next_rule(pool, whole) if len(pool) >= 2 * FEWEST_CALLS else None
             if found is None:
                 return
             rule, p_value = found
@@ -68,12 +69,21 @@ class Search:
             yield Found(rule, p_value, stopped)
             pool = pool.only(~rule.holds(self._facts)[pool.rows])
 
-    def _next_rule(self, pool: Pool) -> tuple[Rule, float] | None:
+    def _next_rule(self, pool: Pool, whole: Pool) -> tuple[Rule, float] | None:
+        def holds_overall(rule: Rule) -> bool:
+            """Once the worst calls are taken out, middling ones look bad. They are no mistake."""
+            return pool is whole or t_of(rule, self._facts, whole) >= _STILL_STANDS_OUT
+
+        def best(families: list[_Family]) -> tuple[Rule, float] | None:
+            return next(
+                (one for one in self._passing(pool, families, self._level) if holds_overall(one[0])), None
+            )
+
         singles, paired = self._singles(pool, TAILS, _SINGLES)
-        found = self._best(pool, singles, self._level)
+        found = best(singles)
         pairs = _pairs(pool, paired) if found is None and len(pool) >= _PAIRS_FROM else []
         self.rules_tested = max(self.rules_tested, sum(len(family.tests.z) for family in singles + pairs))
-        return found or self._best(pool, pairs, self._level)
+        return found or best(pairs)
 
     def _singles(
         self, pool: Pool, tails: tuple[float, ...], weights: dict[str, float]
@@ -97,10 +107,10 @@ class Search:
         tests = run_tests(pool, Sums.joined(sums), _from(conditions, Origin.MARKET))
         return _families(tests, _from(conditions, *_USERS), lambda one: (conditions[one],), weights), paired
 
-    def _best(
+    def _passing(
         self, pool: Pool, families: list[_Family], level: float, sign: int = 0
-    ) -> tuple[Rule, float] | None:
-        """The rule that best describes its calls, of those that pass. `sign` asks for one kind only."""
+    ) -> Iterator[tuple[Rule, float]]:
+        """With their p-values, from the rule that best describes its calls. `sign` asks for one kind only."""
         passed = []
         for family in families:
             tests = family.tests
@@ -119,15 +129,14 @@ class Search:
             t = min(abs(tests.t[test]), t_of(rule, self._facts, pool))
             p_value = float(chance.p_values(t)) / family.weight
             if p_value <= level:
-                return rule, p_value
-        return None
+                yield rule, p_value
 
     def _narrowed(self, rule: Rule, pool: Pool) -> Rule:
         """With a second condition, if that one holds all of the rule's effect."""
         holds = rule.holds(self._facts)[pool.rows]
         inside = pool.only(holds)
         families, _ = self._singles(inside, WIDE_TAILS, _NARROWING)
-        found = self._best(inside, families, level=1, sign=rule.sign)
+        found = next(self._passing(inside, families, level=1, sign=rule.sign), None)
         if found is None:
             return rule
         (first,), (second,) = rule.conditions, found[0].conditions

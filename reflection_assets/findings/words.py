@@ -17,15 +17,20 @@ _MOST_THEMES = 2000  # the commonest
 _TEXTS_AT_A_TIME = 1000
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # scripts that put no space between words
 _LONGEST_UNSPACED = 4  # characters in a phrase
-_TOKEN = re.compile(rf"[{_UNSPACED}]|\$?[^\W{_UNSPACED}]+(?:'[a-z]+)?|[^\w\s-]|\n")
+# Such as the vowel signs of Hindi, which are no letters to Python and yet belong to their word.
+_SIGNS = "".join(sign for sign in map(chr, range(0x300, 0x2000)) if unicodedata.category(sign)[0] == "M")
+_LETTERS = rf"[^\W{_UNSPACED}]"
+_TOKEN = re.compile(rf"[{_UNSPACED}]|\$?{_LETTERS}+(?:[{_SIGNS}]+{_LETTERS}*)*(?:'[a-z]+)?|[^\w\s-]|\n")
+_NO_LETTERS = str.maketrans("", "", f"'{_SIGNS}")
+_GERMAN = frozenset(["der", "das", "und", "ist", "mit", "nach", "auf", "ein", "eine", "wegen", "vor"])
 _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
 _OUR_LABELS = re.compile(r"\b(?:Rating|Ticker|Account|Conviction): \S+|\b(?:Entry|Exit|Stop): (?=\d)")
-_SAYS_NOTHING = frozenset(
+_SAYS_NOTHING = _GERMAN | frozenset(
     """a about after again all also am an and any are as at be because been before being but by can could did
     do does for from had has have he her here his how i i'm if in into is it it's its just may me more most my
     of on one only or our out over she should so some than that the their them then there these they this
     those to too us very was we were what when which while who will with would you your
-    buy sell hold overweight underweight der die das und ist mit el la los las de en que y le les et
+    buy sell hold overweight underweight die el la los las de en que y le les et
     的 了 是 和 在 我 也 就 都""".split()  # noqa: SIM905 - easier to read and to extend
 )
 
@@ -101,8 +106,10 @@ class _Terms:
         is_unspaced = marks(_IS_UNSPACED.match)
         is_lower = marks(lambda token: token == token.lower())
         is_titled = marks(str.istitle) & np.roll(marks(str.isalpha), 1)
-        # Where many words have a capital, as in a headline or in German, it marks no name.
-        is_titled &= (np.bincount(texts, is_titled) < np.bincount(texts, is_word) / 2)[texts]
+        # In a headline or in German, a capital marks no name.
+        is_headline = np.bincount(texts, is_titled) >= np.bincount(texts, is_word) / 2
+        is_german = np.bincount(texts, marks(_GERMAN.__contains__)) > 0
+        is_titled &= ~(is_headline | is_german)[texts]
 
         # Each occurrence of a term is a start and a length in the tokens.
         starts, terms, lengths = [], [], []
@@ -149,4 +156,4 @@ def _tokenized(theses: Cells) -> tuple[np.ndarray, np.ndarray, list[str]]:
 
 def _can_be_theme(token: str) -> bool:
     is_long_enough = len(token) > 1 or bool(_IS_UNSPACED.match(token))
-    return is_long_enough and token.replace("'", "").isalpha() and token.lower() not in _SAYS_NOTHING
+    return is_long_enough and token.translate(_NO_LETTERS).isalpha() and token.lower() not in _SAYS_NOTHING

@@ -12,7 +12,7 @@ from reflection_assets.findings.features import FEATURES, Origin
 from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.home import Home
 from reflection_assets.picker.picks import make_picks
-from tests.findings.journals import day_trader, learned, planted
+from tests.findings.journals import day_trader, learned, market, planted
 from tests.support.commands import command
 from tests.support.fake_anthropic import serving
 from tests.support.homes import table
@@ -55,6 +55,46 @@ def test_avoid_wins_over_favour_and_no_two_orders_oppose(desks):
     assert "Favour" not in both.text
     assert agent.check("T1", "Hold", "earnings hype").verdict == "no evidence"
     assert agent.check("T1", "Buy", "earnings hype", as_of="2019-08-01").verdict == "no evidence"
+
+
+@pytest.mark.parametrize(("yes", "no"), [("TRUE", "FALSE"), (1, 0)])
+def test_a_flag_is_one_in_any_spelling(tmp_path, prices, yes, no):
+    calls = [
+        call | {"mood": "calm", "tilt": yes if call["_habit"] else no}
+        for call in planted(prices, 0, "tag", 900)
+    ]
+    agent = ReviewAgent(learned(tmp_path, prices, calls))
+    for spellings, verdict in [([True, 1, "Yes", "y"], "avoid"), ([False, 0, "no", "N"], "no evidence")]:
+        checks = [agent.check("T1", "Buy", fields={"tilt": one}) for one in spellings]
+        assert [(one.verdict, one.untested) for one in checks] == [(verdict, [])] * 4
+
+
+def test_an_empty_list_is_an_answer(desks):
+    assert (
+        ReviewAgent(desks).check("T1", "Buy", "Cheap.", fields={"mood": [], "checklist": "no"}).untested == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("bad", "good"),
+    [
+        ({"Market Regime": "Volatile"}, {"Market Regime": "Trending"}),
+        ({"Entry Price": 100, "Stop Loss": 99}, {"Entry Price": 100, "Stop Loss": 90}),
+    ],
+)
+def test_check_and_add_take_the_journals_headers(tmp_path, prices, bad, good):
+    closes = market(prices)
+
+    def stated(call):
+        cells = bad if call["_habit"] else good
+        share = closes.at[call["date"], call["ticker"]] / 100
+        return {name: cell if isinstance(cell, str) else cell * share for name, cell in cells.items()}
+
+    calls = [call | {"mood": "calm"} | stated(call) for call in planted(prices, 0, "tag", 900)]
+    agent = ReviewAgent(learned(tmp_path, prices, calls))
+    assert [agent.check("T1", "Buy", fields=one).verdict for one in (bad, good)] == ["avoid", "no evidence"]
+    typed = [word for name, cell in bad.items() for word in ("--field", f"{name}={cell}")]
+    assert "Avoid" in command(tmp_path, "add", "T1", "Buy", "Cheap.", *typed).out
 
 
 def test_a_check_names_what_it_could_not_test(desks):

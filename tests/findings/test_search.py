@@ -95,8 +95,32 @@ def test_few_of_many_coin_flippers_get_an_order(prices):
             },
             ("thesis", "mentions", "财报炒作"),
         ),
+        (
+            lambda call, bad, rng: {
+                "thesis": "आज " + ("बदला" if bad else rng.choice(["योजना", "रुझान", "सस्ता"])) + "।"
+            },
+            ("thesis", "mentions", "आज बदला"),
+        ),
+        (
+            lambda call, bad, rng: {
+                "thesis": "Heute schnell noch gekauft wegen "
+                + ("Gerüchten" if bad else rng.choice(["Zahlen", "Margen", "Volumen"]))
+            },
+            ("thesis", "mentions", "gerüchten"),
+        ),
+        (lambda call, bad, rng: {"lever": "2,430" if bad else "0,875"}, ("lever", "=", "2.43")),
     ],
-    ids=["list", "blank otherwise", "decimal comma", "our name", "source", "Chinese"],
+    ids=[
+        "list",
+        "blank otherwise",
+        "decimal comma",
+        "our name",
+        "source",
+        "Chinese",
+        "Hindi",
+        "German",
+        "three decimals",
+    ],
 )
 def test_a_habit_as_people_write_it(tmp_path, prices, rewrite, expected):
     assert conditions(learned(tmp_path, prices, rewritten(prices, rewrite))) == [{expected}]
@@ -121,6 +145,42 @@ def test_one_loss_under_two_names_is_one_finding(tmp_path, prices):
         prices, lambda call, bad, rng: {"mood": "revenge", "thesis": "Getting even."} if bad else {}
     )
     assert conditions(learned(tmp_path, prices, twice)) == [{("mood", "=", "revenge")}]
+
+
+def test_a_middling_setup_is_no_mistake(tmp_path, prices):
+    rng = np.random.default_rng(0)
+    closes = journals.market(prices)
+    won = closes.shift(-5) > closes
+    shares = {True: [0.51, 0.38, 0.11], False: [0.16, 0.28, 0.56]}  # they win about 77%, 59% and 17%
+    calls = [
+        call
+        | {
+            "setup": rng.choice(
+                ["best", "middling", "worst"], p=shares[bool(won.at[call["date"], call["ticker"]])]
+            )
+        }
+        for call in planted(prices, 0, "none", 2000, stops_at=0)
+    ]
+    agent = ReviewAgent(learned(tmp_path, prices, calls))
+    verdicts = {
+        setup: agent.check("T1", "Buy", fields={"setup": setup}).verdict
+        for setup in ("best", "middling", "worst")
+    }
+    assert (verdicts["best"], verdicts["worst"]) == ("favour", "avoid")
+    assert verdicts["middling"] != "avoid"
+
+
+def test_a_name_says_whether_it_looks_back(tmp_path, prices):
+    later = [
+        "Grade after exit",
+        "Emotion after trade",
+        "Post-trade rating",
+        "mood_after",
+        "Entry in hindsight",
+    ]
+    earlier = ["After loss", "Mood before", "Post earnings", "After hours", "Previous result"]
+    calls = [call | dict.fromkeys(later + earlier, "x") for call in planted(prices, 0, "tag", 100)]
+    assert set(set_aside(learned(tmp_path, prices, calls))) == set(later)
 
 
 def test_ignore_and_trust_overrule_the_guards(tmp_path, prices):

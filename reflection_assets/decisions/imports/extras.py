@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from reflection_assets.decisions.extra import read_extra, write_extra
 from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.storage.arrays import Values
+from reflection_assets.tabular.columns.numbers import with_sure_decimals
 from reflection_assets.tabular.sheet import trimmed
 
 RESULTS = ("status", "reason", "raw_return", "benchmark", "alpha", "won", "pnl", "r_multiple")
@@ -21,9 +22,9 @@ _DERIVED = (
 _ROWS_AT_A_TIME = 20_000
 
 
-def read_extras(reading: Reading) -> Values | None:
+def read_extras(reading: Reading, decimal: str | None) -> Values | None:
     """An export's own `extra` comes first, then each filled cell under its header."""
-    cells = _other_cells(reading)
+    cells = _other_cells(reading, decimal)
     if not cells and "extra" not in reading.columns:
         return None
     exported = trimmed(reading["extra"]) if "extra" in reading.columns else pa.repeat("", len(reading.sheet))
@@ -42,7 +43,7 @@ def _as_json(row: dict[str, str]) -> str | None:
     return write_extra(read_extra(exported) | filled if exported else filled)
 
 
-def _other_cells(reading: Reading) -> dict[str, Values]:
+def _other_cells(reading: Reading, decimal: str | None) -> dict[str, Values]:
     sheet = reading.sheet
     others: dict[str, Values] = {}
     for column, header in enumerate(sheet.headers):
@@ -52,5 +53,5 @@ def _other_cells(reading: Reading) -> dict[str, Values]:
             is_unread = np.isin(np.arange(len(sheet)), reading.unread[column])
             others[name] = pc.if_else(is_unread, trimmed(sheet.columns[column]), "")
         elif not is_ours:
-            others[name] = trimmed(sheet.columns[column])
+            others[name] = with_sure_decimals(trimmed(sheet.columns[column]), decimal)
     return others

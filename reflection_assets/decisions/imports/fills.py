@@ -72,7 +72,7 @@ def as_fills(reading: Reading, columns: Columns, decimal: str | None) -> pa.Tabl
         "effect": _effects(reading, columns.get("fees", 0.0), decimal),
         "removed": np.zeros(len(size), bool),
     }
-    return FILLS.build(fills | {"extra": read_extras(reading)}).filter(reading.accepted())
+    return FILLS.build(fills | {"extra": read_extras(reading, decimal)}).filter(reading.accepted())
 
 
 def _figures(reading: Reading, decimal: str | None) -> dict[str, np.ndarray]:

@@ -99,7 +99,7 @@ def _as_decisions(reading: Reading, columns: Columns, settings: ImportSettings) 
         if "rating" not in reading.columns:
             columns["rating"] = pc.if_else(columns["size"] < 0, "Sell", columns["rating"])
         columns["size"] = np.abs(columns["size"])
-    rows = DECISION_ENTRIES.build(columns | {"extra": read_extras(reading)})
+    rows = DECISION_ENTRIES.build(columns | {"extra": read_extras(reading, settings.decimal)})
     check_results(reading, rows, settings.decimal)
     keys = rows["trade_key"].fill_null("") if "trade_key" in reading.columns else trade_keys(rows)
     rows = with_column(rows, "trade_key", keys)

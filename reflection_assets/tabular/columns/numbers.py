@@ -27,6 +27,7 @@ _WHOLE = r"(?:\d*|[1-9]\d{0,2}(?:[G' ]\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3})"
 _WITH_POINT = re.compile(_WHOLE.replace("G", ",") + r"(?:\.\d*)?")
 _WITH_COMMA = re.compile(_WHOLE.replace("G", r"\.") + r"(?:,\d+)?")
 _MAY_BE_GROUPED = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"  # 1.234
+_MAY_BE_A_FRACTION = r"^([-+−]?[1-9]\d{0,2}),(\d{3} ?[%xR€]?)$"  # 1,234
 
 
 class Numbers(NamedTuple):
@@ -70,6 +71,14 @@ def read_numbers(sheet: Sheet, columns: Iterable[int], decimal: str | None) -> d
         column: _settle(sheet, column, spelled[column], mark) if column in spelled else _finite(plain[column])
         for column in plain
     }
+
+
+def with_sure_decimals(texts: Values, decimal: str | None) -> Values:
+    """For cells that stay text. Where the comma is the column's decimal mark, `2,430` becomes `2.430`."""
+    if not pc.any(pc.match_substring_regex(texts, _MAY_BE_A_FRACTION)).as_py():
+        return texts
+    marks = _spell_out(texts).marks or {decimal or "."}
+    return pc.replace_substring_regex(texts, _MAY_BE_A_FRACTION, r"\1.\2") if marks == {","} else texts
 
 
 def _plain_numbers(values: Values) -> Values | None:
