@@ -1,5 +1,6 @@
 import os
 import socket
+from pathlib import Path
 
 import pytest
 from curl_cffi import Curl
@@ -17,6 +18,25 @@ for name in (
     os.environ.pop(name, None)
 # Child processes escape the guard below, so their default points at loopback too.
 os.environ["ANTHROPIC_BASE_URL"] = os.environ["OPENAI_BASE_URL"] = "http://127.0.0.1:9"
+
+# These start servers and processes, or simulate years. Elsewhere a slow test carries its own mark.
+SLOW = (
+    "system/",
+    "faults/",
+    "fixtures/",
+    "replays/",
+    "site/",
+    "agents/test_mcp.py",
+    "defs/test_assets.py",
+    "defs/test_launch.py",
+    "defs/test_sensor.py",
+    "findings/test_in_time.py",
+    "findings/test_search.py",
+    "review/test_learning.py",
+    "review/test_weekly.py",
+    "test_benchmarks.py",
+    "test_no_look_ahead.py",
+)
 
 
 class NetworkUsed(BaseException):
@@ -56,5 +76,6 @@ def real_data():
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name == "system" or item.path.name == "test_kills.py":
+        path = item.path.relative_to(Path(__file__).parent).as_posix()
+        if path.startswith(SLOW) or "real_data" in item.fixturenames:
             item.add_marker(pytest.mark.slow)

@@ -115,6 +115,7 @@ def test_a_reflection_that_was_paid_for_wins_over_ours_in_a_shared_home(tmp_path
     assert table(tmp_path, "reflections").text.tolist() == ["Their words."]
 
 
+@pytest.mark.slow
 def test_the_context_gains_the_findings_and_a_price_outage_only_warns(tmp_path, caplog):
     market_home(tmp_path / "market", 5)
     alphas = alphas_ahead(tmp_path / "market/prices", TICKERS)

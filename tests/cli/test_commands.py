@@ -128,6 +128,7 @@ def test_bad_settings_or_a_file_for_a_home_are_exit_code_2(tmp_path, words):
     assert "is a file" in command(tmp_path / "config.yaml", *words.split(), expect=2).err
 
 
+@pytest.mark.slow
 def test_storing_reading_and_help_import_no_dagster(tmp_path):
     home = rising_home(tmp_path)
     write_log(home, entry())

@@ -73,6 +73,7 @@ def test_a_brokers_compact_time(tmp_path, moment):
     assert str(rows.time.item()) == "2024-03-04 15:30:00+00:00"
 
 
+@pytest.mark.slow
 def test_another_encoding_is_a_setting(tmp_path):
     lines = ["日期,代码,评级,理由", "2024-03-04,NVDA,买入,需求强劲"]
     with pytest.raises(InputError, match=r"imports\.encoding"):
@@ -155,6 +156,7 @@ def test_a_pipe_is_utf8_whatever_the_system_prefers(tmp_path, monkeypatch):
     ],
     ids=["ticker", "rating", "other picks", "a pick with prices", "a pick with a rating"],
 )
+@pytest.mark.slow
 def test_a_row_mended_in_place_replaces_only_a_pick_that_could_not_be_scored(tmp_path, typo, mended, kept):
     home = rising_home(tmp_path)
     for row in (typo, mended):

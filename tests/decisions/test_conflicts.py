@@ -39,6 +39,7 @@ def counted(summary):
 
 @pytest.mark.parametrize("first", WAYS[:3])
 @pytest.mark.parametrize("second", WAYS)
+@pytest.mark.slow
 def test_other_content_waits_until_it_replaces_the_stored_one_for_good(tmp_path, first, second):
     home = rising_home(tmp_path)
     run_core(home, bring(home, first, "Sell"))
@@ -82,6 +83,7 @@ def test_a_picker_that_repeats_itself_is_kept_aside_once(tmp_path):
 
 
 @pytest.mark.parametrize("first", WAYS[:3])
+@pytest.mark.slow
 def test_add_replaces_a_decision_and_what_was_learned_from_it(tmp_path, first):
     home = rising_home(tmp_path)
     run_core(home, bring(home, first, "Sell"))

@@ -68,6 +68,7 @@ def test_a_close_without_its_opening_is_set_aside_until_the_earlier_export_comes
     assert set(table(tmp_path, "fills")["status"]) == {"trade", "open"}
 
 
+@pytest.mark.slow
 def test_a_sale_from_flat_opens_a_short_and_the_run_says_so(tmp_path):
     make_home(tmp_path)
     ledger = write_picks(tmp_path / "fills.csv", [fill(0, "sell", 10, 110), fill(1, "buy", 10, 100)])
@@ -77,6 +78,7 @@ def test_a_sale_from_flat_opens_a_short_and_the_run_says_so(tmp_path):
     assert "+100.00 USD" in done.out
 
 
+@pytest.mark.slow
 def test_a_removed_ledger_comes_back_from_its_backup(tmp_path):
     home = make_home(tmp_path)
     ledger = [fill(0, "buy", 10, 100, mood="calm"), fill(1, "sell", 10, 110), fill(2, "buy", 1, 100)]
@@ -111,10 +113,11 @@ ROUND_TRIP = [fill(0, "buy", 10, 100), fill(1, "sell", 10, 110)]
 def imported_again(home, rows, **options):
     """Under one name, as a user who edits or overwrites the file."""
     update_decisions(home, [write_picks(home.root / "fills.csv", rows)], **options)
-    return measured(home)["pnl"].fillna("open").tolist()
+    return measured(home)["pnl"].astype(object).fillna("open").tolist()
 
 
 @pytest.mark.parametrize("typo", [{"price": 11}, {"quantity": 100}, {"side": "buy"}, {"account": "other"}])
+@pytest.mark.slow
 def test_a_corrected_fill_waits_and_then_replaces_its_old_self(tmp_path, typo):
     home = make_home(tmp_path)
     before = imported_again(home, [ROUND_TRIP[0], ROUND_TRIP[1] | typo])
@@ -233,6 +236,7 @@ def cash_flow(fills):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_a_flat_ledger_makes_its_cash_flow_in_any_order_and_any_overlapping_cuts(tmp_path, seed):
     random = np.random.default_rng(seed)
     ledger = flat_ledger(random)

@@ -149,6 +149,7 @@ def mutated(rng, data):
     return bytes(data)
 
 
+@pytest.mark.slow
 def test_a_mutated_log_never_raises_and_a_rewrite_loses_nothing(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     clean = "# Café\n\n" + entry() + "A note.\n\n" + entry(text="Stop: 5\n\\REFLECTION:")

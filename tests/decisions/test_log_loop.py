@@ -39,6 +39,7 @@ def test_storing_again_gives_one_entry(tmp_path):
 
 
 @pytest.mark.parametrize("saved", SAVED_AS.values(), ids=SAVED_AS)
+@pytest.mark.slow
 def test_a_live_log_resolves_and_grows_however_it_was_saved(tmp_path, saved):
     home = rising_home(tmp_path)
     write_log(home, saved("# Renée’s picks\n\n" + entry(text=THESIS)))

@@ -117,6 +117,7 @@ def test_an_open_trade_waits_until_a_later_export_closes_it(tmp_path):
     assert closed["pnl"].tolist() == [19]
 
 
+@pytest.mark.slow
 def test_currencies_are_never_added_and_a_coin_is_no_stock(tmp_path):
     make_home(tmp_path, review_agent={"weekly_reflection_enabled": True})
     rows = [trade(), trade(Symbol="ETH/USDT", exit=97), trade(Symbol="SAP.DE")]
@@ -139,6 +140,7 @@ def test_a_faulty_row_is_named_and_the_others_go_on(tmp_path):
     assert len(results) == 2
 
 
+@pytest.mark.slow
 def test_add_and_close_on_the_command_line(tmp_path):
     make_home(tmp_path)
     for number, entry in (("7", 100), ("8", 101)):
@@ -186,6 +188,7 @@ def test_an_export_of_trades_reads_back_the_same(tmp_path):
     assert_same_tables(first.root, second.root, "decision_entries", "realized_returns")
 
 
+@pytest.mark.slow
 def test_removed_trades_come_back_from_their_backup(tmp_path):
     home = make_home(tmp_path)
     before = imported(home, DAY)

@@ -35,6 +35,7 @@ def definitions(request, tmp_path):
     return build_definitions(make_home(tmp_path, execution={"executor": request.param}).root)
 
 
+@pytest.mark.slow
 def test_the_entry_point_loads_in_the_repository_without_a_warning():
     code = "import dagster; from reflection_assets.definitions import defs; defs.validate_loadable(defs)"
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)

@@ -58,6 +58,7 @@ def test_it_fires_on_monday_at_eight_across_a_clock_change(tmp_path, after, in_u
         ("America/Los_Angeles", 6, 23, "03-11 06:00", "2024-03-03"),
     ],
 )
+@pytest.mark.slow
 def test_the_day_hour_and_timezone_are_settings(tmp_path, timezone, day, hour, in_utc, week):
     review = {**EVERY_SWITCH, "weekly_reflection_day": day, "weekly_reflection_hour": hour}
     home = make_home(tmp_path, timezone=timezone, review_agent=review)
@@ -67,6 +68,7 @@ def test_the_day_hour_and_timezone_are_settings(tmp_path, timezone, day, hour, i
     assert table(tmp_path, "weekly_reports")["week_start"].tolist() == [date.fromisoformat(week)]
 
 
+@pytest.mark.slow
 def test_its_run_brings_the_core_up_to_date_first_and_the_next_takes_in_missed_weeks(tmp_path):
     home = small_home(tmp_path, review_agent=EVERY_SWITCH)
     execute(home, "weekly_review", tags=request_at(home, datetime(2024, 3, 18, 8, tzinfo=NEW_YORK)).tags)

@@ -145,6 +145,7 @@ def test_a_row_with_many_day_trades_is_judged_by_return_and_others_by_alpha(tmp_
 @pytest.mark.parametrize(
     ("left_open", "verdict"), [(range(131, 231, 2), "could be luck"), ([131, 329], "skill")]
 )
+@pytest.mark.slow
 def test_trades_that_are_left_open_take_away_the_verdict(tmp_path, left_open, verdict):
     write_market(tmp_path, 3, length=400)
     closed = trades_of(tmp_path, "Ann", 3, 0.03, range(130, 330, 2))

@@ -48,6 +48,7 @@ def test_a_hold_teaches_an_unknown_lesson_and_an_unreadable_rating_none(root):
 
 @pytest.mark.parametrize("already_measured", [False, True])
 @pytest.mark.parametrize("exit_price", [90, 120])
+@pytest.mark.slow
 def test_a_recorded_close_shows_at_once_counts_once_and_equals_the_replay(root, already_measured, exit_price):
     measured(root, {}, {"date": "2024-03-05"}, review_agent=INSTANT)
     DecisionLog(root).store_decision("AAA", "2024-03-18", "Rating: Buy")
@@ -94,6 +95,7 @@ def test_a_bad_close_is_refused(root, close, message):
         ReviewAgent(root).record_close(*close)
 
 
+@pytest.mark.slow
 def test_the_decisions_behind_a_lesson_add_up_to_its_evidence_and_confidence(tmp_path):
     write_market(tmp_path, 2)
     home = make_home(tmp_path, review_agent={**INSTANT, "bias_protection_enabled": True, "max_lessons": 30})

@@ -177,6 +177,7 @@ def test_positives_are_capped_only_with_bias_protection():
 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.integers(0, 2**32), st.floats(0.05, 0.98), st.floats(0.2, 0.95), st.integers(3, 200), st.booleans())
+@pytest.mark.slow
 def test_bounds_and_cap_hold_after_every_step(seed, win_rate, ratio, most, mirror):
     rng = np.random.default_rng(seed)
     calls = [

@@ -46,6 +46,7 @@ def agent(root, **review):
 @pytest.mark.parametrize(
     "switches", list(product([False, True], repeat=4)), ids=lambda on: "".join(map(str, map(int, on)))
 )
+@pytest.mark.slow
 def test_every_combination(root, moments, switches):
     instant, by_regime, protected, split = switches
     plain = agent(root, instant_reflection_enabled=instant)

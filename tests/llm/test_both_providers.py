@@ -64,6 +64,7 @@ def test_the_cap_holds_and_the_rest_follows_later(server, tmp_path):
 
 
 @pytest.mark.parametrize("lost", [BROKEN_OFF, HANG_UP, HTML_PAGE, error(504)])
+@pytest.mark.slow
 def test_an_answer_that_was_lost_counts_against_the_cap(server, tmp_path, lost):
     server.respond = lambda body: lost
     home = home_on(server, tmp_path, picks(6), daily_budget_usd=0.01)

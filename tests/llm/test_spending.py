@@ -34,6 +34,7 @@ def test_each_try_whose_answer_was_lost_counts_against_the_cap(tmp_path, claude,
         error(429, "No more.", code="contract_spend_limit_reached"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_of_the_account_stops_the_run_and_costs_no_try(tmp_path, claude, refusal):
     claude.respond = lambda body: refusal
     home = home_with(tmp_path, picks(2))

@@ -8,6 +8,7 @@ from tests.support.commands import entry, rising_home, write_log
 @pytest.mark.parametrize(
     "step", ["update_returns", "update_reflections", "sync_log", "update_lesson_events", "update_lessons"]
 )
+@pytest.mark.slow
 def test_work_is_due_wherever_a_run_died(tmp_path, monkeypatch, step):
     def die(*args, **kwargs):
         raise KeyboardInterrupt

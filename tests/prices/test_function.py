@@ -56,6 +56,7 @@ def run(root, result="frame", source="python:our_prices:bars"):
         "frame.assign(note=[1, 'halted', None, *[2.5] * (len(frame) - 3)])",
     ],
 )
+@pytest.mark.slow
 def test_any_usual_frame_gives_the_same_returns_and_no_later_bar(tmp_path, result):
     returns = run(tmp_path, result)
     assert (returns.raw_return["NVDA"], returns.alpha["NVDA"]) == pytest.approx((0.1, 0.05))

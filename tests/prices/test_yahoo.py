@@ -30,6 +30,7 @@ def recorded(real_data, name):
     return json.loads((real_data / "yahoo" / f"chart_{name}.json").read_text())
 
 
+@pytest.mark.slow
 def test_one_fetch_per_ticker_one_call_per_entry_and_none_on_a_rerun(tmp_path, yahoo, monkeypatch):
     log = DecisionLog(make_home(tmp_path, **YAHOO))
     for ticker, day in (("AAA", "2024-03-04"), ("AAA", "2024-03-05"), ("BBB", "2024-03-04")):
@@ -164,6 +165,7 @@ def test_a_rate_limit_that_passes(tmp_path, yahoo):
         Timeout("timed out"),
     ],
 )
+@pytest.mark.slow
 def test_a_lasting_failure_holds_one_ticker_and_is_retried(tmp_path, yahoo, failure):
     yahoo.failures["AAA"] = repeat(failure)
     rows = measured(tmp_path, {}, {"ticker": "BBB"}, **YAHOO)
@@ -185,6 +187,7 @@ def test_when_everything_comes_back_empty_the_feed_is_down(tmp_path, yahoo, stor
     assert table(tmp_path, "realized_returns").reason.tolist() == ["feed error"] * 2
 
 
+@pytest.mark.slow
 def test_an_outage_midway_keeps_what_arrived_and_stops_asking(tmp_path, yahoo):
     tickers = [f"T{number}" for number in range(40)]
     budget = iter([None] * 20)

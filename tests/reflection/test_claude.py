@@ -65,6 +65,7 @@ def test_only_a_restatement_that_shows_is_paid_for(tmp_path, claude):
 
 
 @pytest.mark.parametrize("fault", [error(500), error(400), error(529), HTML_PAGE, HANG_UP])
+@pytest.mark.slow
 def test_a_failure_on_the_third_of_three_keeps_two_and_the_rerun_makes_one_call(tmp_path, claude, fault):
     home = home_with(tmp_path, picks(3))
     claude.respond = lambda body: fault if "2023-12-29" in prompt_of(body) else None

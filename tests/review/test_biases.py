@@ -33,6 +33,7 @@ def background(rating="Buy", wins=0.55, name="B", per_week=8, **more):
         ({"conviction": 0.9}, "overconfidence", "conviction of 0.9"),
     ],
 )
+@pytest.mark.slow
 def test_a_group_that_loses_is_named(tmp_path, rating, flaw, name, words):
     flawed = background(rating, 0.15, "F", 4, **flaw)
     usual = background(rating, conviction=0.5) + background(rating, name="C", conviction=0.4, rsi=40.0)

@@ -122,6 +122,7 @@ def test_a_sound_week_gets_no_suggestion(tmp_path):
         None,
     ],
 )
+@pytest.mark.slow
 def test_git_applies_the_diff_and_no_run_touches_the_prompts(tmp_path, prompt, in_repository):
     root = tmp_path / "team" / "home"
     own = root / "prompts" / "portfolio_manager.md"

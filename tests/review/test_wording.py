@@ -3,6 +3,8 @@
 import re
 from itertools import product
 
+import pytest
+
 from reflection_assets.operations.pipeline import run_core
 from reflection_assets.review.memory_evaluation import update_memory_evaluations
 from reflection_assets.review.prompts.patch import Prompt
@@ -70,6 +72,7 @@ def test_a_long_horizon_is_not_called_too_few_calls(tmp_path):
     assert "too few" not in finding.lower()
 
 
+@pytest.mark.slow
 def test_a_finding_becomes_a_line_for_the_prompt_with_the_replay_that_tests_it(tmp_path, monkeypatch):
     market_home(tmp_path, 5)
     home = make_home(tmp_path, as_of=str(DAYS[330]), review_agent=WEEKLY)

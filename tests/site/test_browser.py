@@ -10,7 +10,6 @@ from tests.support.commands import command, pick, rising_home
 from tests.support.fake_anthropic import default_text, serving
 from tests.support.homes import EVERY_SWITCH, sessions, table, write_picks
 
-pytestmark = pytest.mark.slow
 MARKUP = "</script><img src=x onerror=window.hit=1>\"'&amp; **b** [l](javascript:window.hit=1) {{7*7}}"
 NAMES = [MARKUP, "W" * 90, "שלום עולם 12", "../../up", "__proto__"]
 
