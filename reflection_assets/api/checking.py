@@ -30,7 +30,7 @@ def draft_of(
     if entry.rating == REVIEW:
         raise InputError(f"{rating!r} is not a rating. Write Buy, Overweight, Hold, Underweight or Sell.")
     for name, value in (fields or {}).items():
-        if name in _LEVELS and value is not None:
+        if str(name).strip().lower() in _LEVELS and value is not None:
             checked_price(name, value)
     return as_draft(entry, fields)
 

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -126,7 +125,6 @@ def close_as_typed(
     """Without a `date`, closes the ticker's one open trade. Gives its row of `realized_returns`."""
     from reflection_assets.decisions.step import update_decisions  # `record_close` does without the steps
     from reflection_assets.operations.pipeline import derive
-    from reflection_assets.prices.step import update_prices
 
     update_decisions(home)
     logbook = Logbook(home)
@@ -140,10 +138,19 @@ def close_as_typed(
     when = exit_date or home.now().replace(microsecond=0)
     close_decision(home, logbook, key, Exit(when, checked_price("--entry", entry), exit_price, fees))
     if not 1 / _MAY_BE_A_SPLIT < exit_price / entry < _MAY_BE_A_SPLIT:
-        with suppress(ReflectionError):  # a trade needs no prices
-            update_prices(home, scope=scope_of([key.ticker]))
+        _look_for_split(home, key.ticker)
     derive(home, call_model=False)
     return rows_of_decisions(home.warehouse.table(REALIZED_RETURNS), as_rows([key])).to_pylist()[0]
+
+
+def _look_for_split(home: Home, ticker: str) -> None:
+    """Other exits do without a fetch, so that `close` is quick and works offline."""
+    from reflection_assets.prices.step import update_prices
+
+    try:
+        update_prices(home, scope=scope_of([ticker]))
+    except ReflectionError as error:
+        logger.warning("Without prices, this move of %s cannot be told from a split. %s", ticker, error)
 
 
 def _open_trade(

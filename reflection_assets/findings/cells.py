@@ -65,11 +65,17 @@ class Cells:
     @cached_property
     def numbers(self) -> np.ndarray:
         """NaN where a cell holds no number. Yes is 1, and no is 0."""
-        return self.each(lambda text: _FLAGS.get(text.strip().casefold(), read_number(text))).astype(float)
+        flags = [_FLAGS.get(text.strip().casefold(), math.nan) for text in self.texts]
+        return np.where(np.isnan(self._figures), flags, self._figures)[self.codes]
 
     @cached_property
     def in_digits(self) -> np.ndarray:
-        return np.isfinite(self.each(read_number))
+        return np.isfinite(self._figures)[self.codes]
+
+    @cached_property
+    def _figures(self) -> np.ndarray:
+        """One for each text, and not for each call."""
+        return np.array([read_number(text) for text in self.texts], float)
 
     @cached_property
     def tags(self) -> Incidence:

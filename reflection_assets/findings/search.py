@@ -70,20 +70,18 @@ class Search:
             pool = pool.only(~rule.holds(self._facts)[pool.rows])
 
     def _next_rule(self, pool: Pool, whole: Pool) -> tuple[Rule, float] | None:
-        def holds_overall(rule: Rule) -> bool:
-            """Once the worst calls are taken out, middling ones look bad. They are no mistake."""
-            return pool is whole or t_of(rule, self._facts, whole) >= _STILL_STANDS_OUT
-
-        def best(families: list[_Family]) -> tuple[Rule, float] | None:
-            return next(
-                (one for one in self._passing(pool, families, self._level) if holds_overall(one[0])), None
-            )
-
         singles, paired = self._singles(pool, TAILS, _SINGLES)
-        found = best(singles)
+        found = self._best(singles, pool, whole)
         pairs = _pairs(pool, paired) if found is None and len(pool) >= _PAIRS_FROM else []
         self.rules_tested = max(self.rules_tested, sum(len(family.tests.z) for family in singles + pairs))
-        return found or best(pairs)
+        return found or self._best(pairs, pool, whole)
+
+    def _best(self, families: list[_Family], pool: Pool, whole: Pool) -> tuple[Rule, float] | None:
+        for rule, p_value in self._passing(pool, families, self._level):
+            # Once the worst calls are taken out, middling ones look bad. They are no mistake.
+            if pool is whole or t_of(rule, self._facts, whole) >= _STILL_STANDS_OUT:
+                return rule, p_value
+        return None
 
     def _singles(
         self, pool: Pool, tails: tuple[float, ...], weights: dict[str, float]
@@ -140,11 +138,7 @@ class Search:
         if found is None:
             return rule
         (first,), (second,) = rule.conditions, found[0].conditions
-        is_same_bound = (first.feature, first.operator) == (
-            second.feature,
-            second.operator,
-        ) and first.is_threshold
-        if is_same_bound:
+        if first.is_threshold and (first.feature, first.operator) == (second.feature, second.operator):
             return rule
         narrow = replace(rule, direction=rule.direction or found[0].direction, conditions=(first, second))
         narrow = with_best_thresholds(narrow, self._facts, pool)

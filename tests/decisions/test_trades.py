@@ -75,6 +75,16 @@ def test_a_typed_exit_follows_a_corrected_entry_and_a_listed_split(tmp_path):
     assert list(column(home, "pnl", "realized_returns").values()) == [pytest.approx(10)]
 
 
+@pytest.mark.parametrize(("exit_price", "warns"), [(102, True), (1020, False)])
+def test_a_typed_exit_that_may_be_a_split_says_that_prices_are_missing(tmp_path, exit_price, warns):
+    make_home(tmp_path)
+    command(tmp_path, "add", "GE", "Buy", "A pick.", "--date", "2024-03-04")
+    command(tmp_path, "add", "NVDA", "Buy", "Why.", "--date", "2024-03-04", "--size", 1, "--entry", 1000)
+    done = command(tmp_path, "close", "NVDA", exit_price, "--exit-date", "2024-03-06")
+    assert f"P&L {exit_price - 1000:+.2f}" in done.out
+    assert ("cannot be told from a split" in done.out + done.err) == warns
+
+
 def test_a_trade_inside_one_session_has_no_alpha_even_with_prices(tmp_path):
     rows = [trade(), trade("2024-03-05 12:00", "2024-03-08 12:00", 102, 108)]
     results = imported(rising_home(tmp_path), rows)

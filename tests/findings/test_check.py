@@ -107,7 +107,16 @@ def test_a_check_names_what_it_could_not_test(desks):
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"rating": "maybe"}, {"ticker": "a b c"}, {"as_of": "soon"}, {"size": -1}, {"fields": ["mood"]}]
+    "wrong",
+    [
+        {"rating": "maybe"},
+        {"ticker": "a b c"},
+        {"as_of": "soon"},
+        {"size": -1},
+        {"fields": ["mood"]},
+        {"fields": {"stop": "tight"}},
+        {"fields": {" Stop": "tight"}},
+    ],
 )
 def test_a_faulty_check_is_refused(desks, wrong):
     with pytest.raises(InputError):

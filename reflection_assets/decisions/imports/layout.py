@@ -116,11 +116,10 @@ def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) ->
     if "date" in lacking:
         lacking.pop("time", None)
     wider = found | _locate(sheet, settings, lacking, besides=found)
-    is_crypto = "ticker" in wider and header_key(sheet.headers[wider["ticker"]]) in PAIR_HEADERS
+    names_pairs = "ticker" in wider and header_key(sheet.headers[wider["ticker"]]) in PAIR_HEADERS
     others = _others(sheet, wider)
-    if (
-        is_crypto or others.keys() & FEE_CURRENCIES
-    ) and "amount" in others:  # a stock broker's amount is cash
+    is_crypto = names_pairs or bool(others.keys() & FEE_CURRENCIES)
+    if is_crypto and "amount" in others:  # a stock broker's amount is cash
         wider.setdefault("size", others["amount"])
     return wider
 
@@ -196,12 +195,13 @@ def _fill_columns(sheet: Sheet, settings: ImportSettings, found: Found) -> Found
     sides.sort(key=lambda column: _share(sheet, column, lambda text: text.lower() in ("long", "short")) == 1)
     if _sells_on_own_rows(sheet, found) or (not sides and _has_negative_sizes(sheet, found.get("size"))):
         return found
-    is_named = settings.kind == "fills"
-    lacks_only_sizes = is_named and sides and "entry" in found and "rating" not in found
-    if not ("size" in found and (sides or is_named)) and not lacks_only_sizes:
-        return None
+    is_declared = settings.kind == "fills"
+    if "size" in found:
+        may_be_ledger = is_declared or bool(sides)
+    else:  # so that the error asks for the quantity, and not for a rating
+        may_be_ledger = is_declared and bool(sides) and "entry" in found and "rating" not in found
     # A second column of sides is one such as "Close Long".
-    return dict(zip(("rating", "effect"), sides, strict=False)) | found
+    return dict(zip(("rating", "effect"), sides, strict=False)) | found if may_be_ledger else None
 
 
 def _maybe_ratings(others: dict[str, int]) -> list[int]:

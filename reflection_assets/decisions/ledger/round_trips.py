@@ -56,14 +56,13 @@ def round_trips(fills: pa.Table) -> RoundTrips:
     trades = _trades(lots, openers, fills)
 
     lot_of = np.full(len(fills), -1)
-    status = np.zeros(len(fills), int)
+    status = np.full(len(fills), list(Status).index(Status.TRADE))
+    is_open = flags(trades["exit_date"].is_null())
     for role in ("closed_by", "opened_by"):
         rows = [row for lot in lots for row in getattr(lot, role)]
         owners = np.repeat(np.arange(len(lots)), [len(getattr(lot, role)) for lot in lots])
         lot_of[rows] = owners
-        status[np.array(rows, int)[flags(trades["exit_date"].is_null())[owners]]] = list(Status).index(
-            Status.OPEN
-        )
+        status[np.array(rows, int)[is_open[owners]]] = list(Status).index(Status.OPEN)
     status[[row for book in books for row in book.set_aside]] = list(Status).index(Status.SET_ASIDE)
     fills = with_column(fills, "status", labels(status, list(map(str, Status))))
     fills = with_column(fills, "decision_id", trades["decision_id"].take(pa.array(lot_of, mask=lot_of < 0)))

@@ -95,14 +95,8 @@ def is_partly_closed(home: Home, trade: dict[str, Any]) -> bool:
     """Of an open trade of `decision_entries`."""
     part = part_name(bucket_of(trade["ticker"]))
     fills = home.warehouse.table(FILLS).read_part(part, ["decision_id", "side"])
-    return (
-        len(
-            fills.filter(
-                (pc.field("decision_id") == trade["decision_id"]) & (pc.field("side") != trade["rating"])
-            )
-        )
-        > 0
-    )
+    own = fills.filter(pc.field("decision_id") == trade["decision_id"])
+    return any(side != trade["rating"] for side in own["side"].to_pylist())
 
 
 def as_ledger(fills: pa.Table) -> pa.Table:
