@@ -25,7 +25,7 @@ from reflection_assets.storage.tables import WHOLE, Summary
 
 logger = logging.getLogger(__name__)
 
-_METHOD_VERSION = 2  # raise it with any change to the search, so that stored looks are redone
+_METHOD_VERSION = 3  # raise it with any change to the search, so that stored looks are redone
 _INPUTS = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, PRICE_HISTORIES)
 
 

@@ -21,6 +21,7 @@ _LONGEST_UNSPACED = 4  # characters in a phrase
 _SIGNS = "".join(sign for sign in map(chr, range(0x300, 0x2000)) if unicodedata.category(sign)[0] == "M")
 _LETTERS = rf"[^\W{_UNSPACED}]"
 _TOKEN = re.compile(rf"[{_UNSPACED}]|\$?{_LETTERS}+(?:[{_SIGNS}]+{_LETTERS}*)*(?:'[a-z]+)?|[^\w\s-]|\n")
+_LINE_START = re.compile(r"\n[ \t]*(?=(\w))")
 _NO_LETTERS = str.maketrans("", "", f"'{_SIGNS}")
 _GERMAN = frozenset(["der", "das", "und", "ist", "mit", "nach", "auf", "ein", "eine", "wegen", "vor"])
 _IS_UNSPACED = re.compile(rf"[{_UNSPACED}]")
@@ -38,7 +39,9 @@ _SAYS_NOTHING = _GERMAN | frozenset(
 def tokens_of(text: str) -> list[str]:
     """Words as typed, and the marks between them, at which a phrase ends."""
     plain = unicodedata.normalize("NFKC", shorten(text, _LONGEST_TEXT)).replace("’", "'")
-    return _TOKEN.findall(_OUR_LABELS.sub(". ", plain))
+    # A line that starts with neither a capital nor a bullet was only wrapped.
+    unwrapped = _LINE_START.sub(lambda line: "\n" if line[1].isupper() else " ", plain)
+    return _TOKEN.findall(_OUR_LABELS.sub(". ", unwrapped))
 
 
 class Theses(Cells):
