@@ -11,16 +11,18 @@ from pathlib import Path
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
+def _download(file):
+    """By name, as a mirror of the hub may serve files that it cannot list."""
+    return Path(hf_hub_download(NAME, file)).read_bytes()
+
+
 def convert(target):
-    folder = Path(
-        snapshot_download(NAME, allow_patterns=["config.json", "tokenizer*.json", "model.safetensors"])
-    )
-    config = json.loads((folder / "config.json").read_bytes())
+    config = json.loads(_download("config.json"))
     partial = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, "llama")
     writer.add_block_count(config["num_hidden_layers"])
@@ -31,8 +33,8 @@ def convert(target):
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    _add_tokenizer(writer, folder, config)
-    _add_weights(writer, folder / "model.safetensors", config)
+    _add_tokenizer(writer, config)
+    _add_weights(writer, config)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -40,8 +42,8 @@ def convert(target):
     partial.replace(target)
 
 
-def _add_tokenizer(writer, folder, config):
-    tokenizer = json.loads((folder / "tokenizer.json").read_bytes())
+def _add_tokenizer(writer, config):
+    tokenizer = json.loads(_download("tokenizer.json"))
     vocabulary = tokenizer["model"]["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get)
     special = {token["content"] for token in tokenizer["added_tokens"]}
@@ -57,11 +59,11 @@ def _add_tokenizer(writer, folder, config):
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(json.loads((folder / "tokenizer_config.json").read_bytes())["chat_template"])
+    writer.add_chat_template(json.loads(_download("tokenizer_config.json"))["chat_template"])
 
 
-def _add_weights(writer, path, config):
-    content = path.read_bytes()
+def _add_weights(writer, config):
+    content = _download("model.safetensors")
     data_start = 8 + int.from_bytes(content[:8], "little")
     tensors = json.loads(content[8:data_start])
     tensors.pop("__metadata__", None)

@@ -1,7 +1,7 @@
 """A home whose clock runs, and ways to look into its Dagster instance."""
 
-import time
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import dagster as dg
 from dagster._core.remote_origin import (
@@ -41,15 +41,18 @@ def live_home(root, picked_on, **settings):
     return home, write_picks(root / "picks.csv", picks)
 
 
-def daemon_last_ran(instance, days_ago):
-    """Leaves what a daemon that was stopped then would have left."""
+def miss_one_monday(instance):
+    """Leaves what a daemon would have left that was stopped an hour before the last scheduled run."""
+    now = datetime.now(ZoneInfo("America/New_York"))
+    since_monday = (now - timedelta(hours=8)).weekday()
+    stopped = (now - timedelta(days=since_monday, hours=8)).replace(hour=7, minute=0)
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("reflection_assets"), "__repository__")
     instance.add_instigator_state(
         InstigatorState(
             RemoteInstigatorOrigin(repository, "weekly_review_schedule"),
             InstigatorType.SCHEDULE,
             InstigatorStatus.DECLARED_IN_CODE,
-            ScheduleInstigatorData("0 8 * * 1", time.time() - days_ago * 86400),
+            ScheduleInstigatorData("0 8 * * 1", stopped.timestamp()),
         )
     )
 

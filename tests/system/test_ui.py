@@ -22,7 +22,7 @@ from tests.support.browser import browser_page
 from tests.support.commands import drop, pick
 from tests.support.homes import EVERY_SWITCH, ROOT, make_home, random_walk, table, write_prices
 from tests.support.servers import COMMAND, dagster_ui, graphql, wait_for
-from tests.system.deployments import DAYS, daemon_last_ran, finished_run, live_home, materialized
+from tests.system.deployments import DAYS, finished_run, live_home, materialized, miss_one_monday
 
 
 def our_warnings(output):
@@ -38,7 +38,7 @@ def live(tmp_path_factory):
     home, picks = live_home(tmp_path_factory.mktemp("home"), DAYS[5:-20:4])
     run_core(home, [picks])
     with open_instance(home) as instance:
-        daemon_last_ran(instance, days_ago=8)
+        miss_one_monday(instance)
         with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
             scheduled = finished_run(instance, ui, lambda run: "dagster/schedule_name" in run.tags)
             yield SimpleNamespace(home=home, instance=instance, ui=ui, scheduled=scheduled)
@@ -82,10 +82,14 @@ def test_materialize_all_runs_every_asset_and_the_report_shows_on_its_page(live,
 
     wait_for("all fourteen assets", lambda: len(assets()) == 14, live.ui)
     page.goto(f"{live.ui.url}/assets/weekly_reports")
-    page.get_by_text("Show Markdown").first.click()
     newest = max((live.home.root / "logs/weekly_reflection").glob("*.md"))
     title = newest.read_text().splitlines()[0].lstrip("# ")
-    assert page.get_by_role("dialog").get_by_role("heading").first.inner_text() == title
+    heading = page.get_by_role("heading", name="Weekly review")
+    button = page.get_by_text("Show Markdown")  # Dagster shows a short report without one
+    heading.or_(button).first.wait_for()
+    if button.count():
+        button.first.click()
+    assert heading.first.inner_text() == title
 
 
 def test_a_year_of_weeks_is_backfilled_in_one_run(live, page):
