@@ -65,8 +65,8 @@ class Cells:
     @cached_property
     def numbers(self) -> np.ndarray:
         """NaN where a cell holds no number. Yes is 1, and no is 0."""
-        flags = [_FLAGS.get(text.strip().casefold(), math.nan) for text in self.texts]
-        return np.where(np.isnan(self._figures), flags, self._figures)[self.codes]
+        flags = self.each(lambda text: _FLAGS.get(text.strip().casefold(), math.nan))
+        return np.where(self.in_digits, self._figures[self.codes], flags)
 
     @cached_property
     def in_digits(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A home whose clock runs, and ways to look into its Dagster instance."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import dagster as dg
@@ -16,6 +16,7 @@ from dagster._core.scheduler.instigation import (
     ScheduleInstigatorData,
 )
 
+from reflection_assets.review.weeks import week_start_of
 from tests.support.homes import EVERY_SWITCH, make_home, random_walk, sessions, write_picks, write_prices
 from tests.support.servers import wait_for
 
@@ -41,11 +42,11 @@ def live_home(root, picked_on, **settings):
     return home, write_picks(root / "picks.csv", picks)
 
 
-def miss_one_monday(instance):
+def miss_one_monday(home, instance):
     """Leaves what a daemon would have left that was stopped an hour before the last scheduled run."""
-    now = datetime.now(ZoneInfo("America/New_York"))
-    since_monday = (now - timedelta(hours=8)).weekday()
-    stopped = (now - timedelta(days=since_monday, hours=8)).replace(hour=7, minute=0)
+    zone = ZoneInfo(home.settings.timezone)
+    monday = week_start_of((datetime.now(zone) - timedelta(hours=8)).date(), home.settings)
+    stopped = datetime.combine(monday, time(7), zone)
     repository = RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("reflection_assets"), "__repository__")
     instance.add_instigator_state(
         InstigatorState(

@@ -113,7 +113,7 @@ def test_a_worker_without_the_key_writes_no_reflection_by_rule(cluster, monkeypa
 
 def test_the_schedule_the_sensor_and_the_ui_run_on_the_workers(cluster):
     home, instance = cluster.home, cluster.instance
-    miss_one_monday(instance)
+    miss_one_monday(home, instance)
     with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
         scheduled = finished_run(instance, ui, lambda run: "dagster/schedule_name" in run.tags)
         for ticker in TICKERS[:2]:

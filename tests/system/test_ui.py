@@ -38,7 +38,7 @@ def live(tmp_path_factory):
     home, picks = live_home(tmp_path_factory.mktemp("home"), DAYS[5:-20:4])
     run_core(home, [picks])
     with open_instance(home) as instance:
-        miss_one_monday(instance)
+        miss_one_monday(home, instance)
         with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
             scheduled = finished_run(instance, ui, lambda run: "dagster/schedule_name" in run.tags)
             yield SimpleNamespace(home=home, instance=instance, ui=ui, scheduled=scheduled)
@@ -89,6 +89,7 @@ def test_materialize_all_runs_every_asset_and_the_report_shows_on_its_page(live,
     heading.or_(button).first.wait_for()
     if button.count():
         button.first.click()
+        heading = page.get_by_role("dialog").get_by_role("heading")
     assert heading.first.inner_text() == title
 
 

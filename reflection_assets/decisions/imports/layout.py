@@ -29,7 +29,7 @@ from reflection_assets.tabular.text import encoding_hint
 
 # Read only under exactly these headers, as `export` writes them.
 EXPORTED_ONLY = [*(column.name for column in STATED if not column.headers), *LOGGED]
-PAIR_HEADERS = ("coin", "pair")
+_PAIR_HEADERS = ("coin", "pair")
 _OF_TRADES = ("trade_id", "size", "fees", "exit_time", "currency")
 _PICK_HEADERS = {name: headers for name, headers in USUAL_HEADERS.items() if name not in _OF_TRADES}
 _HORIZONS = ("horizon", "timehorizon", "investmenthorizon", "holdingtime", "holdperiod", "holdfor", "期限")
@@ -93,6 +93,10 @@ def pick_columns(sheet: Sheet, settings: ImportSettings) -> Found:
     return _completed(sheet, settings, found)
 
 
+def names_pairs(sheet: Sheet, found: Found) -> bool:
+    return "ticker" in found and header_key(sheet.headers[found["ticker"]]) in _PAIR_HEADERS
+
+
 def _locate(
     sheet: Sheet, settings: ImportSettings, usual: dict[str, str], besides: Found | None = None
 ) -> Found:
@@ -116,9 +120,8 @@ def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) ->
     if "date" in lacking:
         lacking.pop("time", None)
     wider = found | _locate(sheet, settings, lacking, besides=found)
-    names_pairs = "ticker" in wider and header_key(sheet.headers[wider["ticker"]]) in PAIR_HEADERS
     others = _others(sheet, wider)
-    is_crypto = names_pairs or bool(others.keys() & FEE_CURRENCIES)
+    is_crypto = names_pairs(sheet, wider) or bool(others.keys() & FEE_CURRENCIES)
     if is_crypto and "amount" in others:  # a stock broker's amount is cash
         wider.setdefault("size", others["amount"])
     return wider
@@ -200,8 +203,10 @@ def _fill_columns(sheet: Sheet, settings: ImportSettings, found: Found) -> Found
         may_be_ledger = is_declared or bool(sides)
     else:  # so that the error asks for the quantity, and not for a rating
         may_be_ledger = is_declared and bool(sides) and "entry" in found and "rating" not in found
+    if not may_be_ledger:
+        return None
     # A second column of sides is one such as "Close Long".
-    return dict(zip(("rating", "effect"), sides, strict=False)) | found if may_be_ledger else None
+    return dict(zip(("rating", "effect"), sides, strict=False)) | found
 
 
 def _maybe_ratings(others: dict[str, int]) -> list[int]:

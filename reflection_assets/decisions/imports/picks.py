@@ -16,13 +16,12 @@ from reflection_assets.decisions.imports.extras import read_extras
 from reflection_assets.decisions.imports.figures import read_figures
 from reflection_assets.decisions.imports.fills import as_fills, drop_unfilled
 from reflection_assets.decisions.imports.freqtrade import read_freqtrade
-from reflection_assets.decisions.imports.layout import every_header, find_layout, pick_columns
+from reflection_assets.decisions.imports.layout import every_header, find_layout, names_pairs, pick_columns
 from reflection_assets.decisions.imports.reading import Columns, Reading, ReadPicks
 from reflection_assets.decisions.imports.stated_sides import stated_ratings
 from reflection_assets.decisions.imports.times import read_moments, read_times
 from reflection_assets.decisions.imports.trades import (
     check_results,
-    names_pairs,
     read_amounts,
     read_ids,
     trade_keys,
@@ -146,7 +145,7 @@ def _without_formula_guards(sheet: Sheet) -> Sheet:
 
 
 def _read_tickers(reading: Reading) -> Tickers:
-    tickers = read_tickers(reading["ticker"], are_pairs=names_pairs(reading))
+    tickers = read_tickers(reading["ticker"], are_pairs=names_pairs(reading.sheet, reading.columns))
     reading.reject("ticker", np.flatnonzero(tickers.codes < 0), lambda cell: ticker_fault(cell) or "")
     return tickers
 

@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.fees import convert_fees, total_fees
-from reflection_assets.decisions.imports.layout import PAIR_HEADERS
 from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.trades import is_trade
 from reflection_assets.domain.exchanges import is_coin
@@ -17,7 +16,6 @@ from reflection_assets.domain.tickers import quote_of
 from reflection_assets.storage.arrays import Values, flags, labels, numbers
 from reflection_assets.tabular.columns.numbers import read_numbers
 from reflection_assets.tabular.columns.symbols import Tickers
-from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
 
 _IN_CASH = re.compile(r"[$€£¥₹]|(?<![a-z])(?:usdt?|eur|gbp|cad|inr|jpy)\b", re.IGNORECASE)
@@ -62,10 +60,6 @@ def _quotes(reading: Reading, tickers: Tickers) -> pa.Array:
     codes, typed = distinct_texts(reading["ticker"])
     of_coin = np.array([*map(is_coin, tickers.names), False])[tickers.codes]
     return pc.if_else(of_coin, labels(codes, list(map(quote_of, typed))), None)
-
-
-def names_pairs(reading: Reading) -> bool:
-    return header_key(reading.header("ticker")) in PAIR_HEADERS
 
 
 def stated_results(reading: Reading, decimal: str | None) -> tuple[int, np.ndarray] | None:
