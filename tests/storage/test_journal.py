@@ -44,7 +44,7 @@ def test_a_damaged_line_is_named(journal):
 
 
 def test_a_newer_journal_is_neither_read_nor_added_to(journal):
-    journal.path.write_bytes(newer := journal.path.read_bytes().replace(b'"format": 2', b'"format": 99'))
+    journal.path.write_bytes(newer := journal.path.read_bytes().replace(b'"format": 3', b'"format": 99'))
     for use in (journal.read, lambda: journal.append([{"n": 2}])):
         with pytest.raises(StorageError, match="format 99, newer"):
             use()

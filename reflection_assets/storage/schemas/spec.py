@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from reflection_assets.errors import StorageError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 TEXT = pa.string()
 DATE = pa.date32()
