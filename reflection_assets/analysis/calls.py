@@ -3,8 +3,8 @@
 Whatever sets picks against outcomes reads this table. It is joined on reading, and never stored. It has one
 row per decision, pending ones included, in the order of `decision_entries`, and these columns:
 
-- Those of `decision_entries`, `realized_returns`, `market_contexts` and `reflections`, under their own
-  names, but for the few in `_RENAMED`. What is not measured or written yet is null.
+- Those of `decision_entries`, `realized_returns`, `market_contexts`, `finding_calls` and `reflections`,
+  under their own names, but for the few in `_RENAMED`. What is not measured or written yet is null.
 - Those in `_DERIVED`, and those of the extra horizons, such as `alpha_21d`.
 
 A row holds its result whenever that became known. To avoid look-ahead, filter on `known_at`.
@@ -21,13 +21,14 @@ from reflection_assets.domain.ratings import REVIEW, directions
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import Values, align, factorize, flags, integers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.findings import FINDING_CALLS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS, realized_returns_with
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import NO_PART
 from reflection_assets.storage.threads import in_threads
 
-CALL_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, REFLECTIONS)
+CALL_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, FINDING_CALLS, REFLECTIONS)
 Reader = Callable[[TableSpec, list[str]], pa.Table]  # gives some columns of a table
 
 
@@ -43,6 +44,8 @@ _RENAMED = {
     "stated_exit_price": _Origin(DECISION_ENTRIES, "exit_price"),
     "stated_currency": _Origin(DECISION_ENTRIES, "currency"),
     "stated_regime": _Origin(DECISION_ENTRIES, "regime"),
+    "finding_kind": _Origin(FINDING_CALLS, "kind"),
+    "finding_subject": _Origin(FINDING_CALLS, "subject"),
     "reflection": _Origin(REFLECTIONS, "text"),
     "tag_return": _Origin(REFLECTIONS, "raw_return"),
     "tag_alpha": _Origin(REFLECTIONS, "alpha"),

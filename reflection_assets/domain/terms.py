@@ -39,3 +39,6 @@ class Reason(StrEnum):
 
 BASES = tuple(basis.value for basis in Basis)
 REGIMES = tuple(regime.value for regime in Regime)
+# The units of a result that is no amount of money.
+ALPHA = "alpha"
+RETURN = "return"

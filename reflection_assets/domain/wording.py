@@ -46,6 +46,20 @@ def money(amount: float, currency: str, *, signed: bool = True) -> str:
     return f"{amount:{'+' if signed else ''}{digits}} {currency}"
 
 
+def round_money(amount: float, currency: str) -> str:
+    """Show an amount's size for a sentence, without its sign or needless digits: 14,381 USD, or 2.60 USD."""
+    size = abs(amount)
+    if size >= 10 or not size:
+        return f"{size:,.0f} {currency}"
+    return f"{size:.{max(2, 1 - math.floor(math.log10(size)))}f} {currency}"
+
+
+def size_in_percent(fraction: float) -> str:
+    """Show a fraction's size for a sentence, without its sign: 1.2%, or 0.04% for a small one."""
+    size = abs(fraction) * 100
+    return f"{size:,.{1 if size >= 0.95 else 2 if size >= 0.0095 or not size else 3}f}%"
+
+
 def amounts(by_currency: Mapping[str, float]) -> str:
     """Side by side: amounts in different currencies are never added."""
     return " and ".join(money(amount, currency) for currency, amount in sorted(by_currency.items()))

@@ -8,8 +8,8 @@ import numpy as np
 from reflection_assets.findings.cells import Cells
 from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.features import AT_LEAST, AT_MOST, EQUALS, HAS, MENTIONS, Feature, Origin
+from reflection_assets.findings.pool import FEWEST_CALLS
 from reflection_assets.findings.rules import Condition
-from reflection_assets.findings.scan import FEWEST_CALLS
 from reflection_assets.findings.words import Theses
 
 TAILS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # shares of the calls that a threshold cuts off

@@ -38,7 +38,12 @@ def check_call(standing: Sequence[Finding], draft: Facts) -> Check:
         others_hold = all(one.holds(draft)[0] for one in conditions if one not in lacking)
         if not (finding.rule.on_side(draft)[0] and others_hold):
             continue
-        if lacking:
+        if finding.rule.compares_pickers:
+            if not lacking:
+                notes.append(
+                    f"About who made it, and not about this call: {finding.text} ({finding.finding_id})"
+                )
+        elif lacking:
             untested.append(finding)
             needs = " and ".join(dict.fromkeys(str(one.subject.needs) for one in lacking))
             notes.append(f"Not tested, for lack of {needs}: {finding.finding_id}, on {finding.subject}.")

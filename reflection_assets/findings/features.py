@@ -3,13 +3,14 @@
 import calendar
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
 from reflection_assets.domain.terms import REGIMES, Regime
-from reflection_assets.domain.wording import count, percent
+from reflection_assets.domain.wording import count
 from reflection_assets.findings.cells import Cells, one_line
 from reflection_assets.findings.conduct import Conduct
 from reflection_assets.findings.facts import Column, Facts
@@ -38,7 +39,8 @@ class Origin(StrEnum):
 
 
 def _plain(number: float) -> str:
-    return f"{number:,.0f}" if abs(number) >= 1000 and number.is_integer() else f"{number:.6g}"
+    """Show a threshold with all of its digits, so that it means what it tests."""
+    return f"{Decimal(repr(float(number))).normalize():,f}"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ class Feature:
     special: dict[object, str] | None = None  # by a tag, or by an operator and a number
     operators: tuple[str, ...] = (AT_LEAST, AT_MOST, EQUALS)  # that make sense for its numbers
     needs: str | None = None  # what a check must be given to test it
+    units: tuple[int, ...] = (1,)  # in which a threshold may be a round number, the largest first
+
+    @property
+    def names_picker(self) -> bool:
+        return self.origin == Origin.STATED and self.name in ("source", "account")
 
     def of(self, facts: Facts) -> Column:
         return facts.kept((self.origin, self.name), self.read)
@@ -113,7 +120,7 @@ def _chase(sessions: int) -> Feature:
         return facts.number(f"run_up_{sessions}") * facts.direction
 
     phrase = f"after a {sessions}-session move of {{}} in their direction"
-    return _market(f"chase_{sessions}", phrase, read, show=percent)
+    return _market(f"chase_{sessions}", phrase, read, show=_move)
 
 
 def _regime(facts: Facts) -> Cells:
@@ -138,15 +145,27 @@ def _thesis_basis(facts: Facts) -> Cells:
 
 
 def _share(fraction: float) -> str:
-    return f"{fraction * 100:.3g}%"
+    return f"{Decimal(repr(float(fraction))).scaleb(2).normalize():,f}%"
+
+
+def _move(fraction: float) -> str:
+    return f"+{_share(fraction)}" if fraction > 0 else _share(fraction)
 
 
 def _duration(minutes: float) -> str:
+    """For example: 90 minutes, 3 hours, or 2 days and 5 hours."""
     if minutes < 120:
         return count(round(minutes), "minute")
-    return f"{minutes / 60:.3g} hours" if minutes < 48 * 60 else f"{minutes / (24 * 60):.3g} days"
+    parts = []
+    for name, length in _MINUTES_IN.items():
+        whole, minutes = divmod(minutes, length)
+        if whole:
+            parts.append(count(round(whole), name))
+    return " and ".join(parts)
 
 
+_MINUTES_IN = {"day": 24 * 60, "hour": 60, "minute": 1}
+_DURATION: dict[str, Any] = {"show": _duration, "units": tuple(_MINUTES_IN.values()), "operators": (AT_MOST,)}
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _RUN_UPS = (1, 5, 20)
 _HOURS = {
@@ -172,7 +191,7 @@ FEATURES = (
     Feature(
         "position_value",
         Origin.STATED,
-        lambda facts: facts.number("size") * facts.number("entry"),
+        lambda facts: np.round(facts.number("size") * facts.number("entry"), 8),
         "with a position worth {}",
         needs="size and entry",
     ),
@@ -192,9 +211,7 @@ FEATURES = (
         special={(AT_LEAST, 1): "made after a loss"},
         operators=(AT_LEAST,),
     ),
-    _behaviour(
-        Conduct.minutes_after_loss, "made {} after a loss", show=_duration, operators=(AT_MOST,), needs="time"
-    ),
+    _behaviour(Conduct.minutes_after_loss, "made {} after a loss", needs="time", **_DURATION),
     _behaviour(
         Conduct.losses_today,
         "made after {} losses that day",
@@ -209,12 +226,7 @@ FEATURES = (
         operators=(AT_LEAST,),
         needs="size",
     ),
-    _behaviour(
-        Conduct.minutes_after_loss_on_ticker,
-        "back into a ticker {} after losing on it",
-        show=_duration,
-        operators=(AT_MOST,),
-    ),
+    _behaviour(Conduct.minutes_after_loss_on_ticker, "back into a ticker {} after losing on it", **_DURATION),
     _behaviour(
         Conduct.nth_of_day,
         "that are number {} of their day",
@@ -228,7 +240,7 @@ FEATURES = (
     _behaviour(Conduct.crowd, "that go {} the other sources' recent calls on the ticker"),
     THESIS,
     Feature("thesis_basis", Origin.THESIS, _thesis_basis, "whose thesis is {}", needs="thesis"),
-    *(_market(f"run_up_{days}", f"after a {days}-session move of {{}}", show=percent) for days in _RUN_UPS),
+    *(_market(f"run_up_{days}", f"after a {days}-session move of {{}}", show=_move) for days in _RUN_UPS),
     *map(_chase, _RUN_UPS),
     _market("fall_from_high", "made {} below the 120-session high", show=_share),
     _market("rsi", "at an RSI of {}"),

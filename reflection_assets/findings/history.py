@@ -1,61 +1,93 @@
 """The findings as they stood at any moment, read back from `finding_events`."""
 
 import json
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import date
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from reflection_assets.domain.clock import DAY, from_day_number
-from reflection_assets.domain.wording import money
 from reflection_assets.findings.features import Origin
 from reflection_assets.findings.rules import Condition, Kind, Rule
+from reflection_assets.findings.wording import evidence_of, headline_of, is_money, subject_of
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import factorize, flags, integers
-from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES
+from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES, FINDINGS
 
 FIRST_SEARCH = 60  # closed calls
-_MOVES = {"alpha": " against the benchmark", "return": ""}
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A row of `findings`."""
+    """A row of `findings`, with the further tallies of `finding_events`. Those tables describe each field."""
 
     finding_id: str
-    kind: str
-    side: str | None
-    conditions: list[dict[str, str]]
-    text: str
-    calls: int
-    wins: int
-    win_rate: float
-    others_win_rate: float | None
+    rule: Rule = field(repr=False)
     p_value: float
-    cost: float
-    cost_unit: str
     found_on: date
-    calls_since: int
-    wins_since: int
+    searched_on: date  # the day of its last search, which marked the open positions
     retired_on: date | None
     retired_because: str | None
-    rule: Rule = field(repr=False)
+    calls: int
+    wins: int
+    others_win_rate: float | None
+    cost: float
+    cost_unit: str
+    counted: int
+    open_calls: int
+    open_cost: float
+    mean_result: float | None
+    others_mean_result: float | None
+    others_mean_gain: float | None
+    mean_win: float | None
+    mean_loss: float | None
+    calls_since: int
+    wins_since: int
+    counted_since: int | None
+    cost_since: float | None
 
     def row(self) -> dict[str, Any]:
-        return {one.name: getattr(self, one.name) for one in fields(self) if one.repr}
+        return {name: getattr(self, name) for name in FINDINGS.schema.names}
+
+    @property
+    def kind(self) -> str:
+        return self.rule.kind.value
+
+    @property
+    def side(self) -> str | None:
+        return self.rule.side and self.rule.side.value
+
+    @property
+    def conditions(self) -> list[dict[str, str]]:
+        return list(map(_plain_condition, self.rule.conditions))
+
+    @property
+    def win_rate(self) -> float:
+        return self.wins / self.calls if self.calls else 0.0
 
     @property
     def subject(self) -> str:
         """For example: trades tagged mood = revenge."""
-        return _subject(self.rule, self.cost_unit)
+        return subject_of(self.rule, self.cost_unit)
 
     @property
+    def headline(self) -> str:
+        """For example: Avoid trades tagged mood = revenge."""
+        return headline_of(self.rule, self.cost_unit)
+
+    @cached_property
     def evidence(self) -> str:
         """The text, without its first sentence."""
-        return self.text.partition(f"{self.subject}. ")[2]
+        return evidence_of(self)
+
+    @cached_property
+    def text(self) -> str:
+        if self.retired_on:
+            return f"Retired on {self.retired_on}, as {self.retired_because}: {self.subject}. {self.evidence}"
+        return f"{self.headline}. {self.evidence}"
 
 
 @dataclass(frozen=True)
@@ -63,6 +95,7 @@ class LastSearch:
     calls: int = 0
     rules_tested: int = 0
     set_aside: dict[str, str] = field(default_factory=dict)  # the reason, by column
+    withheld: list[str] = field(default_factory=list)
 
     @property
     def why_none(self) -> str:
@@ -100,6 +133,9 @@ class FindingHistory:
 
     def at(self, cutoff: int) -> list[Finding]:
         """All that had been found: the standing first, those to avoid first, and the costliest first."""
+        return list(filter(_follows_the_money, self.as_stored(cutoff)))
+
+    def as_stored(self, cutoff: int) -> list[Finding]:
         spans = zip(self._bounds[:-1], self._bounds[1:], strict=True)
         ends = [
             (start, start + self._known_at[start:stop].searchsorted(cutoff, "right")) for start, stop in spans
@@ -118,18 +154,16 @@ class FindingHistory:
         tally = {name: column[row].as_py() for name, column in self._tallies.items()}
         rule_row = self._rule_rows[self._rule_rows.searchsorted(row, "right") - 1]
         followed, rule = _followed(self._rules[rule_row].as_py())
-        dated = {"found_on": _day(followed["found_at"]), "retired_on": _day(followed["retired_at"])}
-        facts: dict[str, Any] = (
-            tally | dated | {name: followed[name] for name in ("p_value", "retired_because")}
-        )
+        if tally["counted"] is None:  # stored before format 3, and not searched again yet
+            tally |= {"counted": tally["calls"], "open_calls": 0, "open_cost": 0.0}
         return Finding(
-            **facts,
-            kind=rule.kind.value,
-            side=rule.side and rule.side.value,
-            conditions=list(map(_plain_condition, rule.conditions)),
-            text=_text(rule, **facts),
-            win_rate=tally["wins"] / tally["calls"],
+            **tally,
             rule=rule,
+            p_value=followed["p_value"],
+            found_on=_day(followed["found_at"]),
+            searched_on=_day(int(self._known_at[rule_row])),
+            retired_on=followed["retired_at"] and _day(followed["retired_at"]),
+            retired_because=followed["retired_because"],
         )
 
 
@@ -143,9 +177,8 @@ class Searches:
         if not known:
             return LastSearch()
         (row,) = self._rows.slice(known - 1, 1).to_pylist()
-        return LastSearch(
-            row["calls"], row["rules_tested"], {one["column"]: one["reason"] for one in row["set_aside"]}
-        )
+        set_aside = {one["column"]: one["reason"] for one in row["set_aside"]}
+        return LastSearch(row["calls"], row["rules_tested"], set_aside, row["withheld"] or [])
 
 
 @lru_cache(maxsize=256)
@@ -161,48 +194,22 @@ def _plain_condition(condition: Condition) -> dict[str, str]:
     return {"feature": condition.feature, "operator": condition.operator, "value": value}
 
 
-def _day(moment: int | None) -> date | None:
+def _day(moment: int) -> date:
     """A close at midnight belongs to the day that it ends."""
-    return None if moment is None else from_day_number((moment - 1) // DAY)
+    return from_day_number((moment - 1) // DAY)
+
+
+def _follows_the_money(finding: Finding) -> bool:
+    """Only a finding that was stored before format 3 can stand against what its calls made."""
+    return bool(finding.retired_on) or finding.rule.sign * finding.cost < 0
 
 
 def _costliest_first(finding: Finding) -> tuple[object, ...]:
-    is_money = finding.cost_unit not in _MOVES
     return (
         bool(finding.retired_on),
+        finding.rule.compares_pickers,
         finding.kind,
-        not is_money,
+        not is_money(finding.cost_unit),
         finding.rule.sign * finding.cost,
         finding.finding_id,
-    )
-
-
-def _subject(rule: Rule, cost_unit: str) -> str:
-    return rule.words("calls" if cost_unit in _MOVES else "trades")
-
-
-def _text(rule: Rule, **facts: Any) -> str:
-    cost, unit, calls = facts["cost"], facts["cost_unit"], facts["calls"]
-    amount = (
-        f"{abs(cost) / calls:.1%} a call{_MOVES[unit]}"
-        if unit in _MOVES
-        else money(abs(cost), unit, signed=False)
-    )
-    others = (
-        ""
-        if facts["others_win_rate"] is None
-        else f", against {facts['others_win_rate']:.0%} for your others"
-    )
-    record = f"They won {facts['wins']:,} of {calls:,} ({facts['wins'] / calls:.0%}){others}"
-    since = (
-        f"{facts['wins_since']:,} of {facts['calls_since']:,}" if facts["calls_since"] else "none has closed"
-    )
-    order = (
-        f"Retired on {facts['retired_on']}, as {facts['retired_because']}:"
-        if facts["retired_on"]
-        else rule.kind.title()
-    )
-    return (
-        f"{order} {_subject(rule, unit)}. {record}, and {'cost' if cost > 0 else 'made'} {amount}. "
-        f"Since this was found on {facts['found_on']}: {since}."
     )

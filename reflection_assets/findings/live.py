@@ -8,10 +8,10 @@ import pyarrow as pa
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.findings.checking import Check
 from reflection_assets.findings.drafts import Drafts
-from reflection_assets.findings.following import Look
 from reflection_assets.findings.history import Finding, FindingHistory
+from reflection_assets.findings.looks import Look
 from reflection_assets.findings.recent import RecentConduct
-from reflection_assets.findings.step import calls_signature, follow
+from reflection_assets.findings.step import calls_signature
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
@@ -51,9 +51,11 @@ class LiveFindings:
         return self._stored
 
     def _history_of(self, source: str) -> FindingHistory:
+        from reflection_assets.findings.backfill import Backfill  # loads pandas, which a check does without
+
         inputs = calls_signature(self._home)
         if source not in self._of_source or self._of_source[source][0] != inputs:
             earlier = self._of_source[source][1] if source in self._of_source else []
-            looks, events = follow(self._home, earlier, source)
-            self._of_source[source] = (inputs, looks, FindingHistory(events))
+            backfill = Backfill(self._home, earlier, source)
+            self._of_source[source] = (inputs, backfill.looks, FindingHistory(backfill.record().events()))
         return self._of_source[source][2]

@@ -1,120 +1,153 @@
-"""Each finding's tallies after every close, for as long as it stands: the rows of `finding_events`."""
+"""Each finding's tallies after every close for as long as it stands, and the calls that it spoke of."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from reflection_assets.domain.clock import DAY, NEVER
-from reflection_assets.findings.cells import Cells
 from reflection_assets.findings.facts import Facts
-from reflection_assets.findings.following import Followed, Look
-from reflection_assets.findings.rules import Rule
+from reflection_assets.findings.looks import AGAINST_THE_MONEY, Followed, Look
+from reflection_assets.findings.rules import Kind, Rule
 from reflection_assets.findings.sample import MOST_SEARCHED, ClosedCalls, Sample
-from reflection_assets.findings.scan import SIDES
-from reflection_assets.storage.arrays import flags, instants, labels, numbers
-from reflection_assets.storage.schemas.findings import FINDING_EVENTS
+from reflection_assets.findings.tallies import comparable_calls, tallies_of
+from reflection_assets.findings.wording import subject_of
+from reflection_assets.storage.arrays import instants
+from reflection_assets.storage.schemas.findings import FINDING_CALLS, FINDING_EVENTS
 
 
-def events_of(
-    calls: ClosedCalls, sample: Sample, looks: Sequence[Look], win_measure: str, *, only_last: bool = False
-) -> pa.Table:
-    """Sorted by finding, then by time. `only_last` leaves out the rows from before the last look."""
-    events = [FINDING_EVENTS.schema.empty_table()]
-    if looks and looks[-1].followed:
-        record = _Record(calls, sample, looks, win_measure)
-        first = looks[-1].known_at if only_last else 0
-        events += [rows for one in looks[-1].followed for rows in record.of(one.finding_id, first)]
-    return pa.concat_tables(events).combine_chunks()
+class FindingRecord:
+    """Follows the findings of some looks from close to close. What lies before the moment `first` is skipped.
 
+    A finding is retired at the first close after which its tallies contradict it, without waiting for a look.
+    """
 
-class _Record:
-    def __init__(self, calls: ClosedCalls, sample: Sample, looks: Sequence[Look], win_measure: str) -> None:
+    def __init__(self, calls: ClosedCalls, sample: Sample, looks: Sequence[Look], first: int = 0) -> None:
         self._calls = calls
+        self._sample = sample
         self._looks = looks
-        batches = [(np.arange(len(calls)), sample.facts)] if sample.is_everything else calls.in_batches()
+        self._first = first
+        self._events = [FINDING_EVENTS.schema.empty_table()]
+        self._spoken_of: list[pd.DataFrame] = []
+        if not looks or not looks[-1].followed:
+            return
         rules = {one.rule for look in looks for one in look.followed}
-        self._holds, self._told = matches(batches, len(calls), rules)
-        self._direction = calls.conduct.direction[calls.rows]
-        self._decided_at = calls.conduct.decided_at[calls.rows]
-        self._pnl = numbers(calls.column("pnl"))
-        self._currency = Cells.of(calls.column("currency"))
-        self._return = numbers(calls.column("raw_return")) * self._direction
-        is_late = flags(calls.column("alpha_known_at").is_valid())
-        alpha = numbers(calls.column("alpha")) * self._direction
-        self._alpha = np.where(is_late | (win_measure != "alpha"), np.nan, alpha)
+        self._closed = calls.outcomes()
+        self._holds, self._told = matches(sample.in_batches(), len(calls), rules)
         # A large home is tallied at each day's first close, so that the table stays small.
         is_new_day = np.diff(calls.known_at // DAY, prepend=-1) != 0
         self._moments = np.unique(calls.known_at[is_new_day | (np.arange(len(calls)) < MOST_SEARCHED)])
+        for finding in looks[-1].followed:
+            self._follow(finding.finding_id)
 
-    def of(self, finding_id: str, first: int) -> Iterator[pa.Table]:
-        """A later call counts under the rule as it stood when the call was made, so no refit flatters it."""
+    def events(self) -> pa.Table:
+        """Return the rows of `finding_events`, sorted by finding and then by time."""
+        return pa.concat_tables(self._events).combine_chunks()
+
+    def finding_calls(self) -> pa.Table:
+        """Return the rows of `finding_calls`, with their tickers and dates. `avoid` wins over `favour`."""
+        nothing = pd.DataFrame(
+            {"place": np.zeros(0, int)} | dict.fromkeys(["finding_id", "kind", "subject"], "")
+        )
+        spoken_of = pd.concat([nothing, *self._spoken_of])
+        warnings_first = spoken_of.sort_values("kind", key=lambda kinds: kinds != Kind.AVOID, kind="stable")
+        chosen = warnings_first.drop_duplicates("place")
+        rows = self._calls.select(["decision_id", "ticker", "date"], chosen["place"].to_numpy())
+        for name in FINDING_CALLS.schema.names[1:]:
+            rows = rows.append_column(name, pa.array(chosen[name], pa.string()))
+        return rows.sort_by("decision_id")
+
+    def _follow(self, finding_id: str) -> None:
+        decided_at = self._closed["decided_at"].to_numpy()
         since = np.zeros(len(self._calls), bool)
+        is_retired = False
         starts = [look.known_at for look in self._looks]
         for look, (start, stop) in zip(self._looks, pairwise([*starts, NEVER]), strict=True):
-            for followed in (one for one in look.followed if one.finding_id == finding_id):
-                since |= self._holds[followed.rule] & (self._decided_at >= start) & (self._decided_at < stop)
-                if start < first:
-                    continue
-                later = self._moments[(self._moments > start) & (self._moments < stop)]
-                if followed.retired_at is None:
-                    yield self._tallies(followed, np.append(start, later), since)
-                elif followed.retired_at == start:
-                    yield self._tallies(followed, np.array([start]), since)
+            followed = next((one for one in look.followed if one.finding_id == finding_id), None)
+            if followed is None:
+                continue
+            # A later call counts under the rule as it stood when the call was made, so no refit flatters it.
+            made = self._holds[followed.rule] & (decided_at >= start) & (decided_at < stop)
+            since |= made
+            if stop <= self._first or (followed.retired_at and (is_retired or followed.retired_at < start)):
+                continue
+            later = self._moments[(self._moments > start) & (self._moments < stop)]
+            moments = np.array([start]) if followed.retired_at else np.append(start, later)
+            tallies = self._tallies(followed.rule, moments, since)
+            stands = tallies.pop("follows_the_money").cummin() & (followed.retired_at is None)
+            stood_for = int(stands.sum())
+            if stood_for:
+                until = moments[stood_for] if stood_for < len(moments) else stop
+                self._add_events(followed, moments[:stood_for], tallies[:stood_for])
+                self._add_calls(followed, made & (decided_at < until), tallies["cost_unit"][0])
+                is_retired = False
+            if stood_for < len(moments) and not is_retired:
+                reason = followed.retired_because or AGAINST_THE_MONEY
+                retired = replace(followed, retired_at=int(moments[stood_for]), retired_because=reason)
+                last = slice(stood_for, stood_for + 1)
+                self._add_events(retired, moments[last], tallies[last])
+                is_retired = True
 
-    def _tallies(self, followed: Followed, moments: np.ndarray, since: np.ndarray) -> pa.Table:
-        closed = self._calls.known_at.searchsorted(moments, "right")
-        holds = self._holds[followed.rule]
-        others = self._told[followed.rule] & ~holds
-        won = self._calls.won
+    def _tallies(self, rule: Rule, moments: np.ndarray, since: np.ndarray) -> pd.DataFrame:
+        closed_by = self._calls.known_at.searchsorted(moments, "right")
+        known = slice(closed_by[-1])
+        calls = self._closed[known]
+        holds, told = self._holds[rule][known], self._told[rule][known]
+        marked = self._sample.overdue(moments[0]).dropna(subset="result")
+        if len(marked):
+            calls = pd.concat([calls, marked])
+            holds = np.append(holds, rule.holds(self._sample.facts)[marked.index])
+            told = np.append(told, rule.can_tell(self._sample.facts)[marked.index])
+        tallies = tallies_of(rule, comparable_calls(rule, calls, holds, told), moments)
 
-        def total(chosen: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-            rows = np.flatnonzero(chosen[: closed[-1]])
-            counts = rows.searchsorted(closed)
-            return counts if values is None else np.append(0, values[rows].cumsum())[counts]
+        rows = np.flatnonzero(since[known])
+        later = self._closed.iloc[rows]
+        in_unit = (later["unit"] == tallies["cost_unit"][0]).to_numpy()
 
-        expected_wins = np.zeros(len(moments))
-        compared = np.zeros(len(moments))
-        for side in (self._direction == direction for direction in SIDES):
-            other_calls = total(others & side)
-            weight = total(holds & side) * (other_calls > 0)
-            expected_wins += weight * total(others & side & won) / np.maximum(other_calls, 1)
-            compared += weight
-        currency = self._currency.codes[holds.argmax()]
-        gains = {  # the first that every call has
-            self._currency.texts[currency]: np.where(self._currency.codes == currency, self._pnl, np.nan),
-            "alpha": self._alpha,
-            "return": self._return,
-        }
-        totals = np.array([total(holds, values) for values in gains.values()])
-        unit = np.isfinite(totals).argmax(axis=0)
-        return FINDING_EVENTS.build(
-            {
-                "finding_id": pa.repeat(followed.finding_id, len(moments)),
-                "known_at": instants(moments),
-                "rule": [json.dumps(asdict(followed), ensure_ascii=False), *[None] * (len(moments) - 1)],
-                "calls": total(holds),
-                "wins": total(holds & won),
-                "others_win_rate": expected_wins / np.where(compared, compared, np.nan),
-                "cost": -np.round(totals[unit, np.arange(len(moments))], 8),
-                "cost_unit": labels(unit, list(gains)),
-                "calls_since": total(since),
-                "wins_since": total(since & won),
-            }
+        def running(values: np.ndarray) -> np.ndarray:
+            return np.append(0, values.cumsum())[rows.searchsorted(closed_by)]
+
+        return tallies.assign(
+            calls_since=rows.searchsorted(closed_by),
+            wins_since=running(later["won"].to_numpy()),
+            counted_since=running(in_unit),
+            cost_since=0.0 - np.round(running(in_unit * later["gain"].to_numpy()), 8),
         )
+
+    def _add_events(self, followed: Followed, moments: np.ndarray, tallies: pd.DataFrame) -> None:
+        rule = json.dumps(asdict(followed), ensure_ascii=False)
+        columns = {
+            "finding_id": pa.repeat(followed.finding_id, len(moments)),
+            "known_at": instants(moments),
+            "rule": [rule, *[None] * (len(moments) - 1)],
+        }
+        self._events.append(
+            FINDING_EVENTS.build(columns | {name: tallies[name].to_numpy() for name in tallies})
+        )
+
+    def _add_calls(self, followed: Followed, chosen: np.ndarray, unit: str) -> None:
+        rule = followed.rule
+        if not rule.compares_pickers:
+            about = {
+                "finding_id": followed.finding_id,
+                "kind": rule.kind.value,
+                "subject": subject_of(rule, unit),
+            }
+            self._spoken_of.append(pd.DataFrame({"place": np.flatnonzero(chosen), **about}))
 
 
 def matches(
     batches: Iterable[tuple[np.ndarray, Facts]], calls: int, rules: set[Rule]
 ) -> tuple[dict[Rule, np.ndarray], ...]:
-    """For each rule, the calls under it, and those of which that can be told."""
+    """Flag, for each rule, the closed calls under it, and those of which that can be told."""
     holds = {rule: np.zeros(calls, bool) for rule in rules}
     told = {rule: np.zeros(calls, bool) for rule in rules}
     for places, facts in batches:
         for rule in rules:
-            holds[rule][places] = rule.holds(facts)
-            told[rule][places] = rule.can_tell(facts)
+            holds[rule][places] = rule.holds(facts)[: len(places)]
+            told[rule][places] = rule.can_tell(facts)[: len(places)]
     return holds, told

@@ -79,6 +79,11 @@ class Rule:
         }
         return self.kind, self.direction, frozenset(conditions)
 
+    @property
+    def compares_pickers(self) -> bool:
+        """Whether it only says who made the calls. That is no order: a picker cannot avoid being itself."""
+        return all(condition.subject.names_picker for condition in self.conditions)
+
     def on_side(self, facts: Facts) -> np.ndarray:
         return facts.direction == self.direction if self.direction else facts.direction != 0
 

@@ -1,15 +1,17 @@
-"""A home's closed calls, and the moments at which they are searched. Both depend on the data alone."""
+"""A home's calls as each search sees them, and the moments of the searches. Both depend on data alone."""
 
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import calls_in, read_calls
+from reflection_assets.analysis.results import RESULT_COLUMNS, results_of, stakes_of
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.findings import conduct
 from reflection_assets.findings.cells import Cells
@@ -17,8 +19,8 @@ from reflection_assets.findings.conduct import Conduct
 from reflection_assets.findings.facts import Column, Facts
 from reflection_assets.findings.features import FEATURES, Origin
 from reflection_assets.findings.history import FIRST_SEARCH
+from reflection_assets.findings.open_positions import POSITION_COLUMNS, overdue_positions
 from reflection_assets.findings.reference import Reference
-from reflection_assets.findings.scan import Pool, pool_of
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.indicators import REPORTED
 from reflection_assets.outcomes.contexts.live import LiveMarkets
@@ -29,11 +31,12 @@ from reflection_assets.storage.threads import in_threads
 
 MOST_SEARCHED = 30_000  # of more calls, an even sample is searched. Tallies count them all.
 
-_RESULT = ["holding_days", "raw_return", "alpha", "alpha_known_at", "pnl", "currency"]
-_OUTLINE = ["decision_id", *conduct.COLUMNS, *_RESULT]
+_OUTCOME = [*RESULT_COLUMNS, "date", "holding_days", "known_at"]
+_OUTLINE = list(dict.fromkeys(["decision_id", *conduct.COLUMNS, *_OUTCOME, *POSITION_COLUMNS]))
 _DETAILS = ["text", "extra", "conviction", "stop", "target", "prompt_version", "regime", *REPORTED]
 COLUMNS = _OUTLINE + _DETAILS
 _CALLS_AT_A_TIME = 100_000
+_DECIMALS = 8  # of a result. Beyond them lies the noise of a rescaled price history.
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, and keep step with no habit
 
 
@@ -57,7 +60,6 @@ class ClosedCalls:
         known_at = integers(self._calls["known_at"])
         self.rows = scored[np.lexsort((self.conduct.decided_at[scored], known_at[scored]))]
         self.known_at = known_at[self.rows]
-        self.won = ~self.conduct.lost[self.rows]
         self.reference = Reference(home)
         self._markets = markets or LiveMarkets(home)
 
@@ -67,8 +69,46 @@ class ClosedCalls:
     def column(self, name: str) -> pa.ChunkedArray:
         return self._calls[name].take(self.rows)
 
-    def facts(self, places: np.ndarray) -> Facts:
+    def select(self, names: list[str], places: np.ndarray) -> pa.Table:
+        return self._calls.select(names).take(self.rows[places])
+
+    def outcomes(self, places: np.ndarray | slice = slice(None)) -> pd.DataFrame:
+        """Return the closed calls at these places, with the columns that `Sample.snapshot` describes."""
         rows = self.rows[places]
+        calls = self._calls.select(_OUTCOME).take(rows)
+        results = results_of(calls, self._home.settings.review_agent.win_measure)
+        return self._described(rows, results).assign(
+            holding_days=numbers(calls["holding_days"]),
+            known_at=self.known_at[places],
+            closes_at=self.known_at[places],
+            won=~self.conduct.lost[rows],
+            is_open=False,
+        )
+
+    def overdue_outcomes(self) -> pd.DataFrame:
+        """Return the same for each search, and each position that was overdue then."""
+        if self._calls["entry"].null_count == len(self._calls):
+            return self.outcomes(slice(0)).assign(age_ratio=np.nan)
+        overdue = overdue_positions(self._home, self._calls, self.conduct, self.search_moments())
+        return self._described(overdue["row"].to_numpy(), overdue).assign(
+            won=overdue["result"] > 0, is_open=True
+        )
+
+    def _described(self, rows: np.ndarray, results: pd.DataFrame) -> pd.DataFrame:
+        calls = self._calls.select(["date", "size", "entry"]).take(rows)
+        return results.assign(
+            result=results["result"].round(_DECIMALS),
+            row=rows,
+            picker=self.conduct.picker[rows],
+            ticker=self.conduct.ticker[rows],
+            direction=self.conduct.direction[rows],
+            decided_at=self.conduct.decided_at[rows],
+            day=integers(calls["date"]),
+            stake=stakes_of(calls),
+        )
+
+    def facts(self, rows: np.ndarray) -> Facts:
+        """Return what was known of these rows of the table of calls, closed or not, when they were made."""
         calls = self._calls.take(rows)
         if _DETAILS[0] not in calls.column_names:
             calls = self._with_details(calls)
@@ -79,7 +119,7 @@ class ClosedCalls:
         as_stored = np.argsort(self.rows)
         for start in range(0, len(self), _CALLS_AT_A_TIME):
             places = as_stored[start : start + _CALLS_AT_A_TIME]
-            yield places, self.facts(places)
+            yield places, self.facts(self.rows[places])
 
     def search_moments(self) -> list[int]:
         """Each time the calls have grown by a tenth, or by a third once only a sample is searched."""
@@ -103,7 +143,7 @@ class ClosedCalls:
 
 
 class Sample:
-    """The calls that any search sees."""
+    """The calls that any search sees. Its facts hold the closed calls, and then the overdue positions."""
 
     def __init__(self, calls: ClosedCalls) -> None:
         self._calls = calls
@@ -111,40 +151,71 @@ class Sample:
         lots = numbered * _GOLDEN % 1
         self._places = np.flatnonzero(lots * numbered < MOST_SEARCHED)
         self._lots = lots[self._places]
-        self.facts = calls.facts(self._places)
-        self.is_everything = len(self._places) == len(calls)
-        self.move = np.round(self.facts.number("raw_return") * self.facts.direction, 4)
-        self.held = calls.known_at[self._places] - self.facts.decided_at
+        self._closed = calls.outcomes(self._places)
+        overdue = calls.overdue_outcomes()
+        position, position_rows = pd.factorize(overdue["row"])
+        self._overdue = overdue.set_axis(len(self._places) + position)
+        self.facts = calls.facts(np.append(calls.rows[self._places], position_rows))
 
     def closed_by(self, moment: int) -> int:
         return int(self._calls.known_at.searchsorted(moment, "right"))
 
-    def pool(self, moment: int) -> Pool:
-        closed = self.closed_by(moment)
-        rows = np.flatnonzero((self._places < closed) & (self._lots * closed < MOST_SEARCHED))
-        facts = self.facts
-        held = numbers(facts.calls["holding_days"])[rows]
-        return pool_of(
-            rows, self._calls.won[self._places[rows]], facts.direction[rows], facts.days[rows], held
-        )
+    def snapshot(self, moment: int) -> pd.DataFrame:
+        """Return the calls that the search at this moment sees, indexed by their rows in `facts`.
+
+        row                        The call's row in the table of calls.
+        picker, ticker, direction  Who made it and on what, as numbers, and 1 for long or -1 for short.
+        day, decided_at, stake     When it was made, and what the position was worth.
+        is_open                    True for an overdue position, which has the columns of `overdue_positions`.
+        known_at, closes_at        When its result or its mark was known, and when it closed.
+        holding_days, won          In sessions; and whether it won, or stands at a gain.
+        result, gain, unit         As in `results_of`.
+        """
+        calls = self.closed_by(moment)
+        closed = self._closed[(self._places < calls) & (self._lots * calls < MOST_SEARCHED)]
+        overdue = self.overdue(moment)
+        if overdue.empty:
+            return closed
+        lots = np.arange(1, len(overdue) + 1) * _GOLDEN % 1
+        return pd.concat([closed, overdue[lots * calls < MOST_SEARCHED]])
+
+    def overdue(self, moment: int) -> pd.DataFrame:
+        """Return the positions that were overdue at the search of this moment, as in `snapshot`."""
+        return self._overdue[self._overdue["known_at"] == moment]
+
+    def in_batches(self) -> Iterable[tuple[np.ndarray, Facts]]:
+        """As `ClosedCalls.in_batches`, without reading anything again if the sample holds every call."""
+        is_everything = len(self._places) == len(self._calls)
+        return [(self._places, self.facts)] if is_everything else self._calls.in_batches()
 
     def digest(self, moment: int) -> str:
         """Changes with anything that a search at this moment, or before it, would see."""
-        closed = self.closed_by(moment)
-        return fingerprint(closed, zlib.crc32(self._hashes[: self._places.searchsorted(closed)].tobytes()))
+        calls = self.closed_by(moment)
+        closed, overdue = self._hashes
+        seen = [closed[: self._places.searchsorted(calls)], overdue[self._overdue["known_at"] <= moment]]
+        return fingerprint(calls, [zlib.crc32(hashes.tobytes()) for hashes in seen])
 
     @cached_property
-    def _hashes(self) -> np.ndarray:
+    def _hashes(self) -> tuple[np.ndarray, np.ndarray]:
+        """One for each closed call, and one for each row of the overdue positions."""
         facts = self.facts
         features = [one for one in FEATURES if one.origin != Origin.THESIS]
         measured = in_threads(lambda one: one.of(facts), features)
         texts = [facts.text(name) for name in ("decision_id", "text", "extra")]
-        results = [self._calls.won[self._places], self.move, self.held, facts.number("holding_days")]
-        hashes = np.zeros(len(self._places), np.uint64)
-        for column in (*measured, *texts, *results):
-            hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + _bits(column)
-            hashes ^= hashes >> np.uint64(29)
-        return hashes
+        of_facts = _hashed(np.zeros(len(facts.rows), np.uint64), [*measured, *texts])
+
+        def with_results(calls: pd.DataFrame, *more: str) -> np.ndarray:
+            figures = [calls[name].to_numpy() for name in ("won", "result", "known_at", *more)]
+            return _hashed(of_facts[calls.index], [*figures, Cells.of(pa.array(calls["unit"], pa.string()))])
+
+        return with_results(self._closed, "holding_days"), with_results(self._overdue, "age_ratio")
+
+
+def _hashed(hashes: np.ndarray, columns: list[Column]) -> np.ndarray:
+    for column in columns:
+        hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + _bits(column)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
 
 
 def _stored_calls(home: Home) -> pa.Table:

@@ -1,8 +1,9 @@
 """Tests thousands of rules at once, for calls that are not independent.
 
-A rule's *score* is its wins beyond the win rate of their side, summed within each block of time. Calls that
-share days or overlapping windows then count as one piece of evidence. To see how high the best of all rules
-scores by chance, the blocks' signs are flipped at random, and the best score is noted each time.
+A rule's *score* is how far its calls beat comparable ones on the pool's target, summed within each block of
+time. Calls that share days or overlapping windows then count as one piece of evidence. To see how high the
+best of all rules scores by chance, the blocks' signs are flipped at random, and the best score is noted each
+time. This is a permutation test on the largest t.
 """
 
 import math
@@ -12,10 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-FEWEST_CALLS = 20  # under a rule, and outside it
-MOST_BLOCKS = 160
-SIDES = (-1, 1)
-_A_MONDAY = 4  # as a day number
+from reflection_assets.findings.pool import FEWEST_CALLS, MOST_BLOCKS, SIDES, Pool, centred
 
 _QUICK_DRAWS = 100  # enough to see that nothing stands out
 _DRAWS_AT_A_TIME = 500
@@ -23,50 +21,11 @@ _RULES_AT_A_TIME = 128
 
 
 @dataclass(frozen=True)
-class Pool:
-    """The closed calls of one test, by side and then by block. `rows` are their places in the facts."""
-
-    rows: np.ndarray
-    won: np.ndarray
-    direction: np.ndarray
-    block: np.ndarray
-    blocks: int
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def only(self, kept: np.ndarray) -> "Pool":
-        return Pool(self.rows[kept], self.won[kept], self.direction[kept], self.block[kept], self.blocks)
-
-    @cached_property
-    def side(self) -> np.ndarray:
-        """Each call's place in SIDES."""
-        return (self.direction > 0).astype(int)
-
-    @cached_property
-    def calls(self) -> np.ndarray:
-        return np.bincount(self.side, minlength=len(SIDES))
-
-    @cached_property
-    def win_rate(self) -> np.ndarray:
-        return np.bincount(self.side, self.won, len(SIDES)) / np.maximum(self.calls, 1)
-
-    @cached_property
-    def surprise(self) -> np.ndarray:
-        """Each call's win beyond the rate of its side."""
-        return (self.won - self.win_rate[self.side]).astype(np.float32)
-
-    @cached_property
-    def cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each side and block that holds calls, as one number, and the call with which it starts."""
-        return np.unique(self.side * self.blocks + self.block, return_index=True)
-
-
-@dataclass(frozen=True)
 class Sums:
     """What a test needs to know of each of many conditions."""
 
     calls: np.ndarray  # by condition, then side
+    squares: np.ndarray  # of the calls' surprises, by condition, then side
     surprise: np.ndarray  # by condition, side and block
 
     @classmethod
@@ -74,12 +33,16 @@ class Sums:
         """`holds` is by condition, then call."""
         cells, starts = pool.cells
         surprise = np.zeros((len(holds), len(SIDES) * pool.blocks), np.float32)
+        squares = np.zeros((len(holds), len(SIDES)), np.float32)
         for first in range(0, len(holds), _RULES_AT_A_TIME):
             some = slice(first, first + _RULES_AT_A_TIME)
-            surprise[some, cells] = np.add.reduceat(holds[some] * pool.surprise, starts, axis=1)
+            under = holds[some] * pool.surprise
+            surprise[some, cells] = np.add.reduceat(under, starts, axis=1)
+            for side, of_side in enumerate(np.split(under, pool.calls[:1], axis=1)):
+                squares[some, side] = np.einsum("ij,ij->i", of_side, of_side)
         by_side = np.split(holds, pool.calls[:1], axis=1)
         calls = np.stack([np.count_nonzero(side, axis=1) for side in by_side], axis=1)
-        return cls(calls, surprise.reshape(len(holds), len(SIDES), pool.blocks))
+        return cls(calls, squares, surprise.reshape(len(holds), len(SIDES), pool.blocks))
 
     @classmethod
     def of_pairs(cls, pool: Pool, holds: np.ndarray, first: np.ndarray, second: np.ndarray) -> "Sums":
@@ -91,13 +54,18 @@ class Sums:
         surprise = np.zeros((len(SIDES) * pool.blocks, len(places)), np.float32)
         for cell, (start, stop) in zip(cells, pairwise([*starts, None]), strict=True):
             surprise[cell] = (weighted[start:stop].T @ by_call[start:stop]).take(places)
-        calls = np.stack([(side.T @ side).take(places) for side in np.split(by_call, pool.calls[:1])], axis=1)
-        return cls(calls, surprise.T.reshape(len(places), len(SIDES), pool.blocks))
+        calls, squares = (
+            np.stack([(side.T @ side).take(places) for side in np.split(terms, pool.calls[:1])], axis=1)
+            for terms in (by_call, weighted)
+        )
+        return cls(calls, squares, surprise.T.reshape(len(places), len(SIDES), pool.blocks))
 
     @classmethod
     def joined(cls, parts: list["Sums"]) -> "Sums":
         return cls(
-            np.concatenate([one.calls for one in parts]), np.concatenate([one.surprise for one in parts])
+            calls=np.concatenate([one.calls for one in parts]),
+            squares=np.concatenate([one.squares for one in parts]),
+            surprise=np.concatenate([one.surprise for one in parts]),
         )
 
 
@@ -149,27 +117,64 @@ def run_tests(pool: Pool, sums: Sums, is_market: np.ndarray) -> Tests:
     return Tests(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def careful_t(pool: Pool, holds: np.ndarray) -> float:
-    """One rule's t, which also allows for windows that reach from one block into the next."""
+@dataclass(frozen=True)
+class Estimate:
+    """One rule's score, and its standard error."""
+
+    score: float
+    error: float
+
+    @property
+    def t(self) -> float:
+        return self.score / self.error if self.error else 0.0
+
+
+def estimate(pool: Pool, holds: np.ndarray) -> Estimate:
+    """Test one rule with more care than the scan can take. The score is positive if its calls do better.
+
+    It is scored twice, and the weaker score counts. Against later calls, as in the scan, a picker who
+    improves could make all of its habits look bad. Against the picker's own mean, short records could make
+    streaks look good. Neither error can pass both.
+    """
     if min(holds.sum(), (~holds).sum()) < FEWEST_CALLS:
-        return 0.0
-    scores, variances = _scores(pool, Sums.of(pool, holds[None]))
-    by_block = scores[0].sum(axis=0)
+        return Estimate(0.0, 0.0)
+    against_later = _clustered(pool, holds, centred(holds, pool.side), pool.surprise)
+    against_all = _clustered(pool, holds, centred(holds, pool.stratum), centred(pool.values, pool.stratum))
+    if against_later.score * against_all.score <= 0:
+        return Estimate(0.0, 0.0)
+    return min(against_later, against_all, key=lambda one: abs(one.t))
+
+
+def _clustered(pool: Pool, holds: np.ndarray, contrast: np.ndarray, surprise: np.ndarray) -> Estimate:
+    """Return Σ contrast · surprise, with the largest of the blocks', the pool's and the rule's own variance.
+
+    The blocks' variance also allows for windows that reach from one block into the next.
+    """
+    terms = contrast * surprise
+    by_block = np.bincount(pool.block, terms, pool.blocks)
     calls = np.bincount(pool.block, holds, pool.blocks)
     errors = by_block - by_block.sum() * calls / calls.sum()
     by_luck = errors @ errors / math.sqrt(np.count_nonzero(calls))
     shared = max(errors[1:] @ errors[:-1] - by_luck, 0)
-    variance = max(by_block @ by_block + 2 * shared, variances.sum())
-    return float(by_block.sum() / math.sqrt(variance)) if variance else 0.0
+    of_blocks = by_block @ by_block + 2 * shared
+    of_pool = contrast @ contrast * np.mean(surprise**2)
+    return Estimate(float(by_block.sum()), math.sqrt(max(of_blocks, of_pool, terms @ terms)))
 
 
 def _scores(pool: Pool, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
-    """By condition, side and block; and by condition and side, the variance for independent calls."""
-    share = (sums.calls / np.maximum(pool.calls, 1)).astype(np.float32)
-    everyone = Sums.of(pool, np.ones((1, len(pool)), bool)).surprise
+    """Return the scores by condition, side and block, and their variance by condition and side.
+
+    That variance is for independent calls. Results are skewed, so it is the pool's or the rule's own,
+    whichever is larger.
+    """
+    calls = np.maximum(pool.calls, 1)
+    share = (sums.calls / calls).astype(np.float32)
+    everyone = Sums.of(pool, np.ones((1, len(pool)), bool))
     # Less the condition's share of what all calls made in the block, so that a bad week is no bad habit.
-    scores = sums.surprise - share[:, :, None] * everyone
-    return scores, sums.calls * (1 - share) * pool.win_rate * (1 - pool.win_rate)
+    scores = sums.surprise - share[:, :, None] * everyone.surprise
+    of_pool = sums.calls * (1 - share) * everyone.squares / calls
+    of_rule = (1 - share) ** 2 * sums.squares + share**2 * (everyone.squares - sums.squares)
+    return scores, np.maximum(of_pool, of_rule)
 
 
 class Chance:
@@ -204,15 +209,3 @@ def _signs(seed: int) -> np.ndarray:
     """From the bits alone, which NumPy keeps the same from release to release."""
     bits = np.random.PCG64(seed).random_raw((_DRAWS_AT_A_TIME, MOST_BLOCKS)) & 1
     return np.where(bits, 1, -1).astype(np.float32)
-
-
-def pool_of(
-    rows: np.ndarray, won: np.ndarray, direction: np.ndarray, days: np.ndarray, held: np.ndarray
-) -> Pool:
-    """Blocks cover the holding time of 19 calls in 20. They are days for a day trader, and else weeks."""
-    sessions = np.quantile(np.nan_to_num(held), 0.95, method="inverted_cdf")
-    unit = 1 if sessions <= 1 else 7 * math.ceil(sessions / 5)
-    _, block = np.unique((days - _A_MONDAY) // unit, return_inverse=True)
-    block //= math.ceil((block.max() + 1) / MOST_BLOCKS)
-    order = np.lexsort((block, direction))
-    return Pool(rows[order], won[order], direction[order], block[order], int(block.max()) + 1)

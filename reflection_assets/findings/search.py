@@ -8,8 +8,9 @@ import numpy as np
 from reflection_assets.findings.candidates import TAILS, WIDE_TAILS, candidates_of
 from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.features import Feature, Origin
+from reflection_assets.findings.pool import FEWEST_CALLS, Pool
 from reflection_assets.findings.rules import Condition, Kind, Rule
-from reflection_assets.findings.scan import FEWEST_CALLS, Chance, Pool, Sums, Tests, careful_t, run_tests
+from reflection_assets.findings.scan import Chance, Estimate, Sums, Tests, estimate, run_tests
 from reflection_assets.findings.stopping import has_stopped
 from reflection_assets.findings.thresholds import with_best_thresholds
 
@@ -27,14 +28,14 @@ _MOST_VERIFIED = 25
 _SIMPLER_BY = 4  # in z²: what a rule for one side, or a rule to favour, must gain over a plainer one
 _MAJORITY = 0.6
 _MOST_KEPT = 0.8  # of a rule's calls, by a second condition that is worth its words
-_STILL_STANDS_OUT = 2  # a t
+STILL_STANDS_OUT = 2  # a t
 
 
 @dataclass(frozen=True)
 class Found:
     rule: Rule
     p_value: float
-    has_stopped: bool
+    t: float  # on the target of the search that found it
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,19 @@ class _Family:
 
 
 class Search:
-    """`rules_tested` counts those of the widest round."""
+    """Finds the rules that explain a pool's target, among those that `accepts` lets through.
 
-    def __init__(self, facts: Facts, features: Sequence[Feature], false_alarm_rate: float) -> None:
+    `rules_tested` counts those of the widest round.
+    """
+
+    def __init__(
+        self,
+        facts: Facts,
+        features: Sequence[Feature],
+        false_alarm_rate: float,
+        accepts: Callable[[Rule], bool] = lambda rule: True,
+    ) -> None:
+        self._accepts = accepts
         self._facts = facts
         self._features = features
         self._level = false_alarm_rate
@@ -63,10 +74,9 @@ class Search:
                 return
             rule, p_value = found
             rule = with_best_thresholds(rule, self._facts, pool)
-            stopped = has_stopped(rule, self._facts, pool)
-            if len(rule.conditions) == 1 and not stopped:
+            if len(rule.conditions) == 1 and not has_stopped(rule, self._facts, pool):
                 rule = self._narrowed(rule, pool)
-            yield Found(rule, p_value, stopped)
+            yield Found(rule, p_value, t_of(rule, self._facts, pool))
             pool = pool.only(~rule.holds(self._facts)[pool.rows])
 
     def _next_rule(self, pool: Pool, whole: Pool) -> tuple[Rule, float] | None:
@@ -79,7 +89,8 @@ class Search:
     def _best(self, families: list[_Family], pool: Pool, whole: Pool) -> tuple[Rule, float] | None:
         for rule, p_value in self._passing(pool, families, self._level):
             # Once the worst calls are taken out, middling ones look bad. They are no mistake.
-            if pool is whole or t_of(rule, self._facts, whole) >= _STILL_STANDS_OUT:
+            stands_out = pool is whole or t_of(rule, self._facts, whole) >= STILL_STANDS_OUT
+            if stands_out and self._accepts(rule):
                 return rule, p_value
         return None
 
@@ -144,11 +155,16 @@ class Search:
         narrow = with_best_thresholds(narrow, self._facts, pool)
         rest = pool.only(~narrow.holds(self._facts)[pool.rows])
         frees_enough = len(pool) - len(rest) <= _MOST_KEPT * len(inside)
-        return narrow if frees_enough and t_of(rule, self._facts, rest) < _STILL_STANDS_OUT else rule
+        return narrow if frees_enough and t_of(rule, self._facts, rest) < STILL_STANDS_OUT else rule
 
 
 def t_of(rule: Rule, facts: Facts, pool: Pool) -> float:
-    """Positive where the calls bear the rule out. Calls whose value is missing are left out of the test.
+    """Return the rule's t statistic, which is positive where the calls bear the rule out."""
+    return rule.sign * estimate_of(rule, facts, pool).t
+
+
+def estimate_of(rule: Rule, facts: Facts, pool: Pool) -> Estimate:
+    """Score the rule on the calls of its side. Calls whose value is missing are left out of the test.
 
     A column that is mostly blank marks the exceptions, and there a blank is no gap. It still counts only from
     its first use.
@@ -160,7 +176,7 @@ def t_of(rule: Rule, facts: Facts, pool: Pool) -> float:
         marks_exceptions = isinstance(condition.value, str) and 2 * told.sum() < in_use.sum()
         compared &= in_use if marks_exceptions else told
     pool = pool.only(compared)
-    return rule.sign * careful_t(pool, rule.holds(facts)[pool.rows])
+    return estimate(pool, rule.holds(facts)[pool.rows])
 
 
 def _pairs(pool: Pool, paired: dict[Condition, np.ndarray]) -> list[_Family]:

@@ -1,6 +1,5 @@
-"""Brings `findings` up to date, with the two tables that hold its past."""
+"""Brings `findings` up to date, with the tables that hold its past."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from types import NoneType
@@ -8,25 +7,28 @@ from types import NoneType
 import numpy as np
 import pyarrow as pa
 
+from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.domain.clock import NEVER
-from reflection_assets.domain.wording import count
-from reflection_assets.findings.following import Look, take_look
+from reflection_assets.findings.former_ids import hand_over_ids
 from reflection_assets.findings.history import FindingHistory, Searches
-from reflection_assets.findings.record import events_of
+from reflection_assets.findings.looks import Look
 from reflection_assets.findings.reference import Reference
-from reflection_assets.findings.sample import ClosedCalls, Sample
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES, FINDINGS
+from reflection_assets.storage.schemas.findings import (
+    FINDING_CALLS,
+    FINDING_EVENTS,
+    FINDING_SEARCHES,
+    FINDINGS,
+)
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.storage.tables import WHOLE, Summary
 
-logger = logging.getLogger(__name__)
-
-_METHOD_VERSION = 3  # raise it with any change to the search, so that stored looks are redone
+_METHOD_VERSION = 4  # raise it with any change to the search, so that stored looks are redone
 _INPUTS = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, PRICE_HISTORIES)
+_SIDE_TABLES = (FINDING_EVENTS, FINDING_SEARCHES, FINDING_CALLS)
 
 
 @dataclass(frozen=True)
@@ -42,19 +44,9 @@ def update_findings(home: Home) -> Summary:
     with updating(warehouse, FINDINGS, NoneType) as freshness:
         inputs = calls_signature(home)
         if not freshness.is_fresh(WHOLE, _with_outputs(home, inputs)):
-            method = _method(home)
-            notes = warehouse.state("finding_looks", _Looks)
-            saved = notes.load()
-            earlier = saved.looks if saved.method == method else []
-            looks, events = follow(home, earlier)
-            searched = sum(look not in earlier for look in looks)
-            findings = FindingHistory(events).at(NEVER)
-            warehouse.table(FINDING_SEARCHES).write({WHOLE: _searches(looks)})
-            warehouse.table(FINDING_EVENTS).write({WHOLE: events})
-            warehouse.table(FINDINGS).write({WHOLE: FINDINGS.from_rows(one.row() for one in findings)})
-            notes.save(_Looks(method, looks))
+            searched = _rewrite_tables(home)
             freshness.record(WHOLE, _with_outputs(home, inputs), None)
-        for spec in (FINDING_EVENTS, FINDING_SEARCHES):
+        for spec in _SIDE_TABLES:
             warehouse.table(spec).create()
     rows = warehouse.table(FINDINGS).read(["kind", "retired_on"]).to_pylist()
     standing = [row["kind"] for row in rows if not row["retired_on"]]
@@ -65,27 +57,35 @@ def update_findings(home: Home) -> Summary:
         "searches_run": searched,
         "rules_tested": search.rules_tested,
         "set_aside": search.set_aside,
+        "withheld": search.withheld,
     }
 
 
-def follow(home: Home, earlier: Sequence[Look], source: str | None = None) -> tuple[list[Look], pa.Table]:
-    """Every look, and the rows of `finding_events`. With a `source`, as if the home held no other."""
-    calls = ClosedCalls(home, source)
-    calls.reference.verify()
-    if not len(calls):
-        return [], FINDING_EVENTS.schema.empty_table()
-    sample = Sample(calls)
-    kept = {look.digest: look for look in earlier}
-    moments = calls.search_moments()
-    if source is None and len(moments) > len(kept) + 10:
-        logger.info("Searching %s for findings", count(len(calls), "closed call"))
-    looks: list[Look] = []
-    for moment in moments:
-        before = looks[-1].followed if looks else []
-        looks.append(
-            kept.get(sample.digest(moment)) or take_look(sample, moment, before, home.settings.findings)
-        )
-    return looks, events_of(calls, sample, looks, home.settings.review_agent.win_measure)
+def _rewrite_tables(home: Home) -> int:
+    """Write the findings' tables anew, and return the number of searches that this took."""
+    from reflection_assets.findings.backfill import Backfill  # loads pandas, which an idle run does without
+
+    warehouse = home.warehouse
+    method = _method(home)
+    notes = warehouse.state("finding_looks", _Looks)
+    saved = notes.load()
+    earlier = saved.looks if saved.method == method else []
+    backfill = Backfill(home, earlier)
+    hand_over_ids(home, backfill.looks)
+    record = backfill.record()
+    events = record.events()
+    findings = FindingHistory(events).at(NEVER)
+    calls = record.finding_calls()
+    parts = {
+        part: calls.select(FINDING_CALLS.schema.names).take(rows)
+        for part, rows in rows_by_part(calls).items()
+    }
+    warehouse.table(FINDING_SEARCHES).write({WHOLE: _searches(backfill.looks)})
+    warehouse.table(FINDING_EVENTS).write({WHOLE: events})
+    warehouse.table(FINDING_CALLS).write(parts)
+    warehouse.table(FINDINGS).write({WHOLE: FINDINGS.from_rows(one.row() for one in findings)})
+    notes.save(_Looks(method, backfill.looks))
+    return sum(look not in earlier for look in backfill.looks)
 
 
 def calls_signature(home: Home) -> str:
@@ -106,9 +106,7 @@ def _method(home: Home) -> str:
 
 
 def _with_outputs(home: Home, inputs: str) -> str:
-    return fingerprint(
-        inputs, [home.warehouse.table(spec).signatures() for spec in (FINDING_EVENTS, FINDING_SEARCHES)]
-    )
+    return fingerprint(inputs, [home.warehouse.table(spec).signatures() for spec in _SIDE_TABLES])
 
 
 def _searches(looks: Sequence[Look]) -> pa.Table:
@@ -119,5 +117,6 @@ def _searches(looks: Sequence[Look]) -> pa.Table:
             "calls": [look.calls for look in looks],
             "rules_tested": [look.rules_tested for look in looks],
             "set_aside": aside,
+            "withheld": [look.withheld for look in looks],
         }
     )

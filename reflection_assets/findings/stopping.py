@@ -3,8 +3,8 @@
 import numpy as np
 
 from reflection_assets.findings.facts import Facts
+from reflection_assets.findings.pool import Pool
 from reflection_assets.findings.rules import Rule
-from reflection_assets.findings.scan import Pool
 
 _ENOUGH = 4.5  # a log likelihood ratio: the calls are 90 times likelier without the effect than with it
 _MOST_DOUBT = 10  # so that a habit which comes back is soon seen again
@@ -17,9 +17,9 @@ def has_stopped(rule: Rule, facts: Facts, pool: Pool) -> bool:
     holds = rule.holds(facts)[pool.rows]
     if holds.all() or not holds.any():
         return False
-    others = pool.only(~holds).win_rate[pool.side]
+    beyond_others = pool.surprise - pool.surprise[~holds].mean()
     calls = np.bincount(pool.block, holds, pool.blocks)
-    effects = rule.sign * np.bincount(pool.block, holds * (pool.won - others), pool.blocks)
+    effects = rule.sign * np.bincount(pool.block, holds * beyond_others, pool.blocks)
     errors = effects - effects.sum() * calls / calls.sum()
     variance = max(pool.surprise.var(), errors @ errors / calls.sum(), 1e-9)
     claimed = _SHRINK * _strongest_effect(calls, effects)

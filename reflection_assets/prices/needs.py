@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from reflection_assets.decisions.closes import closes_journal
+from reflection_assets.decisions.closes import closes_journal, recorded_closes, with_closes
 from reflection_assets.decisions.lookup import rows_in_scope
+from reflection_assets.decisions.trades import TELLING_COLUMNS, is_open_trade
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, day_number, seconds
 from reflection_assets.domain.exchanges import benchmark_of
@@ -50,6 +51,8 @@ def _days_held(home: Home, scope: Scope, today: int) -> dict[str, Need]:
         counted_exit = calendar_of(row["ticker"]).session_after(day_number(row["date_max"]), longest + 1)
         stated_exit = day_number(row["exit_date_max"] or row["date_max"])
         held[row["ticker"]] = Need(day_number(row["date_min"]), max(counted_exit, stated_exit))
+    for ticker in _with_open_trades(home, scope):  # findings count those at their last close
+        held[ticker].last_day = max(held[ticker].last_day, today)
     if scope.first_day is None:  # a ticker asked for by name is wanted up to today, picked or not
         for ticker in scope.tickers:
             first_day = held[ticker].first_day if ticker in held else today
@@ -58,6 +61,14 @@ def _days_held(home: Home, scope: Scope, today: int) -> dict[str, Need]:
         if need := held.get(close["ticker"]):
             need.last_day = max(need.last_day, close["exit_date"])
     return held
+
+
+def _with_open_trades(home: Home, scope: Scope) -> list[str]:
+    columns = ["decision_id", "ticker", "date", *TELLING_COLUMNS, "fees", "exit_time"]
+    rows = with_closes(
+        rows_in_scope(home.warehouse.table(DECISION_ENTRIES), scope, columns), recorded_closes(home)
+    )
+    return rows["ticker"].filter(is_open_trade(rows)).unique().to_pylist()
 
 
 def lagging_tickers(home: Home, scope: Scope, last_days: dict[str, int]) -> set[str]:

@@ -1,6 +1,7 @@
 """Rule-based reflections: three sentences from measured facts, for whole columns at once.
 
-One outcome is no evidence, so they describe and never give an order.
+One outcome is no evidence, so they describe and never give an order. Where a finding had spoken of the call
+before it was made, the last sentence names that finding.
 """
 
 import math
@@ -18,7 +19,7 @@ from reflection_assets.domain.terms import REGIMES, Regime
 from reflection_assets.domain.wording import held_for, money, percent
 from reflection_assets.storage.arrays import Values, codes_in, factorize, flags, integers, labels, numbers
 
-RULES_VERSION = 2  # raise it with any change of wording, so that stored rows are rewritten
+RULES_VERSION = 3  # raise it with any change of wording, so that stored rows are rewritten
 HITS = {
     "target": "the price reached the target first",
     "stop": "the price reached the stop first",
@@ -54,7 +55,7 @@ def rule_texts(calls: pa.Table) -> Values:
         pc.binary_join_element_wise(*alphas, "").fill_null(""),
         _profits(calls),
         _setup_sentences(calls, setup),
-        _first_that_holds(remarks, "{}"),
+        pc.coalesce(_finding_sentences(calls), _first_that_holds(remarks, "{}")),
     ]
     return pc.binary_join_element_wise(*pieces, "")
 
@@ -108,6 +109,15 @@ def _verdicts_and_remarks(calls: pa.Table) -> tuple[dict[str, np.ndarray], ...]:
         "One loss is no evidence against such calls.": ~won,
     }
     return verdicts, remarks
+
+
+def _finding_sentences(calls: pa.Table) -> Values:
+    """Null for a call that no finding had spoken of."""
+    if calls["finding_id"].null_count == len(calls):
+        return pa.nulls(len(calls), pa.string())
+    verb = pc.if_else(pc.equal(calls["finding_kind"], "avoid"), " had warned against ", " had favoured ")
+    pieces = ["Before it was made, finding ", calls["finding_id"], verb, calls["finding_subject"], "."]
+    return pc.binary_join_element_wise(*pieces, "")
 
 
 def _profits(calls: pa.Table) -> Values | str:

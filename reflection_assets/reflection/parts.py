@@ -18,6 +18,7 @@ from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.disk import signature
 from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
+from reflection_assets.storage.schemas.findings import FINDING_CALLS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
 from reflection_assets.storage.threads import in_threads
@@ -70,7 +71,7 @@ def _refresh_bucket(home: Home, scope: Scope, bucket: int) -> Counter[str]:
 
 
 def _inputs(home: Home, part: str) -> str:
-    specs = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
+    specs = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, FINDING_CALLS)
     tables = [home.warehouse.table(spec).signature(part) for spec in specs]
     replies = signature(reply_journal(home, part).path)
     asker = current_asker(home) if replies else None

@@ -21,6 +21,7 @@ _DECISION = ["decision_id", "date", "ticker", "source", "rating", "time", *LOGGE
 _RESULT = ["raw_return", "alpha", "holding_days", "known_at", "benchmark", "won", "first_hit"]
 _TRADE = ["is_trade", "pnl", "currency", "r_multiple", "alpha_known_at"]
 _MARKET = ["regime", "rsi", "trend"]
+_FINDING = ["finding_id", "finding_kind", "finding_subject"]
 
 
 class Stage(IntFlag):
@@ -78,7 +79,7 @@ def plan_part(home: Home, part: str) -> Plan:
     writer = writer_of(home)
     saved = SavedReplies(home, part)
     theses = ["text"] if writer != RULES or saved.decision_ids else []  # they may be long
-    calls = calls_in(home, part, [*_DECISION, *_RESULT, *_TRADE, *_MARKET, "author", *theses])
+    calls = calls_in(home, part, [*_DECISION, *_RESULT, *_TRADE, *_MARKET, *_FINDING, "author", *theses])
     imported = flags(calls["logged_days"].is_valid())
     resolved = flags(calls["raw_return"].is_valid())
     # A reflection is shown from the exit on, so its text cannot cite an alpha that came later.

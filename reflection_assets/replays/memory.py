@@ -17,10 +17,11 @@ from reflection_assets.findings import sample
 from reflection_assets.findings.checking import Check
 from reflection_assets.findings.conduct import Conduct
 from reflection_assets.findings.drafts import Drafts
-from reflection_assets.findings.following import Look, take_look
+from reflection_assets.findings.following import take_look
 from reflection_assets.findings.history import Finding, FindingHistory
+from reflection_assets.findings.looks import Look
 from reflection_assets.findings.recent import unresolved
-from reflection_assets.findings.record import events_of
+from reflection_assets.findings.record import FindingRecord
 from reflection_assets.findings.sample import ClosedCalls, Sample
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import columns_needed, evidence_of, in_known_order
@@ -37,13 +38,13 @@ from reflection_assets.reflection.by_rule import rule_texts
 from reflection_assets.reflection.past.block import write_context
 from reflection_assets.reflection.past.index import Analysis
 from reflection_assets.replays.opportunities import Opportunities
-from reflection_assets.storage.arrays import integers, numbers, with_column
+from reflection_assets.storage.arrays import align, integers, numbers, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 
-_FOR_REFLECTIONS = ["benchmark", "first_hit", "is_trade", "r_multiple"]
+_FOR_REFLECTIONS = ["benchmark", "first_hit", "r_multiple", "alpha_known_at"]
 _RESULTS = ["known_at", "won", "raw_return", "alpha", "holding_days", "is_first_known"]
 
 
@@ -83,16 +84,32 @@ class ArmMemory:
         return calls
 
     def findings_of(self, calls: ClosedCalls, cutoff: int) -> list[Finding]:
+        searched, looks = self._searched(calls, cutoff)
+        if not looks or all(one.retired_at for one in looks[-1].followed):
+            return []
+        record = FindingRecord(calls, searched, looks, first=looks[-1].known_at)
+        return FindingHistory(record.events()).standing(cutoff)
+
+    def _searched(self, calls: ClosedCalls, cutoff: int) -> tuple[Sample, list[Look]]:
         searched = Sample(calls)
         for moment in calls.search_moments()[len(self._looks) :]:
             before = self._looks[-1].followed if self._looks else []
             self._looks.append(take_look(searched, moment, before, self.home.settings.findings))
-        looks = [look for look in self._looks if look.known_at <= cutoff]
-        if not looks or all(one.retired_at for one in looks[-1].followed):
-            return []
-        return FindingHistory(events_of(calls, searched, looks, self._win_measure, only_last=True)).standing(
-            cutoff
+        return searched, [look for look in self._looks if look.known_at <= cutoff]
+
+    def _with_findings(self, new: pa.Table, closed: ClosedCalls, cutoff: int) -> pa.Table:
+        """Add what the findings had said of each of these closed calls when it was made."""
+        record = FindingRecord(
+            closed, *self._searched(closed, cutoff), first=integers(new["decided_at"]).min()
         )
+        said = align(record.finding_calls(), new["decision_id"])
+        for name, column in (
+            ("finding_id", "finding_id"),
+            ("finding_kind", "kind"),
+            ("finding_subject", "subject"),
+        ):
+            new = new.append_column(name, said[column])
+        return new
 
     def lessons_of(self, calls: pa.Table, cutoff: int) -> History:
         if cutoff > self._learned_through:
@@ -105,10 +122,11 @@ class ArmMemory:
             self._learned_through = cutoff
         return self._lessons
 
-    def analyses_of(self, calls: pa.Table, cutoff: int) -> list[Analysis]:
+    def analyses_of(self, calls: pa.Table, closed: ClosedCalls, cutoff: int) -> list[Analysis]:
         """Newest first. Their reflections are written by rule, so that memory costs nothing."""
         new = calls.filter(integers(calls["known_at"]) > self._analysed_through)
         if len(new):
+            new = self._with_findings(new, closed, cutoff)
             texts = rule_texts(new.append_column("cited_alpha", new["alpha"])).to_pylist()
             for call, text, known_at in zip(new.to_pylist(), texts, integers(new["known_at"]), strict=True):
                 outcome = Outcome(call["raw_return"], call["alpha"], call["holding_days"], text)
@@ -189,4 +207,4 @@ class Recollection:
 
     @cached_property
     def _analyses(self) -> list[Analysis]:
-        return self._memory.analyses_of(self._calls, self._cutoff)
+        return self._memory.analyses_of(self._calls, self._closed, self._cutoff)

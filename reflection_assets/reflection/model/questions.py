@@ -125,4 +125,15 @@ def _prompt(home: Home, call: Row) -> str:
         raise InputError(
             f"prompts/{name}.md must show {{{{ {variable} }}}}: a reply that omits it is refused."
         )
-    return prompt
+    return prompt + _warning(call)
+
+
+def _warning(call: Row) -> str:
+    """It follows the prompt file, so that a home's own copy of that file needs no edit."""
+    if call["finding_kind"] != "avoid":
+        return ""
+    return (
+        f"\n\n## A known mistake\n\nBefore this call was made, finding {call['finding_id']} had warned "
+        "against calls like it. Say so in the reflection, and give that id. The data tags hold the kind of "
+        f"call that it warned against.\n\n{as_data(call['finding_subject'])}"
+    )

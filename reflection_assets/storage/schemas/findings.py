@@ -1,5 +1,8 @@
 """The tables of findings."""
 
+import pyarrow as pa
+
+from reflection_assets.storage.schemas.decisions import DECISION_ID
 from reflection_assets.storage.schemas.spec import (
     COUNT,
     DATE,
@@ -16,14 +19,19 @@ _CALLS = (
     Column("calls", COUNT, "Closed calls under its conditions."),
     Column("wins", COUNT, "Those that won."),
 )
-_OTHERS = Column("others_win_rate", NUMBER, "That of the other calls, with longs and shorts in the same mix.")
+_OTHERS = Column("others_win_rate", NUMBER, "That of the other calls, in the same mix of pickers and sides.")
 _COST = (
-    Column("cost", NUMBER, "What its calls lost in all. Negative if they gained."),
+    Column("cost", NUMBER, "What its calls lost in all, with overdue open trades. Negative if they gained."),
     Column(
         "cost_unit",
         TEXT,
-        "A currency, if all have a P&L in one. Else `alpha` or `return`, as a sum of fractions.",
+        "The commonest unit of its calls: a currency, or `alpha` or `return` for a sum of fractions.",
     ),
+)
+_RESULTS = (
+    Column("mean_result", NUMBER, "The mean of its trades' returns after fees, or of its picks' alphas."),
+    Column("others_mean_result", NUMBER, "That of the other calls, in the same mix of pickers and sides."),
+    Column("cost_since", NUMBER, "What the `calls_since` lost, in `cost_unit`. Negative if they gained."),
 )
 _SINCE = (
     Column("calls_since", COUNT, "Closed calls that were made after it was found."),
@@ -51,6 +59,7 @@ FINDINGS = TableSpec(
         *_SINCE,
         Column("retired_on", DATE, "Null while it stands. A retired finding keeps the figures of that day."),
         Column("retired_because", TEXT, "The reason."),
+        *_RESULTS,
     ),
 )
 
@@ -66,6 +75,28 @@ FINDING_EVENTS = TableSpec(
         _OTHERS,
         *_COST,
         *_SINCE,
+        *_RESULTS,
+        Column("counted", COUNT, "The calls that `cost` is of: those with a result in `cost_unit`."),
+        Column("counted_since", COUNT, "The calls that `cost_since` is of."),
+        Column(
+            "open_calls", COUNT, "The counted trades that were overdue at the last search, and still open."
+        ),
+        Column("open_cost", NUMBER, "Their part in `cost`, at full size and at their closes of that search."),
+        Column("others_mean_gain", NUMBER, "What the other calls made each, in `cost_unit`."),
+        Column("mean_win", NUMBER, "What a counted call with a gain made, on average."),
+        Column("mean_loss", NUMBER, "What a counted call with a loss lost, on average."),
+    ),
+)
+
+FINDING_CALLS = TableSpec(
+    "finding_calls",
+    "One row per closed call that fell under a standing finding when it was made.",
+    ("decision_id",),
+    (
+        DECISION_ID,
+        Column("finding_id", TEXT, "The finding. Of several, the oldest to avoid, or else the oldest."),
+        Column("kind", TEXT, "avoid or favour: what `check` would have answered."),
+        Column("subject", TEXT, "The calls that the finding spoke of then, in words."),
     ),
 )
 
@@ -80,5 +111,6 @@ FINDING_SEARCHES = TableSpec(
         Column(
             "set_aside", list_of(column=TEXT, reason=TEXT), "The columns that were not searched, and why."
         ),
+        Column("withheld", pa.list_(TEXT), "The rules that open trades without a price left in doubt."),
     ),
 )

@@ -1,0 +1,39 @@
+"""Repeats the search at each of its moments, just as a home that ran live would have."""
+
+import logging
+from collections.abc import Sequence
+
+from reflection_assets.domain.wording import count
+from reflection_assets.findings.following import take_look
+from reflection_assets.findings.former_ids import with_former_ids
+from reflection_assets.findings.looks import Look
+from reflection_assets.findings.record import FindingRecord
+from reflection_assets.findings.sample import ClosedCalls, Sample
+from reflection_assets.home import Home
+
+logger = logging.getLogger(__name__)
+
+
+class Backfill:
+    """Every look at a home's calls. One of the `earlier` looks is reused if it saw the same calls.
+
+    With a `source`, it is as if the home held no other.
+    """
+
+    def __init__(self, home: Home, earlier: Sequence[Look], source: str | None = None) -> None:
+        self._home = home
+        self._calls = ClosedCalls(home, source)
+        self._calls.reference.verify()
+        self._sample = Sample(self._calls)
+        kept = {look.digest: look for look in earlier}
+        moments = self._calls.search_moments()
+        if source is None and len(moments) > len(kept) + 10:
+            logger.info("Searching %s for findings", count(len(self._calls), "closed call"))
+        self.looks: list[Look] = []
+        for moment in moments:
+            before = self.looks[-1].followed if self.looks else []
+            look = kept.get(self._sample.digest(moment))
+            self.looks.append(look or take_look(self._sample, moment, before, home.settings.findings))
+
+    def record(self) -> FindingRecord:
+        return FindingRecord(self._calls, self._sample, with_former_ids(self._home, self.looks))

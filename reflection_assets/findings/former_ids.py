@@ -1,0 +1,58 @@
+"""Lets the findings of a home from before format 3 keep their ids, which theses and prompts cite.
+
+Those were tested on wins alone. The test by money finds a habit on another day, and so would name it anew.
+"""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from reflection_assets.domain.clock import NEVER
+from reflection_assets.findings.history import FindingHistory
+from reflection_assets.findings.looks import Followed, Look
+from reflection_assets.home import Home
+from reflection_assets.storage.journal import Journal
+from reflection_assets.storage.schemas.findings import FINDING_EVENTS
+from reflection_assets.storage.tables import WHOLE
+
+logger = logging.getLogger(__name__)
+
+
+def hand_over_ids(home: Home, looks: Sequence[Look]) -> None:
+    """Before the old events are replaced, note which new finding means the same, and name those that go."""
+    table = home.warehouse.table(FINDING_EVENTS)
+    if not table.has_values(WHOLE, "calls") or table.has_values(WHOLE, "counted"):
+        return
+    followed = looks[-1].followed if looks else []
+    by_meaning = {one.rule.meaning: one for one in followed}
+    records = []
+    for old in FindingHistory.read(home).as_stored(NEVER):
+        heir = by_meaning.pop(old.rule.meaning, None)
+        if heir:
+            records.append({"finding_id": heir.finding_id, "former_id": old.finding_id})
+        if not old.retired_on and (heir is None or heir.retired_at):
+            logger.warning(
+                'The finding "%s" (%s) no longer stands. It rested on win rates and fails the test by money.',
+                old.headline,
+                old.finding_id,
+            )
+    _journal(home).append(records)
+
+
+def with_former_ids(home: Home, looks: Sequence[Look]) -> list[Look]:
+    """Return the looks with each finding under the id that this home has always known it by."""
+    former = {record["finding_id"]: record["former_id"] for record in _journal(home).read()}
+
+    def renamed(followed: Followed) -> Followed:
+        reason = followed.retired_because
+        return replace(
+            followed,
+            finding_id=former.get(followed.finding_id, followed.finding_id),
+            retired_because=reason and " ".join(former.get(word, word) for word in reason.split()),
+        )
+
+    return [replace(look, followed=list(map(renamed, look.followed))) for look in looks]
+
+
+def _journal(home: Home) -> Journal:
+    return home.journal("finding_ids")
