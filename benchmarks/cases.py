@@ -99,18 +99,25 @@ def sliceline(journal: str) -> Figures:
 
 
 def search(root: str) -> Figures:
-    """One corrected search over the journal's own columns. Like SliceLine's, its second run is timed."""
+    """One corrected search over the journal's own columns, by results and by wins, with the test by money.
+
+    Like SliceLine's, its second run is timed.
+    """
+    import numpy as np
+
     from reflection_assets.domain.clock import NEVER
+    from reflection_assets.findings.discovery import discover
+    from reflection_assets.findings.evidence import Evidence
     from reflection_assets.findings.features import own_feature
     from reflection_assets.findings.sample import ClosedCalls, Sample
-    from reflection_assets.findings.search import Search
     from reflection_assets.home import Home
 
     sample = Sample(ClosedCalls(Home.open(root)))
     columns = [own_feature(name) for name in sample.facts.own_names if name.startswith("column ")]
 
     def run() -> None:
-        (found,) = Search(sample.facts, columns, 0.05).run(sample.pool(NEVER))
+        evidence = Evidence(sample.facts, sample.snapshot(NEVER), NEVER)
+        (found,) = discover(evidence, columns, np.ones(len(evidence.results), bool), 0.05).found
         assert found.rule.conditions[0].feature == "column 3"
 
     run()

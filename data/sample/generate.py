@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,25 @@ FIRST_PRICE, FIRST_PICK, LAST_DAY = "2018-06-01", "2019-01-07", "2021-12-17"
 HELD = 5  # sessions
 STAKE = 10_000
 RUN_UP = 0.05
-SHARES = {"revenge": 0.12, "hype": 0.12, "chase": 0.12, "none": 0.64}
-WIN_RATES = {"revenge": 0.22, "hype": 0.2, "chase": 0.25, "none": 0.6}
+
+
+class Habit(NamedTuple):
+    """How often it is drawn, how often it is drawn to win, and the range of a win and of a loss."""
+
+    share: float
+    win_rate: float
+    wins: tuple[float, float] = (0, np.inf)
+    losses: tuple[float, float] = (-np.inf, 0)
+
+
+HABITS = {
+    "revenge": Habit(0.11, 0.18),
+    "hype": Habit(0.11, 0.18),
+    "chase": Habit(0.12, 0.18),
+    "breakout": Habit(0.16, 0.36, wins=(0.06, np.inf), losses=(-0.01, 0)),
+    "fade": Habit(0.18, 0.5, wins=(0, 0.01), losses=(-np.inf, -0.06)),
+    "none": Habit(0.32, 0.66),
+}
 NOTES = [
     "Holding above support.",
     "Cheap against its peers.",
@@ -35,14 +53,14 @@ def generate_picks(prices: pd.DataFrame) -> Iterator[dict[str, object]]:
     has_run_up = stocks.pct_change(5).shift(1) >= RUN_UP
     for day in stocks.loc[FIRST_PICK:].index:
         is_closed = pd.notna(exit_days[day])
-        rises = exits.loc[day] > stocks.loc[day]
+        moves = exits.loc[day] / stocks.loc[day] - 1
         ticker = None
-        for source in ("generated desk A", "generated desk B"):
-            habit = rng.choice(list(SHARES), p=list(SHARES.values()))
-            wins = rng.random() < WIN_RATES[habit]
-            fitting = stocks.columns[
-                (has_run_up.loc[day] == (habit == "chase")) & ((rises == wins) | (not is_closed))
-            ]
+        for source in ("generated desk A", "generated desk B", "generated desk C"):
+            habit = rng.choice(list(HABITS), p=[one.share for one in HABITS.values()])
+            drawn = HABITS[habit]
+            bounds = drawn.wins if rng.random() < drawn.win_rate else drawn.losses
+            has_result = moves.between(*bounds, inclusive="right") | (not is_closed)
+            fitting = stocks.columns[(has_run_up.loc[day] == (habit == "chase")) & has_result]
             fitting = fitting[fitting != ticker]
             if fitting.empty:
                 continue
@@ -58,7 +76,7 @@ def generate_picks(prices: pd.DataFrame) -> Iterator[dict[str, object]]:
                 "size": round(STAKE / stocks.at[day, ticker]),
                 "exit_date": f"{exit_days[day]:%Y-%m-%d}" if is_closed else "",
                 "exit_price": exits.at[day, ticker],
-                "setup": rng.choice(["breakout", "pullback", "range"]),
+                "setup": habit if habit in ("breakout", "fade") else rng.choice(["pullback", "range"]),
                 "mood": "revenge" if habit == "revenge" else rng.choice(["calm", "focused", "tired"]),
                 "thesis": " ".join(notes[-2:]),
             }

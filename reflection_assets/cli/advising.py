@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from reflection_assets.cli.picking import Conviction, Fields, Size, Source, read_fields, read_thesis_words
-from reflection_assets.cli.summaries import show_set_aside
+from reflection_assets.cli.summaries import show_left_out
 from reflection_assets.cli.terminal import AsOf, Json, open_to_read, say, say_json, show_check
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
@@ -51,7 +51,7 @@ def findings(
     if search.rules_tested:
         tested = f"{count(search.rules_tested, 'rule')} on {count(search.calls, 'call')}"
         say(f"\nThe last search tested {tested}.", "dim")
-    show_set_aside(search.set_aside)
+    show_left_out(search)
 
 
 def _explain(home: "Home", finding: "Finding", json: bool) -> None:

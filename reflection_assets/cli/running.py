@@ -36,7 +36,7 @@ def demo(ctx: typer.Context) -> None:
 
     folder = ctx.obj or Path("demo-home")
     home = write_demo_home(folder.expanduser().resolve())
-    say(f"Demo in {folder}: generated trades on real prices, with three planted habits.", "bold")
+    say(f"Demo in {folder}: generated trades on real prices, with five planted habits.", "bold")
     results = run_everything(home, [home.path(DEMO_PICKS)])
     show_run(home, results.assets, results.warnings)
     command = f"{program()} --home {shlex.quote(str(folder))}"

@@ -8,9 +8,10 @@ from reflection_assets.cli.terminal import say, shortest
 from reflection_assets.domain.wording import amounts, count
 
 if TYPE_CHECKING:
+    from reflection_assets.findings.history import LastSearch
     from reflection_assets.home import Home
 
-_FINDINGS_SHOWN = 3
+_FINDINGS_SHOWN = 5
 _COLUMNS_SHOWN = 30
 
 Summaries = dict[str, dict[str, Any]]
@@ -18,12 +19,16 @@ Summaries = dict[str, dict[str, Any]]
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     """A line for each kind of result, then the checks that failed."""
+    from reflection_assets.lessons.step import lessons_give_orders
     from reflection_assets.outcomes.returns.progress import returns_progress
     from reflection_assets.outcomes.standing import rewind_notice
     from reflection_assets.review.weekly.step import REPORT_FOLDER
     from reflection_assets.review.weeks import last_finished_week
 
     say()
+    memory = assets["memory_evaluations"]
+    if memory["calls"]:
+        _line("Heeding", memory["heeding"])
     _show_measured(assets, returns_progress(home).pending)
     written = assets["reflections"]
     paid = (
@@ -38,7 +43,8 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     scores = assets["scorecards"]
     if "hit_rate" in scores:
         _show_scores(scores, home.settings.review_agent.win_measure)
-        _line("Memory", assets["memory_evaluations"]["finding"])
+        if lessons_give_orders(home):
+            _line("Memory", memory["finding"])
     pages = [
         page for page in home.path(REPORT_FOLDER).glob("*.html") if page.stem <= str(last_finished_week(home))
     ]
@@ -61,14 +67,20 @@ def show_findings(home: "Home") -> None:
         say(f"\nFindings, the costliest first{more}", "bold")
         for finding in standing[:_FINDINGS_SHOWN]:
             say(finding_line(finding))
+    elif search.withheld:
+        _line("Findings", "none stands")
     elif search.rules_tested:
         _line("Findings", f"nothing stands out from chance, of {count(search.rules_tested, 'rule')} tested")
     else:
         _line("Findings", f"none yet: {search.why_untested}")
-    show_set_aside(search.set_aside)
+    show_left_out(search)
 
 
-def show_set_aside(reasons: dict[str, str]) -> None:
+def show_left_out(search: "LastSearch") -> None:
+    """Show the rules that the last search withheld, and the columns that it set aside."""
+    for sentence in search.withheld:
+        say(sentence, "yellow")
+    reasons = search.set_aside
     for reason in dict.fromkeys(reasons.values()):
         columns = [column for column in reasons if reasons[column] == reason]
         more = f" and {len(columns) - _COLUMNS_SHOWN} more" if columns[_COLUMNS_SHOWN:] else ""

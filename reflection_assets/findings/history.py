@@ -57,6 +57,11 @@ class Finding:
         return self.rule.kind.value
 
     @property
+    def is_mistake(self) -> bool:
+        """Whether it is an order to avoid something, and no mere comparison of pickers."""
+        return self.rule.kind == Kind.AVOID and not self.rule.compares_pickers
+
+    @property
     def side(self) -> str | None:
         return self.rule.side and self.rule.side.value
 
@@ -100,11 +105,11 @@ class LastSearch:
     @property
     def why_none(self) -> str:
         """For a search without a finding."""
-        return (
-            "Nothing stands out from chance."
-            if self.rules_tested
-            else f"Nothing was searched yet: {self.why_untested}."
-        )
+        if self.withheld:
+            return "No finding stands."
+        if self.rules_tested:
+            return "Nothing stands out from chance."
+        return f"Nothing was searched yet: {self.why_untested}."
 
     @property
     def why_untested(self) -> str:

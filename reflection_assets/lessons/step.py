@@ -116,6 +116,13 @@ def update_lessons(home: Home) -> Summary:
     return {"rows": rows.num_rows, "active": len(types), **by_type}
 
 
+def lessons_give_orders(home: Home) -> bool:
+    """Return whether a prompt can get some lesson as an order. Only then does it matter if they help."""
+    lessons = home.warehouse.table(LESSONS).read(["active", "proven"])
+    has_proven = any(lessons["proven"].filter(lessons["active"]).to_pylist())
+    return has_proven or home.settings.review_agent.offer_unproven_lessons
+
+
 def _events_fingerprint(home: Home) -> str:
     return fingerprint(home.warehouse.table(LESSON_EVENTS).signatures())
 

@@ -28,9 +28,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import read_calls
+from reflection_assets.analysis.results import RESULT_COLUMNS, results_of
 from reflection_assets.domain.ratings import RATINGS, REVIEW
 from reflection_assets.domain.setups import RSI_BANDS, rsi_bands
 from reflection_assets.domain.terms import REGIMES, Reason, Regime
+from reflection_assets.findings.rules import Kind
 from reflection_assets.home import Home
 from reflection_assets.lessons.stance import stances_of
 from reflection_assets.review.upkeep import (
@@ -39,6 +41,8 @@ from reflection_assets.review.upkeep import (
     inputs_signature,
     kept_until_changed,
 )
+from reflection_assets.storage.arrays import flags
+from reflection_assets.storage.schemas.findings import FINDING_CALLS
 from reflection_assets.storage.schemas.spec import COUNT, INSTANT, NUMBER, TEXT
 
 HIGH_CONVICTION = 0.7
@@ -92,10 +96,24 @@ def load_calls(home: Home) -> pd.DataFrame:
 
 @kept_until_changed(lambda home: inputs_signature(home, REVIEW_TABLES))
 def load_judged_calls(home: Home) -> pd.DataFrame:
-    """The calls with what the lessons said at the time: `stance` and `had_lessons`, as in `stances_of`."""
+    """Return the calls with what the memory said of them at the time.
+
+    stance, had_lessons       What the lessons said, as in `stances_of`.
+    warned_gain, warned_unit  As in `results_of`, for a closed call that a finding had warned of.
+    """
     calls = load_calls(home)
     markets = pa.Table.from_pandas(calls[_FOR_STANCES.names]).cast(_FOR_STANCES)
-    return calls.join(stances_of(home, markets).to_pandas())
+    return calls.join([stances_of(home, markets).to_pandas(), _warned_results(home).reindex(calls.index)])
+
+
+def _warned_results(home: Home) -> pd.DataFrame:
+    """Return a row for each warned call, indexed by its place among all calls."""
+    if not home.warehouse.table(FINDING_CALLS).row_count():
+        return pd.DataFrame({"warned_gain": np.zeros(0), "warned_unit": pd.Categorical([])})
+    stored = read_calls(home, ["finding_kind", *RESULT_COLUMNS])
+    warned = np.flatnonzero(flags(pc.equal(stored["finding_kind"], Kind.AVOID.value)))
+    results = results_of(stored.take(warned), home.settings.review_agent.win_measure).set_axis(warned)
+    return pd.DataFrame({"warned_gain": results["gain"], "warned_unit": results["unit"].astype("category")})
 
 
 def hide_results(calls: pd.DataFrame, *, unless: pd.Series) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Do the lessons help? Each call is set against the lessons as they stood when it was made."""
+"""Does the memory help? Each call is set against the findings and lessons that stood when it was made."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ import pyarrow as pa
 from reflection_assets.analysis import statistics
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
+from reflection_assets.review.heeding import evaluate_heeding
 from reflection_assets.review.phrases import measured, points, share
 from reflection_assets.review.upkeep import refresh_whole_table
 from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS
@@ -36,7 +37,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class MemoryEvaluation:
-    """The row of `memory_evaluations`, whose schema describes each field."""
+    """The columns of `memory_evaluations` that judge the lessons. Its schema describes each."""
 
     through: date | None
     verdict: Verdict
@@ -56,7 +57,9 @@ def update_memory_evaluations(home: Home) -> Summary:
     """Brings the table up to date, and gives its one row."""
 
     def compute(calls: pd.DataFrame) -> pa.Table:
-        return MEMORY_EVALUATIONS.from_rows([asdict(evaluate_memory(calls))])
+        return MEMORY_EVALUATIONS.from_rows(
+            [asdict(evaluate_memory(calls)) | asdict(evaluate_heeding(calls))]
+        )
 
     row, counts = refresh_whole_table(home, MEMORY_EVALUATIONS, compute, needs_lessons=True)
     del row["through"]

@@ -11,7 +11,6 @@ import pandas as pd
 
 from reflection_assets.domain.clock import DAY, day_number
 from reflection_assets.findings.history import Finding, FindingHistory, Searches
-from reflection_assets.findings.rules import Kind
 from reflection_assets.home import Home
 from reflection_assets.lessons.changes import LessonChanges, LessonHistory
 from reflection_assets.review.frame import load_judged_calls
@@ -28,12 +27,15 @@ _DECISION = [
     *("regime", "rsi_band", "stance", "had_lessons", "cites", "was_prompted"),
     *("stuck_because", "stuck_on"),
 ]
-_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence", "pnl", "currency"]
+_RESULT = [
+    *("known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence"),
+    *("pnl", "currency", "warned_gain"),
+]
 
 
 @dataclass(frozen=True)
 class WeekFindings:
-    """The findings to avoid that stood at a week's end."""
+    """The mistakes that stood at a week's end."""
 
     standing: list[Finding]
     repeats: dict[str, int]  # by id: the week's closes under it, of calls made after it was found
@@ -108,7 +110,7 @@ class Timeline:
 
     def _findings_of(self, week: date) -> WeekFindings:
         start, end = (day_number(day) * DAY for day in (week, week + WEEK))
-        standing = [one for one in self._findings.standing(end) if one.kind == Kind.AVOID]
+        standing = [one for one in self._findings.standing(end) if one.is_mistake]
         before = {one.finding_id: one.calls_since for one in self._findings.at(start)}
         repeats = {one.finding_id: one.calls_since - before.get(one.finding_id, 0) for one in standing}
         search = self._searches.last(end)

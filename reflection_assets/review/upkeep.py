@@ -14,7 +14,7 @@ from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.home import Home
 from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES
+from reflection_assets.storage.schemas.findings import FINDING_CALLS, FINDING_EVENTS, FINDING_SEARCHES
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.spec import TableSpec
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 OUTCOME_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
-REVIEW_TABLES = (*OUTCOME_TABLES, LESSON_EVENTS, FINDING_EVENTS, FINDING_SEARCHES)
+REVIEW_TABLES = (*OUTCOME_TABLES, LESSON_EVENTS, FINDING_EVENTS, FINDING_SEARCHES, FINDING_CALLS)
 Loaded = TypeVar("Loaded")
 
 

@@ -28,7 +28,7 @@ _PARTS_AT_A_TIME = 32
 _BARS_BEFORE, _BARS_AFTER = 20, 10
 _TEXTS = ["text", "reflection", "extra"]
 _COLUMNS = [
-    *("decision_id", "date", "ticker", "source", "rating", "conviction", *_TEXTS, "author"),
+    *("decision_id", "date", "ticker", "source", "rating", "conviction", *_TEXTS, "author", "finding_id"),
     *("reason", "detail", "won", "raw_return", "alpha", "benchmark", "pnl", "currency", "is_trade"),
     *("entry_date", "exit_date", "entry_price", "exit_price", "holding_days"),
 ]

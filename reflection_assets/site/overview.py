@@ -19,6 +19,7 @@ from reflection_assets.leaderboards.figures import board_of
 from reflection_assets.leaderboards.luck import Means
 from reflection_assets.leaderboards.record import Record
 from reflection_assets.leaderboards.step import FEWEST_BLOCKS, FEWEST_CALLS
+from reflection_assets.lessons.step import lessons_give_orders
 from reflection_assets.review.frame import HIGH_CONVICTION
 from reflection_assets.review.phrases import long_date, mean_percent, measured, share
 from reflection_assets.site import charts
@@ -77,6 +78,7 @@ def overview_page(
         who=board_verdict(boards.sources.dimension, boards.sources.rows, boards.sources.total),
         calibration=_calibration(record),
         memory=home.warehouse.table(MEMORY_EVALUATIONS).read().to_pylist(),
+        lessons_give_orders=lessons_give_orders(home),
         win_measure=home.settings.review_agent.win_measure,
     )
 

@@ -12,6 +12,7 @@ from reflection_assets.site.weeks import week_pieces
 from reflection_assets.storage.freshness import Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS, SITE
+from reflection_assets.storage.schemas.lessons import LESSONS
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.schemas.replays import REPLAYS
@@ -23,7 +24,7 @@ SITE_ADDRESS_VARIABLE = "REFLECTION_SITE_URL"  # where the folder is served, for
 _PAGES = "pages"  # the piece with everything but the weeks
 _SHOWN_TABLES = (
     *(LEADERBOARDS, FINDING_EVENTS, FINDING_SEARCHES, SCORECARDS, MEMORY_EVALUATIONS),
-    *(REFLECTIONS, PRICE_HISTORIES, REPLAYS),
+    *(LESSONS, REFLECTIONS, PRICE_HISTORIES, REPLAYS),
 )
 _OWN_FOLDERS = ("by", "data", "findings", "sources", "weeks")
 

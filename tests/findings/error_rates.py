@@ -1,4 +1,4 @@
-"""Measures how often a planted habit is warned of, and how often a coin flipper is given an order.
+"""Measures how often a planted habit is warned of, and how often a picker without one is given an order.
 
 python -m tests.findings.error_rates PRICES_FOLDER --seeds 40 --first-seed 1000
 """
@@ -8,17 +8,39 @@ import logging
 import re
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from reflection_assets import ReviewAgent
-from tests.findings import journals
+from tests.findings import journals, traders
 
-HABITS = ("tag", "phrase", "number", "pair", "after a loss", "run-up")
-COIN_FLIPPERS = ("plain", "crowded", "long holds", "rising market", "hindsight", "one stock", "day trader")
+HABITS = {
+    **{
+        habit: partial(journals.planted, habit=habit)
+        for habit in ("tag", "phrase", "number", "pair", "run-up")
+    },
+    "after a loss": journals.day_trader,
+    "loses more": lambda _, seed: traders.costly_habit(seed, "loses more"),
+    "wins often": lambda _, seed: traders.costly_habit(seed, "wins often"),
+}
+NO_HABIT = {
+    **{
+        kind: partial(journals.coin_flipper, kind=kind)
+        for kind in ("plain", "crowded", "long holds", "rising market", "hindsight", "one stock")
+    },
+    "day trader": partial(journals.day_trader, revenge_loses=journals.LOSS_RATES[False]),
+    "fair setups": lambda _, seed: traders.fair_setups(seed),
+    "heavy tails": lambda _, seed: traders.fair_setups(seed, spread=1.2),
+    "long records": lambda _, seed: traders.pooled_accounts(seed, accounts=10),
+    "short records": lambda _, seed: traders.pooled_accounts(seed, accounts=150),
+    "open losers": traders.leaves_losers_open,
+    "unpriced open losers": partial(traders.leaves_losers_open, is_priced=False),
+    "averages down": lambda _, seed: traders.averages_down(seed),
+}
 ORDER = re.compile(r"(?i)\b(avoid|do not|favour|look for it again|known mistake)\b")
-NEXT_CALLS = {300: 60, 600: 100, 1000: 200}
+NEXT_CALLS = {600: 100, 1000: 200, 2000: 200}
 
 
 def one_file(folder, target, tickers=40):
@@ -39,10 +61,7 @@ def one_file(folder, target, tickers=40):
 def trial(prices, name, seed):
     """Every call is checked as of its own moment, so with only what had been found by then."""
     logging.disable(logging.WARNING)
-    if name in ("after a loss", "day trader"):
-        calls = journals.day_trader(prices, seed, revenge_loses=journals.LOSS_RATES[name in HABITS])
-    else:
-        calls = (journals.planted if name in HABITS else journals.coin_flipper)(prices, seed, name)
+    calls = (HABITS | NO_HABIT)[name](prices, seed)
     with tempfile.TemporaryDirectory() as folder:
         agent = ReviewAgent(journals.learned(Path(folder), prices, calls))
         if name in HABITS:
@@ -77,7 +96,7 @@ def main():
     parser.add_argument("prices", type=Path)
     parser.add_argument("--seeds", type=int, default=40)
     parser.add_argument("--first-seed", type=int, default=1000)
-    parser.add_argument("--only", nargs="+", default=[*HABITS, *COIN_FLIPPERS])
+    parser.add_argument("--only", nargs="+", default=[*HABITS, *NO_HABIT])
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     with tempfile.TemporaryDirectory() as folder:

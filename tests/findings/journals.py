@@ -166,7 +166,8 @@ def stated(call):
 
 def check(agent, call):
     """As of the moment at which the call was made."""
-    ours = ("date", "ticker", "rating", "thesis", "conviction", "size", "exit_price", "exit_time", "trade_id")
+    ours = ("date", "ticker", "rating", "thesis", "conviction", "size", "trade_id")
+    ours += ("entry", "exit_price", "exit_date", "exit_time")
     fields = {name: value for name, value in stated(call).items() if name not in ours}
     given = {"as_of": call["date"], "conviction": call["conviction"], "size": call.get("size")}
     return agent.check(call["ticker"], str(call["rating"]), call["thesis"], fields=fields, **given)

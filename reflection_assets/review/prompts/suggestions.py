@@ -119,8 +119,8 @@ def against_findings(standing: Sequence[Finding]) -> Iterator[Suggestion]:
         yield Suggestion(
             finding.finding_id,
             finding.evidence,
-            f"Avoid {subject}: they have lost more often than your others. If you make one, say why it "
-            f"differs. ({finding.finding_id})",
+            f"Avoid {subject}: they have lost in all, and done worse than your others. If you make one, "
+            f"say why it differs. ({finding.finding_id})",
             finding.subject,
         )
 

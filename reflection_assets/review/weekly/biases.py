@@ -55,7 +55,7 @@ def outcome_biases(timeline: Timeline, weeks: Sequence[date]) -> dict[date, list
 def _from_finding(finding: Finding) -> Bias:
     first = finding.rule.conditions[0]
     name = _NAMES.get((first.feature, first.operator), first.feature)
-    title = f"{finding.subject[0].upper()}{finding.subject[1:]} lose more often"
+    title = f"{finding.subject[0].upper()}{finding.subject[1:]} keep losing"
     description = f"{finding.evidence.removesuffix('.')} ({finding.finding_id})."
     return Bias(Kind.OUTCOME, name, finding.rule.side, title, description, finding.calls, finding.p_value)
 

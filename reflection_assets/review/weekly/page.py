@@ -10,7 +10,7 @@ import pandas as pd
 
 from reflection_assets.domain.wording import money
 from reflection_assets.review.frame import hide_results, total_pnl
-from reflection_assets.review.memory_evaluation import evaluate_memory
+from reflection_assets.review.heeding import evaluate_heeding
 from reflection_assets.review.phrases import share
 from reflection_assets.review.prompts.measures import graded, reliability, squared_errors
 from reflection_assets.review.rendering import render
@@ -83,7 +83,7 @@ def _record(timeline: Timeline, week: date) -> dict[str, Any]:
         "pnl": pnl,
         "record": overall,
         "since": scored["date"].min(),
-        "memory": evaluate_memory(calls),
+        "heeding": evaluate_heeding(calls).heeding,
         "charts": [
             *totals,
             _hit_rates(cards, "regime"),

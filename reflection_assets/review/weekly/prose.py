@@ -9,12 +9,14 @@ from reflection_assets.llm.prompts import as_data, render_prompt
 from reflection_assets.storage.digests import stored_digest
 
 _PROSE_SECTION = re.compile(r"\n## The model's reading\n.*?\n\*Written by a model [^\n]*\n", re.DOTALL)
-_ROW_WITH_CLOSES = re.compile(r"\|(?:\\.|[^|])*\| [1-9]")
+_ROW_WITH_CLOSES = re.compile(r"^\|((?:\\.|[^|\n])*)\| ([1-9][\d,]*)", re.MULTILINE)
+_FINDING_ID = re.compile(r"\bF-[0-9a-f]{6}\b")
+_EARLIER_KEYS = ("weekly-2-", "weekly-")  # as formats 2 and 1 began theirs
 
 
 def saved_prose(home: Home, report: str, published: Path) -> str | None:
     """The prose that was already paid for on this report. `published` is the week's file as it stands."""
-    return saved_answer(home, _key(report)) or _from_format_1(home, report, published)
+    return saved_answer(home, _key(report)) or _from_earlier_format(home, report, published)
 
 
 def ask_for_prose(home: Home, report: str) -> str:
@@ -24,22 +26,27 @@ def ask_for_prose(home: Home, report: str) -> str:
 
 def _key(report: str) -> str:
     # The figures as shown, not at full precision: a dividend rescales prices and moves only last digits.
-    return f"weekly-2-{stored_digest(report)}"
+    return f"weekly-3-{stored_digest(report)}"
 
 
-def _from_format_1(home: Home, report: str, published: Path) -> str | None:
-    """That format worded its reports otherwise. Its prose is kept if the tables are still the same."""
-    if not published.is_file():
+def _from_earlier_format(home: Home, report: str, published: Path) -> str | None:
+    """Carry over prose from an earlier release, which worded its reports otherwise.
+
+    It is kept while the report counts the same closed decisions.
+    """
+    earlier = report
+    if published.is_file():
+        earlier = _PROSE_SECTION.sub("", published.read_text("utf-8", "replace"))
+    answers = (saved_answer(home, start + stored_digest(earlier)) for start in _EARLIER_KEYS)
+    prose = next((answer for answer in answers if answer is not None), None)
+    if prose is None or _closes(earlier) != _closes(report):
         return None
-    earlier = _PROSE_SECTION.sub("", published.read_text("utf-8", "replace"))
-    prose = saved_answer(home, f"weekly-{stored_digest(earlier)}")
-    if prose is None or _tables(earlier) != _tables(report):
-        return None
+    if prose and set(_FINDING_ID.findall(earlier)) - set(_FINDING_ID.findall(report)):
+        prose += "\n\nThis was written when the report held a finding that no longer stands."
     save_answer(home, _key(report), prose)
     return prose
 
 
-def _tables(report: str) -> set[str]:
-    """The rows with a closed decision, without the last column: that format counted pending otherwise."""
-    rows = (line.rsplit("|", 2)[0] for line in report.splitlines() if _ROW_WITH_CLOSES.match(line))
-    return {row for row in rows if not row.startswith("| All others |")}
+def _closes(report: str) -> set[tuple[str, str]]:
+    """Return the label and the number of closed decisions of each row of the tables that has any."""
+    return {row for row in _ROW_WITH_CLOSES.findall(report) if row[0].strip() != "All others"}

@@ -137,7 +137,9 @@ function show(row) {
     caption: "",
   });
   const links = row.findings.map((id) => Object.assign(document.createElement("a"), { href: `findings/${id}.html`, textContent: id }));
-  document.getElementById("under").replaceChildren(...links.flatMap((link, place) => [place ? ", " : "It falls under ", link]));
+  const under = links.flatMap((link, place) => [place ? ", " : "It falls under ", link]);
+  const cameLater = links.length && !row.finding_id ? [". No finding had spoken of it when it was made."] : [];
+  document.getElementById("under").replaceChildren(...under, ...cameLater);
   document.getElementById("prices").replaceChildren();
   dialog.dataset.id = row.decision_id;
   if (!dialog.open) dialog.showModal();

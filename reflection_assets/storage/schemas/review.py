@@ -120,11 +120,11 @@ SCORECARDS = TableSpec(
 
 MEMORY_EVALUATIONS = TableSpec(
     "memory_evaluations",
-    "One row, the current evaluation: did calls that the lessons supported beat those they warned against?",
+    "One row: what heeding the findings would have saved, and whether the lessons tell good calls from bad.",
     ("through",),
     (
         Column("through", DATE, "The day on which the last result that it uses became known."),
-        Column("verdict", TEXT, "helps or hurts if the interval excludes zero, else no evidence."),
+        Column("verdict", TEXT, "On the lessons: helps or hurts if the interval excludes 0, or no evidence."),
         Column("lift", NUMBER, "Hit rate of supported calls minus that of warned ones, within each side."),
         Column("lift_low", NUMBER, "The lower end of its 95% interval. Null with too few calls or weeks."),
         Column("lift_high", NUMBER, "The upper end."),
@@ -135,6 +135,18 @@ MEMORY_EVALUATIONS = TableSpec(
         Column("pending", COUNT, "Decisions without a result, which are left out."),
         Column("block_weeks", COUNT, "The length of the blocks of weeks that the interval resamples."),
         Column("finding", TEXT, "The verdict in plain words."),
+        Column(
+            "saved", NUMBER, "What the `skipped` calls lost. Negative if they gained, and null with none."
+        ),
+        Column("saved_low", NUMBER, "The lower end of its 95% interval. Null with too few weeks."),
+        Column("saved_high", NUMBER, "The upper end."),
+        Column(
+            "saved_unit", TEXT, "The commonest unit of the warned calls, as in `cost_unit` of `findings`."
+        ),
+        Column(
+            "skipped", COUNT, "Closed calls in that unit that a finding had warned of when they were made."
+        ),
+        Column("heeding", TEXT, "The saving in plain words, in each of the main units."),
     ),
 )
 
