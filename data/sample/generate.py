@@ -29,9 +29,9 @@ HABITS = {
     "revenge": Habit(0.11, 0.18),
     "hype": Habit(0.11, 0.18),
     "chase": Habit(0.12, 0.18),
-    "breakout": Habit(0.16, 0.36, wins=(0.06, np.inf), losses=(-0.01, 0)),
-    "fade": Habit(0.18, 0.5, wins=(0, 0.01), losses=(-np.inf, -0.06)),
-    "none": Habit(0.32, 0.66),
+    "breakout": Habit(0.18, 0.45, wins=(0.07, np.inf), losses=(-0.01, 0)),
+    "fade": Habit(0.16, 0.5, wins=(0, 0.015), losses=(-np.inf, -0.06)),
+    "none": Habit(0.32, 0.58),
 }
 NOTES = [
     "Holding above support.",

@@ -22,17 +22,26 @@ def has_stopped(rule: Rule, facts: Facts, pool: Pool) -> bool:
     effects = rule.sign * np.bincount(pool.block, holds * beyond_others, pool.blocks)
     errors = effects - effects.sum() * calls / calls.sum()
     variance = max(pool.surprise.var(), errors @ errors / calls.sum(), 1e-9)
-    claimed = _SHRINK * _strongest_effect(calls, effects)
+    claimed = _SHRINK * _strongest_effect(calls, effects, variance)
     doubt = 0.0
     for against in claimed * (claimed * calls / 2 - effects) / variance:
         doubt = min(max(doubt + against, 0), _MOST_DOUBT)
     return bool(doubt >= _ENOUGH)
 
 
-def _strongest_effect(calls: np.ndarray, effects: np.ndarray) -> float:
-    """Per call, in the run of blocks where the rule stood out most."""
-    running_calls, running_effect = (np.append(0, values.cumsum()) for values in (calls, effects))
-    run_calls = np.maximum(running_calls[None] - running_calls[:, None], 1)
-    run_effect = np.triu(running_effect[None] - running_effect[:, None])
-    best = (run_effect / np.sqrt(run_calls)).argmax()
+def _strongest_effect(calls: np.ndarray, effects: np.ndarray, variance: float) -> float:
+    """Return the effect per call in the run of blocks where the rule stood out most.
+
+    A run is weighed against its own spread too. Otherwise one crash would set a bar that no later week meets.
+    """
+    run_calls = np.maximum(_run_totals(calls), 1)
+    run_effect = _run_totals(effects)
+    run_variance = np.maximum(_run_totals(effects**2), variance * run_calls)
+    best = (run_effect / np.sqrt(run_variance)).argmax()
     return float(run_effect.flat[best] / run_calls.flat[best])
+
+
+def _run_totals(by_block: np.ndarray) -> np.ndarray:
+    """Return the total of every run of blocks, by its start and its end."""
+    running = np.append(0, by_block.cumsum())
+    return np.triu(running[None] - running[:, None])
