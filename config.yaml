@@ -32,8 +32,8 @@ returns:
   holding_days: 5                 # sessions from entry to exit
   extra_horizons: [1, 21, 63]     # also measured, as return_21d, alpha_21d and so on
   entry: same_close               # or next_close: the first session after the decision's date
-  benchmark: SPY                  # for listings whose suffix names no other
-  benchmarks: {}                  # by suffix or ticker, e.g. {.L: ISF.L, NVDA: SMH, crypto: BTC-USD}
+  benchmark: SPY                  # for listings whose suffix names no other; coins take BTC-USD
+  benchmarks: {}                  # by suffix or ticker, e.g. {.L: ISF.L, NVDA: SMH, crypto: ETH-USD}
   cost_bps: 0                     # of a round trip, for the leaderboards' alpha after costs
 
 llm:

@@ -8,8 +8,8 @@ from reflection_assets.api.entries import Entry, as_entry
 from reflection_assets.decisions.closes import recorded_closes
 from reflection_assets.decisions.log.rows import entry_of, outcome_of
 from reflection_assets.decisions.lookup import by_id, rows_in_scope, rows_of_decisions, scope_of
+from reflection_assets.domain.benchmarks import priced_tickers
 from reflection_assets.domain.clock import When
-from reflection_assets.domain.exchanges import benchmark_of
 from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home, Scope
 from reflection_assets.operations.pipeline import derive, require_prices, run_tables
@@ -46,7 +46,7 @@ def resolve_ticker(home: Home, ticker: str, date: When | None = None, *, upgrade
     returns = by_id(_rows(home, REALIZED_RETURNS, scope, "reason", "detail"))
     if needs_prices and any(row["reason"] in _MAY_LACK_PRICES for row in returns.values()):
         settings = home.settings.returns
-        require_prices(home, ticker, benchmark_of(ticker, settings.benchmark, settings.benchmarks))
+        require_prices(home, *priced_tickers(ticker, settings.benchmark, settings.benchmarks))
     waiting = waiting_reflections(home)
     pending = {
         key: waiting.get(key) or f"{row['reason']} ({row['detail']})"

@@ -8,8 +8,8 @@ from zoneinfo import available_timezones
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
 
 from reflection_assets.config.providers import AUTO, DEFAULT_MODEL, PROVIDERS, RULES
+from reflection_assets.domain.benchmarks import COINS
 from reflection_assets.domain.decimals import read_decimal
-from reflection_assets.domain.exchanges import COINS
 from reflection_assets.domain.limits import MAX_HOLDING_DAYS
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.domain.tickers import normalize_ticker
@@ -190,7 +190,7 @@ class ReviewSettings(Section):
     similarity_threshold: Share = 0.5
     mirror_avoid_lessons: bool = True
     offer_unproven_lessons: bool = False
-    win_measure: Annotated[Literal["return", "alpha"], AnyCase] = "return"
+    win_measure: Annotated[Literal["return", "alpha"], AnyCase] = "alpha"
     language: Annotated[Literal["en", "zh"], AnyCase] = "en"
     fincot_steps: Annotated[list[Filled], Field(min_length=1)] = [
         "Trend Confirmation",

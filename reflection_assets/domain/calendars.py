@@ -29,6 +29,7 @@ class Calendar:
     is_session: np.ndarray
     closes: np.ndarray  # the instant from which the day's bar is finished
     sessions: np.ndarray  # not by day: the day numbers of all sessions
+    session_seconds: int  # from the open to the close of a usual session
 
     def session_after(self, day: int, steps: int) -> int:
         """The session `steps` after the first one on or after `day`."""
@@ -72,8 +73,10 @@ def _calendar(code: str | None) -> Calendar:
     listed = np.full(len(days), code == EVERY_DAY)
     is_session = listed | np.is_busday(days.astype("datetime64[D]"))
     closes = (days + 1) * DAY
+    session_seconds = DAY
     if code and code != EVERY_DAY:
         listing = _listing(code)
+        session_seconds = listing.session_seconds
         listed[listing.days] = True
         is_session[listing.days] = False
         is_session[listing.sessions] = True
@@ -85,13 +88,14 @@ def _calendar(code: str | None) -> Calendar:
         closes[before] = days[before] * DAY + time_of_day[:_SESSIONS_A_YEAR].max()
         closes[after] = days[after] * DAY + time_of_day[-_SESSIONS_A_YEAR:].max()
         closes[listing.sessions] = listing.sessions * DAY + time_of_day
-    return Calendar(listed, is_session, closes, np.flatnonzero(is_session))
+    return Calendar(listed, is_session, closes, np.flatnonzero(is_session), session_seconds)
 
 
 class _Listing(NamedTuple):
     days: slice  # that the exchange's calendar covers
     sessions: np.ndarray
     closes: np.ndarray
+    session_seconds: int
 
 
 def _listing(code: str) -> _Listing:
@@ -112,6 +116,7 @@ def _listing(code: str) -> _Listing:
         days=slice(day_number(first), day_number(last) + 1),
         sessions=calendar.sessions.to_numpy().astype("datetime64[D]").astype(np.int64),
         closes=calendar.closes.dt.tz_convert(None).to_numpy().astype("datetime64[s]").astype(np.int64),
+        session_seconds=int((calendar.closes - calendar.opens).median().total_seconds()),
     )
 
 

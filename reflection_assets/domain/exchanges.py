@@ -55,7 +55,6 @@ _SUFFIXES_BY_CURRENCY = {
     **{"NZD": ".NZ", "BRL": ".SA", "SGD": ".SI", "SEK": ".ST", "CHF": ".SW", "JPY": ".T", "TWD": ".TW"},
 }
 _CURRENCIES = {suffix: name for name, listed in _SUFFIXES_BY_CURRENCY.items() for suffix in listed.split()}
-COINS = "crypto"  # the key of `returns.benchmarks` for all of them
 _BY_INDEX = {exchange.benchmark: exchange for exchange in reversed(BY_SUFFIX.values())}
 _US_INDEXES = {"^GSPC", "^SPX", "^SP500TR", "^DJI", "^IXIC", "^NDX", "^RUT", "^NYA", "^SOX", "^VIX"}
 _CRYPTO_PAIR = re.compile(r"@?[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH)")
@@ -89,11 +88,6 @@ def currency_of(ticker: str) -> str:
     if exchange_of(ticker) is NEW_YORK:
         return "USD"
     return _CURRENCIES.get(suffix_of(ticker)) or f"({suffix_of(ticker) or ticker} quotes)"
-
-
-def benchmark_of(ticker: str, default: str, chosen: Mapping[str, str]) -> str:
-    kind = COINS if is_coin(ticker) else suffix_of(ticker)
-    return chosen.get(ticker) or chosen.get(kind) or exchange_of(ticker).benchmark or default
 
 
 def has_unknown_suffix(ticker: str, chosen: Mapping[str, str]) -> bool:

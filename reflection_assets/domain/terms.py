@@ -24,6 +24,15 @@ class Side(StrEnum):
     HOLD = "hold"
 
 
+class NoAlpha(StrEnum):
+    """Why a resolved decision has no alpha."""
+
+    BY_RETURN = "its return judges it"
+    NAMESAKE = "the stored prices are another listing's"
+    HOURS = "the benchmark's closes do not span its hours"
+    NO_PRICES = "the benchmark has no sound close for it"
+
+
 class Reason(StrEnum):
     """Why a decision is still pending."""
 

@@ -24,9 +24,20 @@ from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.outcomes.returns.measure import has_won
 from reflection_assets.review.upkeep import kept_until_changed
 from reflection_assets.storage.arrays import flags, integers, labels, numbers, with_column
+from reflection_assets.storage.schemas.market import AT_EACH_HORIZON
 
 _STATED = ["prompt_version", "conviction", "extra", "fees", "target"]
-_MEASURED = ["holding_days", "raw_return", "alpha", "beta", "pnl", "currency", "is_trade", "reason"]
+_MEASURED = [
+    "holding_days",
+    "raw_return",
+    "alpha",
+    "benchmark_return",
+    "beta",
+    "pnl",
+    "currency",
+    "is_trade",
+    "reason",
+]
 _TARGETS = ["target_reached", "sessions_to_target"]
 _BASIS_POINT = 1e-4
 _WITH_ALPHA = 0.8  # of a row's calls. With fewer, a verdict on their alpha would pass for one on all.
@@ -61,7 +72,7 @@ class Record:
         self.settings = home.settings
         returns = home.settings.returns
         self.horizons = sorted({returns.holding_days, *returns.extra_horizons})
-        extra = [f"{name}_{days}d" for days in returns.extra_horizons for name in ("return", "alpha")]
+        extra = [f"{name}_{days}d" for days in returns.extra_horizons for name in AT_EACH_HORIZON]
         everything = read_calls(home, [*conduct.COLUMNS, *_STATED, *_MEASURED, *_TARGETS, *extra])
         typed = Cells.of(everything["source"])
         self.source_names = source_names(typed, home.settings.imports.aliases)  # by spelling
@@ -97,22 +108,31 @@ class Record:
     def own_window(self) -> Horizon:
         held = numbers(self.calls["holding_days"])
         raw_return, alpha, won = (numbers(self.calls[name]) for name in ("raw_return", "alpha", "won"))
-        return self._horizon(self.settings.returns.holding_days, held, raw_return, alpha, won)
+        benchmark_return = numbers(self.calls["benchmark_return"])
+        return self._horizon(
+            self.settings.returns.holding_days, held, raw_return, alpha, benchmark_return, won
+        )
 
     def horizon(self, sessions: int) -> Horizon:
         if sessions == self.settings.returns.holding_days:
             return self.own_window
         raw_return, alpha = (numbers(self.calls[f"{name}_{sessions}d"]) for name in ("return", "alpha"))
-        measure = np.where(np.isnan(alpha), raw_return, alpha)
-        won = has_won(self.direction, raw_return, measure, self.settings.review_agent.win_measure)
+        benchmark_return = numbers(self.calls[f"benchmark_return_{sessions}d"])
+        won = has_won(self.direction, raw_return, alpha, self.settings.review_agent.win_measure)
+        won = np.where(np.isnan(raw_return), np.nan, won)
         held = np.full(len(self), float(sessions))
-        return self._horizon(sessions, held, raw_return, alpha, np.where(np.isnan(raw_return), np.nan, won))
+        return self._horizon(sessions, held, raw_return, alpha, benchmark_return, won)
 
     def _horizon(
-        self, sessions: int, held: np.ndarray, raw_return: np.ndarray, alpha: np.ndarray, won: np.ndarray
+        self,
+        sessions: int,
+        held: np.ndarray,
+        raw_return: np.ndarray,
+        alpha: np.ndarray,
+        benchmark_return: np.ndarray,
+        won: np.ndarray,
     ) -> Horizon:
         block = self._weeks // block_weeks(pd.Series(held))
-        benchmark_return = raw_return - alpha
         took = numbers(self.calls["sessions_to_target"])
         can_tell = flags(self.calls["target_reached"].is_valid()) & ~np.isnan(won)
         return Horizon(
@@ -122,7 +142,7 @@ class Record:
             won=won,
             alpha=self.direction * alpha,
             net_return=self.direction * raw_return - self._cost,
-            alpha_after_beta=self.direction * (raw_return - numbers(self.calls["beta"]) * benchmark_return),
+            alpha_after_beta=self.direction * (alpha + (1 - numbers(self.calls["beta"])) * benchmark_return),
             alpha_after_costs=self.direction * alpha - self._cost,
             reached_target=np.where(can_tell, took <= held, np.nan),
             sessions_to_target=np.where(can_tell & (took <= held), took, np.nan),

@@ -22,7 +22,7 @@ from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.tables import NO_PART
 from reflection_assets.storage.threads import in_threads
 
-_MOVE = {"return": "raw_return", "alpha": "alpha"}  # by win measure
+_MOVES = {"return": ["raw_return"], "alpha": ["raw_return", "alpha"]}  # that each win measure reads
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,15 @@ def exit_days(known_at: np.ndarray) -> np.ndarray:
 
 def columns_needed(win_measure: str) -> list[str]:
     """Of the table of calls."""
-    result = ["direction", "known_at", "is_first_known", "won", _MOVE[win_measure]]
+    result = ["direction", "known_at", "is_first_known", "won", *_MOVES[win_measure]]
     context = ["decided_at", "regime", "rsi", "trend", "thesis_basis"]
     return ["decision_id", *result, *context, "lesson", "source_type"]
 
 
 def evidence_of(calls: pa.Table, win_measure: str) -> pa.Table:
     """A call counts once it has a result and a market. It needs no reflection."""
-    stayed_flat = np.abs(numbers(calls[_MOVE[win_measure]])) < FLAT
+    move = pc.coalesce(calls["alpha"], calls["raw_return"]) if win_measure == "alpha" else calls["raw_return"]
+    stayed_flat = np.abs(numbers(move)) < FLAT
     good = np.where(integers(calls["direction"]) == 0, stayed_flat, flags(calls["won"]))
     columns = {
         "decision_id": calls["decision_id"],

@@ -24,10 +24,7 @@ _DEMO_SETTINGS = {
     "prices": {"source": _DEMO_PRICES},
     "returns": {"benchmark": "^GSPC"},
     "llm": {"provider": "rules"},
-    "review_agent": {
-        **{key: True for key in ReviewSettings.model_fields if key.endswith("_enabled")},
-        "win_measure": "alpha",
-    },
+    "review_agent": {key: True for key in ReviewSettings.model_fields if key.endswith("_enabled")},
 }
 
 

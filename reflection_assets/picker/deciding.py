@@ -5,7 +5,7 @@ from collections.abc import Callable
 from datetime import date
 
 from reflection_assets.config.providers import AUTO, PROVIDERS
-from reflection_assets.domain.exchanges import benchmark_of
+from reflection_assets.domain.benchmarks import benchmark_of, has_alpha
 from reflection_assets.domain.wording import shorten
 from reflection_assets.errors import InputError
 from reflection_assets.findings.checking import Check
@@ -35,12 +35,13 @@ def prompt_values(
 ) -> dict[str, str]:
     """Every variable of the picker's prompts but the debate."""
     settings = home.settings
+    benchmarks = (settings.returns.benchmark, settings.returns.benchmarks)
     return {
         "ticker": ticker,
         "date": day.isoformat(),
         "query": as_data(shorten(query, settings.llm.max_thesis_chars)),
         "market": describe_market(market),
-        "benchmark": benchmark_of(ticker, settings.returns.benchmark, settings.returns.benchmarks),
+        "benchmark": benchmark_of(ticker, *benchmarks) if has_alpha(ticker, *benchmarks) else "cash",
         "holding_days": str(settings.returns.holding_days),
         "past_context": as_data(past_context) if past_context else "",
         "lessons": lessons,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import date
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -22,7 +23,16 @@ _NEARBY_BARS = 5
 # A jump as large as a 3-for-2 split is rare enough to be laid at the door of one that is listed further off.
 _LARGE_SPLIT = np.log(1.49)
 _NEARBY_BARS_IF_LARGE = 30
-_ALWAYS_READ = ["ticker", "date", "adj_close", "splits", "unchecked_join", "contradictory"]
+_ALWAYS_READ = [
+    "ticker",
+    "date",
+    "close",
+    "adj_close",
+    "dividends",
+    "splits",
+    "unchecked_join",
+    "contradictory",
+]
 
 
 class Bars:
@@ -53,10 +63,22 @@ class Bars:
         """Where all of its bars lie, later ones too: their splits have already rescaled the earlier."""
         return self._stored.get(ticker, slice(0, 0))
 
-    @property
+    @cached_property
     def closes(self) -> np.ndarray:
-        """As quoted, but for later splits. The adjusted ones stand in where these were not read."""
-        return self.column("close") if "close" in self.rows.column_names else self.prices
+        """As quoted, but for later splits."""
+        return self.column("close")
+
+    @cached_property
+    def dividends(self) -> np.ndarray:
+        return self.column("dividends")
+
+    def split_factors(self, ticker: str, days: np.ndarray) -> np.ndarray:
+        """Return how many shares one share of each of these days has since become."""
+        factors = np.ones(len(days))
+        span = self.stored(ticker)
+        for split in span.start + np.flatnonzero(self.splits[span] > 0):
+            factors[days < self.days[split]] *= self.splits[split]
+        return factors
 
     def column(self, name: str) -> np.ndarray:
         return numbers(self.rows[name])

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from reflection_assets.decisions.closes import closes_journal
 from reflection_assets.decisions.lookup import rows_in_scope
+from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, day_number, seconds
-from reflection_assets.domain.exchanges import benchmark_of
 from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home, Scope
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES

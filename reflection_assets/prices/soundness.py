@@ -6,7 +6,7 @@ import pyarrow as pa
 from reflection_assets.storage.arrays import numbers
 
 _NOISE = 0.02  # of a move, as a logarithm, beside the rounding to cents
-_USUAL_DIVIDEND = np.log(1.15)  # at most; a source may fold one in without listing it
+USUAL_DIVIDEND = np.log(1.15)  # at most; a source may fold one in without listing it
 _SMALLEST_SPLIT = np.log(1.2)
 _NOT_DAILY_GAP = 5  # days
 _NOT_DAILY_RUN = 3  # such gaps in a row
@@ -56,13 +56,13 @@ def _against_close(rows: pa.Table, close: np.ndarray, adjusted: np.ndarray) -> n
     dividend = -np.log1p(-np.clip(np.nan_to_num(paid) / close[:-1], 0, 0.99))
     noise = _NOISE + 0.01 / np.minimum(adjusted, close)[1:]
     gap = adjusted_move - move
-    is_explained = (gap > -noise) & (gap < np.maximum(dividend, _USUAL_DIVIDEND) + noise)
+    is_explained = (gap > -noise) & (gap < np.maximum(dividend, USUAL_DIVIDEND) + noise)
     # Where only `close` jumps, that is an unlisted split, unless the source lists its splits.
     lists_none = numbers(rows["splits"])[1:] == 0
     is_wilder = np.abs(adjusted_move) > np.abs(move)
     is_at_odds = ~is_explained & (is_wilder | (lists_none & (np.abs(gap) > _SMALLEST_SPLIT)))
     # A large dividend comes out of the price, and so leaves the adjusted one about where it was.
-    shows_dividend = (dividend > _USUAL_DIVIDEND) & (np.abs(np.abs(adjusted_move) - dividend) < dividend / 3)
+    shows_dividend = (dividend > USUAL_DIVIDEND) & (np.abs(np.abs(adjusted_move) - dividend) < dividend / 3)
     return is_at_odds | shows_dividend
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.domain.benchmarks import priced_tickers
 from reflection_assets.domain.clock import from_day_number, seconds
 from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.errors import DataFeedError
@@ -37,7 +38,10 @@ class Opportunities:
         self._home = home
         self.markets = LiveMarkets(home)
         update_prices(home, scope=Scope(tuple(plan.tickers), history_from=plan.first_day - _HISTORY_DAYS))
-        needed = [*plan.tickers, *map(self.markets.benchmark_of, plan.tickers)]
+        rules = home.settings.returns
+        needed = [
+            name for one in plan.tickers for name in priced_tickers(one, rules.benchmark, rules.benchmarks)
+        ]
         # A named ticker without prices may be mistyped. One of the home's own is delisted, and left out.
         failed = PriceStore(home).errors
         require_prices(home, *(name for name in needed if name in failed or not plan.is_default))
@@ -46,7 +50,7 @@ class Opportunities:
         returns, contexts = map(
             pa.concat_tables, zip(*(self._measure(plan, one) for one in buckets), strict=True)
         )
-        is_usable = flags(pc.and_(returns["alpha"].is_valid(), contexts["bar_date"].is_valid()))
+        is_usable = flags(pc.and_(returns["raw_return"].is_valid(), contexts["bar_date"].is_valid()))
         if not is_usable.any():
             reasons = Counter(returns["reason"].fill_null("no earlier bar").to_pylist())
             listed = ", ".join(f"{number:,} {reason}" for reason, number in reasons.most_common())
@@ -61,7 +65,8 @@ class Opportunities:
         self.unmeasured = len(returns) - len(order)
         self.tickers: list[str] = self.returns["ticker"].to_pylist()
         self.days = integers(self.returns["date"])
-        self.alpha = numbers(self.returns["alpha"])
+        # The return stands in for a ticker that has no alpha, such as BTC-USD.
+        self.alpha = numbers(pc.coalesce(self.returns["alpha"], self.returns["raw_return"]))
 
     def __len__(self) -> int:
         return len(self.days)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
-from reflection_assets.domain.exchanges import benchmark_of
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
 from reflection_assets.leaderboards.record import Record

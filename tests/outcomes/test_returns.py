@@ -44,13 +44,13 @@ def test_a_gap_inside_the_window_does_not_move_the_exit(root):
     write_prices(root, "SPY", RISING)
     write_prices(root, "AAA", [100, 101, None, None, *RISING[4:]])
     row = outcome(root)
-    assert (row.exit_date, row.alpha, row.won) == (date(2024, 3, 11), 0, True)
+    assert (row.exit_date, row.alpha, row.won) == (date(2024, 3, 11), 0, False)
 
 
 def test_crypto_exits_on_a_saturday_against_fridays_benchmark(root):
     write_prices(root, "SPY", RISING)
     write_prices(root, "BTC-USD", FLAT)
-    row = outcome(root, ticker="BTCUSD")
+    row = outcome(root, None, {"returns": {"benchmarks": {"crypto": "SPY"}}}, ticker="BTCUSD")
     assert (row.exit_date, row.alpha) == (date(2024, 3, 9), approx(-0.04))
 
 

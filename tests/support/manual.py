@@ -28,8 +28,8 @@ Each is a folder under `data/warehouse/`, and `pandas.read_parquet(folder)` give
 fractions at full precision, and timestamps are in UTC. All but `rejected_rows`, `fills`,
 `finding_events`, `finding_searches` and `replays` are Dagster assets.
 
-For each of `returns.extra_horizons`, `realized_returns` also has two columns such as `return_21d` and
-`alpha_21d`. They are null until that window has closed.
+For each of `returns.extra_horizons`, `realized_returns` also has three columns such as `return_21d`,
+`alpha_21d` and `benchmark_return_21d`. They are null until that window has closed.
 """
 
 

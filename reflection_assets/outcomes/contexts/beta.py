@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from reflection_assets.domain.exchanges import BY_SUFFIX, benchmark_of
+from reflection_assets.domain.benchmarks import benchmark_of, possible_benchmarks
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.indicators import LOOKBACK
 from reflection_assets.outcomes.returns.session_grid import Benchmark
@@ -27,8 +27,7 @@ class Benchmarks:
         prices = PriceStore(home)
         self._prices = prices.table
         returns = home.settings.returns
-        named = {returns.benchmark, *returns.benchmarks.values()}
-        named |= {exchange.benchmark for exchange in BY_SUFFIX.values() if exchange.benchmark}
+        named = possible_benchmarks(returns.benchmark, returns.benchmarks)
         stored = sorted(named.intersection(prices.last_days()))
         self.signatures = [self._prices.signature(part_name(bucket_of(name))) for name in stored]
         self._loaded: dict[str, Benchmark] = {}

@@ -4,8 +4,8 @@ import threading
 
 import numpy as np
 
+from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.clock import NEVER
-from reflection_assets.domain.exchanges import benchmark_of
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.market import MarketIndicators
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES

@@ -1,6 +1,6 @@
 """Brings `market_contexts` up to date."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from types import NoneType
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.domain.clock import NEVER, seconds
+from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.beta import Benchmarks, Betas
@@ -16,15 +17,17 @@ from reflection_assets.outcomes.contexts.indicators import REPORTED, regime_code
 from reflection_assets.outcomes.contexts.market import MarketIndicators
 from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
-from reflection_assets.prices.bars import NO_BAR, ticker_slices
-from reflection_assets.storage.arrays import dates, instants, labels
+from reflection_assets.outcomes.namesakes import is_namesakes_close
+from reflection_assets.prices.bars import NO_BAR, Bars, at_bars, ticker_slices
+from reflection_assets.storage.arrays import dates, instants, integers, labels, numbers
 from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES
 from reflection_assets.storage.tables import BUCKETS, Summary, part_name
 from reflection_assets.storage.threads import in_threads
 
-_DECISION_COLUMNS = ["decision_id", "ticker", "date", "time", "regime", "text"]
+_DECISION_COLUMNS = ["decision_id", "ticker", "date", "time", "regime", "text", "entry"]
+_METHOD_VERSION = 2  # raise it when the same prices give other rows, so that stored ones are made again
 
 
 def update_contexts(home: Home, *, buckets: Sequence[int] = BUCKETS) -> Summary:
@@ -47,7 +50,9 @@ def _update_bucket(home: Home, benchmarks: Benchmarks, now: int, bucket: int) ->
         market = cache(lambda: MarketIndicators(home, bucket, now))  # loaded only if a part is stale
         betas = cache(lambda: Betas(market().bars, benchmarks))
         for part in parts:
-            inputs = fingerprint(decisions.signature(part), prices, home.settings.prices.vouched)
+            inputs = fingerprint(
+                decisions.signature(part), prices, home.settings.prices.vouched, _METHOD_VERSION
+            )
             if freshness.is_fresh(part, inputs, now):
                 continue
             rows = decisions.read_part(part, _DECISION_COLUMNS)
@@ -66,6 +71,9 @@ def contexts_of(
     cutoffs = decision_cutoffs(decisions)
     spans = ticker_slices(decisions["ticker"])
     last, sound = market.last_bars(cutoffs, spans)
+    is_namesakes = _after_a_namesakes_close(decisions, market.bars, spans, last)
+    last = np.where(is_namesakes, NO_BAR, last)
+    sound &= ~is_namesakes
     figures = market.figures(last, sound)
     if betas:
         figures["beta"] = betas.at(np.where(sound, last, NO_BAR), cutoffs, spans)
@@ -85,3 +93,26 @@ def contexts_of(
             "thesis_basis": thesis_bases(decisions["text"]),
         }
     )
+
+
+def _after_a_namesakes_close(
+    decisions: pa.Table, bars: Bars, spans: Mapping[str, slice], last: np.ndarray
+) -> np.ndarray:
+    """Flag the decisions whose entry price shows that their `last` bar is another listing's.
+
+    The exit is no evidence here: it was not known at the decision.
+    """
+    found = np.zeros(len(decisions), bool)
+    if decisions["entry"].null_count == len(decisions):
+        return found
+    entry = numbers(decisions["entry"])
+    days = integers(decisions["date"])
+    closes = at_bars(bars.closes, last)
+    lists_splits = ~np.isnan(at_bars(bars.splits, last))
+    for ticker, rows in spans.items():
+        # A broker may have restated the price for later splits already, so the lower reading counts.
+        quotes = np.minimum(entry[rows], entry[rows] / bars.split_factors(ticker, days[rows]))
+        found[rows] = is_namesakes_close(
+            quotes, closes[rows], is_coin=is_coin(ticker), lists_splits=lists_splits[rows]
+        )
+    return found

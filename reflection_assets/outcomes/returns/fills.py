@@ -1,29 +1,39 @@
 """Puts a decision's real fills in the place of the closes."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from reflection_assets.domain.clock import NEVER, from_day_number
+from reflection_assets.domain.exchanges import is_coin
+from reflection_assets.outcomes.namesakes import OTHER_SCALE, is_namesakes_close
+from reflection_assets.outcomes.returns.hours import closes_miss_the_hours
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Leg, Window
-from reflection_assets.prices.bars import UNIT_JUMP, Bars, at_bars
+from reflection_assets.prices.bars import NO_BAR, UNIT_JUMP, Bars, at_bars
 from reflection_assets.storage.arrays import integers, numbers
 
 _FILLS_APART = 1.8  # from the closes: a split that the source does not list, or a typing error
+_SLIPPED_DECIMAL = 5  # between a coin's fills: a point in the wrong place, with a large move on top
 _FAR = np.log(1.35)  # from the prices of its session
-_OTHER_SCALE = np.log(3)
 _SAME_FACTOR = 0.15  # as a logarithm; fills and closes are hours apart
 
 
-def with_fills(placed: Placement, window: Window, now: int) -> Window:
+class WithFills(NamedTuple):
+    window: Window
+    on_namesakes_bars: np.ndarray  # flags the trades whose stored prices are another listing's
+    outside_closes: np.ndarray  # flags those whose hours the benchmark's closes do not span
+
+
+def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
     """Where a decision has both fills and an exit date, they are its stock's leg, corrected for splits."""
     if placed.is_open.any():
         never = np.where(placed.is_open, NEVER, window.known_at)
         window = replace(window, known_at=never, has_closed=never <= now)
     filled = placed.is_filled
     if not filled.any():
-        return window
+        return WithFills(window, on_namesakes_bars=filled, outside_closes=filled)
     entry_price = numbers(placed.decisions["entry"])
     exit_price = numbers(placed.decisions["exit_price"])
     entry_fill = placed.on_scale_of_bars(entry_price, window.entry_day, placed.entry_session)
@@ -36,6 +46,10 @@ def with_fills(placed: Placement, window: Window, now: int) -> Window:
     distance = np.abs(np.log(np.where(can_compare, growth / closes.growth, growth)))
     is_suspect = distance >= np.log(np.where(can_compare, _FILLS_APART, UNIT_JUMP))
     is_suspect |= np.isnan(closes.suspect_day) & _are_off_scale(placed, entry_fill, exit_fill)
+    on_namesakes_bars = filled & ~is_rescaled & _are_a_namesakes(placed, entry_fill, exit_fill)
+    # A namesake's bars say nothing about the fills, which then have only each other to be checked by.
+    furthest_apart = np.where(placed.of_tickers(is_coin), _SLIPPED_DECIMAL, _FILLS_APART)
+    is_suspect = np.where(on_namesakes_bars, np.abs(np.log(growth)) >= np.log(furthest_apart), is_suspect)
     is_suspect &= filled
     for row in np.flatnonzero(is_suspect).tolist():
         is_suspect[row] = from_day_number(window.exit_day[row]) not in placed.vouched.get(
@@ -50,15 +64,37 @@ def with_fills(placed: Placement, window: Window, now: int) -> Window:
     timed = placed.has_exit_time
     exited_at = np.maximum(integers(placed.decisions["exit_time"]), placed.decided_at + 1)
     known_at = np.where(timed, exited_at, window.known_at)
-    return Window(
+    outside_closes = filled & closes_miss_the_hours(placed, window)
+    benchmark = window.benchmark
+    is_unsound = ~window.has_closed | np.isnan(benchmark.growth) | ~np.isnan(benchmark.suspect_day)
+    by_fills = Window(
         entry_day=np.where(timed, integers(placed.decisions["date"]), window.entry_day),
         exit_day=np.where(timed, integers(placed.decisions["exit_date"]), window.exit_day),
         known_at=known_at,
         has_closed=known_at <= now,
         stock=stock,
-        benchmark=_benchmark_of_trades(placed, window),
-        needs_alpha=~filled,
+        benchmark=benchmark.without(on_namesakes_bars | outside_closes | (filled & is_unsound)),
+        dividends_left_out=np.where(filled, 0, window.dividends_left_out),
+        needs_alpha=window.needs_alpha & ~filled,
     )
+    return WithFills(by_fills, on_namesakes_bars, outside_closes)
+
+
+def _are_a_namesakes(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndarray) -> np.ndarray:
+    """Flag the trades of which neither fill fits the bars. One alone is a split or a typing error."""
+    bars = placed.bars
+    of_coin = placed.of_tickers(is_coin)
+    entry_bar = placed.grid.bar(placed.entry_session)
+    exit_bar = placed.grid.bar(placed.exit_session)
+
+    def is_foreign(fills: np.ndarray, own_bar: np.ndarray, other_bar: np.ndarray) -> np.ndarray:
+        bar = np.where(own_bar == NO_BAR, other_bar, own_bar)  # a trade may exit before its session closes
+        lists_splits = ~np.isnan(at_bars(bars.splits, bar))
+        closes = at_bars(bars.closes, bar)
+        by_scale = is_namesakes_close(fills, closes, is_coin=of_coin, lists_splits=lists_splits)
+        return by_scale | (of_coin & (_beyond_range(bars, fills, bar) > _FAR))
+
+    return is_foreign(entry_fill, entry_bar, exit_bar) & is_foreign(exit_fill, exit_bar, entry_bar)
 
 
 def _are_off_scale(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndarray) -> np.ndarray:
@@ -83,7 +119,7 @@ def _are_off_scale(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndar
         np.abs(entry_gap + np.log(100)) < _SAME_FACTOR
     )
     apart = np.abs(entry_gap - exit_gap)
-    is_near_and_alike = (np.abs(entry_gap) < _OTHER_SCALE) & (apart < _FAR)
+    is_near_and_alike = (np.abs(entry_gap) < OTHER_SCALE) & (apart < _FAR)
     return is_far & ~is_near_and_alike & ~(has_cause & ~(apart > _SAME_FACTOR))
 
 
@@ -93,15 +129,3 @@ def _beyond_range(bars: Bars, fills: np.ndarray, positions: np.ndarray) -> np.nd
     prices = [at_bars(values, positions) for values in (bars.closes, np.roll(bars.closes, 1), *known)]
     lowest, highest = np.fmin.reduce(prices), np.fmax.reduce(prices)
     return np.abs(np.log(fills / np.clip(fills, lowest, highest)))
-
-
-def _benchmark_of_trades(placed: Placement, window: Window) -> Leg:
-    """A trade has none where no sound move of the benchmark lies between two of its closes."""
-    leg = window.benchmark
-    is_one_session = np.zeros(len(leg.growth), bool)
-    for code, benchmark in enumerate(placed.benchmarks):
-        same = benchmark.session[window.entry_day] == benchmark.session[window.exit_day]
-        is_one_session |= same & (placed.benchmark_code == code)
-    is_unsound = ~window.has_closed | np.isnan(leg.growth) | ~np.isnan(leg.suspect_day)
-    dropped = placed.is_filled & (is_one_session | is_unsound)
-    return Leg(**{name: np.where(dropped, np.nan, values) for name, values in vars(leg).items()})

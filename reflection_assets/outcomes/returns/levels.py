@@ -9,7 +9,7 @@ from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.prices.bars import NO_BAR, at_bars
 from reflection_assets.storage.arrays import integers, labels, numbers
 
-BAR_COLUMNS = ["close", "high", "low", "dividends"]
+BAR_COLUMNS = ["high", "low"]
 _SLACK = 1.1  # between a close and its own range
 _WRONG_SIDE = np.log(1.35)  # from the close
 _FURTHEST = np.log(5)
@@ -98,7 +98,7 @@ def _on_quoted_scale(placed: Placement) -> np.ndarray:
     bars = placed.bars
     entry_bar = placed.grid.bar(placed.entry_session)
     history_end = np.array([bars.stored(ticker).stop for ticker in placed.tickers])[placed.ticker_code]
-    dividends_before = np.append(0, np.cumsum(bars.column("dividends") > 0))
+    dividends_before = np.append(0, np.cumsum(bars.dividends > 0))
     pays_later = dividends_before[history_end] > dividends_before[entry_bar + 1]
     close_is_adjusted = at_bars(bars.column("close"), entry_bar) == at_bars(bars.prices, entry_bar)
     lists_splits = ~np.isnan(at_bars(bars.splits, entry_bar))

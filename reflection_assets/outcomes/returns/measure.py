@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from reflection_assets.config.settings import Settings
 from reflection_assets.domain.clock import NEVER
-from reflection_assets.outcomes.returns.fills import with_fills
+from reflection_assets.domain.terms import NoAlpha
+from reflection_assets.outcomes.returns.fills import WithFills, with_fills
 from reflection_assets.outcomes.returns.levels import Levels
 from reflection_assets.outcomes.returns.pending import FeedStatus, pending_columns
 from reflection_assets.outcomes.returns.placement import Placement
@@ -34,8 +35,12 @@ class Measured:
 
 
 def has_won(direction: np.ndarray, raw_return: np.ndarray, alpha: np.ndarray, win_measure: str) -> np.ndarray:
-    """A flat result is no win, and neither is the rounding noise of a rescaled history."""
-    return direction * (alpha if win_measure == "alpha" else raw_return) > 1e-12
+    """Flag the calls whose `win_measure` went their way. The return stands in where there is no alpha.
+
+    A flat result is no win, and neither is the rounding noise of a rescaled history.
+    """
+    move = np.where(np.isnan(alpha), raw_return, alpha) if win_measure == "alpha" else raw_return
+    return direction * move > 1e-12
 
 
 def measure(
@@ -48,13 +53,16 @@ def measure(
 ) -> Measured:
     """Places decisions on sessions, measures their windows by closes and then by fills, and makes rows."""
     placed = Placement(decisions, bars, benchmark_named, settings)
-    by_closes = measure_window(placed, placed.exit_session, now)
-    window = with_fills(placed, by_closes, now)
+    by_closes = measure_window(placed, placed.exit_session, now, by_fills=placed.is_filled)
+    filled = with_fills(placed, by_closes, now)
+    window = filled.window
+    has_own_bars = window.resolved & ~filled.on_namesakes_bars
     alpha_waits = placed.has_exit_time & (by_closes.known_at > window.known_at)
     columns = {
         **{column.name: decisions[column.name] for column in DECISION_HEAD},
         **pending_columns(placed, window, feed, now),
-        **_result_columns(placed, window, settings.review_agent.win_measure),
+        **_result_columns(placed, window, has_own_bars, settings.review_agent.win_measure),
+        "no_alpha": _why_no_alpha(placed, filled),
         "alpha_known_at": instants(
             by_closes.known_at, alpha_waits & window.resolved & ~np.isnan(window.alpha)
         ),
@@ -66,23 +74,40 @@ def measure(
     last_closed = placed.exit_session
     for sessions in settings.returns.extra_horizons:
         extra = measure_window(placed, placed.entry_session + sessions, now)
-        pending = ~(window.resolved & extra.resolved)
+        pending = ~(has_own_bars & extra.resolved)
         columns[f"return_{sessions}d"] = pa.array(extra.raw_return, mask=pending)
-        columns[f"alpha_{sessions}d"] = pa.array(extra.alpha, mask=pending)
+        lacks_alpha = pending | ~placed.has_alpha
+        columns[f"alpha_{sessions}d"] = pa.array(extra.alpha, mask=lacks_alpha)
+        columns[f"benchmark_return_{sessions}d"] = pa.array(extra.benchmark.growth - 1, mask=lacks_alpha)
         changes_at = np.minimum(changes_at, np.where(extra.has_closed, NEVER, extra.known_at))
         last_closed = np.where(pending, last_closed, np.maximum(last_closed, placed.entry_session + sessions))
-    levels = Levels(placed, window.resolved)
+    levels = Levels(placed, has_own_bars)
     columns |= {"first_hit": levels.first_hits(), **levels.target_columns(last_closed)}
     return Measured(realized_returns_with(settings.returns.extra_horizons).build(columns), changes_at)
 
 
-def _result_columns(placed: Placement, window: Window, win_measure: str) -> dict[str, pa.Array]:
+def _why_no_alpha(placed: Placement, filled: WithFills) -> pa.Array:
+    window = filled.window
+    first_that_holds = {
+        None: ~window.resolved | ~np.isnan(window.alpha),
+        NoAlpha.NAMESAKE.value: filled.on_namesakes_bars,
+        NoAlpha.BY_RETURN.value: ~placed.has_alpha,
+        NoAlpha.HOURS.value: filled.outside_closes,
+        NoAlpha.NO_PRICES.value: window.resolved,
+    }
+    codes = np.select(list(first_that_holds.values()), range(len(first_that_holds)))
+    return labels(codes, list(first_that_holds))
+
+
+def _result_columns(
+    placed: Placement, window: Window, has_own_bars: np.ndarray, win_measure: str
+) -> dict[str, pa.Array]:
     resolved = window.resolved
     # What decides a win is known with the result: an alpha that comes later never does.
-    alpha = np.where(placed.has_exit_time | np.isnan(window.alpha), window.raw_return, window.alpha)
+    alpha = np.where(placed.has_exit_time, np.nan, window.alpha)
     pnl = np.where(resolved, profits(placed, window), np.nan)
     won = np.where(np.isnan(pnl), has_won(placed.direction, window.raw_return, alpha, win_measure), pnl > 0)
-    worst_move, best_move = extreme_moves(placed, window)
+    worst_move, best_move = extreme_moves(placed, window, has_own_bars)
     figures = {
         "pnl": pnl,
         "r_multiple": r_multiples(placed, window, pnl),

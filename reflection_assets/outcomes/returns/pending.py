@@ -51,7 +51,7 @@ def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int
     if np.isnan(window.stock.growth[row]):
         return _why_no_stock_return(placed, window, feed, now, row)
     benchmark = placed.benchmarks[placed.benchmark_code[row]]
-    if np.isnan(window.benchmark.growth[row]) and not placed.is_filled[row]:
+    if np.isnan(window.benchmark.growth[row]) and window.needs_alpha[row]:
         if benchmark.ticker in feed.errors:
             return Reason.FEED_ERROR, feed.errors[benchmark.ticker]
         if not benchmark.has_bars:

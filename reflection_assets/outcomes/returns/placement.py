@@ -1,6 +1,7 @@
 """Gives each decision its entry session, its exit session and its benchmark."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -8,11 +9,13 @@ import pyarrow.compute as pc
 
 from reflection_assets.config.settings import Settings
 from reflection_assets.decisions.trades import is_closed_trade, is_open_trade
-from reflection_assets.domain.exchanges import benchmark_of, exchange_of
+from reflection_assets.domain.benchmarks import benchmark_of, has_alpha, is_price_index
+from reflection_assets.domain.exchanges import exchange_of
 from reflection_assets.domain.ratings import directions
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
 from reflection_assets.outcomes.returns.session_grid import Benchmark, SessionGrid, enters_later
 from reflection_assets.prices.bars import Bars, at_bars
+from reflection_assets.prices.dividends import dividend_growth
 from reflection_assets.storage.arrays import factorize, flags, integers
 
 _CLEARLY_NEARER = 0.1  # as a logarithm
@@ -69,6 +72,22 @@ class Placement:
         self.benchmarks = [benchmark_named(name) for name in distinct.tolist()]
         self.benchmark_code = places[codes]  # the place in `benchmarks`
         self.shares_exchange = np.array(list(map(_share_a_calendar, self.tickers, names)))[codes]
+        self.has_alpha = self.of_tickers(lambda ticker: has_alpha(ticker, rules.benchmark, rules.benchmarks))
+        self.is_price_index = self.of_tickers(is_price_index)
+        self.against_price_index = np.array(list(map(is_price_index, names)))[codes]
+
+    def of_tickers(self, holds: Callable[[str], bool]) -> np.ndarray:
+        """Flag the decisions whose ticker passes a test."""
+        return np.array(list(map(holds, self.tickers)))[self.ticker_code]
+
+    @cached_property
+    def dividend_growth(self) -> np.ndarray:
+        """By bar: what dividends have added to the tickers that stand against a price index. Else 1."""
+        growth = np.ones(len(self.bars.days))
+        for code in np.unique(self.ticker_code[self.against_price_index]):
+            ticker = self.tickers[code]
+            growth[self.bars.stored(ticker)] = dividend_growth(self.bars, ticker)
+        return growth
 
     def ticker(self, row: int) -> str:
         return self.tickers[self.ticker_code[row]]
@@ -84,11 +103,9 @@ class Placement:
         """How many shares one share of each decision's day has since become."""
         factors = np.ones(len(days))
         for code, ticker in enumerate(self.tickers):
-            span = self.bars.stored(ticker)
-            for split in span.start + np.flatnonzero(self.bars.splits[span] > 0):
-                factors[(self.ticker_code == code) & (days < self.bars.days[split])] *= self.bars.splits[
-                    split
-                ]
+            if (self.bars.splits[self.bars.stored(ticker)] > 0).any():
+                rows = self.ticker_code == code
+                factors[rows] = self.bars.split_factors(ticker, days[rows])
         return factors
 
 

@@ -38,7 +38,7 @@ def r_multiples(placed: Placement, window: Window, pnl: np.ndarray) -> np.ndarra
     return result / np.where(risk > 0, risk, np.nan)
 
 
-def extreme_moves(placed: Placement, window: Window) -> tuple[np.ndarray, np.ndarray]:
+def extreme_moves(placed: Placement, window: Window, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The worst and the best move in the call's direction, by the highs and lows after the entry session.
 
     A trade's exit session counts only by its fill, as the rest of that bar may have come after the exit.
@@ -51,7 +51,7 @@ def extreme_moves(placed: Placement, window: Window) -> tuple[np.ndarray, np.nda
     entry_bar = placed.grid.bar(placed.entry_session)
     last_bar = placed.grid.bar(placed.entry_session + np.maximum(sessions, 0))
     is_whole = (sessions > 0) & (entry_bar != NO_BAR) & (last_bar - entry_bar == sessions)
-    rows = np.flatnonzero(is_whole & window.resolved & (placed.direction != 0))
+    rows = np.flatnonzero(is_whole & among & (placed.direction != 0))
 
     # Fills are compared with prices as quoted, and a pick's adjusted close with adjusted ones.
     highs = bars.column("high")

@@ -7,6 +7,7 @@ import numpy as np
 
 from reflection_assets.domain.calendars import LAST_DAY, LONGEST_HOLIDAY_DAYS, calendar_of
 from reflection_assets.prices.bars import NO_BAR, Bars
+from reflection_assets.prices.dividends import dividend_growth
 
 
 def enters_later(times: np.ndarray, closes: np.ndarray, entry_rule: str) -> np.ndarray:
@@ -90,9 +91,22 @@ class Benchmark:
         self.has_bars = bool(len(days))
         self.is_session = calendar.sessions_with(days, 0, LAST_DAY + 1)
         self.session = np.maximum.accumulate(np.where(self.is_session, np.arange(LAST_DAY + 1), 0))
-        prices = np.full(LAST_DAY + 1, np.nan)
-        prices[days] = bars.prices[span]
-        self.price = prices[self.session]
+        self.price = self._by_day(bars.prices[span])
+        from_dividends = dividend_growth(bars, ticker)[: len(days)]
+        self.price_less_dividends = self._by_day(bars.prices[span] / from_dividends)
         self.close_time = calendar.closes[self.session]
+        self._session_closes = calendar.closes[self.is_session]
+        self._session_seconds = calendar.session_seconds
         suspects = bars.suspects(vouched)
         self.suspect_days = bars.days[suspects[(suspects >= span.start) & (suspects < span.stop)]]
+
+    def trading_time(self, instants: np.ndarray) -> np.ndarray:
+        """Return the instants on a clock that counts sessions, and stands still while the market is shut."""
+        next_close = self._session_closes.searchsorted(instants)
+        still_to_trade = (self._session_closes[next_close] - instants) / self._session_seconds
+        return next_close - np.minimum(still_to_trade, 1)
+
+    def _by_day(self, of_bars: np.ndarray) -> np.ndarray:
+        values = np.full(LAST_DAY + 1, np.nan)
+        values[self.days] = of_bars
+        return values[self.session]

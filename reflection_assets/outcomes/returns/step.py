@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 from reflection_assets.decisions.closes import closes_journal, recorded_closes, with_closes
 from reflection_assets.decisions.losses import lost_parts, missing_part
 from reflection_assets.decisions.trades import is_open_trade
+from reflection_assets.domain.benchmarks import possible_benchmarks
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import NEVER, seconds
-from reflection_assets.domain.exchanges import BY_SUFFIX, CRYPTO, exchange_of, has_unknown_suffix
-from reflection_assets.domain.terms import Reason
+from reflection_assets.domain.exchanges import CRYPTO, exchange_of, has_unknown_suffix
+from reflection_assets.domain.terms import NoAlpha, Reason
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
@@ -67,6 +68,16 @@ def _refuse_losses(home: Home) -> None:
         raise StorageError(
             f"{home.label(closes)} is missing, with the real exits. Nothing was overwritten. "
             "Restore it from a backup. To give them up, create it as an empty file."
+        )
+
+
+def _warn_of_namesakes(rows: pa.Table) -> None:
+    tickers = rows["ticker"].filter(pc.equal(rows["no_alpha"], NoAlpha.NAMESAKE.value))
+    for ticker in pc.unique(tickers).to_pylist():
+        logger.warning(
+            "The stored prices of %s are far from its fills, and may be another listing's. "
+            "Those trades keep their P&L, and have no alpha.",
+            ticker,
         )
 
 
@@ -147,6 +158,7 @@ class _ReturnsStep:
         measured = measure(
             decisions, bars, partial(self._benchmark, now), self._feed, self._home.settings, now
         )
+        _warn_of_namesakes(measured.rows)
         if bars.holds_later_bars:  # a later as-of date knows more bars, although no file changes
             measured.changes_at[:] = now + 1
         return measured
@@ -180,8 +192,7 @@ class _ReturnsStep:
 
     def _feed_status(self) -> FeedStatus:
         returns = self._home.settings.returns
-        benchmarks = {exchange.benchmark for exchange in BY_SUFFIX.values()}
-        benchmarks |= {returns.benchmark, *returns.benchmarks.values()}
+        benchmarks = possible_benchmarks(returns.benchmark, returns.benchmarks)
         last_days = self._prices.last_days()
         picked = {ticker for ticker in last_days.keys() - benchmarks if not ticker.startswith("^")}
         coins = {ticker for ticker in picked if exchange_of(ticker) is CRYPTO}
@@ -198,17 +209,28 @@ class _ReturnsStep:
         """A line for each stored return that `rows` change or take back."""
         if not self.table.signature(part):
             return []
-        before = align(
-            self.table.read_part(part, ["decision_id", "alpha", "raw_return", "known_at"]),
-            rows["decision_id"],
-        )
-        old = numbers(before["raw_return"])
-        new = numbers(rows["raw_return"])
-        change = np.fmax(np.abs(new - old), np.abs(numbers(rows["alpha"]) - numbers(before["alpha"])))
+        columns = ["decision_id", "alpha", "raw_return", "known_at", "won"]
+        before = align(self.table.read_part(part, columns), rows["decision_id"])
+        old, old_alpha = numbers(before["raw_return"]), numbers(before["alpha"])
+        new, new_alpha = numbers(rows["raw_return"]), numbers(rows["alpha"])
         withdrawn = ~np.isnan(old) & flags(pc.not_equal(rows["reason"], Reason.WINDOW_OPEN.value))
-        has_moved = flags(pc.not_equal(rows["known_at"], before["known_at"]))
+        has_moved = (np.abs(new - old) > _RESTATED_BY) | flags(
+            pc.not_equal(rows["known_at"], before["known_at"])
+        )
+        # A run as of a trade's last session hides an alpha that waits for the close, and takes none back.
+        lost_alpha = ~np.isnan(old_alpha) & flags(pc.not_equal(rows["no_alpha"], NoAlpha.NO_PRICES.value))
+        has_other_alpha = (np.abs(new_alpha - old_alpha) > _RESTATED_BY) | lost_alpha
+        has_turned = flags(pc.not_equal(rows["won"], before["won"]))
         lines = []
-        for row in np.flatnonzero((change > _RESTATED_BY) | withdrawn | has_moved).tolist():
-            result = f"pending ({rows['reason'][row]})" if withdrawn[row] else f"{new[row]:+.2%}"
-            lines.append(f"{rows['decision_id'][row]} from {old[row]:+.2%} to {result}")
+        for row in np.flatnonzero(withdrawn | has_moved | has_other_alpha | has_turned).tolist():
+            if withdrawn[row]:
+                change = f"{old[row]:+.2%} to pending ({rows['reason'][row]})"
+            elif has_moved[row]:
+                change = f"{old[row]:+.2%} to {new[row]:+.2%}"
+            elif has_other_alpha[row]:
+                alpha = "none" if lost_alpha[row] else f"{new_alpha[row]:+.2%}"
+                change = f"an alpha of {old_alpha[row]:+.2%} to {alpha}"
+            else:
+                change = "a loss to a win" if rows["won"][row].as_py() else "a win to a loss"
+            lines.append(f"{rows['decision_id'][row]} from {change}")
         return lines

@@ -18,6 +18,12 @@ class Leg:
     growth: np.ndarray  # exit over entry, on one scale
     suspect_day: np.ndarray  # of the first move that cannot be trusted
 
+    def without(self, rows: np.ndarray) -> "Leg":
+        """Return the leg with nothing in the flagged rows."""
+        if not rows.any():
+            return self
+        return Leg(**{name: np.where(rows, np.nan, values) for name, values in vars(self).items()})
+
 
 @dataclass(frozen=True)
 class Window:
@@ -27,7 +33,8 @@ class Window:
     has_closed: np.ndarray
     stock: Leg
     benchmark: Leg
-    needs_alpha: np.ndarray | bool = True  # a trade does without
+    dividends_left_out: np.ndarray  # the part of the stock's return that a price index has no match for
+    needs_alpha: np.ndarray  # trades do without, and so do tickers that their return judges
 
     @cached_property
     def raw_return(self) -> np.ndarray:
@@ -35,7 +42,7 @@ class Window:
 
     @cached_property
     def alpha(self) -> np.ndarray:
-        return self.raw_return - (self.benchmark.growth - 1)
+        return self.raw_return - self.dividends_left_out - (self.benchmark.growth - 1)
 
     @cached_property
     def resolved(self) -> np.ndarray:
@@ -44,7 +51,10 @@ class Window:
         return self.has_closed & is_trusted & is_measured
 
 
-def measure_window(placed: Placement, exit_session: np.ndarray, now: int) -> Window:
+def measure_window(
+    placed: Placement, exit_session: np.ndarray, now: int, *, by_fills: np.ndarray | bool = False
+) -> Window:
+    """Measure by closes. `by_fills` flags the rows whose stock leg will be replaced by their fills."""
     entry_day = placed.grid.day(placed.ticker_code, placed.entry_session)
     exit_day = placed.grid.day(placed.ticker_code, exit_session)
     # A trade made and closed after the bell is not known at the bell.
@@ -54,8 +64,18 @@ def measure_window(placed: Placement, exit_session: np.ndarray, now: int) -> Win
             known_at, benchmark.close_time[exit_day], out=known_at, where=placed.benchmark_code == code
         )
     stock = _stock_leg(placed, exit_session)
-    benchmark_leg = _benchmark_leg(placed, entry_day, exit_day)
-    return Window(entry_day, exit_day, known_at, known_at <= now, stock, benchmark_leg)
+    # Fills and price indexes leave dividends out, so their benchmark must too.
+    benchmark_leg = _benchmark_leg(placed, entry_day, exit_day, price_only=placed.is_price_index | by_fills)
+    return Window(
+        entry_day=entry_day,
+        exit_day=exit_day,
+        known_at=known_at,
+        has_closed=known_at <= now,
+        stock=stock,
+        benchmark=benchmark_leg.without(~placed.has_alpha),
+        dividends_left_out=_dividends_left_out(placed, stock, exit_session),
+        needs_alpha=placed.has_alpha,
+    )
 
 
 def _stock_leg(placed: Placement, exit_session: np.ndarray) -> Leg:
@@ -72,14 +92,26 @@ def _stock_leg(placed: Placement, exit_session: np.ndarray) -> Leg:
     return Leg(entry_price, exit_price, growth, suspect_day)
 
 
-def _benchmark_leg(placed: Placement, entry_day: np.ndarray, exit_day: np.ndarray) -> Leg:
+def _dividends_left_out(placed: Placement, stock: Leg, exit_session: np.ndarray) -> np.ndarray:
+    """Return the total return less the price return against a price index, and 0 against any other."""
+    if not placed.against_price_index.any():
+        return np.zeros(len(stock.growth))
+    at_entry = at_bars(placed.dividend_growth, placed.grid.bar(placed.entry_session))
+    at_exit = at_bars(placed.dividend_growth, placed.grid.bar(exit_session))
+    return stock.growth * (1 - at_entry / at_exit)
+
+
+def _benchmark_leg(
+    placed: Placement, entry_day: np.ndarray, exit_day: np.ndarray, *, price_only: np.ndarray
+) -> Leg:
     entry_price, exit_price, suspect_day = np.empty((3, len(entry_day)))
     for code, benchmark in enumerate(placed.benchmarks):
         rows = np.flatnonzero(placed.benchmark_code == code)
         for prices, days in ((entry_price, entry_day[rows]), (exit_price, exit_day[rows])):
             # If the stock traded on the benchmark's own exchange, that market was open: no stale close.
             is_stale = placed.shares_exchange[rows] & ~benchmark.is_session[days]
-            prices[rows] = np.where(is_stale, np.nan, benchmark.price[days])
+            closes = np.where(price_only[rows], benchmark.price_less_dividends[days], benchmark.price[days])
+            prices[rows] = np.where(is_stale, np.nan, closes)
         suspect_day[rows] = first_within(
             benchmark.suspect_days, after=entry_day[rows], through=exit_day[rows]
         )

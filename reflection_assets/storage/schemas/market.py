@@ -85,12 +85,18 @@ REALIZED_RETURNS = TableSpec(
         Column("raw_return", NUMBER, "Exit over entry, minus 1. Not flipped for a Sell."),
         Column("benchmark", TEXT, "The benchmark's ticker."),
         Column("benchmark_return", NUMBER, "The benchmark's return between the same dates."),
-        Column("alpha", NUMBER, "`raw_return` minus `benchmark_return`. Not flipped for a Sell."),
+        Column(
+            "alpha",
+            NUMBER,
+            "The return over the benchmark's, with dividends in both or neither. Not flipped for a Sell.",
+        ),
         Column("won", FLAG, "Whether `pnl`, or else `win_measure`, went its way. Null for Hold and REVIEW."),
         Column("entry_price", NUMBER, "The adjusted close or the fill used for the entry."),
         Column("exit_price", NUMBER, "The adjusted close or the fill used for the exit."),
-        Column("benchmark_entry_price", NUMBER, "The benchmark's adjusted close at the entry."),
-        Column("benchmark_exit_price", NUMBER, "The benchmark's adjusted close at the exit."),
+        Column(
+            "benchmark_entry_price", NUMBER, "The benchmark's close at the entry, adjusted as alpha needs."
+        ),
+        Column("benchmark_exit_price", NUMBER, "The benchmark's close at the exit, on the same scale."),
         Column("first_hit", TEXT, "target, stop, both (in one bar) or neither. Null if it cannot be told."),
         Column("is_trade", FLAG, "True if real fills measure it."),
         Column("pnl", NUMBER, "What a trade with a size made, after fees. Negative for a loss."),
@@ -103,9 +109,13 @@ REALIZED_RETURNS = TableSpec(
             "target_reached", FLAG, "Within the longest of its windows that has closed, whatever the stop."
         ),
         Column("sessions_to_target", COUNT, "From the entry to the first session that reached the target."),
+        Column("no_alpha", TEXT, "Why a resolved row has no alpha."),
     ),
     shown_first=("date", "ticker", "rating", "raw_return", "alpha", "won", "pnl", "status", "reason"),
 )
+
+
+AT_EACH_HORIZON = {"return": "return", "alpha": "alpha", "benchmark_return": "benchmark's return"}
 
 
 def realized_returns_with(horizons: Sequence[int]) -> TableSpec:
@@ -115,8 +125,8 @@ def realized_returns_with(horizons: Sequence[int]) -> TableSpec:
 @cache
 def _with_horizons(horizons: tuple[int, ...]) -> TableSpec:
     extra = [
-        Column(f"{name}_{days}d", NUMBER, f"The {name} over {days} sessions. Null until they have closed.")
+        Column(f"{name}_{days}d", NUMBER, f"The {what} over {days} sessions. Null until they have closed.")
         for days in horizons
-        for name in ("return", "alpha")
+        for name, what in AT_EACH_HORIZON.items()
     ]
     return replace(REALIZED_RETURNS, columns=(*REALIZED_RETURNS.columns, *extra))

@@ -1,0 +1,37 @@
+"""The part of a ticker's adjusted closes that its dividends account for."""
+
+import numpy as np
+
+from reflection_assets.prices.bars import Bars
+from reflection_assets.prices.soundness import USUAL_DIVIDEND
+
+
+def dividend_growth(bars: Bars, ticker: str) -> np.ndarray:
+    """Return, for each stored bar of the ticker, what reinvested dividends had made of 1 since its first.
+
+    The adjusted close over this factor moves as the price alone does. It stays 1 for a source that gives
+    one close and lists no dividends.
+    """
+    span = bars.stored(ticker)
+    adjusted = bars.prices[span]
+    if not len(adjusted):
+        return np.zeros(0)
+    closes = bars.closes[span]
+    if np.array_equal(closes, adjusted):
+        yields = _listed_yields(adjusted, bars.dividends[span])
+    else:
+        yields = np.diff(np.log(adjusted / closes))
+    # A larger gap is an unlisted split, or a special dividend, for which price indexes are adjusted too.
+    yields = np.where(np.abs(yields) < USUAL_DIVIDEND, yields, 0)
+    return np.exp(np.append(0, np.cumsum(yields)))
+
+
+def _listed_yields(adjusted: np.ndarray, dividends: np.ndarray) -> np.ndarray:
+    """Return the dividends that are folded into the only close, as logarithms, for each bar but the first.
+
+    They are listed as paid, while the closes are scaled down by every later one. Going back from the last
+    bar, each dividend raises the ratio of the quoted close to the adjusted one by dividend / adjusted close.
+    """
+    rises = np.nan_to_num(dividends[1:]) / adjusted[:-1]
+    quoted_over_adjusted = 1 + np.append(np.cumsum(rises[::-1])[::-1], 0)
+    return -np.diff(np.log(quoted_over_adjusted))
