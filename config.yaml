@@ -37,9 +37,11 @@ returns:
   cost_bps: 0                     # of a round trip, for the leaderboards' alpha after costs
 
 llm:
-  provider: auto                  # auto: Claude if ANTHROPIC_API_KEY is set; or anthropic, openai or rules
+  provider: rules                 # rules asks no model; anthropic and openai are sent your theses, and cost money
+                                  # auto is anthropic for picks with a thesis, whenever ANTHROPIC_API_KEY is set
   model: claude-haiku-4-5
   # base_url: null                # with openai, any compatible server, e.g. http://localhost:11434/v1
+  # api_key_env: null             # the variable that holds that server's key; OPENAI_API_KEY goes only to OpenAI
   daily_budget_usd: 5             # across all runs of a UTC day
   # input_usd_per_mtok: 1         # the model's prices; known for today's Claude models, needed for others
   # output_usd_per_mtok: 5

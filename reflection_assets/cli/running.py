@@ -4,7 +4,7 @@ import os
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -22,6 +22,11 @@ from reflection_assets.cli.terminal import (
     say_json,
     show_check,
 )
+from reflection_assets.config.providers import DEFAULT_MODEL, DEFAULT_PROVIDER, PROVIDERS
+from reflection_assets.errors import InputError
+
+if TYPE_CHECKING:
+    from reflection_assets.config.settings import ModelSettings
 
 _GRAPH_PAGE = "/asset-groups?expanded=" + ",".join(
     f"global@global:{group}" for group in ("inputs", "outcomes", "memory", "review")
@@ -48,20 +53,47 @@ def demo(ctx: typer.Context) -> None:
     show_check(ReviewAgent(home).check("GE", "Buy", thesis, fields={"mood": "calm"}))
 
 
-def init(ctx: typer.Context) -> None:
+def init(
+    ctx: typer.Context,
+    llm: Annotated[
+        str | None,
+        typer.Option(
+            help="Let a paid model write the reflections: anthropic or openai. Theses are sent to it.",
+            metavar="PROVIDER",
+        ),
+    ] = None,
+) -> None:
     """Write a new home: settings, prompts, an inbox and an empty log."""
     from reflection_assets.home import find_root
-    from reflection_assets.operations.scaffold import write_home
+    from reflection_assets.operations.scaffold import name_provider, write_home
 
+    if llm is not None and llm.lower() not in PROVIDERS:
+        raise InputError(f"--llm takes {' or '.join(PROVIDERS)}, not {llm!r}.")
     root = find_root(ctx.obj)
     added = write_home(root)
     if added:
         say(f"Wrote to {root}: {', '.join(added)}")
-    else:
+    elif llm is None:
         say(f"{root} is already a home. Nothing was changed.")
+    if llm is not None:
+        name_provider(root, llm.lower())
+        _show_model(open_home(ctx).settings.llm)
     command = command_line(ctx)
     say(f"Next, import picks:  {command} run picks.csv")
     say(f'or log one:          {command} add NVDA Buy "Why you would buy it"')
+
+
+def _show_model(settings: "ModelSettings") -> None:
+    """Say what a newly named provider is sent, and what it still needs."""
+    from reflection_assets.llm.keys import key_variable, read_variable
+
+    budget = f"up to ${settings.daily_budget_usd:g} a day"
+    say(f"llm.provider is {settings.provider}. Runs send it theses and results, and spend {budget}.")
+    variable = key_variable(settings)
+    if variable and not read_variable(variable):
+        say(f"Set {variable} in the environment.")
+    if settings.provider != DEFAULT_PROVIDER and settings.model == DEFAULT_MODEL:
+        say("Set llm.model, llm.input_usd_per_mtok and llm.output_usd_per_mtok in config.yaml.")
 
 
 def run(

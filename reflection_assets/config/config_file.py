@@ -123,7 +123,9 @@ class _Reader:
         while nearest_key and nearest_key not in self.key_lines:
             nearest_key = nearest_key[:-1]
         line = self.key_lines.get(nearest_key, 1)
-        return line, f"{_dotted(path)} cannot be {_shown(error['input'])}: {cause}."
+        may_be_a_key = path == ("llm", "api_key_env")
+        shown = "that" if may_be_a_key else _shown(error["input"])
+        return line, f"{_dotted(path)} cannot be {shown}: {cause}."
 
     def _check_imports(self, imports: ImportSettings) -> None:
         try:

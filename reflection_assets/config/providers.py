@@ -1,11 +1,10 @@
 """The table of model providers. A new one is a module that meets `llm.provider.Provider`, and a row here."""
 
-import os
 from dataclasses import dataclass
 
 # The values of `llm.provider` that name no provider.
 AUTO = "auto"  # the default provider if its key is set, and then only for picks with a thesis
-RULES = "rules"  # no model at all
+RULES = "rules"  # no model at all, which is the default
 
 
 @dataclass(frozen=True)
@@ -18,10 +17,8 @@ class Vendor:
     needs_key: bool = True
     takes_base_url: bool = False  # a server of the user's choice, which may do without a key
     key_prefix: str | None = None  # tells a key that was pasted into config.yaml
-
-    def key(self) -> str:
-        """The API key, or "" if none is set."""
-        return os.environ.get(self.key_variable, "").strip()
+    host: str | None = None  # of its own API: the only `llm.base_url` that its key is sent to
+    address_variable: str | None = None  # in the environment; its SDK takes that in place of `llm.base_url`
 
 
 PROVIDERS = {
@@ -30,15 +27,18 @@ PROVIDERS = {
         provider_class="reflection_assets.llm.anthropic.client:Claude",
         key_variable="ANTHROPIC_API_KEY",
         key_prefix="sk-ant-",
+        host="api.anthropic.com",
     ),
     "openai": Vendor(
         label=None,
         provider_class="reflection_assets.llm.openai.client:ChatCompletions",
         key_variable="OPENAI_API_KEY",
         takes_base_url=True,
+        host="api.openai.com",
+        address_variable="OPENAI_BASE_URL",
     ),
 }
-# `auto` means this one alone, so that a key set for other work never starts to cost money here.
+# What `auto` means, and what `picks` asks in a home that names no provider.
 DEFAULT_PROVIDER = "anthropic"
 DEFAULT_MODEL = "claude-haiku-4-5"
 

@@ -52,6 +52,13 @@ def _web_address(typed: str) -> str:
     return typed.rstrip("/").removesuffix("/chat/completions")
 
 
+def _variable_name(typed: str) -> str:
+    name = typed.removeprefix("$")
+    if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("write the name of an environment variable, such as OPENROUTER_API_KEY, not the key")
+    return name
+
+
 def _known_encoding(name: str) -> str:
     try:
         "x".encode(name)
@@ -150,9 +157,10 @@ class ReturnSettings(Section):
 
 
 class ModelSettings(Section):
-    provider: Annotated[str, BeforeValidator(_known_provider), AnyCase] = AUTO
+    provider: Annotated[str, BeforeValidator(_known_provider), AnyCase] = RULES
     model: Filled = DEFAULT_MODEL
     base_url: Annotated[str, AfterValidator(_web_address)] | None = None
+    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
     daily_budget_usd: Number = Field(default=5.0, ge=0)
     input_usd_per_mtok: Number = Field(default=1.0, ge=0)
     output_usd_per_mtok: Number = Field(default=5.0, ge=0)
@@ -160,15 +168,15 @@ class ModelSettings(Section):
     batch_threshold: Annotated[Whole, Field(ge=1)] | None = 500
     max_thesis_chars: Whole = Field(default=12_000, ge=200)
 
-    @field_validator("base_url")
+    @field_validator("base_url", "api_key_env")
     @classmethod
-    def _is_used(cls, address: str | None, info: Any) -> str | None:
-        """Theses that are meant for a server in the house must not go to another."""
+    def _is_used(cls, value: str | None, info: Any) -> str | None:
+        """Theses or a key that are meant for one server must not go to another."""
         provider = info.data.get("provider", RULES)
         serving = [name for name, vendor in PROVIDERS.items() if vendor.takes_base_url]
-        if address and provider not in (RULES, *serving):
+        if value and provider not in (RULES, *serving):
             raise ValueError(f"llm.provider: {provider} would not use it; set llm.provider: {serving[0]}")
-        return address
+        return value
 
 
 class ReviewSettings(Section):

@@ -11,7 +11,8 @@ from reflection_assets.defs.resource import HomeResource
 from reflection_assets.defs.run_config import config_schema, options_of
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.llm.provider import key_variable, lacks_key
+from reflection_assets.llm.keys import key_variable
+from reflection_assets.llm.provider import lacks_key
 from reflection_assets.operations.pipeline import run_step
 from reflection_assets.operations.steps import Options, Step
 from reflection_assets.reflection.plan import writer_of
@@ -79,8 +80,9 @@ def _require_same_writer(context: dg.OpExecutionContext, step: Step, home: Home)
     """Under `provider: auto`, a worker without the key would quietly write by rule what the model should."""
     asks_model = step.estimate is not None
     if asks_model and context.run.tags.get(WRITER_TAG) not in (None, writer_of(home)):
+        variable = key_variable(home.settings.llm)
         here, there = ("not set", "is") if lacks_key(home) else ("set", "not")
         raise InputError(
-            f"{key_variable(home)} is {here} on the worker on {socket.gethostname()}, but {there} where the "
+            f"{variable} is {here} on the worker on {socket.gethostname()}, but {there} where the "
             "run was started. Set it in both places or in neither, or set llm.provider."
         )

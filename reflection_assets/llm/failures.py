@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from reflection_assets.config.providers import Vendor
+from reflection_assets.llm.keys import read_variable
 from reflection_assets.llm.messages import CallFailed, speaks_of_account
 
 
@@ -15,7 +15,7 @@ class Service:
     """One whose SDK raises `APIStatusError` and `APIConnectionError`."""
 
     name: str  # as it stands after "the"
-    vendor: Vendor
+    key_variable: str | None  # None if it is sent no key
     sdk: str  # the module's name
     explanation: Callable[[Any], tuple[object, object]]  # the code and the message of an `APIStatusError`
     if_unreachable: str = "Check the network."
@@ -47,15 +47,17 @@ class Service:
 
     def advice(self, status: int) -> str:
         """For a status after which other requests would fail too. Else empty."""
+        if self.key_variable is None and status in (401, 403):
+            return "No key was sent. Name the variable that holds this server's key in llm.api_key_env."
         return {
-            401: f"Check {self.vendor.key_variable}.",
+            401: f"Check {self.key_variable}.",
             402: "Check the account's billing and its limits.",
-            403: f"The key in {self.vendor.key_variable} may not do this.",
+            403: f"The key in {self.key_variable} may not do this.",
             404: "Check llm.model.",
         }.get(status, "")
 
     def shown(self, said: str) -> str:
-        if key := self.vendor.key():
+        if key := read_variable(self.key_variable):
             said = said.replace(key, "[key]")
         return " ".join(said.split())[:300].rstrip(".")
 

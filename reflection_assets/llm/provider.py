@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Protocol, runtime_checkable
 
-from reflection_assets.config.providers import DEFAULT_PROVIDER, PROVIDERS, RULES, Vendor
+from reflection_assets.config.providers import PROVIDERS, RULES
 from reflection_assets.errors import InputError, ModelError
 from reflection_assets.home import Home
+from reflection_assets.llm.keys import key_to_send, key_variable, read_variable, vendor_of
 from reflection_assets.llm.messages import CallFailed, Reply, Request
 
 
@@ -52,34 +53,30 @@ class BatchProvider(Protocol):
 
 
 def connect(home: Home) -> closing[Provider]:
-    """The home's provider, for a `with` block."""
-    key = _vendor(home).key()
-    if lacks_key(home):
-        raise InputError(f"This needs {model_label(home)}, and {key_variable(home)} is not set.")
-    if not (key.isascii() and key.isprintable()):
-        raise InputError(f"{key_variable(home)} holds characters that no key has. Copy it again.")
-    provider_class = resolve_name(_vendor(home).provider_class)
-    return closing(provider_class(home.settings.llm, key))
+    """The home's provider, for a `with` block. Every request passes here, so `rules` can send nothing."""
+    if not model_available(home):
+        raise InputError(f"This needs {model_label(home)}, but {why_no_model(home)}.")
+    settings = home.settings.llm
+    key = key_to_send(settings)
+    provider_class = resolve_name(vendor_of(settings).provider_class)
+    return closing(provider_class(settings, key))
 
 
 def offers_batches(home: Home) -> bool:
     """Whether the home's provider is a `BatchProvider`, without connecting to it."""
-    return issubclass(resolve_name(_vendor(home).provider_class), BatchProvider)
+    return issubclass(resolve_name(vendor_of(home.settings.llm).provider_class), BatchProvider)
 
 
 def model_label(home: Home) -> str:
     """What messages call the home's model."""
-    return _vendor(home).label or home.settings.llm.model
-
-
-def key_variable(home: Home) -> str:
-    """The environment variable that holds the key of the home's provider."""
-    return _vendor(home).key_variable
+    return vendor_of(home.settings.llm).label or home.settings.llm.model
 
 
 def lacks_key(home: Home) -> bool:
     """The provider needs a key, and none is set."""
-    return _vendor(home).needs_key and not (_vendor(home).key() or home.settings.llm.base_url)
+    settings = home.settings.llm
+    variable = key_variable(settings)
+    return vendor_of(settings).needs_key and variable is not None and not read_variable(variable)
 
 
 def model_available(home: Home) -> bool:
@@ -91,9 +88,14 @@ def why_no_model(home: Home) -> str:
     """The cause, as a clause for a message, when `model_available` is false."""
     if home.settings.llm.provider == RULES:
         return f"llm.provider is {RULES}"
-    return f"{key_variable(home)} is not set"
+    return f"{key_variable(home.settings.llm)} is not set"
 
 
-def _vendor(home: Home) -> Vendor:
-    """The provider that the home uses, or would use if a model were available."""
-    return PROVIDERS.get(home.settings.llm.provider, PROVIDERS[DEFAULT_PROVIDER])
+def unused_key_notice(home: Home) -> str | None:
+    """Return a line for a user who has set a key, and may expect a home without a provider to use it."""
+    if home.settings.llm.provider != RULES:
+        return None
+    for name, vendor in PROVIDERS.items():
+        if read_variable(vendor.key_variable):
+            return f"{vendor.key_variable} is set, but no model is asked. `init --llm {name}` turns one on."
+    return None

@@ -1,6 +1,7 @@
 """Writes a new home, or the demo's."""
 
 import csv
+import re
 from datetime import date
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from reflection_assets.storage.disk import replace_file, writing
 DEMO_PICKS = "data/sample/picks.csv"
 _DEMO_PRICES = "data/sample/prices.csv"
 _DEMO_MARK = "# The demo's home: real prices and generated picks. See data/sample/README.md.\n"
+# The value, with the spaces that align a comment after it but for the last.
+_PROVIDER_LINE = re.compile(rb"(?m)^( +provider: +)([\"']?\w+[\"']?(?: *(?= #))?)")
 _LOGGED_PICKS = 25  # the newest go through the log, as a live picker's would
 _DEMO_SETTINGS = {
     "as_of": "2021-12-20",
@@ -44,6 +47,23 @@ def write_home(root: Path) -> list[str]:
             home.log_path.touch()
         added.append(home.label(home.log_path))
     return added
+
+
+def name_provider(root: Path, provider: str) -> None:
+    """Set `llm.provider` in the home's config.yaml, and leave all else in that file as it was typed."""
+    if Home.open(root).settings.llm.provider == provider:
+        return
+    path = root / "config.yaml"
+    before = path.read_bytes()
+    after, found = _PROVIDER_LINE.subn(lambda line: line[1] + provider.encode().ljust(len(line[2])), before)
+    if found != 1:
+        raise InputError(f"{path} has no `provider:` line to change. Set llm.provider: {provider} in it.")
+    replace_file(path, after)
+    try:
+        Home.open(root)
+    except InputError:  # such as a base_url that this provider would not use
+        replace_file(path, before)
+        raise
 
 
 def write_demo_home(root: Path) -> Home:

@@ -2,9 +2,10 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import date
 
-from reflection_assets.config.providers import AUTO, PROVIDERS
+from reflection_assets.config.providers import DEFAULT_PROVIDER, PROVIDERS, RULES
 from reflection_assets.domain.benchmarks import benchmark_of, has_alpha
 from reflection_assets.domain.wording import shorten
 from reflection_assets.errors import InputError
@@ -13,7 +14,7 @@ from reflection_assets.findings.rules import Kind
 from reflection_assets.home import Home
 from reflection_assets.llm.ask import ask
 from reflection_assets.llm.prompts import as_data, render_prompt
-from reflection_assets.llm.provider import key_variable, model_available, model_label
+from reflection_assets.llm.provider import model_available, model_label, why_no_model
 from reflection_assets.outcomes.contexts.market import MarketContext
 from reflection_assets.picker.briefing import describe_market
 from reflection_assets.storage.digests import stored_digest
@@ -25,9 +26,24 @@ _DECISION_TOKENS = 2000
 
 
 def require_model(home: Home) -> None:
+    """Raise `InputError`, with the remedy, unless the home's model can be asked."""
     if not model_available(home):
-        remedy = f"set {key_variable(home)}, and llm.provider to {' or '.join([AUTO, *PROVIDERS])}"
-        raise InputError(f"Picks need {model_label(home)}: {remedy}.")
+        is_unnamed = home.settings.llm.provider == RULES
+        remedy = f"Set it to {' or '.join(PROVIDERS)}." if is_unnamed else "Set it, or change llm.provider."
+        raise InputError(f"Picks need {model_label(home)}, but {why_no_model(home)}. {remedy}")
+
+
+def with_default_provider(home: Home) -> Home:
+    """Return the home as `picks` asks in it: where it names no provider, the default one answers.
+
+    Asking for a pick is consent for that pick alone, so run no step in the returned home.
+    """
+    llm = home.settings.llm
+    is_meant_for_another = llm.base_url or llm.api_key_env
+    if llm.provider != RULES or is_meant_for_another:
+        return home
+    named = llm.model_copy(update={"provider": DEFAULT_PROVIDER})
+    return replace(home, settings=home.settings.model_copy(update={"llm": named}))
 
 
 def prompt_values(

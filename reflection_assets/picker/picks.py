@@ -17,7 +17,14 @@ from reflection_assets.lessons.memory import Memory
 from reflection_assets.lessons.vft import write_section
 from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
 from reflection_assets.operations.pipeline import prepare_ticker
-from reflection_assets.picker.deciding import MANAGER, ask_once, decide, prompt_values, require_model
+from reflection_assets.picker.deciding import (
+    MANAGER,
+    ask_once,
+    decide,
+    prompt_values,
+    require_model,
+    with_default_provider,
+)
 from reflection_assets.picker.query import tickers_in
 from reflection_assets.reflection.past.block import write_context
 from reflection_assets.reflection.past.index import ContextIndex
@@ -55,7 +62,8 @@ def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False
     tickers = tickers_in(query)
     if not 0 <= debate <= _MOST_ROUNDS:
         raise InputError(f"--debate takes 0 to {_MOST_ROUNDS} rounds, not {debate}.")
-    require_model(home)
+    asking = with_default_provider(home)
+    require_model(asking)
     for ticker in tickers:
         prepare_ticker(home, ticker)
     logbook = Logbook(home)
@@ -65,9 +73,9 @@ def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False
     briefings = [_brief(home, memory, past, ticker, query) for ticker in tickers]
     if reflect:
         return [
-            _already_logged(logbook, one) or _pick(home, memory, one, debate, logbook) for one in briefings
+            _already_logged(logbook, one) or _pick(asking, memory, one, debate, logbook) for one in briefings
         ]
-    return [_pick(home, memory, briefing, debate, logbook=None) for briefing in briefings]
+    return [_pick(asking, memory, briefing, debate, logbook=None) for briefing in briefings]
 
 
 def _brief(home: Home, memory: Memory, past: ContextIndex, ticker: str, query: str) -> _Briefing:

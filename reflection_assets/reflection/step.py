@@ -14,7 +14,13 @@ from reflection_assets.llm.batches import batch_files
 from reflection_assets.llm.budget import Budget
 from reflection_assets.llm.dispatch import Tally
 from reflection_assets.llm.messages import Tariff
-from reflection_assets.llm.provider import model_available, model_label, offers_batches, why_no_model
+from reflection_assets.llm.provider import (
+    model_available,
+    model_label,
+    offers_batches,
+    unused_key_notice,
+    why_no_model,
+)
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.reflection.model.asking import ask_about, collect_batches, goes_by_batch
 from reflection_assets.reflection.model.questions import in_open_batches, owed_in, owed_rows, request_for
@@ -55,6 +61,7 @@ def update_reflections(
     tally = Tally()
     if call_model:
         _check_model(home, upgrade)
+        _mention_unused_key(home)
     if call_model and model_available(home) and (batch_files(home) or _owing(home, buckets, upgrade)):
         try:
             tally = _ask_model(home, scope, buckets, upgrade)
@@ -83,6 +90,7 @@ def update_reflections(
 
 def estimate_reflections(home: Home, *, upgrade: bool = False) -> Summary:
     """The calls owed for the stored returns, and their likely cost. Writes and sends nothing."""
+    _mention_unused_key(home)
     under_way = in_open_batches(home)
     parts = [] if writer_of(home) == RULES else home.warehouse.table(DECISION_ENTRIES).parts()
     calls = 0
@@ -146,13 +154,18 @@ def _check_model(home: Home, upgrade: bool) -> None:
     if model_available(home):
         cause = None if offers_batches(home) else f"{model_label(home)} has no batches"
     elif provider not in (AUTO, RULES):
-        raise InputError(f"llm.provider is {provider}, but {why_no_model(home)}. Set it, or use {AUTO}.")
+        raise InputError(f"llm.provider is {provider}, but {why_no_model(home)}. Set it, or use {RULES}.")
     elif upgrade:
         raise InputError(f"An upgrade needs {model_label(home)}, but {why_no_model(home)}.")
     else:
         cause = why_no_model(home)
     if cause and batch_files(home):
         logger.warning("A batch that is paid for cannot be collected: %s.", cause)
+
+
+def _mention_unused_key(home: Home) -> None:
+    if notice := unused_key_notice(home):
+        logger.info(notice)
 
 
 def _ask_model(home: Home, scope: Scope, buckets: Sequence[int], upgrade: bool) -> Tally:

@@ -2,10 +2,11 @@
 
 import inspect
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date
 
+from reflection_assets.config.settings import Settings
 from reflection_assets.replays.brief import Answer
 from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal, Record
@@ -34,23 +35,47 @@ def version_of(picker: Callable[..., object]) -> str | None:
     return None
 
 
+def with_memory_settings(version: str, settings: Settings) -> list[str]:
+    """Return the digests of the picker's version and the memory's settings under which answers hold.
+
+    The first is the one to save. They are frozen: they spell out what differs from the defaults of
+    release 0.2, whose `win_measure` was `return`. A home that never set it keeps its answers of that time.
+    """
+    review = settings.review_agent
+    changed = set(review.model_dump(exclude_defaults=True)) - {"win_measure"}
+
+    def digest(review_fields: set[str]) -> str:
+        return stored_digest(
+            version,
+            settings.findings.model_dump_json(exclude_defaults=True),
+            review.model_dump_json(include=review_fields),
+            settings.decision_log.model_dump_json(exclude_defaults=True),
+        )
+
+    by_return, by_alpha = digest(changed), digest(changed | {"win_measure"})
+    if "win_measure" not in review.model_fields_set:
+        return [by_alpha, by_return]
+    return [by_alpha if review.win_measure == "alpha" else by_return]
+
+
 class SavedAnswers:
     """Of one picker on one plan. The journal holds *rounds*, of which the last counts. Lock it to write."""
 
-    def __init__(self, journal: Journal, version: str | None, *, fresh: bool) -> None:
+    def __init__(self, journal: Journal, versions: Sequence[str], *, fresh: bool) -> None:
+        """`versions` come from `with_memory_settings`. A picker whose version cannot be told has none."""
         self._journal = journal
         self._synced_at = 0.0
         records = journal.read()
         starts = [place for place, record in enumerate(records) if "round" in record]
         last = records[starts[-1] :] if starts else []
         is_finished = bool(last) and "finished" in last[-1]
-        versions = [record["version"] for record in last if "version" in record]
-        is_same = version is not None and versions[-1:] == [version]
+        saved_under = [record["version"] for record in last if "version" in record]
+        is_same = bool(saved_under) and saved_under[-1] in versions
         # A round that was stopped goes on after a change too: that is how a picker that raised is mended.
         goes_on = bool(last) and not fresh and (is_same or not is_finished)
         self.round = len(starts) + (not goes_on)
         self.may_be_anothers = goes_on and not is_same
-        self._version = version
+        self._version = versions[0] if versions else None
         self._goes_on = goes_on
         self._answers = {
             tuple(record["asked"]): record["answer"] for record in last if goes_on and "asked" in record

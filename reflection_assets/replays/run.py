@@ -19,7 +19,7 @@ from reflection_assets.llm.budget import Budget
 from reflection_assets.llm.prompts import prompt_version
 from reflection_assets.operations.pipeline import refresh_site
 from reflection_assets.picker.deciding import MANAGER, require_model
-from reflection_assets.replays.answers import SavedAnswers, name_of, version_of
+from reflection_assets.replays.answers import SavedAnswers, name_of, version_of, with_memory_settings
 from reflection_assets.replays.brief import Picker
 from reflection_assets.replays.memory import ArmMemory
 from reflection_assets.replays.opportunities import Opportunities
@@ -86,12 +86,7 @@ class Replay:
             version = version_of(picker)
             self._name = name or (not version and found_as) or name_of(picker)
             identity, version = [self._name], version or (name and "")
-        memory = (home.settings.findings, home.settings.review_agent, home.settings.decision_log)
-        self._version = (
-            None
-            if version is None
-            else stored_digest(version, *(one.model_dump_json(exclude_defaults=True) for one in memory))
-        )
+        self._versions = [] if version is None else with_memory_settings(version, home.settings)
         # Without the last date, so that a longer replay starts from the answers of a shorter one.
         measured = home.settings.returns.model_dump_json(
             exclude_defaults=True, exclude={"extra_horizons", "cost_bps"}
@@ -102,7 +97,7 @@ class Replay:
         self._arms = self._arms_of(picker)
 
     def rehearse(self, tell: Tell, *, fresh: bool) -> None:
-        self._announce(SavedAnswers(self._journal, self._version, fresh=fresh), tell)
+        self._announce(SavedAnswers(self._journal, self._versions, fresh=fresh), tell)
 
     def _cost(self, to_ask: Sequence[int]) -> str:
         """In words. `to_ask` is the number of answers that each arm still owes."""
@@ -125,7 +120,7 @@ class Replay:
 
     def run(self, tell: Tell, *, fresh: bool) -> ReplayResult:
         with self._journal.lock():
-            saved = SavedAnswers(self._journal, self._version, fresh=fresh)
+            saved = SavedAnswers(self._journal, self._versions, fresh=fresh)
             self._announce(saved, tell)
             saved.begin()
             ratings = walk(self._arms, self._opportunities, saved, tell)

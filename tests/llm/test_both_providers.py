@@ -118,16 +118,16 @@ def test_a_server_without_schemas_and_usage_still_serves_within_the_cap(openai, 
 @pytest.mark.parametrize(
     ("refusal", "advice"),
     [
-        (error(401, "Bad key sk-mine"), r"Bad key \[key\]\. Check OPENAI_API_KEY"),
+        (error(401, "Bad key sk-mine"), r"Bad key \[key\]\. Check SERVER_KEY"),
         (error(429, "insufficient_quota"), "billing"),
         (error(404), "Check llm.model. llm.base_url usually ends in /v1"),
     ],
 )
 def test_a_fault_of_the_account_stops_at_once(openai, tmp_path, monkeypatch, refusal, advice):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")
+    monkeypatch.setenv("SERVER_KEY", "sk-mine")
     openai.respond = lambda body: refusal
     with pytest.raises(ModelError, match=advice):
-        update_reflections(home_on(openai, tmp_path, picks(3), max_concurrency=1))
+        update_reflections(home_on(openai, tmp_path, picks(3), max_concurrency=1, api_key_env="SERVER_KEY"))
     assert len(openai.requests) == 1
 
 
@@ -162,6 +162,7 @@ def test_a_fault_under_status_200_is_named_and_not_kept_as_the_answer(openai, tm
 
 
 def test_openai_itself_needs_a_key_and_auto_never_uses_one(openai, tmp_path, monkeypatch):
+    monkeypatch.delenv("OPENAI_BASE_URL")
     with pytest.raises(InputError, match="OPENAI_API_KEY is not set"):
         update_reflections(home_on(openai, tmp_path, [pick()], base_url=None))
     monkeypatch.setenv("OPENAI_API_KEY", "sk-mine")

@@ -27,7 +27,10 @@ EVERY_SWITCH = dict.fromkeys(
 
 
 def make_home(root, as_of=None, **settings):
-    """Writes config.yaml. Prices come from `<root>/prices` unless the settings say otherwise."""
+    """Writes config.yaml. Unless the settings say otherwise, prices come from `<root>/prices`, and the
+    provider is `auto`: a test turns the model on by serving one.
+    """
+    settings["llm"] = {"provider": "auto", **settings.get("llm", {})}
     (root / "prices").mkdir(parents=True, exist_ok=True)
     settings["prices"] = {"source": "prices", **settings.get("prices", {})}
     (root / "config.yaml").write_text(yaml.safe_dump(settings))

@@ -5,7 +5,10 @@ from reflection_assets.llm.failures import Service
 from reflection_assets.llm.messages import CallFailed, speaks_of_account
 
 _API = Service(
-    "Anthropic API", PROVIDERS["anthropic"], "anthropic", lambda error: (error.error_code, error.api_message)
+    "Anthropic API",
+    PROVIDERS["anthropic"].key_variable,
+    "anthropic",
+    lambda error: (error.error_code, error.api_message),
 )
 _STATUS_OF_KIND = {
     "authentication_error": 401,

@@ -5,12 +5,13 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from reflection_assets.config.providers import PROVIDERS
 from reflection_assets.config.settings import ModelSettings
 from reflection_assets.errors import needing_extra
 from reflection_assets.llm.failures import Service
+from reflection_assets.llm.keys import address_of, key_variable
 from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, CallFailed, Reply, Request
 
+_OWN_ADDRESS = "https://api.openai.com/v1"
 _TIMEOUT_SECONDS = 600  # a model on a laptop is slow
 # Servers have many words for a whole reply, so it is the other endings that are listed.
 _UNFINISHED = {
@@ -30,17 +31,18 @@ class ChatCompletions:
         with needing_extra("openai", "llm.provider: openai"):
             import openai
 
-        # The SDK's own retries would get past the budget. It insists on a key, which a local server ignores.
+        address = address_of(settings)
+        # The SDK's own retries would get past the budget. Given no key, it would send OPENAI_API_KEY.
         self._sdk: Any = openai.OpenAI(
-            api_key=key or "none", base_url=settings.base_url, max_retries=0, timeout=_TIMEOUT_SECONDS
+            api_key=key or "none", base_url=address or _OWN_ADDRESS, max_retries=0, timeout=_TIMEOUT_SECONDS
         )
         self._model = settings.model
         self._takes_schemas = True
         # OpenAI's newer models refuse the old name, and some other servers ignore the new one.
         self._limit_name = "max_tokens" if settings.base_url else "max_completion_tokens"
         host = urlsplit(str(self._sdk.base_url)).netloc.rpartition("@")[2]
-        remedy = "Start it, or check llm.base_url." if settings.base_url else "Check the network."
-        self._service = Service(f"server at {host}", PROVIDERS["openai"], "openai", _explanation, remedy)
+        remedy = "Start it, or check llm.base_url." if address else "Check the network."
+        self._service = Service(f"server at {host}", key_variable(settings), "openai", _explanation, remedy)
 
     def close(self) -> None:
         self._sdk.close()

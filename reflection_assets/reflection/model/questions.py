@@ -75,6 +75,7 @@ def request_for(home: Home, call: Row) -> Request:
         author=asker.model,
         prompt_hash=asker.prompt_hash,
         tries_left=TRIES - len(failures) % TRIES,  # an upgrade starts a new round of tries
+        like_for_like=True,
     )
     schema = _SCHEMA_WITHOUT_ALPHA if call["cited_alpha"] is None else REPLY_SCHEMA
     request = Request(_prompt(home, call), _MAX_TOKENS, schema, subject)

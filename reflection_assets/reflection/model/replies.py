@@ -14,6 +14,7 @@ from reflection_assets.domain.wording import money, percent
 from reflection_assets.home import Home
 from reflection_assets.llm.messages import Reply, speaks_of_account
 from reflection_assets.llm.prompts import prompt_version
+from reflection_assets.reflection.model.earlier_keys import as_once_measured
 from reflection_assets.reflection.model.validation import BadReply, read_reflection
 from reflection_assets.storage.journal import Journal, Record
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
@@ -48,6 +49,7 @@ class Subject(TypedDict):
     author: str
     prompt_hash: str
     tries_left: int
+    like_for_like: NotRequired[bool]  # true from release 0.3 on: see `earlier_keys`
 
 
 def reply_key(call: Mapping[str, Any]) -> str:
@@ -79,6 +81,8 @@ class SavedReplies:
         records = reply_journal(home, part).read()
         self.decision_ids = list({record["decision_id"] for record in records})
         self.accepted: dict[str, Record] = {}
+        self._usual_benchmark = home.settings.returns.benchmark
+        self._of_earlier_releases: dict[str, list[Record]] = defaultdict(list)  # by decision id
         self._failed: dict[tuple[str, Asker], dict[str, str]] = defaultdict(dict)
         for record in records:
             if speaks_of_account(record.get("failure", "")):  # format 1 counted that against the entry
@@ -89,11 +93,22 @@ class SavedReplies:
                 self._failed[record["reply_key"], asker][record["call"]] = record["failure"]
             else:
                 self.accepted.setdefault(record["reply_key"], record)
+                if not record.get("like_for_like"):
+                    self._of_earlier_releases[record["decision_id"]].append(record)
 
     def reply_to(self, call: Mapping[str, Any]) -> Record | None:
         """A trade's reply still holds once benchmark prices arrive and give it an alpha."""
         before_its_alpha = {**call, "cited_alpha": None}
-        return self.accepted.get(reply_key(call)) or self.accepted.get(reply_key(before_its_alpha))
+        reply = self.accepted.get(reply_key(call)) or self.accepted.get(reply_key(before_its_alpha))
+        return reply or self._earlier_reply_to(call)
+
+    def _earlier_reply_to(self, call: Mapping[str, Any]) -> Record | None:
+        """Return the newest reply about this call as an earlier release measured it, if there is one."""
+        for reply in reversed(self._of_earlier_releases.get(call["decision_id"], [])):
+            versions = as_once_measured(call, reply["text"], self._usual_benchmark)
+            if reply["reply_key"] in map(reply_key, versions):
+                return reply
+        return None
 
     def failures(self, key: str, asker: Asker) -> list[str]:
         """The cause of each failed try, oldest first."""
@@ -136,4 +151,4 @@ def failure_record(call_id: str, subject: Subject, cause: str) -> Record:
 
 def _about(call_id: str, subject: Mapping[str, Any]) -> Record:
     saved = {name: subject[name] for name in ("decision_id", "reply_key", "author", "prompt_hash")}
-    return saved | {"call": call_id}
+    return saved | {"call": call_id, "like_for_like": subject.get("like_for_like", False)}

@@ -123,6 +123,11 @@ def cites_alpha(text: str, alpha: float) -> bool:
     return any(_is_figure(figure, alpha) for figure in _ANY_FIGURE.finditer(plain))
 
 
+def percentages_in(text: str) -> set[float]:
+    """Return the size of each percentage in the text, as a fraction without its sign."""
+    return {float(figure["size"]) / 100 for figure in _ANY_FIGURE.finditer(_plain(text))}
+
+
 def _check_return(text: str, raw_return: float) -> None:
     plain = _plain(text)
     if any(pattern.search(plain) for pattern in _CALLED_ALPHA):
