@@ -96,7 +96,7 @@ def test_a_coins_beta_is_on_bitcoin_and_follows_its_prices(tmp_path):
     [
         ("ETH-USD", "2024-03-04T23:15Z", "2024-03-05T04:00Z", False),
         ("ETH-USD", "2024-03-04T12:00Z", "2024-03-06T12:00Z", False),
-        ("ETH-USD", "2024-03-04T00:30Z", "2024-03-05", False),
+        ("ETH-USD", "2024-03-04T00:30Z", "2024-03-05T20:00Z", False),
         ("ETH-USD", "2024-03-04T23:15Z", "2024-03-05T23:00Z", True),
         ("ETH-USD", "2024-03-04T12:00Z", "2024-03-07T12:00Z", True),
         ("ETH-USD", "2024-03-04", "2024-03-05", True),

@@ -6,7 +6,7 @@ from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Window
 from reflection_assets.storage.arrays import flags, integers
 
-_TOO_FAR = 0.4  # the time between the fills and the closes, as a share of the time held
+_TOO_FAR = 0.5  # the time between the fills and the closes, as a share of the time held
 _ROUNDING = 1e-9
 
 
