@@ -114,12 +114,13 @@ def test_trades_have_money_and_currencies_are_never_added(tmp_path):
 
 
 def trades_of(root, source, held, gain, places, **stated):
-    """Longs that are entered at the close, and gain this share over the sessions for which they are held."""
+    """Longs of the benchmark's twin, entered at the close, that gain this share over it while held."""
     days = sessions("2023-01-03", 400)
     closes = pd.read_csv(root / "prices/SPY.csv").Close
+    write_prices(root, "TWIN", closes.tolist(), "2023-01-03")
     trades = []
     for place in places:
-        trade = pick("SPY", date=days[place], source=source, entry=closes[place], size=10, **stated)
+        trade = pick("TWIN", date=days[place], source=source, entry=closes[place], size=10, **stated)
         exit_price = closes[place + held] * (1 + gain + place % 3 / 1000)
         trades.append(trade | {"exit_date": days[place + held], "exit_price": exit_price})
     return trades
