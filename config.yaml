@@ -32,14 +32,16 @@ returns:
   holding_days: 5                 # sessions from entry to exit
   extra_horizons: [1, 21, 63]     # also measured, as return_21d, alpha_21d and so on
   entry: same_close               # or next_close: the first session after the decision's date
-  benchmark: SPY                  # for listings whose suffix names no other
-  benchmarks: {}                  # by suffix or ticker, e.g. {.L: ISF.L, NVDA: SMH, crypto: BTC-USD}
+  benchmark: SPY                  # for listings whose suffix names no other; coins take BTC-USD
+  benchmarks: {}                  # by suffix or ticker, e.g. {.L: ISF.L, NVDA: SMH, crypto: ETH-USD}
   cost_bps: 0                     # of a round trip, for the leaderboards' alpha after costs
 
 llm:
-  provider: auto                  # auto: Claude if ANTHROPIC_API_KEY is set; or anthropic, openai or rules
+  provider: rules                 # rules asks no model; anthropic and openai are sent your theses, and cost money
+                                  # auto is anthropic for picks with a thesis, whenever ANTHROPIC_API_KEY is set
   model: claude-haiku-4-5
   # base_url: null                # with openai, any compatible server, e.g. http://localhost:11434/v1
+  # api_key_env: null             # the variable that holds that server's key; OPENAI_API_KEY goes only to OpenAI
   daily_budget_usd: 5             # across all runs of a UTC day
   # input_usd_per_mtok: 1         # the model's prices; known for today's Claude models, needed for others
   # output_usd_per_mtok: 5
