@@ -30,6 +30,14 @@ def market(prices):
     return closes.drop(columns="SPY").dropna(axis="columns")
 
 
+@cache
+def alphas(prices):
+    """Of a buy of five sessions, by date and ticker."""
+    closes = pd.read_parquet(prices).pivot(index="date", columns="ticker", values="close")
+    returns = closes.shift(-5) / closes - 1
+    return returns[market(prices).columns].sub(returns["SPY"], axis="index")
+
+
 def ordinary_call(rng):
     return {
         "rating": "Buy",
@@ -65,7 +73,7 @@ def days_of(closes, rng, count, sessions):
 def planted(prices, seed, habit, count=1200, sessions=750, stops_at=None):
     """Buys of five sessions. The habit is a tag, a phrase, a number, a pair of columns or a run-up."""
     closes, rng = market(prices), np.random.default_rng(seed)
-    lost = (closes.shift(-5) <= closes).to_numpy()
+    lost = (alphas(prices) <= 0).to_numpy()
     run_up = closes.pct_change(5).shift(1).to_numpy()
     days = days_of(closes, rng, count, sessions)
     has_run_up = run_up >= np.quantile(run_up[days], 1 - SHARE)
@@ -125,7 +133,7 @@ def coin_flipper(prices, seed, kind="plain", count=1200, sessions=750):
     if kind == "one stock":  # three calls a day, of one session each
         days = days[0] + np.arange(count) // 3
         closes = closes[[rng.choice(closes.columns)]]
-    ahead = (closes.shift(-5) / closes - 1).to_numpy()
+    ahead = alphas(prices)[closes.columns].to_numpy()
     calls = []
     for number, day in enumerate(days):
         ticker, side = rng.integers(len(closes.columns)), rng.choice([1, -1], p=[0.65, 0.35])
