@@ -27,6 +27,7 @@ SLOW = (
     "replays/",
     "site/",
     "agents/test_mcp.py",
+    "findings/test_money.py",
     "defs/test_assets.py",
     "defs/test_launch.py",
     "defs/test_sensor.py",

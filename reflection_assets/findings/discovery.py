@@ -10,7 +10,6 @@ from reflection_assets.findings.evidence import CONFIRMED, Evidence
 from reflection_assets.findings.features import Feature
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.search import STILL_STANDS_OUT, Found, Search
-from reflection_assets.findings.stopping import has_stopped
 
 _TARGETS = 2  # each has an equal part of the false alarm rate
 _SAME_CALLS = 0.8  # the share that makes two rules one, or one a part of the other
@@ -61,12 +60,12 @@ def _confirmed(candidates: list[Found], evidence: Evidence, among: np.ndarray) -
             continue
         if not evidence.follows_the_money(rule):
             continue
-        if not has_stopped(rule, evidence.facts, evidence.pool_for(rule, unexplained)):
+        if not evidence.has_stopped(rule, unexplained):
             p_value = max(candidate.p_value * _TARGETS, NormalDist().cdf(-t))
             confirmed.append(replace(candidate, p_value=p_value))
         taken.append(rule)
         unexplained = unexplained & ~evidence.calls_under(rule)
-    return confirmed
+    return [one for one in confirmed if not any(other.rule.widens(one.rule) for other in confirmed)]
 
 
 def _mostly_within(rule: Rule, other: Rule, evidence: Evidence) -> bool:
@@ -77,6 +76,8 @@ def _mostly_within(rule: Rule, other: Rule, evidence: Evidence) -> bool:
 def overlap(first: Rule, second: Rule, evidence: Evidence) -> bool:
     """Return whether two rules give the same order, and one covers most of the other's calls."""
     is_alike = (first.kind, first.compares_pickers) == (second.kind, second.compares_pickers)
+    if first.widens(second) or second.widens(first):
+        return True
     return is_alike and (_mostly_within(first, second, evidence) or _mostly_within(second, first, evidence))
 
 

@@ -9,10 +9,12 @@ from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.pool import Pool, pool_of
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.search import STILL_STANDS_OUT, estimate_of, t_of
+from reflection_assets.findings.stopping import doubt_of, has_stopped
 from reflection_assets.findings.tallies import comparable_calls, tallies_of
 from reflection_assets.findings.targets import scaled_results, wins
 
 CONFIRMED = 2.5  # the t that a rule's mean result needs
+_LEANS_TO_STOPPED = 1  # a log likelihood ratio
 _LARGEST_SWING = 10  # usual results, for a position without a price
 
 
@@ -59,6 +61,21 @@ class Evidence:
             return False
         calls = comparable_calls(rule, self._calls, holds, rule.can_tell(self.facts)[rows])
         return bool(tallies_of(rule, calls, np.array([self._moment]))["follows_the_money"].item())
+
+    def has_stopped(self, rule: Rule, among: np.ndarray | None = None) -> bool:
+        """Return whether the rule's latest calls no longer bear it out.
+
+        A habit that showed in the wins is seen to end there sooner. Its results must then lean that way too.
+        """
+        by_results = self.pool_for(rule, among)
+        if has_stopped(rule, self.facts, by_results):
+            return True
+        by_wins = by_results.judged_by(self.wins.target)
+        return (
+            doubt_of(rule, self.facts, by_results) >= _LEANS_TO_STOPPED
+            and has_stopped(rule, self.facts, by_wins)
+            and t_of(rule, self.facts, by_wins) > CONFIRMED
+        )
 
     def doubt_about(self, rule: Rule) -> str | None:
         """Say so if the open positions that have no price could overturn the rule.

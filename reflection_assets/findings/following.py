@@ -13,12 +13,12 @@ from reflection_assets.findings.looks import AGAINST_THE_MONEY, LAPSED, SET_ASID
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.sample import Sample
 from reflection_assets.findings.search import Found
-from reflection_assets.findings.stopping import has_stopped
 from reflection_assets.findings.wording import withheld_text
 from reflection_assets.storage.digests import stored_digest
 
 # A search is repeated, and each is a new chance of a false alarm. So a finding enters at a stricter rate.
 _ENTRY_SHARE = 0.25
+_BORNE_OUT_SINCE = 1  # the t of its later calls that keeps a finding which a search has missed
 
 
 def take_look(sample: Sample, moment: int, before: list[Followed], settings: FindingSettings) -> Look:
@@ -59,14 +59,10 @@ def _without_past_habits(evidence: Evidence, before: list[Followed]) -> np.ndarr
         if (
             old.retired_because == STOPPED
             and not old.rule.compares_pickers
-            and _has_stopped(old.rule, evidence)
+            and evidence.has_stopped(old.rule)
         ):
             kept &= ~evidence.calls_under(old.rule)
     return kept
-
-
-def _has_stopped(rule: Rule, evidence: Evidence) -> bool:
-    return has_stopped(rule, evidence.facts, evidence.pool_for(rule))
 
 
 class _Succession:
@@ -101,7 +97,7 @@ class _Succession:
         return sorted(standing + others, key=lambda one: (one.found_at, one.finding_id))
 
     def _judged(self, old: Followed, standing: list[Followed]) -> Followed:
-        """Retire a finding that this search did not find again, unless its later calls alone bear it out."""
+        """Retire a finding that this search did not find again, unless its later calls still bear it out."""
         evidence = self._evidence
         heirs = [one.finding_id for one in standing if overlap(old.rule, one.rule, evidence)]
         is_since = evidence.facts.decided_at[evidence.results.rows] >= old.found_at
@@ -110,11 +106,11 @@ class _Succession:
             reason = SET_ASIDE
         elif heirs:
             reason = f"{heirs[0]} describes its calls better"
-        elif _has_stopped(old.rule, evidence):
+        elif evidence.has_stopped(old.rule):
             reason = STOPPED
         elif not evidence.follows_the_money(old.rule):
             reason = AGAINST_THE_MONEY
-        elif evidence.t_of(old.rule, is_since) < CONFIRMED:
+        elif evidence.t_of(old.rule) <= CONFIRMED or evidence.t_of(old.rule, is_since) < _BORNE_OUT_SINCE:
             reason = LAPSED
         else:
             reason = evidence.doubt_about(old.rule)

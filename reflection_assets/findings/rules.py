@@ -1,6 +1,6 @@
 """A rule: one or two conditions on a call, and whether such calls do worse or better."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
@@ -78,6 +78,10 @@ class Rule:
             (one.feature, one.operator if one.is_threshold else one.value) for one in self.conditions
         }
         return self.kind, self.direction, frozenset(conditions)
+
+    def widens(self, other: "Rule") -> bool:
+        """Return whether it says of both sides what the other says of one."""
+        return other.direction != BOTH_SIDES and self.meaning == replace(other, direction=BOTH_SIDES).meaning
 
     @property
     def compares_pickers(self) -> bool:

@@ -12,11 +12,15 @@ _SHRINK = 0.8  # the best stretch overstates an effect
 
 
 def has_stopped(rule: Rule, facts: Facts, pool: Pool) -> bool:
-    """A CUSUM over the blocks. It weighs "no effect" against the effect that the rule had at its height."""
+    return doubt_of(rule, facts, pool) >= _ENOUGH
+
+
+def doubt_of(rule: Rule, facts: Facts, pool: Pool) -> float:
+    """Return a CUSUM over the blocks, which weighs "no effect" against the rule's effect at its height."""
     pool = pool.only(rule.can_tell(facts)[pool.rows])
     holds = rule.holds(facts)[pool.rows]
     if holds.all() or not holds.any():
-        return False
+        return 0.0
     beyond_others = pool.surprise - pool.surprise[~holds].mean()
     calls = np.bincount(pool.block, holds, pool.blocks)
     effects = rule.sign * np.bincount(pool.block, holds * beyond_others, pool.blocks)
@@ -26,7 +30,7 @@ def has_stopped(rule: Rule, facts: Facts, pool: Pool) -> bool:
     doubt = 0.0
     for against in claimed * (claimed * calls / 2 - effects) / variance:
         doubt = min(max(doubt + against, 0), _MOST_DOUBT)
-    return bool(doubt >= _ENOUGH)
+    return float(doubt)
 
 
 def _strongest_effect(calls: np.ndarray, effects: np.ndarray, variance: float) -> float:

@@ -3,7 +3,6 @@
 import shutil
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from reflection_assets import DecisionLog, InputError, ReviewAgent
@@ -12,7 +11,7 @@ from reflection_assets.findings.features import FEATURES, Origin
 from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.home import Home
 from reflection_assets.picker.picks import make_picks
-from tests.findings.journals import day_trader, learned, market, planted
+from tests.findings.journals import alphas, day_trader, learned, market, planted
 from tests.support.commands import command
 from tests.support.fake_anthropic import serving
 from tests.support.homes import table
@@ -22,9 +21,7 @@ from tests.support.homes import table
 def desks(tmp_path_factory, prices):
     """Desk A loses on revenge and on earnings hype, and wins on a checklist. Desk B has no habit."""
     rng = np.random.default_rng(0)
-    lost = (lambda closes: closes.shift(-5) <= closes)(
-        pd.read_parquet(prices).pivot(index="date", columns="ticker", values="close")
-    )
+    lost = alphas(prices) <= 0
     calls = [
         call | {"source": "A"}
         for seed, habit in enumerate(["tag", "phrase"])
@@ -191,7 +188,7 @@ def test_behaviour_by_hand(tmp_path, prices):
     ]
     trades = [one | {"ticker": f"UNPRICED{one['ticker']}"} for one in trades]
     calls = ClosedCalls(learned(tmp_path, prices, trades))
-    facts = calls.facts(np.arange(len(calls)))
+    facts = calls.facts(calls.rows)
     values = {one.name: one.of(facts) for one in FEATURES if one.origin == Origin.BEHAVIOUR}
 
     def words(name):

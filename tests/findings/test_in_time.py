@@ -11,7 +11,7 @@ from tests.findings.journals import day_trader, learned, planted, stated
 from tests.support.commands import command
 from tests.support.homes import assert_same_tables, make_home, table, write_picks
 
-TABLES = ("findings", "finding_events", "finding_searches")
+TABLES = ("findings", "finding_events", "finding_searches", "finding_calls")
 
 
 def test_the_figures_are_those_of_the_calls(tmp_path, prices):
@@ -29,7 +29,8 @@ def test_the_figures_are_those_of_the_calls(tmp_path, prices):
     assert (finding["calls_since"], finding["wins_since"]) == (len(since), since.won.sum())
     assert (finding["cost"], finding["cost_unit"]) == (pytest.approx(-under.pnl.sum()), "USD")
     assert finding["others_win_rate"] == pytest.approx(calls.drop(under.index).won.mean(), abs=0.005)
-    assert f"won {under.won.sum()} of {len(under)}" in finding["text"]
+    assert finding["cost_since"] == pytest.approx(-since.pnl.sum())
+    assert f"The {len(under)} such trades lost {-under.pnl.sum():,.0f} USD" in finding["text"]
     explained = command(tmp_path, "findings", finding["finding_id"], "--json").json
     assert {call["decision_id"] for call in explained["decisions"]} == set(under.decision_id)
     assert "There is no finding" in command(tmp_path, "findings", "F-000000", expect=2).err

@@ -149,8 +149,7 @@ def test_one_loss_under_two_names_is_one_finding(tmp_path, prices):
 
 def test_a_middling_setup_is_no_mistake(tmp_path, prices):
     rng = np.random.default_rng(0)
-    closes = journals.market(prices)
-    won = closes.shift(-5) > closes
+    won = journals.alphas(prices) > 0
     shares = {True: [0.51, 0.38, 0.11], False: [0.16, 0.28, 0.56]}  # they win about 77%, 59% and 17%
     calls = [
         call

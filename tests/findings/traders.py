@@ -124,3 +124,14 @@ def averages_down(seed, count=1200):
         }
         trades.append(ordinary_call(rng) | call | fills | {"stake_amount": round(paid, 2), "_habit": False})
     return numbered(trades)
+
+
+def revenge_among_setups(seed, count=1000):
+    """Breakouts and fades, and among the other setups a mood that loses both more often and in all."""
+    rng = np.random.default_rng(seed)
+    trades = breakouts_and_fades(seed, count)
+    for number, one in enumerate(trades):
+        if one["setup"] == "range" and rng.random() < 0.6:
+            revenge = trade(rng, number // 2, bet(rng, 0.2, 0.015, 0.015), setup=rng.choice(SETUPS[1:]))
+            trades[number] = revenge | {"mood": "revenge", "trade_id": number}
+    return trades
