@@ -15,7 +15,12 @@ def warned_shares(root, prices, seed, **review):
     home = make_home(
         root,
         prices={"source": str(prices)},
-        review_agent={"instant_reflection_enabled": True, "bias_protection_enabled": True, **review},
+        review_agent={
+            "instant_reflection_enabled": True,
+            "bias_protection_enabled": True,
+            "win_measure": "return",  # the losses are planted in returns
+            **review,
+        },
     )
     picks = overbought_loser(prices, seed, "2022-01-01", "2023-07-01")
     run_core(home, [write_picks(root / "picks.csv", map(without_rsi, picks))])

@@ -98,7 +98,9 @@ def test_a_bad_close_is_refused(root, close, message):
 @pytest.mark.slow
 def test_the_decisions_behind_a_lesson_add_up_to_its_evidence_and_confidence(tmp_path):
     write_market(tmp_path, 2)
-    home = make_home(tmp_path, review_agent={**INSTANT, "bias_protection_enabled": True, "max_lessons": 30})
+    # By their returns, these calls take no confidence to its bound, where the product would stop.
+    review = {**INSTANT, "bias_protection_enabled": True, "max_lessons": 30, "win_measure": "return"}
+    home = make_home(tmp_path, review_agent=review)
     run_core(home, [write_picks(tmp_path / "picks.csv", make_picks(2, 150))])
     lessons = table(tmp_path, "lessons")
     assert not lessons.active.all()

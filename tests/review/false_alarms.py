@@ -32,7 +32,7 @@ def learn(root, prices, picks, as_of, holding_days=5, **review):
         as_of=as_of,
         prices={"source": str(prices)},
         returns={"holding_days": holding_days, "extra_horizons": []},
-        review_agent={**EVERY_SWITCH, **review},
+        review_agent={**EVERY_SWITCH, "win_measure": "return", **review},  # biases are planted in returns
     )
     run_core(home, [write_picks(root / "picks.csv", map(without_rsi, picks))])
     return home
