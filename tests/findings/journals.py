@@ -163,7 +163,6 @@ def hindsight_columns(move, rng):
 
 
 def learned(root, prices, calls, **settings):
-    settings = {"review_agent": {"win_measure": "return"}} | settings  # the habits are planted in returns
     home = make_home(root, prices={"source": str(prices)}, returns={"extra_horizons": []}, **settings)
     run_core(home, [write_picks(root / "calls.csv", list(map(stated, calls)))])
     return home

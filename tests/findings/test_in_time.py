@@ -55,8 +55,7 @@ def test_a_backfill_equals_running_live(tmp_path, prices, monkeypatch, most_sear
     monkeypatch.setattr(sample, "_CALLS_AT_A_TIME", most_searched)
     calls = planted(prices, 4, "number", 900)
     backfill = learned(tmp_path / "backfill", prices, calls)
-    settings = {"returns": {"extra_horizons": []}, "review_agent": {"win_measure": "return"}}
-    live = make_home(tmp_path / "live", prices={"source": str(prices)}, **settings)
+    live = make_home(tmp_path / "live", prices={"source": str(prices)}, returns={"extra_horizons": []})
     seen = []
     for day in [*(calls[number]["date"] for number in (200, 555, 556, 790)), "2024-01-01"]:
         made = [stated(call) for call in calls if call["date"] < day]
