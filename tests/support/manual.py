@@ -26,7 +26,7 @@ INTRODUCTION = """\
 
 Each is a folder under `data/warehouse/`, and `pandas.read_parquet(folder)` gives it whole. Returns are
 fractions at full precision, and timestamps are in UTC. All but `rejected_rows`, `fills`,
-`finding_events`, `finding_searches` and `replays` are Dagster assets.
+`finding_events`, `finding_searches`, `finding_calls` and `replays` are Dagster assets.
 
 For each of `returns.extra_horizons`, `realized_returns` also has three columns such as `return_21d`,
 `alpha_21d` and `benchmark_return_21d`. They are null until that window has closed.
