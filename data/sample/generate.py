@@ -17,7 +17,7 @@ RUN_UP = 0.05
 
 
 class Habit(NamedTuple):
-    """How often it is drawn, how often it is drawn to win, and the range of a win and of a loss."""
+    """How often it is drawn, how often it is to win, and its ranges in standard deviations of the stock."""
 
     share: float
     win_rate: float
@@ -29,8 +29,8 @@ HABITS = {
     "revenge": Habit(0.11, 0.18),
     "hype": Habit(0.11, 0.18),
     "chase": Habit(0.12, 0.18),
-    "breakout": Habit(0.18, 0.45, wins=(0.07, np.inf), losses=(-0.01, 0)),
-    "fade": Habit(0.16, 0.5, wins=(0, 0.015), losses=(-np.inf, -0.06)),
+    "breakout": Habit(0.18, 0.42, wins=(1.2, np.inf), losses=(-0.25, 0)),
+    "fade": Habit(0.16, 0.5, wins=(0, 0.3), losses=(-np.inf, -1.2)),
     "none": Habit(0.32, 0.58),
 }
 NOTES = [
@@ -49,17 +49,18 @@ def generate_picks(prices: pd.DataFrame) -> Iterator[dict[str, object]]:
     rng = np.random.default_rng(0)
     stocks = prices.drop(columns=INDEX)
     exits = stocks.shift(-HELD)
+    returns = exits / stocks - 1
+    moves = returns / returns.std()
     exit_days = stocks.index.to_series().shift(-HELD)
     has_run_up = stocks.pct_change(5).shift(1) >= RUN_UP
     for day in stocks.loc[FIRST_PICK:].index:
         is_closed = pd.notna(exit_days[day])
-        moves = exits.loc[day] / stocks.loc[day] - 1
         ticker = None
         for source in ("generated desk A", "generated desk B", "generated desk C"):
             habit = rng.choice(list(HABITS), p=[one.share for one in HABITS.values()])
             drawn = HABITS[habit]
             bounds = drawn.wins if rng.random() < drawn.win_rate else drawn.losses
-            has_result = moves.between(*bounds, inclusive="right") | (not is_closed)
+            has_result = moves.loc[day].between(*bounds, inclusive="right") | (not is_closed)
             fitting = stocks.columns[(has_run_up.loc[day] == (habit == "chase")) & has_result]
             fitting = fitting[fitting != ticker]
             if fitting.empty:
