@@ -63,5 +63,20 @@ def from_day_number(number: int) -> date:
     return _EPOCH + timedelta(days=int(number))
 
 
+def month_starts(after: int, through: int) -> list[int]:
+    """Return the first moment of each UTC month that starts after one moment, and by another."""
+    starts = []
+    while (after := month_around(after)[1]) <= through:
+        starts.append(after)
+    return starts
+
+
+def month_around(moment: int) -> tuple[int, int]:
+    """Return the first moment of this moment's UTC month, and that of the next."""
+    first_day = from_day_number(moment // DAY).replace(day=1)
+    next_first_day = (first_day + timedelta(days=31)).replace(day=1)
+    return day_number(first_day) * DAY, day_number(next_first_day) * DAY
+
+
 def seconds(instant: datetime) -> int:
     return int(instant.timestamp())

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 
+from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.wording import count
 from reflection_assets.findings.following import take_look
 from reflection_assets.findings.former_ids import with_former_ids
@@ -36,4 +37,10 @@ class Backfill:
             self.looks.append(look or take_look(self._sample, moment, before, home.settings.findings))
 
     def record(self) -> FindingRecord:
-        return FindingRecord(self._calls, self._sample, with_former_ids(self._home, self.looks))
+        looks = with_former_ids(self._home, self.looks)
+        return FindingRecord(self._calls, self._sample, looks, seconds(self._home.now()))
+
+    @property
+    def changes_monthly(self) -> bool:
+        """Whether the record may count open positions, which are marked anew each month."""
+        return bool(self.looks and self.looks[-1].followed) and self._calls.has_open_positions

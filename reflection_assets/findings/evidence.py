@@ -13,7 +13,7 @@ from reflection_assets.findings.stopping import doubt_of, has_stopped
 from reflection_assets.findings.tallies import comparable_calls, tallies_of
 from reflection_assets.findings.targets import scaled_results, wins
 
-CONFIRMED = 2.5  # the t that a rule's mean result needs
+CONFIRMED = 2.25  # the t that a rule's mean result needs
 _LEANS_TO_STOPPED = 1  # a log likelihood ratio
 _LARGEST_SWING = 10  # usual results, for a position without a price
 

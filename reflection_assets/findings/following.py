@@ -17,7 +17,7 @@ from reflection_assets.findings.wording import withheld_text
 from reflection_assets.storage.digests import stored_digest
 
 # A search is repeated, and each is a new chance of a false alarm. So a finding enters at a stricter rate.
-_ENTRY_SHARE = 0.25
+_ENTRY_SHARE = 1 / 3
 _BORNE_OUT_SINCE = 1  # the t of its later calls that keeps a finding which a search has missed
 
 

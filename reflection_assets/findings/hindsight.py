@@ -52,7 +52,7 @@ _FROM_SIZE_OR_ENTRY = (*_SIZES, "size_after_loss", "stop_distance", "target_dist
 
 
 class Hindsight:
-    """Judges each feature on the closed calls of one search. `reasons` holds those that are set aside."""
+    """Judges each feature on the calls of one search. `reasons` holds those that are set aside."""
 
     def __init__(
         self,
@@ -61,13 +61,12 @@ class Hindsight:
         features: Sequence[Feature],
         settings: FindingSettings,
     ) -> None:
-        closed = snapshot[~snapshot["is_open"]]
         self._facts = evidence.facts
         self._features = features
-        self._pool = evidence.wins.only(np.isin(evidence.wins.rows, closed.index))
+        self._pool = evidence.wins
         self._results = evidence.results.target
-        self._move = Target.of(closed["result"]).values
-        self._held = Target.of(closed["known_at"] - closed["decided_at"]).values
+        self._move = Target.of(snapshot["result"]).values
+        self._held = Target.of(snapshot["known_at"] - snapshot["decided_at"]).values
         self._settings = settings
         self._ignored = set(map(_key, settings.ignore))
         self._trusted = set(map(_key, settings.trust))

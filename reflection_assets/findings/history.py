@@ -28,7 +28,6 @@ class Finding:
     rule: Rule = field(repr=False)
     p_value: float
     found_on: date
-    searched_on: date  # the day of its last search, which marked the open positions
     retired_on: date | None
     retired_because: str | None
     calls: int
@@ -39,6 +38,7 @@ class Finding:
     counted: int
     open_calls: int
     open_cost: float
+    marked_on: date | None
     mean_result: float | None
     others_mean_result: float | None
     others_mean_gain: float | None
@@ -166,7 +166,6 @@ class FindingHistory:
             rule=rule,
             p_value=followed["p_value"],
             found_on=_day(followed["found_at"]),
-            searched_on=_day(int(self._known_at[rule_row])),
             retired_on=followed["retired_at"] and _day(followed["retired_at"]),
             retired_because=followed["retired_because"],
         )

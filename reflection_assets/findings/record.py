@@ -12,6 +12,7 @@ import pyarrow as pa
 from reflection_assets.domain.clock import DAY, NEVER
 from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.looks import AGAINST_THE_MONEY, Followed, Look
+from reflection_assets.findings.marking import Marks
 from reflection_assets.findings.rules import Kind, Rule
 from reflection_assets.findings.sample import MOST_SEARCHED, ClosedCalls, Sample
 from reflection_assets.findings.tallies import comparable_calls, tallies_of
@@ -21,14 +22,15 @@ from reflection_assets.storage.schemas.findings import FINDING_CALLS, FINDING_EV
 
 
 class FindingRecord:
-    """Follows the findings of some looks from close to close. What lies before the moment `first` is skipped.
+    """Follows the findings of some looks from close to close, until `now`. It skips what precedes `first`.
 
-    A finding is retired at the first close after which its tallies contradict it, without waiting for a look.
+    A finding is retired at the first close or mark that turns its tallies against it. That needs no look.
     """
 
-    def __init__(self, calls: ClosedCalls, sample: Sample, looks: Sequence[Look], first: int = 0) -> None:
+    def __init__(
+        self, calls: ClosedCalls, sample: Sample, looks: Sequence[Look], now: int, first: int = 0
+    ) -> None:
         self._calls = calls
-        self._sample = sample
         self._looks = looks
         self._first = first
         self._events = [FINDING_EVENTS.schema.empty_table()]
@@ -40,7 +42,9 @@ class FindingRecord:
         self._holds, self._told = matches(sample.in_batches(), len(calls), rules)
         # A large home is tallied at each day's first close, so that the table stays small.
         is_new_day = np.diff(calls.known_at // DAY, prepend=-1) != 0
-        self._moments = np.unique(calls.known_at[is_new_day | (np.arange(len(calls)) < MOST_SEARCHED)])
+        closes = calls.known_at[is_new_day | (np.arange(len(calls)) < MOST_SEARCHED)]
+        self._marks = Marks(calls, [look.known_at for look in looks if look.followed], now)
+        self._moments = np.union1d(closes, self._marks.changes)
         for finding in looks[-1].followed:
             self._follow(finding.finding_id)
 
@@ -97,11 +101,10 @@ class FindingRecord:
         known = slice(closed_by[-1])
         calls = self._closed[known]
         holds, told = self._holds[rule][known], self._told[rule][known]
-        marked = self._sample.overdue(moments[0]).dropna(subset="result")
-        if len(marked):
+        if marks := self._marks.between(rule, moments[0], moments[-1]):
+            marked, marked_holds, marked_told = marks
             calls = pd.concat([calls, marked])
-            holds = np.append(holds, rule.holds(self._sample.facts)[marked.index])
-            told = np.append(told, rule.can_tell(self._sample.facts)[marked.index])
+            holds, told = np.append(holds, marked_holds), np.append(told, marked_told)
         tallies = tallies_of(rule, comparable_calls(rule, calls, holds, told), moments)
 
         rows = np.flatnonzero(since[known])
@@ -112,6 +115,7 @@ class FindingRecord:
             return np.append(0, values.cumsum())[rows.searchsorted(closed_by)]
 
         return tallies.assign(
+            marked_on=((self._marks.last_taken(moments) - 1) // DAY).astype("M8[D]"),
             calls_since=rows.searchsorted(closed_by),
             wins_since=running(later["won"].to_numpy()),
             counted_since=running(in_unit),

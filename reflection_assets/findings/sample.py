@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -66,6 +66,10 @@ class ClosedCalls:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def has_open_positions(self) -> bool:
+        return bool(flags(pc.and_(self._calls["entry"].is_valid(), self._calls["known_at"].is_null())).any())
+
     def column(self, name: str) -> pa.ChunkedArray:
         return self._calls[name].take(self.rows)
 
@@ -85,11 +89,11 @@ class ClosedCalls:
             is_open=False,
         )
 
-    def overdue_outcomes(self) -> pd.DataFrame:
-        """Return the same for each search, and each position that was overdue then."""
+    def overdue_outcomes(self, moments: Sequence[int]) -> pd.DataFrame:
+        """Return the same for each of these moments, and each position that was overdue then."""
         if self._calls["entry"].null_count == len(self._calls):
             return self.outcomes(slice(0)).assign(age_ratio=np.nan)
-        overdue = overdue_positions(self._home, self._calls, self.conduct, self.search_moments())
+        overdue = overdue_positions(self._home, self._calls, self.conduct, moments)
         return self._described(overdue["row"].to_numpy(), overdue).assign(
             won=overdue["result"] > 0, is_open=True
         )
@@ -152,7 +156,7 @@ class Sample:
         self._places = np.flatnonzero(lots * numbered < MOST_SEARCHED)
         self._lots = lots[self._places]
         self._closed = calls.outcomes(self._places)
-        overdue = calls.overdue_outcomes()
+        overdue = calls.overdue_outcomes(calls.search_moments())
         position, position_rows = pd.factorize(overdue["row"])
         self._overdue = overdue.set_axis(len(self._places) + position)
         self.facts = calls.facts(np.append(calls.rows[self._places], position_rows))
@@ -173,15 +177,11 @@ class Sample:
         """
         calls = self.closed_by(moment)
         closed = self._closed[(self._places < calls) & (self._lots * calls < MOST_SEARCHED)]
-        overdue = self.overdue(moment)
+        overdue = self._overdue[self._overdue["known_at"] == moment]
         if overdue.empty:
             return closed
         lots = np.arange(1, len(overdue) + 1) * _GOLDEN % 1
         return pd.concat([closed, overdue[lots * calls < MOST_SEARCHED]])
-
-    def overdue(self, moment: int) -> pd.DataFrame:
-        """Return the positions that were overdue at the search of this moment, as in `snapshot`."""
-        return self._overdue[self._overdue["known_at"] == moment]
 
     def in_batches(self) -> Iterable[tuple[np.ndarray, Facts]]:
         """As `ClosedCalls.in_batches`, without reading anything again if the sample holds every call."""

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from reflection_assets.decisions.lookup import rows_by_part
-from reflection_assets.domain.clock import NEVER
+from reflection_assets.domain.clock import NEVER, month_around, seconds
 from reflection_assets.findings.former_ids import hand_over_ids
 from reflection_assets.findings.history import FindingHistory, Searches
 from reflection_assets.findings.looks import Look
@@ -43,9 +43,11 @@ def update_findings(home: Home) -> Summary:
     searched = 0
     with updating(warehouse, FINDINGS, NoneType) as freshness:
         inputs = calls_signature(home)
-        if not freshness.is_fresh(WHOLE, _with_outputs(home, inputs)):
-            searched = _rewrite_tables(home)
-            freshness.record(WHOLE, _with_outputs(home, inputs), None)
+        now = seconds(home.now())
+        if not freshness.is_fresh(WHOLE, _with_outputs(home, inputs), now):
+            searched, changes_monthly = _rewrite_tables(home)
+            since, until = month_around(now) if changes_monthly else (0, NEVER)
+            freshness.record(WHOLE, _with_outputs(home, inputs), None, since=since, until=until)
         for spec in _SIDE_TABLES:
             warehouse.table(spec).create()
     rows = warehouse.table(FINDINGS).read(["kind", "retired_on"]).to_pylist()
@@ -61,8 +63,8 @@ def update_findings(home: Home) -> Summary:
     }
 
 
-def _rewrite_tables(home: Home) -> int:
-    """Write the findings' tables anew, and return the number of searches that this took."""
+def _rewrite_tables(home: Home) -> tuple[int, bool]:
+    """Write the tables anew. Return the number of searches, and whether the next month will change them."""
     from reflection_assets.findings.backfill import Backfill  # loads pandas, which an idle run does without
 
     warehouse = home.warehouse
@@ -85,7 +87,7 @@ def _rewrite_tables(home: Home) -> int:
     warehouse.table(FINDING_CALLS).write(parts)
     warehouse.table(FINDINGS).write({WHOLE: FINDINGS.from_rows(one.row() for one in findings)})
     notes.save(_Looks(method, backfill.looks))
-    return sum(look not in earlier for look in backfill.looks)
+    return sum(look not in earlier for look in backfill.looks), backfill.changes_monthly
 
 
 def calls_signature(home: Home) -> str:
@@ -97,8 +99,9 @@ def calls_signature(home: Home) -> str:
 def findings_due(home: Home) -> Iterator[Due]:
     inputs = _with_outputs(home, calls_signature(home))
     is_measured = home.warehouse.table(REALIZED_RETURNS).parts()
-    if is_measured and not Freshness(home.warehouse, FINDINGS, NoneType).is_fresh(WHOLE, inputs):
-        yield Due("the findings are behind the calls", inputs)
+    now = seconds(home.now())
+    if is_measured and not Freshness(home.warehouse, FINDINGS, NoneType).is_fresh(WHOLE, inputs, now):
+        yield Due("the findings are behind the calls", fingerprint(inputs, month_around(now)))
 
 
 def _method(home: Home) -> str:

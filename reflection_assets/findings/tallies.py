@@ -7,9 +7,11 @@ import pandas as pd
 
 from reflection_assets.analysis.results import main_unit
 from reflection_assets.findings.rules import Rule
+from reflection_assets.findings.wording import is_money
 
 _DECIMALS = 8
-_COUNTS_FROM = 0.1  # the share of a rule's calls that gives another currency a say
+_COUNTS_FROM = 0.1  # the share of a rule's calls that gives another unit a say
+_LIKE_FIGURE = 0.5  # and the share of their total that gives one to another currency
 
 
 def tallies_of(rule: Rule, calls: pd.DataFrame, moments: np.ndarray) -> pd.DataFrame:
@@ -22,7 +24,8 @@ def tallies_of(rule: Rule, calls: pd.DataFrame, moments: np.ndarray) -> pd.DataF
     book = _Book(calls, moments)
     under, closed = book["is_under"], ~book["is_open"]
     units = calls.loc[calls["is_under"], "unit"]
-    unit = main_unit(units)
+    known_units = units[calls.loc[calls["is_under"], "known_at"].to_numpy() <= moments[0]]
+    unit = main_unit(known_units if len(known_units) else units[:1])
     in_unit = book.is_in(unit)
     gain, won = book["gain"], book["won"]
     wins, losses = under & in_unit & (gain > 0), under & in_unit & (gain < 0)
@@ -45,9 +48,14 @@ def tallies_of(rule: Rule, calls: pd.DataFrame, moments: np.ndarray) -> pd.DataF
     by_amount = book.mean(under & in_unit, gain) - tallies["others_mean_gain"]
     by_percentage = tallies["mean_result"] - tallies["others_mean_result"]
     follows = (rule.sign * by_amount > 0) | (rule.sign * by_percentage > 0)
-    shares = units.value_counts(normalize=True)
-    for counted_unit in {unit, *shares.index[shares >= _COUNTS_FROM]}:
-        follows &= rule.sign * book.total(under & book.is_in(counted_unit), gain) > 0
+    follows &= rule.sign * tallies["cost"] < 0
+    for other_unit in set(units.unique()) - {unit}:
+        of_unit = under & book.is_in(other_unit)
+        total = book.total(of_unit, gain)
+        has_a_say = book.count(of_unit) >= _COUNTS_FROM * book.count(under)
+        if is_money(unit) and is_money(other_unit):  # with no rate between them, a like figure must suffice
+            has_a_say |= np.abs(total) >= _LIKE_FIGURE * np.abs(tallies["cost"])
+        follows &= ~has_a_say | (rule.sign * total >= 0)
     return pd.DataFrame(tallies | {"follows_the_money": follows})
 
 

@@ -71,11 +71,13 @@ def _open_part(finding: Finding) -> str:
     which = "one that was" if finding.open_calls == 1 else f"{finding.open_calls:,} that were"
     marked = -finding.open_cost
     standing = _amount(marked, unit) if is_money(unit) else _each(marked / finding.open_calls, unit)
-    return f"That counts {which} still open on {finding.searched_on}, and by then had {standing}."
+    return f"That counts {which} still open on {finding.marked_on}, and at the last close had {standing}."
 
 
 def _wins(finding: Finding) -> str:
     rate = f"{finding.win_rate:.0%}"
+    if finding.open_calls:  # the closed ones may be the winners only
+        return f"Of the {finding.calls:,} that have closed, {rate} won."
     if finding.mean_win and finding.mean_loss:
         wins_per_loss = finding.mean_loss / finding.mean_win
         if finding.kind == Kind.AVOID and wins_per_loss >= _LOPSIDED:

@@ -64,10 +64,9 @@ class Statement:
             level = "the benchmark" if win_measure == "alpha" else "its price"
             return f"Hold{where}; the stock stayed within {FLAT:.0%} of {level} {tally}."
         verb = "buy" if self.side == Side.LONG else "sell"
-        against = " against the benchmark" if win_measure == "alpha" else ""
         if self.lesson_type == LessonType.NEGATIVE:
-            return f"Do not {verb}{where}; such {verb}s lost{against} {tally}."
-        return f"Favour {verb}s{where}; such {verb}s won{against} {tally}."
+            return f"Do not {verb}{where}; such {verb}s lost {tally}."
+        return f"Favour {verb}s{where}; such {verb}s won {tally}."
 
     def record(self, helpful: int, harmful: int) -> str:
         """The same without the order. For example: Buys at RSI above 70 in a ranging market won 5 of 19."""

@@ -87,7 +87,7 @@ class ArmMemory:
         searched, looks = self._searched(calls, cutoff)
         if not looks or all(one.retired_at for one in looks[-1].followed):
             return []
-        record = FindingRecord(calls, searched, looks, first=looks[-1].known_at)
+        record = FindingRecord(calls, searched, looks, cutoff, first=looks[-1].known_at)
         return FindingHistory(record.events()).standing(cutoff)
 
     def _searched(self, calls: ClosedCalls, cutoff: int) -> tuple[Sample, list[Look]]:
@@ -100,7 +100,7 @@ class ArmMemory:
     def _with_findings(self, new: pa.Table, closed: ClosedCalls, cutoff: int) -> pa.Table:
         """Add what the findings had said of each of these closed calls when it was made."""
         record = FindingRecord(
-            closed, *self._searched(closed, cutoff), first=integers(new["decided_at"]).min()
+            closed, *self._searched(closed, cutoff), cutoff, first=integers(new["decided_at"]).min()
         )
         said = align(record.finding_calls(), new["decision_id"])
         for name, column in (

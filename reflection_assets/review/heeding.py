@@ -69,12 +69,12 @@ def _sentence(unit: str, saving: pd.Series) -> str:
     def effect(mean: float) -> str:
         return f"{'cost' if mean < 0 else 'saved'} {size(mean)}"
 
-    skipped = count(calls, "trade" if is_money(unit) else "call")
+    skipped = count(calls, "closed trade" if is_money(unit) else "closed call")
     each = "" if is_money(unit) else " of alpha on each" if unit == ALPHA else " on each"
     opening = f"Skipping the {skipped} that a finding had warned of would have {effect(saving['mean'])}{each}"
     low, high = measured(saving["low"]), measured(saving["high"])
     if low is None or high is None:
-        return f"{opening}. They were made too close together to tell that from luck."
+        return f"{opening}. It takes calls from more weeks to tell that from luck."
     if low * high > 0:
         least, most = sorted([low, high], key=abs)
         return f"{opening} (95% interval {size(least)} to {size(most)})."

@@ -64,7 +64,7 @@ def test_the_saving_is_that_of_skipping_each_call_that_a_check_warned_of(setups)
     assert 0 < len(warned) < len(fades)
     assert (row.saved, row.saved_unit, row.skipped) == (approx(-pnl.sum()), "USD", len(warned))
     assert 0 < row.saved_low < row.saved < row.saved_high
-    assert summary.strip().startswith(f"Heeding      Skipping the {len(warned)} trades")
+    assert summary.strip().startswith(f"Heeding      Skipping the {len(warned)} closed trades")
     overview = (home.root / "logs/site/index.html").read_text()
     assert row.heeding in overview.partition('id="change"')[0]
     assert "the lessons help" not in summary + overview
@@ -198,10 +198,45 @@ def test_an_overdue_position_counts_at_its_last_close(tmp_path, prices):
     held = {"date": "2019-06-03", "ticker": "T1", "rating": "Buy", "entry": closes["2019-06-03"], "size": 10}
     learned(tmp_path, prices, [*trades, dict.fromkeys(trades[0]) | held | {"setup": "fade"}])
     (finding,) = ReviewAgent(tmp_path).check("Z1", "Buy", fields={"setup": "fade"}).findings
-    marked = 10 * (closes[: str(finding.searched_on)].iloc[-1] - held["entry"])
+    marked = 10 * (closes[: str(finding.marked_on)].iloc[-1] - held["entry"])
     fades = closed_trades(tmp_path).query("extra.str.contains('fade')")
     assert finding.cost == approx(-fades.pnl.sum() - marked)
     assert "That counts one that was still open" in finding.text
+
+
+def test_open_trades_that_turn_a_total_retire_the_finding_although_nothing_closes(tmp_path, prices):
+    trades = traders.breakouts_and_fades(1, 1000)
+    closes = pd.read_parquet(prices).pivot(index="date", columns="ticker", values="close")
+    riser = (closes.loc["2021-06-30"] / closes.loc["2020-12-10"]).idxmax()
+    held = {"date": "2020-12-10", "ticker": riser, "rating": "Buy", "entry": closes.at["2020-12-10", riser]}
+    trades.append(dict.fromkeys(trades[0]) | held | {"size": 5000, "setup": "fade"})
+    backfill = learned(tmp_path / "backfill", prices, trades)
+    live = learned(tmp_path / "live", prices, trades, as_of="2020-12-20")
+    assert FADE in conditions(live)
+
+    for day in ("2021-07-02", None):
+        run_core(Home.open(live.root, as_of=day))
+        assert FADE not in conditions(live)
+    assert_same_tables(backfill.root, live.root, "findings", "finding_events")
+
+
+def test_a_setup_whose_losers_are_never_sold_is_no_hindsight(tmp_path, prices):
+    trades = traders.leaves_losers_open(prices, 1, 400, left_open=1)
+    assert "setup" not in set_aside(learned(tmp_path, prices, trades))
+
+
+def test_a_large_gain_in_another_currency_ends_a_warning_from_then_on(tmp_path, prices):
+    trades = [one | {"currency": "USD"} for one in traders.breakouts_and_fades(1, 1000)]
+    learned(tmp_path, prices, trades)
+    before = command(tmp_path, "findings", "--as-of", "2020-12-14", "--json").json
+    rng = np.random.default_rng(0)
+    in_euros = [
+        traders.trade(rng, 510, 0.2, setup="fade", currency="EUR", trade_id=f"E{n}") for n in range(25)
+    ]
+    assert FADE in conditions(Home.open(tmp_path))
+    assert FADE not in conditions(learned(tmp_path, prices, in_euros[:12]))
+    learned(tmp_path, prices, in_euros)
+    assert command(tmp_path, "findings", "--as-of", "2020-12-14", "--json").json == before
 
 
 def test_one_blank_size_leaves_the_cost_of_the_others(tmp_path, prices):

@@ -88,8 +88,8 @@ def breakouts_and_fades(seed, count=1500):
     )
 
 
-def leaves_losers_open(prices, seed, count=1200, is_priced=True):
-    """Buys at random, and sells after five sessions. Six in ten losers of one setup are never sold."""
+def leaves_losers_open(prices, seed, count=1200, is_priced=True, left_open=0.6):
+    """Buys at random, and sells after five sessions. A share of one setup's losers is never sold."""
     closes, rng = market(prices), np.random.default_rng(seed)
     trades = []
     for day in days_of(closes, rng, count, 750):
@@ -97,7 +97,7 @@ def leaves_losers_open(prices, seed, count=1200, is_priced=True):
         entry, exit_price = closes[ticker].iloc[[day, day + 5]].round(4)
         call = {"date": str(closes.index[day]), "ticker": ticker if is_priced else f"Z{ticker}"}
         call |= {"setup": setup, "entry": entry, "size": round(5000 / entry, 2), "_habit": False}
-        stays_open = setup == SETUPS[0] and exit_price < entry and rng.random() < 0.6
+        stays_open = setup == SETUPS[0] and exit_price < entry and rng.random() < left_open
         sale = {"exit_price": exit_price, "exit_date": str(closes.index[day + 5])}
         trades.append(ordinary_call(rng) | call | (dict.fromkeys(sale) if stays_open else sale))
     return numbered(trades)

@@ -78,10 +78,9 @@ FINDING_EVENTS = TableSpec(
         *_RESULTS,
         Column("counted", COUNT, "The calls that `cost` is of: those with a result in `cost_unit`."),
         Column("counted_since", COUNT, "The calls that `cost_since` is of."),
-        Column(
-            "open_calls", COUNT, "The counted trades that were overdue at the last search, and still open."
-        ),
-        Column("open_cost", NUMBER, "Their part in `cost`, at full size and at their closes of that search."),
+        Column("open_calls", COUNT, "The counted trades that were overdue on `marked_on`, and still open."),
+        Column("open_cost", NUMBER, "Their part in `cost`, at full size and at their last closes by then."),
+        Column("marked_on", DATE, "The day of the last search, or the last month's end if that is later."),
         Column("others_mean_gain", NUMBER, "What the other calls made each, in `cost_unit`."),
         Column("mean_win", NUMBER, "What a counted call with a gain made, on average."),
         Column("mean_loss", NUMBER, "What a counted call with a loss lost, on average."),
