@@ -1,6 +1,6 @@
 """The conditions that are worth testing on some calls. Their outcomes play no part in the choice."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,28 @@ class Candidates:
 
     conditions: list[Condition]
     holds: np.ndarray  # by condition, then call
+
+
+class CandidateCache:
+    """Keeps each feature's candidates among some calls, as the searches by results and by wins share them."""
+
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self._kept: dict[object, dict[object, tuple[list[Condition], np.ndarray]]] = {}
+
+    def of(
+        self, features: Sequence[Feature], rows: np.ndarray, tails: tuple[float, ...]
+    ) -> Iterator[Candidates]:
+        kept = self._kept.setdefault((rows.tobytes(), tails), {})
+        for feature in features:
+            key = (feature.origin, feature.name)
+            if key in kept:
+                conditions, bits = kept[key]
+                yield Candidates(conditions, np.unpackbits(bits, axis=1, count=len(rows)).view(bool))
+            else:
+                found = candidates_of(feature, self.facts, rows, tails)
+                kept[key] = (found.conditions, np.packbits(found.holds, axis=1))
+                yield found
 
 
 def candidates_of(feature: Feature, facts: Facts, rows: np.ndarray, tails: tuple[float, ...]) -> Candidates:

@@ -6,6 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from reflection_assets.findings.candidates import CandidateCache
 from reflection_assets.findings.evidence import CONFIRMED, Evidence
 from reflection_assets.findings.features import Feature
 from reflection_assets.findings.rules import Rule
@@ -27,6 +28,7 @@ def discover(
 ) -> Discovery:
     """Look for habits within each picker, and then for pickers who differ. `among` flags the calls to use."""
     discovery = Discovery()
+    cache = CandidateCache(evidence.facts)
     who = [feature for feature in features if feature.names_picker]
     for searched, is_across_pickers in ((features, False), (who, True)):
         results, wins = (pool.only(among) for pool in (evidence.results, evidence.wins))
@@ -35,9 +37,9 @@ def discover(
                 continue
             results, wins = results.across_pickers(), wins.across_pickers()
         rate = false_alarm_rate / _TARGETS
-        by_results = Search(evidence.facts, searched, rate, accepts=evidence.follows_the_money)
+        by_results = Search(cache, searched, rate, accepts=evidence.follows_the_money)
         # A rule that wins differently gets one test by money. With many tries, one would pass by luck.
-        by_wins = Search(evidence.facts, searched, rate)
+        by_wins = Search(cache, searched, rate)
         candidates = [*by_results.run(results), *by_wins.run(wins)]
         candidates = [one for one in candidates if one.rule.compares_pickers == is_across_pickers]
         discovery.found += _confirmed(candidates, evidence, among)

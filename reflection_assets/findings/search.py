@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reflection_assets.findings.candidates import TAILS, WIDE_TAILS, candidates_of
+from reflection_assets.findings.candidates import TAILS, WIDE_TAILS, CandidateCache
 from reflection_assets.findings.facts import Facts
 from reflection_assets.findings.features import Feature, Origin
 from reflection_assets.findings.pool import FEWEST_CALLS, Pool
@@ -55,13 +55,14 @@ class Search:
 
     def __init__(
         self,
-        facts: Facts,
+        candidates: CandidateCache,
         features: Sequence[Feature],
         false_alarm_rate: float,
         accepts: Callable[[Rule], bool] = lambda rule: True,
     ) -> None:
         self._accepts = accepts
-        self._facts = facts
+        self._candidates = candidates
+        self._facts = candidates.facts
         self._features = features
         self._level = false_alarm_rate
         self.rules_tested = 0
@@ -101,8 +102,7 @@ class Search:
         conditions: list[Condition] = []
         sums = []
         paired: dict[Condition, np.ndarray] = {}
-        for feature in self._features:
-            candidates = candidates_of(feature, self._facts, pool.rows, tails)
+        for candidates in self._candidates.of(self._features, pool.rows, tails):
             if not candidates.conditions:
                 continue
             conditions += candidates.conditions
