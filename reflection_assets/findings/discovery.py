@@ -13,6 +13,7 @@ from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.search import STILL_STANDS_OUT, Found, Search
 
 _TARGETS = 2  # each has an equal part of the false alarm rate
+_CONTRADICTED = 3  # the t that results need against the wins: a second try, so a higher bar
 _SAME_CALLS = 0.8  # the share that makes two rules one, or one a part of the other
 
 
@@ -40,12 +41,19 @@ def discover(
         by_results = Search(cache, searched, rate, accepts=evidence.follows_the_money)
         # A rule that wins differently gets one test by money. With many tries, one would pass by luck.
         by_wins = Search(cache, searched, rate)
-        candidates = [*by_results.run(results), *by_wins.run(wins)]
+        winning_differently = [_as_the_results_lean(one, evidence, among) for one in by_wins.run(wins)]
+        candidates = [*by_results.run(results), *winning_differently]
         candidates = [one for one in candidates if one.rule.compares_pickers == is_across_pickers]
         discovery.found += _confirmed(candidates, evidence, among)
         discovery.suspects += [one.rule for one in candidates]
         discovery.rules_tested += max(by_results.rules_tested, by_wins.rules_tested)
     return discovery
+
+
+def _as_the_results_lean(found: Found, evidence: Evidence, among: np.ndarray) -> Found:
+    """Turn a rule around if its calls win often and yet clearly do worse, or seldom win and do better."""
+    opposite = found.rule.opposite()
+    return replace(found, rule=opposite) if evidence.t_of(opposite, among) > _CONTRADICTED else found
 
 
 def _confirmed(candidates: list[Found], evidence: Evidence, among: np.ndarray) -> list[Found]:

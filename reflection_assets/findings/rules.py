@@ -79,6 +79,9 @@ class Rule:
         }
         return self.kind, self.direction, frozenset(conditions)
 
+    def opposite(self) -> "Rule":
+        return replace(self, kind=Kind.FAVOUR if self.kind == Kind.AVOID else Kind.AVOID)
+
     def widens(self, other: "Rule") -> bool:
         """Return whether it says of both sides what the other says of one."""
         return other.direction != BOTH_SIDES and self.meaning == replace(other, direction=BOTH_SIDES).meaning
