@@ -49,8 +49,8 @@ def demo(ctx: typer.Context) -> None:
     show_findings(home)
 
     thesis = "Riding the earnings hype"
-    say(f'\n$ {command} check GE Buy "{thesis}" --field mood=calm', "dim")
-    show_check(ReviewAgent(home).check("GE", "Buy", thesis, fields={"mood": "calm"}))
+    say(f'\n$ {command} check GE Buy "{thesis}" --field mood=calm --field setup=range', "dim")
+    show_check(ReviewAgent(home).check("GE", "Buy", thesis, fields={"mood": "calm", "setup": "range"}))
 
 
 def init(

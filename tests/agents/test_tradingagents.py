@@ -137,7 +137,10 @@ def test_the_context_gains_the_findings_and_a_price_outage_only_warns(tmp_path, 
     assert "The findings stay as they were" in caplog.text
     shutil.move(tmp_path / "market/prices", tmp_path)
     log = log_in(tmp_path)
-    assert 'hype". They won' in log.get_past_context("T0").partition("Findings on your past calls")[2]
+    assert (
+        'hype". The 89 such calls trailed'
+        in log.get_past_context("T0").partition("Findings on your past calls")[2]
+    )
     assert "Findings" not in log.get_past_context("T0", as_of=DAYS[150])
     assert len(log.get_pending_entries()) == 7  # TradingAgents settles them itself
     assert Home.open(config.parent).settings.llm.provider == "rules"

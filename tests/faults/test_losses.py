@@ -1,6 +1,7 @@
 """What was accepted stays, and what went missing is restored or named."""
 
 import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from threading import Thread
@@ -151,8 +152,10 @@ def test_the_log_is_rewritten_where_an_open_file_cannot_be_replaced(tmp_path, mo
     replace = Path.replace
 
     def as_on_windows(source, target):
-        if any(link.resolve() == target for link in Path("/proc/self/fd").iterdir()):
-            raise PermissionError(13, "The file is open")
+        for link in Path("/proc/self/fd").iterdir():
+            with suppress(FileNotFoundError):  # another thread has just closed it
+                if link.readlink() == target:
+                    raise PermissionError(13, "The file is open")
         return replace(source, target)
 
     monkeypatch.setattr(file.Path, "replace", as_on_windows)

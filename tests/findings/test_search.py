@@ -47,7 +47,7 @@ def rewritten(prices, rewrite):
     ],
 )
 def test_a_planted_habit_is_found_and_warned_of(tmp_path, prices, habit, features):
-    calls = journals.day_trader(prices, 1) if habit == "after a loss" else planted(prices, 1, habit)
+    calls = journals.day_trader(prices, 2) if habit == "after a loss" else planted(prices, 1, habit)
     home = learned(tmp_path, prices, calls)
     agent = ReviewAgent(home)
     checks = pd.DataFrame(

@@ -10,7 +10,7 @@ from tests.support.homes import make_home, write_picks
 from tests.support.pickers import overbought_loser, without_rsi
 
 
-def warned_shares(root, prices, seed, **review):
+def warned_shares(root, prices, seed, start="2022-01-01", **review):
     """After a year of picks, how often the top lesson and the section warn: above RSI 70, and below 55."""
     home = make_home(
         root,
@@ -22,7 +22,7 @@ def warned_shares(root, prices, seed, **review):
             **review,
         },
     )
-    picks = overbought_loser(prices, seed, "2022-01-01", "2023-07-01")
+    picks = overbought_loser(prices, seed, start, "2023-07-01")
     run_core(home, [write_picks(root / "picks.csv", map(without_rsi, picks))])
     agent, later = ReviewAgent(home), [pick for pick in picks if pick["date"] >= "2023-01-01"]
 

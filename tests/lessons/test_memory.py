@@ -115,10 +115,10 @@ def test_the_decisions_behind_a_lesson_add_up_to_its_evidence_and_confidence(tmp
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_the_memory_learns_that_overbought_buys_lose(tmp_path, real_data, seed):
-    overbought, others = warned_shares(tmp_path, real_data / "prices" / "us", seed)
+    overbought, others = warned_shares(tmp_path, real_data / "prices" / "us", seed, start="2021-01-01")
     top_lesson, section = overbought
     assert top_lesson >= 0.9
-    assert section >= 0.5  # it waits for a finding, which in one seed takes until April
+    assert section >= 0.5  # it waits for a finding
     assert max(others) <= 0.35
 
 

@@ -40,7 +40,8 @@ def test_a_group_that_loses_is_named(tmp_path, rating, flaw, name, words):
     (bias,) = biases(tmp_path, usual + flawed)
     assert (bias.name, bias.calls) == (name, 104)
     assert words in bias.title
-    assert f"won {sum(row['won'] for row in flawed)} of 104" in bias.description
+    assert "The 104 such calls trailed the benchmark" in bias.description
+    assert f"They win {sum(row['won'] for row in flawed) / 104:.0%}" in bias.description
 
 
 def test_holding_losers_too_long(tmp_path):

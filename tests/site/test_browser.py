@@ -126,7 +126,7 @@ def test_decisions_are_searched_filtered_and_sorted(page, demo):
     calls = table(demo, "decision_entries").merge(
         table(demo, "realized_returns")[["decision_id", "won", "pnl"]]
     )
-    wanted = calls[calls.text.str.contains("earnings hype") & (calls.ticker == "MSFT")]
+    wanted = calls[calls.text.str.contains("earnings hype", case=False) & (calls.ticker == "MSFT")]
     visit(page, demo, "decisions.html")
     page.get_by_label("Search").fill("HYPE msft")
     expect(page.get_by_role("status")).to_have_text(f"{len(wanted)} of {len(calls):,} shown")

@@ -66,7 +66,7 @@ def test_the_figures_are_those_of_the_tables(demo):
     findings = table(demo, "findings")
     assert len(findings) >= 3
     for row in findings.itertuples():
-        assert f"They won {row.wins} of {row.calls}" in words(demo, f"findings/{row.finding_id}.html")
+        assert f"{abs(row.cost):,.0f} USD" in words(demo, f"findings/{row.finding_id}.html")
         assert len(data(demo)["findings"][row.finding_id]) == row.calls
     chart = re.search(r'json">(.*?)</script>', (demo / "logs/site/index.html").read_text("utf-8"))[1]
     assert json.loads(chart)["totals"][-1] == pytest.approx(returns.pnl.sum())

@@ -78,7 +78,9 @@ def test_the_demo_runs(command, tmp_path):
     assert all(
         habit in ending for habit in ("mood = revenge", "earnings hype", "5-session move", "Avoid: this call")
     )
-    assert sum(-(-len(line) // 80) or 1 for line in ending.splitlines()) <= 22  # one screen
+    assert "Avoid trades tagged setup = fade" in ending
+    assert "Favour trades tagged setup = breakout" in ending
+    assert sum(-(-len(line) // 80) or 1 for line in ending.splitlines()) <= 30  # one window
     home = tmp_path / "demo-home"
     assert list(home.glob("logs/weekly_reflection/*.html"))
     assert (home / "logs/site/static/vendor/plot.umd.min.js").is_file()
