@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pyarrow as pa
-
 from reflection_assets.findings.record import matches
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.sample import ClosedCalls
@@ -16,5 +14,4 @@ def calls_under(home: Home, rule: Rule, cutoff: int) -> list[dict[str, Any]]:
     """Those that had closed by `cutoff`, in that order."""
     calls = ClosedCalls(home)
     holds, _ = matches(calls.in_batches(), len(calls), {rule})
-    shown = pa.table({name: calls.column(name) for name in _SHOWN})
-    return shown.filter(holds[rule] & (calls.known_at <= cutoff)).to_pylist()
+    return calls.select(_SHOWN).filter(holds[rule] & (calls.known_at <= cutoff)).to_pylist()

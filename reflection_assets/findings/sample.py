@@ -70,10 +70,7 @@ class ClosedCalls:
     def has_open_positions(self) -> bool:
         return bool(flags(pc.and_(self._calls["entry"].is_valid(), self._calls["known_at"].is_null())).any())
 
-    def column(self, name: str) -> pa.ChunkedArray:
-        return self._calls[name].take(self.rows)
-
-    def select(self, names: list[str], places: np.ndarray) -> pa.Table:
+    def select(self, names: list[str], places: np.ndarray | slice = slice(None)) -> pa.Table:
         return self._calls.select(names).take(self.rows[places])
 
     def outcomes(self, places: np.ndarray | slice = slice(None)) -> pd.DataFrame:

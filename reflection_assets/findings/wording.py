@@ -51,9 +51,9 @@ def _total(finding: Finding) -> str:
     others = "the others" if finding.rule.compares_pickers else "your others"
     each = -finding.cost / finding.counted
     if not is_money(unit):
-        compared = "" if finding.others_mean_gain is None else f", while {others} "
-        compared += "" if finding.others_mean_gain is None else _each(finding.others_mean_gain, unit)
-        return f"{calls} {_each(each, unit)}{compared}."
+        if finding.others_mean_gain is None:
+            return f"{calls} {_each(each, unit)}."
+        return f"{calls} {_each(each, unit)}, while {others} {_each(finding.others_mean_gain, unit)}."
     total = f"{calls} {_amount(-finding.cost, unit)}"
     gain, result = finding.others_mean_gain, finding.others_mean_result
     if gain is not None and finding.rule.sign * (each - gain) > 0:

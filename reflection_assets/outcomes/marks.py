@@ -25,13 +25,13 @@ def moves_to_last_close(home: Home, positions: pd.DataFrame) -> pd.Series:
     table = home.warehouse.table(PRICE_HISTORIES)
     vouched = home.settings.prices.vouched
     for bucket, in_bucket in positions.groupby(positions["ticker"].map(bucket_of)):
-        bars = Bars(table, bucket, NEVER, ["close"])
+        bars = Bars(table, bucket, NEVER)
         suspect_bars = bars.suspects(vouched)
         for ticker, held in in_bucket.groupby("ticker"):
             history = _history(bars, ticker, suspect_bars)
             history.loc[history["day"].isin(map(day_number, vouched.get(ticker, ()))), "is_suspect"] = False
             if len(history):
-                moves[held.index] = _moves(history, ticker, held)
+                moves[held.index] = _moves(bars, history, ticker, held)
     return moves
 
 
@@ -44,7 +44,7 @@ def _history(bars: Bars, ticker: str, suspect_bars: np.ndarray) -> pd.DataFrame:
     return history.assign(is_suspect=is_unlisted_split | is_flagged)
 
 
-def _moves(history: pd.DataFrame, ticker: str, held: pd.DataFrame) -> np.ndarray:
+def _moves(bars: Bars, history: pd.DataFrame, ticker: str, held: pd.DataFrame) -> np.ndarray:
     days = history["day"].to_numpy()
     closes = history["close"].to_numpy()
     entry_day = held["day"].to_numpy()
@@ -52,9 +52,8 @@ def _moves(history: pd.DataFrame, ticker: str, held: pd.DataFrame) -> np.ndarray
     last_bar = calendar_of(ticker).closes[days].searchsorted(held["marked_at"], "right") - 1
 
     # The closes are adjusted for every split since, and a broker may or may not have restated the entry.
-    later_splits = np.append(history["split"].where(history["split"] > 0, 1)[::-1].cumprod()[::-1], 1)
     quoted = held["entry"].to_numpy()
-    adjusted = quoted / later_splits[days.searchsorted(entry_day, "right")]
+    adjusted = quoted / bars.split_factors(ticker, entry_day)
     gap_as_quoted, gap_as_adjusted = np.abs(np.log(np.array([quoted, adjusted]) / closes[entry_bar]))
     entry = np.where(gap_as_quoted < gap_as_adjusted, quoted, adjusted)
 

@@ -46,7 +46,7 @@ class FindingPages:
         self._holds, self._told = matches(
             calls.in_batches(), len(calls), {one.rule for one in self._findings}
         )
-        self._columns = pa.table({name: calls.column(name) for name in _LISTED})
+        self._columns = calls.select(_LISTED)
         ids = self._columns["decision_id"]
         is_shown = flags(pc.is_in(ids, pa.array(shown, pa.string())))
         for finding in self._findings:
