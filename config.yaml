@@ -22,6 +22,10 @@ imports:
   # sheet: null                   # the worksheet to read, where a workbook has several
   # encoding: null                # of CSV files that are neither Unicode nor Western, e.g. gbk
   # kind: null                    # picks or fills; settles a file that could be either
+  # format: null                  # forces a broker's format, e.g. schwab; guess turns the formats off
+  # default_ticker: null          # for a file with no ticker column, e.g. AAPL
+  # multipliers: {}               # of contracts whose file does not tell, e.g. {FDAX: 25}
+  # shorts: null                  # true lets any sale from flat open a short; false only one that says so
 
 prices:
   source: yahoo                   # or a folder of per-ticker files, one long file, or python:module:function

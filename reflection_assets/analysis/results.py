@@ -5,16 +5,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.trades import stakes_of
 from reflection_assets.domain.ratings import directions
 from reflection_assets.domain.terms import ALPHA, RETURN
 from reflection_assets.storage.arrays import flags, labels, numbers
 
-RESULT_COLUMNS = ["rating", "is_trade", "size", "entry", "raw_return", "alpha", "pnl", "currency"]
-
-
-def stakes_of(calls: pa.Table) -> np.ndarray:
-    """Return what each position was worth at its entry, or NaN for a call without a size."""
-    return numbers(calls["size"]) * numbers(calls["entry"])
+RESULT_COLUMNS = [
+    "rating",
+    "is_trade",
+    "size",
+    "entry",
+    "multiplier",
+    "raw_return",
+    "alpha",
+    "pnl",
+    "currency",
+]
 
 
 def results_of(calls: pa.Table, win_measure: str) -> pd.DataFrame:

@@ -12,11 +12,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from reflection_assets.decisions.closes import record_close, recorded_closes, with_closes
-from reflection_assets.decisions.ledger.store import as_ledger, edit_fills, mark_removed
+from reflection_assets.decisions.imported_files import unfinished
+from reflection_assets.decisions.ledger.books import open_books
+from reflection_assets.decisions.ledger.store import as_backup, mark_removed
 from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.logbook import kept_aside_path
-from reflection_assets.decisions.lookup import in_scope, rows_by_part, rows_of_decisions
+from reflection_assets.decisions.lookup import in_scope, rows_of_decisions
+from reflection_assets.decisions.mending import delete_decisions
 from reflection_assets.decisions.rejections import record_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.decisions.withdrawals import withdraw
@@ -74,7 +77,7 @@ def _new_folder(home: Home) -> Path:
 
 def _save(rows: pa.Table, path: Path) -> None:
     backup = io.BytesIO()
-    pq.write_table(rows.drop_columns(["origin_file", "origin_row"]), backup)
+    pq.write_table(rows, backup)
     replace_file(path, backup.getbuffer())
 
 
@@ -93,10 +96,11 @@ def _remove_ledger(home: Home, origin: str) -> Removed:
     with home.warehouse.lock(DECISION_ENTRIES.name):
         opened = len(decisions.read(["origin_file"]).filter(is_from_file))
         fills = home.warehouse.table(FILLS).read().filter(is_from_file)
-        _save(as_ledger(fills), folder / "fills.parquet")
+        _save(as_backup(fills), folder / "fills.parquet")
         _take_from_inbox(home, origin, folder)
-        edit_fills(home, lambda stored: stored.filter(~is_from_file))
-        record_rejections(home, [], lambda row: row["file"] == origin)
+        # The update below takes them out, and so does the next run if that is cut short.
+        work = unfinished(home).load()
+        unfinished(home).save(replace(work, removals=[*work.removals, origin]))
     _bring_up_to_date(home)
     return Removed(opened, folder / "fills.parquet")
 
@@ -117,21 +121,21 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
             raise InputError("No stored decision matches, so nothing was removed.")
         going = rows_of_decisions(table, selected)
         closes = [close for close in recorded_closes(home) if close.decision_id in keys]
-        _save(with_closes(going, closes), folder / "picks.parquet")
+        _save(
+            with_closes(going, closes).drop_columns(["origin_file", "origin_row"]), folder / "picks.parquet"
+        )
         # The inputs first: after a crash, a later run must not bring half of it back.
         for log in (home.log_path, kept_aside_path(home)):
             drop_entries(LogFile(log), keys, saving_to=folder / log.name)
         if origin:
             _take_from_inbox(home, origin, folder)
         if going["origin_fills"].null_count < len(going):
-            edit_fills(home, lambda fills: mark_removed(fills, going))
+            with open_books(home) as books:
+                mark_removed(books, going)
         withdraw(home, going)
         for close in closes:
             record_close(home, replace(close, entry=None, exit_price=None))  # withdraws it
-        for part, positions in rows_by_part(going).items():
-            rows = table.read_part(part)
-            gone = going["decision_id"].take(positions).combine_chunks()
-            table.write_part(part, rows.filter(pc.invert(pc.is_in(rows["decision_id"], gone))))
+        delete_decisions(home, going)
         record_rejections(home, [], lambda row: row["file"] == origin or row["decision_id"] in keys)
     _bring_up_to_date(home)
     return Removed(len(keys), folder / "picks.parquet")

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from reflection_assets.home import Home
 
 _FINDINGS_SHOWN = 5
+_STATEMENTS_SHOWN = 5
 _COLUMNS_SHOWN = 30
 
 Summaries = dict[str, dict[str, Any]]
@@ -19,6 +20,7 @@ Summaries = dict[str, dict[str, Any]]
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     """A line for each kind of result, then the checks that failed."""
+    from reflection_assets.analysis.statements import statements_of
     from reflection_assets.lessons.step import lessons_give_orders
     from reflection_assets.outcomes.returns.progress import returns_progress
     from reflection_assets.outcomes.standing import rewind_notice
@@ -42,9 +44,11 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     _line("Lessons", lessons.format(**assets["lessons"]))
     scores = assets["scorecards"]
     if "hit_rate" in scores:
-        _show_scores(scores, home.settings.review_agent.win_measure)
+        _show_scores(home, scores)
         if lessons_give_orders(home):
             _line("Memory", memory["finding"])
+    for statement in statements_of(home)[-_STATEMENTS_SHOWN:]:
+        _line("Statement", statement.line())
     pages = [
         page for page in home.path(REPORT_FOLDER).glob("*.html") if page.stem <= str(last_finished_week(home))
     ]
@@ -140,7 +144,10 @@ def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
     _line("Returns", f"{returns} ({reasons})" if reasons else returns)
 
 
-def _show_scores(scores: dict[str, Any], win_measure: str) -> None:
+def _show_scores(home: "Home", scores: dict[str, Any]) -> None:
+    from reflection_assets.analysis.statements import fee_words_of
+
+    win_measure = home.settings.review_agent.win_measure
     pnl = {one["currency"]: one["amount"] for one in scores.get("pnl", [])}
     has_alpha = "mean_signed_alpha" in scores
     measure = "P&L" if pnl else win_measure if has_alpha else "return"
@@ -150,7 +157,7 @@ def _show_scores(scores: dict[str, Any], win_measure: str) -> None:
         figures.append(f"mean signed alpha {scores['mean_signed_alpha']:+.2%}{of_some}")
     _line("Hit rate", "; ".join([*figures, f"{scores['pending']:,} pending"]))
     if pnl:
-        _line("P&L", f"{amounts(pnl)}, after fees")
+        _line("P&L", f"{amounts(pnl)}, {fee_words_of(home)}")
 
 
 def _line(label: str, text: str) -> None:

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from reflection_assets.config.providers import AUTO, DEFAULT_MODEL, PROVIDERS, RULES
 from reflection_assets.domain.benchmarks import COINS
 from reflection_assets.domain.decimals import read_decimal
+from reflection_assets.domain.instruments import read_contract
 from reflection_assets.domain.limits import MAX_HOLDING_DAYS
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.domain.tickers import normalize_ticker
@@ -23,6 +24,12 @@ def _known_timezone(name: str) -> str:
         if known.lower() == name.lower():
             return known
     raise ValueError("not a timezone; write one such as America/New_York or UTC")
+
+
+def _ticker_or_contract(typed: str) -> str:
+    if read_contract(typed) is None:
+        normalize_ticker(typed)
+    return typed
 
 
 def _lowercase(value: Any) -> Any:
@@ -139,6 +146,10 @@ class ImportSettings(Section):
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     aliases: dict[Annotated[str, BeforeValidator(str)], Filled] = {}
     kind: Annotated[Literal["picks", "fills"] | None, AnyCase] = None
+    format: Annotated[Filled | None, AnyCase] = None
+    default_ticker: Annotated[str, AfterValidator(_ticker_or_contract)] | None = None
+    multipliers: dict[Annotated[str, AfterValidator(str.upper)], Annotated[Number, Field(gt=0)]] = {}
+    shorts: bool | None = None
 
 
 class PriceSettings(Section):

@@ -94,11 +94,16 @@ def _take_out(home: Home, rows: pa.Table) -> None:
         return
     saved = rows.append_column("differs_in", pa.nulls(len(rows), TEXT))
     rejections.record_rejections(home, rejections.losing(saved, rejections.REPLACED))
+    delete_decisions(home, rows)
+    logger.info(
+        "%s mended in place. What it was is in data/warehouse/rejected_rows.", count(len(rows), "row")
+    )
+
+
+def delete_decisions(home: Home, rows: pa.Table) -> None:
+    """Hold the table's lock."""
     table = home.warehouse.table(DECISION_ENTRIES)
     for part in rows_by_part(rows):
         stored = table.read_part(part)
         is_mended = pc.is_in(stored["decision_id"], rows["decision_id"].combine_chunks())
         table.write_part(part, stored.filter(pc.invert(is_mended)))
-    logger.info(
-        "%s mended in place. What it was is in data/warehouse/rejected_rows.", count(len(rows), "row")
-    )

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.extra import read_extra, write_extra
+from reflection_assets.decisions.ledger.terms import DATABASE
 from reflection_assets.decisions.trades import is_closed_trade, is_open_trade, is_trade
 from reflection_assets.storage.arrays import Values, align, flags, integers, with_column
 from reflection_assets.storage.schemas.decisions import FIRST_CONTENT, LOGGED, STATED
@@ -14,6 +15,7 @@ from reflection_assets.storage.schemas.spec import TEXT
 
 CONTENT = list(dict.fromkeys([*FIRST_CONTENT, *(column.name for column in STATED if column.compared)]))
 _ROW_ORDER = [(name, "ascending") for name in ("ticker", "date", "source", "time", "decision_id")]
+_CHECKS = ("multiplier", "stated_pnl", "checked_by")
 _OF_THE_ENTRY = ("rating", "entry")  # an open trade and its closed self may differ in all else
 
 
@@ -41,6 +43,7 @@ def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Mer
     was_stored = others < len(stored)
     known = others[is_known]
     rows = _with_exits(_with_outcomes(both, kept, known, winner_of), both.take(known))
+    rows = _with_checks(rows, both.take(known))
     rows, enriched = _with_new_fields(rows, both.take(known))
     return Merged(
         rows=rows,
@@ -70,6 +73,14 @@ def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
     one_is_open = (is_open_trade(left) & is_closed_trade(right)) | (
         is_closed_trade(left) & is_open_trade(right)
     )
+    # A bot rewrites the entry and the size of its open trade whenever it adds to it.
+    is_from_a_bot = flags(pc.equal(left["origin_format"], DATABASE)) | flags(
+        pc.equal(right["origin_format"], DATABASE)
+    )
+    is_followed = is_from_a_bot & (is_open_trade(left) | is_open_trade(right))
+    is_followed &= flags(pc.equal(left["time"], right["time"])) & flags(
+        pc.equal(left["rating"], right["rating"])
+    )
     for name in reversed([*CONTENT, "extra"]):
         agree = _agree(name, left[name], right[name])
         if are_trades.any():
@@ -78,7 +89,7 @@ def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
             agree |= one_is_open & flags(left["trade_id"].is_valid())
         elif name not in _OF_THE_ENTRY:
             agree |= one_is_open
-        names = pc.if_else(agree, names, name)
+        names = pc.if_else(agree | is_followed, names, name)
     return names
 
 
@@ -135,19 +146,42 @@ def _with_outcomes(both: pa.Table, kept: np.ndarray, known: np.ndarray, winner_o
 
 def _with_exits(rows: pa.Table, known: pa.Table) -> pa.Table:
     """A known trade that now arrives closed brings what it states. Where it is silent, the stored stays."""
-    closed = known.filter(is_closed_trade(known))
+    closed = known.filter(is_closed_trade(known) | flags(pc.equal(known["origin_format"], DATABASE)))
     if not len(closed):
         return rows
     later = align(closed, rows["decision_id"])
-    closes = ~is_closed_trade(rows) & flags(later["decision_id"].is_valid())
+    closes = ~is_closed_trade(rows) & (
+        is_closed_trade(later) | flags(pc.greater(later["size"], rows["size"]))
+    )
     if not closes.any():
         return rows
-    for name in CONTENT:
+    for name in (*CONTENT, *_CHECKS):
         rows = with_column(rows, name, pc.if_else(closes & ~_is_blank(later[name]), later[name], rows[name]))
     extras = rows["extra"].to_pylist()
     for row in np.flatnonzero(closes).tolist():
         extras[row] = write_extra(read_extra(extras[row]) | read_extra(later["extra"][row].as_py()))
     return with_column(rows, "extra", pa.array(extras, TEXT))
+
+
+def _with_checks(rows: pa.Table, known: pa.Table) -> pa.Table:
+    """A known trade brings the fees that it lacked, and how its file bears out its result."""
+    known = known.filter(known["origin_format"].is_valid())
+    if not len(known):
+        return rows
+    later = align(known, rows["decision_id"])
+    is_as_far_on = flags(later["decision_id"].is_valid()) & (is_closed_trade(later) | ~is_closed_trade(rows))
+    is_as_far_on &= flags(rows["origin_fills"].is_null()) & flags(rows["trade_key"].is_valid())
+    gains_fees = is_as_far_on & flags(rows["fees"].is_null()) & flags(later["fees"].is_valid())
+    is_same_file = flags(pc.equal(later["origin_file"], rows["origin_file"]))
+    is_unchecked = flags(rows["checked_by"].is_null())
+    tells_more = flags(later["checked_by"].is_valid()) | is_same_file | flags(rows["origin_format"].is_null())
+    is_taken = gains_fees | (is_as_far_on & is_unchecked & tells_more)
+    rows = with_column(rows, "fees", pc.if_else(gains_fees, later["fees"], rows["fees"]))
+    for name in (*_CHECKS, "held_back", "origin_format"):
+        rows = with_column(rows, name, pc.if_else(is_taken, later[name], rows[name]))
+    for name in ("currency", "exit_note"):
+        rows = with_column(rows, name, pc.coalesce(rows[name], later[name]))
+    return rows
 
 
 def _with_new_fields(rows: pa.Table, known: pa.Table) -> tuple[pa.Table, int]:

@@ -18,10 +18,12 @@ logger = logging.getLogger(__name__)
 Row = dict[str, Any]
 CONFLICT = "its date, ticker and source are stored with another {}; --replace lets this one win"
 CORRECTION = (
-    "this fill is stored from this file with another {}; --replace lets this one win. "
-    "If it is another fill, import it from a file with another name"
+    "this fill is stored with another {}; --replace lets this one win. "
+    "If it is another fill, give it a time and an id of its own"
 )
 NO_OPENING = "closes a position whose opening fills are missing; import the export that holds them"
+NO_PRICE = "moves shares in or out with no price, so those shares have no result"
+SET_ASIDE = (NO_OPENING, NO_PRICE)  # these are no fault of the file
 _FAULTS_SHOWN = 5
 REPLACED = "replaced by other content under the same key"
 
@@ -78,7 +80,7 @@ def open_rejections(home: Home) -> pa.Table:
 def faulty_files(home: Home) -> list[str]:
     """Those with a row that their owner can mend."""
     rows = home.warehouse.table(REJECTED_ROWS).read(["file", "cause", "open"]).to_pylist()
-    return sorted({row["file"] for row in rows if row["open"] and row["cause"] != NO_OPENING})
+    return sorted({row["file"] for row in rows if row["open"] and row["cause"] not in SET_ASIDE})
 
 
 def describe(row: Row) -> str:

@@ -9,7 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.identity import settle_ids
+from reflection_assets.decisions.imported_files import imported_files
 from reflection_assets.decisions.imports.inbox import inbox_files
+from reflection_assets.decisions.ledger.books import Books
 from reflection_assets.decisions.ledger.round_trips import round_trips
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.losses import lost_parts, missing_part
@@ -20,16 +22,9 @@ from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 
 logger = logging.getLogger(__name__)
-
-
-def note_import(home: Home, label: str) -> None:
-    """Remembers a named file, in case its rows are needed again."""
-    if label not in _imported_files(home):
-        home.journal("imports").append([{"file": label}])
 
 
 def restore_lost_parts(home: Home, files: Sequence[Path]) -> None:
@@ -64,14 +59,10 @@ def restore_lost_parts(home: Home, files: Sequence[Path]) -> None:
 def _sources(home: Home, files: Sequence[Path]) -> Iterator[pa.Table]:
     yield read_own_log(home, home.log_path).rows
     origins = home.warehouse.table(DECISION_ENTRIES).read(["origin_file"])["origin_file"].unique().to_pylist()
-    named = [home.path(label) for label in (*_imported_files(home), *filter(None, origins))]
+    named = [home.path(label) for label in (*imported_files(home), *filter(None, origins))]
     for path in dict.fromkeys([*inbox_files(home.inbox), *named, *files]):
         with suppress(InputError):  # it is gone, or holds something else by now
             yield without_withdrawn(home, home.label(path), read_source(home, path).rows)
-    fills = home.warehouse.table(FILLS)
-    for part in fills.parts():
-        yield round_trips(fills.read_part(part)).trades
-
-
-def _imported_files(home: Home) -> list[str]:
-    return [record["file"] for record in home.journal("imports").read()]
+    books = Books(home)
+    for bucket in books.buckets():
+        yield round_trips(books.read(bucket), books.rules(bucket)).trades

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.identity import as_first_stored, without_respelled
+from reflection_assets.decisions.imported_files import own_formats
 from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import SEPARATOR, ParsedLog
@@ -62,7 +63,7 @@ def read_source(home: Home, path: Path) -> ReadPicks:
         )
 
         label = home.label(path)
-        picks = read_picks(path, home.settings.imports, label)
+        picks = read_picks(path, home.settings.imports, label, own_formats(home))
         read_again = partial(read_as_first_format, path, home.settings.imports, label)
         picks = replace(picks, rows=as_first_stored(home, label, picks.rows, read_again))
     return replace(picks, rows=_without_current_reflections(home, without_respelled(home, picks.rows)))

@@ -11,17 +11,21 @@ from types import NoneType
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reflection_assets.decisions import rejections
+from reflection_assets.decisions.imported_files import importing, note_import, own_formats, unfinished
 from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
-from reflection_assets.decisions.imports.reading import ReadPicks
+from reflection_assets.decisions.imports.reading import SKIPPED_AS, ReadPicks
+from reflection_assets.decisions.ledger.books import open_books
 from reflection_assets.decisions.ledger.store import store_fills
 from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.logbook import Logbook, kept_aside_path
 from reflection_assets.decisions.log.rows import rows_of
-from reflection_assets.decisions.restoring import note_import, restore_lost_parts
+from reflection_assets.decisions.repeated_trades import refuse_second_backtest
+from reflection_assets.decisions.restoring import restore_lost_parts
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
 from reflection_assets.decisions.storing import store_picks
 from reflection_assets.decisions.withdrawals import without_withdrawn
@@ -32,6 +36,7 @@ from reflection_assets.storage.disk import signature
 from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.journal import verify_journals
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.tables import Summary
 from reflection_assets.tabular.rejection import Rejection
 
@@ -50,6 +55,8 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
     with updating(home.warehouse, DECISION_ENTRIES, NoneType) as freshness:
         table.add_new_columns()
         restore_lost_parts(home, files)
+        _finish_removals(home)
+        _follow_fills(home)
         # What was kept aside is read first and stored last, so that the entry which it lost to is there.
         kept_aside = _read_log(home, freshness, kept_aside_path(home), replace_own)
         for log in filter(None, (_read_log(home, freshness, home.log_path, replace_own), kept_aside)):
@@ -58,17 +65,52 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
         for path in watched_files(home):
             if path.resolve() not in named:
                 totals.update(_take_dropped(home, freshness, path, replace_own))
-        for path in files:
+        for path, replaces in (_cut_short(home) | dict.fromkeys(files, replace)).items():
             version = _version(home, path)
-            read = read_source(home, path)
-            counts = _store(home, freshness, home.label(path), read, replace=replace, revive=True)
+            read = _read_file(home, path) if path in files else _read_or_refuse(home, path)
+            with importing(home, home.label(path), replace=replaces):
+                counts = _store(home, freshness, home.label(path), read, replace=replaces, revive=True)
             totals.update(counts)
             freshness.record(home.label(path), version, None)
-            if counts["stored"]:
+            if counts["stored"] and not read.format_name:
                 note_import(home, home.label(path))
+        _follow_fills(home)
         _forget_departed_files(home, freshness)
     pa.default_memory_pool().release_unused()
     return {"rows": table.row_count(), **totals}
+
+
+def follow_listed_splits(home: Home) -> None:
+    """Make a ledger's trades anew where the prices that were just stored list a split."""
+    if home.warehouse.table(FILLS).parts():
+        with updating(home.warehouse, DECISION_ENTRIES, NoneType):
+            _follow_fills(home)
+
+
+def _follow_fills(home: Home) -> None:
+    if home.warehouse.table(FILLS).folder.exists():
+        with open_books(home) as books:
+            books.catch_up()
+
+
+def _finish_removals(home: Home) -> None:
+    """Take out the fills of the ledgers that `remove --file` has marked."""
+    state = unfinished(home)
+    work = state.load()
+    if not work.removals:
+        return
+    with open_books(home) as books:
+        books.edit(lambda fills: fills.filter(~pc.field("origin_file").isin(work.removals)))
+    rejections.record_rejections(home, [], lambda row: row["file"] in work.removals)
+    state.save(dataclasses.replace(work, removals=[]))
+
+
+def _cut_short(home: Home) -> dict[Path, bool]:
+    """Return the named files whose import did not end, each with whether it was to replace."""
+    begun = unfinished(home).load().imports
+    for label in begun:
+        logger.warning("The import of %s was cut short, so it is read again.", label)
+    return {home.path(label): replace for label, replace in begun.items()}
 
 
 def replace_decision(home: Home, entry: LogEntry) -> None:
@@ -83,6 +125,8 @@ def decisions_due(home: Home) -> Iterator[Due]:
     if new := Logbook(home).unimported():
         tickers = sorted({key.ticker for key in new})
         yield Due(f"{count(len(new), 'new pick')} in the log ({', '.join(tickers[:5])})", new)
+    if (work := unfinished(home).load()).imports or work.removals:
+        yield Due("an import was cut short", [*work.imports, *work.removals])
     if dropped := [path for path in changed_inbox_files(home) if is_settled(path)]:
         yield Due(f"{count(len(dropped), 'file')} in the inbox", [signature(path) for path in dropped])
 
@@ -106,7 +150,7 @@ def changed_inbox_files(home: Home) -> list[Path]:
 
 
 def _version(home: Home, path: Path) -> str:
-    return fingerprint(signature(path), home.settings.imports)
+    return fingerprint(signature(path), home.settings.imports, list(map(signature, own_formats(home))))
 
 
 class _ReadLog(NamedTuple):
@@ -149,6 +193,8 @@ def _take_dropped(home: Home, freshness: Freshness[None], path: Path, replace: b
 def _store(
     home: Home, freshness: Freshness[None], label: str, read: ReadPicks, *, replace: bool, revive: bool
 ) -> Counter[str]:
+    if read.format_name:
+        _note_export(home, label, read)
     if read.fills is not None:
         return store_fills(home, label, read, replace=replace, revive=revive)
     if replace:
@@ -160,10 +206,23 @@ def _store(
         return store_picks(home, label, read, replace=False)
 
 
+def _read_file(home: Home, path: Path) -> ReadPicks:
+    read = read_source(home, path)
+    refuse_second_backtest(home, home.label(path), read.rows)
+    return read
+
+
+def _note_export(home: Home, label: str, read: ReadPicks) -> None:
+    skipped = {kind: len(rows) for kind, rows in read.skipped.items() if len(rows)}
+    left_out = ", ".join(f"{count(number, 'row')} {SKIPPED_AS[kind]}" for kind, number in skipped.items())
+    logger.info("%s: format: %s.%s", label, read.format_name, f" Skipped {left_out}." if left_out else "")
+    note_import(home, label, layout=read.format_name, skipped=skipped)
+
+
 def _read_or_refuse(home: Home, path: Path) -> ReadPicks:
     """A file that is refused must not stop the others."""
     try:
-        return read_source(home, path)
+        return _read_file(home, path)
     except InputError as error:
         return ReadPicks(DECISION_ENTRIES.schema.empty_table(), [Rejection(None, str(error), "")], [])
 
@@ -181,7 +240,7 @@ def _forget_departed_files(home: Home, freshness: Freshness[None]) -> None:
         return label not in logs and not home.path(label).exists()
 
     rejections.record_rejections(
-        home, [], settled=lambda row: row["cause"] != rejections.NO_OPENING and has_departed(row["file"])
+        home, [], settled=lambda row: row["cause"] not in rejections.SET_ASIDE and has_departed(row["file"])
     )
     for label in filter(has_departed, freshness.facts):
         freshness.forget(label)

@@ -9,10 +9,13 @@ import pyarrow as pa
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.identity import settle_ids
 from reflection_assets.decisions.imports.reading import ReadPicks
+from reflection_assets.decisions.ledger.logged import with_ledger_figures
 from reflection_assets.decisions.log.edits import show_winners
 from reflection_assets.decisions.lookup import rows_by_part
-from reflection_assets.decisions.mending import drop_mended
+from reflection_assets.decisions.mending import delete_decisions, drop_mended
 from reflection_assets.decisions.merge import Merged, merge
+from reflection_assets.decisions.repeated_trades import as_stored_trades
+from reflection_assets.decisions.rereading import reread_trades
 from reflection_assets.decisions.withdrawals import withdraw
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
@@ -24,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> Counter[str]:
     """Counts the rows `read`, `stored`, `already_known` and `rejected`. Hold the table's lock."""
+    if picks.format_name:
+        picks = dataclasses.replace(picks, rows=_settled_trades(home, label, picks.rows))
     drop_mended(home, label, picks.rows)
     merges = _merge_by_part(home, label, picks.rows, replace)
     replaced = {
@@ -54,6 +59,13 @@ def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> C
     return counts
 
 
+def _settled_trades(home: Home, label: str, rows: pa.Table) -> pa.Table:
+    """Return a journal's trades as they are to be merged, and take out the stored ones that they outdate."""
+    rows, outdated = reread_trades(home, label, rows)
+    delete_decisions(home, outdated)
+    return rows
+
+
 def _merge_by_part(home: Home, label: str, rows: pa.Table, replace: bool) -> list[Merged]:
     table = home.warehouse.table(DECISION_ENTRIES)
     rows = rows.combine_chunks()  # taking from many chunks would join them again for each part
@@ -61,7 +73,8 @@ def _merge_by_part(home: Home, label: str, rows: pa.Table, replace: bool) -> lis
 
     def merge_part(part: str) -> Merged:
         stored = table.read_part(part)
-        merged = merge(stored, settle_ids(stored, rows.take(positions[part])), replace=replace)
+        incoming = settle_ids(stored, as_stored_trades(stored, rows.take(positions[part])))
+        merged = merge(stored, with_ledger_figures(stored, incoming), replace=replace)
         if merged.displaced.num_rows:  # saved before it is overwritten
             rejections.record_rejections(home, rejections.losing(merged.displaced, rejections.REPLACED))
             withdraw(home, merged.displaced, besides=label)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.storage.arrays import flags
+from reflection_assets.storage.arrays import flags, numbers
 
 TELLING_COLUMNS = ["entry", "size", "exit_price", "exit_date", "trade_key"]
 
@@ -20,6 +20,11 @@ def is_closed_trade(rows: pa.Table) -> np.ndarray:
 def is_open_trade(rows: pa.Table) -> np.ndarray:
     """Format 1 measured such decisions by closes, and they keep those results. They have no `trade_key`."""
     return is_trade(rows) & ~_has(rows, "exit_date") & _has(rows, "trade_key")
+
+
+def stakes_of(rows: pa.Table) -> np.ndarray:
+    """Return what each position was worth at its entry, or NaN for a call without a size."""
+    return numbers(rows["size"]) * numbers(rows["entry"]) * numbers(rows["multiplier"].fill_null(1))
 
 
 def _has(rows: pa.Table, name: str) -> np.ndarray:

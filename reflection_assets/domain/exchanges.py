@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
+from reflection_assets.domain.tickers import is_isin
+
 EVERY_DAY = "24/7"
 
 
@@ -55,9 +57,22 @@ _SUFFIXES_BY_CURRENCY = {
     **{"NZD": ".NZ", "BRL": ".SA", "SGD": ".SI", "SEK": ".ST", "CHF": ".SW", "JPY": ".T", "TWD": ".TW"},
 }
 _CURRENCIES = {suffix: name for name, listed in _SUFFIXES_BY_CURRENCY.items() for suffix in listed.split()}
+# As brokers name each exchange.
+_NAMES_BY_SUFFIX = {
+    **{".NS": "NSE", ".BO": "BSE", ".L": "LSE LSEETF XLON", ".DE": "IBIS IBIS2 XETRA XETR", ".F": "FWB FWB2"},
+    **{".PA": "SBF XPAR", ".AS": "AEB XAMS", ".MC": "BM XMAD", ".MI": "BVME XMIL", ".SW": "EBS XSWX"},
+    **{".ST": "SFB XSTO", ".HE": "HEX XHEL", ".CO": "CPH XCSE", ".TO": "TSX XTSE", ".V": "VENTURE TSXV"},
+    **{".AX": "ASX XASX", ".HK": "SEHK HKEX", ".T": "TSEJ XTKS", ".SI": "SGX", ".SA": "B3 BVMF"},
+}
+SUFFIX_OF_EXCHANGE = {name: suffix for suffix, names in _NAMES_BY_SUFFIX.items() for name in names.split()}
+# The main exchange of each currency that has one.
+SUFFIX_OF_CURRENCY = {
+    **{currency: listed.split()[0] for currency, listed in _SUFFIXES_BY_CURRENCY.items()},
+    **{"GBP": ".L", "INR": ".NS", "KRW": ".KS", "EUR": "", "CNY": ""},
+}
 _BY_INDEX = {exchange.benchmark: exchange for exchange in reversed(BY_SUFFIX.values())}
 _US_INDEXES = {"^GSPC", "^SPX", "^SP500TR", "^DJI", "^IXIC", "^NDX", "^RUT", "^NYA", "^SOX", "^VIX"}
-_CRYPTO_PAIR = re.compile(r"@?[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH)")
+_CRYPTO_PAIR = re.compile(r"@?[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH|BNB|TRY|AUD|CAD|CHF|BRL|DAI)")
 
 
 def suffix_of(ticker: str) -> str:
@@ -70,7 +85,7 @@ def exchange_of(ticker: str) -> Exchange:
         return NEW_YORK if ticker in _US_INDEXES else _BY_INDEX.get(ticker, UNKNOWN)
     if _CRYPTO_PAIR.fullmatch(ticker):
         return CRYPTO
-    if "=" in ticker:
+    if "=" in ticker or is_isin(ticker):
         return UNKNOWN
     return BY_SUFFIX.get(suffix_of(ticker), UNKNOWN) if "." in ticker else NEW_YORK
 

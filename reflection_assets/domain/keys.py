@@ -13,13 +13,17 @@ class DecisionKey(NamedTuple):
     ticker: str
     source: str = ""
     trade_key: str = ""
+    instrument: str = ""
 
     @property
     def id(self) -> str:
-        """`2024-05-10:NVDA`, then `#trade_key` and `:source` if it has them. Frozen: users store ids."""
+        """`2024-05-10:NVDA`, then `#trade_key` and `:source` if it has them. Frozen: users store ids.
+
+        An option or a future has its own name in the place of the ticker.
+        """
         trade = f"#{self.trade_key}" if self.trade_key else ""
         source = f":{self.source}" if self.source else ""
-        return f"{self.date}:{self.ticker}{trade}{source}"
+        return f"{self.date}:{self.instrument or self.ticker}{trade}{source}"
 
     @property
     def plain(self) -> "DecisionKey":
@@ -29,16 +33,16 @@ class DecisionKey(NamedTuple):
 
 def decision_ids(columns: Mapping[str, pa.Array]) -> pa.Array:
     """`DecisionKey.id` for whole columns."""
-    return _ids(columns, columns["trade_key"])
+    return _ids(columns, pc.coalesce(columns["instrument"], columns["ticker"]), columns["trade_key"])
 
 
 def plain_ids(columns: Mapping[str, pa.Array]) -> pa.Array:
     """The ids that these decisions would have without their trade keys."""
-    return _ids(columns, None)
+    return _ids(columns, columns["ticker"], None)
 
 
-def _ids(columns: Mapping[str, pa.Array], trade_keys: pa.Array | None) -> pa.Array:
-    ids = pc.binary_join_element_wise(columns["date"].cast(pa.string()), columns["ticker"], ":")
+def _ids(columns: Mapping[str, pa.Array], symbols: pa.Array, trade_keys: pa.Array | None) -> pa.Array:
+    ids = pc.binary_join_element_wise(columns["date"].cast(pa.string()), symbols, ":")
     for mark, names in {"#": trade_keys, ":": columns["source"]}.items():
         if names is not None and pc.any(is_filled := pc.not_equal(names, "")).as_py():
             ids = pc.if_else(is_filled.fill_null(False), pc.binary_join_element_wise(ids, names, mark), ids)
@@ -63,7 +67,7 @@ def in_account(trade_key: str, account: str | None) -> str:
 def keys_of(rows: pa.Table) -> list[DecisionKey]:
     """Of rows of `decision_entries`."""
     keys = rows.select(DecisionKey._fields).to_pylist()
-    return [DecisionKey(**key | {"trade_key": key["trade_key"] or ""}) for key in keys]
+    return [DecisionKey(**{name: value or "" for name, value in key.items()}) for key in keys]
 
 
 def as_rows(keys: Iterable[DecisionKey]) -> pa.Table:

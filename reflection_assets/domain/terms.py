@@ -27,6 +27,7 @@ class Side(StrEnum):
 class NoAlpha(StrEnum):
     """Why a resolved decision has no alpha."""
 
+    CONTRACT = "it is an option or a future"
     BY_RETURN = "its return judges it"
     NAMESAKE = "the stored prices are another listing's"
     HOURS = "the benchmark's closes do not span its hours"
@@ -44,6 +45,24 @@ class Reason(StrEnum):
     HISTORY_ENDED = "history ended"
     SUSPECT = "suspect prices"
     FEED_ERROR = "feed error"
+    UNRECONCILED = "does not reconcile"
+    NO_MULTIPLIER = "no multiplier"
+    INCOMPLETE = "ledger incomplete"
+
+    def because(self, detail: str) -> str:
+        """Word the column `held_back` of a trade or a fill."""
+        return f"{self}: {detail}"
+
+
+HELD_BACK = (Reason.UNRECONCILED, Reason.NO_MULTIPLIER, Reason.INCOMPLETE)
+
+
+def read_held_back(text: str) -> tuple[Reason, str]:
+    """Return the reason and the detail that `Reason.because` joined."""
+    for reason in HELD_BACK:
+        if text.startswith(reason):
+            return reason, text.removeprefix(f"{reason}: ")
+    return Reason.UNRECONCILED, text
 
 
 BASES = tuple(basis.value for basis in Basis)

@@ -32,7 +32,7 @@ _OTHER_MONEY = (
     "INR",
 )
 _MONEY = "|".join(sorted({*_FIAT, *_OTHER_MONEY}))
-_CURRENCY_PAIR = re.compile(rf"({_MONEY})[/_]?({_MONEY})")
+_CURRENCY_PAIR = re.compile(rf"({_MONEY})[/_.]?({_MONEY})")
 # As CFD brokers name them.
 _INDEXES = {
     **{
@@ -53,9 +53,13 @@ _INDEXES = {
     },
 }
 _CANADIAN_UNIT = re.compile(r"\.(UN|U|WT|PR\.?[A-Z])(?=\.(?:TO|V)$)")
-_QUOTES = "USDT|USDC|BUSD|FDUSD|USD|EUR|GBP|JPY|BTC|ETH"
-_SLASHED_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{1,15}})/(?P<quote>{_QUOTES})(?::[A-Z]+)?")  # as CCXT has it
-_ANY_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{2,15}}?)[-/_]?(?P<quote>{_QUOTES})(?::[A-Z]+|[-_]?PERP|-SWAP)?")
+_QUOTES = "USDT|USDC|BUSD|FDUSD|USD|EUR|GBP|JPY|BTC|ETH|BNB|TRY|AUD|CAD|CHF|BRL|DAI"
+# As CCXT has it. Without the slash, DOTUSD would be DO in TUSD.
+_SLASHED_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{1,15}})/(?P<quote>{_QUOTES}|TUSD|USDP)(?::[A-Z]+)?")
+_ANY_PAIR = re.compile(
+    rf"(?P<base>[A-Z0-9]{{2,15}}?)[-/_]?(?P<quote>{_QUOTES}|(?<=BTC|ETH)TUSD|(?<=[-/_])(?:TUSD|USDP))"
+    r"(?::[A-Z]+|[-_]?PERP|-SWAP|\.P)?"
+)
 _SHARE_CLASS = re.compile(r"([A-Z]{1,5})[./ ]([ABC])((?:\.[A-Z]{1,2})?)")
 _US_LISTING = re.compile(r"(?<=\w)(?:\.US| US(?: EQUITY)?)$")  # as Stooq and Bloomberg write it
 _TYPOGRAPHY = str.maketrans("‐‑–−", "----", "\u200b\ufeff")
@@ -88,11 +92,20 @@ def normalize_ticker(typed: str) -> str:
         ticker = f"{int(match[1]):04d}.HK"
     elif ticker.endswith(".SH"):
         ticker = ticker.removesuffix(".SH") + ".SS"
-    if _ISIN.fullmatch(ticker):
-        raise InputError(f"{typed!r} is an ISIN, not a ticker")
     if not _VALID.fullmatch(ticker):
         raise InputError(f"{str(typed)[:40]!r} is not a ticker such as NVDA, BRK-B or VOD.L")
     return ticker
+
+
+def is_isin(ticker: str) -> bool:
+    """Return whether this is an ISIN, which stands in for a trade's ticker and has no prices."""
+    return bool(_ISIN.fullmatch(ticker))
+
+
+def refuse_isin(ticker: str) -> None:
+    """Raise InputError for the ISIN of a pick, which only prices could measure."""
+    if is_isin(ticker):
+        raise InputError(f"{ticker!r} is an ISIN, not a ticker")
 
 
 def as_pair(typed: str) -> str:
@@ -111,6 +124,12 @@ def quote_of(typed: str) -> str | None:
     """The currency that a pair such as `BTC/USDT` names, which Yahoo's spelling may not keep."""
     match = _ANY_PAIR.fullmatch(typed.strip().upper())
     return match["quote"] if match else None
+
+
+def currency_pair_in(typed: str) -> str | None:
+    """Return the pair that a broker's symbol begins with: EURUSD for `eurusd.pro` or `EURUSDm`."""
+    pair = _CURRENCY_PAIR.match(typed.upper())
+    return pair[1] + pair[2] if pair else None
 
 
 def _pair(base: str, quote: str) -> str:

@@ -46,6 +46,11 @@ def money(amount: float, currency: str, *, signed: bool = True) -> str:
     return f"{amount:{'+' if signed else ''}{digits}} {currency}"
 
 
+def figure(amount: float) -> str:
+    """Show an amount with no currency: -1,234.50, or four digits of one that is under 1."""
+    return f"{amount + 0.0:,.2f}" if abs(amount) >= 1 or not amount else f"{amount:.4g}"
+
+
 def round_money(amount: float, currency: str) -> str:
     """Show an amount's size for a sentence, without its sign or needless digits: 14,381 USD, or 2.60 USD."""
     size = abs(amount)

@@ -14,7 +14,19 @@ from reflection_assets.findings.cells import Cells
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
 from reflection_assets.storage.arrays import Values, codes_in, flags, integers, numbers
 
-COLUMNS = ["ticker", "source", "account", "rating", "date", "time", "size", "entry", "known_at", "won"]
+COLUMNS = [
+    "ticker",
+    "source",
+    "account",
+    "rating",
+    "date",
+    "time",
+    "size",
+    "entry",
+    "multiplier",
+    "known_at",
+    "won",
+]
 
 _TIME_BITS = 32
 _STILL_OPEN = 2**_TIME_BITS - 1
@@ -83,7 +95,9 @@ class Conduct:
             picker=_paired(source, _hashed(calls["account"])),
             rank=codes_in(calls["rating"], RATINGS).astype(np.int8),
             direction=directions(calls["rating"]).astype(np.int8),
-            stake=numbers(calls["size"]) * np.where(np.isnan(entry), 1, entry),
+            stake=numbers(calls["size"])
+            * np.where(np.isnan(entry), 1, entry)
+            * numbers(calls["multiplier"].fill_null(1)),
             decided_at=decided_at,
             clock=_clocks(calls),
             # A trade that closes in the second that it opens must not meet its own result.

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from reflection_assets.decisions.trades import stakes_of
 from reflection_assets.domain.terms import REGIMES, Regime
 from reflection_assets.domain.wording import count
 from reflection_assets.findings.cells import Cells, one_line
@@ -191,7 +192,7 @@ FEATURES = (
     Feature(
         "position_value",
         Origin.STATED,
-        lambda facts: np.round(facts.number("size") * facts.number("entry"), 8),
+        lambda facts: np.round(stakes_of(facts.calls), 8),
         "with a position worth {}",
         needs="size and entry",
     ),

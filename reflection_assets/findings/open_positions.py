@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from reflection_assets.analysis.results import stakes_of
+from reflection_assets.decisions.trades import stakes_of
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.exchanges import currency_of
 from reflection_assets.domain.terms import RETURN
@@ -15,7 +15,18 @@ from reflection_assets.home import Home
 from reflection_assets.outcomes.marks import moves_to_last_close
 from reflection_assets.storage.arrays import flags, integers, numbers
 
-POSITION_COLUMNS = ["ticker", "date", "entry", "size", "stated_currency", "is_trade", "known_at", "due_at"]
+POSITION_COLUMNS = [
+    "ticker",
+    "date",
+    "entry",
+    "size",
+    "multiplier",
+    "instrument",
+    "stated_currency",
+    "is_trade",
+    "known_at",
+    "due_at",
+]
 _OUTLASTED = 0.75  # a position is overdue once it is older than this share of the closed trades
 _FEWEST_OWN_TRADES = 10  # with fewer, the home's holding times stand in for the picker's
 
@@ -31,9 +42,12 @@ def overdue_positions(home: Home, calls: pa.Table, conduct: Conduct, moments: Se
     """
     positions = _positions(calls, conduct)
     overdue = pd.concat([_overdue_at(positions, moment) for moment in moments or [0]], ignore_index=True)
-    listed = calls.select(["ticker", "stated_currency"]).take(overdue["row"].to_numpy()).to_pandas()
+    listed = (
+        calls.select(["ticker", "instrument", "stated_currency"]).take(overdue["row"].to_numpy()).to_pandas()
+    )
     overdue["ticker"] = listed["ticker"]
-    result = overdue["direction"] * moves_to_last_close(home, overdue)
+    # The closes of its underlying say too little of a contract.
+    result = (overdue["direction"] * moves_to_last_close(home, overdue)).mask(listed["instrument"].notna())
     has_size = overdue["stake"].notna()
     currency = listed["stated_currency"].fillna(listed["ticker"].map(currency_of))
     return overdue[["row", "closes_at", "age_ratio"]].assign(

@@ -96,7 +96,7 @@ class ClosedCalls:
         )
 
     def _described(self, rows: np.ndarray, results: pd.DataFrame) -> pd.DataFrame:
-        calls = self._calls.select(["date", "size", "entry"]).take(rows)
+        calls = self._calls.select(["date", "size", "entry", "multiplier"]).take(rows)
         return results.assign(
             result=results["result"].round(_DECIMALS),
             row=rows,

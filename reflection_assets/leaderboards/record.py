@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import read_calls
 from reflection_assets.analysis.statistics import block_weeks, calendar_weeks
+from reflection_assets.decisions.trades import stakes_of
 from reflection_assets.findings import conduct
 from reflection_assets.findings.cells import Cells
 from reflection_assets.findings.conduct import Conduct
@@ -151,7 +151,7 @@ class Record:
     @cached_property
     def _cost(self) -> np.ndarray:
         """Of a round trip, as a share of the stake."""
-        stated = numbers(pc.divide(self.calls["fees"], pc.multiply(self.calls["size"], self.calls["entry"])))
+        stated = numbers(self.calls["fees"]) / stakes_of(self.calls)
         return np.where(np.isfinite(stated), stated, self.settings.returns.cost_bps * _BASIS_POINT)
 
 

@@ -8,12 +8,13 @@ from typing import Any
 import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import calls_in
+from reflection_assets.analysis.statements import statements_of
 from reflection_assets.decisions.lookup import rows_of_decisions
-from reflection_assets.decisions.rejections import NO_OPENING, describe, open_rejections
+from reflection_assets.decisions.rejections import SET_ASIDE, describe, open_rejections
 from reflection_assets.decisions.step import watched_files
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
 from reflection_assets.domain.ratings import REVIEW
-from reflection_assets.domain.terms import Reason
+from reflection_assets.domain.terms import HELD_BACK, Reason
 from reflection_assets.domain.wording import count, figures
 from reflection_assets.home import Home
 from reflection_assets.outcomes.returns.pending import vouching
@@ -26,6 +27,7 @@ from reflection_assets.storage.tables import BUCKETS
 from reflection_assets.storage.threads import in_threads
 
 _EXAMPLES = 20
+_STATEMENTS_SHOWN = 5
 _GRACE_DAYS = 3
 _TAG_TOLERANCE = 0.0011  # a tag is rounded to 0.1%, and sources differ a little
 _ENOUGH_TRADES = 50
@@ -41,6 +43,9 @@ ADVICE = {
     Reason.HISTORY_ENDED: "likely delisted; record its real exit with `close`",
     Reason.SUSPECT: "mend the prices or the fills, or vouch for them",
     Reason.FEED_ERROR: "run again, or mend the price file",
+    Reason.UNRECONCILED: "mend the row in its file, or export it with all its columns, and import it again",
+    Reason.NO_MULTIPLIER: "set imports.multipliers, and import the file again",
+    Reason.INCOMPLETE: "mend the row in its file, or import the export that holds the missing fills",
 }
 _IMPORT_AGAIN = (
     "and import it again with `run FILE` (in the UI, `files` in the run config of decision_entries)"
@@ -75,7 +80,7 @@ def duplicate_keys(home: Home) -> Checkup:
 def rejected_rows(home: Home) -> Checkup:
     """Every input row was stored or already known."""
     # A ledger that starts amid a position is no fault of the file.
-    rows = open_rejections(home).filter(pc.field("cause") != NO_OPENING)
+    rows = open_rejections(home).filter(~pc.field("cause").isin(SET_ASIDE))
     if not rows.num_rows:
         return Checkup(0, "No row is kept aside.")
     examples = rows.select(["file", "row", "cause"])[:_EXAMPLES].to_pylist()
@@ -128,6 +133,7 @@ def overdue_picks(home: Home) -> Checkup:
     columns = ["decision_id", "ticker", "date", "reason", "detail", "due_at"]
     rows = home.warehouse.table(REALIZED_RETURNS).read(columns, parts)
     rows = rows.filter(integers(rows["due_at"], missing=deadline) < deadline)
+    rows = rows.filter(~pc.field("reason").isin(list(map(str, HELD_BACK))))  # `reconciliation` names those
     if not rows.num_rows:
         return Checkup(0, "No pick is overdue.")
     causes = [
@@ -141,6 +147,27 @@ def overdue_picks(home: Home) -> Checkup:
         for decision in rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), newest[:1]).to_pylist():
             advice += f". Is the ticker mistyped? {_mend_at(home, decision)}"
     return Checkup(len(rows), f"{count(len(rows), 'pick')} overdue: {'; '.join(causes)}. {advice}", examples)
+
+
+def reconciliation(home: Home) -> Checkup:
+    """Every trade agrees with the profit or cash that its file states."""
+    statements = statements_of(home)
+    faulty = [statement for statement in statements if statement.held_back]
+    examples = [
+        {"file": one.file, "format": one.format_name, "result": one.result()}
+        for one in (*faulty, *statements)
+    ]
+    examples = list({example["file"]: example for example in examples}.values())[:_EXAMPLES]
+    if not faulty:
+        lines = " ".join(statement.line() for statement in statements[-_STATEMENTS_SHOWN:])
+        return Checkup(0, lines or "No broker's export was imported.", examples)
+    faults = sum(statement.held_back.total() for statement in faulty)
+    reason, detail = faulty[0].first_fault
+    return Checkup(
+        faults,
+        f"{count(faults, 'trade')} held back. The first: {detail}. To fix it, {ADVICE[reason]}.",
+        examples,
+    )
 
 
 def suspect_prices(home: Home) -> Checkup:

@@ -6,7 +6,7 @@ from datetime import date
 from enum import StrEnum
 from pathlib import Path
 
-from reflection_assets.decisions.step import decisions_due, update_decisions
+from reflection_assets.decisions.step import decisions_due, follow_listed_splits, update_decisions
 from reflection_assets.errors import DataFeedError, ModelError, ReflectionError
 from reflection_assets.findings.step import findings_due, update_findings
 from reflection_assets.home import EVERYTHING, Home, Scope
@@ -93,6 +93,12 @@ def _take_in(home: Home, options: Options) -> Summary:
         return update_decisions(home, options.files, replace=options.replace)
 
 
+def _fetch_prices(home: Home, options: Options) -> Summary:
+    summary = update_prices(home, scope=options.scope, refresh=options.refresh)
+    follow_listed_splits(home)
+    return summary
+
+
 def _reflect(home: Home, options: Options) -> Summary:
     try:
         summary = update_reflections(
@@ -135,7 +141,7 @@ STEPS = (
         PRICE_HISTORIES,
         Group.INPUTS,
         after=[DECISION_ENTRIES],
-        run=lambda home, options: update_prices(home, scope=options.scope, refresh=options.refresh),
+        run=_fetch_prices,
         outage=DataFeedError,
         despite_outage=[REALIZED_RETURNS],  # each pick must still say why it is pending
         checks=[health.suspect_prices],
@@ -147,7 +153,7 @@ STEPS = (
         run=lambda home, _: update_returns(home),
         run_bucket=lambda home, _, bucket: update_returns(home, buckets=[bucket]),
         due=returns_due,
-        checks=[health.overdue_picks, health.disagreeing_tags],
+        checks=[health.overdue_picks, health.disagreeing_tags, health.reconciliation],
     ),
     Step(
         MARKET_CONTEXTS,

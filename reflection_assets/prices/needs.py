@@ -8,7 +8,8 @@ from reflection_assets.decisions.trades import TELLING_COLUMNS, is_open_trade
 from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, day_number, seconds
-from reflection_assets.domain.terms import Reason
+from reflection_assets.domain.terms import HELD_BACK, Reason
+from reflection_assets.domain.tickers import is_isin
 from reflection_assets.home import Home, Scope
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
@@ -28,6 +29,8 @@ def needed_prices(home: Home, scope: Scope, now: int) -> dict[str, Need]:
     returns = home.settings.returns
     needs: dict[str, Need] = {}
     for ticker, held in _days_held(home, scope, today=now // DAY).items():
+        if is_isin(ticker):  # a price source would take it for some listing of its own choice
+            continue
         first_day = max(min(held.first_day, now // DAY) - _LOOKBACK_DAYS, 1)
         benchmark = benchmark_of(ticker, returns.benchmark, returns.benchmarks)
         for name in (ticker, benchmark):
@@ -78,7 +81,7 @@ def lagging_tickers(home: Home, scope: Scope, last_days: dict[str, int]) -> set[
     return {
         ticker
         for row in pending.to_pylist()
-        if row["reason"] not in (Reason.WINDOW_OPEN, Reason.SUSPECT)
+        if row["reason"] not in (Reason.WINDOW_OPEN, Reason.SUSPECT, *HELD_BACK)
         for ticker in (row["ticker"], row["benchmark"])
         if last_days.get(ticker, 0) < calendar_of(ticker).last_closed(seconds(row["due_at"]))
     }

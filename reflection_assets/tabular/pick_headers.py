@@ -11,11 +11,11 @@ USUAL_HEADERS = {column.name: column.headers for column in STATED if column.head
 # These count only in a file of trades or fills. Among picks, "Close Price" or "Market" mean other things.
 TRADE_HEADERS = {
     "date": "opentime openedat opened entrydatetime entrytimestamp executiontime filltime filledat "
-    "executedat transactiondate activitydate rundate filledtime 成交时间 成交日期",
+    "executedat transactiondate filledtime 成交时间 成交日期",
     "time": "opentime executiontime filltime 成交时间",
     "ticker": "pair coin market",
     "entry": "openprice openrate avgentryprice averageentryprice avgentry executionprice fillprice "
-    "filledprice tradeprice tprice avgprice averageprice price pricepershare priceshare rate "
+    "filledprice tradeprice avgprice averageprice price pricepershare rate "
     "成交价 成交价格",
     "exit_price": "closeprice closerate avgexitprice averageexitprice avgexit",
     "exit_time": "closetime closedatetime",
@@ -23,10 +23,21 @@ TRADE_HEADERS = {
     "trade_id": "ticket positionid dealid fillid executionid execid",
 }
 LEDGER_HEADERS = {
-    "order_id": "orderid ordernumber orderno iborderid",
+    "order_id": "orderid ordernumber orderno",
     "position_before": "positionbefore startposition",
     "fee_units": "feeunits",
     "effect": "effect positioneffect poseffect opencloseindicator openclose",
+}
+# These count only in a file that has sizes.
+DETAIL_HEADERS = {
+    "status": "status orderstatus state 状态",
+    "exchange": "listingexchange exchange",
+    "fee_currency": "feecurrency feecoin feeasset commissionasset commissioncurrency ibcommissioncurrency",
+    "expiry": "expiry exp expiration expirationdate expirydate",
+    "strike": "strike strikeprice",
+    "right": "right callput putcall callorput optiontype",
+    "cash": "",
+    "profit": "",
 }
 _ALSO_CALLED = {"thesis": "text", "symbol": "ticker", "price": "entry", "side": "rating", "quantity": "size"}
 
@@ -42,7 +53,10 @@ def chosen_headers(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def _name_and_header(left: str, right: str) -> tuple[str, str]:
-    for names in ({exact_key(name): name for name in USUAL_HEADERS | LEDGER_HEADERS}, _ALSO_CALLED):
+    for names in (
+        {exact_key(name): name for name in USUAL_HEADERS | LEDGER_HEADERS | DETAIL_HEADERS},
+        _ALSO_CALLED,
+    ):
         if exact_key(left) in names:
             return names[exact_key(left)], right
         if exact_key(right) in names:

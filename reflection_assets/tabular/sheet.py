@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,11 @@ MISSING = frozenset(
 _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
+class Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A *position* counts its records from 0. `rows` says where the user finds each."""
@@ -33,6 +38,7 @@ class Sheet:
     broken: list[Rejection] = field(default_factory=list)  # rows that could not be split into cells
     # Where semicolons or tabs separate the cells, 1.234 may well be a thousand and more.
     may_group_with_points: bool = False
+    lines: Callable[[], Iterable[Line]] | None = None  # the whole file, where it may hold other tables too
 
     def __len__(self) -> int:
         return len(self.rows)

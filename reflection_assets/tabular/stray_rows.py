@@ -13,6 +13,7 @@ from reflection_assets.tabular.sheet import Sheet
 _TOTAL = re.compile(
     r"(?:(?:grand |sub-? ?)?totals?|sum|summe|gesamt|average|avg|mean)\b|合计|总计|小计", re.I
 )
+_SUM = re.compile(r"(?:(?:grand |sub-? ?)?totals?|sum)\b|合计|总计", re.I)
 _RULE = re.compile(r"[-=:_*`~ ]*|```\w*")  # -----, |:--:|, ```csv
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\w]*|[a-z/. -]+|USD|EUR|GBP|YYYY-MM-DD")  # (USD), %, per share
 
@@ -39,6 +40,15 @@ def find_stray_rows(
     for kind, rows in skipped.items():
         warnings.append(f"{sheet.label}: skipped {count(len(rows), kind)}, from row {rows[0]}.")
     return stray
+
+
+def find_total_rows(sheet: Sheet, stray: np.ndarray) -> np.ndarray:
+    """Of the stray rows, marks those that are totals or subtotals."""
+    totals = np.zeros(len(sheet), bool)
+    positions = np.flatnonzero(stray)
+    for position, cells in zip(positions, sheet.cells(positions) if len(positions) else [], strict=True):
+        totals[position] = any(_SUM.match(cell) for cell in [cell for cell in cells if cell][:2])
+    return totals
 
 
 def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:

@@ -17,14 +17,18 @@ _DERIVED = (
     "origin_file",
     "origin_row",
     "origin_fills",
+    "origin_format",
+    "origin_figures",
     *(f"result_{name}" for name in (*RESULTS, "reflection")),
 )
+# Columns that the importer reads, and whose cells no column of ours holds.
+_ALSO_KEPT = ("status", "exchange", "contract", "expiry", "strike", "right", "rate", "fee_currency")
 _ROWS_AT_A_TIME = 20_000
 
 
-def read_extras(reading: Reading, decimal: str | None) -> Values | None:
+def read_extras(reading: Reading) -> Values | None:
     """An export's own `extra` comes first, then each filled cell under its header."""
-    cells = _other_cells(reading, decimal)
+    cells = _other_cells(reading)
     if not cells and "extra" not in reading.columns:
         return None
     exported = trimmed(reading["extra"]) if "extra" in reading.columns else pa.repeat("", len(reading.sheet))
@@ -43,15 +47,16 @@ def _as_json(row: dict[str, str]) -> str | None:
     return write_extra(read_extra(exported) | filled if exported else filled)
 
 
-def _other_cells(reading: Reading, decimal: str | None) -> dict[str, Values]:
+def _other_cells(reading: Reading) -> dict[str, Values]:
     sheet = reading.sheet
     others: dict[str, Values] = {}
+    stored = {column for name, column in reading.columns.items() if name not in _ALSO_KEPT}
     for column, header in enumerate(sheet.headers):
         name = header if header and header not in others else f"{header} column {column + 1}".strip()
-        is_ours = column in reading.columns.values() or (reading.is_export and header in _DERIVED)
+        is_ours = column in stored or (reading.is_export and header in _DERIVED)
         if column in reading.unread:
             is_unread = np.isin(np.arange(len(sheet)), reading.unread[column])
             others[name] = pc.if_else(is_unread, trimmed(sheet.columns[column]), "")
         elif not is_ours:
-            others[name] = with_sure_decimals(trimmed(sheet.columns[column]), decimal)
+            others[name] = with_sure_decimals(trimmed(sheet.columns[column]), reading.decimal)
     return others

@@ -6,60 +6,72 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.imports.formats.declaration import GUESSED
+from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.reading import Columns, Reading
-from reflection_assets.storage.arrays import flags, numbers
-from reflection_assets.tabular.columns.numbers import read_numbers
+from reflection_assets.domain.exchanges import currency_of, is_coin
+from reflection_assets.storage.arrays import flags, labels
 from reflection_assets.tabular.headers import header_key
-from reflection_assets.tabular.sheet import trimmed
+from reflection_assets.tabular.sheet import MISSING, trimmed
 
-FEE_CURRENCIES = ("feecurrency", "feecoin", "feeasset", "commissionasset")
-_COMMISSION = re.compile(r"(?:ib|entry|exit|buy|sell)?commissions?|commfee")
-_ONE_KIND_OF_FEE = re.compile(
-    r"(?:entry|exit|buy|sell|sec|taf|finra|nscc|reg|regulatory|exchange|ecn|clearing|other|misc)fees?"
-)
 _ALL_FEES = ("fee", "fees")
+_SWAP = re.compile(r"swaps?|rollover")
 
 
-def total_fees(reading: Reading, fees: np.ndarray, decimal: str | None) -> np.ndarray:
-    """`fees` are those of our own column."""
-    own = header_key(reading.header("fees"))
-    columns = _further_columns(reading, own)
-    read = read_numbers(reading.sheet, columns, decimal) if columns else {}
-    parts = [fees, *(numbers(read[column].values) for column in columns)]
-    if columns or _COMMISSION.fullmatch(own):
-        # Some brokers write cash that left the account, and so a rebate without a sign.
-        costs = np.array([-part if np.nansum(part) < 0 else part for part in parts]) + 0.0
-        return np.where(np.isnan(costs).all(axis=0), np.nan, np.nansum(costs, axis=0))
-    if np.nansum(fees) < 0:
-        place = reading.sheet.describe(reading.columns["fees"], np.flatnonzero(fees < 0))
-        reading.warnings.append(f"{place} is negative, and counts as a rebate. Write a cost without a sign.")
-    return fees
-
-
-def _further_columns(reading: Reading, own: str) -> list[int]:
-    """Those whose costs our own column does not hold. "Fees" is all but the commission."""
-    is_part = _COMMISSION.fullmatch(own) or _ONE_KIND_OF_FEE.fullmatch(own)
-    if reading.is_export or not (is_part or own in _ALL_FEES):
-        return []
-    kinds = (_COMMISSION, _ONE_KIND_OF_FEE) if is_part else (_COMMISSION,)
-    return [
-        column
-        for column, key in enumerate(map(header_key, reading.sheet.headers))
-        if column not in reading.columns.values() and any(kind.fullmatch(key) for kind in kinds)
-    ]
-
-
-def convert_fees(reading: Reading, columns: Columns) -> Columns:
-    """A fee that was paid in the coin itself has the entry's price. One in a third coin has none."""
-    column = reading.other_column(FEE_CURRENCIES)
-    if column is None or not columns.keys() >= {"entry", "size"}:
+def read_fees(reading: Reading, columns: Columns, listings: Listings) -> Columns:
+    """Return `fees` in the currency of the price, and `fee_units` for those paid in the coin itself."""
+    names = [name for name in reading.columns if name.startswith("fees")]
+    if not names:
         return {}
-    paid_in = pc.utf8_upper(trimmed(reading.sheet.columns[column]))
-    base = pc.replace_substring_regex(columns["ticker"], "-.*", "")
-    in_base = flags(pc.equal(paid_in, base))
-    in_third = flags(pc.not_equal(paid_in, columns["currency"])) & ~in_base & flags(pc.not_equal(paid_in, ""))
-    reading.leave_empty("fees", np.flatnonzero(in_third), "in another currency, so the P&L is before it")
+    # Only an exchange for coins pays rebates on all the fills of an export.
+    may_be_rebates = len(names) == 1 and any(map(is_coin, listings.tickers.names))
+    costs = np.array([_costs(reading, name, may_be_rebates=may_be_rebates) for name in names]) + 0.0
+    # In a broker's own export, an empty cell means that nothing was charged.
+    is_unknown = np.isnan(costs).all(axis=0) & (reading.format is GUESSED)
+    fees = np.where(is_unknown, np.nan, np.nansum(costs, axis=0))
+    if "fees" in reading.format.converted:
+        fees = fees * reading.rates()
+    if "fee_currency" not in reading.columns or "entry" not in columns:
+        return {"fees": fees}
+    return _in_price_currency(reading, fees, columns["entry"], listings)
+
+
+def _costs(reading: Reading, name: str, *, may_be_rebates: bool) -> np.ndarray:
+    """Return one column with costs above 0, and rebates below."""
+    figures, unreadable = reading.numbers(reading.columns[name])
+    if reading.columns.keys() >= {"size", "entry"}:
+        reading.reject(name, unreadable, "not a number")
+    else:
+        reading.leave_empty(name, unreadable, "not a number")
+    if reading.format is not GUESSED:
+        return {"positive": figures, "negative": -figures, "any": np.abs(figures)}[reading.format.fee_sign]
+    key = header_key(reading.header(name))
+    if _SWAP.fullmatch(key):
+        return -figures
+    if reading.is_export or not np.nansum(figures) < 0:
+        return figures
+    if may_be_rebates and key in _ALL_FEES:
+        place = reading.sheet.describe(reading.columns[name], np.flatnonzero(figures < 0))
+        reading.warnings.append(f"{place} is negative, and counts as a rebate.")
+        return figures
+    return -figures  # the file lists the cash that left the account
+
+
+def _in_price_currency(reading: Reading, fees: np.ndarray, price: np.ndarray, listings: Listings) -> Columns:
+    """A fee in the pair's first currency has the row's own price as its rate. One in a third has none."""
+    paid_in = pc.utf8_upper(trimmed(reading["fee_currency"]))
+    tickers = listings.tickers
+    bases = [name[:3] if name.endswith("=X") else name.rpartition("-")[0] for name in tickers.names]
+    of_listing = labels(tickers.codes + 1, ["", *map(currency_of, tickers.names)])
+    currency = pc.utf8_upper(pc.coalesce(listings.currency, of_listing))
+    is_named = ~flags(pc.is_in(paid_in, pa.array(MISSING))) & (np.abs(fees) > 0)
+    in_base = is_named & flags(pc.equal(paid_in, labels(tickers.codes + 1, ["", *bases])))
+    in_third = is_named & ~in_base & flags(pc.not_equal(paid_in, currency))
+    first_column = next(name for name in reading.columns if name.startswith("fees"))
+    reading.leave_empty(
+        first_column, np.flatnonzero(in_third), "in another currency, so the P&L is before it"
+    )
     return {
-        "fees": np.select([in_base, in_third], [columns["fees"] * columns["entry"], np.nan], columns["fees"]),
-        "fee_units": pa.array(columns["fees"], mask=~in_base | np.isnan(columns["fees"])),
+        "fees": np.select([in_base, in_third], [fees * price, np.nan], fees),
+        "fee_units": pa.array(fees, mask=~in_base | listings.is_currency_pair),
     }

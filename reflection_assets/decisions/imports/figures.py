@@ -28,12 +28,10 @@ _PERIOD = re.compile(r"(\d{1,4}(?:\.\d+)?(?:e\+?\d{1,2})?)(?:,0)?[ -]?(.*)")
 _SCALE_IN_HEADER = re.compile(r"(?:\b[01] ?(?:-|–|to) ?|/ ?|out of )([1-9]\d{0,2})\b")
 
 
-def read_figures(reading: Reading, decimal: str | None, has_exit_date: np.ndarray) -> dict[str, np.ndarray]:
+def read_figures(reading: Reading, has_exit_date: np.ndarray, is_option: np.ndarray) -> dict[str, np.ndarray]:
     """NaN where there is none. A faulty figure rejects its row only if the return would rest on it."""
-    names = reading.names_of_type(NUMBER, besides=["conviction"])
-    if reading.is_export and not reading.sheet.may_group_with_points:
-        decimal = "."
-    read = read_numbers(reading.sheet, [reading.columns[name] for name in names], decimal)
+    names = reading.names_of_type(NUMBER, besides=["conviction", "fees"])
+    read = read_numbers(reading.sheet, [reading.columns[name] for name in names], reading.decimal)
     figures = {}
     for name in names:
         column = read[reading.columns[name]]
@@ -42,9 +40,14 @@ def read_figures(reading: Reading, decimal: str | None, has_exit_date: np.ndarra
             faulty = np.union1d(column.unreadable, np.flatnonzero(figures[name] < 0))
             if name in ("entry", "exit_price") and "exit_price" in names:
                 reading.reject(name, faulty[has_exit_date[faulty]], "not a price")
-            reading.leave_empty(name, faulty, "not a price")
-            figures[name] = np.where(figures[name] > 0, figures[name], np.nan)  # 0 is how files say none
-        elif name in LOGGED or (name == "fees" and {"size", "entry"} <= set(names)):
+            is_ledgers_price = name == "entry" and reading.layout.is_ledger  # `as_fills` rejects its row
+            if not is_ledgers_price:
+                reading.leave_empty(name, faulty, "not a price")
+            # 0 is how files say none, but an option does expire at 0.
+            may_be_zero = is_ledgers_price or (is_option & has_exit_date if name == "exit_price" else False)
+            is_price = (figures[name] > 0) | ((figures[name] == 0) & may_be_zero)
+            figures[name] = np.where(is_price, figures[name], np.nan)
+        elif name in LOGGED or (name == "multiplier" and {"size", "entry"} <= set(names)):
             reading.reject(name, column.unreadable, "not a number")
         else:
             reading.leave_empty(name, column.unreadable, "not a number")

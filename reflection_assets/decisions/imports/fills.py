@@ -1,119 +1,77 @@
 """Turns the columns of a ledger into rows of `fills`."""
 
-import re
-
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.imports.checks import check_fills
 from reflection_assets.decisions.imports.extras import read_extras
+from reflection_assets.decisions.imports.ledger_rows import Moves, read_moves, status_is
+from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.reading import Columns, Reading
-from reflection_assets.decisions.imports.sides import read_side
-from reflection_assets.decisions.imports.trades import read_ids, stated_results
-from reflection_assets.decisions.ledger.fifo import Effect
-from reflection_assets.storage.arrays import flags, labels, numbers
+from reflection_assets.decisions.imports.repeats import drop_pasted
+from reflection_assets.decisions.imports.trades import read_ids
+from reflection_assets.decisions.imports.unreadable import stand_ins
+from reflection_assets.decisions.ledger.terms import Effect, Shorts
+from reflection_assets.storage.arrays import flags, labels, with_column
 from reflection_assets.storage.schemas.fills import FILLS
-from reflection_assets.tabular.columns.numbers import read_numbers
-from reflection_assets.tabular.headers import header_key
-from reflection_assets.tabular.sheet import distinct_texts, is_empty, trimmed
+from reflection_assets.storage.schemas.spec import TEXT
+from reflection_assets.tabular.sheet import distinct_texts
 
-_CLOSING = ("c", "close", "closing", "to close", Effect.CLOSE)
-_UNFILLED = "(?i)^(cancel|reject|expire|fail|working|unfilled|已撤|废单)"
-
-
-def drop_unfilled(reading: Reading) -> None:
-    """A list of orders also holds those that were never filled."""
-    status = reading.other_column(["status", "orderstatus", "state", "状态"])
-    if re.search("filled|executed|成交", header_key(reading.header("size"))):
-        told_by = reading.columns["size"]
-        is_unfilled = flags(pc.match_substring_regex(trimmed(reading["size"]), r"^0([.,]0*)?$"))
-        if status is not None:
-            is_unfilled = is_unfilled | (is_empty(reading["size"]) & _says_unfilled(reading, status))
-    elif status is not None:
-        told_by = status
-        is_unfilled = _says_unfilled(reading, status)
-    else:
-        return
-    if is_unfilled.any():
-        place = reading.sheet.describe(told_by, np.flatnonzero(is_unfilled))
-        reading.warnings.append(f"{place} marks an order that was not filled, so it is left out.")
-        reading.sheet = reading.sheet.only(~is_unfilled)
+_PARTIAL = "(?i)part|部成"
+_FLAT = 1e-9
 
 
-def _says_unfilled(reading: Reading, status: int) -> np.ndarray:
-    return flags(pc.match_substring_regex(trimmed(reading.sheet.columns[status]), _UNFILLED))
-
-
-def as_fills(reading: Reading, columns: Columns, decimal: str | None) -> pa.Table:
-    """`columns` were read as if the rows were trades. A row without a side, a size or a price is rejected."""
-    figures = _figures(reading, decimal)
-    size = columns["size"]
-    price = columns["entry"]
-    if "rating" in reading.columns:
-        buys = _buys(reading)
-    elif "sold" in figures:
-        buys = ~(np.abs(figures["sold"]) > 0)
-        cause = "on the row of a purchase: give each fill a row, or add an exit date"
-        reading.reject("sold", np.flatnonzero(~buys & (size > 0)), cause)
-        size = np.where(buys, size, figures["sold"])
-    else:
-        buys = (size > 0) & ~np.isnan(price)
-    if "exit_price" in columns:
-        price = np.where(buys, price, np.where(np.isnan(columns["exit_price"]), price, columns["exit_price"]))
-    reading.reject("size", np.flatnonzero(np.isnan(size)), "not a quantity")
-    reading.reject("entry", np.flatnonzero(np.isnan(price)), "not a price")
-    fills = {name: values for name, values in columns.items() if name in FILLS.schema.names} | {
-        "side": labels(buys.astype(int), ["Sell", "Buy"]),
-        "size": np.abs(size),
-        "price": price,
-        "order_id": read_ids(reading, "order_id") if "order_id" in reading.columns else None,
-        "position_before": figures.get("position_before"),
-        "fee_units": figures.get("fee_units", columns.get("fee_units")),
-        "effect": _effects(reading, columns.get("fees", 0.0), decimal),
-        "removed": np.zeros(len(size), bool),
-    }
-    return FILLS.build(fills | {"extra": read_extras(reading, decimal)}).filter(reading.accepted())
-
-
-def _figures(reading: Reading, decimal: str | None) -> dict[str, np.ndarray]:
-    places = {
-        name: reading.columns[name]
-        for name in ("sold", "position_before", "fee_units")
-        if name in reading.columns
-    }
-    read = (
-        read_numbers(reading.sheet, [*places.values(), reading.columns["entry"]], decimal) if places else {}
+def as_fills(reading: Reading, columns: Columns, listings: Listings) -> pa.Table:
+    """Return the accepted rows, and a stand-in for each that changes a position and cannot be read."""
+    moves = read_moves(reading, columns, listings)
+    priced = {"size": moves.size, "entry": moves.price}
+    checked = check_fills(
+        reading, columns | priced, listings, moves.direction * moves.has_own_cash * reading.accepted()
     )
-    for name, column in places.items():
-        reading.reject(name, read[column].unreadable, "not a quantity")
-    return {name: numbers(read[column].values) for name, column in places.items()}
+    profit = checked["stated_pnl"]
+    # Some brokers book an opening fill's fee as its result.
+    is_realised = (np.abs(profit) > 0) & ~np.isclose(profit, -checked["fees"])
+    effect = np.where(is_realised & (moves.effect == ""), Effect.REDUCE.value, moves.effect)
+    fills = {name: values for name, values in columns.items() if name in FILLS.schema.names} | checked
+    fills |= {
+        "side": pc.if_else(effect == Effect.EXPIRY, None, labels((moves.direction > 0) * 1, ["Sell", "Buy"])),
+        "size": moves.size,
+        "price": moves.price,
+        "order_id": read_ids(reading, "order_id") if "order_id" in reading.columns else None,
+        "position_before": reading.quantities("position_before"),
+        "effect": pa.array(effect, TEXT, mask=effect == ""),
+        "is_partial": status_is(reading, _PARTIAL),
+        "removed": np.zeros(len(effect), bool),
+    }
+    if "fee_units" in reading.columns:
+        fills["fee_units"] = reading.quantities("fee_units")
+    table = FILLS.build(fills | {"extra": read_extras(reading)})
+    unreadable = stand_ins(reading, table)
+    drop_pasted(reading, table)
+    shorts = _shorts(reading, table, listings, moves, realised_nothing=~np.isnan(profit) & ~is_realised)
+    return pa.concat_tables([with_column(table, "shorts", shorts).filter(reading.accepted()), unreadable])
 
 
-def _buys(reading: Reading) -> np.ndarray:
-    codes, typed = distinct_texts(reading["rating"])
-    sides = list(map(read_side, typed))
-    is_other = np.array([side is None for side in sides])[codes]
-    reading.reject("rating", np.flatnonzero(is_other), "neither a buy nor a sell")
-    return np.array([bool(side and side.buys) for side in sides])[codes]
+def _shorts(
+    reading: Reading, fills: pa.Table, listings: Listings, moves: Moves, realised_nothing: np.ndarray
+) -> pa.Array:
+    """Return each fill's `Shorts`. What one file shows must outlast the exports that follow it."""
+    rules = list(Shorts)
+    rule = np.full(len(fills), rules.index(reading.format.shorts))
+    if reading.format.shorts != Shorts.MARKED:
+        allows_any_short = (listings.kind != "") | (reading.format.shorts == Shorts.IF_FLAT)
+        rule[allows_any_short] = rules.index(Shorts.IF_FLAT)
+        is_shown = realised_nothing | (allows_any_short & _ends_flat(reading, fills, listings, moves))
+        rule[is_shown] = rules.index(Shorts.SHOWN)
+    rule[moves.says_short | flags(fills["position_before"].is_valid())] = rules.index(Shorts.STATED)
+    return labels(rule, list(map(str, rules)))
 
 
-def _effects(reading: Reading, fees: np.ndarray | float, decimal: str | None) -> pa.Array:
-    effects = pa.nulls(len(reading.sheet), pa.string())
-    if stated := stated_results(reading, decimal):
-        _, results = stated
-        # Some brokers book an opening fill's fee as its result.
-        is_realised = (np.abs(results) > 0) & ~np.isclose(results, -fees)
-        effects = pc.if_else(is_realised, Effect.REDUCE.value, effects)
-    for name in reading.columns.keys() & {"rating", "effect"}:
-        codes, typed = distinct_texts(reading[name])
-        effects = pc.if_else(np.array(list(map(_says_close, typed)))[codes], Effect.CLOSE.value, effects)
-    if "effect" in reading.columns:
-        effects = pc.if_else(
-            pc.equal(trimmed(reading["effect"]), Effect.REDUCE.value), Effect.REDUCE.value, effects
-        )
-    return effects
-
-
-def _says_close(typed: str) -> bool:
-    side = read_side(typed)
-    return side.closes if side else typed.lower() in _CLOSING
+def _ends_flat(reading: Reading, fills: pa.Table, listings: Listings, moves: Moves) -> np.ndarray:
+    """Flag the rows of the books in which this file's sales equal its purchases."""
+    units = np.nan_to_num(moves.direction * moves.size) * moves.has_own_cash * reading.accepted()
+    book = [listings.book, *(distinct_texts(fills[name])[0] for name in ("source", "account"))]
+    totals = pd.DataFrame({"units": units, "turnover": np.abs(units)}).groupby(book).transform("sum")
+    return (totals["units"].abs() <= _FLAT * totals["turnover"]).to_numpy()

@@ -6,6 +6,7 @@ import sqlite3
 import tempfile
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -13,6 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from reflection_assets.decisions.imports.formats.declaration import Format
+from reflection_assets.decisions.imports.reading import Layout
+from reflection_assets.decisions.ledger.terms import BACKTEST, DATABASE
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.formats.json_records import check_json_size
 from reflection_assets.tabular.sheet import Sheet, column_of
@@ -24,7 +28,7 @@ Trade = dict[str, Any]
 _RENAMED = {
     "trade_id": ["id"],
     "source": ["strategy"],
-    "pair": ["pair"],
+    "ticker": ["pair"],
     "date": ["open_date"],
     "exit_date": ["close_date"],
     "entry": ["open_rate"],
@@ -33,9 +37,11 @@ _RENAMED = {
     "stop": ["initial_stop_loss_abs", "initial_stop_loss"],
 }
 _TAKEN = {"is_short", *(name for names in _RENAMED.values() for name in names)}
+_OURS = [*_RENAMED, "rating", "fees", "profit"]
+_FORMAT = Format(name="freqtrade", recognised_by=["", ""], rows="trades", tickers="pairs", timezone="UTC")
 
 
-def read_freqtrade(path: Path, label: str) -> Sheet | None:
+def read_freqtrade(path: Path, label: str) -> Layout | None:
     """None for any other file. A row's number is the trade's place in the file."""
     check_size(path)
     try:
@@ -45,9 +51,12 @@ def read_freqtrade(path: Path, label: str) -> Sheet | None:
     if trades is None:
         return None
     rows = list(map(_row, trades))
-    headers = list(dict.fromkeys(header for row in rows for header in row))
+    headers = list(dict.fromkeys([*_OURS, *(header for row in rows for header in row)]))
     columns = [column_of([row.get(header) for row in rows]) for header in headers]
-    return Sheet(label, headers, columns, np.arange(1, len(rows) + 1, dtype=np.int32))
+    sheet = Sheet(label, headers, columns, np.arange(1, len(rows) + 1, dtype=np.int32))
+    is_backtest = any("profit_abs" in trade for trade in trades)
+    ours = {name: headers.index(name) for name in _OURS}
+    return Layout(sheet, ours, format_key=BACKTEST if is_backtest else DATABASE, format=_FORMAT)
 
 
 def _trades_in(path: Path, label: str) -> list[Trade] | None:
@@ -94,13 +103,53 @@ def _from_database(path: Path, label: str) -> list[Trade]:
                 column["name"] for column in database.execute("PRAGMA table_info(trades)")
             ]:
                 raise InputError(f"{label} is a database, but not freqtrade's. Export its table as CSV.")
+            orders = _filled_orders(database)
             trades = map(dict, database.execute("SELECT * FROM trades ORDER BY id"))
-            return [trade for trade in trades if trade["amount"]]  # the others' orders were never filled
+            # A trade with no amount never had an order filled.
+            return [trade | {"orders": orders[trade["id"]]} for trade in trades if trade["amount"]]
+
+
+def _filled_orders(database: sqlite3.Connection) -> dict[int, list[Trade]]:
+    """Return each trade's orders, under the names that a backtest gives them."""
+    orders = defaultdict(list)
+    if database.execute("PRAGMA table_info(orders)").fetchall():
+        for order in map(dict, database.execute("SELECT * FROM orders")):
+            if order.get("filled"):
+                price = order.get("average") or order.get("price")
+                amount = order["filled"] - (order.get("ft_fee_base") or 0)
+                fill = {"amount": amount, "safe_price": price, "ft_order_side": order.get("ft_order_side")}
+                orders[order["ft_trade_id"]].append(fill)
+    return orders
+
+
+def _from_orders(trade: Trade) -> Trade:
+    """Return the whole size and the mean prices of a trade that was scaled out of.
+
+    freqtrade rewrites `amount` and `open_rate` after each fill, and `close_rate` is only the last exit.
+    """
+    entry_side = "sell" if trade.get("is_short") else "buy"
+    try:
+        entries = [order for order in trade["orders"] if order["ft_order_side"] == entry_side]
+        exits = [order for order in trade["orders"] if order["ft_order_side"] != entry_side]
+        is_closed = trade.get("close_date") is not None
+        if not entries or len(exits) <= is_closed:
+            return {}
+        bought, entry = _size_and_mean_price(entries)
+        _, exit_price = _size_and_mean_price(exits)
+    except (KeyError, TypeError, ZeroDivisionError):
+        return {}  # an old version lists no orders. Its own profit still holds
+    return {"amount": bought, "open_rate": entry, "close_rate": exit_price if is_closed else None}
+
+
+def _size_and_mean_price(orders: list[Trade]) -> tuple[float, float]:
+    size = sum(order["amount"] for order in orders)
+    return size, sum(order["amount"] * order["safe_price"] for order in orders) / size
 
 
 def _row(trade: Trade) -> Trade:
     if trade.get("is_open") and "profit_abs" not in trade:  # a part exit leaves a close rate behind
         trade = trade | {"close_date": None, "close_rate": None}
+    trade = trade | _from_orders(trade)
     row: Trade = {
         ours: next((trade[name] for name in names if name in trade), None) for ours, names in _RENAMED.items()
     }
@@ -108,7 +157,8 @@ def _row(trade: Trade) -> Trade:
     try:
         # Its own profit is the truth: that holds funding, and the fees of every adjustment.
         gross = (row["exit_price"] - row["entry"]) * row["size"] * (-1 if trade.get("is_short") else 1)
-        row["fees"] = gross - trade.get("profit_abs", trade.get("close_profit_abs"))
+        row["profit"] = trade.get("profit_abs", trade.get("close_profit_abs"))
+        row["fees"] = gross - row["profit"]
     except TypeError:
         row["fees"] = None
     others = {name: value for name, value in trade.items() if name not in _TAKEN}

@@ -1,23 +1,29 @@
-"""Decides which column of a file holds what, and whether its rows are picks and trades or fills."""
+"""Guesses which column holds what in a file of no known format, and whether its rows are fills."""
 
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from reflection_assets.config.settings import ImportSettings
-from reflection_assets.decisions.imports.fees import FEE_CURRENCIES
+from reflection_assets.decisions.imports.actions import read_side
 from reflection_assets.decisions.imports.figures import read_period
-from reflection_assets.decisions.imports.sides import read_side
+from reflection_assets.decisions.imports.formats.catalog import Catalog
+from reflection_assets.decisions.imports.listings import names_pairs
+from reflection_assets.decisions.imports.reading import Layout
 from reflection_assets.decisions.imports.stated_sides import MAYBE_RATING
+from reflection_assets.domain.instruments import read_contract
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.errors import InputError
+from reflection_assets.storage.arrays import flags
 from reflection_assets.storage.schemas.decisions import LOGGED, STATED
 from reflection_assets.tabular.formats.opening import single_columns
 from reflection_assets.tabular.headers import Vocabulary, exact_key, header_key
 from reflection_assets.tabular.pick_headers import (
+    DETAIL_HEADERS,
     LEDGER_HEADERS,
     TRADE_HEADERS,
     USUAL_HEADERS,
@@ -30,30 +36,35 @@ from reflection_assets.tabular.text import encoding_hint
 # Read only under exactly these headers, as `export` writes them.
 EXPORTED_ONLY = [*(column.name for column in STATED if not column.headers), *LOGGED]
 _PAIR_HEADERS = ("coin", "pair")
-_OF_TRADES = ("trade_id", "size", "fees", "exit_time", "currency")
+_OF_TRADES = ("trade_id", "size", "fees", "exit_time", "currency", "multiplier", "exit_note")
 _PICK_HEADERS = {name: headers for name, headers in USUAL_HEADERS.items() if name not in _OF_TRADES}
 _HORIZONS = ("horizon", "timehorizon", "investmenthorizon", "holdingtime", "holdperiod", "holdfor", "期限")
 _QUANTITIES = {"quantity", "qty", "shares", "units", "filledqty", "noofshares", "数量", "成交数量"}
 _BOUGHT_AND_SOLD = (("sharesbought", "sharessold"), ("buyqty", "sellqty"), ("bought", "sold"))
 _FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "买入", "卖出"}
+_COMMISSION = re.compile(r"(?:ib|entry|exit|buy|sell)?commissions?|comms?(?:fee)?|brokerage")
+_ONE_KIND_OF_FEE = re.compile(
+    r"(?:entry|exit|buy|sell|opening|closing|sec|taf|finra|nscc|nfa|reg|regulatory|exchange|ecn|clearing|other"
+    r"|misc|trading|transaction|currencyconversion)(?:fees?|costs?|charges?)|sec|taf|nscc|charges|feespaid"
+)
+_LEVY = re.compile(r"tax(?:es)?|stampduty.*|stt|swaps?|rollover|印花税|过户费")
+_NO_TICKER = " A company's name is not a ticker. For a file of one ticker, set imports.default_ticker."
+_CONTRACTS_TRIED = 100
 
 Found = dict[str, int]  # where in the sheet each of our columns is
 
 
-class Layout(NamedTuple):
-    columns: Found
-    is_ledger: bool = False
-    doubt: str | None = None  # a warning
-
-
-def every_header(settings: ImportSettings) -> Vocabulary:
+def every_header(settings: ImportSettings, catalog: Catalog) -> Vocabulary:
     """For telling a file's header from what stands above it."""
     names = USUAL_HEADERS | LEDGER_HEADERS
     headers = {name: f"{usual} {TRADE_HEADERS.get(name, '')}" for name, usual in names.items()}
-    return Vocabulary(headers, chosen_headers(settings.columns))
+    declared = (header for one in catalog.values() for header in one.recognised_by)
+    keys = {header_key(spelling) for header in declared for spelling in header.split("|")}
+    keys -= {key for usual in headers.values() for key in usual.split()}
+    return Vocabulary(headers | {f"declared {key}": key for key in keys}, chosen_headers(settings.columns))
 
 
-def find_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
+def guess_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
     """A file that can be read as picks is, unless the settings say otherwise."""
     found = _locate(sheet, settings, _PICK_HEADERS)
     found |= _locate(sheet, settings, {name: USUAL_HEADERS[name] for name in _OF_TRADES}, besides=found)
@@ -61,9 +72,8 @@ def find_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
     has_exits = bool(wider.keys() & {"exit_date", "exit_time"})
     fills = None if has_exits or settings.kind == "picks" else _fill_columns(sheet, settings, wider)
     if fills is None:
-        return Layout(
-            _with_horizon(sheet, _completed(sheet, settings, wider if has_exits else _named(wider) | found))
-        )
+        columns = _completed(sheet, settings, wider if has_exits else _named(wider) | found)
+        return Layout(sheet, _with_details(sheet, settings, _with_horizon(sheet, columns)))
     is_whole = fills.keys() >= {"size", "entry"}
     names_price = "price" in map(exact_key, settings.columns)
     if not (is_whole and (settings.kind == "fills" or names_price)):
@@ -71,18 +81,16 @@ def find_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
             pick_columns(sheet, settings)
             doubt = f"{sheet.label} was read as picks. If its sells close its buys, set imports.kind: fills."
             may_be_fills = is_whole and "exit_price" not in found
-            return Layout(
-                _with_horizon(sheet, _completed(sheet, settings, found)),
-                doubt=doubt if may_be_fills else None,
-            )
-    fills = _with_date(sheet, fills) | _exported(sheet)
+            columns = _with_details(sheet, settings, _with_horizon(sheet, _completed(sheet, settings, found)))
+            return Layout(sheet, columns, doubt=doubt if may_be_fills else None)
+    fills = _with_date(sheet, settings, fills) | _exported(sheet)
     for name, word in {"size": "quantity", "entry": "price"}.items():
         if name not in fills:
             raise InputError(
                 f"{sheet.label} is a ledger of fills, and has no {word} column. {_headers(sheet)} "
                 f"Name it in imports.columns, as in {{{word}: Your Header}}, or set imports.kind: picks."
             )
-    return Layout(fills, is_ledger=True)
+    return Layout(sheet, _with_details(sheet, settings, fills), is_ledger=True)
 
 
 def pick_columns(sheet: Sheet, settings: ImportSettings) -> Found:
@@ -91,10 +99,6 @@ def pick_columns(sheet: Sheet, settings: ImportSettings) -> Found:
     if "rating" not in found and _closes_positions(sheet, found):
         raise InputError(f"{sheet.label} is a ledger of fills.")
     return _completed(sheet, settings, found)
-
-
-def names_pairs(sheet: Sheet, found: Found) -> bool:
-    return "ticker" in found and header_key(sheet.headers[found["ticker"]]) in _PAIR_HEADERS
 
 
 def _locate(
@@ -112,7 +116,60 @@ def _locate(
     located = Vocabulary(usual, chosen).locate(headers)
     if besides is None:
         return single_columns(sheet, located)
-    return {name: min(columns, key=lambda column: len(headers[column])) for name, columns in located.items()}
+
+    def rank(column: int) -> tuple[bool, int]:
+        # Of "Currency (Total)" and "Currency (Price)", the second is the quote's.
+        return "price" not in headers[column].lower(), len(headers[column])
+
+    return {name: min(columns, key=rank) for name, columns in located.items()}
+
+
+def _with_details(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
+    """Add the columns that matter only beside a size: further fees, the contract and the file's own figures."""
+    if "size" not in found or "rating_as_typed" in found:
+        return found
+    found = found | _locate(sheet, settings, DETAIL_HEADERS, besides=found)
+    found |= {f"fees {place}": column for place, column in enumerate(_further_fees(sheet, found))}
+    others = _others(sheet, found)
+    if "right" not in found and "type" in others and _share(sheet, others["type"], _is_call_or_put):
+        found["right"] = others["type"]
+    if "ticker" in found and (
+        contracts := [one for one in others.values() if _names_contracts(sheet, one, found)]
+    ):
+        found["contract"] = contracts[0]
+    return found
+
+
+def _further_fees(sheet: Sheet, found: Found) -> list[int]:
+    """Return the columns whose costs that of `fees` does not hold. "Fees" is all but commission and taxes."""
+    own = header_key(sheet.headers[found["fees"]]) if "fees" in found else None
+    if own is None or _COMMISSION.fullmatch(own) or _ONE_KIND_OF_FEE.fullmatch(own):
+        kinds = [_COMMISSION, _ONE_KIND_OF_FEE, _LEVY]
+    else:
+        kinds = [_COMMISSION, _LEVY] if own in ("fee", "fees") else []
+    return [
+        column for key, column in _others(sheet, found).items() if any(kind.fullmatch(key) for kind in kinds)
+    ]
+
+
+def _is_call_or_put(text: str) -> bool:
+    return text.lower() in ("call", "put")
+
+
+def _names_contracts(sheet: Sheet, column: int, found: Found) -> bool:
+    """Return whether some cell of a column names an option or a future on its own row's ticker."""
+    cells = sheet.columns[column]
+    if cells.type != pa.string():
+        return False
+    is_likely = pc.match_substring_regex(
+        cells, r"(?i)\d ?(c|p|call|put)\b|(call|put) \$?\d|\d[cp]\d|^/?\w{2,4}\d$"
+    )
+    places = np.flatnonzero(flags(is_likely))[:_CONTRACTS_TRIED]
+    for row in sheet.cells(places) if len(places) else []:
+        contract = read_contract(row[column])
+        if contract and contract.root == row[found["ticker"]].upper().lstrip("/"):
+            return True
+    return False
 
 
 def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
@@ -121,7 +178,9 @@ def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) ->
         lacking.pop("time", None)
     wider = found | _locate(sheet, settings, lacking, besides=found)
     others = _others(sheet, wider)
-    is_crypto = names_pairs(sheet, wider) or bool(others.keys() & FEE_CURRENCIES)
+    is_crypto = bool(others.keys() & DETAIL_HEADERS["fee_currency"].split()) or (
+        "ticker" in wider and names_pairs(sheet.headers[wider["ticker"]])
+    )
     if is_crypto and "amount" in others:  # a stock broker's amount is cash
         wider.setdefault("size", others["amount"])
     return wider
@@ -137,16 +196,17 @@ def _others(sheet: Sheet, found: Found) -> dict[str, int]:
     return {key: column for key, column in keys.items() if column not in found.values()}
 
 
-def _with_date(sheet: Sheet, found: Found) -> Found:
+def _with_date(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
     found = dict(found)
     if "date" not in found and "time" in found:
         found["date"] = found.pop("time")
-    if missing := [name for name in ("ticker", "date") if name not in found]:
+    needed = ("date",) if settings.default_ticker else ("ticker", "date")
+    if missing := [name for name in needed if name not in found]:
         refuse_headerless(sheet)
         raise InputError(
             f"{sheet.label} has no {' column and no '.join(missing)} column. {_headers(sheet)} "
             f"Name it in imports.columns, as in {{{missing[0]}: Your Header}}."
-            + (" A company's name is not a ticker." if "ticker" in missing else "")
+            + (_NO_TICKER if "ticker" in missing else "")
         )
     return found
 
@@ -158,7 +218,7 @@ def _exported(sheet: Sheet) -> Found:
 
 def _completed(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
     """Adds the columns of picks that their header alone does not tell, and refuses what lacks one."""
-    found = _with_date(sheet, found) | _exported(sheet)
+    found = _with_date(sheet, settings, found) | _exported(sheet)
     others = _others(sheet, found)
     if "exit" in others:  # the log's word for the target, and a journal's for the fill
         found.setdefault(

@@ -15,7 +15,7 @@ from reflection_assets.tabular.sheet import MISSING, distinct_texts
 # These are the rating only if they hold ratings: `action` is as often "up" or "reit".
 MAYBE_RATING = (
     *("call", "callbuysell", "decision", "signal", "action", "side", "direction", "buysell"),
-    *("stance", "view", "position", "type", "transactiontype", "transcode", "操作", "方向"),
+    *("stance", "view", "position", "type", "transactiontype", "操作", "方向"),
     *("longshort", "tradetype"),
 )
 # What true and false mean under each.

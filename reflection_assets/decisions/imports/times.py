@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.domain.clock import from_day_number
+from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import Values, codes_in, dates, flags
 from reflection_assets.storage.schemas.spec import DATE, INSTANT
 from reflection_assets.tabular.columns.date_spellings import read_time_of_day
@@ -25,7 +26,7 @@ from reflection_assets.tabular.columns.dates import (
 )
 from reflection_assets.tabular.columns.symbols import Tickers
 from reflection_assets.tabular.sheet import distinct_texts, trimmed
-from reflection_assets.tabular.stray_rows import find_stray_rows
+from reflection_assets.tabular.stray_rows import find_stray_rows, find_total_rows
 
 _STILL_OPEN = ("open", "pending")
 
@@ -43,12 +44,32 @@ class _Stamps:
 def read_moments(reading: Reading, day_first: bool | None) -> dict[str, Moments]:
     """Reads every column of dates, and drops the stray rows, which are told by having no date."""
     dated = {name: reading.columns[name] for name in reading.names_of_type(DATE, INSTANT)}
-    read = read_dates(reading.sheet, dated.values(), day_first, reading.warnings)
+    read = _in_the_formats_order(reading, list(dated.values()), day_first)
     decided = read[dated["date"]]
     undated = ~decided.valid[decided.codes]
-    kept = ~find_stray_rows(reading.sheet, undated, reading.columns["ticker"], reading.warnings)
+    kept = ~find_stray_rows(reading.sheet, undated, reading.columns.get("ticker"), reading.warnings)
+    reading.total_rows = reading.sheet.only(find_total_rows(reading.sheet, ~kept))
     reading.sheet = reading.sheet.only(kept)
     return {name: replace(read[column], codes=read[column].codes[kept]) for name, column in dated.items()}
+
+
+def _in_the_formats_order(reading: Reading, columns: list[int], day_first: bool | None) -> dict[int, Moments]:
+    """What the file proves comes first, then its format's own order, the setting, and the usual order."""
+    declared = reading.format
+    try:
+        return read_dates(
+            reading.sheet, columns, day_first if declared.day_first is None else None, reading.warnings
+        )
+    except InputError:
+        if declared.day_first is not None:
+            return read_dates(reading.sheet, columns, declared.day_first, reading.warnings)
+        if declared.usual_day_first is None:
+            raise
+    reading.warnings.append(
+        f"{reading.sheet.label}: its dates were taken as {'day' if declared.usual_day_first else 'month'} first, "
+        "as is usual for this export. If they are not, set imports.day_first before you import it."
+    )
+    return read_dates(reading.sheet, columns, declared.usual_day_first, reading.warnings)
 
 
 def read_times(
@@ -108,6 +129,8 @@ def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers, time
     has_times = stamps.timed.any() if reading.is_export else (stamps.wall[stamps.timed] % WHOLE_DAY).any()
     if not has_times:
         return pa.nulls(len(stamps.days), INSTANT)
+    is_assumed = not (reading.format.timezone or timezone)
+    timezone = reading.format.timezone or timezone or reading.format.usual_timezone
     lacks_offset = stamps.timed & (stamps.offset == NO_OFFSET)
     instants = np.where(stamps.timed & ~lacks_offset, stamps.wall - stamps.offset * SECOND, 0)
     for zone, is_listed_there in tickers.by_timezone().items():
@@ -116,7 +139,12 @@ def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers, time
         if not reading.is_export:  # whose dates are part of stored keys
             timed = stamps.timed & is_listed_there
             stamps.days[timed] = utc_to_wall(instants[timed], zone) // WHOLE_DAY
-    if lacks_offset.any() and not timezone:
+    if lacks_offset.any() and timezone and is_assumed:
+        reading.warnings.append(
+            f"{reading.sheet.label}: times were taken as those of {timezone}, as is usual for this export. "
+            "If they are in another zone, set imports.timezone."
+        )
+    elif lacks_offset.any() and not timezone:
         reading.warnings.append(
             f"{reading.sheet.label}: times with no offset were taken as each exchange's own. "
             "If they are in another zone, such as UTC, set imports.timezone."

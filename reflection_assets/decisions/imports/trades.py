@@ -1,4 +1,4 @@
-"""What a file of trades or fills has beyond picks: ids, sizes, fees and currencies."""
+"""What a journal of trades has beyond picks: ids, sizes, contracts and its own results."""
 
 import re
 
@@ -6,21 +6,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.fees import convert_fees, total_fees
+from reflection_assets.decisions.imports.checks import check_trades
+from reflection_assets.decisions.imports.formats.declaration import GUESSED
+from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.trades import is_trade
-from reflection_assets.domain.exchanges import is_coin
+from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.keys import key_of_fill, key_of_trade_id
 from reflection_assets.domain.ratings import directions
-from reflection_assets.domain.tickers import quote_of
-from reflection_assets.storage.arrays import Values, flags, labels, numbers
-from reflection_assets.tabular.columns.numbers import read_numbers
-from reflection_assets.tabular.columns.symbols import Tickers
-from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
+from reflection_assets.storage.arrays import Values, flags, labels
+from reflection_assets.tabular.sheet import MISSING, trimmed
 
 _IN_CASH = re.compile(r"[$€£¥₹]|(?<![a-z])(?:usdt?|eur|gbp|cad|inr|jpy)\b", re.IGNORECASE)
-_ROUNDED = r"^\d(\.\d+)?[eE]\+\d+$"  # what a spreadsheet makes of a long id
-_RESULTS = ("netpnl", "netpl", "netprofit", "pnl", "pl", "profitloss", "realizedpnl", "closedpnl", "profit")
+_ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"  # what a spreadsheet makes of a long id
 
 
 def read_ids(reading: Reading, name: str) -> Values:
@@ -33,64 +31,45 @@ def read_ids(reading: Reading, name: str) -> Values:
     return pc.if_else(pc.or_(is_rounded, pc.is_in(ids, pa.array(MISSING))), None, ids)
 
 
-def read_amounts(reading: Reading, columns: Columns, tickers: Tickers, decimal: str | None) -> Columns:
-    """`size` in units and with its sign, and `fees` in the quote's `currency`."""
-    amounts: Columns = {}
-    if "size" in columns:
-        amounts["size"] = _in_units(reading, columns)
-        if "currency" not in columns:
-            amounts["currency"] = _quotes(reading, tickers)
-    if "fees" in columns:
-        amounts["fees"] = total_fees(reading, columns["fees"], decimal)
-        amounts |= convert_fees(reading, columns | amounts)
-    return amounts
-
-
-def _in_units(reading: Reading, columns: Columns) -> np.ndarray:
+def sizes_in_units(reading: Reading, columns: Columns) -> np.ndarray:
+    """Return the sizes with their signs. One that is an amount of cash is divided by the entry price."""
     sizes = np.where(columns["size"] == 0, np.nan, columns["size"])
     is_cash = flags(pc.match_substring_regex(trimmed(reading["size"]), "[$€£¥₹]"))
     is_cash = is_cash | bool(_IN_CASH.search(reading.header("size")))
     entry = columns.get("entry", np.full(len(sizes), np.nan))
+    entry = np.where(entry > 0, entry, np.nan)
     unpriced = is_cash & np.isnan(entry) & ~np.isnan(sizes)
     reading.leave_empty("size", np.flatnonzero(unpriced), "cash, with no entry price to turn it into units")
     return np.where(is_cash, sizes / entry, sizes)
 
 
-def _quotes(reading: Reading, tickers: Tickers) -> pa.Array:
-    codes, typed = distinct_texts(reading["ticker"])
-    of_coin = np.array([*map(is_coin, tickers.names), False])[tickers.codes]
-    return pc.if_else(of_coin, labels(codes, list(map(quote_of, typed))), None)
+def as_checked_trades(reading: Reading, columns: Columns, listings: Listings) -> Columns:
+    """Return the columns of a journal with sizes, checked against its own results."""
+    columns = columns | _without_marks(reading, columns)
+    direction = directions(columns["rating"])
+    columns |= check_trades(reading, columns, listings, direction)
+    is_put = (put_signs(columns["instrument"]) < 0) & (direction != 0)
+    return columns | {
+        "rating": pc.if_else(is_put, labels((direction < 0) * 1, ["Sell", "Buy"]), columns["rating"])
+    }
 
 
-def stated_results(reading: Reading, decimal: str | None) -> tuple[int, np.ndarray] | None:
-    """The file's own column of profits, if it has one, and its figures."""
-    column = reading.other_column(_RESULTS)
-    if column is None:
-        return None
-    return column, numbers(read_numbers(reading.sheet, [column], decimal or ".")[column].values)
+def _without_marks(reading: Reading, columns: Columns) -> Columns:
+    """Return the exits, less those of open trades, which some files fill with the latest price."""
+    if "exit_price" not in columns or "exit_date" not in columns:
+        return {}
+    is_open = flags(columns["exit_date"].is_null()) & (reading.format is not GUESSED)
+    if "status" in reading.columns:
+        is_open |= flags(pc.equal(pc.utf8_lower(trimmed(reading["status"])), "open"))
+    exits = {name: pc.if_else(is_open, None, columns[name]) for name in ("exit_date", "exit_time")}
+    return exits | {"exit_price": np.where(is_open, np.nan, columns["exit_price"])}
 
 
-def check_results(reading: Reading, rows: pa.Table, decimal: str | None) -> None:
-    """Warns where the file's profits are not what its fills give, as with a contract's multiplier."""
-    stated = stated_results(reading, decimal) if "size" in reading.columns else None
-    if stated is None:
-        return
-    column, theirs = stated
-    size = numbers(rows["size"])
-    entry = numbers(rows["entry"])
-    gross = directions(rows["rating"]) * size * (numbers(rows["exit_price"]) - entry)
-    net = gross - np.nan_to_num(numbers(rows["fees"]))
-    tolerance = 0.01 + 0.02 * np.abs(theirs) + 0.001 * size * entry  # prices are often rounded
-    differs = (np.minimum(np.abs(theirs - gross), np.abs(theirs - net)) > tolerance) & reading.accepted()
-    if differs.any():
-        reading.warnings.append(
-            f"{reading.sheet.describe(column, np.flatnonzero(differs))} is not what its fills give, "
-            f"{net[differs][0]:,.2f}. The P&L is from the fills. For contracts, give the size in units."
-        )
+def trade_keys(rows: pa.Table, *, numbers_equals: bool) -> pa.Array:
+    """A trade has an entry, and a size or an exit price. A pick has a key only if it has a `trade_id`.
 
-
-def trade_keys(rows: pa.Table) -> pa.Array:
-    """A trade has an entry, and a size or an exit price. A pick has a key only if it has a `trade_id`."""
+    A broker lists an entry once for each exit. With `numbers_equals`, the later exits are `key~2` and so on.
+    """
     has_own_key = np.flatnonzero(is_trade(rows) | flags(rows["trade_id"].is_valid()))
     own = rows.select(["trade_id", "time", "entry", "account"]).take(has_own_key).to_pylist()
     keys = [
@@ -99,6 +78,14 @@ def trade_keys(rows: pa.Table) -> pa.Array:
         else key_of_fill(row["time"], row["entry"], row["account"])
         for row in own
     ]
+    if numbers_equals and keys:
+        same_entry = ["date", "ticker", "instrument", "key"]
+        exits = ["exit_date", "exit_time", "exit_price", "size"]
+        trades = rows.select([*same_entry[:-1], *exits, "trade_id"]).take(has_own_key)
+        trades = trades.to_pandas(date_as_object=False).assign(key=keys).sort_values(exits)
+        earlier = trades[trades["trade_id"].isna()].groupby(same_entry, dropna=False).cumcount()
+        for place, number in earlier[earlier > 0].items():
+            keys[place] += f"~{number + 1}"
     places = np.zeros(len(rows), int)
     places[has_own_key] = np.arange(1, len(keys) + 1)
     return labels(places, ["", *keys])

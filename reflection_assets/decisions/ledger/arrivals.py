@@ -1,37 +1,45 @@
 """Sets the fills of a file against the stored ones: each is new, known, or a correction."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from math import isclose
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.ledger.enrichment import enriched
 from reflection_assets.decisions.ledger.round_trips import IDENTITY, differs_from_last
+from reflection_assets.decisions.ledger.terms import Effect
+from reflection_assets.decisions.ledger.twins import same_id, same_number, same_or_missing, same_time
 from reflection_assets.domain.clock import is_zone_shift
 from reflection_assets.storage.arrays import flags, with_column
 from reflection_assets.storage.schemas.spec import TEXT
 
 Row = dict[str, Any]
-_KEY = [*IDENTITY, "repeat"]
-_LABELS = ["order_id", "trade_id", "position_before"]  # which one export lists, and another does not
-_CORE = [name for name in IDENTITY if name not in _LABELS]
-_FILLED_IN = ["fees", "fee_units", "conviction", "target", "stop", "extra"]
-_CORRECTED = {
-    "time": ["date", "time"],
-    "price": ["price"],
-    "quantity": ["size"],
-    "side": ["side"],
-    "account": ["account"],
+_COMPARED = [*IDENTITY, "effect", "is_partial", "held_back", "origin_file", "origin_row"]
+_SAME_PRICE_SHARE = 0.01  # between an order that was partly filled and the whole of it
+_AGREES: dict[str, Callable[[Row, Row], bool]] = {
+    "time": lambda old, new: old["date"] == new["date"] and same_time(old["time"], new["time"]),
+    "price": lambda old, new: same_number(old["price"], new["price"]),
+    "quantity": lambda old, new: same_number(old["size"], new["size"]),
+    "side": lambda old, new: old["side"] == new["side"],
+    "account": lambda old, new: same_or_missing(old["account"], new["account"]),
+    "id": lambda old, new: all(same_id(old[name], new[name]) for name in ("order_id", "trade_id")),
+    "currency": lambda old, new: same_or_missing(old["currency"], new["currency"]),
+    "position": lambda old, new: (
+        None in (old["position_before"], new["position_before"])
+        or same_number(old["position_before"], new["position_before"])
+    ),
 }
 
 
 @dataclass(frozen=True)
 class Arrival:
-    fills: pa.Table  # each once, sorted by IDENTITY
+    fills: pa.Table  # each once
     is_in_file: np.ndarray
     stored: int
     conflicts: pa.Table  # of the file, with the column `differs_in`
@@ -39,132 +47,218 @@ class Arrival:
 
 
 def arrive(stored: pa.Table, incoming: pa.Table, *, replace: bool) -> Arrival:
-    """Arrays of places are of `both`. A correction wins with `replace`, or if only the time zone changed."""
-    both = pa.concat_tables([stored, _numbered(incoming)])
-    order = _sorted(both, _KEY)
-    repeats = np.flatnonzero(~differs_from_last(both.select(_KEY).take(order), _KEY))
-    twin_of = np.arange(len(both))
-    twin_of[order[repeats - 1]] = order[repeats]
-    is_kept = np.ones(len(both), bool)
-    is_kept[order[repeats]] = False
+    """A correction wins with `replace`, if only the time zone changed, or over a fill that was held back."""
+    stored, incoming = _without_mended_rows(stored, incoming)
+    both = pa.concat_tables([stored, incoming])
+    twin_of = _equal_twins(both, len(stored))  # for each stored fill, the place of its twin in `both`, or -1
+    is_new = np.arange(len(both)) >= len(stored)
+    is_new[twin_of[twin_of >= 0]] = False
+    pairing = _Pairing(both, np.flatnonzero(twin_of < 0), np.flatnonzero(is_new))
+    for old, new in pairing.near_twins():
+        twin_of[old["place"]] = new["place"]
+        is_new[new["place"]] = False
 
-    def unmatched() -> tuple[np.ndarray, np.ndarray]:
-        places = np.flatnonzero(is_kept & (twin_of == np.arange(len(both))))
-        return places[places < len(stored)], places[places >= len(stored)]
-
-    for old, new in _with_other_labels(both, *unmatched()):
-        twin_of[old] = new
-        is_kept[new] = False
-    conflicts, displaced = {}, {}
-    is_same_file = bool((twin_of[: len(stored)] >= len(stored)).any())
-    for old, new, differs_in in _corrections(both, *unmatched(), is_same_file=is_same_file):
-        if replace or differs_in == "time":
-            displaced[old] = differs_in
+    is_gone = np.zeros(len(both), bool)
+    heir_of = {}  # the stored fill whose place each new one takes
+    for old, new in pairing.parts_and_wholes():
+        if old["size"] < new["size"]:
+            is_gone[old["place"]] = True
+            heir_of[new["place"]] = old["place"]
         else:
-            conflicts[new] = differs_in
-    is_kept[[*conflicts, *displaced]] = False
-    kept = order[is_kept[order]]
-    twins = both.take(twin_of[kept]) if is_same_file else None
-    fills = both.take(kept) if twins is None else _filled_in(both.take(kept), twins, replace=replace)
+            is_new[new["place"]] = False
+    conflicts, displaced = {}, {}
+    for old, new, differs_in in pairing.corrections(is_same_file=bool((twin_of >= 0).any())):
+        if replace or differs_in == "time" or old["held_back"]:
+            displaced[old["place"]] = differs_in
+            heir_of[new["place"]] = old["place"]
+        else:
+            conflicts[new["place"]] = differs_in
+    is_gone[list(displaced)] = True
+    is_new[list(conflicts)] = False
+
+    has_twin = twin_of >= 0
+    known = enriched(stored.filter(has_twin), both.take(twin_of[has_twin]), replace=replace)
+    untouched = stored.filter(~has_twin & ~is_gone[: len(stored)])
+    new_places = np.flatnonzero(is_new)
+    arrived = both.take(new_places)
+    if heir_of:
+        heirs = pa.array([heir_of.get(place) for place in new_places.tolist()], pa.int64())
+        for name in ("trade_key", "removed", "closes"):
+            arrived = with_column(arrived, name, pc.coalesce(both[name].take(heirs), arrived[name]))
     return Arrival(
-        fills=fills,
-        is_in_file=twin_of[kept] >= len(stored),
-        stored=int((kept >= len(stored)).sum()),
+        fills=pa.concat_tables([untouched, known, arrived]),
+        is_in_file=np.arange(len(untouched) + len(known) + len(arrived)) >= len(untouched),
+        stored=int((~is_unreadable(arrived)).sum()),
         conflicts=_losers(both, conflicts),
         displaced=_losers(both, displaced),
     )
 
 
-def _sorted(fills: pa.Table, names: list[str]) -> np.ndarray:
-    return pc.sort_indices(fills, [(name, "ascending") for name in names]).to_numpy().astype(int)
+def is_unreadable(fills: pa.Table) -> np.ndarray:
+    return flags(pc.equal(fills["effect"], Effect.UNREADABLE.value))
 
 
-def _numbered(fills: pa.Table) -> pa.Table:
-    """Equal rows of one file are so many fills. The same rows in another file are those fills again."""
-    fills = fills.take(_sorted(fills, [*IDENTITY, "fees", "text", "extra"]))
-    places = np.arange(len(fills))
-    first_equal = np.maximum.accumulate(np.where(differs_from_last(fills, IDENTITY), places, 0))
-    return with_column(fills, "repeat", pa.array(places - first_equal, pa.int32()))
+def _without_mended_rows(stored: pa.Table, incoming: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """Drop the stand-in of an unreadable row, if the other side has a fill for it."""
+
+    def less_mended(fills: pa.Table, others: pa.Table) -> pa.Table:
+        if not is_unreadable(fills).any():
+            return fills
+        readable, others = (one.filter(~is_unreadable(one)) for one in (fills, others))
+        counts = defaultdict[tuple[object, ...], int](int)
+        for sign, one in ((-1, readable), (1, others)):
+            for row in one.select(["ticker", "instrument", "date"]).to_pylist():
+                counts[tuple(row.values())] += sign
+        stand_ins = np.flatnonzero(is_unreadable(fills))
+        is_kept = np.ones(len(fills), bool)
+        rows = fills.select(["ticker", "instrument", "date"]).take(stand_ins).to_pylist()
+        for place, row in zip(stand_ins, rows, strict=True):
+            is_kept[place] = counts[tuple(row.values())] <= 0
+            counts[tuple(row.values())] -= 1
+        return fills.filter(is_kept)
+
+    return less_mended(stored, incoming), less_mended(incoming, stored)
 
 
-def _filled_in(fills: pa.Table, twins: pa.Table, *, replace: bool) -> pa.Table:
-    """A known fill gains what a richer export states. With `replace`, that also wins over what it had."""
-    for name in _FILLED_IN:
-        first, second = (twins, fills) if replace else (fills, twins)
-        fills = with_column(fills, name, pc.coalesce(first[name], second[name]))
-    takes_text = flags(pc.not_equal(twins["text"], "")) & (flags(pc.equal(fills["text"], "")) | replace)
-    return with_column(fills, "text", pc.if_else(takes_text, twins["text"], fills["text"]))
+def _equal_twins(both: pa.Table, stored: int) -> np.ndarray:
+    """Pair the fills that are equal in all. Equal rows of one file are so many fills."""
+    twin_of = np.full(stored, -1)
+    if not stored:
+        return twin_of
+    order = pc.sort_indices(both, [(name, "ascending") for name in IDENTITY]).to_numpy().astype(int)
+    group = np.cumsum(differs_from_last(both.select(IDENTITY).take(order), IDENTITY)) - 1
+    # The sort is stable, so each group has its stored fills first, and then those of the file.
+    is_stored = order < stored
+    partner = np.arange(len(order)) + np.bincount(group, is_stored).astype(int)[group]
+    has_partner = is_stored & (partner < len(order))
+    has_partner[has_partner] = group[partner[has_partner]] == group[has_partner]
+    twin_of[order[has_partner]] = order[partner[has_partner]]
+    return twin_of
 
 
-def _with_other_labels(both: pa.Table, old: np.ndarray, new: np.ndarray) -> Iterator[tuple[int, int]]:
-    """Pairs of a stored fill and the same one in an export that has more ids, or fewer."""
-    old = _of_same_days(both, old, new)
-    if not len(old):
-        return
-    has_label = [flags(both[name].is_valid()) for name in _LABELS]
-    if all(has[old].all() == has[new].all() and has[old].any() == has[new].any() for has in has_label):
-        return
-    waiting = _by(_rows(both, old), _CORE)
-    for fill in _rows(both, new):
-        alike = waiting.get(tuple(fill[name] for name in _CORE), [])
-        for other in alike:
-            if all(None in (fill[name], other[name]) or fill[name] == other[name] for name in _LABELS):
-                alike.remove(other)
-                yield other["place"], fill["place"]
-                break
+class _Pairing:
+    """Pairs stored fills with those of a file, where neither has an equal. Each is paired once."""
+
+    def __init__(self, both: pa.Table, old: np.ndarray, new: np.ndarray) -> None:
+        old = _near_the_days_of(both, old, new)
+        self._old = _rows(both, old)
+        self._new = _rows(both, _near_the_days_of(both, new, old))
+
+    def near_twins(self) -> Iterator[tuple[Row, Row]]:
+        """Yield the pairs that differ only in what one of them lacks, such as its seconds or an id."""
+
+        def is_twin(old: Row, new: Row) -> bool:
+            differences = _differences(old, new)
+            # Without its time, a fill may fall on another date than it has at its exchange.
+            lost_its_time = (old["time"] is None) != (new["time"] is None) and _share_an_id(old, new)
+            return not differences or (differences == ["time"] and lost_its_time)
+
+        yield from self._pairs(
+            lambda fill: (fill["date"], _rough(fill["price"]), _rough(fill["size"])), is_twin
+        )
+        yield from self._pairs(lambda fill: fill["order_id"] or fill["trade_id"], is_twin)
+
+    def parts_and_wholes(self) -> Iterator[tuple[Row, Row]]:
+        """Yield the pairs of an order that was still filling, and the same order later."""
+
+        def is_same_order(old: Row, new: Row) -> bool:
+            part, whole = sorted((old, new), key=lambda fill: fill["size"] or 0)
+            if not part["is_partial"] or set(_differences(old, new)) - {"time", "price", "quantity"}:
+                return False
+            is_later = same_time(part["time"], whole["time"]) or part["time"] < whole["time"]
+            is_alike = old["date"] == new["date"] and isclose(
+                old["price"], new["price"], rel_tol=_SAME_PRICE_SHARE
+            )
+            return _share_an_id(old, new) or (is_later and is_alike)
+
+        if any(fill["is_partial"] for fill in (*self._old, *self._new)):
+            yield from self._pairs(lambda fill: fill["order_id"], is_same_order)
+            yield from self._pairs(lambda fill: fill["date"], is_same_order)
+
+    def corrections(self, *, is_same_file: bool) -> Iterator[tuple[Row, Row, str]]:
+        """Yield the pairs that differ in one thing, and that thing. They share an id, a moment or a file.
+
+        A file may also be overwritten with other fills. Where they have no times, only those that stayed tell.
+        """
+
+        def is_correction(old: Row, new: Row) -> bool:
+            differences = _differences(old, new)
+            if len(differences) != 1:
+                return False
+            has_time = old["time"] is not None and old["time"] == new["time"]
+            in_same_file = old["origin_file"] == new["origin_file"]
+            in_same_row = in_same_file and old["origin_row"] == new["origin_row"]
+            if differences == ["time"]:
+                is_own_id = old["trade_id"] is not None and old["trade_id"] == new["trade_id"]
+                return (in_same_row or is_own_id) and is_zone_shift(old["time"], new["time"])
+            if differences[0] in ("id", "currency", "position"):
+                return has_time and differences == ["id"] and not _share_an_id(old, new)
+            if _share_an_id(old, new) and differences[0] != "account":
+                return has_time or differences != ["side"]
+            return in_same_file and (has_time or (in_same_row and is_same_file))
+
+        keys: list[Callable[[Row], object]] = [
+            lambda fill: fill["trade_id"] or fill["order_id"],
+            lambda fill: fill["time"],
+            lambda fill: fill["origin_row"],
+        ]
+        for key in keys:
+            for old, new in self._pairs(key, is_correction):
+                yield old, new, _differences(old, new)[0]
+
+    def _pairs(
+        self, key: Callable[[Row], object], fits: Callable[[Row, Row], bool]
+    ) -> Iterator[tuple[Row, Row]]:
+        """Only fills of one instrument and source that share a `key` are tried."""
+
+        def group_of(fill: Row) -> tuple[object, ...]:
+            return fill["ticker"], fill["instrument"], fill["source"], key(fill)
+
+        waiting = defaultdict(list)
+        for old in self._old:
+            if key(old) is not None and old["effect"] != Effect.UNREADABLE:
+                waiting[group_of(old)].append(old)
+        paired = set()
+        for new in self._new:
+            candidates = waiting.get(group_of(new), []) if new["effect"] != Effect.UNREADABLE else []
+            place = next((place for place, old in enumerate(candidates) if fits(old, new)), None)
+            if place is not None:
+                old = candidates.pop(place)
+                paired |= {old["place"], new["place"]}
+                yield old, new
+        self._old, self._new = (
+            [fill for fill in side if fill["place"] not in paired] for side in (self._old, self._new)
+        )
 
 
-def _corrections(
-    both: pa.Table, old: np.ndarray, new: np.ndarray, *, is_same_file: bool
-) -> Iterator[tuple[int, int, str]]:
-    """Pairs of a fill that has left its file and a new one in it that differs in one thing, and that thing.
-
-    A file may also be overwritten with other fills. Where they have no times, only those that stayed tell.
-    """
-    old = _of_same_days(both, old, new)
-    if not len(old):
-        return
-    label = both["origin_file"][new[0]]
-    old = old[flags(pc.equal(both["origin_file"].take(old), label))]
-    gone = _rows(both, old)
-    arrived = _rows(both, new) if gone else []
-    paired: set[int] = set()
-    for differs_in, columns in _CORRECTED.items():
-        kept = [name for name in IDENTITY if name not in columns]
-        waiting = _by([fill for fill in gone if fill["place"] not in paired], kept)
-        for fill in arrived:
-            for other in waiting.get(tuple(fill[name] for name in kept), []):
-                is_same_row = fill["origin_row"] == other["origin_row"]
-                if differs_in == "time":
-                    fits = is_same_row and is_zone_shift(other["time"], fill["time"])
-                else:
-                    fits = fill["time"] is not None or (is_same_row and is_same_file)
-                if fits and not paired & {fill["place"], other["place"]}:
-                    paired |= {fill["place"], other["place"]}
-                    yield other["place"], fill["place"], differs_in
-                    break
+def _differences(old: Row, new: Row) -> list[str]:
+    return [name for name, agrees in _AGREES.items() if not agrees(old, new)]
 
 
-def _of_same_days(both: pa.Table, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Those of `old` that lie within a day of the span of `new`."""
-    if not len(old) or not len(new):
-        return old[:0]
-    span = pc.min_max(both["date"].take(new)).as_py()
-    days = both["date"].take(old)
-    is_after = pc.greater_equal(days, span["min"] - timedelta(days=1))
-    return old[flags(pc.and_(is_after, pc.less_equal(days, span["max"] + timedelta(days=1))))]
+def _share_an_id(old: Row, new: Row) -> bool:
+    return any(old[name] and new[name] and same_id(old[name], new[name]) for name in ("order_id", "trade_id"))
+
+
+def _rough(number: float | None) -> str:
+    # Shifted off the round figures, where a number and its rounding would most often part.
+    return "" if number is None else f"{number * 1.0007:.3g}"
+
+
+def _near_the_days_of(both: pa.Table, places: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Return those of `places` that lie within a day of the span of `others`, or belong to a part fill."""
+    if not len(places) or not len(others):
+        return places[:0]
+    span = pc.min_max(both["date"].take(others)).as_py()
+    days = both["date"].take(places)
+    is_near = flags(pc.greater_equal(days, span["min"] - timedelta(days=1)))
+    is_near &= flags(pc.less_equal(days, span["max"] + timedelta(days=1)))
+    partial_orders = both["order_id"].filter(both["is_partial"]).drop_null().combine_chunks()
+    return places[is_near | flags(pc.is_in(both["order_id"].take(places), partial_orders))]
 
 
 def _rows(both: pa.Table, places: np.ndarray) -> list[Row]:
-    rows = both.select([*IDENTITY, "origin_row"]).take(places)
-    return rows.append_column("place", pa.array(places, pa.int64())).to_pylist()
-
-
-def _by(fills: list[Row], names: list[str]) -> dict[tuple[object, ...], list[Row]]:
-    groups = defaultdict(list)
-    for fill in fills:
-        groups[tuple(fill[name] for name in names)].append(fill)
-    return groups
+    rows = both.select(_COMPARED).take(places).append_column("place", pa.array(places, pa.int64()))
+    return rows.sort_by([("date", "ascending"), ("time", "ascending")]).to_pylist()
 
 
 def _losers(both: pa.Table, differs_in: dict[int, str]) -> pa.Table:

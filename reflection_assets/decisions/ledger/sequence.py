@@ -1,22 +1,64 @@
 """Puts the fills of one position in the order in which they happened, whatever the order of their rows."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate, groupby
 from operator import attrgetter
 
+from reflection_assets.decisions.ledger.adjustments import LISTED_SPLIT, Split, adjust
 from reflection_assets.decisions.ledger.fifo import Book, Fill, is_same_position
+from reflection_assets.decisions.ledger.stretch import Stretch
+from reflection_assets.decisions.ledger.terms import Effect, Shorts
 
+MayShort = Callable[[Fill], bool]
+_PROVEN = (Shorts.SHOWN, Shorts.STATED)
 _CANDIDATES = 8  # of the fills that start from one position, so many are looked at
 
 
-def match(fills: list[Fill]) -> Book:
-    """`fills` are sorted by moment, and within one by their content."""
-    book = Book()
-    for _, group in groupby(_with_fees_in_cash(_less_fees_in_kind(fills)), attrgetter("moment")):
+def match(fills: list[Fill], shorts: bool | None, listed_splits: Sequence[Split], *, is_coin: bool) -> Book:
+    """`fills` are sorted by moment, and within one by their content. `shorts` is the setting."""
+    adjusted = adjust(_with_fees_in_cash(_less_fees_in_kind(fills)), listed_splits)
+    states_profits = any(fill.profit is not None for fill in fills)
+    book_of = partial(_book_of, adjusted.fills, partial(Stretch, is_coin) if states_profits else None)
+    if shorts is None:
+        book = _with_the_shorts_that_it_shows(adjusted.fills, book_of)
+    else:
+        book = book_of(lambda fill: shorts or fill.shorts == Shorts.STATED)
+    book.adjustments += adjusted.dropped
+    book.set_aside += adjusted.unmatched
+    return book
+
+
+def _with_the_shorts_that_it_shows(fills: list[Fill], book_of: Callable[[MayShort], Book]) -> Book:
+    """Try every short that the format may have left unmarked, and keep those that the outcome bears out."""
+    lenient = book_of(lambda fill: fill.shorts != Shorts.MARKED)
+    by_row = {fill.row: fill for fill in fills}
+    borne_out = set()
+    has_doubt = False
+    for lot in (lot for lot in lenient.lots if lot.direction < 0):
+        sale = by_row[lot.opened_by[0]]
+        # Bought back that day, a sale made the same money whether or not it was a short.
+        is_day_trade = lot.is_closed and by_row[lot.closed_by[-1]].day == sale.day and lenient.position >= 0
+        if is_day_trade or (sale.shorts == Shorts.IF_FLAT and not lenient.position):
+            borne_out.add(sale.row)
+        elif sale.shorts not in _PROVEN:
+            has_doubt = True
+    if not has_doubt:
+        return lenient
+    return book_of(lambda fill: fill.shorts in _PROVEN or fill.row in borne_out)
+
+
+def _book_of(fills: list[Fill], new_stretch: Callable[[], Stretch] | None, may_short: MayShort) -> Book:
+    book = Book(new_stretch)
+    for _, group in groupby(fills, attrgetter("moment")):
         tied = list(group)
         for fill in tied if len(tied) == 1 else _untied(tied, book):
-            book.take(fill)
+            if fill.effect == LISTED_SPLIT:
+                book.split(fill.units)
+            else:
+                book.take(fill, may_short=may_short(fill))
+    book.finish()
     return book
 
 
@@ -60,8 +102,24 @@ def _untied(tied: list[Fill], book: Book) -> Iterator[Fill]:
     """By the stated positions, or else so that what adds to the position comes before what closes it."""
     if all(fill.position_before is not None for fill in tied):
         return _chained(tied, book)
-    held = book.position or 1.0
-    return iter(sorted(tied, key=lambda fill: (fill.effect is not None, fill.units * held < 0)))
+    opens_short = any(fill.effect == Effect.OPEN and fill.units < 0 for fill in tied)
+    opens_long = any(fill.effect == Effect.OPEN and fill.units > 0 for fill in tied)
+    held = book.position or (-1.0 if opens_short and not opens_long else 1.0)
+
+    def turn(fill: Fill) -> tuple[int, float]:
+        adds = fill.units * held > 0
+        match fill.effect:
+            case Effect.UNREADABLE | Effect.SPLIT | Effect.SPLIT_TO:
+                return 0, 0
+            case Effect.EXPIRY:  # a settlement in cash goes before the row that only removes the option
+                return 6, -fill.price
+            case Effect.OPEN:  # one on the other side must wait until this side is closed
+                return (1 if adds else 4), 0
+            case Effect.CLOSE | Effect.REDUCE:
+                return (5 if adds else 2), 0
+        return (1 if adds else 3), 0
+
+    return iter(sorted(tied, key=turn))
 
 
 def _chained(tied: list[Fill], book: Book) -> Iterator[Fill]:

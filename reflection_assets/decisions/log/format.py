@@ -76,7 +76,7 @@ class LogEntry:
     def key(self) -> DecisionKey:
         notes = self.notes
         trade_key = key_of_trade_id(notes.trade_id or "") if notes.trade_key is None else notes.trade_key
-        return DecisionKey(self.date, self.ticker, notes.source, trade_key)
+        return DecisionKey(self.date, self.ticker, notes.source, trade_key, notes.instrument or "")
 
     @property
     def decision_id(self) -> str:

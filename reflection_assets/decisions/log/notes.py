@@ -54,7 +54,9 @@ class Notes(_EveryColumn):
     target: Price | None = None
     stop: Price | None = None
     holding_days: Annotated[int, Field(ge=1, le=MAX_HOLDING_DAYS)] | None = None
-    exit_price: Price | None = None
+    exit_price: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # 0 for an expired option
+    multiplier: Price | None = None
+    split_ratio: Price | None = None
     size: Price | None = None
     trade_key: Annotated[str, Field(pattern="^[^:]*$")] | None = None  # if it does not follow from trade_id
     regime: Regime | None = None

@@ -16,7 +16,7 @@ from reflection_assets.domain.exchanges import exchange_of
 from reflection_assets.domain.keys import key_of_fill, key_of_trade_id
 from reflection_assets.domain.limits import MAX_ENTRY_CHARS
 from reflection_assets.domain.ratings import find_rating, read_conviction, read_rating
-from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.domain.tickers import normalize_ticker, refuse_isin
 from reflection_assets.errors import InputError
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
@@ -47,6 +47,8 @@ def new_entry(
     except UnicodeEncodeError as error:
         raise InputError(f"The decision holds half a Unicode character at position {error.start}.") from None
     ticker = normalize_ticker(ticker)
+    if not size:
+        refuse_isin(ticker)
     day, time = at_exchange(ticker, when)
     typed = str(rating or "").strip()
     rating = read_rating(typed) if typed else find_rating(text)

@@ -7,12 +7,13 @@ import numpy as np
 
 from reflection_assets.domain.clock import NEVER, from_day_number
 from reflection_assets.domain.exchanges import is_coin
+from reflection_assets.domain.instruments import put_signs
 from reflection_assets.outcomes.namesakes import OTHER_SCALE, is_namesakes_close
 from reflection_assets.outcomes.returns.hours import closes_miss_the_hours
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Leg, Window
 from reflection_assets.prices.bars import NO_BAR, UNIT_JUMP, Bars, at_bars
-from reflection_assets.storage.arrays import integers, numbers
+from reflection_assets.storage.arrays import flags, integers, numbers
 
 _FILLS_APART = 1.8  # from the closes: a split that the source does not list, or a typing error
 _SLIPPED_DECIMAL = 5  # between a coin's fills: a point in the wrong place, with a large move on top
@@ -36,11 +37,19 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
         return WithFills(window, on_namesakes_bars=filled, outside_closes=filled)
     entry_price = numbers(placed.decisions["entry"])
     exit_price = numbers(placed.decisions["exit_price"])
-    entry_fill = placed.on_scale_of_bars(entry_price, window.entry_day, placed.entry_session)
-    exit_fill = placed.on_scale_of_bars(exit_price, window.exit_day, placed.exit_session)
-    # With no split between them, the fills' own ratio is exact.
-    is_rescaled = ~np.isclose(entry_fill / entry_price, exit_fill / exit_price)
-    growth = np.where(is_rescaled, exit_fill / entry_fill, exit_price / entry_price)
+    # A ledger that holds the split itself has both fills on the scale of its exit.
+    split_ratio = numbers(placed.decisions["split_ratio"].fill_null(1))
+    entry_after_split = entry_price / split_ratio
+    entry_quoted_on = np.where(split_ratio == 1, window.entry_day, window.exit_day)
+    entry_fill = placed.on_scale_of_bars(entry_after_split, entry_quoted_on, placed.entry_session)
+    # A premium is no price of the stock, and may be 0.
+    comparable_exit = np.where(placed.is_contract, entry_after_split, exit_price)
+    exit_fill = placed.on_scale_of_bars(comparable_exit, window.exit_day, placed.exit_session)
+    # With no split between them, the fills' own ratio is exact. So it is where the file bears it out.
+    is_checked = flags(placed.decisions["checked_by"].is_valid())
+    is_rescaled = ~np.isclose(entry_fill / entry_after_split, exit_fill / comparable_exit)
+    is_rescaled &= ~is_checked & ~placed.is_contract & (split_ratio == 1)
+    growth = np.where(is_rescaled, exit_fill / entry_fill, comparable_exit / entry_after_split)
     closes = window.stock
     can_compare = ~np.isnan(closes.growth) & np.isnan(closes.suspect_day)
     distance = np.abs(np.log(np.where(can_compare, growth / closes.growth, growth)))
@@ -50,11 +59,16 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
     # A namesake's bars say nothing about the fills, which then have only each other to be checked by.
     furthest_apart = np.where(placed.of_tickers(is_coin), _SLIPPED_DECIMAL, _FILLS_APART)
     is_suspect = np.where(on_namesakes_bars, np.abs(np.log(growth)) >= np.log(furthest_apart), is_suspect)
-    is_suspect &= filled
+    is_suspect &= filled & ~placed.is_contract
+    on_namesakes_bars = (on_namesakes_bars | (is_suspect & is_checked)) & ~placed.is_contract
+    is_suspect &= ~is_checked
     for row in np.flatnonzero(is_suspect).tolist():
         is_suspect[row] = from_day_number(window.exit_day[row]) not in placed.vouched.get(
             placed.ticker(row), ()
         )
+    # A put's return is turned round, so that it is below 0 where a bearish call was right.
+    of_contract = 1 + put_signs(placed.decisions["instrument"]) * (exit_price / entry_price - 1)
+    growth = np.where(placed.is_contract, of_contract, growth)
     stock = Leg(
         entry_price=np.where(filled, entry_price, closes.entry_price),
         exit_price=np.where(filled, exit_price, closes.exit_price),
@@ -73,9 +87,12 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
         known_at=known_at,
         has_closed=known_at <= now,
         stock=stock,
-        benchmark=benchmark.without(on_namesakes_bars | outside_closes | (filled & is_unsound)),
+        benchmark=benchmark.without(
+            on_namesakes_bars | outside_closes | (filled & (is_unsound | placed.is_contract))
+        ),
         dividends_left_out=np.where(filled, 0, window.dividends_left_out),
         needs_alpha=window.needs_alpha & ~filled,
+        is_held_back=window.is_held_back,
     )
     return WithFills(by_fills, on_namesakes_bars, outside_closes)
 

@@ -17,7 +17,7 @@ from reflection_assets.outcomes.returns.results import currencies, extreme_moves
 from reflection_assets.outcomes.returns.session_grid import Benchmark
 from reflection_assets.outcomes.returns.windows import Window, measure_window
 from reflection_assets.prices.bars import Bars
-from reflection_assets.storage.arrays import dates, instants, labels
+from reflection_assets.storage.arrays import dates, flags, instants, labels
 from reflection_assets.storage.schemas.decisions import DECISION_HEAD
 from reflection_assets.storage.schemas.market import realized_returns_with
 
@@ -25,6 +25,7 @@ DECISION_COLUMNS = [
     *(column.name for column in DECISION_HEAD),
     *("time", "holding_days", "logged_days", "exit_date", "entry", "exit_price", "target", "stop"),
     *("size", "fees", "exit_time", "currency", "trade_key"),
+    *("instrument", "multiplier", "split_ratio", "stated_pnl", "checked_by", "held_back"),
 ]
 
 
@@ -56,10 +57,11 @@ def measure(
     by_closes = measure_window(placed, placed.exit_session, now, by_fills=placed.is_filled)
     filled = with_fills(placed, by_closes, now)
     window = filled.window
-    has_own_bars = window.resolved & ~filled.on_namesakes_bars
+    has_own_bars = window.resolved & ~filled.on_namesakes_bars & ~placed.is_contract
     alpha_waits = placed.has_exit_time & (by_closes.known_at > window.known_at)
     columns = {
         **{column.name: decisions[column.name] for column in DECISION_HEAD},
+        **{name: decisions[name] for name in ("instrument", "multiplier")},
         **pending_columns(placed, window, feed, now),
         **_result_columns(placed, window, has_own_bars, settings.review_agent.win_measure),
         "no_alpha": _why_no_alpha(placed, filled),
@@ -90,6 +92,7 @@ def _why_no_alpha(placed: Placement, filled: WithFills) -> pa.Array:
     window = filled.window
     first_that_holds = {
         None: ~window.resolved | ~np.isnan(window.alpha),
+        NoAlpha.CONTRACT.value: placed.is_contract,
         NoAlpha.NAMESAKE.value: filled.on_namesakes_bars,
         NoAlpha.BY_RETURN.value: ~placed.has_alpha,
         NoAlpha.HOURS.value: filled.outside_closes,
@@ -128,6 +131,7 @@ def _result_columns(
         "due_at": instants(window.known_at, ~resolved & ~placed.is_open),
         "is_trade": pa.array(placed.is_filled),
         "currency": currencies(placed, pnl),
+        "fees_known": pa.array(flags(placed.decisions["fees"].is_valid()), mask=np.isnan(pnl)),
         "entry_date": dates(window.entry_day, resolved),
         "exit_date": dates(window.exit_day, resolved),
         "known_at": instants(window.known_at, resolved),

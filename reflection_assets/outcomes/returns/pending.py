@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from reflection_assets.domain.clock import DAY, from_day_number
 from reflection_assets.domain.exchanges import CRYPTO, exchange_of
-from reflection_assets.domain.terms import Reason
+from reflection_assets.domain.terms import Reason, read_held_back
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Window
 
@@ -40,6 +40,8 @@ def pending_columns(placed: Placement, window: Window, feed: FeedStatus, now: in
 
 
 def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int) -> _Why:
+    if placed.is_held_back[row] and (placed.is_open[row] or window.has_closed[row]):
+        return read_held_back(placed.decisions["held_back"][row].as_py())
     if placed.is_open[row]:
         has_price = placed.decisions["exit_price"][row].is_valid
         return (

@@ -58,6 +58,8 @@ class Placement:
         stated_exit = self.grid.on_or_after(self.ticker_code, exit_days)
         self.is_filled = is_closed_trade(decisions)
         self.is_open = is_open_trade(decisions)
+        self.is_contract = flags(decisions["instrument"].is_valid())
+        self.is_held_back = flags(decisions["held_back"].is_valid())
         self.has_exit_time = self.is_filled & flags(decisions["exit_time"].is_valid())
         if (
             self.has_exit_time.any()

@@ -4,21 +4,25 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.trades import stakes_of
 from reflection_assets.domain.exchanges import currency_of
+from reflection_assets.domain.instruments import put_signs
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Window
 from reflection_assets.prices.bars import NO_BAR, at_bars
-from reflection_assets.storage.arrays import Values, integers, labels, numbers
+from reflection_assets.storage.arrays import Values, flags, integers, labels, numbers
 
 _PNL_DECIMALS = 10  # beyond them lies the noise that would make a flat trade a win
 _OUTSIDE_BAR = 1.1  # a fill this far from its session's range is on another scale than the bars
 
 
 def profits(placed: Placement, window: Window) -> np.ndarray:
-    """direction · size · entry · return − fees, for trades with a size and a side."""
+    """direction · stake · return − fees, for trades with a size and a side. A file's own figure wins."""
     decisions = placed.decisions
-    stake = numbers(decisions["size"]) * numbers(decisions["entry"])
-    pnl = placed.direction * stake * window.raw_return - np.nan_to_num(numbers(decisions["fees"]))
+    pnl = placed.direction * stakes_of(decisions) * window.raw_return - np.nan_to_num(
+        numbers(decisions["fees"])
+    )
+    pnl = np.where(flags(decisions["stated_pnl"].is_valid()), numbers(decisions["stated_pnl"]), pnl)
     return np.where(placed.is_filled & (placed.direction != 0), np.round(pnl, _PNL_DECIMALS) + 0.0, np.nan)
 
 
@@ -32,8 +36,9 @@ def currencies(placed: Placement, pnl: np.ndarray) -> Values:
 def r_multiples(placed: Placement, window: Window, pnl: np.ndarray) -> np.ndarray:
     """The result over the loss at the stop, both as shares of the entry. A stop in profit is no risk."""
     entry = numbers(placed.decisions["entry"])
-    risk = placed.direction * (1 - numbers(placed.decisions["stop"]) / entry)
-    after_fees = pnl / (numbers(placed.decisions["size"]) * entry)
+    held = placed.direction * put_signs(placed.decisions["instrument"])
+    risk = held * (1 - numbers(placed.decisions["stop"]) / entry)
+    after_fees = pnl / stakes_of(placed.decisions)
     result = np.where(np.isnan(pnl), placed.direction * window.raw_return, after_fees)
     return result / np.where(risk > 0, risk, np.nan)
 

@@ -17,7 +17,7 @@ from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.domain.exchanges import CRYPTO, exchange_of, has_unknown_suffix
 from reflection_assets.domain.terms import NoAlpha, Reason
-from reflection_assets.domain.wording import count
+from reflection_assets.domain.wording import count, figure
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
 from reflection_assets.outcomes.returns.levels import BAR_COLUMNS
@@ -209,7 +209,7 @@ class _ReturnsStep:
         """A line for each stored return that `rows` change or take back."""
         if not self.table.signature(part):
             return []
-        columns = ["decision_id", "alpha", "raw_return", "known_at", "won"]
+        columns = ["decision_id", "alpha", "raw_return", "known_at", "won", "pnl"]
         before = align(self.table.read_part(part, columns), rows["decision_id"])
         old, old_alpha = numbers(before["raw_return"]), numbers(before["alpha"])
         new, new_alpha = numbers(rows["raw_return"]), numbers(rows["alpha"])
@@ -221,10 +221,16 @@ class _ReturnsStep:
         lost_alpha = ~np.isnan(old_alpha) & flags(pc.not_equal(rows["no_alpha"], NoAlpha.NO_PRICES.value))
         has_other_alpha = (np.abs(new_alpha - old_alpha) > _RESTATED_BY) | lost_alpha
         has_turned = flags(pc.not_equal(rows["won"], before["won"]))
+        old_pnl, new_pnl = numbers(before["pnl"]), numbers(rows["pnl"])
+        has_other_pnl = np.abs(new_pnl - old_pnl) > _RESTATED_BY * np.abs(old_pnl) + 1e-9
         lines = []
-        for row in np.flatnonzero(withdrawn | has_moved | has_other_alpha | has_turned).tolist():
+        for row in np.flatnonzero(
+            withdrawn | has_moved | has_other_alpha | has_turned | has_other_pnl
+        ).tolist():
             if withdrawn[row]:
                 change = f"{old[row]:+.2%} to pending ({rows['reason'][row]})"
+            elif has_other_pnl[row] and not np.abs(new[row] - old[row]) > _RESTATED_BY:
+                change = f"a P&L of {figure(old_pnl[row])} to {figure(new_pnl[row])}"
             elif has_moved[row]:
                 change = f"{old[row]:+.2%} to {new[row]:+.2%}"
             elif has_other_alpha[row]:

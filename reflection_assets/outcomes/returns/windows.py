@@ -35,6 +35,7 @@ class Window:
     benchmark: Leg
     dividends_left_out: np.ndarray  # the part of the stock's return that a price index has no match for
     needs_alpha: np.ndarray  # trades do without, and so do tickers that their return judges
+    is_held_back: np.ndarray  # its file leaves its result in doubt
 
     @cached_property
     def raw_return(self) -> np.ndarray:
@@ -48,7 +49,7 @@ class Window:
     def resolved(self) -> np.ndarray:
         is_trusted = np.isnan(self.stock.suspect_day) & np.isnan(self.benchmark.suspect_day)
         is_measured = ~np.isnan(np.where(self.needs_alpha, self.alpha, self.raw_return))
-        return self.has_closed & is_trusted & is_measured
+        return self.has_closed & is_trusted & is_measured & ~self.is_held_back
 
 
 def measure_window(
@@ -75,6 +76,7 @@ def measure_window(
         benchmark=benchmark_leg.without(~placed.has_alpha),
         dividends_left_out=_dividends_left_out(placed, stock, exit_session),
         needs_alpha=placed.has_alpha,
+        is_held_back=placed.is_held_back,
     )
 
 

@@ -25,7 +25,10 @@ class Stated(Column):
 
 
 DECISION_ID = Column(
-    "decision_id", TEXT, "The key: `date:ticker`, then `#trade_key` and `:source` where it has them."
+    "decision_id",
+    TEXT,
+    "The key: `date:ticker`, then `#trade_key` and `:source` where it has them. "
+    "A contract has its `instrument` for the ticker.",
 )
 DECISION_DATE = Stated(
     "date",
@@ -134,20 +137,23 @@ DECISION_ENTRIES = TableSpec(
         Stated(
             "size",
             NUMBER,
-            "Units bought or sold short.",
-            "sizetokens filledqty filledquantity executedqty 成交数量 quantity qty shares units "
+            "Shares, coins, contracts or lots, bought or sold short.",
+            "filledqty filledquantity executedqty 成交数量 quantity qty shares units "
             "noofshares size positionsize 数量",
         ),
         Stated(
             "fees",
             NUMBER,
-            "Of both legs, in the quote's currency.",
+            "Of both legs, in `currency`. Null if they are not known.",
             "totalfees feescomm feesandcommissions feescommissions commissionsfees fees fee commission "
             "commissions ibcommission commfee entryfee entryfees entrycommission exitfee buyfee 手续费",
         ),
         Stated("exit_time", INSTANT, "When it was closed, if known.", "exittime exitdatetime exittimestamp"),
         Stated(
-            "currency", TEXT, "The quote's currency, if stated.", "currency ccy quotecurrency currencyprimary"
+            "currency",
+            TEXT,
+            "The currency of its money, if stated.",
+            "currency ccy quotecurrency currencyprimary",
         ),
         Stated(
             "trade_key",
@@ -156,6 +162,28 @@ DECISION_ENTRIES = TableSpec(
             compared=False,
         ),
         Column("origin_fills", COUNT, "For a trade that was made from a ledger, the number of its fills."),
+        Stated("instrument", TEXT, "The option or future, if it is one. `ticker` is then its underlying."),
+        Stated(
+            "multiplier",
+            NUMBER,
+            "What a move of 1 in the price is worth for a size of 1. Null counts as 1.",
+            "multiplier contractmultiplier contractsize pointvalue mult",
+            compared=False,
+        ),
+        Stated("split_ratio", NUMBER, "How many shares each one became while it was held.", compared=False),
+        Stated(
+            "exit_note", TEXT, "What was written at its exit. Findings never search it.", "exitnote exitnotes"
+        ),
+        Stated(
+            "stated_pnl",
+            NUMBER,
+            "The file's own result after fees, where that is more exact than its prices give.",
+            compared=False,
+        ),
+        Stated("checked_by", TEXT, "The file's figure that it agrees with: profit or cash.", compared=False),
+        Stated("held_back", TEXT, "Why it gets no result, if its file leaves that in doubt.", compared=False),
+        Column("origin_format", TEXT, "The format of a trade's file. Null if it was stored before format 3."),
+        Column("origin_figures", TEXT, "If a ledger holds this trade too, its own earlier figures, as JSON."),
     ),
     is_only_copy=True,
 )

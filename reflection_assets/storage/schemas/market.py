@@ -82,7 +82,9 @@ REALIZED_RETURNS = TableSpec(
         Column("exit_date", DATE, "The exit session."),
         Column("known_at", INSTANT, "A trade's exit time, or else when both legs' exit sessions had closed."),
         Column("holding_days", COUNT, "Sessions from entry to exit."),
-        Column("raw_return", NUMBER, "Exit over entry, minus 1. Not flipped for a Sell."),
+        Column(
+            "raw_return", NUMBER, "Exit over entry, minus 1. Not flipped for a Sell, but flipped for a put."
+        ),
         Column("benchmark", TEXT, "The benchmark's ticker."),
         Column("benchmark_return", NUMBER, "The benchmark's return between the same dates."),
         Column(
@@ -99,7 +101,7 @@ REALIZED_RETURNS = TableSpec(
         Column("benchmark_exit_price", NUMBER, "The benchmark's close at the exit, on the same scale."),
         Column("first_hit", TEXT, "target, stop, both (in one bar) or neither. Null if it cannot be told."),
         Column("is_trade", FLAG, "True if real fills measure it."),
-        Column("pnl", NUMBER, "What a trade with a size made, after fees. Negative for a loss."),
+        Column("pnl", NUMBER, "What a trade with a size made, after its known fees. Negative for a loss."),
         Column("currency", TEXT, "The currency of `pnl`."),
         Column("r_multiple", NUMBER, "The result, after fees, over the risk from the entry to the stop."),
         Column("worst_move", NUMBER, "The furthest move against the call in its window: 0 or less."),
@@ -110,6 +112,9 @@ REALIZED_RETURNS = TableSpec(
         ),
         Column("sessions_to_target", COUNT, "From the entry to the first session that reached the target."),
         Column("no_alpha", TEXT, "Why a resolved row has no alpha."),
+        Column("instrument", TEXT, "The option or future, if it is one."),
+        Column("multiplier", NUMBER, "What a move of 1 in the price is worth for a size of 1."),
+        Column("fees_known", FLAG, "False if `pnl` is before fees, because none were stated."),
     ),
     shown_first=("date", "ticker", "rating", "raw_return", "alpha", "won", "pnl", "status", "reason"),
 )

@@ -69,7 +69,7 @@ def _read_moment(typed: str) -> Readings:
     if _ISO_TIME.match(typed):
         with suppress(ValueError):
             return _certain(datetime.fromisoformat(typed))
-    text = _COMPACT.sub(r"\1 \2:\3:\4", _folded(typed)).replace(";", " ")
+    text = _COMPACT.sub(r"\1 \2:\3:\4", _folded(typed)).replace(";", " ").replace(" - ", " ")
     if _NUMBER.fullmatch(text):
         return _certain(_from_number(float(read_decimal(text))))
     clock = _TIME.search(text)

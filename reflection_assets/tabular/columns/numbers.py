@@ -16,9 +16,10 @@ from reflection_assets.storage.arrays import Values, flags
 from reflection_assets.tabular.sheet import MISSING, Sheet, as_text, distinct_texts
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩]|USD|EUR|GBP|GBX|GBp|CAD|AUD|CHF|JPY|INR|HKD|CNY|SEK|Rs\.?|kr|p|元|円)"
-# Such as -$1,180.50, (1 180,5 €), 1.2e3 or 3.5M.
+# Such as -$1,180.50, (1 180,5 €), $(10.00), @1.10, 1.2e3 or 3.5M.
 _AMOUNT = re.compile(
-    rf"(?P<sign>[-+(]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>-?)(?P<digits>[\d.,][\d.,' ]{{0,40}}?)"
+    rf"(?P<sign>[-+(@]?) ?(?P<currency>{_CURRENCY})? ?(?P<inner_sign>[-(]?)"
+    r"(?P<digits>[\d.,][\d.,' ]{0,40}?)"
     rf"(?:[eE](?P<exponent>[-+]?\d{{1,3}})|(?P<multiple>[KkMB]))? ?{_CURRENCY}?(?P<closing>\)?)"
 )
 _POWERS = {"K": 3, "k": 3, "M": 6, "B": 9}
@@ -112,7 +113,9 @@ def _readings(text: str) -> _Readings:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
     amount = _AMOUNT.fullmatch(text.removeprefix("'"))
-    if not amount or (amount["sign"] == "(") != bool(amount["closing"]) or not amount["digits"].strip(".,' "):
+    if not amount or not amount["digits"].strip(".,' "):
+        return _Readings(None, None)
+    if ("(" in amount["sign"] + amount["inner_sign"]) != bool(amount["closing"]):
         return _Readings(None, None)
     digits = amount["digits"].strip()
     sign = "-" if amount["sign"] in ("-", "(") or amount["inner_sign"] else ""

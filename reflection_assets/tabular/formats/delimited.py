@@ -6,6 +6,8 @@ import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.headers import HEADER_SEARCH_ROWS, Vocabulary, clean_headers
 from reflection_assets.tabular.rejection import Rejection
-from reflection_assets.tabular.sheet import PADDING, Sheet
+from reflection_assets.tabular.sheet import PADDING, Line, Sheet
 from reflection_assets.tabular.text import decode, is_utf16
 
 _SEPARATORS = ",;\t|"
@@ -66,7 +68,17 @@ def read_delimited(data: bytes, label: str, vocabulary: Vocabulary, encoding: st
     body = regular or _read_irregular(data[start:].splitlines(keepends=True), layout)
     headers = clean_headers(layout.header)
     may_group_with_points = layout.separator != ","
-    return Sheet(label, headers, body.columns, body.rows, layout.above, body.broken, may_group_with_points)
+    sheet = Sheet(label, headers, body.columns, body.rows, layout.above, body.broken, may_group_with_points)
+    may_have_sections = (layout.above or not regular or len(body.rows) < _BATCH_ROWS) and (
+        len(data) <= limits.MAX_STATEMENT_BYTES
+    )
+    return replace(sheet, lines=partial(_lines, data, layout.separator)) if may_have_sections else sheet
+
+
+def _lines(data: bytes, separator: str) -> Iterator[Line]:
+    lines = data.splitlines(keepends=True)
+    for offset, cells in _records(lines, separator):
+        yield Line(offset + 1, lines[offset].decode().split(separator) if cells is None else cells)
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
@@ -136,6 +148,8 @@ def _read_irregular(lines: list[bytes], layout: _Layout) -> _Body:
             row = layout.line_count + offset + 1
             if cells is None:
                 cause = "a quote is opened and never closed"
+            elif len(cells) > width and not any(cells[:-1]):
+                continue  # a note beside the table
             elif any(cell.strip(PADDING) for cell in cells[width:]):
                 cause = f"{len(cells)} cells under {width} headers; quote a cell that holds {separator!r}"
             elif 1 < len(cells) < width and not lines[offset].endswith((b"\n", b"\r")):

@@ -51,7 +51,7 @@ def read_json(text: str, label: str, vocabulary: Vocabulary, *, by_line: bool) -
             return _read_lines(text, label)
         line = f", line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
         raise InputError(f"{label}{line}: {_fault(error)}.") from None
-    return _tabulate(_find_records(document, text, label, vocabulary), label, broken=[])
+    return tabulate(_find_records(document, text, label, vocabulary), label, broken=[])
 
 
 def check_json_size(size: int, label: str) -> None:
@@ -81,7 +81,7 @@ def _read_lines(text: str, label: str) -> Sheet:
             except (ValueError, RecursionError) as error:
                 broken.append(Rejection(number, _fault(error), line[:_QUOTED_CHARS]))
 
-    sheet = _tabulate(records(), label, broken)
+    sheet = tabulate(records(), label, broken)
     if broken and not len(sheet):
         raise InputError(f"{label}, line {broken[0].row}: {broken[0].cause}.")
     return sheet
@@ -137,7 +137,7 @@ def _by_line(records: list[Any], text: str, opening: str) -> _Numbered:
     return zip(lines.tolist(), records, strict=True) if has_own_lines else enumerate(records, 1)
 
 
-def _tabulate(records: _Numbered, label: str, broken: list[Rejection]) -> Sheet:
+def tabulate(records: _Numbered, label: str, broken: list[Rejection]) -> Sheet:
     """Keys that differ only in case or padding are one column."""
     rows: list[int] = []
     headers: dict[str, str] = {}

@@ -1,6 +1,7 @@
 """Opens a user's table. Its first bytes tell the format where they can, else its name does."""
 
 import gzip
+import re
 import zlib
 from pathlib import Path
 
@@ -12,22 +13,21 @@ from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.formats.delimited import read_delimited
 from reflection_assets.tabular.formats.json_records import check_json_size, read_json
+from reflection_assets.tabular.formats.markup import check_markup_size, read_html, read_xml
 from reflection_assets.tabular.formats.workbooks import read_workbook
 from reflection_assets.tabular.headers import Vocabulary, clean_headers
 from reflection_assets.tabular.sheet import Sheet
-from reflection_assets.tabular.text import check_size, decode, past_limit
+from reflection_assets.tabular.text import HEAD_BYTES, check_size, decode, past_limit
 
 _JSON_LINES = (".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".json", *_JSON_LINES, ".parquet")
 _OTHER_FORMATS = {
     b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook",
     b"%PDF": "a PDF",
-    b"<!DOCTYPE": "a web page",
-    b"<!doctype": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
     b"version https://git-lfs": "a Git LFS pointer",
 }
+_MARKUP = re.compile(r"\s*<[?!a-zA-Z][^>]*>\s*<")  # not <TICKER>,<DATE>, as Stooq heads its columns
+_HTML = re.compile(r"<(?:!doctype html|html|table)\b", re.IGNORECASE)
 
 
 def read_sheet(
@@ -56,7 +56,7 @@ def _read_by_format(
     path: Path, label: str, vocabulary: Vocabulary, worksheet: str | None, encoding: str | None
 ) -> Sheet:
     with path.open("rb") as file:
-        head = file.read(32)
+        head = file.read(HEAD_BYTES)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if not head:
         raise InputError(f"{label} is empty.")
@@ -67,6 +67,9 @@ def _read_by_format(
         return read_workbook(path, label, worksheet, vocabulary)
     if head.startswith(b"PAR1") or suffix == ".parquet":
         return _read_parquet(path, label, vocabulary)
+    if _MARKUP.match(opening := decode(head)):
+        check_markup_size(path.stat().st_size, label)
+        return (read_html if _HTML.search(opening) else read_xml)(path.read_bytes(), label, vocabulary)
     if suffix == ".json":
         check_json_size(path.stat().st_size, label)
     data = _unzip(path, label) if head.startswith(b"\x1f\x8b") else path.read_bytes()

@@ -13,7 +13,7 @@ import numpy as np
 from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.headers import HEADER_SEARCH_ROWS, Vocabulary, clean_headers
-from reflection_assets.tabular.sheet import Sheet, cell_text, column_of
+from reflection_assets.tabular.sheet import Line, Sheet, cell_text, column_of
 from reflection_assets.tabular.text import past_limit
 
 _ENOUGH_HEADERS = 3
@@ -78,12 +78,13 @@ def _choose_worksheet(worksheets: list[Any], label: str, wanted: str | None, voc
 
 
 def _read_table(worksheet: Any, label: str, vocabulary: Vocabulary) -> Sheet:
-    top = _top_rows(worksheet)
+    rows = list(_filled_rows(worksheet))
+    top = [list(map(cell_text, cells)) for _, cells in rows[:HEADER_SEARCH_ROWS]]
     if not top:
         raise InputError(f"{label} is empty.")
     header = max(top, key=vocabulary.rank)
     above = top[: top.index(header)]
-    body = list(islice(_filled_rows(worksheet), len(above) + 1, None))
+    body = rows[len(above) + 1 :]
     filled = {column for _, cells in body for column, cell in enumerate(cells) if cell is not None}
     headers = dict(enumerate(clean_headers(header)))
     used = sorted(filled | {column for column, name in headers.items() if name})
@@ -93,4 +94,5 @@ def _read_table(worksheet: Any, label: str, vocabulary: Vocabulary) -> Sheet:
         [column_of([cells[column] if column < len(cells) else None for _, cells in body]) for column in used],
         rows=np.array([number for number, _ in body], np.int32),
         above_header=[[row[column] if column < len(row) else "" for column in used] for row in above],
+        lines=lambda: (Line(number, list(map(cell_text, cells))) for number, cells in rows),
     )

@@ -1,0 +1,50 @@
+"""Remembers each imported file: that it was named, what format it had, and if its import was cut short."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from reflection_assets.home import Home
+from reflection_assets.storage.state import StateFile
+
+
+@dataclass
+class Unfinished:
+    """The work that was begun on several parts of the tables, and that the next run must finish."""
+
+    imports: dict[str, bool] = field(default_factory=dict)  # by file, whether it was with `replace`
+    removals: list[str] = field(default_factory=list)  # of ledgers
+
+
+def unfinished(home: Home) -> StateFile[Unfinished]:
+    return home.warehouse.state("unfinished_imports", Unfinished)
+
+
+@contextmanager
+def importing(home: Home, label: str, *, replace: bool) -> Iterator[None]:
+    """Hold the lock of `decision_entries`."""
+    state = unfinished(home)
+    work = state.load()
+    state.save(Unfinished(work.imports | {label: replace}, work.removals))
+    yield
+    work.imports.pop(label, None)
+    state.save(work)
+
+
+def note_import(home: Home, label: str, **facts: Any) -> None:
+    """Remember a file, in case its rows are needed again, with the `layout` and `skipped` rows of an export."""
+    record = {"file": label, **facts}
+    last = imported_files(home).get(label)
+    if last is None or any(last.get(name) != value for name, value in record.items()):
+        home.journal("imports").append([record])
+
+
+def imported_files(home: Home) -> dict[str, dict[str, Any]]:
+    """Return what was last noted of each file."""
+    return {record["file"]: record for record in home.journal("imports").read()}
+
+
+def own_formats(home: Home) -> list[Path]:
+    return sorted(path for path in (home.root / "formats").glob("*.y*ml") if not path.name.startswith("."))

@@ -1,0 +1,1 @@
+"""Brokers' exports, each declared in a file under `brokers/`."""

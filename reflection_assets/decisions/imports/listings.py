@@ -1,0 +1,216 @@
+"""What each row of a file trades: its ticker, its contract if it has one, and its currency."""
+
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.domain.exchanges import (
+    NEW_YORK,
+    SUFFIX_OF_CURRENCY,
+    SUFFIX_OF_EXCHANGE,
+    exchange_of,
+    is_coin,
+)
+from reflection_assets.domain.instruments import OPTION_MULTIPLIER, Contract, Kind, read_contract
+from reflection_assets.domain.tickers import as_pair, normalize_ticker, quote_of
+from reflection_assets.storage.arrays import Values, labels
+from reflection_assets.tabular.columns.symbols import Tickers, ticker_fault
+from reflection_assets.tabular.headers import header_key
+from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
+
+_PAIR_HEADERS = ("coin", "pair")
+_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
+_CURRENCY_IN_HEADER = re.compile(r"[ (\[](USD[TC]?|BUSD|EUR|GB[PpX]|JPY|CHF|CAD|AUD|INR|HKD|SEK|BTC)[)\]]?$")
+_FEWEST_UNITS = 100  # of a currency pair. A smaller size is in lots.
+
+
+class _Cells(NamedTuple):
+    ticker: str
+    contract: str
+    expiry: str
+    strike: str
+    right: str
+    exchange: str
+    currency: str
+
+
+class _Listing(NamedTuple):
+    ticker: str | None  # None if the cells name none
+    contract: Contract | None = None
+    currency: str | None = None
+    fault: str = ""
+
+
+@dataclass(frozen=True)
+class Listings:
+    """Each array has one item per row."""
+
+    tickers: Tickers
+    book: np.ndarray  # equal for rows that trade the same thing
+    instrument: pa.Array
+    currency: pa.Array
+    kind: np.ndarray  # a Kind, or ""
+    usual_multiplier: np.ndarray  # from the settings or the table of contracts. NaN for a contract with none
+    is_configured: np.ndarray  # whether that came from the settings
+
+    def usual_multipliers(self, size: np.ndarray) -> np.ndarray:
+        """Return `usual_multiplier`, with NaN for a currency pair whose size must be in lots."""
+        is_in_lots = self.is_currency_pair & (np.abs(size) < _FEWEST_UNITS) & ~self.is_configured
+        return np.where(is_in_lots, np.nan, self.usual_multiplier)
+
+    @property
+    def is_currency_pair(self) -> np.ndarray:
+        return np.array([*(name.endswith("=X") for name in self.tickers.names), False])[self.tickers.codes]
+
+
+def names_pairs(header: str) -> bool:
+    return header_key(header) in _PAIR_HEADERS
+
+
+def read_listings(reading: Reading, settings: ImportSettings) -> Listings:
+    """Read the columns that say what was traded, and reject the rows that name nothing."""
+    book, distinct = _distinct_cells(reading, settings.default_ticker or "")
+    shown_currency = _shown_currency(reading)
+    listings = [_listing(reading, cells, settings, shown_currency) for cells in distinct]
+    for code, listing in enumerate(listings):
+        if listing.ticker is None:
+            reading.reject("ticker", np.flatnonzero(book == code), lambda _, fault=listing.fault: fault)
+    ticker_codes, tickers = pd.factorize(np.array([listing.ticker for listing in listings], object))
+    contracts = [listing.contract for listing in listings]
+    trades_in_new_york = [bool(one and one.multiplier != 1) for one in contracts]
+    configured = [
+        _configured_multiplier(listing, cells.ticker, settings)
+        for listing, cells in zip(listings, distinct, strict=True)
+    ]
+    usual = [own or (one.multiplier if one else 1.0) for own, one in zip(configured, contracts, strict=True)]
+    same_book = pd.factorize(pd.Series([listing[:3] for listing in listings], dtype=object))[0]
+    return Listings(
+        tickers=Tickers(ticker_codes[book], list(tickers), np.array(trades_in_new_york)[book]),
+        book=same_book[book],
+        instrument=labels(book, [one and one.name for one in contracts]),
+        currency=labels(book, [listing.currency for listing in listings]),
+        kind=np.array([one.kind.value if one else "" for one in contracts])[book],
+        usual_multiplier=np.array(usual, float)[book],
+        is_configured=np.array([own is not None for own in configured])[book],
+    )
+
+
+def _distinct_cells(reading: Reading, default_ticker: str) -> tuple[np.ndarray, list[_Cells]]:
+    """Return a code for each row, and the cells that each code stands for."""
+    codes = np.zeros(len(reading.sheet), np.int64)
+    columns = {name: distinct_texts(reading[name]) for name in _Cells._fields if name in reading.columns}
+    for own_codes, texts in columns.values():
+        codes = pd.factorize(codes * len(texts) + own_codes)[0]
+    blank = dict.fromkeys(_Cells._fields, "") | {"ticker": default_ticker}
+    _, first_rows = np.unique(codes, return_index=True)
+    return codes, [
+        _Cells(**blank | {name: texts[own_codes[row]] for name, (own_codes, texts) in columns.items()})
+        for row in first_rows
+    ]
+
+
+def _listing(
+    reading: Reading, cells: _Cells, settings: ImportSettings, shown_currency: str | None
+) -> _Listing:
+    holds_trades = "size" in reading.columns
+    stated = _as_currency(cells.currency, is_export=reading.is_export) or shown_currency
+    are_pairs = reading.format.tickers == "pairs" or (
+        "ticker" in reading.columns and names_pairs(reading.header("ticker"))
+    )
+    contract = (
+        _contract(cells, settings, are_pairs=are_pairs) if holds_trades and not reading.is_export else None
+    )
+    if contract is None and cells.strike not in MISSING and _is_right(cells.right):
+        return _Listing(None, fault=f"{' '.join(cells[:5])!r} is not an option that we can read")
+    typed = cells.ticker
+    if contract:
+        typed = contract.underlying
+    elif are_pairs and typed not in MISSING:
+        typed = as_pair(typed)
+    elif holds_trades and not reading.is_export:
+        typed = _with_suffix(typed, cells.exchange, stated or reading.format.currency, reading)
+    if fault := ticker_fault(typed, allows_isin=holds_trades):
+        return _Listing(None, fault=fault)
+    ticker = normalize_ticker(typed)
+    if not holds_trades:
+        return _Listing(ticker, currency=stated)
+    quote = quote_of(cells.ticker) if is_coin(ticker) and not reading.is_export else None
+    is_american = contract is not None and contract.multiplier not in (None, 1)
+    return _Listing(
+        ticker, contract, stated or quote or reading.format.currency or ("USD" if is_american else None)
+    )
+
+
+def _is_right(text: str) -> bool:
+    return text.upper() in ("C", "P", "CALL", "PUT", "CE", "PE")
+
+
+def _contract(cells: _Cells, settings: ImportSettings, *, are_pairs: bool) -> Contract | None:
+    named = read_contract(cells.contract) or read_contract(cells.ticker)
+    if named and named.kind == Kind.OPTION:
+        return named
+    if _is_right(cells.right):
+        right = "put" if cells.right[0] in "Pp" else "call"
+        if cells.expiry not in MISSING and cells.strike not in MISSING:
+            return read_contract(
+                f"{cells.ticker} {cells.expiry.removesuffix(' 00:00:00')} {cells.strike} {right}"
+            )
+        if named is None:
+            name = " ".join(filter(None, [cells.ticker.upper(), cells.strike, right]))
+            return Contract(name, cells.ticker, cells.ticker, Kind.OPTION, OPTION_MULTIPLIER)
+        return None
+    # Some stocks and coins are spelled like futures, as CSAN3 and ETH2 are.
+    is_no_future = are_pairs or (named and not named.multiplier and settings.multipliers.get(named.name) == 1)
+    return None if is_no_future else named
+
+
+def _with_suffix(typed: str, exchange: str, currency: str | None, reading: Reading) -> str:
+    """Add Yahoo's suffix to a stock that the file shows to be listed abroad."""
+    suffix = SUFFIX_OF_EXCHANGE.get(exchange.upper())
+    if suffix is None and reading.format.tickers == "by currency":
+        suffix = SUFFIX_OF_CURRENCY.get(currency or "")
+    bare = typed.removesuffix(".")
+    if not suffix or ticker_fault(bare) or exchange_of(normalize_ticker(bare)) is not NEW_YORK:
+        return typed
+    return bare + suffix
+
+
+def _as_currency(text: str, *, is_export: bool) -> str | None:
+    if text in MISSING:
+        return None
+    if is_export or text.startswith("("):
+        return text
+    return "GBp" if text in ("GBp", "GBX", "GBx", "gbx") else _SIGNS.get(text, text.upper())
+
+
+def _shown_currency(reading: Reading) -> str | None:
+    """Return the currency that the header of the prices names, or that all their cells are marked with."""
+    if "entry" not in reading.columns or "size" not in reading.columns:
+        return None
+    if named := _CURRENCY_IN_HEADER.search(reading.header("entry")):
+        return _as_currency(named[1], is_export=False)
+    prices: Values = reading["entry"]
+    if prices.type != pa.string():
+        return None
+    filled = prices.filter(pc.match_substring_regex(prices, r"\d"))
+    for sign, currency in _SIGNS.items():
+        if len(filled) and pc.all(pc.match_substring(trimmed(filled), sign)).as_py():
+            return currency
+    return None
+
+
+def _configured_multiplier(listing: _Listing, typed: str, settings: ImportSettings) -> float | None:
+    """An option is named by its own symbol alone, as its root is also the stock's ticker."""
+    contract = listing.contract
+    if contract and contract.kind == Kind.OPTION:
+        names = [contract.name]
+    else:
+        names = [typed.upper(), *(contract[:2] if contract else ()), listing.ticker or ""]
+    return next((settings.multipliers[name] for name in names if name in settings.multipliers), None)

@@ -1,0 +1,162 @@
+"""Sets what a row's prices give against the money that its file states. Arithmetic on plain arrays."""
+
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from reflection_assets.domain.instruments import OPTION_MULTIPLIER
+
+# A file with no fee column shows its fees as a gap in its own figure. A gap beyond this is no fee.
+_LARGEST_FEE_SHARE = 0.015
+_LARGEST_FLAT_FEE = 15.0
+_FLAT_FEE_OF_A_FORMAT = 3.0
+_FEE_PER_CONTRACT = 0.001  # times the multiplier
+_CHARGED_SHARE = 0.4  # of the rows. Brokers that charge only for sales still charge about half.
+_HUNDREDTH = 0.01  # the multiplier of a price in pence, or in percent of a bond's face value
+_CONTRACT_SIZES = (
+    np.outer(10.0 ** np.arange(-3, 8), [1, 1.25, 2, 2.5, 3.75, 4, 4.2, 5, 6.25]).ravel().round(6)
+)
+_NOISE = 1e-9
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Each array has one item per row. Money that was received is above 0."""
+
+    book: np.ndarray  # equal for rows that trade the same thing
+    size: np.ndarray
+    points: np.ndarray  # the money before fees, if the multiplier is 1
+    turnover: np.ndarray  # size times price
+    slack: np.ndarray  # how far the rounding of its prices can move `points`
+    stated: np.ndarray  # the file's own money, or NaN
+    rounding: np.ndarray  # of `stated`
+    fees: np.ndarray  # NaN where the file lists none
+    listed: np.ndarray  # the multiplier in the file's own column, or NaN
+    usual: np.ndarray  # the multiplier from the settings or the table of contracts, or NaN
+    is_currency_pair: np.ndarray
+
+    def of_rows(self, rows: np.ndarray) -> Self:
+        return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+    def cost(self, multiplier: np.ndarray | float) -> np.ndarray:
+        """Return how much less the file states than the prices give."""
+        return self.points * multiplier - self.stated
+
+    def tolerance(self, multiplier: np.ndarray | float) -> np.ndarray:
+        return 2 * self.rounding + (self.slack + _NOISE * self.turnover) * multiplier
+
+    def fits(self, multiplier: np.ndarray | float) -> np.ndarray:
+        """Flag the rows whose stated money is that of their prices, before or after their fees."""
+        cost = self.cost(multiplier)
+        return np.fmin(np.abs(cost), np.abs(cost - self.fees)) <= self.tolerance(multiplier)
+
+    def leaves_a_fee(self, multiplier: np.ndarray | float, largest_share: float | None) -> np.ndarray:
+        """Flag the rows whose stated money is less than their prices give, by no more than a fee may be."""
+        if largest_share is None:
+            largest = _LARGEST_FLAT_FEE + _LARGEST_FEE_SHARE * self.turnover * multiplier
+        else:
+            per_contract = _FEE_PER_CONTRACT * self.size * (multiplier - 1)
+            largest = (
+                _FLAT_FEE_OF_A_FORMAT + np.abs(per_contract) + largest_share * self.turnover * multiplier
+            )
+        cost = self.cost(multiplier)
+        tolerance = self.tolerance(multiplier)
+        return (cost >= -tolerance) & (cost <= largest + tolerance)
+
+
+class Verdict(NamedTuple):
+    multiplier: np.ndarray  # NaN where nothing tells
+    fees: np.ndarray  # those listed, or those that the stated money leaves
+    ours: np.ndarray  # what we make of the stated figure
+    before_fees: np.ndarray  # the stated money before fees, where it agrees. Otherwise NaN
+    disagrees: np.ndarray
+
+
+def half_unit(figures: np.ndarray, *, fewest_decimals: int = 2) -> np.ndarray:
+    """Return how far rounding may have moved each figure: 0.005 for 12.50, and 0.00005 for 1.0881."""
+    units = np.full(len(figures), 0.0)
+    for decimals in range(10, fewest_decimals - 1, -1):
+        is_whole = np.abs(np.round(figures, decimals) - figures) <= 1e-13 * np.abs(figures)
+        units[is_whole] = 0.5 * 10.0**-decimals
+    return units
+
+
+def money_rounding(figures: np.ndarray) -> np.ndarray:
+    """Like `half_unit`. Amounts that are all whole, as in yen, may have been rounded to whole units."""
+    is_whole = not np.nansum(figures % 1)
+    return np.full(len(figures), 0.25) if is_whole else half_unit(figures)  # the tolerance takes it twice
+
+
+def reconcile(rows: Figures, unlisted_fees: float | None) -> Verdict:
+    """`unlisted_fees` is the largest share of the turnover that a format's own figure leaves as fees."""
+    multiplier = multipliers(rows, unlisted_fees)
+    cost = rows.cost(multiplier)
+    tolerance = rows.tolerance(multiplier)
+    listed_fees = np.nan_to_num(rows.fees)
+    is_stated = ~np.isnan(cost)
+    # One column is after fees in all of its rows, or in none.
+    nearer_net = np.abs(cost - listed_fees) - np.abs(cost)
+    is_after_fees = (nearer_net < 0).sum() >= (nearer_net > 0).sum()
+    taken_out = listed_fees * is_after_fees
+    agrees = np.abs(cost - taken_out) <= tolerance
+    fees = rows.fees
+    if np.isnan(fees[is_stated]).all():
+        is_fee = rows.leaves_a_fee(multiplier, unlisted_fees) & ~(rows.is_currency_pair & (multiplier > 1))
+        is_charged = is_fee & (cost > 2 * rows.rounding)
+        if unlisted_fees or is_charged.sum() >= _CHARGED_SHARE * max(is_stated.sum(), 1):
+            agrees |= is_fee
+            fees = np.where(agrees, np.where(is_charged, cost.round(10), 0.0), np.nan)
+            taken_out = np.nan_to_num(fees)
+    return Verdict(
+        multiplier=multiplier,
+        fees=fees,
+        ours=rows.points * multiplier - taken_out,
+        before_fees=np.where(agrees, rows.stated + taken_out, np.nan),
+        disagrees=is_stated & ~agrees,
+    )
+
+
+def multipliers(rows: Figures, unlisted_fees: float | None, *, fewest_rows: int = 2) -> np.ndarray:
+    """Return each row's multiplier: the listed one, else the one that its book's money shows, else the usual.
+
+    It takes `fewest_rows` that agree to overrule the usual one, since a single figure may be mistyped.
+    """
+    chosen = np.where(np.isnan(rows.listed), rows.usual, rows.listed)
+    tells = np.isnan(rows.listed) & ~np.isnan(rows.stated) & (np.abs(rows.points) > 0)
+    doubted = np.unique(rows.book[tells & ~rows.fits(chosen)])
+    places = np.flatnonzero(tells & np.isin(rows.book, doubted))
+    shown = np.full(rows.book.max(initial=0) + 1, np.nan)
+    for book, own in pd.Series(places).groupby(rows.book[places]):
+        shown[book] = _shown_multiplier(rows.of_rows(own.to_numpy()), unlisted_fees, fewest_rows)
+    is_shown = np.isnan(rows.listed) & ~np.isnan(shown[rows.book])
+    if (tells & rows.is_currency_pair & np.isnan(chosen) & ~is_shown).any():
+        # Lots whose profit is no round multiple of their move: the money is in the account's currency.
+        return np.where(rows.is_currency_pair, np.where(is_shown, shown[rows.book], chosen), rows.listed)
+    return np.where(is_shown, shown[rows.book], chosen)
+
+
+def _shown_multiplier(rows: Figures, unlisted_fees: float | None, fewest_rows: int) -> float:
+    """Return the multiplier that most rows of one book agree with, or NaN."""
+    usual = rows.usual[0]
+    ratio = np.median(np.abs(rows.stated / rows.points))
+    nearest = _CONTRACT_SIZES[np.argmin(np.abs(np.log(_CONTRACT_SIZES / max(ratio, _NOISE))))]
+    if rows.is_currency_pair[0] and nearest != 5000:  # an ounce of silver is no power of ten
+        nearest = 10.0 ** np.round(np.log10(nearest))
+    may_overrule = np.isnan(usual) or (len(rows.book) >= fewest_rows and not 0.6 < nearest / usual < 1.6)
+    is_stock = usual == 1
+    exact = [
+        usual,
+        *([nearest] if may_overrule else []),
+        *([OPTION_MULTIPLIER, _HUNDREDTH] if is_stock else []),
+    ]
+    for multiplier in exact:
+        if rows.fits(multiplier).mean() > 0.5:
+            return multiplier
+    if rows.is_currency_pair[0]:
+        return np.nan
+    # With unlisted fees nothing fits exactly, so only the likeliest are tried.
+    loose = [one for one in exact if one != nearest or np.isnan(usual) or unlisted_fees or one in exact[-2:]]
+    fitting = [one for one in loose if rows.leaves_a_fee(one, unlisted_fees).mean() > 0.5]
+    return min(fitting, key=lambda one: np.median(np.abs(rows.cost(one))), default=np.nan)

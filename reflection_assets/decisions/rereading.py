@@ -1,0 +1,300 @@
+"""Finds the stored rows that a file, read again, outdates.
+
+An earlier release may have misread them, with another ticker, time zone or multiplier. Or their ticker was
+mended in the file, or they were held back. The new reading takes their place and keeps their keys. Each row
+that changes is saved in `rejected_rows` first.
+"""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.decisions import rejections
+from reflection_assets.decisions.extra import read_extra, write_extra
+from reflection_assets.decisions.ledger.arrivals import is_unreadable
+from reflection_assets.decisions.ledger.books import Books
+from reflection_assets.decisions.lookup import rows_of_decisions
+from reflection_assets.domain.keys import decision_ids
+from reflection_assets.domain.wording import amounts, count
+from reflection_assets.home import Home
+from reflection_assets.storage.arrays import flags, with_column
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, LOGGED
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.schemas.spec import TEXT
+from reflection_assets.storage.tables import bucket_of
+
+logger = logging.getLogger(__name__)
+
+_ANNOTATIONS = ("conviction", "target", "stop", "regime", "prompt_version", "lessons_shown")
+_OF_THE_EXIT = ("exit_date", "exit_time", "exit_price")
+_QUARTER_HOUR = pd.Timedelta(minutes=15)
+
+
+@dataclass
+class Reread:
+    incoming: pa.Table  # with what it inherits
+    known: int = 0  # how many of its rows take the place of a stored one
+    outdated_fills: dict[int, np.ndarray] = field(default_factory=dict)  # their places, by bucket
+    outdated_picks: dict[int, pa.Array] = field(default_factory=dict)  # their ids, by bucket
+
+
+def reread_fills(
+    home: Home, books: Books, label: str, incoming: pa.Table, skipped: Mapping[str, np.ndarray]
+) -> Reread:
+    """Pair a ledger's fills with the stored rows that they outdate: fills, or picks that it was taken for."""
+    may_be_outdated = pc.field("origin_format").is_null() | (pc.field("origin_file") == label)
+    parts = [
+        books.read(bucket)
+        .append_column("place", pa.array(np.arange(books.count(bucket))))
+        .filter(may_be_outdated)
+        for bucket in books.buckets()
+    ]
+    stored = (
+        pa.concat_tables(parts) if parts else incoming[:0].append_column("place", pa.array([], pa.int64()))
+    )
+    pairs = _pairs(
+        stored, incoming, label, price="price", skipped_rows=np.concatenate([[], *skipped.values()])
+    )
+    is_outdated = is_unreadable(stored) & flags(pc.equal(stored["origin_file"], label))
+    is_outdated[pairs["old"]] = True
+    outdated = stored.filter(is_outdated)
+    picks = _misread_as_picks(home, label, incoming)
+
+    heirs = pairs.dropna().astype(int)
+    inherited = ["trade_key", "closes", "account", "order_id", "trade_id", *_ANNOTATIONS]
+    reread = Reread(_inheriting(incoming, stored, heirs, inherited, always=["removed"]), known=len(heirs))
+    compared = ["ticker", "time", "side", "size", "price", "fees"]
+    is_same = _are_same(
+        stored.take(heirs["old"].to_numpy()), reread.incoming.take(heirs["new"].to_numpy()), compared
+    )
+    changed = stored.take(np.setdiff1d(pairs["old"], heirs["old"][is_same])).drop_columns("place")
+    _save(home, label, changed, "fill")
+    _save(home, label, picks, "pick")
+    buckets = np.array(list(map(bucket_of, outdated["ticker"].to_pylist())), int)
+    reread.outdated_fills = {
+        int(one): outdated["place"].to_numpy()[buckets == one] for one in np.unique(buckets)
+    }
+    buckets = np.array(list(map(bucket_of, picks["ticker"].to_pylist())), int)
+    ids = picks["decision_id"].combine_chunks()
+    reread.outdated_picks = {int(one): ids.filter(buckets == one) for one in np.unique(buckets)}
+    return reread
+
+
+def reread_trades(home: Home, label: str, incoming: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """Return a journal's rows with what they inherit, and the stored trades that they outdate."""
+    table = home.warehouse.table(DECISION_ENTRIES)
+    is_from_a_journal = pc.field("origin_fills").is_null() & pc.field("size").is_valid()
+    is_from_a_journal &= pc.field("trade_key").is_valid() & ~pc.ends_with(pc.field("origin_file"), ".md")
+    may_be_outdated = pc.field("origin_format").is_null() | (pc.field("origin_file") == label)
+    listed = [
+        "decision_id",
+        "ticker",
+        "date",
+        "size",
+        "trade_key",
+        "origin_file",
+        "origin_fills",
+        "origin_format",
+    ]
+    stored = rows_of_decisions(table, table.read(listed).filter(is_from_a_journal & may_be_outdated))
+    heirs = _pairs(stored, incoming, label, price="entry", skipped_rows=np.zeros(0)).astype(int)
+    inherited = ["trade_key", "account", *_ANNOTATIONS, *_OF_THE_EXIT, *LOGGED]
+    incoming = _inheriting(incoming, stored, heirs, inherited, always=["trade_key"])
+    incoming = with_column(incoming, "decision_id", decision_ids(incoming))
+    old = stored.take(heirs["old"].to_numpy())
+    compared = ["ticker", "rating", "time", "size", "entry", *_OF_THE_EXIT, "fees", "stated_pnl", "held_back"]
+    outdated = old.filter(~_are_same(old, incoming.take(heirs["new"].to_numpy()), compared))
+    _save(home, label, outdated, "trade")
+    return incoming, outdated
+
+
+def _pairs(
+    stored: pa.Table, incoming: pa.Table, label: str, price: str, skipped_rows: np.ndarray
+) -> pd.DataFrame:
+    """Return the places of each `old` row and of the `new` one that outdates it, or NaN if it is no row now."""
+    if not len(stored) or not len(incoming):
+        return pd.DataFrame({"old": [], "new": []}, dtype=int)
+    old, new = (_frame(rows, price, name) for rows, name in ((stored, "old"), (incoming, "new")))
+    is_same_name = old["file"].map(lambda file: PurePath(file).name) == PurePath(label).name
+    old = old.assign(is_same_file=(old["file"] == label) | (is_same_name & old["is_earlier_format"]))
+    # A row that this release stored is in doubt only if it was held back, or its ticker has left its row.
+    stays = (
+        old.merge(new[["row", "ticker", "symbol"]].drop_duplicates(), how="left", indicator=True)["_merge"]
+        == "both"
+    )
+    is_held_back = old["is_held_back"] & (price == "entry")
+    old = old[old["is_earlier_format"] | is_held_back | ~stays.to_numpy()]
+    old_times = set(zip(new["ticker"], new["time"], strict=True))
+    has_moved = np.array([key in old_times for key in zip(old["ticker"], old["time"], strict=True)], bool)
+    old = old[old["is_earlier_format"] | is_held_back[old.index] | ~(has_moved & old["time"].notna())]
+
+    by_figures = old.merge(new.dropna(subset="size"), on=["size", "price", "minute"], suffixes=("", "_new"))
+    by_row = old.merge(new, on="row", suffixes=("", "_new")).assign(row_new=lambda pairs: pairs["row"])
+    by_row = by_row[by_row["is_same_file"]]
+    candidates = pd.concat([_fitting_figures(by_figures), _fitting_rows(by_row)], ignore_index=True)
+    pairs: dict[int, int] = {}
+    taken = set()
+    for old_place, new_place in zip(candidates["old"].tolist(), candidates["new"].tolist(), strict=True):
+        if old_place not in pairs and new_place not in taken:
+            pairs[old_place] = new_place
+            taken.add(new_place)
+    in_span = old["date"].between(
+        new["date"].min() - pd.Timedelta(days=1), new["date"].max() + pd.Timedelta(days=1)
+    )
+    is_no_row = old["is_same_file"] & old["is_earlier_format"] & in_span & ~old["old"].isin(pairs)
+    is_no_row &= old["row"].isin(skipped_rows) | ~old["row"].between(new["row"].min(), new["row"].max()) & (
+        old["row"] < new["row"].min()
+    )
+    gone = old["old"][is_no_row].tolist()
+    return pd.DataFrame(
+        {"old": np.array([*pairs, *gone], int), "new": [*pairs.values(), *[np.nan] * len(gone)]}
+    )
+
+
+def _frame(rows: pa.Table, price: str, name: str) -> pd.DataFrame:
+    side = "side" if "side" in rows.column_names else "rating"
+    frame = rows.select(["ticker", "source", "account", "date", "time", "size"]).to_pandas(
+        date_as_object=False
+    )
+    return frame.assign(
+        **{name: np.arange(len(rows))},
+        price=rows[price].to_numpy(zero_copy_only=False),
+        side=rows[side].to_pandas(),
+        symbol=pc.coalesce(rows["instrument"], rows["ticker"]).to_pandas(),
+        file=rows["origin_file"].to_pandas(),
+        row=rows["origin_row"].to_pandas(),
+        # What is left of a time in any time zone.
+        minute=(frame["time"] - frame["time"].dt.floor(_QUARTER_HOUR)).dt.total_seconds().fillna(-1),
+        is_earlier_format=flags(rows["origin_format"].is_null()),
+        is_held_back=flags(rows["held_back"].is_valid()),
+    )
+
+
+def _is_alike(pairs: pd.DataFrame) -> pd.Series:
+    """Flag the pairs that may be one trade of one picker."""
+    has_two_accounts = pairs["account"].str.casefold().fillna("") != pairs[
+        "account_new"
+    ].str.casefold().fillna("")
+    has_two_accounts &= pairs["account"].notna() & pairs["account_new"].notna()
+    is_near = (pairs["date"] - pairs["date_new"]).abs() <= pd.Timedelta(days=1)
+    return is_near & ~has_two_accounts & ((pairs["source"] == pairs["source_new"]) | pairs["is_same_file"])
+
+
+def _is_respelled(pairs: pd.DataFrame) -> pd.Series:
+    """Flag the pairs whose old ticker is the new one, its contract, or it less its suffix."""
+    bare = pairs["ticker_new"].str.replace(r"\.\w+$", "", regex=True)
+    return (
+        (pairs["ticker"] == pairs["ticker_new"])
+        | (pairs["ticker"] == pairs["symbol_new"])
+        | (pairs["ticker"] == bare)
+    )
+
+
+def _fitting_figures(pairs: pd.DataFrame) -> pd.DataFrame:
+    """Return those of the pairs with one size and price that are one fill, the surest first."""
+    in_same_row = pairs["row"] == pairs["row_new"]
+    has_same_time = (pairs["time"] == pairs["time_new"]) | (
+        pairs["time"].isna() & (pairs["date"] == pairs["date_new"])
+    )
+    # Whole hours apart, two fills share their seconds only if they are one.
+    in_other_zone = pairs["time"].notna() & (in_same_row | (pairs["minute"] % 60 != 0))
+    has_same_side = (pairs["side"] == pairs["side_new"]) | in_same_row
+    was_misread = pairs["is_earlier_format"] & _is_respelled(pairs) & (has_same_time | in_other_zone)
+    is_mended = pairs["is_same_file"] & has_same_time & (pairs["ticker"] != pairs["ticker_new"])
+    is_mended &= in_same_row | pairs["time"].notna()
+    is_read_anew = pairs["is_same_file"] & pairs["is_held_back"] & has_same_time & _is_respelled(pairs)
+    fitting = pairs.assign(is_exact=has_same_time, in_same_row=in_same_row, is_respelled=_is_respelled(pairs))
+    fitting = fitting[_is_alike(pairs) & has_same_side & (was_misread | is_mended | is_read_anew)]
+    return fitting.sort_values(["is_respelled", "in_same_row", "is_exact"], ascending=False, kind="stable")
+
+
+def _fitting_rows(pairs: pd.DataFrame) -> pd.DataFrame:
+    """Return those of the pairs from one row of one file that are one fill, although a figure differs."""
+    has_one_figure = (pairs["size"] == pairs["size_new"]) | (pairs["price"] == pairs["price_new"])
+    has_same_clock = pairs["minute"] == pairs["minute_new"]
+    is_in_doubt = pairs["is_earlier_format"] | pairs["is_held_back"]
+    is_same_trade = has_one_figure | (pairs["time"] == pairs["time_new"])
+    return pairs[
+        _is_alike(pairs)
+        & is_in_doubt
+        & _is_respelled(pairs)
+        & is_same_trade
+        & (has_same_clock | pairs["time"].isna())
+    ]
+
+
+def _inheriting(
+    incoming: pa.Table, stored: pa.Table, heirs: pd.DataFrame, names: list[str], always: list[str]
+) -> pa.Table:
+    """Give each heir what it lacks of the row that it outdates, which other exports may have added."""
+    if heirs.empty:
+        return incoming
+    place = heirs.set_index("new")["old"].reindex(range(len(incoming)))
+    old = stored.take(pa.array(place, pa.int64(), from_pandas=True))
+    lacks_fees = incoming["fees"].null_count == len(incoming)
+    for name in [*names, *(["fees"] if lacks_fees else [])]:
+        if name != "lessons_shown" or old[name].null_count < len(old):
+            # An earlier release stored unknown fees as 0.
+            inherited = pc.if_else(pc.equal(old[name], 0), None, old[name]) if name == "fees" else old[name]
+            incoming = with_column(incoming, name, pc.coalesce(incoming[name], inherited))
+    for name in always:
+        incoming = with_column(incoming, name, pc.coalesce(old[name], incoming[name]))
+    text = pc.if_else(pc.equal(incoming["text"], ""), old["text"].fill_null(""), incoming["text"])
+    extras = zip(old["extra"].to_pylist(), incoming["extra"].to_pylist(), strict=True)
+    extra = [
+        write_extra(read_extra(earlier) | read_extra(own)) if earlier else own for earlier, own in extras
+    ]
+    return with_column(with_column(incoming, "text", text), "extra", pa.array(extra, TEXT))
+
+
+def _are_same(old: pa.Table, new: pa.Table, names: list[str]) -> np.ndarray:
+    """Flag the pairs that agree in these columns, and in their multiplier."""
+    same = flags(pc.equal(old["multiplier"].fill_null(1), new["multiplier"].fill_null(1)))
+    same &= flags(pc.equal(old["currency"], new["currency"]).fill_null(True))
+    for name in names:
+        left, right = (rows[name].fill_null(0) if name == "fees" else rows[name] for rows in (old, new))
+        same &= flags(pc.equal(left, right)) | flags(pc.and_(left.is_null(), right.is_null()))
+    return same
+
+
+def _misread_as_picks(home: Home, label: str, fills: pa.Table) -> pa.Table:
+    """Return the picks that were stored from the very rows of this file that are now fills."""
+    table = home.warehouse.table(DECISION_ENTRIES)
+    picks = table.read(
+        ["decision_id", "ticker", "date", "origin_file", "origin_row", "origin_fills", "exit_date"]
+    )
+    picks = picks.filter(
+        (pc.field("origin_file") == label)
+        & pc.field("origin_fills").is_null()
+        & pc.field("exit_date").is_null()
+    )
+    own_days = fills["date"].take(pc.index_in(picks["origin_row"], fills["origin_row"].combine_chunks()))
+    return rows_of_decisions(
+        table, picks.filter(pc.less_equal(pc.abs(pc.days_between(picks["date"], own_days)), 1))
+    )
+
+
+def _save(home: Home, label: str, rows: pa.Table, noun: str) -> None:
+    """Keep the rows as they were, and say what their trades came to."""
+    if not len(rows):
+        return
+    saved = rows.append_column("differs_in", pa.nulls(len(rows), TEXT))
+    rejections.record_rejections(home, rejections.losing(saved, rejections.REPLACED))
+    results = home.warehouse.table(REALIZED_RETURNS).read(["decision_id", "pnl", "currency"]).drop_null()
+    results = results.filter(
+        pc.is_in(results["decision_id"], rows["decision_id"].combine_chunks().drop_null())
+    )
+    totals = results.to_pandas().groupby("currency")["pnl"].sum().to_dict()
+    logger.warning(
+        "%s: corrected %s that had been read differently before.%s What was stored is in "
+        "data/warehouse/rejected_rows.",
+        label,
+        count(len(rows), noun),
+        f" Their trades had a P&L of {amounts(totals)}." if totals else "",
+    )
