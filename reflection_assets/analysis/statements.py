@@ -2,8 +2,10 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.analysis.calls import read_calls
@@ -12,8 +14,10 @@ from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.domain.terms import HELD_BACK, Reason
 from reflection_assets.domain.wording import count, money
 from reflection_assets.home import Home
+from reflection_assets.storage.arrays import Values
 from reflection_assets.storage.schemas.fills import FILLS
 
+_AFTER_FEES = "after fees"
 _WITHOUT_CENTS = ("JPY", "KRW")
 
 
@@ -25,7 +29,7 @@ class Statement:
     format_name: str
     closed: int
     checked: int  # of the closed ones, against the file's own profit or cash
-    without_fees: int
+    fee_words: str
     pnl: dict[str, float]  # by currency
     open: int
     held_back: Counter[str]  # by reason
@@ -33,8 +37,12 @@ class Statement:
     other_pending: int
     set_aside: int  # rows
 
+    @property
+    def file_name(self) -> str:
+        return PurePath(self.file).name
+
     def line(self) -> str:
-        return f"{self.file}: {self.result()}"
+        return f"{self.file_name}: {self.result()}"
 
     def result(self) -> str:
         """For example: 1,761 trades, -348,604 JPY: equal to the statement. 22 still open."""
@@ -53,8 +61,8 @@ class Statement:
             f"{amount:+,.0f} {currency}" if currency in _WITHOUT_CENTS else money(amount, currency)
             for currency, amount in self.pnl.items()
         )
-        if self.without_fees:
-            total += f" {fee_words(self.without_fees, self.closed)}"
+        if self.fee_words != _AFTER_FEES:
+            total += f" {self.fee_words}"
         if self.checked == self.closed:
             verdict = "equal to the statement" + (" in these trades" if self.held_back else "")
         elif self.checked:
@@ -92,7 +100,7 @@ def statements_of(home: Home) -> list[Statement]:
 
 
 def _files_of_logged_trades(home: Home, trades: pd.DataFrame, formats: dict[str, str]) -> pd.Series:
-    """Return each trade's file. One that was logged by hand, and is in a ledger too, counts for the ledger."""
+    """Return each trade's file. One that was logged by hand and is in a ledger counts for the ledger."""
     is_logged = trades["origin_fills"].notna() & ~trades["origin_file"].isin(formats)
     if not is_logged.any():
         return trades["origin_file"]
@@ -111,7 +119,7 @@ def _statement(file: str, format_name: str, trades: pd.DataFrame, set_aside: int
         format_name=format_name,
         closed=len(closed),
         checked=int(closed["checked_by"].count()),
-        without_fees=int((~closed["fees_known"].astype(bool)).sum()),
+        fee_words=fee_words(pa.array(closed["fees_known"], pa.bool_())),
         pnl=closed.groupby("currency")["pnl"].sum().to_dict(),
         open=still_open,
         held_back=Counter(held_back["reason"]),
@@ -121,14 +129,8 @@ def _statement(file: str, format_name: str, trades: pd.DataFrame, set_aside: int
     )
 
 
-def fee_words(without_fees: int, trades: int) -> str:
-    """Say what a total of these trades is after."""
-    if not without_fees:
-        return "after fees"
-    return "before fees" if without_fees == trades else "after the fees that are known"
-
-
-def fee_words_of(home: Home) -> str:
-    """Say what the home's P&L is after."""
-    trades = read_calls(home, ["pnl", "fees_known"]).filter(pc.field("pnl").is_valid())
-    return fee_words(trades["fees_known"].to_pylist().count(False), len(trades))
+def fee_words(fees_known: Values) -> str:
+    """Say what a total of trades is after, from their column `fees_known`."""
+    if pc.all(fees_known, min_count=0).as_py():
+        return _AFTER_FEES
+    return "after the fees that are known" if pc.any(fees_known).as_py() else "before fees"

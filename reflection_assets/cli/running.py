@@ -100,9 +100,7 @@ def run(
     ctx: typer.Context,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(
-            help="Files of picks, trades or fills: CSV, XLSX, JSON, Parquet, a log or freqtrade's."
-        ),
+        typer.Argument(help="Files of picks or trades: a table, a log, or the export of a broker or a bot."),
     ] = None,
     prices: Prices = None,
     as_of: AsOf = None,

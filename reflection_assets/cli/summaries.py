@@ -145,7 +145,8 @@ def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
 
 
 def _show_scores(home: "Home", scores: dict[str, Any]) -> None:
-    from reflection_assets.analysis.statements import fee_words_of
+    from reflection_assets.analysis.calls import read_calls
+    from reflection_assets.analysis.statements import fee_words
 
     win_measure = home.settings.review_agent.win_measure
     pnl = {one["currency"]: one["amount"] for one in scores.get("pnl", [])}
@@ -157,7 +158,7 @@ def _show_scores(home: "Home", scores: dict[str, Any]) -> None:
         figures.append(f"mean signed alpha {scores['mean_signed_alpha']:+.2%}{of_some}")
     _line("Hit rate", "; ".join([*figures, f"{scores['pending']:,} pending"]))
     if pnl:
-        _line("P&L", f"{amounts(pnl)}, {fee_words_of(home)}")
+        _line("P&L", f"{amounts(pnl)}, {fee_words(read_calls(home, ['fees_known'])['fees_known'])}")
 
 
 def _line(label: str, text: str) -> None:

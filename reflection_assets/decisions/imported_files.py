@@ -33,9 +33,9 @@ def importing(home: Home, label: str, *, replace: bool) -> Iterator[None]:
     state.save(work)
 
 
-def note_import(home: Home, label: str, **facts: Any) -> None:
-    """Remember a file, in case its rows are needed again, with the `layout` and `skipped` rows of an export."""
-    record = {"file": label, **facts}
+def note_import(home: Home, label: str, layout: str | None = None) -> None:
+    """Remember a file, in case its rows are needed again, with an export's `layout`."""
+    record = {"file": label, "layout": layout} if layout else {"file": label}
     last = imported_files(home).get(label)
     if last is None or any(last.get(name) != value for name, value in record.items()):
         home.journal("imports").append([record])

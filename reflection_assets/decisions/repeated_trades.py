@@ -86,6 +86,6 @@ def refuse_second_backtest(home: Home, label: str, incoming: pa.Table) -> None:
             ).any()
         ):
             raise InputError(
-                f"{label} is a second backtest of {strategy} over the same days, and their trades would be mixed. "
-                f"Import it into a home of its own, or first run `remove --file {own['origin_file'].iloc[0]}`."
+                f"{label} is a second backtest of {strategy} over the same days. "
+                f"Import it into another home, or first run `remove --file {own['origin_file'].iloc[0]}`."
             )

@@ -117,7 +117,7 @@ def reread_trades(home: Home, label: str, incoming: pa.Table) -> tuple[pa.Table,
 def _pairs(
     stored: pa.Table, incoming: pa.Table, label: str, price: str, skipped_rows: np.ndarray
 ) -> pd.DataFrame:
-    """Return the places of each `old` row and of the `new` one that outdates it, or NaN if it is no row now."""
+    """Return the places of each `old` row and of the `new` one that outdates it, or NaN for none."""
     if not len(stored) or not len(incoming):
         return pd.DataFrame({"old": [], "new": []}, dtype=int)
     old, new = (_frame(rows, price, name) for rows, name in ((stored, "old"), (incoming, "new")))

@@ -216,7 +216,7 @@ def _note_export(home: Home, label: str, read: ReadPicks) -> None:
     skipped = {kind: len(rows) for kind, rows in read.skipped.items() if len(rows)}
     left_out = ", ".join(f"{count(number, 'row')} {SKIPPED_AS[kind]}" for kind, number in skipped.items())
     logger.info("%s: format: %s.%s", label, read.format_name, f" Skipped {left_out}." if left_out else "")
-    note_import(home, label, layout=read.format_name, skipped=skipped)
+    note_import(home, label, read.format_name)
 
 
 def _read_or_refuse(home: Home, path: Path) -> ReadPicks:

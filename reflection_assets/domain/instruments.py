@@ -37,7 +37,8 @@ _OPTION_SPELLINGS = [
     for pattern in (
         rf"[-.]?{_ROOT} ?(?P<expiry>\d{{6}}){_RIGHT}{_STRIKE}",  # SOFI250417P00011000, -SOFI250417P11
         rf"{_ROOT} {_EXPIRY} {_STRIKE} ?{_RIGHT}",  # SOFI 04/17/2025 11.00 P, SOFI 17APR25 11 P
-        rf"(?:[A-Z ]+ FOR )?{_ROOT} {_EXPIRY}(?: 00:00:00 E[DS]T)? {_RIGHT} {_STRIKE}",  # SOFI 4/17/2025 Put $11.00
+        # SOFI 4/17/2025 Put $11.00
+        rf"(?:[A-Z ]+ FOR )?{_ROOT} {_EXPIRY}(?: 00:00:00 E[DS]T)? {_RIGHT} {_STRIKE}",
     )
 ]
 # These markets count a position in units of the underlying, so their multiplier is 1.

@@ -67,7 +67,7 @@ def in_account(trade_key: str, account: str | None) -> str:
 def keys_of(rows: pa.Table) -> list[DecisionKey]:
     """Of rows of `decision_entries`."""
     keys = rows.select(DecisionKey._fields).to_pylist()
-    return [DecisionKey(**{name: value or "" for name, value in key.items()}) for key in keys]
+    return [DecisionKey._make(value or "" for value in key.values()) for key in keys]
 
 
 def as_rows(keys: Iterable[DecisionKey]) -> pa.Table:

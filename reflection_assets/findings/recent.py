@@ -9,6 +9,7 @@ from reflection_assets.decisions.closes import RecordedClose, closes_journal, re
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.ratings import directions
 from reflection_assets.findings.conduct import COLUMNS, Conduct
 from reflection_assets.home import Home
@@ -53,6 +54,7 @@ class RecentConduct:
         implied = {
             "source": source,
             "account": given["account"] or self._latest("account", "source", source, decided_at),
+            "multiplier": self._latest("multiplier", "ticker", given["ticker"], decided_at),
             "entry": given["entry"]
             or (given["size"] and self._latest("entry", "ticker", given["ticker"], decided_at)),
         }
@@ -108,7 +110,9 @@ def unresolved(decisions: pa.Table) -> pa.Table:
 def _resolved(decision: pa.Table, close: RecordedClose) -> pa.Table:
     """Until a run has measured it, the fills alone tell a win from a loss."""
     decision = with_closes(decision, [close])
-    gain = directions(decision["rating"]) * (numbers(decision["exit_price"]) - numbers(decision["entry"]))
+    held = directions(decision["rating"]) * put_signs(decision["instrument"])
+    move = numbers(decision["exit_price"]) - numbers(decision["entry"])
+    gain = held * move * numbers(decision["multiplier"].fill_null(1))
     fees_a_unit = np.nan_to_num(numbers(decision["fees"]) / numbers(decision["size"]))
     known_at = close.exit_time or min(calendar_of(close.ticker).closes[close.exit_date], close.recorded_at)
     decision = decision.append_column("known_at", instants(np.full(len(decision), known_at)))

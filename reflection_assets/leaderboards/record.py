@@ -34,6 +34,7 @@ _MEASURED = [
     "benchmark_return",
     "beta",
     "pnl",
+    "fees_known",
     "currency",
     "is_trade",
     "reason",

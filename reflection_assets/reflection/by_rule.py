@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.domain.exchanges import is_coin
+from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.ratings import RATINGS, REVIEW, directions
 from reflection_assets.domain.setups import NO_SETUP, SETUPS, setup_codes
 from reflection_assets.domain.terms import REGIMES, Regime
@@ -47,10 +48,13 @@ def rule_texts(calls: pa.Table) -> Values:
         labels(codes_in(calls["rating"], RATINGS, missing=len(RATINGS)), _OPENINGS),
         calls["ticker"],
         _first_that_holds(verdicts, " {}: the "),
-        labels(
-            ticker_codes, ["coin returned " if is_coin(ticker) else "stock returned " for ticker in tickers]
+        pc.coalesce(
+            pc.binary_join_element_wise("contract ", calls["instrument"], " returned ", ""),
+            labels(
+                ticker_codes, ["coin returned " if is_coin(one) else "stock returned " for one in tickers]
+            ),
         ),
-        _percents(calls["raw_return"]),
+        _percents(pa.array(numbers(calls["raw_return"]) * put_signs(calls["instrument"]))),
         labels(day_codes, [f" {held_for(int(day))}" for day in days]),
         pc.binary_join_element_wise(*alphas, "").fill_null(""),
         _profits(calls),

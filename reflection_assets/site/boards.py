@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.analysis.statements import fee_words
 from reflection_assets.findings.cells import Cells
 from reflection_assets.home import Home
 from reflection_assets.leaderboards.dimensions import Dimension, dimensions_named
@@ -56,7 +57,11 @@ class Board:
 class Boards:
     def __init__(self, home: Home, record: Record) -> None:
         self._record = record
-        self.small_print = {"clock": clock_note(home), "terms": terms_of(record) if len(record) else ""}
+        self.small_print = {
+            "fee_words": fee_words(record.calls["fees_known"]),
+            "clock": clock_note(home),
+            "terms": terms_of(record) if len(record) else "",
+        }
         self._table = home.warehouse.table(LEADERBOARDS).read()
         self.overall: list[Row] = self._rows_of(ALL).to_pylist()
         sizes = self._table.filter(pc.field("own_window"))["dimension"].to_pandas().value_counts(sort=False)
@@ -122,6 +127,7 @@ class Boards:
                 path,
                 "source",
                 clock=self.small_print["clock"],
+                fee_words=fee_words(record.calls["fees_known"].take(calls)),
                 name=charts.name_of(own),
                 row=own,
                 sources=self._sizes[SOURCE],

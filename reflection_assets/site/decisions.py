@@ -26,11 +26,11 @@ _MOST_TEXT_BYTES = 12_000_000
 _LONGEST_TEXT = 20_000
 _PARTS_AT_A_TIME = 32
 _BARS_BEFORE, _BARS_AFTER = 20, 10
-_TEXTS = ["text", "reflection", "extra"]
+_TEXTS = ["text", "reflection", "extra", "exit_note"]
 _COLUMNS = [
     *("decision_id", "date", "ticker", "source", "rating", "conviction", *_TEXTS, "author", "finding_id"),
     *("reason", "detail", "won", "raw_return", "alpha", "benchmark", "pnl", "currency", "is_trade"),
-    *("entry_date", "exit_date", "entry_price", "exit_price", "holding_days"),
+    *("entry_date", "exit_date", "entry_price", "exit_price", "holding_days", "instrument"),
 ]
 
 
@@ -131,13 +131,13 @@ def _within_limits(rows: pa.Table) -> pa.Table:
 def _without_hindsight(rows: pa.Table) -> pa.Table:
     """A file that was written later may hold the exit and the result of a decision that was still open."""
     is_open = pc.is_in(rows["reason"], pa.array([Reason.WINDOW_OPEN.value, Reason.TRADE_OPEN.value]))
-    for name in ("detail", "extra"):
+    for name in ("detail", "extra", "exit_note"):
         rows = with_column(rows, name, pc.if_else(is_open, None, rows[name]))
     return rows
 
 
 def _with_short_texts(rows: pa.Table) -> pa.Table:
-    for name in ("text", "reflection"):
+    for name in ("text", "reflection", "exit_note"):
         if flags(pc.greater(pc.utf8_length(rows[name]), _LONGEST_TEXT)).any():
             texts = [text and shorten(text, _LONGEST_TEXT) for text in rows[name].to_pylist()]
             rows = with_column(rows, name, pa.array(texts, pa.string()))

@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from scipy.special import stdtrit
 
+from reflection_assets.analysis.statements import statements_of
 from reflection_assets.analysis.statistics import Clusters, copies_of, wilson_interval
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, NEVER, day_number, from_day_number, seconds
@@ -38,6 +39,7 @@ from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS, SCORECA
 
 _YEARS_FROM_DAYS = 730  # a shorter record is split by month
 _MOST_REPLAYS = 20
+_MOST_STATEMENTS = 20
 _TRENDS = {1: "It is improving", -1: "It is getting worse", 0: "There is no sign that it is improving"}
 
 
@@ -50,6 +52,8 @@ def overview_page(
         "decisions": cards[0]["decisions"] if cards else 0,
         "pending": pending,
         "replays": _replays(home),
+        # As of an earlier date, they would count trades that were not made yet.
+        "statements": [] if boards.small_print["clock"] else statements_of(home)[-_MOST_STATEMENTS:],
     }
     if not len(record) or not boards.overall or not boards.sources:
         return page("index.html", "waiting", **shared, sessions=home.settings.returns.holding_days)

@@ -10,6 +10,7 @@ from reflection_assets.review.weekly_table import publish
 from reflection_assets.site.rendering import File
 from reflection_assets.site.weeks import week_pieces
 from reflection_assets.storage.freshness import Freshness, fingerprint, updating
+from reflection_assets.storage.schemas.decisions import REJECTED_ROWS
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS, SITE
 from reflection_assets.storage.schemas.lessons import LESSONS
@@ -24,7 +25,7 @@ SITE_ADDRESS_VARIABLE = "REFLECTION_SITE_URL"  # where the folder is served, for
 _PAGES = "pages"  # the piece with everything but the weeks
 _SHOWN_TABLES = (
     *(LEADERBOARDS, FINDING_EVENTS, FINDING_SEARCHES, SCORECARDS, MEMORY_EVALUATIONS),
-    *(LESSONS, REFLECTIONS, PRICE_HISTORIES, REPLAYS),
+    *(REJECTED_ROWS, LESSONS, REFLECTIONS, PRICE_HISTORIES, REPLAYS),
 )
 _OWN_FOLDERS = ("by", "data", "findings", "sources", "weeks")
 

@@ -35,9 +35,10 @@ def test_each_opening_order_keeps_its_text_and_exits_at_the_mean_of_its_closes(t
         fill(2, "sell", 5, 120, notes="trim"),
         fill(3, "sell", 25, 130, notes="reverse"),
     ]
-    trades = trades_of(make_home(tmp_path), ledger)
+    trades = trades_of(make_home(tmp_path, imports={"shorts": True}), ledger)
 
     assert trades["text"].tolist() == ["first", "second", "reverse"]
+    assert trades["exit_note"].tolist()[:2] == ["trim\n\nreverse", "reverse"]
     assert trades["rating"].tolist() == ["Buy", "Buy", "Sell"]
     assert trades["size"].tolist() == [10, 10, 10]
     assert trades["exit_price"].tolist()[:2] == [125, 130]
@@ -68,14 +69,38 @@ def test_a_close_without_its_opening_is_set_aside_until_the_earlier_export_comes
     assert set(table(tmp_path, "fills")["status"]) == {"trade", "open"}
 
 
-@pytest.mark.slow
-def test_a_sale_from_flat_opens_a_short_and_the_run_says_so(tmp_path):
-    make_home(tmp_path)
-    ledger = write_picks(tmp_path / "fills.csv", [fill(0, "sell", 10, 110), fill(1, "buy", 10, 100)])
-    done = command(tmp_path, "run", ledger)
+DAY = 24 * 60
+OLDER = [fill(0, "sell", 10, 110), fill(DAY, "buy", 5, 100), fill(2 * DAY, "sell", 5, 104)]
 
-    assert "1 sale opened a short" in done.err
-    assert "+100.00 USD" in done.out
+
+@pytest.mark.parametrize(
+    ("ledger", "shorts", "pnl", "set_aside"),
+    [
+        ([fill(0, "sell", 10, 110), fill(DAY, "buy", 10, 100)], None, [100], 0),
+        ([fill(0, "sell", 10, 110), fill(DAY, "buy", 10, 100)], False, [], 1),
+        ([fill(0, "short", 10, 110), fill(DAY, "buy", 10, 100)], False, [100], 0),
+        ([fill(0, "sell", 10, 110), fill(1, "buy", 12, 100)], None, [100], 0),
+        ([fill(0, "sell", 10, 110), fill(DAY, "buy", 12, 100)], None, [], 1),
+        (OLDER, None, [20], 1),
+        ([*OLDER[:2], fill(2 * DAY, "buy", 6, 100)], True, [100], 0),
+    ],
+    ids=["flat", "forbidden", "marked", "the same day", "another day", "an older position", "allowed"],
+)
+def test_when_a_sale_from_flat_opens_a_short(tmp_path, ledger, shorts, pnl, set_aside):
+    trades = trades_of(make_home(tmp_path, imports={"shorts": shorts}), ledger)
+    assert trades["pnl"].dropna().tolist() == pnl
+    assert (table(tmp_path, "fills")["status"] == "set aside").sum() == set_aside
+
+
+def test_a_short_that_one_export_showed_outlasts_the_next(tmp_path):
+    exports = [[fill(0, "sell", 10, 110), fill(DAY, "buy", 10, 100)], [fill(2 * DAY, "buy", 3, 100)]]
+    assert trades_of(make_home(tmp_path), *exports)["pnl"].dropna().tolist() == [100]
+
+
+def test_the_setting_for_shorts_needs_no_new_import(tmp_path):
+    trades_of(make_home(tmp_path), [fill(0, "sell", 10, 110)])
+    update_decisions(home := make_home(tmp_path, imports={"shorts": True}))
+    assert (measured(home)["rating"].tolist(), len(open_rejections(home))) == (["Sell"], 0)
 
 
 @pytest.mark.slow
@@ -116,15 +141,16 @@ def imported_again(home, rows, **options):
     return measured(home)["pnl"].astype(object).fillna("open").tolist()
 
 
-@pytest.mark.parametrize("typo", [{"price": 11}, {"quantity": 100}, {"side": "buy"}, {"account": "other"}])
+@pytest.mark.parametrize("typo", [{"price": 11}, {"quantity": 100}, {"side": "buy"}, {"account": "b"}])
 @pytest.mark.slow
 def test_a_corrected_fill_waits_and_then_replaces_its_old_self(tmp_path, typo):
     home = make_home(tmp_path)
-    before = imported_again(home, [ROUND_TRIP[0], ROUND_TRIP[1] | typo])
-    assert imported_again(home, ROUND_TRIP) == before
-    (waiting,) = open_rejections(home).to_pylist()
+    mended = [row | {"account": "a"} for row in ROUND_TRIP]
+    before = imported_again(home, [mended[0], mended[1] | typo])
+    assert imported_again(home, mended) == before
+    (waiting,) = [row for row in open_rejections(home).to_pylist() if "--replace" in row["cause"]]
     assert (waiting["row"], f"another {next(iter(typo))};" in waiting["cause"]) == (3, True)
-    assert imported_again(home, ROUND_TRIP, replace=True) == [100]
+    assert imported_again(home, mended, replace=True) == [100]
     assert (len(open_rejections(home)), len(table(tmp_path, "fills"))) == (0, 2)
 
 
@@ -174,9 +200,10 @@ def test_costs_come_to_the_same_however_they_are_written(tmp_path, costs):
     ],
 )
 def test_only_what_was_filled_counts(tmp_path, columns, caplog):
+    caplog.set_level("INFO")
     ledger = pd.DataFrame([ROUND_TRIP[0], fill(0.5, "sell", 10, 150), ROUND_TRIP[1]]).assign(**columns)
     assert trades_of(make_home(tmp_path), ledger.to_dict("records"))["pnl"].tolist() == [100]
-    assert "row 3" in caplog.text
+    assert "Skipped 1 row of orders that were not filled" in caplog.text
 
 
 def test_long_beside_buy_and_sell_is_the_positions_side(tmp_path):
@@ -208,7 +235,7 @@ def test_the_ledgers_exit_wins_over_a_typed_one_and_a_part_exit_needs_the_ledger
 
 def test_a_fill_that_closes_a_removed_trade_is_named(tmp_path, caplog):
     home = make_home(tmp_path)
-    trades_of(home, [fill(0, "sell", 10, 110)])
+    trades_of(home, [fill(0, "short", 10, 110)])
     command(tmp_path, "remove", "NVDA")
     trades_of(home, [fill(1, "buy", 10, 100)])
     assert "1 fill closed a trade that was removed" in caplog.text

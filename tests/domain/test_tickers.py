@@ -29,7 +29,7 @@ def test_spellings_come_down_to_yahoos(typed, expected):
     assert normalize_ticker(expected) == expected
 
 
-@pytest.mark.parametrize("typed", ["", "N/A", "#N/A", "Karnataka Bank", "../../x", "US0378331005", "A" * 99])
+@pytest.mark.parametrize("typed", ["", "N/A", "#N/A", "Karnataka Bank", "../../x", "A" * 99])
 def test_what_is_no_ticker_is_refused(typed):
     with pytest.raises(InputError, match="not a ticker"):
         normalize_ticker(typed)

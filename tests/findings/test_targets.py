@@ -21,6 +21,7 @@ def pool(values, picker=0, blocks=20):
 
 def test_a_result_is_a_trades_return_after_fees_or_a_picks_alpha():
     blank = {"size": None, "entry": None, "pnl": None, "currency": None, "raw_return": 0.05, "alpha": 0.02}
+    blank["multiplier"] = 1.0
     trade = {"rating": "Buy", "is_trade": True, "entry": 100.0, "currency": "EUR"}
     calls = pa.Table.from_pylist(
         [

@@ -70,7 +70,7 @@ def check_fills(reading: Reading, columns: Columns, listings: Listings, directio
 
 
 def check_trades(reading: Reading, columns: Columns, listings: Listings, direction: np.ndarray) -> Columns:
-    """Return the same for a journal's trades. `direction` is 1 for a long position, and -1 for a short one."""
+    """Return the same for a journal's trades. `direction` is 1 for a long position, -1 for a short one."""
     size, entry = columns["size"], columns["entry"]
     is_closed = (
         flags(columns["exit_date"].is_valid()) if "exit_date" in columns else np.zeros(len(size), bool)

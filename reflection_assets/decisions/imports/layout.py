@@ -125,7 +125,7 @@ def _locate(
 
 
 def _with_details(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
-    """Add the columns that matter only beside a size: further fees, the contract and the file's own figures."""
+    """Add the columns that matter only beside a size: further fees, the status and the contract."""
     if "size" not in found or "rating_as_typed" in found:
         return found
     found = found | _locate(sheet, settings, DETAIL_HEADERS, besides=found)

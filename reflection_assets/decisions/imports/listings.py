@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +82,7 @@ def read_listings(reading: Reading, settings: ImportSettings) -> Listings:
     listings = [_listing(reading, cells, settings, shown_currency) for cells in distinct]
     for code, listing in enumerate(listings):
         if listing.ticker is None:
-            reading.reject("ticker", np.flatnonzero(book == code), lambda _, fault=listing.fault: fault)
+            reading.reject("ticker", np.flatnonzero(book == code), partial(_fault_of, listing))
     ticker_codes, tickers = pd.factorize(np.array([listing.ticker for listing in listings], object))
     contracts = [listing.contract for listing in listings]
     trades_in_new_york = [bool(one and one.multiplier != 1) for one in contracts]
@@ -100,6 +101,10 @@ def read_listings(reading: Reading, settings: ImportSettings) -> Listings:
         usual_multiplier=np.array(usual, float)[book],
         is_configured=np.array([own is not None for own in configured])[book],
     )
+
+
+def _fault_of(listing: _Listing, cell: str) -> str:
+    return listing.fault
 
 
 def _distinct_cells(reading: Reading, default_ticker: str) -> tuple[np.ndarray, list[_Cells]]:

@@ -24,11 +24,15 @@ _SURE = {
         r"(?:net|abs|reali[sz]ed|amount)?|reali[sz]ed(?:gain|result)?|netresult|盈亏"
     ),
 }
+_MAY_BE_CASH = re.compile(r"^(?!.*(?:fee|comm|tax|price)).*(?:total|value|cost|amount|cash)")
 _NOT_MONEY = re.compile(r"%|\b(?:pct|r|pips?|points|pts|ticks|unreali[sz]ed|mtm|mfe|mae)\b", re.IGNORECASE)
 _RUNNING_TOTAL = re.compile(r"balance|^cum|equity|余额")
 _RATE = re.compile(r"(?:exchange|fx|conversion)rate.*")
 _SAMPLE_ROWS = 2000
 _MOST_ROWS = 0.6
+_NEARLY_ALL_ROWS = 0.95
+_LIKE_A_PRICE = 0.2
+_LARGEST_COST_SHARE = 0.25
 
 
 class Stated(NamedTuple):
@@ -59,29 +63,33 @@ def find_figure(
     if name in reading.columns or reading.format is not GUESSED:
         return declared_figure(reading, name)
     usable = np.flatnonzero(reading.accepted() & (np.abs(rows.points) > 0))[:_SAMPLE_ROWS]
-    costs = {}
     candidates = list(_candidates(reading)) if len(usable) else []
+    costs = {}
     for place, found in enumerate(candidates):
         sample = replace(rows, stated=as_received(found.money), rounding=found.rounding).of_rows(usable)
-        is_sure = _is_sure(reading, name, found)
-        is_a_price = np.abs(np.abs(sample.stated) * sample.size / sample.turnover - 1) < 0.2
-        if is_sure or is_a_price.mean() < _MOST_ROWS:
-            multiplier = multipliers(sample, None)
-            # A profit is small beside its turnover, so almost any figure would pass for one less a fee.
-            is_near = name == "cash" or is_sure or _follows(sample.points, sample.stated)
-            if is_near and sample.leaves_a_fee(multiplier, None).mean() >= _MOST_ROWS:
-                is_usual = np.array_equal(multiplier, np.fmax(sample.listed, sample.usual))
-                costs[place] = (is_sure or is_usual, np.nanmean(sample.cost(multiplier)))
-    if costs and (max(costs.values())[0] or name == "cash"):
-        return candidates[max(costs, key=costs.__getitem__)]
-    return declared_figure(reading, name)
+        multiplier = multipliers(sample, None)
+        if sample.leaves_a_fee(multiplier, None).mean() < _MOST_ROWS:
+            continue
+        key = header_key(reading.sheet.headers[found.column])
+        is_named = _is_sure(reading, name, found) or (name == "cash" and _MAY_BE_CASH.search(key))
+        if is_named or (_looks_like_cash if name == "cash" else _looks_like_profit)(sample, multiplier):
+            costs[place] = np.nanmean(sample.cost(multiplier))
+    return candidates[max(costs, key=costs.__getitem__)] if costs else declared_figure(reading, name)
 
 
-def _follows(points: np.ndarray, stated: np.ndarray) -> bool:
-    is_stated = ~np.isnan(stated)
-    if is_stated.sum() < 2 or not np.ptp(points[is_stated]) or not np.ptp(stated[is_stated]):
+def _looks_like_cash(sample: Figures, multiplier: np.ndarray) -> bool:
+    """Another price fits as well where the size is 1, and so does a fee that is a share of the turnover."""
+    is_a_price = np.abs(np.abs(sample.stated) * sample.size / sample.turnover - 1) < _LIKE_A_PRICE
+    return bool(is_a_price.mean() < _MOST_ROWS and not (multiplier < np.fmin(sample.usual, 1)).any())
+
+
+def _looks_like_profit(sample: Figures, multiplier: np.ndarray) -> bool:
+    """A profit is small beside its turnover, so many a figure would pass for one that is less a fee."""
+    is_usual = np.array_equal(multiplier, np.where(np.isnan(sample.listed), sample.usual, sample.listed))
+    if len(multiplier) < 2 or not is_usual or sample.leaves_a_fee(multiplier, None).mean() < _NEARLY_ALL_ROWS:
         return False
-    return bool(np.mean((np.sign(points) == np.sign(stated))[is_stated]) >= _MOST_ROWS)
+    typical_result = np.median(np.abs(sample.points * multiplier))
+    return bool(np.nanmedian(sample.cost(multiplier)) <= _LARGEST_COST_SHARE * typical_result)
 
 
 def _is_sure(reading: Reading, name: str, found: Stated) -> bool:

@@ -58,7 +58,7 @@ def read_picks(
         sheet = _open(path, settings, label, catalog)
         if set(sheet.headers) >= set(BACKUP_COLUMNS):
             return ReadPicks(nothing, [], [], _backed_up_fills(sheet), format_name="a backup of fills")
-        if not len(sheet) and not sheet.broken and not sheet.above_header:
+        if not len(sheet) and not sheet.broken and _is_a_header(sheet, settings, catalog):
             return ReadPicks(nothing, [], [f"{label} has no rows."])
         found = None if settings.kind == "picks" else recognise(sheet, catalog, settings.format)
         layout = declared_layout(found, settings) if found else guess_layout(sheet, settings)
@@ -101,6 +101,10 @@ def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa
 def _open(path: Path, settings: ImportSettings, label: str, catalog: Catalog) -> Sheet:
     sheet = read_sheet(path, label, every_header(settings, catalog), settings.sheet, settings.encoding)
     return _without_formula_guards(sheet) if "decision_id" in sheet.headers else sheet
+
+
+def _is_a_header(sheet: Sheet, settings: ImportSettings, catalog: Catalog) -> bool:
+    return not sheet.headers or every_header(settings, catalog).rank(sheet.headers).known_names >= 2
 
 
 def _decimal_mark(layout: Layout, settings: ImportSettings) -> str | None:

@@ -97,7 +97,7 @@ class Reading:
         return self._numbers[column]
 
     def quantities(self, name: str) -> np.ndarray | None:
-        """Return the figures of a column that the file may lack, and reject the rows where it is unreadable."""
+        """Return the figures of a column that the file may lack, and reject its unreadable rows."""
         if name not in self.columns:
             return None
         figures, unreadable = self.numbers(self.columns[name])

@@ -65,8 +65,9 @@ def _in_the_formats_order(reading: Reading, columns: list[int], day_first: bool 
             return read_dates(reading.sheet, columns, declared.day_first, reading.warnings)
         if declared.usual_day_first is None:
             raise
+    order = "day" if declared.usual_day_first else "month"
     reading.warnings.append(
-        f"{reading.sheet.label}: its dates were taken as {'day' if declared.usual_day_first else 'month'} first, "
+        f"{reading.sheet.label}: its dates were taken as {order} first, "
         "as is usual for this export. If they are not, set imports.day_first before you import it."
     )
     return read_dates(reading.sheet, columns, declared.usual_day_first, reading.warnings)

@@ -178,7 +178,7 @@ class _Pairing:
     def corrections(self, *, is_same_file: bool) -> Iterator[tuple[Row, Row, str]]:
         """Yield the pairs that differ in one thing, and that thing. They share an id, a moment or a file.
 
-        A file may also be overwritten with other fills. Where they have no times, only those that stayed tell.
+        A file may also be overwritten with other fills. Without times, only those that stayed tell.
         """
 
         def is_correction(old: Row, new: Row) -> bool:

@@ -56,7 +56,7 @@ class Books:
         return Rules(self._home.settings.imports.shorts, split_histories(self._home, bucket))
 
     def write(self, bucket: int, fills: pa.Table, without_ids: pa.Array | None = None) -> RoundTrips:
-        """Write a bucket's fills, and then its trades. Other decisions with `without_ids` go in that write."""
+        """Write a bucket's fills, and then its trades. The decisions `without_ids` go in that write."""
         rules = self.rules(bucket)
         stored = self._decisions.read(parts=self._decisions.parts(bucket))
         own = own_rows(stored)

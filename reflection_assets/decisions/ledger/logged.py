@@ -56,7 +56,7 @@ def own_rows(stored: pa.Table) -> pa.Table:
 
 
 def with_ledger_figures(stored: pa.Table, incoming: pa.Table) -> pa.Table:
-    """Return the incoming rows, where those that a ledger holds too have its figures, and so do not conflict."""
+    """Give the incoming rows that a ledger holds too the ledger's figures, so that they do not conflict."""
     joined = stored.filter(pc.field("origin_figures").is_valid())
     if not len(joined):
         return incoming

@@ -25,13 +25,13 @@ class SplitHistory:
         ]
 
     def missing_from(self, fills: Sequence[Fill]) -> list[Split]:
-        """Return the splits for which the broker has not restated these fills, going by the last one before."""
+        """Return the splits for which the broker has not restated the last fill before them."""
         missing = []
         for split in self.splits:
             earlier = [fill for fill in fills if fill.day < split.day and fill.price > 0]
             if earlier:
                 last = earlier[-1]
-                close = self._closes[max(self._days.searchsorted(last.day, "right") - 1, 0)]
+                close = self._closes[max(int(self._days.searchsorted(last.day, "right")) - 1, 0)]
                 since = np.prod([other.ratio for other in self.splits if other.day > last.day])
                 as_quoted = np.log(last.price / (close * since))
                 if abs(as_quoted) < abs(as_quoted + np.log(split.ratio)):

@@ -14,7 +14,7 @@ _COARSEST_ROUNDING = 0.005
 
 @dataclass(slots=True)
 class Stretch:
-    """Brokers differ in which lot they close first and in which fees they take off, so any of these agrees."""
+    """Brokers differ in which lot they close first and in which fees they take off, so any way agrees."""
 
     is_coin: bool
     can_be_compared: bool = True

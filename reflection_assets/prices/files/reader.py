@@ -76,7 +76,12 @@ def stem_of(path: Path) -> str:
 
 def read_price_file(path: Path, settings: ImportSettings, *, alone: bool) -> ReadPrices:
     """`alone` says that the file is the whole source, and so may have a column for each ticker."""
-    vocabulary = Vocabulary(USUAL_HEADERS, chosen_headers(settings.columns))
+    # A journal's `Open` and `Close` may be its times, and here they are prices.
+    usual = Vocabulary(USUAL_HEADERS, {})
+    chosen = {
+        name: header for name, header in chosen_headers(settings.columns).items() if not usual.name_of(header)
+    }
+    vocabulary = Vocabulary(USUAL_HEADERS, chosen)
     sheet = read_sheet(path, path.name, vocabulary, settings.sheet, settings.encoding)
     return _read_bars(find_layout(sheet, vocabulary, alone=alone), settings, path)
 

@@ -10,7 +10,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from yfinance.data import YfData
 from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTzMissingError
 
-from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.domain.tickers import normalize_ticker, refuse_isin
 from reflection_assets.errors import DataFeedError
 from reflection_assets.prices.store import as_price_rows
 from reflection_assets.storage.disk import writing
@@ -33,6 +33,7 @@ def configure(cache_folder: Path) -> None:
 def fetch(ticker: str, start: date) -> pa.Table | None:
     """Bars from `start` on, in date order. None if Yahoo says it has none; DataFeedError if it failed."""
     symbol = normalize_ticker(ticker)  # it goes into the URL unescaped
+    refuse_isin(symbol)  # yfinance would search for it, and take any listing
     retrying = Retrying(
         retry=retry_if_exception_type(YFRateLimitError),
         wait=wait_chain(*map(wait_fixed, RETRY_PAUSES)),

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from reflection_assets.decisions.lookup import in_scope
+from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.setups import SETUPS, setup_code
 from reflection_assets.domain.terms import Regime
 from reflection_assets.domain.wording import held_for, money, percent, shorten
@@ -126,7 +127,18 @@ def _prompt(home: Home, call: Row) -> str:
         raise InputError(
             f"prompts/{name}.md must show {{{{ {variable} }}}}: a reply that omits it is refused."
         )
-    return prompt + _warning(call)
+    return prompt + _contract_note(call) + _warning(call)
+
+
+def _contract_note(call: Row) -> str:
+    if call["instrument"] is None:
+        return ""
+    is_put = put_signs(pa.array([call["instrument"]]))[0] < 0
+    turned = " For a put its sign is turned round, so a figure below 0 favours a Sell." if is_put else ""
+    return (
+        "\n\n## A contract\n\nThis trade was in the option or future that the data tags name. The return "
+        f"is that of the contract's price, and not the stock's.{turned}\n\n{as_data(call['instrument'])}"
+    )
 
 
 def _warning(call: Row) -> str:

@@ -114,9 +114,11 @@ function outcomeOf(row) {
   const verdict = { won: "It won", lost: "It lost", "not scored": "It is not scored" }[row.result];
   const price = d3.format(",.6~r");
   const prices = row.entry_price ? `, from ${price(row.entry_price)} to ${price(row.exit_price)}` : "";
+  // The return of a put is stored with its sign turned round.
+  const move = row.instrument ? row.exit_price / row.entry_price - 1 : row.raw_return;
   const alpha = row.alpha === null ? "" : ` That is ${percent(row.alpha)} against ${row.benchmark}.`;
   const held = row.holding_days ? `over ${row.holding_days} session${row.holding_days === 1 ? "" : "s"}` : "within one session";
-  return `${verdict}${row.pnl === null ? "" : `: ${money(row)}`}. The price moved ${percent(row.raw_return)} ${held}${prices}.${alpha}`;
+  return `${verdict}${row.pnl === null ? "" : `: ${money(row)}`}. The price moved ${percent(move)} ${held}${prices}.${alpha}`;
 }
 
 function fill(texts) {
@@ -128,9 +130,9 @@ function show(row) {
   const own = Object.entries(JSON.parse(row.extra || "{}"));
   fill({
     made: [row.date, conviction, row.source].filter(Boolean).join(" · "),
-    call: `${row.rating} ${row.ticker}`,
+    call: `${row.rating} ${row.ticker}${row.instrument ? `, through ${row.instrument}` : ""}`,
     outcome: outcomeOf(row),
-    thesis: row.text || "None was given.",
+    thesis: (row.text || "None was given.") + (row.exit_note ? `\n\nAt the exit: ${row.exit_note}` : ""),
     reflection: row.reflection ?? "None yet.",
     author: row.author ? { rules: "Written by rule.", imported: "It came with the decision." }[row.author] ?? `Written by ${row.author}.` : "",
     extra: own.map(([name, value]) => `${name}: ${typeof value === "object" ? JSON.stringify(value) : value}`).join("\n"),

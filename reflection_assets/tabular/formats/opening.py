@@ -26,7 +26,7 @@ _OTHER_FORMATS = {
     b"%PDF": "a PDF",
     b"version https://git-lfs": "a Git LFS pointer",
 }
-_MARKUP = re.compile(r"\s*<[?!a-zA-Z][^>]*>\s*<")  # not <TICKER>,<DATE>, as Stooq heads its columns
+_MARKUP = re.compile(r"\s*<(?:[?!]|[a-zA-Z][^>]*>\s*<)")  # not <TICKER>,<DATE>, as Stooq heads its columns
 _HTML = re.compile(r"<(?:!doctype html|html|table)\b", re.IGNORECASE)
 
 

@@ -99,7 +99,7 @@ def _sources(sheet: Sheet, declared: Format, settings: ImportSettings) -> dict[s
 
 
 def _named_columns(sheet: Sheet, declared: Format, sources: dict[str, list[str]]) -> pd.DataFrame:
-    """Return the cells as text, by row number. Of several headers for one name, the first filled one counts."""
+    """Return the cells as text, by row number. Of several columns for one name, the first filled counts."""
     columns = {}
     for name, (first, *further) in sources.items():
         cells = _cells(sheet, first)
@@ -132,7 +132,7 @@ def _require_columns(sheet: Sheet, declared: Format, rows: pd.DataFrame, setting
             header = declared.columns.get(name, name).split("|")[0].strip()
             raise InputError(
                 f"{sheet.label} looks like an export of {declared.name}, but has no {header!r} column. "
-                f"Export it with that column, or name another in imports.columns, as in {{{name}: Your Header}}."
+                f"Export it with that column, or name another in imports.columns: {{{name}: Your Header}}."
             )
 
 
