@@ -11,10 +11,12 @@ import pytest
 from reflection_assets import DecisionLog
 from reflection_assets.config.config_file import load_settings
 from reflection_assets.config.settings import ReviewSettings, Settings
+from reflection_assets.decisions.imports.actions import ACTIONS
+from reflection_assets.decisions.imports.formats.declaration import COLUMN_NAMES, Format
 from tests.support import fake_yahoo
 from tests.support.commands import command
 from tests.support.homes import ROOT, random_walk, table
-from tests.support.manual import PAGE, tables_page
+from tests.support.manual import FORMATS, PAGE, formats_page, tables_page
 
 PAGES = [ROOT / "README.md", ROOT / "tests" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -64,6 +66,12 @@ def test_getting_started_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
 
 def test_the_tables_page_is_the_schemas():
     assert PAGE.read_text("utf-8") == tables_page()
+
+
+def test_the_formats_page_lists_every_format_key_column_and_action():
+    page = FORMATS.read_text("utf-8")
+    assert page == formats_page()
+    assert [name for name in (*Format.model_fields, *COLUMN_NAMES, *ACTIONS) if f"`{name}`" not in page] == []
 
 
 def test_the_settings_page_lists_where_the_shipped_config_differs():

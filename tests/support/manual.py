@@ -1,5 +1,8 @@
 """Writes docs/tables.md from the schemas: python -m tests.support.manual"""
 
+import re
+
+from reflection_assets.decisions.imports.formats.catalog import shipped_formats
 from reflection_assets.storage.schemas import (
     decisions,
     fills,
@@ -21,6 +24,7 @@ TABLES = {
     if isinstance(value, TableSpec)
 }.values()
 PAGE = ROOT / "docs" / "tables.md"
+FORMATS = ROOT / "docs" / "formats.md"
 INTRODUCTION = """\
 # Tables
 
@@ -42,5 +46,18 @@ def tables_page():
     return INTRODUCTION + "".join(sections)
 
 
+def formats_page():
+    """The page as it is, with its table made from the formats' own files."""
+    rows = [
+        f"| {one.name} | {one.exported} | `{key}` | {one.sample} |\n"
+        for key, one in sorted(shipped_formats().items(), key=lambda entry: entry[1].name.casefold())
+    ]
+    table = "| Export | Where to find it | Key | Sample |\n|---|---|---|---|\n" + "".join(rows)
+    return re.sub(
+        r"(?s)(?<=<!-- formats -->\n).*(?=<!-- end -->)", f"\n{table}\n", FORMATS.read_text("utf-8")
+    )
+
+
 if __name__ == "__main__":
+    FORMATS.write_text(formats_page(), "utf-8")
     PAGE.write_text(tables_page(), "utf-8")

@@ -24,6 +24,7 @@ from reflection_assets.storage.arrays import flags, integers, labels
 from reflection_assets.storage.schemas.spec import TEXT
 
 _PRECISE = 40  # times its rounding: a profit of this size gives its multiplier to about 1%
+_ROUNDED_RATE = 5e-6  # of an exchange rate, which is quoted to six digits
 _FLAT = 1e-9
 
 
@@ -76,7 +77,7 @@ def check_trades(reading: Reading, columns: Columns, listings: Listings, directi
         flags(columns["exit_date"].is_valid()) if "exit_date" in columns else np.zeros(len(size), bool)
     )
     exit_price = np.where(is_closed & (direction != 0), columns.get("exit_price", np.nan), np.nan)
-    slack = _slack(listings, size, entry) + size * half_unit(exit_price)
+    slack = 2 * np.fmin(_slack(listings, size, entry), _slack(listings, size, exit_price))
     rows = _figures(columns, listings, direction * size * (exit_price - entry), slack)
     profit = find_figure(reading, "profit", rows, lambda money: money)
     if profit:
@@ -126,7 +127,8 @@ def _slack(listings: Listings, size: np.ndarray, price: np.ndarray) -> np.ndarra
     """A fraction of a share is rounded too. A coin's size is exact, and a lot's."""
     is_share = np.array([*("-" not in name and "=" not in name for name in listings.tickers.names), False])
     is_fraction = is_share[listings.tickers.codes] & (size % 1 != 0)
-    return size * half_unit(price) + is_fraction * price * half_unit(size, fewest_decimals=3)
+    rounding = np.where(listings.is_currency_pair, _ROUNDED_RATE * price, half_unit(price))
+    return size * rounding + is_fraction * price * half_unit(size, fewest_decimals=3)
 
 
 def _snapped(values: np.ndarray, exact: np.ndarray) -> np.ndarray:

@@ -76,7 +76,8 @@ def guess_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
         return Layout(sheet, _with_details(sheet, settings, _with_horizon(sheet, columns)))
     is_whole = fills.keys() >= {"size", "entry"}
     names_price = "price" in map(exact_key, settings.columns)
-    if not (is_whole and (settings.kind == "fills" or names_price)):
+    is_charged = "fees" in fills and "entry" not in found  # a pick has neither fees nor a bare `Price`
+    if not (is_whole and (settings.kind == "fills" or names_price or is_charged)):
         with suppress(InputError):
             pick_columns(sheet, settings)
             doubt = f"{sheet.label} was read as picks. If its sells close its buys, set imports.kind: fills."

@@ -18,6 +18,7 @@ _HUNDREDTH = 0.01  # the multiplier of a price in pence, or in percent of a bond
 _CONTRACT_SIZES = (
     np.outer(10.0 ** np.arange(-3, 8), [1, 1.25, 2, 2.5, 3.75, 4, 4.2, 5, 6.25]).ravel().round(6)
 )
+_LOT_SIZES = np.array([1, 10, 100, 1000, 5000, 10_000, 100_000.0])  # 100 ounces of gold, or 5,000 of silver
 _NOISE = 1e-9
 
 
@@ -140,23 +141,24 @@ def multipliers(rows: Figures, unlisted_fees: float | None, *, fewest_rows: int 
 def _shown_multiplier(rows: Figures, unlisted_fees: float | None, fewest_rows: int) -> float:
     """Return the multiplier that most rows of one book agree with, or NaN."""
     usual = rows.usual[0]
-    ratio = np.median(np.abs(rows.stated / rows.points))
-    nearest = _CONTRACT_SIZES[np.argmin(np.abs(np.log(_CONTRACT_SIZES / max(ratio, _NOISE))))]
-    if rows.is_currency_pair[0] and nearest != 5000:  # an ounce of silver is no power of ten
-        nearest = 10.0 ** np.round(np.log10(nearest))
-    may_overrule = np.isnan(usual) or (len(rows.book) >= fewest_rows and not 0.6 < nearest / usual < 1.6)
-    is_stock = usual == 1
-    exact = [
-        usual,
-        *([nearest] if may_overrule else []),
-        *([OPTION_MULTIPLIER, _HUNDREDTH] if is_stock else []),
+    of_a_stock = [OPTION_MULTIPLIER, _HUNDREDTH] if usual == 1 else []
+    nearest = [
+        _nearest_contract_size(rows, money) for money in (rows.stated + np.nan_to_num(rows.fees), rows.stated)
     ]
-    for multiplier in exact:
+    if not np.isnan(usual):
+        nearest = [one for one in nearest if len(rows.book) >= fewest_rows and not 0.6 < one / usual < 1.6]
+    for multiplier in (usual, *nearest, *of_a_stock):
         if rows.fits(multiplier).mean() > 0.5:
             return multiplier
     if rows.is_currency_pair[0]:
         return np.nan
     # With unlisted fees nothing fits exactly, so only the likeliest are tried.
-    loose = [one for one in exact if one != nearest or np.isnan(usual) or unlisted_fees or one in exact[-2:]]
-    fitting = [one for one in loose if rows.leaves_a_fee(one, unlisted_fees).mean() > 0.5]
+    likeliest = [usual, *of_a_stock, *(nearest if np.isnan(usual) or unlisted_fees else [])]
+    fitting = [one for one in likeliest if rows.leaves_a_fee(one, unlisted_fees).mean() > 0.5]
     return min(fitting, key=lambda one: np.median(np.abs(rows.cost(one))), default=np.nan)
+
+
+def _nearest_contract_size(rows: Figures, money: np.ndarray) -> float:
+    ratio = max(np.median(np.abs(money / rows.points)), _NOISE)
+    sizes = _LOT_SIZES if rows.is_currency_pair[0] else _CONTRACT_SIZES
+    return sizes[np.argmin(np.abs(np.log(sizes / ratio)))]

@@ -1,6 +1,6 @@
 """Sets the fills of a file against the stored ones: each is new, known, or a correction."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
@@ -101,23 +101,31 @@ def is_unreadable(fills: pa.Table) -> np.ndarray:
 def _without_mended_rows(stored: pa.Table, incoming: pa.Table) -> tuple[pa.Table, pa.Table]:
     """Drop the stand-in of an unreadable row, if the other side has a fill for it."""
 
-    def less_mended(fills: pa.Table, others: pa.Table) -> pa.Table:
-        if not is_unreadable(fills).any():
-            return fills
-        readable, others = (one.filter(~is_unreadable(one)) for one in (fills, others))
-        counts = defaultdict[tuple[object, ...], int](int)
-        for sign, one in ((-1, readable), (1, others)):
-            for row in one.select(["ticker", "instrument", "date"]).to_pylist():
-                counts[tuple(row.values())] += sign
-        stand_ins = np.flatnonzero(is_unreadable(fills))
-        is_kept = np.ones(len(fills), bool)
-        rows = fills.select(["ticker", "instrument", "date"]).take(stand_ins).to_pylist()
-        for place, row in zip(stand_ins, rows, strict=True):
-            is_kept[place] = counts[tuple(row.values())] <= 0
-            counts[tuple(row.values())] -= 1
-        return fills.filter(is_kept)
+    return _less_mended(stored, incoming), _less_mended(incoming, stored)
 
-    return less_mended(stored, incoming), less_mended(incoming, stored)
+
+def _less_mended(fills: pa.Table, others: pa.Table) -> pa.Table:
+    """That is a further fill of its book: on its day, or in its row if that row had no date."""
+    stand_ins = np.flatnonzero(is_unreadable(fills))
+    if not len(stand_ins):
+        return fills
+    names = ["ticker", "instrument", "date", "origin_row"]
+    own, theirs = (side.filter(~is_unreadable(side)).select(names).to_pylist() for side in (fills, others))
+
+    def day_of(fill: Row) -> tuple[object, ...]:
+        return fill["ticker"], fill["instrument"], fill["date"]
+
+    further = Counter(map(day_of, theirs)) - Counter(map(day_of, own))
+    by_row = {(*day_of(fill)[:2], fill["origin_row"]): day_of(fill) for fill in theirs}
+    is_kept = np.ones(len(fills), bool)
+    for place, stand_in in zip(stand_ins, fills.select(names).take(stand_ins).to_pylist(), strict=True):
+        day = day_of(stand_in)
+        if not further[day] and not fills["time"][place].is_valid:
+            day = by_row.get((*day[:2], stand_in["origin_row"]), day)
+        if further[day]:
+            further[day] -= 1
+            is_kept[place] = False
+    return fills.filter(is_kept)
 
 
 def _equal_twins(both: pa.Table, stored: int) -> np.ndarray:

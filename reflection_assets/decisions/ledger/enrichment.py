@@ -16,7 +16,7 @@ _MONEY = ("fees", "fee_units", "value", "multiplier", "held_back")  # these only
 
 
 def enriched(stored: pa.Table, twins: pa.Table, *, replace: bool) -> pa.Table:
-    """Return the stored fills with what their twins add. With `replace`, a twin wins wherever it states one."""
+    """Return the stored fills with what their twins add. With `replace`, what a twin states wins."""
     if not len(stored):
         return stored
     first, second = (twins, stored) if replace else (stored, twins)

@@ -1,4 +1,4 @@
-name: Coinbase Pro or Advanced fills
+name: Coinbase Pro fills
 exported: Statements > Fills
 recognised_by: [trade id, product, side, created at, size, price, size unit]
 columns:

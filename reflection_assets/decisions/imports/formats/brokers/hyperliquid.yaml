@@ -1,5 +1,5 @@
 name: Hyperliquid
-exported: Portfolio > Trade History > Export as CSV, or the API's fills as JSON
+exported: Portfolio > Trade History > Export as CSV
 recognised_by: [time, coin, dir, px, sz]
 columns:
   date: time

@@ -1,5 +1,5 @@
 name: MetaTrader 4
-exported: Account History > Save as Report, or a prop firm's CSV of the same columns
+exported: Account History > Save as Report. A CSV of the same columns, as FTMO gives, has only a made-up sample
 rows: trades
 recognised_by: [Ticket, Open Time | Open, Type, Size | Volume | Lots, Item | Symbol, Price | Open Price, Profit]
 has_sections: true

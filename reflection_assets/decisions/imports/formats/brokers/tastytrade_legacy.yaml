@@ -1,4 +1,4 @@
-name: tastytrade, before 2024
+name: tastytrade, older layout
 exported: History > Transactions > CSV
 recognised_by: [Date/Time, Transaction Code, Transaction Subcode, Symbol, Buy/Sell, Open/Close, Call/Put]
 columns:

@@ -13,4 +13,5 @@ columns:
   exit_price: ExitPrice
   profit: PnL
 fees: [Fees, Commissions]
+currency: USD
 day_first: false

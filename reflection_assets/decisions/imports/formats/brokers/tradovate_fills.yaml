@@ -14,4 +14,5 @@ columns:
   trade_id: Fill ID
 renamed: {Stop Price: Order stop price, Text: Order origin}
 fees: [Commission]
+currency: USD
 day_first: false

@@ -15,4 +15,5 @@ columns:
   account: Account
   buy_id: Buy Fill ID
   sell_id: Sell Fill ID
+currency: USD
 day_first: false
