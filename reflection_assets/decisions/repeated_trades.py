@@ -1,24 +1,36 @@
 """Finds the trades of a journal that are stored already, although their keys differ."""
 
 from collections import defaultdict
+from itertools import count
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.ledger.terms import BACKTEST
+from reflection_assets.decisions.ledger.terms import BACKTEST, GUESSED_KEY
 from reflection_assets.decisions.ledger.twins import same_id, same_number, same_or_missing, same_time
+from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import flags, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 Row = dict[str, Any]
-_SAME_DAY = ("ticker", "instrument", "source", "date", "rating")
+_SAME_DAY = ("ticker", "instrument", "source", "date")
 _FIGURES = ("entry", "size", "exit_price")
 # What a spreadsheet may have changed in a row, or an export left out.
-_TAKEN_FROM_STORED = ("decision_id", "trade_key", "trade_id", "time", "exit_time", "account", *_FIGURES)
+_TAKEN_FROM_STORED = (
+    "decision_id",
+    "trade_key",
+    "trade_id",
+    "rating",
+    "time",
+    "exit_time",
+    "account",
+    *_FIGURES,
+)
+_OPPOSITE = {"Buy": "Sell", "Sell": "Buy"}
 
 
 def as_stored_trades(stored: pa.Table, incoming: pa.Table) -> pa.Table:
@@ -28,33 +40,70 @@ def as_stored_trades(stored: pa.Table, incoming: pa.Table) -> pa.Table:
     known = known.filter(pc.field("origin_fills").is_null())
     if not is_trade.any() or not len(known):
         return incoming
-    names = list(dict.fromkeys([*_SAME_DAY, *_TAKEN_FROM_STORED]))
-    by_day: dict[tuple[object, ...], dict[str, Row]] = defaultdict(dict)
-    for trade in known.select(names).to_pylist():
-        by_day[tuple(trade[name] for name in _SAME_DAY)][trade["decision_id"]] = trade
+    names = list(dict.fromkeys([*_SAME_DAY, *_TAKEN_FROM_STORED, "origin_format"]))
+    by_id = {trade["decision_id"]: trade for trade in known.select(names).to_pylist()}
+    unmatched: dict[tuple[object, ...], dict[str, Row]] = defaultdict(dict)
+    for decision_id, trade in by_id.items():
+        unmatched[_day_of(trade)][decision_id] = trade
     rows = incoming.select(names).to_pylist()
-    waiting = np.flatnonzero(is_trade).tolist()
+    waiting = set(np.flatnonzero(is_trade).tolist())
     for has_same_id in (True, False):
-        unmatched = []
-        for place in waiting:
+        for place in sorted(waiting):
             row = rows[place]
-            of_day = by_day.get(tuple(row[name] for name in _SAME_DAY), {})
+            of_day = unmatched[_day_of(row)]
             candidates = [of_day.get(row["decision_id"])] if has_same_id else of_day.values()
-            twin = next((one for one in candidates if one and _is_twin(one, row)), None)
-            if twin:
+            if twin := next((one for one in candidates if one and _is_same_trade(one, row)), None):
                 del of_day[twin["decision_id"]]
-                rows[place] = row | {
-                    name: twin[name] for name in _TAKEN_FROM_STORED if twin[name] is not None
-                }
-                rows[place] |= {"time": twin["time"]} | {
-                    name: None for name in ("exit_time", "exit_price") if row["exit_price"] is None
-                }
-            else:
-                unmatched.append(place)
-        waiting = unmatched
+                rows[place] = _like(twin, row)
+                waiting.remove(place)
+    _number_further_exits(
+        [rows[place] for place in sorted(waiting)], by_id, taken={row["decision_id"] for row in rows}
+    )
     for name in _TAKEN_FROM_STORED:
         incoming = with_column(incoming, name, pa.array([row[name] for row in rows], incoming[name].type))
     return incoming
+
+
+def _day_of(trade: Row) -> tuple[object, ...]:
+    return tuple(trade[name] for name in _SAME_DAY)
+
+
+def _like(stored: Row, row: Row) -> Row:
+    """Return the row with the stored trade's key and figures. One that is open stays so."""
+    taken = {name: stored[name] for name in _TAKEN_FROM_STORED if stored[name] is not None or name == "time"}
+    return row | taken | ({"exit_time": None, "exit_price": None} if row["exit_price"] is None else {})
+
+
+def _number_further_exits(rows: list[Row], stored: dict[str, Row], taken: set[str]) -> None:
+    """A broker lists an entry once for each exit, and an earlier export may have held other exits of it."""
+    for row in rows:
+        holder = stored.get(row["decision_id"])
+        if holder is None or row["trade_id"] or row["origin_format"] in (GUESSED_KEY, BACKTEST):
+            continue
+        if (
+            holder["exit_time"]
+            and row["exit_time"]
+            and (holder["size"], holder["exit_time"]) != (row["size"], row["exit_time"])
+        ):
+            first = row["trade_key"].partition("~")[0]
+            keys = (
+                DecisionKey(
+                    row["date"], row["ticker"], row["source"], f"{first}~{number}", row["instrument"] or ""
+                )
+                for number in count(2)
+            )
+            key = next(key for key in keys if key.id not in stored and key.id not in taken)
+            row |= {"trade_key": key.trade_key, "decision_id": key.id}
+            taken.add(key.id)
+
+
+def _is_same_trade(stored: Row, row: Row) -> bool:
+    """Without its seconds, a pair of fills in one minute may have been read the other way round."""
+    if stored["rating"] == row["rating"]:
+        return _is_twin(stored, row)
+    is_in_one_moment = any(one["exit_price"] and one["time"] == one["exit_time"] for one in (stored, row))
+    turned = row | {"entry": row["exit_price"], "exit_price": row["entry"]}
+    return is_in_one_moment and stored["rating"] == _OPPOSITE.get(row["rating"]) and _is_twin(stored, turned)
 
 
 def _is_twin(stored: Row, row: Row) -> bool:
@@ -78,13 +127,8 @@ def refuse_second_backtest(home: Home, label: str, incoming: pa.Table) -> None:
         own = earlier[earlier["source"] == strategy]
         start = max(trades["time"].min(), own["time"].min())
         end = min(trades["exit_time"].max(), own["exit_time"].max())
-        shared_days = [one[(one["exit_time"] > start) & (one["time"] < end)] for one in (own, trades)]
-        if (
-            len(own)
-            and (
-                shared_days[0][names].merge(shared_days[1], how="outer", indicator=True)["_merge"] != "both"
-            ).any()
-        ):
+        old, new = (one[names][(one["exit_time"] > start) & (one["time"] < end)] for one in (own, trades))
+        if len(own) and (old.merge(new, how="outer", indicator=True)["_merge"] != "both").any():
             raise InputError(
                 f"{label} is a second backtest of {strategy} over the same days. "
                 f"Import it into another home, or first run `remove --file {own['origin_file'].iloc[0]}`."

@@ -8,7 +8,6 @@ that changes is saved in `rejected_rows` first.
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -20,6 +19,7 @@ from reflection_assets.decisions.extra import read_extra, write_extra
 from reflection_assets.decisions.ledger.arrivals import is_unreadable
 from reflection_assets.decisions.ledger.books import Books
 from reflection_assets.decisions.lookup import rows_of_decisions
+from reflection_assets.decisions.outdated_rows import outdated_rows
 from reflection_assets.domain.keys import decision_ids
 from reflection_assets.domain.wording import amounts, count
 from reflection_assets.home import Home
@@ -33,7 +33,6 @@ logger = logging.getLogger(__name__)
 
 _ANNOTATIONS = ("conviction", "target", "stop", "regime", "prompt_version", "lessons_shown")
 _OF_THE_EXIT = ("exit_date", "exit_time", "exit_price")
-_QUARTER_HOUR = pd.Timedelta(minutes=15)
 
 
 @dataclass
@@ -58,9 +57,7 @@ def reread_fills(
     stored = (
         pa.concat_tables(parts) if parts else incoming[:0].append_column("place", pa.array([], pa.int64()))
     )
-    pairs = _pairs(
-        stored, incoming, label, price="price", skipped_rows=np.concatenate([[], *skipped.values()])
-    )
+    pairs = outdated_rows(stored, incoming, label, np.concatenate([[], *skipped.values()]))
     is_outdated = is_unreadable(stored) & flags(pc.equal(stored["origin_file"], label))
     is_outdated[pairs["old"]] = True
     outdated = stored.filter(is_outdated)
@@ -103,9 +100,9 @@ def reread_trades(home: Home, label: str, incoming: pa.Table) -> tuple[pa.Table,
         "origin_format",
     ]
     stored = rows_of_decisions(table, table.read(listed).filter(is_from_a_journal & may_be_outdated))
-    heirs = _pairs(stored, incoming, label, price="entry", skipped_rows=np.zeros(0)).astype(int)
+    heirs = outdated_rows(stored, incoming, label, skipped_rows=np.zeros(0)).dropna().astype(int)
     inherited = ["trade_key", "account", *_ANNOTATIONS, *_OF_THE_EXIT, *LOGGED]
-    incoming = _inheriting(incoming, stored, heirs, inherited, always=["trade_key"])
+    incoming = _inheriting(incoming, _without_marks(stored), heirs, inherited, always=["trade_key"])
     incoming = with_column(incoming, "decision_id", decision_ids(incoming))
     old = stored.take(heirs["old"].to_numpy())
     compared = ["ticker", "rating", "time", "size", "entry", *_OF_THE_EXIT, "fees", "stated_pnl", "held_back"]
@@ -114,119 +111,12 @@ def reread_trades(home: Home, label: str, incoming: pa.Table) -> tuple[pa.Table,
     return incoming, outdated
 
 
-def _pairs(
-    stored: pa.Table, incoming: pa.Table, label: str, price: str, skipped_rows: np.ndarray
-) -> pd.DataFrame:
-    """Return the places of each `old` row and of the `new` one that outdates it, or NaN for none."""
-    if not len(stored) or not len(incoming):
-        return pd.DataFrame({"old": [], "new": []}, dtype=int)
-    old, new = (_frame(rows, price, name) for rows, name in ((stored, "old"), (incoming, "new")))
-    is_same_name = old["file"].map(lambda file: PurePath(file).name) == PurePath(label).name
-    old = old.assign(is_same_file=(old["file"] == label) | (is_same_name & old["is_earlier_format"]))
-    # A row that this release stored is in doubt only if it was held back, or its ticker has left its row.
-    stays = (
-        old.merge(new[["row", "ticker", "symbol"]].drop_duplicates(), how="left", indicator=True)["_merge"]
-        == "both"
-    )
-    is_held_back = old["is_held_back"] & (price == "entry")
-    old = old[old["is_earlier_format"] | is_held_back | ~stays.to_numpy()]
-    old_times = set(zip(new["ticker"], new["time"], strict=True))
-    has_moved = np.array([key in old_times for key in zip(old["ticker"], old["time"], strict=True)], bool)
-    old = old[old["is_earlier_format"] | is_held_back[old.index] | ~(has_moved & old["time"].notna())]
-
-    by_figures = old.merge(new.dropna(subset="size"), on=["size", "price", "minute"], suffixes=("", "_new"))
-    by_row = old.merge(new, on="row", suffixes=("", "_new")).assign(row_new=lambda pairs: pairs["row"])
-    by_row = by_row[by_row["is_same_file"]]
-    candidates = pd.concat([_fitting_figures(by_figures), _fitting_rows(by_row)], ignore_index=True)
-    pairs: dict[int, int] = {}
-    taken = set()
-    for old_place, new_place in zip(candidates["old"].tolist(), candidates["new"].tolist(), strict=True):
-        if old_place not in pairs and new_place not in taken:
-            pairs[old_place] = new_place
-            taken.add(new_place)
-    in_span = old["date"].between(
-        new["date"].min() - pd.Timedelta(days=1), new["date"].max() + pd.Timedelta(days=1)
-    )
-    is_no_row = old["is_same_file"] & old["is_earlier_format"] & in_span & ~old["old"].isin(pairs)
-    is_no_row &= old["row"].isin(skipped_rows) | ~old["row"].between(new["row"].min(), new["row"].max()) & (
-        old["row"] < new["row"].min()
-    )
-    gone = old["old"][is_no_row].tolist()
-    return pd.DataFrame(
-        {"old": np.array([*pairs, *gone], int), "new": [*pairs.values(), *[np.nan] * len(gone)]}
-    )
-
-
-def _frame(rows: pa.Table, price: str, name: str) -> pd.DataFrame:
-    side = "side" if "side" in rows.column_names else "rating"
-    frame = rows.select(["ticker", "source", "account", "date", "time", "size"]).to_pandas(
-        date_as_object=False
-    )
-    return frame.assign(
-        **{name: np.arange(len(rows))},
-        price=rows[price].to_numpy(zero_copy_only=False),
-        side=rows[side].to_pandas(),
-        symbol=pc.coalesce(rows["instrument"], rows["ticker"]).to_pandas(),
-        file=rows["origin_file"].to_pandas(),
-        row=rows["origin_row"].to_pandas(),
-        # What is left of a time in any time zone.
-        minute=(frame["time"] - frame["time"].dt.floor(_QUARTER_HOUR)).dt.total_seconds().fillna(-1),
-        is_earlier_format=flags(rows["origin_format"].is_null()),
-        is_held_back=flags(rows["held_back"].is_valid()),
-    )
-
-
-def _is_alike(pairs: pd.DataFrame) -> pd.Series:
-    """Flag the pairs that may be one trade of one picker."""
-    has_two_accounts = pairs["account"].str.casefold().fillna("") != pairs[
-        "account_new"
-    ].str.casefold().fillna("")
-    has_two_accounts &= pairs["account"].notna() & pairs["account_new"].notna()
-    is_near = (pairs["date"] - pairs["date_new"]).abs() <= pd.Timedelta(days=1)
-    return is_near & ~has_two_accounts & ((pairs["source"] == pairs["source_new"]) | pairs["is_same_file"])
-
-
-def _is_respelled(pairs: pd.DataFrame) -> pd.Series:
-    """Flag the pairs whose old ticker is the new one, its contract, or it less its suffix."""
-    bare = pairs["ticker_new"].str.replace(r"\.\w+$", "", regex=True)
-    return (
-        (pairs["ticker"] == pairs["ticker_new"])
-        | (pairs["ticker"] == pairs["symbol_new"])
-        | (pairs["ticker"] == bare)
-    )
-
-
-def _fitting_figures(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Return those of the pairs with one size and price that are one fill, the surest first."""
-    in_same_row = pairs["row"] == pairs["row_new"]
-    has_same_time = (pairs["time"] == pairs["time_new"]) | (
-        pairs["time"].isna() & (pairs["date"] == pairs["date_new"])
-    )
-    # Whole hours apart, two fills share their seconds only if they are one.
-    in_other_zone = pairs["time"].notna() & (in_same_row | (pairs["minute"] % 60 != 0))
-    has_same_side = (pairs["side"] == pairs["side_new"]) | in_same_row
-    was_misread = pairs["is_earlier_format"] & _is_respelled(pairs) & (has_same_time | in_other_zone)
-    is_mended = pairs["is_same_file"] & has_same_time & (pairs["ticker"] != pairs["ticker_new"])
-    is_mended &= in_same_row | pairs["time"].notna()
-    is_read_anew = pairs["is_same_file"] & pairs["is_held_back"] & has_same_time & _is_respelled(pairs)
-    fitting = pairs.assign(is_exact=has_same_time, in_same_row=in_same_row, is_respelled=_is_respelled(pairs))
-    fitting = fitting[_is_alike(pairs) & has_same_side & (was_misread | is_mended | is_read_anew)]
-    return fitting.sort_values(["is_respelled", "in_same_row", "is_exact"], ascending=False, kind="stable")
-
-
-def _fitting_rows(pairs: pd.DataFrame) -> pd.DataFrame:
-    """Return those of the pairs from one row of one file that are one fill, although a figure differs."""
-    has_one_figure = (pairs["size"] == pairs["size_new"]) | (pairs["price"] == pairs["price_new"])
-    has_same_clock = pairs["minute"] == pairs["minute_new"]
-    is_in_doubt = pairs["is_earlier_format"] | pairs["is_held_back"]
-    is_same_trade = has_one_figure | (pairs["time"] == pairs["time_new"])
-    return pairs[
-        _is_alike(pairs)
-        & is_in_doubt
-        & _is_respelled(pairs)
-        & is_same_trade
-        & (has_same_clock | pairs["time"].isna())
-    ]
+def _without_marks(stored: pa.Table) -> pa.Table:
+    """Return the trades less the exits of those whose own status is open, which were taken for real ones."""
+    is_open = pc.match_substring_regex(stored["extra"], '"status": "open"', ignore_case=True).fill_null(False)
+    for name in _OF_THE_EXIT:
+        stored = with_column(stored, name, pc.if_else(is_open, None, stored[name]))
+    return stored
 
 
 def _inheriting(

@@ -120,6 +120,11 @@ def as_pair(typed: str) -> str:
     return f"{name}-USD" if name.removeprefix("@").isalnum() else typed
 
 
+def is_known_pair(typed: str) -> bool:
+    """Return whether this is a pair of a well-known coin, such as ETHBTC, whatever column it stands in."""
+    return bool(re.fullmatch(rf"(?:{_COINS})(?:{_QUOTES})", typed.upper()))
+
+
 def quote_of(typed: str) -> str | None:
     """The currency that a pair such as `BTC/USDT` names, which Yahoo's spelling may not keep."""
     match = _ANY_PAIR.fullmatch(typed.strip().upper())

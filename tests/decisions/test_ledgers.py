@@ -78,7 +78,7 @@ OLDER = [fill(0, "sell", 10, 110), fill(DAY, "buy", 5, 100), fill(2 * DAY, "sell
     [
         ([fill(0, "sell", 10, 110), fill(DAY, "buy", 10, 100)], None, [100], 0),
         ([fill(0, "sell", 10, 110), fill(DAY, "buy", 10, 100)], False, [], 1),
-        ([fill(0, "short", 10, 110), fill(DAY, "buy", 10, 100)], False, [100], 0),
+        ([fill(0, "sell short", 10, 110), fill(DAY, "buy", 10, 100)], False, [100], 0),
         ([fill(0, "sell", 10, 110), fill(1, "buy", 12, 100)], None, [100], 0),
         ([fill(0, "sell", 10, 110), fill(DAY, "buy", 12, 100)], None, [], 1),
         (OLDER, None, [20], 1),
@@ -235,7 +235,7 @@ def test_the_ledgers_exit_wins_over_a_typed_one_and_a_part_exit_needs_the_ledger
 
 def test_a_fill_that_closes_a_removed_trade_is_named(tmp_path, caplog):
     home = make_home(tmp_path)
-    trades_of(home, [fill(0, "short", 10, 110)])
+    trades_of(home, [fill(0, "sell short", 10, 110)])
     command(tmp_path, "remove", "NVDA")
     trades_of(home, [fill(1, "buy", 10, 100)])
     assert "1 fill closed a trade that was removed" in caplog.text

@@ -7,14 +7,15 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.listings import Listings
-from reflection_assets.decisions.imports.own_figures import Stated, declared_figure, find_figure
+from reflection_assets.decisions.imports.formats.declaration import GUESSED
+from reflection_assets.decisions.imports.listings import Listings, currency_in_header
+from reflection_assets.decisions.imports.own_figures import Stated, find_figure
 from reflection_assets.decisions.imports.reading import Columns, Reading
+from reflection_assets.decisions.imports.realised import realised_profits, shown_by_flat_books
 from reflection_assets.decisions.imports.reconciliation import (
     Figures,
     Verdict,
     half_unit,
-    multipliers,
     reconcile,
 )
 from reflection_assets.domain.instruments import FUTURES_MULTIPLIERS, OPTION_MULTIPLIER, Kind
@@ -25,7 +26,6 @@ from reflection_assets.storage.schemas.spec import TEXT
 
 _PRECISE = 40  # times its rounding: a profit of this size gives its multiplier to about 1%
 _ROUNDED_RATE = 5e-6  # of an exchange rate, which is quoted to six digits
-_FLAT = 1e-9
 
 
 def check_fills(reading: Reading, columns: Columns, listings: Listings, direction: np.ndarray) -> Columns:
@@ -41,18 +41,18 @@ def check_fills(reading: Reading, columns: Columns, listings: Listings, directio
         is_margin = (listings.kind == Kind.FUTURE) & (
             np.abs(money) < rows.turnover * np.fmax(rows.usual, 1) / 2
         )
-        money = np.where((direction == 0) | is_margin, np.nan, money)
+        money = np.where((direction == 0) | is_margin | (money == 0), np.nan, money)
         if not (money < 0).any():
             return -direction * np.abs(money)
         # A file with signs may have them either way round, and a sale may cost more than it brings.
         return money * (-1 if np.nansum(np.sign(money) * direction) > 0 else 1)
 
     cash = find_figure(reading, "cash", rows, as_received)
-    profit = declared_figure(reading, "profit")
+    profit = realised_profits(reading, columns, rows, direction)
     if cash:
         rows = replace(rows, stated=as_received(cash.money), rounding=cash.rounding)
     if profit:
-        rows = replace(rows, usual=_shown_by_flat_books(rows, profit, listings, direction))
+        rows = replace(rows, usual=shown_by_flat_books(rows, profit, listings, direction))
     verdict = reconcile(rows, reading.format.unlisted_fees)
     held_back = _faults(reading, rows, verdict, cash, listings)
     if off_total := _off_total_rows(reading, profit):
@@ -64,6 +64,7 @@ def check_fills(reading: Reading, columns: Columns, listings: Listings, directio
         "multiplier": verdict.multiplier,
         "instrument": instrument,
         "fees": verdict.fees,
+        "currency": _currencies(reading, listings, cash, verdict),
         "value": _snapped(-direction * verdict.before_fees, rows.turnover * verdict.multiplier),
         "stated_pnl": _stated_profits(reading, profit),
         "held_back": pc.if_else(is_unnamed_option, Reason.INCOMPLETE.because(advice), held_back),
@@ -79,11 +80,16 @@ def check_trades(reading: Reading, columns: Columns, listings: Listings, directi
     exit_price = np.where(is_closed & (direction != 0), columns.get("exit_price", np.nan), np.nan)
     slack = 2 * np.fmin(_slack(listings, size, entry), _slack(listings, size, exit_price))
     rows = _figures(columns, listings, direction * size * (exit_price - entry), slack)
-    profit = find_figure(reading, "profit", rows, lambda money: money)
-    if profit:
-        rows = replace(
-            rows, stated=np.where(np.isnan(rows.points), np.nan, profit.money), rounding=profit.rounding
+
+    def as_received(money: np.ndarray) -> np.ndarray:
+        lacks_signs = reading.format is GUESSED and not (money < 0).any()
+        return np.where(
+            np.isnan(rows.points), np.nan, np.where(lacks_signs & (rows.points < 0), -money, money)
         )
+
+    profit = find_figure(reading, "profit", rows, as_received)
+    if profit:
+        rows = replace(rows, stated=as_received(profit.money), rounding=profit.rounding)
     if reading.format.profit_is_the_result:
         verdict = _as_stated(rows, integers(pc.coalesce(columns["time"].cast(pa.int64()), 0)))
     else:
@@ -98,6 +104,7 @@ def check_trades(reading: Reading, columns: Columns, listings: Listings, directi
         "multiplier": np.where(np.isnan(size), np.nan, verdict.multiplier),
         "instrument": _instruments(reading, listings, verdict.multiplier),
         "fees": verdict.fees,
+        "currency": _currencies(reading, listings, profit, verdict),
         "stated_pnl": np.where(is_more_exact | reading.format.profit_is_the_result, result.round(10), np.nan),
         "checked_by": pc.if_else(np.isnan(result), pa.scalar(None, TEXT), "profit"),
         "held_back": held_back,
@@ -135,23 +142,17 @@ def _snapped(values: np.ndarray, exact: np.ndarray) -> np.ndarray:
     return np.where(np.isclose(values, exact, rtol=1e-12, atol=0), exact, values)
 
 
-def _shown_by_flat_books(
-    rows: Figures, profit: Stated, listings: Listings, direction: np.ndarray
-) -> np.ndarray:
-    """Return the usual multipliers, overruled where a contract ends flat and its profits show another."""
-    fills = pd.DataFrame(vars(rows)).assign(
-        stated=profit.money, rounding=profit.rounding, units=direction * rows.size
+def _currencies(reading: Reading, listings: Listings, stated: Stated | None, verdict: Verdict) -> pa.Array:
+    """A header such as `Amount (EUR)` gives the currency, if its figures are those of the prices."""
+    if stated is None or np.isnan(verdict.before_fees).all():
+        return listings.currency
+    if not np.array_equal(
+        stated.money, reading.numbers(stated.column)[0], equal_nan=True
+    ):  # it was converted
+        return listings.currency
+    return pc.coalesce(
+        listings.currency, pa.scalar(currency_in_header(reading.sheet.headers[stated.column]), TEXT)
     )
-    sums = ["size", "points", "turnover", "slack", "stated", "rounding", "fees", "units"]
-    by_book = fills[direction != 0].groupby("book")
-    books = by_book[sums].sum().join(by_book[["listed", "usual", "is_currency_pair"]].first())
-    bare_roots = np.array([*(name in FUTURES_MULTIPLIERS for name in listings.tickers.names), False])
-    may_be_contract = np.unique(rows.book[(rows.usual != 1) | bare_roots[listings.tickers.codes]])
-    books = books[(books.pop("units").abs() <= _FLAT * books["size"]) & books.index.isin(may_be_contract)]
-    books = books[books["stated"] != 0]
-    flat = Figures(**{name: column.to_numpy() for name, column in books.reset_index().items()})
-    shown = pd.Series(multipliers(flat, None, fewest_rows=1), books.index).reindex(rows.book).to_numpy()
-    return np.where(np.isnan(shown), rows.usual, shown)
 
 
 def _stated_profits(reading: Reading, profit: Stated | None) -> np.ndarray:

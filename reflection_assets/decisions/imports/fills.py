@@ -7,10 +7,15 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.checks import check_fills
 from reflection_assets.decisions.imports.extras import read_extras
-from reflection_assets.decisions.imports.ledger_rows import Moves, read_moves, status_is
+from reflection_assets.decisions.imports.ledger_rows import (
+    Moves,
+    counts_what_was_filled,
+    read_moves,
+    status_is,
+)
 from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.reading import Columns, Reading
-from reflection_assets.decisions.imports.repeats import drop_pasted
+from reflection_assets.decisions.imports.repeats import drop_outdated_parts, drop_pasted
 from reflection_assets.decisions.imports.trades import read_ids
 from reflection_assets.decisions.imports.unreadable import stand_ins
 from reflection_assets.decisions.ledger.terms import Effect, Shorts
@@ -50,6 +55,8 @@ def as_fills(reading: Reading, columns: Columns, listings: Listings) -> pa.Table
     table = FILLS.build(fills | {"extra": read_extras(reading)})
     unreadable = stand_ins(reading, table)
     drop_pasted(reading, table)
+    if counts_what_was_filled(reading):
+        drop_outdated_parts(reading, table)
     shorts = _shorts(reading, table, listings, moves, realised_nothing=~np.isnan(profit) & ~is_realised)
     return pa.concat_tables([with_column(table, "shorts", shorts).filter(reading.accepted()), unreadable])
 

@@ -29,7 +29,7 @@ from reflection_assets.tabular.pick_headers import (
     USUAL_HEADERS,
     chosen_headers,
 )
-from reflection_assets.tabular.sheet import Sheet, distinct_texts, is_empty
+from reflection_assets.tabular.sheet import MISSING, Sheet, distinct_texts, is_empty
 from reflection_assets.tabular.stray_rows import refuse_headerless
 from reflection_assets.tabular.text import encoding_hint
 
@@ -47,7 +47,9 @@ _ONE_KIND_OF_FEE = re.compile(
     r"(?:entry|exit|buy|sell|opening|closing|sec|taf|finra|nscc|nfa|reg|regulatory|exchange|ecn|clearing|other"
     r"|misc|trading|transaction|currencyconversion)(?:fees?|costs?|charges?)|sec|taf|nscc|charges|feespaid"
 )
-_LEVY = re.compile(r"tax(?:es)?|stampduty.*|stt|swaps?|rollover|印花税|过户费")
+_LEVY = re.compile(r"stampduty.*|stt|swaps?|rollover|印花税|过户费")
+_TAX = re.compile(r"tax(?:es)?")
+_DESCRIPTION = re.compile(r"desc|detail|contract|instrument|security|symbol|product|^option|name$")
 _NO_TICKER = " A company's name is not a ticker. For a file of one ticker, set imports.default_ticker."
 _CONTRACTS_TRIED = 100
 
@@ -134,9 +136,8 @@ def _with_details(sheet: Sheet, settings: ImportSettings, found: Found) -> Found
     others = _others(sheet, found)
     if "right" not in found and "type" in others and _share(sheet, others["type"], _is_call_or_put):
         found["right"] = others["type"]
-    if "ticker" in found and (
-        contracts := [one for one in others.values() if _names_contracts(sheet, one, found)]
-    ):
+    described = [column for key, column in others.items() if _DESCRIPTION.search(key) and "ticker" in found]
+    if contracts := [column for column in described if _names_contracts(sheet, column, found)]:
         found["contract"] = contracts[0]
     return found
 
@@ -148,9 +149,16 @@ def _further_fees(sheet: Sheet, found: Found) -> list[int]:
         kinds = [_COMMISSION, _ONE_KIND_OF_FEE, _LEVY]
     else:
         kinds = [_COMMISSION, _LEVY] if own in ("fee", "fees") else []
-    return [
+    if not found.keys() & {"exit_date", "exit_time"}:
+        kinds.append(_TAX)  # in a journal, that is on the gain
+    named = [
         column for key, column in _others(sheet, found).items() if any(kind.fullmatch(key) for kind in kinds)
     ]
+    return [column for column in named if _share(sheet, column, _has_no_word) > 0.5]
+
+
+def _has_no_word(text: str) -> bool:
+    return text in MISSING or any(map(str.isdigit, text))
 
 
 def _is_call_or_put(text: str) -> bool:
@@ -293,7 +301,7 @@ def _share(sheet: Sheet, column: int, holds: Callable[[str], bool]) -> float:
     """The share of a column's filled cells that pass a test."""
     codes, texts = distinct_texts(sheet.columns[column])
     counts = np.bincount(codes, minlength=len(texts))
-    passing = sum(number for number, text in zip(counts, texts, strict=True) if holds(text))
+    passing = sum(number for number, text in zip(counts, texts, strict=True) if text and holds(text))
     filled = sum(number for number, text in zip(counts, texts, strict=True) if text)
     return passing / filled if filled else 0.0
 

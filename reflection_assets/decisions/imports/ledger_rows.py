@@ -24,7 +24,8 @@ from reflection_assets.storage.arrays import flags
 from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
 
-_UNFILLED = "(?i)^(cancel|reject|expire|fail|working|unfilled|pending|new|accepted|已撤|废单)"
+_UNFILLED = "(?i)^(cancel|reject|expire|fail|working|unfilled|已撤|废单)"
+_WAITING = "(?i)^(pending|new|open|accepted|submitted)$"
 _WITHOUT_PRICE = (Effect.SPLIT, Effect.SPLIT_TO, Effect.TRANSFER)
 
 
@@ -50,8 +51,12 @@ def skip_rows_without_fills(reading: Reading) -> None:
     has_no_price = _is_missing(reading, "entry") & _is_missing(reading, "exit_price")
     is_unfilled = status_is(reading, _UNFILLED)
     # A cancelled order may have been filled in part, which only a column of filled quantities can tell.
-    if re.search("filled|executed|成交", header_key(reading.header("size"))):
-        is_unfilled = (size == 0) | (is_unfilled & (has_no_size | has_no_price))
+    if counts_what_was_filled(reading):
+        is_unfilled = (size == 0) | (
+            (is_unfilled | status_is(reading, _WAITING)) & (has_no_size | has_no_price)
+        )
+    elif status_is(reading, "(?i)^filled$").any():
+        is_unfilled |= status_is(reading, _WAITING)
     reading.skip(UNFILLED_ROWS, is_unfilled)
     if "sold" in reading.columns:
         return
@@ -65,6 +70,11 @@ def skip_rows_without_fills(reading: Reading) -> None:
         is_conversion = is_declared & ~_is_missing(reading, "fee_currency")
         is_cash |= _is_missing(reading, "ticker") & (has_no_price | is_conversion)
     reading.skip(CASH_ROWS, is_cash)
+
+
+def counts_what_was_filled(reading: Reading) -> bool:
+    """Return whether the size is the filled part of an order, and not the size that was ordered."""
+    return bool(re.search("filled|executed|成交", header_key(reading.header("size"))))
 
 
 def _is_a_trade(action: str) -> bool:

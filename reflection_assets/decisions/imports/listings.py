@@ -20,7 +20,7 @@ from reflection_assets.domain.exchanges import (
     is_coin,
 )
 from reflection_assets.domain.instruments import OPTION_MULTIPLIER, Contract, Kind, read_contract
-from reflection_assets.domain.tickers import as_pair, normalize_ticker, quote_of
+from reflection_assets.domain.tickers import as_pair, is_known_pair, normalize_ticker, quote_of
 from reflection_assets.storage.arrays import Values, labels
 from reflection_assets.tabular.columns.symbols import Tickers, ticker_fault
 from reflection_assets.tabular.headers import header_key
@@ -126,9 +126,8 @@ def _listing(
 ) -> _Listing:
     holds_trades = "size" in reading.columns
     stated = _as_currency(cells.currency, is_export=reading.is_export) or shown_currency
-    are_pairs = reading.format.tickers == "pairs" or (
-        "ticker" in reading.columns and names_pairs(reading.header("ticker"))
-    )
+    are_pairs = reading.format.tickers == "pairs" or (holds_trades and is_known_pair(cells.ticker))
+    are_pairs |= "ticker" in reading.columns and names_pairs(reading.header("ticker"))
     contract = (
         _contract(cells, settings, are_pairs=are_pairs) if holds_trades and not reading.is_export else None
     )
@@ -195,12 +194,17 @@ def _as_currency(text: str, *, is_export: bool) -> str | None:
     return "GBp" if text in ("GBp", "GBX", "GBx", "gbx") else _SIGNS.get(text, text.upper())
 
 
+def currency_in_header(header: str) -> str | None:
+    named = _CURRENCY_IN_HEADER.search(header)
+    return _as_currency(named[1], is_export=False) if named else None
+
+
 def _shown_currency(reading: Reading) -> str | None:
     """Return the currency that the header of the prices names, or that all their cells are marked with."""
     if "entry" not in reading.columns or "size" not in reading.columns:
         return None
-    if named := _CURRENCY_IN_HEADER.search(reading.header("entry")):
-        return _as_currency(named[1], is_export=False)
+    if named := currency_in_header(reading.header("entry")):
+        return named
     prices: Values = reading["entry"]
     if prices.type != pa.string():
         return None

@@ -24,6 +24,7 @@ from reflection_assets.decisions.imports.layout import every_header, guess_layou
 from reflection_assets.decisions.imports.ledger_rows import skip_rows_without_fills
 from reflection_assets.decisions.imports.listings import Listings, read_listings
 from reflection_assets.decisions.imports.reading import OTHER_ROWS, Columns, Layout, Reading, ReadPicks
+from reflection_assets.decisions.imports.repeats import drop_pasted
 from reflection_assets.decisions.imports.stated_sides import stated_ratings
 from reflection_assets.decisions.imports.times import read_moments, read_times
 from reflection_assets.decisions.imports.trades import as_checked_trades, read_ids, sizes_in_units, trade_keys
@@ -140,10 +141,12 @@ def _as_decisions(
     if columns.keys() >= {"size", "entry"} and not reading.is_export:
         columns = as_checked_trades(reading, columns, listings)
     rows = DECISION_ENTRIES.build(columns | {"extra": read_extras(reading)})
+    if reading.format is not GUESSED:
+        drop_pasted(reading, rows)
     if "trade_key" in reading.columns:
         keys = rows["trade_key"].fill_null("")
     else:
-        keys = trade_keys(rows, numbers_equals=reading.format is not GUESSED)
+        keys = trade_keys(rows, numbered=reading.accepted() & (reading.format is not GUESSED))
     rows = with_column(rows, "trade_key", keys)
     rows = with_column(rows, "decision_id", decision_ids(rows))
     accepted = reading.accepted()

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from reflection_assets.decisions.imports.formats.declaration import GUESSED, Format
+from reflection_assets.decisions.ledger.terms import GUESSED_KEY
 from reflection_assets.domain.wording import shorten
 from reflection_assets.storage.arrays import Values, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -24,7 +25,7 @@ OTHER_ROWS = "other"
 SKIPPED_AS = {
     CASH_ROWS: "of cash alone",
     UNFILLED_ROWS: "of orders that were not filled",
-    REPEATED_ROWS: "pasted twice",
+    REPEATED_ROWS: "that repeat another",
     OTHER_ROWS: "of deposits, totals and other things that are no trade of their own",
 }
 _QUOTED_CHARS = 2000
@@ -40,7 +41,7 @@ class Layout:
     columns: dict[str, int]  # where each of our columns is. Those of fees have names that begin with `fees`
     is_ledger: bool = False
     doubt: str | None = None  # a warning
-    format_key: str = "guessed"
+    format_key: str = GUESSED_KEY
     format: Format = GUESSED
     left_out: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # rows that the format ignores
     stated_total: float | None = None  # of a statement's closed trades
@@ -154,7 +155,7 @@ class Reading:
 
     def skip(self, kind: str, is_skipped: np.ndarray) -> None:
         """Leave out rows that are no fault of the file, and count them as `kind`."""
-        self.skipped[kind] = is_skipped & ~self.is_skipped()
+        self.skipped[kind] = self.skipped.get(kind, False) | (is_skipped & ~self.is_skipped())
 
     def is_skipped(self) -> np.ndarray:
         return np.logical_or.reduce([np.zeros(len(self.sheet), bool), *self.skipped.values()])

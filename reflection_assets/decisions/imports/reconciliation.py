@@ -14,6 +14,8 @@ _LARGEST_FLAT_FEE = 15.0
 _FLAT_FEE_OF_A_FORMAT = 3.0
 _FEE_PER_CONTRACT = 0.001  # times the multiplier
 _CHARGED_SHARE = 0.4  # of the rows. Brokers that charge only for sales still charge about half.
+_NEARLY_ALL = 0.9
+_LARGEST_SHARE_OF_A_RESULT = 0.25
 _HUNDREDTH = 0.01  # the multiplier of a price in pence, or in percent of a bond's face value
 _CONTRACT_SIZES = (
     np.outer(10.0 ** np.arange(-3, 8), [1, 1.25, 2, 2.5, 3.75, 4, 4.2, 5, 6.25]).ravel().round(6)
@@ -98,15 +100,18 @@ def reconcile(rows: Figures, unlisted_fees: float | None) -> Verdict:
     listed_fees = np.nan_to_num(rows.fees)
     is_stated = ~np.isnan(cost)
     # One column is after fees in all of its rows, or in none.
-    nearer_net = np.abs(cost - listed_fees) - np.abs(cost)
-    is_after_fees = (nearer_net < 0).sum() >= (nearer_net > 0).sum()
+    fits_after_fees = np.abs(cost - listed_fees) <= tolerance
+    fits_before_fees = np.abs(cost) <= tolerance
+    nearer_after = np.abs(cost - listed_fees) <= np.abs(cost)
+    votes = nearer_after[(fits_after_fees | fits_before_fees) & (listed_fees != 0)]
+    is_after_fees = 2 * votes.sum() >= len(votes)
     taken_out = listed_fees * is_after_fees
     agrees = np.abs(cost - taken_out) <= tolerance
     fees = rows.fees
     if np.isnan(fees[is_stated]).all():
         is_fee = rows.leaves_a_fee(multiplier, unlisted_fees) & ~(rows.is_currency_pair & (multiplier > 1))
         is_charged = is_fee & (cost > 2 * rows.rounding)
-        if unlisted_fees or is_charged.sum() >= _CHARGED_SHARE * max(is_stated.sum(), 1):
+        if unlisted_fees or _are_fees(rows, multiplier, is_fee[is_stated], is_charged[is_stated]):
             agrees |= is_fee
             fees = np.where(agrees, np.where(is_charged, cost.round(10), 0.0), np.nan)
             taken_out = np.nan_to_num(fees)
@@ -117,6 +122,18 @@ def reconcile(rows: Figures, unlisted_fees: float | None) -> Verdict:
         before_fees=np.where(agrees, rows.stated + taken_out, np.nan),
         disagrees=is_stated & ~agrees,
     )
+
+
+def _are_fees(rows: Figures, multiplier: np.ndarray, is_fee: np.ndarray, is_charged: np.ndarray) -> bool:
+    """Return whether the gaps in a file's figures are its fees. A result in R, or a typing error, is not."""
+    if not len(is_fee) or is_fee.mean() < _NEARLY_ALL:
+        return False
+    is_cash = (np.abs(rows.points) == rows.turnover).any()
+    if is_cash:
+        return bool(is_charged.mean() >= _CHARGED_SHARE)
+    typical_result = np.nanmedian(np.abs(rows.points * multiplier))
+    is_small = np.nanmedian(rows.cost(multiplier)) <= _LARGEST_SHARE_OF_A_RESULT * typical_result
+    return bool(is_small and is_charged.mean() >= _NEARLY_ALL)
 
 
 def multipliers(rows: Figures, unlisted_fees: float | None, *, fewest_rows: int = 2) -> np.ndarray:

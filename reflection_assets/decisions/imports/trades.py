@@ -65,10 +65,10 @@ def _without_marks(reading: Reading, columns: Columns) -> Columns:
     return exits | {"exit_price": np.where(is_open, np.nan, columns["exit_price"])}
 
 
-def trade_keys(rows: pa.Table, *, numbers_equals: bool) -> pa.Array:
+def trade_keys(rows: pa.Table, numbered: np.ndarray) -> pa.Array:
     """A trade has an entry, and a size or an exit price. A pick has a key only if it has a `trade_id`.
 
-    A broker lists an entry once for each exit. With `numbers_equals`, the later exits are `key~2` and so on.
+    A broker lists an entry once for each exit. Among the `numbered` rows, later exits are `key~2` and so on.
     """
     has_own_key = np.flatnonzero(is_trade(rows) | flags(rows["trade_id"].is_valid()))
     own = rows.select(["trade_id", "time", "entry", "account"]).take(has_own_key).to_pylist()
@@ -78,11 +78,13 @@ def trade_keys(rows: pa.Table, *, numbers_equals: bool) -> pa.Array:
         else key_of_fill(row["time"], row["entry"], row["account"])
         for row in own
     ]
-    if numbers_equals and keys:
+    if numbered[has_own_key].any():
         same_entry = ["date", "ticker", "instrument", "key"]
         exits = ["exit_date", "exit_time", "exit_price", "size"]
         trades = rows.select([*same_entry[:-1], *exits, "trade_id"]).take(has_own_key)
-        trades = trades.to_pandas(date_as_object=False).assign(key=keys).sort_values(exits)
+        trades = (
+            trades.to_pandas(date_as_object=False).assign(key=keys)[numbered[has_own_key]].sort_values(exits)
+        )
         earlier = trades[trades["trade_id"].isna()].groupby(same_entry, dropna=False).cumcount()
         for place, number in earlier[earlier > 0].items():
             keys[place] += f"~{number + 1}"

@@ -6,7 +6,7 @@ The trade keeps its id, its thesis and its fields, and takes the ledger's figure
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import date, timedelta
 from math import isclose
 from typing import Any
 
@@ -36,6 +36,11 @@ _OF_THE_EXIT = (
 )
 _OF_THE_ENTRY = ("time", "entry", "size", "fees", "multiplier", "currency", "account")
 FIGURES = (*_OF_THE_ENTRY, *_OF_THE_EXIT)
+_COMPARED = [
+    *("decision_id", "ticker", "instrument", "date", "exit_date"),
+    *("source", "account", "trade_id", "entry", "size"),
+]
+_SAME_SIZE = 1e-6
 _TYPED_PRICE_SHARE = 0.01  # how far a typed price may be from the fill's
 _DAYS_APART = 5  # between a typed date and the fill's
 
@@ -76,33 +81,8 @@ def join_logged(own: pa.Table, trades: pa.Table) -> tuple[pa.Table, pa.Table]:
     places = np.flatnonzero(flags(pc.is_in(trades["ticker"], candidates["ticker"].unique())))
     if not len(places):
         return own, trades
-    compared = [
-        "decision_id",
-        "ticker",
-        "instrument",
-        "date",
-        "source",
-        "account",
-        "trade_id",
-        "entry",
-        "size",
-    ]
-    waiting: dict[tuple[object, ...], list[Row]] = defaultdict(list)
-    for place, trade in zip(places.tolist(), _with_sides(trades.take(places), compared), strict=True):
-        waiting[trade["ticker"], trade["date"]].append(trade | {"place": place})
-    pairs: dict[int, int] = {}  # the place in `candidates`, by that in `trades`
-    logged = list(enumerate(_with_sides(candidates, compared)))
-    for fits in (_has_same_id, _has_same_figures):
-        for place, row in logged:
-            days = range(_DAYS_APART + 1 if fits is _has_same_id and row["trade_id"] else 1)
-            near = (
-                one for day in days for one in waiting.get((row["ticker"], row["date"] + timedelta(day)), [])
-            )
-            fitting = [one for one in near if one["place"] not in pairs and fits(row, one)]
-            if fitting:
-                pairs[min(fitting, key=lambda one: abs(one["entry"] - (row["entry"] or 0)))["place"]] = place
-        matched = set(pairs.values())
-        logged = [(place, row) for place, row in logged if place not in matched]
+    pairs = _pairs(_with_sides(candidates), _with_sides(trades.take(places)))
+    pairs = {int(places[trade]): row for trade, row in pairs.items()}
     if not pairs:
         return own, trades
     rows = zip(
@@ -115,8 +95,38 @@ def join_logged(own: pa.Table, trades: pa.Table) -> tuple[pa.Table, pa.Table]:
     return others, pa.concat_tables([trades, joined]).take(order)
 
 
-def _with_sides(rows: pa.Table, names: list[str]) -> list[Row]:
-    return rows.select(names).append_column("side", pa.array(directions(rows["rating"]))).to_pylist()
+def _pairs(logged: list[Row], trades: list[Row]) -> dict[int, int]:
+    """Return the place of each logged trade by that of the ledger's. The surest kind of match goes first."""
+    by_day = defaultdict(list)
+    for trade in trades:
+        by_day[trade["ticker"], trade["date"]].append(trade)
+    pairs: dict[int, int] = {}
+    # A trade may have been logged some days before its order was filled.
+    for fits, days in (
+        (_has_same_id, _DAYS_APART),
+        (_has_same_figures, 0),
+        (_is_part_of, 0),
+        (_has_same_figures, _DAYS_APART),
+    ):
+        matched = set(pairs.values())
+        for row in (row for row in logged if row["place"] not in matched):
+            last_day = min(row["date"] + timedelta(days), row["exit_date"] or date.max)
+            near = (
+                by_day.get((row["ticker"], row["date"] + timedelta(day)), [])
+                for day in range((last_day - row["date"]).days + 1)
+            )
+            fitting = [
+                one for of_day in near for one in of_day if one["place"] not in pairs and fits(row, one)
+            ]
+            if fitting:
+                nearest = min(fitting, key=lambda one: (one["date"], abs(one["entry"] - (row["entry"] or 0))))
+                pairs[nearest["place"]] = row["place"]
+    return pairs
+
+
+def _with_sides(rows: pa.Table) -> list[Row]:
+    listed = rows.select(_COMPARED).append_column("side", pa.array(directions(rows["rating"])))
+    return listed.append_column("place", pa.array(np.arange(len(rows)))).to_pylist()
 
 
 def _may_be_one(row: Row, trade: Row) -> bool:
@@ -131,10 +141,15 @@ def _has_same_id(row: Row, trade: Row) -> bool:
 
 
 def _has_same_figures(row: Row, trade: Row) -> bool:
+    return _is_part_of(row, trade) and isclose(row["size"], trade["size"], rel_tol=_SAME_SIZE)
+
+
+def _is_part_of(row: Row, trade: Row) -> bool:
+    """A broker may fill one trade in several orders. The first joins it, and the others stay as they are."""
     if row["size"] is None or row["entry"] is None or not _may_be_one(row, trade):
         return False
-    is_same_size = isclose(row["size"], trade["size"], rel_tol=1e-6)
-    return is_same_size and isclose(row["entry"], trade["entry"], rel_tol=_TYPED_PRICE_SHARE)
+    is_no_larger = trade["size"] <= row["size"] * (1 + _SAME_SIZE)
+    return is_no_larger and isclose(row["entry"], trade["entry"], rel_tol=_TYPED_PRICE_SHARE)
 
 
 def _joined(row: Row, trade: Row) -> Row:

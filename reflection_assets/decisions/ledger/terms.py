@@ -2,7 +2,8 @@
 
 from enum import StrEnum
 
-# The `origin_format` of freqtrade's trades.
+# The `origin_format` of a file of no known format, and of freqtrade's trades.
+GUESSED_KEY = "guessed"
 BACKTEST = "freqtrade_backtest"
 DATABASE = "freqtrade_database"
 

@@ -4,6 +4,7 @@ from datetime import datetime
 from math import isclose
 
 _SPREADSHEET_DIGITS = 15  # of a long id
+_LONGEST_ID = 100
 _FEWEST_DIGITS = 6  # that a spreadsheet leaves of a number
 _MOST_QUOTED_DIGITS = 7
 
@@ -27,8 +28,12 @@ def same_id(one: str | None, other: str | None) -> bool:
         return True
     if not (one.isdecimal() and other.isdecimal()):
         return False
-    one, other = sorted((one.lstrip("0"), other.lstrip("0")))
-    return one == other or one == other[:_SPREADSHEET_DIGITS].ljust(len(other), "0")
+    one, other = one.lstrip("0"), other.lstrip("0")
+    lost_digits = max(len(one) - _SPREADSHEET_DIGITS, 0)
+    if len(one) != len(other) or not lost_digits or len(one) > _LONGEST_ID:
+        return one == other
+    unit = 10**lost_digits
+    return abs(int(one) - int(other)) < unit and not (int(one) % unit and int(other) % unit)
 
 
 def same_number(one: float | None, other: float | None) -> bool:

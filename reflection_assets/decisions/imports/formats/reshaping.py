@@ -43,7 +43,7 @@ def _texts(values: pd.Series) -> pd.Series:
 
 
 def ibkr_activity(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
-    """Keep each execution once, open the closed lots, and add the corporate actions."""
+    """Keep each order without its executions, open the closed lots, and add the corporate actions."""
     is_action = rows["section"] != "Trades"
     is_order = rows["detail"] == "Order"
     is_lot = rows["detail"] == "ClosedLot"
@@ -53,15 +53,15 @@ def ibkr_activity(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     rows["side"] = pd.Series("signed", rows.index).mask(is_action, rows["description"])
     rows.loc[is_lot, "side"] = "listed lot"
     rows.loc[is_action, "ticker"] = rows["ticker"].str.removesuffix(".OLD")
-    # A lot is listed under the sale that closed it, and corporate actions name no account.
-    rows["trade_id"] = ("lot of " + rows["date"].mask(is_lot).ffill()).where(is_lot, "")
-    rows["order_id"] = rows["date"].mask(~is_order).ffill().where(rows["detail"] == "Trade", "")
-    rows["order_id"] = rows["order_id"].mask(is_order, rows["date"]).str.replace(r"\D", "", regex=True)
-    if "account" in rows:
+    # A lot is listed under the sale that closed it, and equal lots of two sales are not one.
+    sale = rows["date"].mask(is_lot).ffill().map(lambda text: str(read_moment(text).month_first)[:16])
+    nth = rows.groupby([sale, "ticker", is_lot]).cumcount() + 1
+    rows["trade_id"] = ("lot " + nth.astype(str) + " of " + sale).where(is_lot, "")
+    if "account" in rows:  # lots and corporate actions name none
         rows["account"] = rows["account"].mask(rows["account"] == "").ffill()
     rows.loc[is_lot | is_action, rows.columns.intersection(["cash", "profit"])] = ""
-    has_executions = is_order & (rows["detail"].shift(-1) == "Trade")
-    return _with_premiums(rows[~has_executions].copy())
+    is_execution = (rows["detail"] == "Trade") & is_order.any()
+    return _with_premiums(rows[~is_execution].copy())
 
 
 def ibkr_flex(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
@@ -71,8 +71,6 @@ def ibkr_flex(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     rows["side"] = rows["side"].mask(is_action, "corporate action " + rows["description"])
     rows.loc[is_action, "ticker"] = rows["ticker"].str.removesuffix(".OLD")
     rows.loc[is_action, rows.columns.intersection(["cash", "profit"])] = ""
-    if "cash" in rows:  # a change of currency has a net cash of 0
-        rows["cash"] = rows["cash"].mask(figures(rows["cash"]) == 0, "")
     detail = rows["detail"].str.upper()
     finest = "EXECUTION" if (detail == "EXECUTION").any() else "ORDER"
     return _with_premiums(rows[detail.isin([finest, "", "DETAIL"])].copy())
@@ -220,7 +218,8 @@ def tradovate_pairs(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     is_short = np.array([sale < purchase for purchase, sale in zip(bought, sold, strict=True)])
     for entry, exit_ in (("date", "exit_date"), ("price", "exit_price")):
         rows.loc[is_short, [entry, exit_]] = rows.loc[is_short, [exit_, entry]].to_numpy()
-    return rows.assign(side=np.where(is_short, "Short", "Long"))
+    pair = (rows["buy_id"] + "-" + rows["sell_id"]).where(lambda ids: ~ids.str.contains(r"E\+|^-|-$"), "")
+    return rows.assign(side=np.where(is_short, "Short", "Long"), trade_id=pair)
 
 
 def tradingview(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
