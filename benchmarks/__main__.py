@@ -63,8 +63,9 @@ def measure_large(folder: Path, picks: int, tickers: int, repeats: int) -> dict[
     results["weeks_command"] = median(lambda: case("weeks_command", new_home("weeks", copy_of="large")))
     few_fills = folder / "few_fills.parquet"
     results["pyfolio"] = median(lambda: case("pyfolio", few_fills))
-    results["few_fills"] = median(lambda: case("ledger", new_home("ledger"), few_fills))
-    results["fills"] = median(lambda: case("ledger", new_home("ledger"), folder / "fills.parquet"))
+    results["few_fills"] = median(lambda: case("ledger", new_home("ledger", "no_fills"), few_fills))
+    all_fills = folder / "fills.parquet"
+    results["fills"] = median(lambda: case("ledger", new_home("ledger", "no_fills"), all_fills))
 
     case("steps", new_home("journal"), folder / "journal.parquet")
     results["sliceline"] = median(lambda: case("sliceline", folder / "journal.parquet"))

@@ -157,6 +157,9 @@ def write_everything(folder: Path, picks: int, tickers: int) -> None:
     for name, columns in {"narrow": JOURNAL_COLUMNS, "wide": 500}.items():
         write_journal(folder / f"{name}.parquet", min(picks // 10, 5000), columns)
     write_home(folder / "empty", prices)
+    write_home(
+        folder / "no_fills", prices, imports={"shorts": True}
+    )  # as in pyfolio, a sale may open a short
     write_prices(folder / "reverting.parquet", REPLAY_TICKERS, reverting=True)
     write_home(folder / "unreplayed", folder / "reverting.parquet")
     write_home(folder / "five_days", prices, returns={"extra_horizons": []})

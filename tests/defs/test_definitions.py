@@ -60,8 +60,8 @@ def test_names_are_pinned(definitions):
         "lessons:too_few_trades",
         "price_histories:suspect_prices",
         "realized_returns:disagreeing_tags",
-        "realized_returns:reconciliation",
         "realized_returns:overdue_picks",
+        "realized_returns:reconciliation",
     ]
 
 

@@ -265,7 +265,7 @@ def test_a_second_backtest_of_one_strategy_is_refused(tmp_path):
     home = make_home(tmp_path / "home")
     imported(home, backtest(bot_trade()), name="first.json")
     imported(home, backtest(bot_trade()), name="copy.json")
-    with pytest.raises(InputError, match="second backtest of Dips.*remove --file first.json"):
+    with pytest.raises(InputError, match=r"second backtest of Dips.*remove --file first.json"):
         imported(home, backtest(bot_trade(hour=11)), name="second.json")
     imported(alone := make_home(tmp_path / "alone"), backtest(bot_trade()), name="first.json")
     assert_same_tables(home.root, alone.root, "decision_entries")

@@ -223,3 +223,71 @@ def test_a_known_export_without_its_prices_is_refused(tmp_path):
             make_home(tmp_path),
             "Order ID,B/S,Contract,Product,Timestamp,Quantity\n1,Buy,ESH4,ES,03/04/2024,1",
         )
+
+
+BARE_JOURNAL = pd.DataFrame(
+    {
+        "Ticker": ["ACME", "BOLT", "CORE", "DUAL"],
+        "Side": ["Long", "Long", "Short", "Long"],
+        "Entry Date": ["2024-03-04", "2024-03-05", "2024-03-06", "2024-03-07"],
+        "Entry Price": [170, 400, 90, 200],
+        "Exit Date": "2024-03-14",
+        "Exit Price": [175, 390, 85, 210],
+        "Shares": [100, 10, 50, 20],
+    }
+)
+
+
+@pytest.mark.parametrize("stated", [[2, -1, 1.5, 2], [5, -10, 5, 10]], ids=["in R", "for one share"])
+def test_a_profit_column_that_holds_no_money_gives_no_multiplier(tmp_path, stated):
+    results = imported(make_home(tmp_path), BARE_JOURNAL.assign(PnL=stated).to_csv(index=False))
+    assert profits(results) == [UNRECONCILED] * 4
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"PnL (R)": [2, -1, 1.5, 2]},
+        {"P&L (EUR)": [460, -92, 230, 184]},
+        {"Total P&L": [500, 400, 650, 850]},
+        {"Profit/Loss": [500, 100, 250, 200]},
+        {"Gain at 1d": [450, -130, 220, 170]},
+        {"Tax": [125, 0, 62.5, 50]},
+        {"Brokerage": "Schwab"},
+        {"Hedge": "ACME240315P00165000"},
+    ],
+    ids=lambda own: next(iter(own)),
+)
+def test_a_journals_other_figures_leave_its_results_alone(tmp_path, own):
+    results = imported(make_home(tmp_path), BARE_JOURNAL.assign(**own).to_csv(index=False))
+    assert profits(results) == [500, -100, 250, 200]
+
+
+@pytest.mark.parametrize(
+    ("header", "bought", "sold"),
+    [
+        ("Market Value", 17100, 17400),
+        ("Proceeds", 0, 17500),
+        ("Gain/Loss", 300, 500),
+        ("Status", "New", "Closed"),
+    ],
+)
+def test_a_ledgers_other_columns_leave_its_result_alone(tmp_path, header, bought, sold):
+    ledger = f"""
+Date,Ticker,Action,Shares,Price,{header}
+2024-03-04,ACME,Buy,100,170,{bought}
+2024-03-08,ACME,Sell,100,175,{sold}
+"""
+    assert profits(imported(make_home(tmp_path), ledger)) == [500]
+
+
+@pytest.mark.parametrize("header", ["Realized PnL", "Gewinn"])
+def test_a_ledgers_profits_show_that_a_bare_root_is_a_future(tmp_path, header):
+    ledger = f"""
+Date,Symbol,Side,Qty,Price,{header}
+2024-03-04,ES,Buy,1,5000,
+2024-03-08,ES,Sell,1,5010,500
+2024-03-11,ES,Buy,1,5000,
+2024-03-12,ES,Sell,1,4995,-250
+"""
+    assert profits(imported(make_home(tmp_path), ledger)) == [500, -250]

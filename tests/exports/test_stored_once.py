@@ -95,10 +95,70 @@ def test_an_order_that_was_still_filling(tmp_path, has_ids, order):
     assert imported(make_home(tmp_path), *[part, whole][::order])["size"].tolist() == [100]
 
 
-def test_a_new_export_corrects_a_price_under_the_same_id(tmp_path):
-    corrected = csv(LEDGER.assign(Price=[LEDGER["Price"][0], 26.123456789012]))
-    assert profits(imported(home := make_home(tmp_path), csv(LEDGER), corrected)) == [498]
+@pytest.mark.parametrize("rows", [LEDGER, LEDGER.drop(columns="Order ID")], ids=["ids", "no ids"])
+def test_a_new_export_corrects_a_price(tmp_path, rows):
+    corrected = csv(rows.assign(Price=[rows["Price"][0], 26.123456789012]))
+    assert profits(imported(home := make_home(tmp_path), csv(rows), corrected)) == [498]
     assert profits(imported(home, corrected, replace=True)) == [598]
+
+
+def test_exports_that_part_within_a_second_hold_two_fills(tmp_path):
+    rows = LEDGER.drop(columns="Order ID").iloc[[0, 1, 1]].assign(Quantity=[100, 50, 50], Price=[20, 25, 26])
+    assert profits(imported(make_home(tmp_path), csv(rows[:2]), csv(rows[2:]))) == [547]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_export_lists_an_order_and_another_its_executions(tmp_path, order):
+    orders = LEDGER.assign(Price=[20, 25])
+    executions = orders.iloc[[0, 0, 1]].assign(
+        Quantity=[50, 50, 100], Price=[19.9, 20.1, 25], Commission=[0.5, 0.5, 1]
+    )
+    assert profits(imported(make_home(tmp_path), *[csv(orders), csv(executions)][::order])) == [498]
+
+
+def test_a_file_that_lists_an_order_while_it_fills_and_when_it_is_whole(tmp_path):
+    rows = """
+Time,Symbol,Side,Filled Qty,Price,Status,Order ID
+2024-03-04 10:00:05,ACME,Buy,40,20,Partially Filled,7
+2024-03-04 10:07:31,ACME,Buy,100,20.5,Filled,7
+2024-03-05 10:00:00,ACME,Sell,100,25,Filled,8
+"""
+    assert profits(imported(make_home(tmp_path), rows)) == [450]
+
+
+PAIRS = """symbol,buyFillId,sellFillId,qty,buyPrice,sellPrice,pnl,boughtTimestamp,soldTimestamp
+MNQH4,11,10,1,18016.25,18010.75,$(11.00),03/14/2024 16:06:50,03/14/2024 16:06:03
+MNQH4,12,10,2,18016.50,18010.75,$(23.00),03/14/2024 16:06:50,03/14/2024 16:06:03
+""".splitlines()
+
+
+@pytest.mark.parametrize("exports", [[[1, 2]], [[2], [1, 2]], [[1], [2]], [[1, 2, 1, 2]]])
+def test_an_entry_that_a_broker_lists_once_for_each_exit(tmp_path, exports):
+    texts = ["\n".join(PAIRS[row] for row in [0, *rows]) for rows in exports]
+    assert sorted(profits(imported(make_home(tmp_path), *texts))) == [-23, -11]
+
+
+def test_a_file_that_is_overwritten_with_other_fills_keeps_the_earlier_ones(tmp_path):
+    head = "Date,Symbol,Side,Quantity,Price\n"
+    first = head + "2024-03-04,ACME,Buy,10,100\n2024-03-05,ACME,Sell,10,105"
+    second = head + "2024-03-04,BOLT,Buy,10,100\n2024-03-08,BOLT,Sell,10,90"
+    assert profits(imported(make_home(tmp_path), first, second, name="today.csv")) == [50, -100]
+
+
+@pytest.mark.parametrize("logged_on", ["2024-03-04", "2024-03-03"])
+def test_a_logged_trade_that_was_filled_in_two_orders_counts_once(tmp_path, logged_on):
+    home = make_home(tmp_path)
+    command(tmp_path, "add", "ACME", "Buy", "A gap.", "--date", logged_on, "--entry", 20, "--size", 100)
+    command(tmp_path, "close", "ACME", 25, "--exit-date", "2024-03-05")
+    rows = """
+Time,Symbol,Side,Quantity,Price,Order ID
+2024-03-04 10:00:15,ACME,Buy,60,20,1
+2024-03-04 10:05:15,ACME,Buy,40,20.02,2
+2024-03-05 10:00:00,ACME,Sell,100,25,3
+"""
+    results = imported(home, rows)
+    assert totals(results) == {"USD": 499.2}
+    assert results["text"].str.endswith("A gap.").sum() == 1
 
 
 def test_a_later_export_adds_columns_and_a_commission_that_was_zero(tmp_path):

@@ -41,7 +41,7 @@ _PICK_HEADERS = {name: headers for name, headers in USUAL_HEADERS.items() if nam
 _HORIZONS = ("horizon", "timehorizon", "investmenthorizon", "holdingtime", "holdperiod", "holdfor", "期限")
 _QUANTITIES = {"quantity", "qty", "shares", "units", "filledqty", "noofshares", "数量", "成交数量"}
 _BOUGHT_AND_SOLD = (("sharesbought", "sharessold"), ("buyqty", "sellqty"), ("bought", "sold"))
-_FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "买入", "卖出"}
+_FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "sell short", "买入", "卖出"}
 _COMMISSION = re.compile(r"(?:ib|entry|exit|buy|sell)?commissions?|comms?(?:fee)?|brokerage")
 _ONE_KIND_OF_FEE = re.compile(
     r"(?:entry|exit|buy|sell|opening|closing|sec|taf|finra|nscc|nfa|reg|regulatory|exchange|ecn|clearing|other"

@@ -11,7 +11,13 @@ import numpy as np
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import currency_in_header
 from reflection_assets.decisions.imports.reading import Reading
-from reflection_assets.decisions.imports.reconciliation import Figures, money_rounding, multipliers, reconcile
+from reflection_assets.decisions.imports.reconciliation import (
+    LARGEST_FLAT_FEE,
+    Figures,
+    money_rounding,
+    multipliers,
+    reconcile,
+)
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.headers import header_key
 
@@ -40,6 +46,7 @@ _SAMPLE_ROWS = 2000
 _MOST_ROWS = 0.6
 _LIKE_A_PRICE = 0.2
 _SAME_TARIFF = 0.1
+_ROWS_OF_A_DEAR_TARIFF = 4
 
 AsReceived = Callable[[np.ndarray], np.ndarray]  # gives a column the signs of money that was received
 
@@ -128,8 +135,9 @@ def _fits(name: str, header: str, sample: Figures, multiplier: np.ndarray) -> bo
 
 def _follows_a_tariff(sample: Figures, cost: np.ndarray) -> bool:
     """Return whether these costs are about the same for each order, each unit or each amount traded."""
+    fewest_rows = 2 if cost.max() <= LARGEST_FLAT_FEE else _ROWS_OF_A_DEAR_TARIFF
     rates = (cost / basis for basis in (1, sample.size, sample.turnover))
-    return len(cost) > 1 and any(
+    return len(cost) >= fewest_rows and any(
         rate.min() > 0 and np.ptp(rate) <= _SAME_TARIFF * rate.max() for rate in rates
     )
 

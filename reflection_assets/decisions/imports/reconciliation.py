@@ -10,7 +10,7 @@ from reflection_assets.domain.instruments import OPTION_MULTIPLIER
 
 # A file with no fee column shows its fees as a gap in its own figure. A gap beyond this is no fee.
 _LARGEST_FEE_SHARE = 0.015
-_LARGEST_FLAT_FEE = 15.0
+LARGEST_FLAT_FEE = 15.0
 _FLAT_FEE_OF_A_FORMAT = 3.0
 _FEE_PER_CONTRACT = 0.001  # times the multiplier
 _CHARGED_SHARE = 0.4  # of the rows. Brokers that charge only for sales still charge about half.
@@ -58,7 +58,7 @@ class Figures:
     def leaves_a_fee(self, multiplier: np.ndarray | float, largest_share: float | None) -> np.ndarray:
         """Flag the rows whose stated money is less than their prices give, by no more than a fee may be."""
         if largest_share is None:
-            largest = _LARGEST_FLAT_FEE + _LARGEST_FEE_SHARE * self.turnover * multiplier
+            largest = LARGEST_FLAT_FEE + _LARGEST_FEE_SHARE * self.turnover * multiplier
         else:
             per_contract = _FEE_PER_CONTRACT * self.size * (multiplier - 1)
             largest = (
@@ -115,6 +115,9 @@ def reconcile(rows: Figures, unlisted_fees: float | None) -> Verdict:
             agrees |= is_fee
             fees = np.where(agrees, np.where(is_charged, cost.round(10), 0.0), np.nan)
             taken_out = np.nan_to_num(fees)
+    if 2 * agrees.sum() <= is_stated.sum():
+        # The column holds something else, such as results in R, and another multiplier fits only by chance.
+        agrees &= (multiplier == rows.usual) | (multiplier == rows.listed)
     return Verdict(
         multiplier=multiplier,
         fees=fees,

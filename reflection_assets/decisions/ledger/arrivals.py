@@ -46,7 +46,7 @@ def arrive(stored: pa.Table, incoming: pa.Table, *, replace: bool) -> Arrival:
         else:
             is_new[new["place"]] = False
     conflicts, displaced = {}, {}
-    for old, new, differs_in in pairing.corrections(is_same_file=bool((twin_of >= 0).any())):
+    for old, new, differs_in in pairing.corrections(files_overlap=bool((twin_of >= 0).any())):
         if replace or differs_in == "time" or old["held_back"]:
             displaced[old["place"]] = differs_in
             heir_of[new["place"]] = old["place"]

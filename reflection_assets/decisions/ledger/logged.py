@@ -107,6 +107,7 @@ def _pairs(logged: list[Row], trades: list[Row]) -> dict[int, int]:
         (_has_same_figures, 0),
         (_is_part_of, 0),
         (_has_same_figures, _DAYS_APART),
+        (_is_part_of, _DAYS_APART),
     ):
         matched = set(pairs.values())
         for row in (row for row in logged if row["place"] not in matched):

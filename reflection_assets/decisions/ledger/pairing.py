@@ -70,11 +70,11 @@ class Pairing:
             yield from self._pairs(lambda fill: fill["order_id"], _is_same_order)
             yield from self._pairs(lambda fill: fill["date"], _is_same_order)
 
-    def corrections(self, *, is_same_file: bool) -> Iterator[tuple[Row, Row, str]]:
+    def corrections(self, *, files_overlap: bool) -> Iterator[tuple[Row, Row, str]]:
         """Yield the pairs that may be one fill although they differ, and what they differ in."""
 
         def is_correction(old: Row, new: Row) -> bool:
-            return _is_correction(old, new, is_same_file=is_same_file)
+            return _is_correction(old, new, files_overlap=files_overlap)
 
         keys: list[Key] = [
             lambda fill: fill["trade_id"] or fill["order_id"],
@@ -108,7 +108,7 @@ class Pairing:
 
 
 def _grouped(fills: list[Row], key: Key) -> dict[tuple[object, ...], list[Row]]:
-    groups = defaultdict(list)
+    groups: dict[tuple[object, ...], list[Row]] = defaultdict(list)
     for fill in fills:
         if key(fill) is not None:
             groups[fill["ticker"], fill["instrument"], key(fill)].append(fill)
@@ -173,10 +173,10 @@ def _is_same_order(old: Row, new: Row) -> bool:
     return is_alike or _share_an_id(old, new)
 
 
-def _is_correction(old: Row, new: Row, *, is_same_file: bool) -> bool:
+def _is_correction(old: Row, new: Row, *, files_overlap: bool) -> bool:
     """Return whether they differ in one thing, and share an id, a moment or a row.
 
-    A file may also be overwritten with other fills. Without times, only those that stayed in it tell.
+    An export that overlaps the stored fills would hold the old one too, if both were real.
     """
     differences = _differences(old, new)
     has_same_time = old["time"] is not None and old["time"] == new["time"]
@@ -192,8 +192,9 @@ def _is_correction(old: Row, new: Row, *, is_same_file: bool) -> bool:
         case ["side"] if _share_an_id(old, new):
             return has_same_time
         case ["price"] | ["quantity"] | ["side"] | ["account"]:
-            in_same_file = old["origin_file"] == new["origin_file"]
-            return in_same_file and (has_same_time or (_in_same_row(old, new) and is_same_file))
+            if old["origin_file"] == new["origin_file"]:
+                return has_same_time or (files_overlap and _in_same_row(old, new))
+            return has_same_time and files_overlap and differences != ["account"]
     return False
 
 
