@@ -12,13 +12,12 @@ from reflection_assets.analysis.calls import read_calls
 from reflection_assets.decisions.imported_files import imported_files
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.domain.terms import HELD_BACK, Reason
-from reflection_assets.domain.wording import count, money
+from reflection_assets.domain.wording import amounts, count
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import Values
 from reflection_assets.storage.schemas.fills import FILLS
 
 _AFTER_FEES = "after fees"
-_WITHOUT_CENTS = ("JPY", "KRW")
 
 
 @dataclass(frozen=True)
@@ -57,10 +56,7 @@ class Statement:
     def _closed_trades(self) -> str:
         if not self.closed:
             return "none of the trades that it opened has a result."
-        total = " and ".join(
-            f"{amount:+,.0f} {currency}" if currency in _WITHOUT_CENTS else money(amount, currency)
-            for currency, amount in self.pnl.items()
-        )
+        total = amounts(self.pnl)
         if self.fee_words != _AFTER_FEES:
             total += f" {self.fee_words}"
         if self.checked == self.closed:

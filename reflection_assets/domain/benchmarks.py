@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from reflection_assets.domain.exchanges import BY_SUFFIX, currency_of, exchange_of, is_coin, suffix_of
-from reflection_assets.domain.tickers import is_isin
+from reflection_assets.domain.tickers import names_no_listing
 
 COINS = "crypto"  # the key of `returns.benchmarks` for all of them
 BITCOIN = "BTC-USD"
@@ -36,7 +36,7 @@ def possible_benchmarks(default: str, chosen: Mapping[str, str]) -> set[str]:
 def has_alpha(ticker: str, default: str, chosen: Mapping[str, str]) -> bool:
     """Return whether the ticker's benchmark says anything about it. If not, its return judges it."""
     benchmark = benchmark_of(ticker, default, chosen)
-    if ticker == benchmark or is_isin(ticker):
+    if ticker == benchmark or names_no_listing(ticker):
         return False
     if ticker in chosen:
         return True

@@ -65,6 +65,7 @@ _US_LISTING = re.compile(r"(?<=\w)(?:\.US| US(?: EQUITY)?)$")  # as Stooq and Bl
 _TYPOGRAPHY = str.maketrans("‐‑–−", "----", "\u200b\ufeff")
 _HONG_KONG = re.compile(r"([0-9]{1,5})\.HK")
 _VALID = re.compile(r"\^?[A-Z0-9][A-Z0-9&_-]{0,19}(\.[A-Z0-9]{1,4}){0,2}(=[XF])?|@\d{1,6}-USD")
+UNNAMED = "UNNAMED"  # the ticker of a backtest that names none
 _ISIN = re.compile(r"[A-Z]{2}[A-Z0-9]{9}\d")
 
 
@@ -98,8 +99,13 @@ def normalize_ticker(typed: str) -> str:
 
 
 def is_isin(ticker: str) -> bool:
-    """Return whether this is an ISIN, which stands in for a trade's ticker and has no prices."""
+    """Return whether this is an ISIN, which may stand in for a trade's ticker."""
     return bool(_ISIN.fullmatch(ticker))
+
+
+def names_no_listing(ticker: str) -> bool:
+    """Return whether this only stands in for a ticker, so that it has neither prices nor a benchmark."""
+    return ticker == UNNAMED or is_isin(ticker)
 
 
 def refuse_isin(ticker: str) -> None:

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Mapping
 
+_WITHOUT_CENTS = ("JPY", "KRW")
+_MOST_CURRENCIES = 6
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -43,6 +45,8 @@ def count(number: int, noun: str) -> str:
 def money(amount: float, currency: str, *, signed: bool = True) -> str:
     """-1,234.50 USD. An amount under a cent, as in a pair quoted in BTC, keeps three digits."""
     digits = ",.2f" if abs(amount) >= 0.01 or not amount else ".3g"
+    if currency in _WITHOUT_CENTS and abs(amount) >= 1:
+        digits = ",.0f"
     return f"{amount:{'+' if signed else ''}{digits}} {currency}"
 
 
@@ -66,8 +70,14 @@ def size_in_percent(fraction: float) -> str:
 
 
 def amounts(by_currency: Mapping[str, float]) -> str:
-    """Side by side: amounts in different currencies are never added."""
-    return " and ".join(money(amount, currency) for currency, amount in sorted(by_currency.items()))
+    """Show the amounts side by side, since currencies are never added. Of many, show the largest figures."""
+    shown = sorted(by_currency, key=lambda currency: -abs(by_currency[currency]))
+    if len(shown) > _MOST_CURRENCIES:
+        shown = shown[: _MOST_CURRENCIES // 2]
+    listed = [money(by_currency[currency], currency) for currency in sorted(shown)]
+    if others := len(by_currency) - len(shown):
+        listed.append(f"smaller amounts in {others} other currencies")
+    return " and ".join(listed)
 
 
 def held_for(sessions: int) -> str:

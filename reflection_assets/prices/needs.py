@@ -9,7 +9,7 @@ from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, day_number, seconds
 from reflection_assets.domain.terms import HELD_BACK, Reason
-from reflection_assets.domain.tickers import is_isin
+from reflection_assets.domain.tickers import names_no_listing
 from reflection_assets.home import Home, Scope
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
@@ -29,7 +29,7 @@ def needed_prices(home: Home, scope: Scope, now: int) -> dict[str, Need]:
     returns = home.settings.returns
     needs: dict[str, Need] = {}
     for ticker, held in _days_held(home, scope, today=now // DAY).items():
-        if is_isin(ticker):  # a price source would take it for some listing of its own choice
+        if names_no_listing(ticker):  # a price source would take it for some listing of its own choice
             continue
         first_day = max(min(held.first_day, now // DAY) - _LOOKBACK_DAYS, 1)
         benchmark = benchmark_of(ticker, returns.benchmark, returns.benchmarks)

@@ -53,10 +53,12 @@ def test_columns_that_the_user_adds_to_an_export_are_read(tmp_path):
     assert (trade["text"], '"Setup": "fade"' in trade["extra"]) == ("Too high.", True)
 
 
-def test_a_backtest_with_no_ticker_takes_the_setting_later(tmp_path):
+def test_a_backtest_with_no_ticker_has_no_alpha_and_takes_the_setting_later(tmp_path, caplog):
     text = "Trade #,Type,Date/Time,Signal,Price USD,Contracts,Profit USD\n"
     text += "1,Entry Long,2024-03-04 10:00,In,20,10,10\n1,Exit Long,2024-03-05 10:00,Out,21,10,10"
-    assert imported(make_home(tmp_path), text, name="list.csv")["ticker"].tolist() == ["UNNAMED"]
+    results = imported(make_home(tmp_path), text, name="list.csv")
+    assert results[["ticker", "no_alpha"]].values.tolist() == [["UNNAMED", "its return judges it"]]
+    assert "set imports.default_ticker" in caplog.text
     results = imported(make_home(tmp_path, imports={"default_ticker": "ACME"}), text, name="list.csv")
     assert results[["ticker", "pnl"]].values.tolist() == [["ACME", 10]]
 

@@ -4,6 +4,7 @@ Each function is given the file's rows as text, indexed by row number, under the
 declares. It returns them with one row for each fill or trade.
 """
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,16 +14,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from reflection_assets.domain.tickers import currency_pair_in
+from reflection_assets.domain.tickers import UNNAMED, currency_pair_in
 from reflection_assets.storage.arrays import numbers
 from reflection_assets.tabular.columns.date_spellings import read_moment
 from reflection_assets.tabular.columns.numbers import read_numbers
 from reflection_assets.tabular.sheet import Sheet
 
-UNNAMED = "UNNAMED"  # the ticker of a backtest that names none
 _UNKNOWN_CURRENCY = "(account currency)"
 _LOT = 100_000  # units of a currency pair
 _KRAKEN_CODES = {"XBT": "BTC", "XDG": "DOGE"}
+
+logger = logging.getLogger(__name__)
 
 
 class Context(NamedTuple):
@@ -234,6 +236,11 @@ def tradingview(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     in_name = re.search(r"_([A-Z0-9.]+!?)_\d{4}-\d\d-\d\d[^/]*$", context.label)
     if "ticker" in trades or context.default_ticker:
         return trades
+    if not in_name:
+        advice = "For an alpha, set imports.default_ticker and import it again."
+        logger.warning(
+            "%s names no ticker, so its trades are stored as %s. %s", context.label, UNNAMED, advice
+        )
     return trades.assign(ticker=in_name[1] if in_name else UNNAMED)
 
 
