@@ -47,13 +47,16 @@ def find_total_rows(sheet: Sheet, stray: np.ndarray) -> np.ndarray:
     totals = np.zeros(len(sheet), bool)
     positions = np.flatnonzero(stray)
     for position, cells in zip(positions, sheet.cells(positions) if len(positions) else [], strict=True):
-        totals[position] = any(_SUM.match(cell) for cell in [cell for cell in cells if cell][:2])
+        totals[position] = any(map(_SUM.match, [cell for cell in cells if cell[:1].isalpha()][:2]))
     return totals
 
 
 def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:
     text = filled[0]
-    if any(_TOTAL.fullmatch(cell.rstrip(": ")) for cell in filled[:2]) or (_TOTAL.match(text) and not ticker):
+    may_be_label = filled[:2] if ticker else filled
+    if any(_TOTAL.fullmatch(cell.rstrip(": ")) for cell in may_be_label) or (
+        _TOTAL.match(text) and not ticker
+    ):
         return "total row"
     is_lone_ticker = text == ticker and text.isupper() and " " not in text
     is_unsplit_row = text[0].isdigit() or len(re.findall(r"[;\t|]|,\S", text)) >= 2

@@ -7,7 +7,7 @@ import pytest
 
 from reflection_assets import InputError
 from reflection_assets.decisions.imports.formats.catalog import shipped_formats
-from reflection_assets.decisions.rejections import faulty_files
+from reflection_assets.decisions.rejections import faulty_files, open_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.domain import limits
 from tests.exports.samples import SAMPLES, mt4_statement
@@ -61,6 +61,17 @@ def test_a_backtest_with_no_ticker_has_no_alpha_and_takes_the_setting_later(tmp_
     assert "set imports.default_ticker" in caplog.text
     results = imported(make_home(tmp_path, imports={"default_ticker": "ACME"}), text, name="list.csv")
     assert results[["ticker", "pnl"]].values.tolist() == [["ACME", 10]]
+
+
+def test_a_total_row_and_a_retyped_currency_leave_an_export_as_it_was(tmp_path):
+    text = """
+Account,T/D,Currency,Side,Symbol,Qty,Price,Exec Time,Comm,Net Proceeds
+A1,03/14/2024,USD.,B,ACME,50,20,09:47:59,1,1001-
+A1,03/14/2024,USD,S,ACME,50,21,09:48:22,1,1049
+Total,,,,,100,41,,2,48
+"""
+    assert totals(imported(home := make_home(tmp_path), text)) == {"USD": 48}
+    assert not len(open_rejections(home))
 
 
 def test_an_export_with_only_a_header_has_no_rows(tmp_path, caplog):

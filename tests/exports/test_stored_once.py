@@ -80,6 +80,11 @@ def test_equal_fills_that_stand_together_are_so_many_and_a_pasted_block_without_
     assert [row["row"] for row in open_rejections(home).to_pylist()] == [4, 5]
 
 
+def test_a_pasted_block_that_had_ended_between_equal_fills(tmp_path):
+    rows = LEDGER.iloc[[0, 1, 0, 1, 1]].assign(Quantity=[200, 100, 200, 100, 100], Commission=0)
+    assert profits(imported(make_home(tmp_path), csv(rows))) == [1000]
+
+
 def test_fills_that_differ_only_in_their_ids_wait(tmp_path):
     renumbered = LEDGER.assign(**{"Order ID": [1, 2]})
     assert profits(imported(home := make_home(tmp_path), csv(LEDGER), csv(renumbered))) == [498]

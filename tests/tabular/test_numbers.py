@@ -22,6 +22,7 @@ def test_amounts(typed):
 
 
 def test_signs_and_indian_grouping():
+    assert read(["1,200.5-", "7-"]).values.to_pylist() == [-1200.5, -7]
     assert read(["(12.5)", "−3", "-$4", "₹1,23,456.5"]).values.to_pylist() == [-12.5, -3, -4, 123456.5]
 
 

@@ -1,6 +1,7 @@
 """What each row of a file trades: its ticker, its contract if it has one, and its currency."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -191,6 +192,7 @@ def _as_currency(text: str, *, is_export: bool) -> str | None:
         return None
     if is_export or text.startswith("("):
         return text
+    text = unicodedata.normalize("NFKC", text).removesuffix(".")
     return "GBp" if text in ("GBp", "GBX", "GBx", "gbx") else _SIGNS.get(text, text.upper())
 
 

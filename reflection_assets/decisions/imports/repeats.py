@@ -43,7 +43,8 @@ def _repeats_a_block(rows: pd.DataFrame, content: pd.Series, ids: pd.Series) -> 
     moment = moment.assign(id=ids.where(rows["time"].isna()))
     moment_code = moment.groupby([*moment], dropna=False, sort=False).ngroup()
     stretch = (moment_code != moment_code.shift()).cumsum()
-    comes_again = stretch > stretch.groupby(content).transform("first")
+    copy_number = content.groupby([content, stretch]).cumcount()  # a block may end between equal rows
+    comes_again = pd.concat([content, copy_number], axis=1).duplicated()
     block = (~comes_again).cumsum()[comes_again]
     is_varied = content[comes_again].groupby(block).transform("nunique") > 1
     return is_varied.reindex(rows.index, fill_value=False)

@@ -22,6 +22,7 @@ _AMOUNT = re.compile(
     r"(?P<digits>[\d.,][\d.,' ]{0,40}?)"
     rf"(?:[eE](?P<exponent>[-+]?\d{{1,3}})|(?P<multiple>[KkMB]))? ?{_CURRENCY}?(?P<closing>\)?)"
 )
+_TRAILING_MINUS = re.compile(r"^(\d[\d.,' ]*)-$")  # as in accounting systems
 _POWERS = {"K": 3, "k": 3, "M": 6, "B": 9}
 # G is the mark that groups digits: 1180, 1,180 or, as in India, 1,23,456.
 _WHOLE = r"(?:\d*|[1-9]\d{0,2}(?:[G' ]\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3})"
@@ -112,7 +113,7 @@ def _spell_out(values: Values) -> _SpelledColumn:
 def _readings(text: str) -> _Readings:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
-    amount = _AMOUNT.fullmatch(text.removeprefix("'"))
+    amount = _AMOUNT.fullmatch(_TRAILING_MINUS.sub(r"-\1", text.removeprefix("'")))
     if not amount or not amount["digits"].strip(".,' "):
         return _Readings(None, None)
     if ("(" in amount["sign"] + amount["inner_sign"]) != bool(amount["closing"]):
