@@ -23,7 +23,8 @@ def outdated_rows(stored: pa.Table, incoming: pa.Table, label: str, skipped_rows
         return pd.DataFrame({"old": [], "new": []}, dtype=int)
     old = _frame(stored).assign(old=range(len(stored)))
     new = _frame(incoming).assign(new=range(len(incoming)))
-    has_same_name = old["file"].map(lambda file: PurePath(file).name) == PurePath(label).name
+    namesakes = [file for file in old["file"].unique() if PurePath(file).name == PurePath(label).name]
+    has_same_name = old["file"].isin(namesakes)
     old["is_same_file"] = (old["file"] == label) | (has_same_name & old["is_earlier_format"])
     # A fill that was held back is mended where fills arrive. A journal's trade has no such place.
     is_in_doubt = old["is_earlier_format"] | (old["is_held_back"] & ("side" not in stored.column_names))
@@ -35,7 +36,7 @@ def outdated_rows(stored: pa.Table, incoming: pa.Table, label: str, skipped_rows
         if old_place not in pairs and new_place not in taken:
             pairs[old_place] = new_place
             taken.add(new_place)
-    gone = _taken_for_fills(old[~old["old"].isin(pairs)], new, skipped_rows)
+    gone = _taken_for_fills(doubted[~doubted["old"].isin(pairs)], new, skipped_rows)
     return pd.DataFrame(
         {"old": np.array([*pairs, *gone], int), "new": [*pairs.values(), *[np.nan] * len(gone)]}
     )
@@ -64,6 +65,7 @@ def _frame(rows: pa.Table) -> pd.DataFrame:
 
 def _paired(old: pd.DataFrame, new: pd.DataFrame, on: list[str]) -> pd.DataFrame:
     """Return the pairs that are equal in these columns, and may be one trade of one picker."""
+    new = new[new[on[0]].isin(old[on[0]])]
     pairs = old.merge(new.assign(**{f"{name}_new": new[name] for name in on}), on=on, suffixes=("", "_new"))
     is_near = (pairs["date"] - pairs["date_new"]).abs() <= _DAY
     is_same_source = (pairs["source"] == pairs["source_new"]) | pairs["is_same_file"]
@@ -128,6 +130,7 @@ def _taken_for_fills(old: pd.DataFrame, new: pd.DataFrame, skipped_rows: np.ndar
     """Return the rows of this file that an earlier release stored, such as an order beside its executions."""
     is_of_this_file = old["is_same_file"] & old["is_earlier_format"]
     is_of_this_file &= old["date"].between(new["date"].min(), new["date"].max())
-    is_of_this_file &= old["size"].isin(new["size"]) | old["ticker"].isin([*new["ticker"], *new["symbol"]])
+    names = [*new["ticker"].unique(), *new["symbol"].unique()]
+    is_of_this_file &= old["size"].isin(new["size"]) | old["ticker"].isin(names)
     is_no_fill = old["row"].isin(skipped_rows) | (old["row"] < new["row"].min())
     return old["old"][is_of_this_file & is_no_fill].tolist()
