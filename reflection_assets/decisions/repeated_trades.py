@@ -56,9 +56,7 @@ def as_stored_trades(stored: pa.Table, incoming: pa.Table) -> pa.Table:
                 del of_day[twin["decision_id"]]
                 rows[place] = _like(twin, row)
                 waiting.remove(place)
-    _number_further_exits(
-        [rows[place] for place in sorted(waiting)], by_id, taken={row["decision_id"] for row in rows}
-    )
+    _number_further_exits(rows, waiting, by_id)
     for name in _TAKEN_FROM_STORED:
         incoming = with_column(incoming, name, pa.array([row[name] for row in rows], incoming[name].type))
     return incoming
@@ -74,17 +72,19 @@ def _like(stored: Row, row: Row) -> Row:
     return row | taken | ({"exit_time": None, "exit_price": None} if row["exit_price"] is None else {})
 
 
-def _number_further_exits(rows: list[Row], stored: dict[str, Row], taken: set[str]) -> None:
-    """A broker lists an entry once for each exit, and an earlier export may have held other exits of it."""
-    for row in rows:
+def _number_further_exits(rows: list[Row], new_places: set[int], stored: dict[str, Row]) -> None:
+    """Give a key of its own to each new row that is another exit of a stored trade's entry."""
+    taken = {row["decision_id"] for row in rows}
+    repeated = {row["decision_id"] for place, row in enumerate(rows) if place not in new_places}
+    for row in (rows[place] for place in sorted(new_places)):
         holder = stored.get(row["decision_id"])
-        if holder is None or row["trade_id"] or row["origin_format"] in (GUESSED_KEY, BACKTEST):
+        if holder is None or row["trade_id"] or None in (holder["exit_price"], row["exit_price"]):
             continue
-        if (
-            holder["exit_time"]
-            and row["exit_time"]
-            and (holder["size"], holder["exit_time"]) != (row["size"], row["exit_time"])
-        ):
+        # In a user's own file, a changed exit is a correction, unless the stored one is there too.
+        is_brokers = row["origin_format"] not in (GUESSED_KEY, BACKTEST)
+        has_other_exit = (holder["size"], holder["exit_time"]) != (row["size"], row["exit_time"])
+        stands_beside_it = holder["decision_id"] in repeated and not _is_same_trade(holder, row)
+        if stands_beside_it or (is_brokers and has_other_exit):
             first = row["trade_key"].partition("~")[0]
             keys = (
                 DecisionKey(

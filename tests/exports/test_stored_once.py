@@ -143,6 +143,27 @@ def test_an_entry_that_a_broker_lists_once_for_each_exit(tmp_path, exports):
     assert sorted(profits(imported(make_home(tmp_path), *texts))) == [-23, -11]
 
 
+PARTS = [
+    "Ticker,Side,Entry Date,Entry Price,Exit Date,Exit Price,Shares",
+    "ACME,Long,2024-03-04,170,2024-03-08,175,50",
+    "ACME,Long,2024-03-04,170,2024-03-12,180,50",
+]
+
+
+@pytest.mark.parametrize("saves", [[[1, 2]], [[2, 1, 2]], [[1], [1, 2]], [[2], [1, 2]], [[1, 2], [2, 1]]])
+def test_a_journals_position_that_was_closed_in_parts(tmp_path, saves):
+    home = make_home(tmp_path)
+    texts = ["\n".join(PARTS[row] for row in [0, *rows]) for rows in saves]
+    assert sorted(profits(imported(home, *texts, name="journal.csv"))) == [250, 500]
+    assert not len(open_rejections(home))
+
+
+def test_a_journals_changed_exit_is_a_correction_and_no_further_part(tmp_path):
+    before, after = (f"{PARTS[0]}\n{row}" for row in PARTS[1:])
+    assert profits(imported(home := make_home(tmp_path), before, after, name="journal.csv")) == [250]
+    assert profits(imported(home, after, name="journal.csv", replace=True)) == [500]
+
+
 def test_a_file_that_is_overwritten_with_other_fills_keeps_the_earlier_ones(tmp_path):
     head = "Date,Symbol,Side,Quantity,Price\n"
     first = head + "2024-03-04,ACME,Buy,10,100\n2024-03-05,ACME,Sell,10,105"

@@ -146,7 +146,7 @@ def _as_decisions(
     if "trade_key" in reading.columns:
         keys = rows["trade_key"].fill_null("")
     else:
-        keys = trade_keys(rows, numbered=reading.accepted() & (reading.format is not GUESSED))
+        keys = trade_keys(rows, reading.accepted(), is_brokers=reading.format is not GUESSED)
     rows = with_column(rows, "trade_key", keys)
     rows = with_column(rows, "decision_id", decision_ids(rows))
     accepted = reading.accepted()

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -18,6 +19,8 @@ from reflection_assets.storage.arrays import Values, flags, labels
 from reflection_assets.tabular.sheet import MISSING, trimmed
 
 _IN_CASH = re.compile(r"[$€£¥₹]|(?<![a-z])(?:usdt?|eur|gbp|cad|inr|jpy)\b", re.IGNORECASE)
+_SAME_ENTRY = ["date", "ticker", "instrument", "source"]
+_EXIT = ["exit_date", "exit_time", "exit_price", "size"]
 _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"  # what a spreadsheet makes of a long id
 
 
@@ -54,6 +57,16 @@ def as_checked_trades(reading: Reading, columns: Columns, listings: Listings) ->
     }
 
 
+def _earlier_exits(parts: pd.DataFrame, *, is_brokers: bool) -> pd.Series:
+    """Count the exits of the same entry before each. In a user's file, open and equal rows add none."""
+    entry = [*_SAME_ENTRY, "key"]
+    parts = parts.sort_values(_EXIT)
+    if not is_brokers:
+        parts = parts.dropna(subset="exit_price")
+    parts = parts.assign(is_further=~parts.duplicated([*entry, *_EXIT]) | is_brokers)
+    return parts.groupby(entry, dropna=False)["is_further"].cumsum() - 1
+
+
 def _without_marks(reading: Reading, columns: Columns) -> Columns:
     """Return the exits, less those of open trades, which some files fill with the latest price."""
     if "exit_price" not in columns or "exit_date" not in columns:
@@ -65,10 +78,10 @@ def _without_marks(reading: Reading, columns: Columns) -> Columns:
     return exits | {"exit_price": np.where(is_open, np.nan, columns["exit_price"])}
 
 
-def trade_keys(rows: pa.Table, numbered: np.ndarray) -> pa.Array:
+def trade_keys(rows: pa.Table, accepted: np.ndarray, *, is_brokers: bool) -> pa.Array:
     """A trade has an entry, and a size or an exit price. A pick has a key only if it has a `trade_id`.
 
-    A broker lists an entry once for each exit. Among the `numbered` rows, later exits are `key~2` and so on.
+    An entry may be listed once for each exit. The later exits are then `key~2` and so on.
     """
     has_own_key = np.flatnonzero(is_trade(rows) | flags(rows["trade_id"].is_valid()))
     own = rows.select(["trade_id", "time", "entry", "account"]).take(has_own_key).to_pylist()
@@ -78,14 +91,10 @@ def trade_keys(rows: pa.Table, numbered: np.ndarray) -> pa.Array:
         else key_of_fill(row["time"], row["entry"], row["account"])
         for row in own
     ]
-    if numbered[has_own_key].any():
-        same_entry = ["date", "ticker", "instrument", "key"]
-        exits = ["exit_date", "exit_time", "exit_price", "size"]
-        trades = rows.select([*same_entry[:-1], *exits, "trade_id"]).take(has_own_key)
-        trades = (
-            trades.to_pandas(date_as_object=False).assign(key=keys)[numbered[has_own_key]].sort_values(exits)
-        )
-        earlier = trades[trades["trade_id"].isna()].groupby(same_entry, dropna=False).cumcount()
+    may_be_part = accepted & flags(rows["size"].is_valid()) & flags(rows["trade_id"].is_null())
+    if may_be_part.any() and keys:
+        parts = rows.select([*_SAME_ENTRY, *_EXIT]).take(has_own_key).to_pandas(date_as_object=False)
+        earlier = _earlier_exits(parts.assign(key=keys)[may_be_part[has_own_key]], is_brokers=is_brokers)
         for place, number in earlier[earlier > 0].items():
             keys[place] += f"~{number + 1}"
     places = np.zeros(len(rows), int)
