@@ -59,7 +59,8 @@ _SUFFIXES_BY_CURRENCY = {
 _CURRENCIES = {suffix: name for name, listed in _SUFFIXES_BY_CURRENCY.items() for suffix in listed.split()}
 # As brokers name each exchange.
 _NAMES_BY_SUFFIX = {
-    **{".NS": "NSE", ".BO": "BSE", ".L": "LSE LSEETF XLON", ".DE": "IBIS IBIS2 XETRA XETR", ".F": "FWB FWB2"},
+    **{".NS": "NSE NSE_EQ XNSE", ".BO": "BSE BSE_EQ XBOM"},
+    **{".L": "LSE LSEETF XLON", ".DE": "IBIS IBIS2 XETRA XETR", ".F": "FWB FWB2"},
     **{".PA": "SBF XPAR", ".AS": "AEB XAMS", ".MC": "BM XMAD", ".MI": "BVME XMIL", ".SW": "EBS XSWX"},
     **{".ST": "SFB XSTO", ".HE": "HEX XHEL", ".CO": "CPH XCSE", ".TO": "TSX XTSE", ".V": "VENTURE TSXV"},
     **{".AX": "ASX XASX", ".HK": "SEHK HKEX", ".T": "TSEJ XTKS", ".SI": "SGX", ".SA": "B3 BVMF"},
@@ -72,7 +73,7 @@ SUFFIX_OF_CURRENCY = {
 }
 _BY_INDEX = {exchange.benchmark: exchange for exchange in reversed(BY_SUFFIX.values())}
 _US_INDEXES = {"^GSPC", "^SPX", "^SP500TR", "^DJI", "^IXIC", "^NDX", "^RUT", "^NYA", "^SOX", "^VIX"}
-_CRYPTO_PAIR = re.compile(r"@?[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH|BNB|TRY|AUD|CAD|CHF|BRL|DAI)")
+_CRYPTO_PAIR = re.compile(r"@?[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH|BNB|TRY|AUD|CAD|CHF|BRL|KRW|DAI)")
 
 
 def suffix_of(ticker: str) -> str:

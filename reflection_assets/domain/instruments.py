@@ -19,6 +19,9 @@ FUTURES_MULTIPLIERS = {
     **{"ZB": 1000, "ZN": 1000, "ZF": 1000, "ZT": 2000, "6E": 125_000, "M6E": 12_500, "6B": 62_500},
     **{"6A": 100_000, "6C": 100_000, "BTC": 5, "MBT": 0.1, "MET": 0.1},
 }
+# No stock of these names costs as much as DEAREST_NAMESAKE, and each future costs more.
+DEAR_FUTURES = ("ES", "MES", "NQ", "MNQ", "YM", "MYM", "RTY", "M2K", "GC", "MGC")
+DEAREST_NAMESAKE = 800
 _INDEX_ROOTS = {
     **{"SPX": "^GSPC", "SPXW": "^GSPC", "XSP": "^XSP", "NDX": "^NDX", "NDXP": "^NDX"},
     **{"RUT": "^RUT", "RUTW": "^RUT", "VIX": "^VIX", "VIXW": "^VIX"},
@@ -26,17 +29,21 @@ _INDEX_ROOTS = {
 }
 _MONTH_CODES = "FGHJKMNQUVXZ"
 _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()  # noqa: SIM905
-_EXPIRY_SPELLINGS = ("%y%m%d", "%Y%m%d", "%Y-%m-%d", "%m/%d/%Y", "%m/%d/%y", "%d%b%y", "%d %b %y", "%d-%b-%y")
+_EXPIRY_SPELLINGS = (
+    *("%y%m%d", "%Y%m%d", "%Y-%m-%d", "%m/%d/%Y", "%m/%d/%y", "%d%b%y", "%d %b %y", "%d-%b-%y"),
+    *("%b %d %Y", "%b %d, %Y", "%b %d '%y"),
+)
 
 _ROOT = r"(?P<root>[A-Z][A-Z./-]{0,5}\d?)"
 _STRIKE = r"\$?(?P<strike>\d[\d,]*(?:\.\d+)?)"
 _RIGHT = r"(?P<right>[CP])(?:ALL|UT)?"
-_EXPIRY = r"(?P<expiry>[\d/-]{6,10}|\d\d?[ -]?[A-Z]{3}[ -]?\d\d)"
+_EXPIRY = r"(?P<expiry>[\d/-]{6,10}|\d\d?[ -]?[A-Z]{3}[ -]?\d\d|[A-Z]{3} \d\d?,? (?:'|20)\d\d)"
 _OPTION_SPELLINGS = [
     re.compile(pattern)
     for pattern in (
-        rf"[-.]?{_ROOT} ?(?P<expiry>\d{{6}}){_RIGHT}{_STRIKE}",  # SOFI250417P00011000, -SOFI250417P11
+        rf"(?:[-.]|O:)?{_ROOT} ?(?P<expiry>\d{{6}}){_RIGHT}{_STRIKE}",  # SOFI250417P00011000, -SOFI250417P11
         rf"{_ROOT} {_EXPIRY} {_STRIKE} ?{_RIGHT}",  # SOFI 04/17/2025 11.00 P, SOFI 17APR25 11 P
+        rf"(?P<root>[A-Z]+)(?P<expiry>\d\d?[A-Z]{{3}}\d\d){_RIGHT}{_STRIKE}",  # SOFI17APR25P11.00
         # SOFI 4/17/2025 Put $11.00
         rf"(?:[A-Z ]+ FOR )?{_ROOT} {_EXPIRY}(?: 00:00:00 E[DS]T)? {_RIGHT} {_STRIKE}",
     )
@@ -44,11 +51,16 @@ _OPTION_SPELLINGS = [
 # These markets count a position in units of the underlying, so their multiplier is 1.
 _COIN_OPTION = re.compile(r"(?P<root>[A-Z0-9]+)-\d\d?[A-Z]{3}\d\d-[\d.]+-[CP](?:-USD[TC])?")
 _INDIAN_CONTRACT = re.compile(r"(?P<root>[A-Z][A-Z&-]+)\d\d(?:[A-Z]{3}|[1-9OND]\d\d)(?:[\d.]+[CP]E|FUT)")
-_FUTURE = re.compile(rf"/?(?P<root>[A-Z0-9]{{2,3}})(?P<month>[{_MONTH_CODES}])\d?(?P<year>\d)(?::[A-Z]+)?")
-_FUTURE_BY_MONTH = re.compile(
-    rf"(?P<root>[A-Z0-9]{{1,4}}) (?P<month>0[1-9]|1[0-2]|{'|'.join(_MONTHS)})[- ]?\d(?P<year>\d)"
+# The roots of four letters are those of Eurex, as FDAX is.
+_FUTURE = re.compile(
+    rf"[/@]?(?P<root>[A-Z0-9]{{2,3}}|F[A-Z]{{3}})(?P<month>[{_MONTH_CODES}])(?:20\d|\d)?(?P<year>\d)"
+    r"(?::[A-Z]+|_FUT_[A-Z]+|[.-](?:CME|CBO?T|NYM(?:EX)?|CMX|COMEX))?"
 )
-_CONTINUOUS_FUTURE = re.compile(r"(?:\w+:)?(?P<root>[A-Z0-9]{1,4})[12]!|/(?P<bare>[A-Z0-9]{1,3})")
+_FUTURE_BY_MONTH = re.compile(
+    rf"(?P<root>[A-Z0-9]{{1,4}}) (?P<month>0[1-9]|1[0-2]|{'|'.join(_MONTHS)})(?:[- ]|\d\d')?\d(?P<year>\d)"
+)
+_CONTINUOUS_FUTURE = re.compile(r"(?:\w+:)?(?P<root>[A-Z0-9]{1,4})[12]!|[/@](?P<bare>[A-Z0-9]{1,3})")
+_YAHOOS_FUTURE = re.compile(r"(?P<root>[A-Z0-9]{1,4})=F")
 _PUT = r"\d{6}P\d{8}$|\dPE$|-P(-USD[TC])?$| put$"
 
 
@@ -63,6 +75,7 @@ class Contract(NamedTuple):
     underlying: str  # as a ticker
     kind: Kind
     multiplier: float | None  # the usual one, if it is known
+    currency: str | None = None
 
 
 @lru_cache(maxsize=65_536)
@@ -77,14 +90,16 @@ def read_contract(typed: str) -> Contract | None:
     if parts := _INDIAN_CONTRACT.fullmatch(text):
         root = parts["root"]
         kind = Kind.FUTURE if text.endswith("FUT") else Kind.OPTION
-        return Contract(text, root, _INDEX_ROOTS.get(root, f"{root}.NS"), kind, 1.0)
+        return Contract(text, root, _INDEX_ROOTS.get(root, f"{root}.NS"), kind, 1.0, "INR")
     if parts := _FUTURE.fullmatch(text):
-        return _future(parts["root"], parts["month"] + parts["year"])
+        return future_of(parts["root"], parts["month"] + parts["year"])
     if parts := _FUTURE_BY_MONTH.fullmatch(text):
         month = int(parts["month"]) - 1 if parts["month"].isdigit() else _MONTHS.index(parts["month"])
-        return _future(parts["root"], _MONTH_CODES[month] + parts["year"])
+        return future_of(parts["root"], _MONTH_CODES[month] + parts["year"])
     if parts := _CONTINUOUS_FUTURE.fullmatch(text):
-        return _future(parts["root"] or parts["bare"], "1!")
+        return future_of(parts["root"] or parts["bare"], "1!")
+    if parts := _YAHOOS_FUTURE.fullmatch(text):
+        return future_of(parts["root"], "=F")
     return None
 
 
@@ -98,7 +113,7 @@ def _option(parts: re.Match[str]) -> Contract | None:
     root = parts["root"]
     name = f"{re.sub(r'[./-]', '', root)}{expiry:%y%m%d}{parts['right']}{thousandths:08d}"
     listing = root.rstrip("0123456789")  # USO1 is an option on USO whose terms were adjusted
-    return Contract(name, root, _INDEX_ROOTS.get(listing, listing), Kind.OPTION, OPTION_MULTIPLIER)
+    return Contract(name, root, _INDEX_ROOTS.get(listing, listing), Kind.OPTION, OPTION_MULTIPLIER, "USD")
 
 
 def _read_expiry(text: str) -> date | None:
@@ -108,10 +123,14 @@ def _read_expiry(text: str) -> date | None:
     return None
 
 
-def _future(root: str, delivery: str) -> Contract | None:
+def future_of(root: str, delivery: str = "") -> Contract | None:
+    """Return the future on this root, or None if the root is a number."""
     if root.isdigit():
         return None
-    return Contract(root + delivery, root, f"{root}=F", Kind.FUTURE, FUTURES_MULTIPLIERS.get(root))
+    multiplier = FUTURES_MULTIPLIERS.get(root)
+    return Contract(
+        root + delivery, root, f"{root}=F", Kind.FUTURE, multiplier, "USD" if multiplier else None
+    )
 
 
 def put_signs(instruments: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -53,7 +53,7 @@ _INDEXES = {
     },
 }
 _CANADIAN_UNIT = re.compile(r"\.(UN|U|WT|PR\.?[A-Z])(?=\.(?:TO|V)$)")
-_QUOTES = "USDT|USDC|BUSD|FDUSD|USD|EUR|GBP|JPY|BTC|ETH|BNB|TRY|AUD|CAD|CHF|BRL|DAI"
+_QUOTES = "USDT|USDC|BUSD|FDUSD|USD|EUR|GBP|JPY|BTC|ETH|BNB|TRY|AUD|CAD|CHF|BRL|KRW|DAI"
 # As CCXT has it. Without the slash, DOTUSD would be DO in TUSD.
 _SLASHED_PAIR = re.compile(rf"(?P<base>[A-Z0-9]{{1,15}})/(?P<quote>{_QUOTES}|TUSD|USDP)(?::[A-Z]+)?")
 _ANY_PAIR = re.compile(
@@ -124,6 +124,11 @@ def as_pair(typed: str) -> str:
     if name[:3] in _FIAT and name[3:].removeprefix("/") in _FIAT:
         return _pair(name[:3], name[-3:])
     return f"{name}-USD" if name.removeprefix("@").isalnum() else typed
+
+
+def with_quote_last(typed: str) -> str:
+    """Return a pair as BTC-KRW that Korean exchanges write as KRW-BTC."""
+    return re.sub(r"^KRW-(\w+)$", r"\1-KRW", typed)
 
 
 def is_known_pair(typed: str) -> bool:

@@ -11,11 +11,12 @@ USUAL_HEADERS = {column.name: column.headers for column in STATED if column.head
 # These count only in a file of trades or fills. Among picks, "Close Price" or "Market" mean other things.
 TRADE_HEADERS = {
     "date": "opentime openedat opened entrydatetime entrytimestamp executiontime filltime filledat "
-    "executedat transactiondate filledtime 成交时间 成交日期",
+    "executedat transactiondate filledtime updatetime 成交时间 成交日期",
     "time": "opentime executiontime filltime 成交时间",
-    "ticker": "pair coin market",
+    "ticker": "instrumentcode pair coin market isin",
     "entry": "openprice openrate avgentryprice averageentryprice avgentry executionprice fillprice "
-    "filledprice tradeprice avgprice averageprice price pricepershare rate "
+    "executedprice avgfillprice averagefillprice avgfilledprice filledprice tradeprice avgprice averageprice "
+    "price pricepershare shareprice unitprice rate "
     "成交价 成交价格",
     "exit_price": "closeprice closerate avgexitprice averageexitprice avgexit",
     "exit_time": "closetime closedatetime",
@@ -30,8 +31,9 @@ LEDGER_HEADERS = {
 }
 # These count only in a file that has sizes.
 DETAIL_HEADERS = {
-    "status": "status orderstatus state 状态",
-    "exchange": "listingexchange exchange",
+    "status": "status orderstatus state event 状态",
+    "exchange": "listingexchange exchange exchangesegment marketcode market",
+    "asset_type": "assettype securitytype instrumenttype assetclass assetcategory sectype",
     "fee_currency": "feecurrency feecoin feeasset commissionasset commissioncurrency ibcommissioncurrency",
     "expiry": "expiry exp expiration expirationdate expirydate",
     "strike": "strike strikeprice",

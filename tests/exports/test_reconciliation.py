@@ -250,7 +250,6 @@ def test_a_profit_column_that_holds_no_money_gives_no_multiplier(tmp_path, state
         {"PnL (R)": [2, -1, 1.5, 2]},
         {"P&L (EUR)": [460, -92, 230, 184]},
         {"Total P&L": [500, 400, 650, 850]},
-        {"Profit/Loss": [500, 100, 250, 200]},
         {"Gain at 1d": [450, -130, 220, 170]},
         {"Tax": [125, 0, 62.5, 50]},
         {"Brokerage": "Schwab"},

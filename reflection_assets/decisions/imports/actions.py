@@ -42,21 +42,24 @@ ACTIONS = {
 _SIDES = {
     "buy": "buy|b|bot|bought|purchase|long|买入|买|证券买入",
     "sell": "sell|s|sld|sold|sale|卖出|卖|证券卖出",
-    "short": "short|sell short|short sell|short sale|ss",
+    "short": "short|sell short|sold short|short sell|short sale|ss",
     "buy to open": "buy to open|bto|open long",
     "sell to open": "sell to open|sto|open short",
-    "buy to close": "cover|buy to cover|buy to close|btc|bc|close short",
+    "buy to close": "cover|buy to cover|bought to cover|buy to close|btc|bc|close short",
     "sell to close": "sell to close|stc|close long",
     "reverse to long": "short long",
     "reverse to short": "long short",
 }
-_ORDER_TYPE = re.compile(r"^(?:you|market|limit|stop limit|stop) ")
+_ORDER_TYPE = re.compile(r"\b(?:you|market|limit|trailing|stop(?: loss)?|take profit)\b")
 _OTHER_ACTIONS = {
     "signed": "^signed$",
     "listed lot": "^listed lot$",
     CASH: r"\b(?:dividends?|div|interest|deposit|withdrawal|fees?|tax|funding)\b",
-    "buy": "^reinvest",
-    "expiry": "^(?:option )?(?:expired|expiration|expiry)$",
+    "buy": "^reinvest|^drip$",
+    "cancelled buy": "^cancel buy$",
+    "cancelled sell": "^cancel sell$",
+    "split": "^stock split$",
+    "expiry": "^(?:option )?(?:expired|expiration|expiry)$|^option (?:assignment|exercise)$",
 }
 _EFFECTS = {
     Effect.OPEN: {"o", "open", "opening", "entry", "in"},
@@ -70,7 +73,7 @@ def _words(typed: str) -> str:
 
 def read_side(typed: str) -> str | None:
     """Return the action of a plain purchase or sale, such as `Sell to Close` or `Long > Short`."""
-    words = _ORDER_TYPE.sub("", _words(typed))
+    words = _words(_ORDER_TYPE.sub("", _words(typed)))
     return next((name for name, spellings in _SIDES.items() if words in spellings.split("|")), None)
 
 

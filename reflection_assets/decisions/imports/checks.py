@@ -7,7 +7,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import Listings, currency_in_header
 from reflection_assets.decisions.imports.own_figures import Stated, find_figure
 from reflection_assets.decisions.imports.reading import Columns, Reading
@@ -82,10 +81,7 @@ def check_trades(reading: Reading, columns: Columns, listings: Listings, directi
     rows = _figures(columns, listings, direction * size * (exit_price - entry), slack)
 
     def as_received(money: np.ndarray) -> np.ndarray:
-        lacks_signs = reading.format is GUESSED and not (money < 0).any()
-        return np.where(
-            np.isnan(rows.points), np.nan, np.where(lacks_signs & (rows.points < 0), -money, money)
-        )
+        return np.where(np.isnan(rows.points), np.nan, money)
 
     profit = find_figure(reading, "profit", rows, as_received)
     if profit:

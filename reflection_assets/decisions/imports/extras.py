@@ -22,7 +22,10 @@ _DERIVED = (
     *(f"result_{name}" for name in (*RESULTS, "reflection")),
 )
 # Columns that the importer reads, and whose cells no column of ours holds.
-_ALSO_KEPT = ("status", "exchange", "contract", "expiry", "strike", "right", "rate", "fee_currency")
+_ALSO_KEPT = (
+    *("status", "exchange", "rate", "fee_currency"),
+    *("asset_type", "contract", "expiry", "strike", "right"),
+)
 _ROWS_AT_A_TIME = 20_000
 
 

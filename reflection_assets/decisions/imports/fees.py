@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
-from reflection_assets.decisions.imports.listings import Listings
+from reflection_assets.decisions.imports.listings import Listings, currency_in_header
 from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.domain.exchanges import currency_of, is_coin
 from reflection_assets.storage.arrays import flags, labels
@@ -15,6 +15,8 @@ from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.sheet import MISSING, trimmed
 
 _ALL_FEES = ("fee", "fees")
+_LARGEST_REBATE = 0.0005  # of what was traded
+_FOREIGN = "in another currency, so the P&L is before it"
 _SWAP = re.compile(r"swaps?|rollover")
 
 
@@ -25,7 +27,12 @@ def read_fees(reading: Reading, columns: Columns, listings: Listings) -> Columns
         return {}
     # Only an exchange for coins pays rebates on all the fills of an export.
     may_be_rebates = len(names) == 1 and any(map(is_coin, listings.tickers.names))
+    if may_be_rebates and columns.keys() >= {"size", "entry"}:
+        figures, _ = reading.numbers(reading.columns[names[0]])
+        may_be_rebates = not (-figures > _LARGEST_REBATE * np.abs(columns["size"] * columns["entry"])).any()
     costs = np.array([_costs(reading, name, may_be_rebates=may_be_rebates) for name in names]) + 0.0
+    if reading.format is GUESSED:
+        costs[np.array([_in_another_currency(reading, name, listings) for name in names])] = np.nan
     # In a broker's own export, an empty cell means that nothing was charged.
     is_unknown = np.isnan(costs).all(axis=0) & (reading.format is GUESSED)
     fees = np.where(is_unknown, np.nan, np.nansum(costs, axis=0))
@@ -57,6 +64,16 @@ def _costs(reading: Reading, name: str, *, may_be_rebates: bool) -> np.ndarray:
     return -figures  # the file lists the cash that left the account
 
 
+def _in_another_currency(reading: Reading, name: str, listings: Listings) -> np.ndarray:
+    """Flag the rows whose stated currency is not the one in a fee's header, as in `Fee (EUR)`, and warn."""
+    paid_in = currency_in_header(reading.header(name))
+    if paid_in is None:
+        return np.zeros(len(reading.sheet), bool)
+    is_other = flags(pc.not_equal(pc.utf8_slice_codeunits(listings.currency, 0, 3), paid_in[:3]))
+    reading.leave_empty(name, np.flatnonzero(is_other), _FOREIGN)
+    return is_other
+
+
 def _in_price_currency(reading: Reading, fees: np.ndarray, price: np.ndarray, listings: Listings) -> Columns:
     """A fee in the pair's first currency has the row's own price as its rate. One in a third has none."""
     paid_in = pc.utf8_upper(trimmed(reading["fee_currency"]))
@@ -68,9 +85,7 @@ def _in_price_currency(reading: Reading, fees: np.ndarray, price: np.ndarray, li
     in_base = is_named & flags(pc.equal(paid_in, labels(tickers.codes + 1, ["", *bases])))
     in_third = is_named & ~in_base & flags(pc.not_equal(paid_in, currency))
     first_column = next(name for name in reading.columns if name.startswith("fees"))
-    reading.leave_empty(
-        first_column, np.flatnonzero(in_third), "in another currency, so the P&L is before it"
-    )
+    reading.leave_empty(first_column, np.flatnonzero(in_third), _FOREIGN)
     return {
         "fees": np.select([in_base, in_third], [fees * price, np.nan], fees),
         "fee_units": pa.array(fees, mask=~in_base | listings.is_currency_pair),

@@ -12,7 +12,8 @@ from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.actions import read_side
 from reflection_assets.decisions.imports.figures import read_period
 from reflection_assets.decisions.imports.formats.catalog import Catalog
-from reflection_assets.decisions.imports.listings import names_pairs
+from reflection_assets.decisions.imports.listings import COUNTED_SIZES, names_pairs
+from reflection_assets.decisions.imports.own_figures import names_profit
 from reflection_assets.decisions.imports.reading import Layout
 from reflection_assets.decisions.imports.stated_sides import MAYBE_RATING
 from reflection_assets.domain.instruments import read_contract
@@ -21,7 +22,7 @@ from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import flags
 from reflection_assets.storage.schemas.decisions import LOGGED, STATED
 from reflection_assets.tabular.formats.opening import single_columns
-from reflection_assets.tabular.headers import Vocabulary, exact_key, header_key
+from reflection_assets.tabular.headers import HEADER_SEARCH_ROWS, Vocabulary, exact_key, header_key
 from reflection_assets.tabular.pick_headers import (
     DETAIL_HEADERS,
     LEDGER_HEADERS,
@@ -39,19 +40,22 @@ _PAIR_HEADERS = ("coin", "pair")
 _OF_TRADES = ("trade_id", "size", "fees", "exit_time", "currency", "multiplier", "exit_note")
 _PICK_HEADERS = {name: headers for name, headers in USUAL_HEADERS.items() if name not in _OF_TRADES}
 _HORIZONS = ("horizon", "timehorizon", "investmenthorizon", "holdingtime", "holdperiod", "holdfor", "期限")
-_QUANTITIES = {"quantity", "qty", "shares", "units", "filledqty", "noofshares", "数量", "成交数量"}
+_QUANTITIES = set(USUAL_HEADERS["size"].split()) - {"size", "positionsize"}
 _BOUGHT_AND_SOLD = (("sharesbought", "sharessold"), ("buyqty", "sellqty"), ("bought", "sold"))
 _FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "sell short", "买入", "卖出"}
 _COMMISSION = re.compile(r"(?:ib|entry|exit|buy|sell)?commissions?|comms?(?:fee)?|brokerage")
 _ONE_KIND_OF_FEE = re.compile(
-    r"(?:entry|exit|buy|sell|opening|closing|sec|taf|finra|nscc|nfa|reg|regulatory|exchange|ecn|clearing|other"
-    r"|misc|trading|transaction|currencyconversion)(?:fees?|costs?|charges?)|sec|taf|nscc|charges|feespaid"
+    r"(?:entry|exit|buy|sell|opening|closing|sec|taf|finra|nscc|nfa|orf|occ|sebi|dp|reg|regulatory|exchange|ecn"
+    r"|routing|clearing|settlement|platform|other|misc|trading|activity|txn|transaction|currencyconversion)+"
+    r"(?:fees?|costs?|charges?)|sec|taf|nscc|charges|feespaid"
 )
-_LEVY = re.compile(r"stampduty.*|stt|swaps?|rollover|印花税|过户费")
+_IS_A_RATE = re.compile(r"\b(?:bps?|pct)\b", re.IGNORECASE)
+_LEVY = re.compile(r"stampduty.*|stt|[csi]?gst|vat|swaps?|rollover|印花税|过户费")
 _TAX = re.compile(r"tax(?:es)?")
 _DESCRIPTION = re.compile(r"desc|detail|contract|instrument|security|symbol|product|^option|name$")
 _NO_TICKER = " A company's name is not a ticker. For a file of one ticker, set imports.default_ticker."
 _CONTRACTS_TRIED = 100
+_NAMES_OF_A_LEDGER = 4  # its time, ticker, quantity and price
 
 Found = dict[str, int]  # where in the sheet each of our columns is
 
@@ -70,6 +74,8 @@ def guess_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
     """A file that can be read as picks is, unless the settings say otherwise."""
     found = _locate(sheet, settings, _PICK_HEADERS)
     found |= _locate(sheet, settings, {name: USUAL_HEADERS[name] for name in _OF_TRADES}, besides=found)
+    if "size" in found and _is_a_commission(sheet, found.get("source")):
+        found.setdefault("fees", found.pop("source"))
     wider = _with_trade_headers(sheet, settings, found)
     has_exits = bool(wider.keys() & {"exit_date", "exit_time"})
     fills = None if has_exits or settings.kind == "picks" else _fill_columns(sheet, settings, wider)
@@ -94,6 +100,49 @@ def guess_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
                 f"Name it in imports.columns, as in {{{word}: Your Header}}, or set imports.kind: picks."
             )
     return Layout(sheet, _with_details(sheet, settings, fills), is_ledger=True)
+
+
+def refuse_second_ledger(layout: Layout, vocabulary: Vocabulary) -> None:
+    """Raise InputError if another table of fills stands under the first, as executions do under orders."""
+    sheet = layout.sheet
+    dates = sheet.columns[layout.columns["date"]]
+    if not layout.is_ledger or dates.type != pa.string():
+        return
+    undated = np.flatnonzero(~flags(pc.match_substring_regex(dates, r"\d")))[:HEADER_SEARCH_ROWS]
+    for place, cells in zip(undated, sheet.cells(undated) if len(undated) else [], strict=True):
+        is_another = list(map(exact_key, cells)) != list(map(exact_key, sheet.headers))
+        if is_another and vocabulary.rank(cells).known_names >= _NAMES_OF_A_LEDGER:
+            raise InputError(
+                f"{sheet.label}, row {sheet.rows[place]}: a second table begins here, under other headers. "
+                "Save the table of fills as a file of its own."
+            )
+
+
+def implies_long(sheet: Sheet, found: Found) -> bool:
+    """Return whether a journal with no column of sides means a long position wherever a size is above 0."""
+    if not found.keys() >= {"size", "entry", "exit_price"}:
+        return False
+    return _has_buy_and_sell_prices(sheet, found) or _has_negative_sizes(sheet, found["size"])
+
+
+def opens_shorts_at_sell_price(sheet: Sheet, settings: ImportSettings, found: Found) -> bool:
+    """Return False where `Buy` is only the user's word for the entry, as it is in `Buy Date`."""
+    is_bought_first = header_key(sheet.headers[found["date"]]).startswith("buy")
+    names_entry = "entry" in chosen_headers(settings.columns)
+    return _has_buy_and_sell_prices(sheet, found) and not is_bought_first and not names_entry
+
+
+def _has_buy_and_sell_prices(sheet: Sheet, found: Found) -> bool:
+    """Return whether a journal names its prices by their sides, and not as an entry and an exit."""
+    keys = [header_key(sheet.headers[found[name]]) for name in ("entry", "exit_price") if name in found]
+    return keys == ["buyprice", "sellprice"]
+
+
+def _is_a_commission(sheet: Sheet, column: int | None) -> bool:
+    """`Brokerage` names a firm, or holds what it charged."""
+    if column is None or header_key(sheet.headers[column]) != "brokerage":
+        return False
+    return _share(sheet, column, lambda text: not re.search("[A-Za-z]{4}", text) and _has_no_word(text)) == 1
 
 
 def pick_columns(sheet: Sheet, settings: ImportSettings) -> Found:
@@ -154,7 +203,8 @@ def _further_fees(sheet: Sheet, found: Found) -> list[int]:
     named = [
         column for key, column in _others(sheet, found).items() if any(kind.fullmatch(key) for kind in kinds)
     ]
-    return [column for column in named if _share(sheet, column, _has_no_word) > 0.5]
+    amounts = [column for column in named if not _IS_A_RATE.search(sheet.headers[column])]
+    return [column for column in amounts if _share(sheet, column, _has_no_word) > 0.5]
 
 
 def _has_no_word(text: str) -> bool:
@@ -192,7 +242,20 @@ def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) ->
     )
     if is_crypto and "amount" in others:  # a stock broker's amount is cash
         wider.setdefault("size", others["amount"])
+    if "fees" in wider and "volume" in others:  # otherwise it may be the market's
+        wider.setdefault("size", others["volume"])
+    counted = [others[key] for key in COUNTED_SIZES if key in others]
+    if counted and _tells_of_contracts(sheet, wider, others):
+        wider.setdefault("size", counted[0])
     return wider
+
+
+def _tells_of_contracts(sheet: Sheet, found: Found, others: dict[str, int]) -> bool:
+    """Return whether a file may show what a contract or a lot is worth."""
+    has_strikes = others.keys() & DETAIL_HEADERS["strike"].split()
+    if "multiplier" in found or has_strikes or any(map(names_profit, others)):
+        return True
+    return "ticker" in found and _share(sheet, found["ticker"], lambda text: bool(read_contract(text))) > 0
 
 
 def _named(found: Found) -> Found:
@@ -236,7 +299,9 @@ def _completed(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
     if "rating" not in found:
         if rated := [column for column in _maybe_ratings(others) if _share(sheet, column, _is_rating) > 0.5]:
             found["rating"] = rated[0]
-        elif not settings.default_rating and not others.keys() & {"isshort", "islong"}:
+        elif not (
+            settings.default_rating or others.keys() & {"isshort", "islong"} or implies_long(sheet, found)
+        ):
             raise InputError(
                 f"{sheet.label} has no rating column. {_headers(sheet)} Name it in imports.columns, as in "
                 "{rating: Your Header}, or set imports.default_rating if every row is the same call."

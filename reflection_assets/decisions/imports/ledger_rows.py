@@ -24,8 +24,8 @@ from reflection_assets.storage.arrays import flags
 from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
 
-_UNFILLED = "(?i)^(cancel|reject|expire|fail|working|unfilled|已撤|废单)"
-_WAITING = "(?i)^(pending|new|open|accepted|submitted)$"
+_UNFILLED = "(?i)^(cancel|reject|expire|fail|working|unfilled|bust|void|已撤|废单)"
+_WAITING = "(?i)^(pending|new|open|accept|accepted|submitted)$"
 _WITHOUT_PRICE = (Effect.SPLIT, Effect.SPLIT_TO, Effect.TRANSFER)
 
 
@@ -55,7 +55,7 @@ def skip_rows_without_fills(reading: Reading) -> None:
         is_unfilled = (size == 0) | (
             (is_unfilled | status_is(reading, _WAITING)) & (has_no_size | has_no_price)
         )
-    elif status_is(reading, "(?i)^filled$").any():
+    elif status_is(reading, "(?i)^(filled|executed?)$").any():
         is_unfilled |= status_is(reading, _WAITING)
     reading.skip(UNFILLED_ROWS, is_unfilled)
     if "sold" in reading.columns:
@@ -74,7 +74,7 @@ def skip_rows_without_fills(reading: Reading) -> None:
 
 def counts_what_was_filled(reading: Reading) -> bool:
     """Return whether the size is the filled part of an order, and not the size that was ordered."""
-    return bool(re.search("filled|executed|成交", header_key(reading.header("size"))))
+    return bool(re.search("fill|executed|成交", header_key(reading.header("size"))))
 
 
 def _is_a_trade(action: str) -> bool:

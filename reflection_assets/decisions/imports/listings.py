@@ -12,16 +12,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.domain.exchanges import (
     NEW_YORK,
     SUFFIX_OF_CURRENCY,
     SUFFIX_OF_EXCHANGE,
+    currency_of,
     exchange_of,
     is_coin,
 )
-from reflection_assets.domain.instruments import OPTION_MULTIPLIER, Contract, Kind, read_contract
-from reflection_assets.domain.tickers import as_pair, is_known_pair, normalize_ticker, quote_of
+from reflection_assets.domain.instruments import (
+    DEAR_FUTURES,
+    DEAREST_NAMESAKE,
+    OPTION_MULTIPLIER,
+    Contract,
+    Kind,
+    future_of,
+    read_contract,
+)
+from reflection_assets.domain.tickers import (
+    as_pair,
+    is_known_pair,
+    normalize_ticker,
+    quote_of,
+    with_quote_last,
+)
 from reflection_assets.storage.arrays import Values, labels
 from reflection_assets.tabular.columns.symbols import Tickers, ticker_fault
 from reflection_assets.tabular.headers import header_key
@@ -29,7 +45,12 @@ from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
 
 _PAIR_HEADERS = ("coin", "pair")
 _SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
-_CURRENCY_IN_HEADER = re.compile(r"[ (\[](USD[TC]?|BUSD|EUR|GB[PpX]|JPY|CHF|CAD|AUD|INR|HKD|SEK|BTC)[)\]]?$")
+_PENCE = ("GBp", "GBX", "GBx", "gbx", "p", "pence")
+_PENNY = 0.01
+COUNTED_SIZES = ("contracts", "lots")  # headers of sizes that are not in units
+_CURRENCY_IN_HEADER = re.compile(
+    r"[ (\[](USD[TC]?|BUSD|EUR|GB[PpX]|JPY|CHF|CAD|AUD|INR|HKD|SEK|BTC|[€£₹]|pence|(?<=\()p)[)\]]?$"
+)
 _FEWEST_UNITS = 100  # of a currency pair. A smaller size is in lots.
 
 
@@ -41,12 +62,14 @@ class _Cells(NamedTuple):
     right: str
     exchange: str
     currency: str
+    asset_type: str
 
 
 class _Listing(NamedTuple):
     ticker: str | None  # None if the cells name none
     contract: Contract | None = None
     currency: str | None = None
+    multiplier: float | None = 1.0  # the usual one, if it is known
     fault: str = ""
 
 
@@ -91,7 +114,7 @@ def read_listings(reading: Reading, settings: ImportSettings) -> Listings:
         _configured_multiplier(listing, cells.ticker, settings)
         for listing, cells in zip(listings, distinct, strict=True)
     ]
-    usual = [own or (one.multiplier if one else 1.0) for own, one in zip(configured, contracts, strict=True)]
+    usual = [own or listing.multiplier for own, listing in zip(configured, listings, strict=True)]
     same_book = pd.factorize(pd.Series([listing[:3] for listing in listings], dtype=object))[0]
     return Listings(
         tickers=Tickers(ticker_codes[book], list(tickers), np.array(trades_in_new_york)[book]),
@@ -112,6 +135,8 @@ def _distinct_cells(reading: Reading, default_ticker: str) -> tuple[np.ndarray, 
     """Return a code for each row, and the cells that each code stands for."""
     codes = np.zeros(len(reading.sheet), np.int64)
     columns = {name: distinct_texts(reading[name]) for name in _Cells._fields if name in reading.columns}
+    if (asset_types := _asset_types_by_price(reading)) is not None:
+        columns.setdefault("asset_type", asset_types)
     for own_codes, texts in columns.values():
         codes = pd.factorize(codes * len(texts) + own_codes)[0]
     blank = dict.fromkeys(_Cells._fields, "") | {"ticker": default_ticker}
@@ -122,10 +147,24 @@ def _distinct_cells(reading: Reading, default_ticker: str) -> tuple[np.ndarray, 
     ]
 
 
+def _asset_types_by_price(reading: Reading) -> tuple[np.ndarray, list[str]] | None:
+    """Return codes and texts as if from a column, where prices show that a bare `ES` is a future."""
+    if not reading.columns.keys() >= {"ticker", "size", "entry"}:
+        return None
+    codes, typed = distinct_texts(reading["ticker"])
+    may_be_future = np.array([text.upper() in DEAR_FUTURES for text in typed], bool)[codes]
+    if not may_be_future.any():
+        return None
+    prices, _ = reading.numbers(reading.columns["entry"])
+    return (may_be_future & (prices > DEAREST_NAMESAKE)).astype(int), ["", Kind.FUTURE.value]
+
+
 def _listing(
     reading: Reading, cells: _Cells, settings: ImportSettings, shown_currency: str | None
 ) -> _Listing:
     holds_trades = "size" in reading.columns
+    if holds_trades:
+        cells = cells._replace(ticker=with_quote_last(cells.ticker))
     stated = _as_currency(cells.currency, is_export=reading.is_export) or shown_currency
     are_pairs = reading.format.tickers == "pairs" or (holds_trades and is_known_pair(cells.ticker))
     are_pairs |= "ticker" in reading.columns and names_pairs(reading.header("ticker"))
@@ -147,10 +186,19 @@ def _listing(
     if not holds_trades:
         return _Listing(ticker, currency=stated)
     quote = quote_of(cells.ticker) if is_coin(ticker) and not reading.is_export else None
-    is_american = contract is not None and contract.multiplier not in (None, 1)
-    return _Listing(
-        ticker, contract, stated or quote or reading.format.currency or ("USD" if is_american else None)
-    )
+    currency = stated or quote or reading.format.currency
+    if contract:
+        return _Listing(ticker, contract, currency or contract.currency, contract.multiplier)
+    if reading.format is GUESSED and header_key(reading.header("size")) in COUNTED_SIZES:
+        return _Listing(ticker, currency=currency, multiplier=None)
+    if (currency or currency_of(ticker)) == "GBp" and _charges_pounds(reading):
+        return _Listing(ticker, currency="GBP", multiplier=_PENNY)
+    return _Listing(ticker, currency=currency)
+
+
+def _charges_pounds(reading: Reading) -> bool:
+    fees = [reading.header(name) for name in reading.columns if name.startswith("fees")]
+    return reading.format is GUESSED and "GBP" in map(currency_in_header, fees)
 
 
 def _is_right(text: str) -> bool:
@@ -169,11 +217,24 @@ def _contract(cells: _Cells, settings: ImportSettings, *, are_pairs: bool) -> Co
             )
         if named is None:
             name = " ".join(filter(None, [cells.ticker.upper(), cells.strike, right]))
-            return Contract(name, cells.ticker, cells.ticker, Kind.OPTION, OPTION_MULTIPLIER)
+            return Contract(name, cells.ticker, cells.ticker, Kind.OPTION, OPTION_MULTIPLIER, "USD")
         return None
+    if named is None and not are_pairs:
+        return _of_asset_type(cells.ticker.upper(), cells.asset_type.casefold())
     # Some stocks and coins are spelled like futures, as CSAN3 and ETH2 are.
     is_no_future = are_pairs or (named and not named.multiplier and settings.multipliers.get(named.name) == 1)
     return None if is_no_future else named
+
+
+def _of_asset_type(root: str, asset_type: str) -> Contract | None:
+    """Return the contract that a row names only by its underlying and its kind."""
+    if not root.isalnum():
+        return None
+    if re.fullmatch("fut|futures?", asset_type):
+        return future_of(root)
+    if re.fullmatch("optn?|(?:equity |stock )?options?", asset_type):
+        return Contract(f"{root} option", root, root, Kind.OPTION, OPTION_MULTIPLIER, "USD")
+    return None
 
 
 def _with_suffix(typed: str, exchange: str, currency: str | None, reading: Reading) -> str:
@@ -193,7 +254,7 @@ def _as_currency(text: str, *, is_export: bool) -> str | None:
     if is_export or text.startswith("("):
         return text
     text = unicodedata.normalize("NFKC", text).removesuffix(".")
-    return "GBp" if text in ("GBp", "GBX", "GBx", "gbx") else _SIGNS.get(text, text.upper())
+    return "GBp" if text in _PENCE else _SIGNS.get(text, text.upper())
 
 
 def currency_in_header(header: str) -> str | None:

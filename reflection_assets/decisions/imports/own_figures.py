@@ -39,8 +39,10 @@ _LIKELY = {
     ),
     "profit": re.compile(r"result|gain|net|cum.*|balance|equity"),
 }
-_NOT_MONEY = re.compile(r"%|\b(?:pct|r|pips?|points|pts|ticks|unreali[sz]ed|mtm|mfe|mae)\b", re.IGNORECASE)
-_RUNNING_TOTAL = re.compile(r"balance|^cum|^total|^running|equity|余额")
+_NOT_MONEY = re.compile(
+    r"%|\b(?:pct|r|pips?|points|pts|ticks|unreali[sz]ed|mtm|mfe|mae|order)\b", re.IGNORECASE
+)
+_RUNNING_TOTAL = re.compile(r"balance|^cum|^running|equity|余额")
 _RATE = re.compile(r"(?:exchange|fx|conversion)rate.*")
 _SAMPLE_ROWS = 2000
 _MOST_ROWS = 0.6
@@ -103,6 +105,11 @@ def sure_figures(reading: Reading, name: str) -> Iterator[Stated]:
             yield found
 
 
+def names_profit(key: str) -> bool:
+    """Return whether a header's key can only mean the file's profit."""
+    return bool(_SURE["profit"].fullmatch(key))
+
+
 def numeric_columns(reading: Reading) -> Iterator[Stated]:
     """Yield the columns that may hold money, and that are not ours."""
     for column, header in enumerate(reading.sheet.headers):
@@ -152,7 +159,7 @@ def _candidates(reading: Reading, name: str) -> Iterator[Stated]:
     for found in columns:
         key = header_key(reading.sheet.headers[found.column])
         yield found
-        if _RUNNING_TOTAL.search(key):
+        if _RUNNING_TOTAL.search(key) or (name == "profit" and key.startswith("total")):
             before_first = np.nan if re.search("balance|equity|余额", key) else 0.0
             yield found._replace(money=np.diff(found.money, prepend=before_first))
             yield found._replace(money=-np.diff(found.money, append=before_first))

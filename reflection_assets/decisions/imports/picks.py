@@ -20,14 +20,27 @@ from reflection_assets.decisions.imports.formats.catalog import Catalog, catalog
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.formats.translation import declared_layout
 from reflection_assets.decisions.imports.freqtrade import read_freqtrade
-from reflection_assets.decisions.imports.layout import every_header, guess_layout, pick_columns
+from reflection_assets.decisions.imports.layout import (
+    every_header,
+    guess_layout,
+    implies_long,
+    opens_shorts_at_sell_price,
+    pick_columns,
+    refuse_second_ledger,
+)
 from reflection_assets.decisions.imports.ledger_rows import skip_rows_without_fills
 from reflection_assets.decisions.imports.listings import Listings, read_listings
 from reflection_assets.decisions.imports.reading import OTHER_ROWS, Columns, Layout, Reading, ReadPicks
 from reflection_assets.decisions.imports.repeats import drop_pasted
 from reflection_assets.decisions.imports.stated_sides import stated_ratings
 from reflection_assets.decisions.imports.times import read_moments, read_times
-from reflection_assets.decisions.imports.trades import as_checked_trades, read_ids, sizes_in_units, trade_keys
+from reflection_assets.decisions.imports.trades import (
+    as_checked_trades,
+    read_ids,
+    sizes_in_units,
+    trade_keys,
+    with_shorts_sold_first,
+)
 from reflection_assets.domain import limits
 from reflection_assets.domain.keys import decision_ids, normalize_source, plain_ids
 from reflection_assets.domain.ratings import REVIEW, read_default_rating, read_rating
@@ -63,6 +76,8 @@ def read_picks(
             return ReadPicks(nothing, [], [f"{label} has no rows."])
         found = None if settings.kind == "picks" else recognise(sheet, catalog, settings.format)
         layout = declared_layout(found, settings) if found else guess_layout(sheet, settings)
+        if not found:
+            refuse_second_ledger(layout, every_header(settings, catalog))
     reading = Reading(
         layout, _decimal_mark(layout, settings), warnings=[layout.doubt] if layout.doubt else []
     )
@@ -133,12 +148,15 @@ def _as_decisions(
     columns = _read_ratings(reading, settings) | columns
     columns.pop("fee_units", None)  # a journal's size is that of both legs
     if "rating" not in reading.columns:
-        columns["rating"] = pc.coalesce(stated_ratings(reading, settings), columns["rating"], REVIEW)
+        unstated = "Buy" if implies_long(reading.sheet, reading.columns) else REVIEW
+        columns["rating"] = pc.coalesce(stated_ratings(reading, settings), columns["rating"], unstated)
     if "size" in columns:
         if "rating" not in reading.columns:
             columns["rating"] = pc.if_else(columns["size"] < 0, "Sell", columns["rating"])
         columns["size"] = np.abs(columns["size"])
     if columns.keys() >= {"size", "entry"} and not reading.is_export:
+        if reading.format is GUESSED and opens_shorts_at_sell_price(reading.sheet, settings, reading.columns):
+            columns |= with_shorts_sold_first(reading, columns)
         columns = as_checked_trades(reading, columns, listings)
     rows = DECISION_ENTRIES.build(columns | {"extra": read_extras(reading)})
     if reading.format is not GUESSED:

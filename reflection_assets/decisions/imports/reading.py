@@ -91,9 +91,9 @@ class Reading:
     def numbers(self, column: int) -> tuple[np.ndarray, np.ndarray]:
         """Return a column's figures, with NaN for none, and the positions of its unreadable cells."""
         if column not in self._numbers:
-            # The prices may settle the decimal mark.
-            prices = [self.columns["entry"]] if "entry" in self.columns else []
-            read = read_numbers(self.sheet, [column, *prices], self.decimal)[column]
+            # The prices and the sizes may settle the decimal mark.
+            others = [self.columns[name] for name in ("entry", "size") if name in self.columns]
+            read = read_numbers(self.sheet, [column, *others], self.decimal)[column]
             self._numbers[column] = numbers(read.values), read.unreadable
         return self._numbers[column]
 

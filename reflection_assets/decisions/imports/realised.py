@@ -1,5 +1,6 @@
 """The profits that a ledger says its fills realised, and what they show of the books that end flat."""
 
+import re
 from dataclasses import fields
 
 import numpy as np
@@ -17,8 +18,10 @@ from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.imports.reconciliation import Figures, multipliers
 from reflection_assets.domain.instruments import FUTURES_MULTIPLIERS
 from reflection_assets.storage.arrays import integers
+from reflection_assets.tabular.headers import header_key
 
 _FLAT = 1e-9
+_SAYS_REALISED = re.compile("(?:net|gross)?(?:reali[sz]ed|closed)")
 _SUMMED = ["size", "points", "turnover", "slack", "stated", "rounding", "fees", "units"]
 
 
@@ -38,6 +41,8 @@ def realised_profits(
 
     def is_realised(found: Stated) -> bool:
         """Return False for a gain on paper, which the first purchases have too."""
+        if _SAYS_REALISED.match(header_key(reading.sheet.headers[found.column])):
+            return True
         money = found.money[first_purchases]
         has_gain = (np.abs(money) > 0) & ~np.isclose(money, -rows.fees[first_purchases])
         return not len(money) or has_gain.mean() <= 0.5

@@ -16,14 +16,14 @@ from reflection_assets.tabular.sheet import MISSING, distinct_texts
 MAYBE_RATING = (
     *("call", "callbuysell", "decision", "signal", "action", "side", "direction", "buysell"),
     *("stance", "view", "position", "type", "transactiontype", "操作", "方向"),
-    *("longshort", "tradetype"),
+    *("longshort", "tradetype", "bs"),
 )
 # What true and false mean under each.
 SIDE_FLAGS = {
     **dict.fromkeys(("isshort", "short", "issell"), ("Sell", "Buy")),
     **dict.fromkeys(("islong", "long", "isbuy"), ("Buy", "Sell")),
 }
-_ALWAYS_A_SIDE = ("side", "direction", "buysell", "longshort", "stance", "方向")
+_ALWAYS_A_SIDE = ("side", "direction", "buysell", "longshort", "stance", "bs", "方向")
 _SHORTHAND = {
     "Buy": ("b", "l", "1", "+1", "up", "bull", "bullish"),
     "Sell": ("s", "-1", "down", "bear", "bearish"),

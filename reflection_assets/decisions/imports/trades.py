@@ -57,6 +57,19 @@ def as_checked_trades(reading: Reading, columns: Columns, listings: Listings) ->
     }
 
 
+def with_shorts_sold_first(reading: Reading, columns: Columns) -> Columns:
+    """Return the prices of a journal in which a short's entry stands under `Sell Price`."""
+    bought, sold = columns["entry"], columns["exit_price"]
+    is_turned = (directions(columns["rating"]) < 0) & ~np.isnan(sold)
+    if is_turned.any():
+        entry = reading.header("entry")
+        reading.warnings.append(
+            f"{reading.sheet.label}: a short is taken to open at its {reading.header('exit_price')}. "
+            f"If {entry} is always the entry, set imports.columns to {{entry: {entry}}}."
+        )
+    return {"entry": np.where(is_turned, sold, bought), "exit_price": np.where(is_turned, bought, sold)}
+
+
 def _earlier_exits(parts: pd.DataFrame, *, is_brokers: bool) -> pd.Series:
     """Count the exits of the same entry before each. In a user's file, open and equal rows add none."""
     entry = [*_SAME_ENTRY, "key"]

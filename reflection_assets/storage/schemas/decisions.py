@@ -138,8 +138,8 @@ DECISION_ENTRIES = TableSpec(
             "size",
             NUMBER,
             "Shares, coins, contracts or lots, bought or sold short.",
-            "filledqty filledquantity executedqty 成交数量 quantity qty shares units "
-            "noofshares size positionsize 数量",
+            "filledqty filledquantity executedqty executedquantity qtyfilled quantityfilled fillqty "
+            "fillquantity 成交数量 quantity qty shares units noofshares size positionsize 数量",
         ),
         Stated(
             "fees",
