@@ -1,7 +1,5 @@
 """Guesses which column holds what in a file of no known format, and whether its rows are fills."""
 
-import re
-from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -10,18 +8,27 @@ import pyarrow.compute as pc
 
 from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.actions import read_side
+from reflection_assets.decisions.imports.detail_columns import (
+    is_a_commission,
+    tells_of_contracts,
+    with_details,
+)
 from reflection_assets.decisions.imports.figures import read_period
 from reflection_assets.decisions.imports.formats.catalog import Catalog
 from reflection_assets.decisions.imports.listings import COUNTED_SIZES, names_pairs
-from reflection_assets.decisions.imports.own_figures import names_profit
+from reflection_assets.decisions.imports.located import (
+    Found,
+    has_negative_sizes,
+    locate,
+    other_columns,
+    share_of_cells,
+)
 from reflection_assets.decisions.imports.reading import Layout
-from reflection_assets.decisions.imports.stated_sides import MAYBE_RATING
-from reflection_assets.domain.instruments import read_contract
+from reflection_assets.decisions.imports.stated_sides import MAYBE_RATING, implies_long
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import flags
 from reflection_assets.storage.schemas.decisions import LOGGED, STATED
-from reflection_assets.tabular.formats.opening import single_columns
 from reflection_assets.tabular.headers import HEADER_SEARCH_ROWS, Vocabulary, exact_key, header_key
 from reflection_assets.tabular.pick_headers import (
     DETAIL_HEADERS,
@@ -30,7 +37,7 @@ from reflection_assets.tabular.pick_headers import (
     USUAL_HEADERS,
     chosen_headers,
 )
-from reflection_assets.tabular.sheet import MISSING, Sheet, distinct_texts, is_empty
+from reflection_assets.tabular.sheet import Sheet, is_empty
 from reflection_assets.tabular.stray_rows import refuse_headerless
 from reflection_assets.tabular.text import encoding_hint
 
@@ -43,21 +50,8 @@ _HORIZONS = ("horizon", "timehorizon", "investmenthorizon", "holdingtime", "hold
 _QUANTITIES = set(USUAL_HEADERS["size"].split()) - {"size", "positionsize"}
 _BOUGHT_AND_SOLD = (("sharesbought", "sharessold"), ("buyqty", "sellqty"), ("bought", "sold"))
 _FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "sell short", "买入", "卖出"}
-_COMMISSION = re.compile(r"(?:ib|entry|exit|buy|sell)?commissions?|comms?(?:fee)?|brokerage")
-_ONE_KIND_OF_FEE = re.compile(
-    r"(?:entry|exit|buy|sell|opening|closing|sec|taf|finra|nscc|nfa|orf|occ|sebi|dp|reg|regulatory|exchange|ecn"
-    r"|routing|clearing|settlement|platform|other|misc|trading|activity|txn|transaction|currencyconversion)+"
-    r"(?:fees?|costs?|charges?)|sec|taf|nscc|charges|feespaid"
-)
-_IS_A_RATE = re.compile(r"\b(?:bps?|pct)\b", re.IGNORECASE)
-_LEVY = re.compile(r"stampduty.*|stt|[csi]?gst|vat|swaps?|rollover|印花税|过户费")
-_TAX = re.compile(r"tax(?:es)?")
-_DESCRIPTION = re.compile(r"desc|detail|contract|instrument|security|symbol|product|^option|name$")
 _NO_TICKER = " A company's name is not a ticker. For a file of one ticker, set imports.default_ticker."
-_CONTRACTS_TRIED = 100
 _NAMES_OF_A_LEDGER = 4  # its time, ticker, quantity and price
-
-Found = dict[str, int]  # where in the sheet each of our columns is
 
 
 def every_header(settings: ImportSettings, catalog: Catalog) -> Vocabulary:
@@ -72,16 +66,16 @@ def every_header(settings: ImportSettings, catalog: Catalog) -> Vocabulary:
 
 def guess_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
     """A file that can be read as picks is, unless the settings say otherwise."""
-    found = _locate(sheet, settings, _PICK_HEADERS)
-    found |= _locate(sheet, settings, {name: USUAL_HEADERS[name] for name in _OF_TRADES}, besides=found)
-    if "size" in found and _is_a_commission(sheet, found.get("source")):
+    found = locate(sheet, settings, _PICK_HEADERS)
+    found |= locate(sheet, settings, {name: USUAL_HEADERS[name] for name in _OF_TRADES}, besides=found)
+    if "size" in found and is_a_commission(sheet, found.get("source")):
         found.setdefault("fees", found.pop("source"))
     wider = _with_trade_headers(sheet, settings, found)
     has_exits = bool(wider.keys() & {"exit_date", "exit_time"})
     fills = None if has_exits or settings.kind == "picks" else _fill_columns(sheet, settings, wider)
     if fills is None:
         columns = _completed(sheet, settings, wider if has_exits else _named(wider) | found)
-        return Layout(sheet, _with_details(sheet, settings, _with_horizon(sheet, columns)))
+        return Layout(sheet, with_details(sheet, settings, _with_horizon(sheet, columns)))
     is_whole = fills.keys() >= {"size", "entry"}
     names_price = "price" in map(exact_key, settings.columns)
     is_charged = "fees" in fills and "entry" not in found  # a pick has neither fees nor a bare `Price`
@@ -90,7 +84,7 @@ def guess_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
             pick_columns(sheet, settings)
             doubt = f"{sheet.label} was read as picks. If its sells close its buys, set imports.kind: fills."
             may_be_fills = is_whole and "exit_price" not in found
-            columns = _with_details(sheet, settings, _with_horizon(sheet, _completed(sheet, settings, found)))
+            columns = with_details(sheet, settings, _with_horizon(sheet, _completed(sheet, settings, found)))
             return Layout(sheet, columns, doubt=doubt if may_be_fills else None)
     fills = _with_date(sheet, settings, fills) | _exported(sheet)
     for name, word in {"size": "quantity", "entry": "price"}.items():
@@ -99,7 +93,7 @@ def guess_layout(sheet: Sheet, settings: ImportSettings) -> Layout:
                 f"{sheet.label} is a ledger of fills, and has no {word} column. {_headers(sheet)} "
                 f"Name it in imports.columns, as in {{{word}: Your Header}}, or set imports.kind: picks."
             )
-    return Layout(sheet, _with_details(sheet, settings, fills), is_ledger=True)
+    return Layout(sheet, with_details(sheet, settings, fills), is_ledger=True)
 
 
 def refuse_second_ledger(layout: Layout, vocabulary: Vocabulary) -> None:
@@ -118,125 +112,20 @@ def refuse_second_ledger(layout: Layout, vocabulary: Vocabulary) -> None:
             )
 
 
-def implies_long(sheet: Sheet, found: Found) -> bool:
-    """Return whether a journal with no column of sides means a long position wherever a size is above 0."""
-    if not found.keys() >= {"size", "entry", "exit_price"}:
-        return False
-    return _has_buy_and_sell_prices(sheet, found) or _has_negative_sizes(sheet, found["size"])
-
-
-def opens_shorts_at_sell_price(sheet: Sheet, settings: ImportSettings, found: Found) -> bool:
-    """Return False where `Buy` is only the user's word for the entry, as it is in `Buy Date`."""
-    is_bought_first = header_key(sheet.headers[found["date"]]).startswith("buy")
-    names_entry = "entry" in chosen_headers(settings.columns)
-    return _has_buy_and_sell_prices(sheet, found) and not is_bought_first and not names_entry
-
-
-def _has_buy_and_sell_prices(sheet: Sheet, found: Found) -> bool:
-    """Return whether a journal names its prices by their sides, and not as an entry and an exit."""
-    keys = [header_key(sheet.headers[found[name]]) for name in ("entry", "exit_price") if name in found]
-    return keys == ["buyprice", "sellprice"]
-
-
-def _is_a_commission(sheet: Sheet, column: int | None) -> bool:
-    """`Brokerage` names a firm, or holds what it charged."""
-    if column is None or header_key(sheet.headers[column]) != "brokerage":
-        return False
-    return _share(sheet, column, lambda text: not re.search("[A-Za-z]{4}", text) and _has_no_word(text)) == 1
-
-
 def pick_columns(sheet: Sheet, settings: ImportSettings) -> Found:
     """The columns without those of trades, which is how format 1 read every file."""
-    found = _locate(sheet, settings, _PICK_HEADERS)
+    found = locate(sheet, settings, _PICK_HEADERS)
     if "rating" not in found and _closes_positions(sheet, found):
         raise InputError(f"{sheet.label} is a ledger of fills.")
     return _completed(sheet, settings, found)
-
-
-def _locate(
-    sheet: Sheet, settings: ImportSettings, usual: dict[str, str], besides: Found | None = None
-) -> Found:
-    """With `besides`, only among the other columns, where the first of a repeated header will do."""
-    chosen = chosen_headers(settings.columns)
-    taken = set((besides or {}).values())
-    taken |= {
-        column
-        for column, header in enumerate(sheet.headers)
-        if any(exact_key(header) == exact_key(chosen[name]) for name in chosen.keys() - usual.keys())
-    }
-    headers = ["" if column in taken else header for column, header in enumerate(sheet.headers)]
-    located = Vocabulary(usual, chosen).locate(headers)
-    if besides is None:
-        return single_columns(sheet, located)
-
-    def rank(column: int) -> tuple[bool, int]:
-        # Of "Currency (Total)" and "Currency (Price)", the second is the quote's.
-        return "price" not in headers[column].lower(), len(headers[column])
-
-    return {name: min(columns, key=rank) for name, columns in located.items()}
-
-
-def _with_details(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
-    """Add the columns that matter only beside a size: further fees, the status and the contract."""
-    if "size" not in found or "rating_as_typed" in found:
-        return found
-    found = found | _locate(sheet, settings, DETAIL_HEADERS, besides=found)
-    found |= {f"fees {place}": column for place, column in enumerate(_further_fees(sheet, found))}
-    others = _others(sheet, found)
-    if "right" not in found and "type" in others and _share(sheet, others["type"], _is_call_or_put):
-        found["right"] = others["type"]
-    described = [column for key, column in others.items() if _DESCRIPTION.search(key) and "ticker" in found]
-    if contracts := [column for column in described if _names_contracts(sheet, column, found)]:
-        found["contract"] = contracts[0]
-    return found
-
-
-def _further_fees(sheet: Sheet, found: Found) -> list[int]:
-    """Return the columns whose costs that of `fees` does not hold. "Fees" is all but commission and taxes."""
-    own = header_key(sheet.headers[found["fees"]]) if "fees" in found else None
-    if own is None or _COMMISSION.fullmatch(own) or _ONE_KIND_OF_FEE.fullmatch(own):
-        kinds = [_COMMISSION, _ONE_KIND_OF_FEE, _LEVY]
-    else:
-        kinds = [_COMMISSION, _LEVY] if own in ("fee", "fees") else []
-    if not found.keys() & {"exit_date", "exit_time"}:
-        kinds.append(_TAX)  # in a journal, that is on the gain
-    named = [
-        column for key, column in _others(sheet, found).items() if any(kind.fullmatch(key) for kind in kinds)
-    ]
-    amounts = [column for column in named if not _IS_A_RATE.search(sheet.headers[column])]
-    return [column for column in amounts if _share(sheet, column, _has_no_word) > 0.5]
-
-
-def _has_no_word(text: str) -> bool:
-    return text in MISSING or any(map(str.isdigit, text))
-
-
-def _is_call_or_put(text: str) -> bool:
-    return text.lower() in ("call", "put")
-
-
-def _names_contracts(sheet: Sheet, column: int, found: Found) -> bool:
-    """Return whether some cell of a column names an option or a future on its own row's ticker."""
-    cells = sheet.columns[column]
-    if cells.type != pa.string():
-        return False
-    is_likely = pc.match_substring_regex(
-        cells, r"(?i)\d ?(c|p|call|put)\b|(call|put) \$?\d|\d[cp]\d|^/?\w{2,4}\d$"
-    )
-    places = np.flatnonzero(flags(is_likely))[:_CONTRACTS_TRIED]
-    for row in sheet.cells(places) if len(places) else []:
-        contract = read_contract(row[column])
-        if contract and contract.root == row[found["ticker"]].upper().lstrip("/"):
-            return True
-    return False
 
 
 def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
     lacking = {name: headers for name, headers in TRADE_HEADERS.items() if name not in found}
     if "date" in lacking:
         lacking.pop("time", None)
-    wider = found | _locate(sheet, settings, lacking, besides=found)
-    others = _others(sheet, wider)
+    wider = found | locate(sheet, settings, lacking, besides=found)
+    others = other_columns(sheet, wider)
     is_crypto = bool(others.keys() & DETAIL_HEADERS["fee_currency"].split()) or (
         "ticker" in wider and names_pairs(sheet.headers[wider["ticker"]])
     )
@@ -245,27 +134,13 @@ def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) ->
     if "fees" in wider and "volume" in others:  # otherwise it may be the market's
         wider.setdefault("size", others["volume"])
     counted = [others[key] for key in COUNTED_SIZES if key in others]
-    if counted and _tells_of_contracts(sheet, wider, others):
+    if counted and tells_of_contracts(sheet, wider, others):
         wider.setdefault("size", counted[0])
     return wider
 
 
-def _tells_of_contracts(sheet: Sheet, found: Found, others: dict[str, int]) -> bool:
-    """Return whether a file may show what a contract or a lot is worth."""
-    has_strikes = others.keys() & DETAIL_HEADERS["strike"].split()
-    if "multiplier" in found or has_strikes or any(map(names_profit, others)):
-        return True
-    return "ticker" in found and _share(sheet, found["ticker"], lambda text: bool(read_contract(text))) > 0
-
-
 def _named(found: Found) -> Found:
     return {name: column for name, column in found.items() if name == "ticker"}
-
-
-def _others(sheet: Sheet, found: Found) -> dict[str, int]:
-    """The columns that are not ours, by their header's key."""
-    keys = {header_key(header): column for column, header in enumerate(sheet.headers)}
-    return {key: column for key, column in keys.items() if column not in found.values()}
 
 
 def _with_date(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
@@ -291,13 +166,15 @@ def _exported(sheet: Sheet) -> Found:
 def _completed(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
     """Adds the columns of picks that their header alone does not tell, and refuses what lacks one."""
     found = _with_date(sheet, settings, found) | _exported(sheet)
-    others = _others(sheet, found)
+    others = other_columns(sheet, found)
     if "exit" in others:  # the log's word for the target, and a journal's for the fill
         found.setdefault(
             "exit_price" if found.keys() & {"exit_date", "exit_time"} else "target", others["exit"]
         )
     if "rating" not in found:
-        if rated := [column for column in _maybe_ratings(others) if _share(sheet, column, _is_rating) > 0.5]:
+        if rated := [
+            column for column in _maybe_ratings(others) if share_of_cells(sheet, column, _is_rating) > 0.5
+        ]:
             found["rating"] = rated[0]
         elif not (
             settings.default_rating or others.keys() & {"isshort", "islong"} or implies_long(sheet, found)
@@ -311,26 +188,30 @@ def _completed(sheet: Sheet, settings: ImportSettings, found: Found) -> Found:
 
 def _with_horizon(sheet: Sheet, found: Found) -> Found:
     """A horizon is the holding period if it holds periods. As often it says "long term"."""
-    others = _others(sheet, found)
+    others = other_columns(sheet, found)
     columns = [others[key] for key in _HORIZONS if key in others]
     periods = [
-        column for column in columns if _share(sheet, column, lambda text: read_period(text) > 0) > 0.5
+        column
+        for column in columns
+        if share_of_cells(sheet, column, lambda text: read_period(text) > 0) > 0.5
     ]
     return ({"holding_days": periods[0]} if periods else {}) | found
 
 
 def _fill_columns(sheet: Sheet, settings: ImportSettings, found: Found) -> Found | None:
     """The columns of a file that may be a ledger. Its `rating` is the side, and its `entry` the price."""
-    found = found | _locate(sheet, settings, LEDGER_HEADERS, besides=found)
-    others = _others(sheet, found)
+    found = found | locate(sheet, settings, LEDGER_HEADERS, besides=found)
+    others = other_columns(sheet, found)
     for bought, sold in _BOUGHT_AND_SOLD:
         if bought in others and sold in others:
             return found | {"size": others[bought], "sold": others[sold]}
     candidates = [found["rating"]] if "rating" in found else _maybe_ratings(others)
-    sides = [column for column in candidates if _share(sheet, column, _is_side) > 0]
+    sides = [column for column in candidates if share_of_cells(sheet, column, _is_side) > 0]
     # Beside "Buy" and "Sell", "Long" is the position's side and not the fill's.
-    sides.sort(key=lambda column: _share(sheet, column, lambda text: text.lower() in ("long", "short")) == 1)
-    if _sells_on_own_rows(sheet, found) or (not sides and _has_negative_sizes(sheet, found.get("size"))):
+    sides.sort(
+        key=lambda column: share_of_cells(sheet, column, lambda text: text.lower() in ("long", "short")) == 1
+    )
+    if _sells_on_own_rows(sheet, found) or (not sides and has_negative_sizes(sheet, found.get("size"))):
         return found
     is_declared = settings.kind == "fills"
     if "size" in found:
@@ -362,15 +243,6 @@ def _is_side(text: str) -> bool:
     return read_side(text) is not None
 
 
-def _share(sheet: Sheet, column: int, holds: Callable[[str], bool]) -> float:
-    """The share of a column's filled cells that pass a test."""
-    codes, texts = distinct_texts(sheet.columns[column])
-    counts = np.bincount(codes, minlength=len(texts))
-    passing = sum(number for number, text in zip(counts, texts, strict=True) if text and holds(text))
-    filled = sum(number for number, text in zip(counts, texts, strict=True) if text)
-    return passing / filled if filled else 0.0
-
-
 def _sells_on_own_rows(sheet: Sheet, found: Found) -> bool:
     if "entry" not in found or "exit_price" not in found:
         return False
@@ -379,18 +251,16 @@ def _sells_on_own_rows(sheet: Sheet, found: Found) -> bool:
     )
 
 
-def _has_negative_sizes(sheet: Sheet, column: int | None) -> bool:
-    return column is not None and _share(sheet, column, lambda text: bool(re.match(r"[-(]\d", text))) > 0
-
-
 def _closes_positions(sheet: Sheet, found: Found) -> bool:
     """Whether some rows plainly close what others opened."""
     if "exit_date" in found:
         return False
-    others = _others(sheet, found)
+    others = other_columns(sheet, found)
     if _sells_on_own_rows(sheet, found) or any(set(pair) <= others.keys() for pair in _BOUGHT_AND_SOLD):
         return True
     quantities = [others[key] for key in _QUANTITIES & others.keys()]
     if quantities and (sides := _maybe_ratings(others)):
-        return any(_share(sheet, side, lambda text: text.lower() in _FILL_WORDS) > 0.5 for side in sides)
-    return any(_has_negative_sizes(sheet, column) for column in quantities)
+        return any(
+            share_of_cells(sheet, side, lambda text: text.lower() in _FILL_WORDS) > 0.5 for side in sides
+        )
+    return any(has_negative_sizes(sheet, column) for column in quantities)

@@ -23,8 +23,6 @@ from reflection_assets.decisions.imports.freqtrade import read_freqtrade
 from reflection_assets.decisions.imports.layout import (
     every_header,
     guess_layout,
-    implies_long,
-    opens_shorts_at_sell_price,
     pick_columns,
     refuse_second_ledger,
 )
@@ -32,7 +30,11 @@ from reflection_assets.decisions.imports.ledger_rows import skip_rows_without_fi
 from reflection_assets.decisions.imports.listings import Listings, read_listings
 from reflection_assets.decisions.imports.reading import OTHER_ROWS, Columns, Layout, Reading, ReadPicks
 from reflection_assets.decisions.imports.repeats import drop_pasted
-from reflection_assets.decisions.imports.stated_sides import stated_ratings
+from reflection_assets.decisions.imports.stated_sides import (
+    implies_long,
+    opens_shorts_at_sell_price,
+    stated_ratings,
+)
 from reflection_assets.decisions.imports.times import read_moments, read_times
 from reflection_assets.decisions.imports.trades import (
     as_checked_trades,

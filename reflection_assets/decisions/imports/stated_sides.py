@@ -5,12 +5,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.located import (
+    Found,
+    has_negative_sizes,
+)
 from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.storage.arrays import flags, labels
 from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.tabular.headers import header_key
-from reflection_assets.tabular.sheet import MISSING, distinct_texts
+from reflection_assets.tabular.pick_headers import chosen_headers
+from reflection_assets.tabular.sheet import MISSING, Sheet, distinct_texts
 
 # These are the rating only if they hold ratings: `action` is as often "up" or "reit".
 MAYBE_RATING = (
@@ -60,3 +65,23 @@ def _rating(key: str, word: str) -> str | None:
     if (rating := read_rating(word)) != REVIEW:
         return rating
     return next((side for side, words in _SHORTHAND.items() if word in words and key in _ALWAYS_A_SIDE), None)
+
+
+def implies_long(sheet: Sheet, found: Found) -> bool:
+    """Return whether a journal with no column of sides means a long position wherever a size is above 0."""
+    if not found.keys() >= {"size", "entry", "exit_price"}:
+        return False
+    return _has_buy_and_sell_prices(sheet, found) or has_negative_sizes(sheet, found["size"])
+
+
+def opens_shorts_at_sell_price(sheet: Sheet, settings: ImportSettings, found: Found) -> bool:
+    """Return False where `Buy` is only the user's word for the entry, as it is in `Buy Date`."""
+    is_bought_first = header_key(sheet.headers[found["date"]]).startswith("buy")
+    names_entry = "entry" in chosen_headers(settings.columns)
+    return _has_buy_and_sell_prices(sheet, found) and not is_bought_first and not names_entry
+
+
+def _has_buy_and_sell_prices(sheet: Sheet, found: Found) -> bool:
+    """Return whether a journal names its prices by their sides, and not as an entry and an exit."""
+    keys = [header_key(sheet.headers[found[name]]) for name in ("entry", "exit_price") if name in found]
+    return keys == ["buyprice", "sellprice"]
