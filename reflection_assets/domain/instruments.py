@@ -22,10 +22,11 @@ FUTURES_MULTIPLIERS = {
 # No stock of these names costs as much as DEAREST_NAMESAKE, and each future costs more.
 DEAR_FUTURES = ("ES", "MES", "NQ", "MNQ", "YM", "MYM", "RTY", "M2K", "GC", "MGC")
 DEAREST_NAMESAKE = 800
+INDIAN_INDEXES = {"NIFTY": "^NSEI", "BANKNIFTY": "^NSEBANK", "SENSEX": "^BSESN"}
 _INDEX_ROOTS = {
     **{"SPX": "^GSPC", "SPXW": "^GSPC", "XSP": "^XSP", "NDX": "^NDX", "NDXP": "^NDX"},
     **{"RUT": "^RUT", "RUTW": "^RUT", "VIX": "^VIX", "VIXW": "^VIX"},
-    **{"NIFTY": "^NSEI", "BANKNIFTY": "^NSEBANK", "SENSEX": "^BSESN"},
+    **INDIAN_INDEXES,
 }
 _MONTH_CODES = "FGHJKMNQUVXZ"
 _MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split()  # noqa: SIM905

@@ -34,7 +34,8 @@ DETAIL_HEADERS = {
     "status": "status orderstatus state event 状态",
     "exchange": "listingexchange exchange exchangesegment marketcode market",
     "asset_type": "assettype securitytype instrumenttype assetclass assetcategory sectype",
-    "fee_currency": "feecurrency feecoin feeasset commissionasset commissioncurrency ibcommissioncurrency",
+    "fee_currency": "feecurrency feeccy feecoin feeasset feeunit commissionasset commissioncurrency "
+    "ibcommissioncurrency",
     "expiry": "expiry exp expiration expirationdate expirydate",
     "strike": "strike strikeprice",
     "right": "right callput putcall callorput optiontype",

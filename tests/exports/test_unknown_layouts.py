@@ -39,6 +39,23 @@ def test_a_contract_is_not_taken_for_a_stock(tmp_path, symbol, result):
         ("Symbol,Qty,Price,Brokerage", "ACME,100,20,9.5", "ACME,100,21,9.5", {"USD": 81}),
         ("Symbol,Qty,Price,GST,SEBI Charges", "ACME.NS,10,20,2,1", "ACME.NS,10,21,2,1", {"INR": 4}),
         ("Symbol,Qty,Price,Commission,Exchange Fee (bps)", "ACME,10,20,1,59", "ACME,10,21,1,59", {"USD": 8}),
+        ("Symbol,Qty,Price,Brokerage,STT,Charges", "ACME.NS,10,20,2,1,3", "ACME.NS,10,21,2,1,3", {"INR": 4}),
+        (
+            "Symbol,Qty,Price,Commission (inc GST),GST",
+            "ACME.AX,100,45,22,2",
+            "ACME.AX,100,46,22,2",
+            {"AUD": 56},
+        ),
+        ("Symbol,Qty,Price,Brokerage,Tax", "ACME,100,20,401k,15%", "ACME,100,21,401k,15%", {"USD": 100}),
+        ("Symbol,Qty,Price,Exchange", "ACME,10,20,NSE", "ACME,10,21,BSE", {"INR": 10}),
+        ("Symbol,Qty,Price,Exchange", "ACME,10,20,TSX", "ACME,10,21,", {"CAD": 10}),
+        ("Symbol,Qty,Price,Currency", "CSAN3,100,18,BRL", "CSAN3,100,19,BRL", {"BRL": 100}),
+        ("Symbol,Asset Type,Qty,Price", "BTC,Futures,0.5,40000", "BTC,Futures,0.5,41000", {"USD": 500}),
+        ("Symbol,Qty,Price", "JP225,0.1,40000", "JP225,0.1,40100", {}),
+        ("Symbol,Lots,Lot Size,Price", "NIFTY24MARFUT,2,75,22000", "NIFTY24MARFUT,2,75,22010", {"INR": 1500}),
+        ("Symbol,Lots,Price", "NIFTY24MARFUT,2,22000", "NIFTY24MARFUT,2,22010", {}),
+        ("Symbol,Qty,Price,,Fees,", "ACME,10,20,AUD,5,EUR", "ACME,10,25,AUD,5,EUR", {"AUD": 50}),
+        ("Pair,Qty,Price,Fee", "LTCBTC,10,0.007,0.01", "LTCBTC,9.99,0.008,0", {"BTC": 0.00992}),
         ("Pair,Qty,Price,Fee", "BTC/USD,0.01,80000,-2", "BTC/USD,0.01,83000,-2", {"USD": 26}),
         ("Symbol,Qty,Price,Fee (GBP)", "ACME.L,1000,70,10", "ACME.L,1000,71,10", {"GBP": -10}),
         ("Symbol,Qty,Price (p),Fee (£)", "ACME,1000,70,10", "ACME,1000,71,10", {"GBP": -10}),
@@ -80,6 +97,23 @@ Time,Symbol,B/S,Qty,Price,{header}
     assert profits(imported(make_home(tmp_path), ledger)) == [110]
 
 
+def test_the_filled_part_of_an_order_counts_beside_its_quantity(tmp_path):
+    ledger = """
+Time,Symbol,Side,Status,Quantity,Executed,Price
+2024-03-18 10:00,ACME,Buy,Cancelled,15,1,20
+2024-03-18 10:02,ACME,Buy,Filled,14,14,20
+2024-03-19 10:00,ACME,Sell,Filled,15,15,21
+"""
+    assert profits(imported(make_home(tmp_path), ledger)) == [1, 14]
+
+
+def test_the_markets_volume_is_no_size(tmp_path):
+    journal = (
+        "Date,Ticker,Side,Entry,Exit,Exit Date,Volume,Fees\n2024-03-18,ACME,Long,20,21,2024-03-20,52000000,1"
+    )
+    assert imported(make_home(tmp_path), journal)["size"].isna().all()
+
+
 def test_a_realised_profit_shows_that_the_first_purchase_closed_an_older_short(tmp_path):
     ledger = """
 Time,Symbol,Side,Price,Qty,Realized PnL
@@ -102,6 +136,11 @@ def test_orders_above_their_executions_are_refused(tmp_path):
     [
         ("Side,Qty,Buy Price,Sell Price", "Short,4,240,250", 40),
         ("Side,Qty,Entry Price,Exit Price,P&L", "Short,4,240,250,40", "does not reconcile"),
+        ("Side,Qty,Buy Price,Sell Price,P&L", "Short,4,240,250,-40", -40),
+        ("Side,Qty,Entry,Exit,Strike,Option Type,Expiry", "Long,50,100,110,2150,CE,2024-03-28", 500),
+        ("Side,Shares,Entry,Exit,Hedge Contract", "Long,100,180,185,ACME 04/19/2024 175 P", 500),
+        ("Side,Qty,Entry,Exit,Commission,Exchange Fee,NFA Fee", "Long,10,20,25,2,1,1", 46),
+        ("Side,Qty,Entry,Exit,Gross P&L,Costs", "Long,10,20,25,50,2", 48),
         ("Qty,Buy Price,Sell Price", "4,240,250", 40),
         ("Size,Entry Price,Exit Price", "-4,240,250", -40),
         ("Side,Contracts,Entry Price,Exit Price,P&L", "Long,3,2.00,2.60,180", 180),

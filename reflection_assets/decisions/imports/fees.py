@@ -16,6 +16,9 @@ from reflection_assets.tabular.sheet import MISSING, trimmed
 
 _ALL_FEES = ("fee", "fees")
 _LARGEST_REBATE = 0.0005  # of what was traded
+_LIKELY_COIN_FEE = 0.003
+_LARGEST_COIN_FEE = 0.05
+_ROUNDED_SUM = 0.005
 _FOREIGN = "in another currency, so the P&L is before it"
 _SWAP = re.compile(r"swaps?|rollover")
 
@@ -33,14 +36,38 @@ def read_fees(reading: Reading, columns: Columns, listings: Listings) -> Columns
     costs = np.array([_costs(reading, name, may_be_rebates=may_be_rebates) for name in names]) + 0.0
     if reading.format is GUESSED:
         costs[np.array([_in_another_currency(reading, name, listings) for name in names])] = np.nan
+        costs = _without_parts_of_a_total(costs, [header_key(reading.header(name)) for name in names])
     # In a broker's own export, an empty cell means that nothing was charged.
     is_unknown = np.isnan(costs).all(axis=0) & (reading.format is GUESSED)
     fees = np.where(is_unknown, np.nan, np.nansum(costs, axis=0))
     if "fees" in reading.format.converted:
         fees = fees * reading.rates()
-    if "fee_currency" not in reading.columns or "entry" not in columns:
+    if "entry" not in columns:
         return {"fees": fees}
-    return _in_price_currency(reading, fees, columns["entry"], listings)
+    if "fee_currency" in reading.columns:
+        return _in_price_currency(reading, fees, columns["entry"], listings)
+    return _with_fees_in_the_coin(fees, columns, listings) if reading.format is GUESSED else {"fees": fees}
+
+
+def _without_parts_of_a_total(costs: np.ndarray, keys: list[str]) -> np.ndarray:
+    """Keep only a column such as `Charges`, if it is the sum of the others. `costs` has a row for each."""
+    known = np.nan_to_num(costs)
+    if known.any(axis=1).sum() > 2:
+        for place, column in enumerate(known):
+            is_sum = np.allclose(column, known.sum(axis=0) - column, rtol=_ROUNDED_SUM, atol=0)
+            if is_sum and keys[place] in (*_ALL_FEES, "charges", "costs"):
+                return costs[[place]]
+    return costs
+
+
+def _with_fees_in_the_coin(fees: np.ndarray, columns: Columns, listings: Listings) -> Columns:
+    """With no column of currencies, a fee is in the coin if only that makes it a likely share of its fill."""
+    of_a_coin = np.array([*map(is_coin, listings.tickers.names), False])[listings.tickers.codes]
+    size, price = np.abs(columns.get("size", np.nan)), columns["entry"]
+    in_coin = of_a_coin & (fees > _LARGEST_COIN_FEE * size * price) & (fees <= _LIKELY_COIN_FEE * size)
+    if not in_coin.any():
+        return {"fees": fees}
+    return {"fees": np.where(in_coin, fees * price, fees), "fee_units": pa.array(fees, mask=~in_coin)}
 
 
 def _costs(reading: Reading, name: str, *, may_be_rebates: bool) -> np.ndarray:

@@ -10,8 +10,8 @@ from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.actions import read_side
 from reflection_assets.decisions.imports.detail_columns import (
     is_a_commission,
-    tells_of_contracts,
     with_details,
+    with_traded_size,
 )
 from reflection_assets.decisions.imports.figures import read_period
 from reflection_assets.decisions.imports.formats.catalog import Catalog
@@ -31,7 +31,6 @@ from reflection_assets.storage.arrays import flags
 from reflection_assets.storage.schemas.decisions import LOGGED, STATED
 from reflection_assets.tabular.headers import HEADER_SEARCH_ROWS, Vocabulary, exact_key, header_key
 from reflection_assets.tabular.pick_headers import (
-    DETAIL_HEADERS,
     LEDGER_HEADERS,
     TRADE_HEADERS,
     USUAL_HEADERS,
@@ -43,12 +42,12 @@ from reflection_assets.tabular.text import encoding_hint
 
 # Read only under exactly these headers, as `export` writes them.
 EXPORTED_ONLY = [*(column.name for column in STATED if not column.headers), *LOGGED]
-_PAIR_HEADERS = ("coin", "pair")
 _OF_TRADES = ("trade_id", "size", "fees", "exit_time", "currency", "multiplier", "exit_note")
 _PICK_HEADERS = {name: headers for name, headers in USUAL_HEADERS.items() if name not in _OF_TRADES}
 _HORIZONS = ("horizon", "timehorizon", "investmenthorizon", "holdingtime", "holdperiod", "holdfor", "期限")
-_QUANTITIES = set(USUAL_HEADERS["size"].split()) - {"size", "positionsize"}
+_QUANTITIES = {*USUAL_HEADERS["size"].split(), *COUNTED_SIZES} - {"size", "positionsize"}
 _BOUGHT_AND_SOLD = (("sharesbought", "sharessold"), ("buyqty", "sellqty"), ("bought", "sold"))
+_FEES_IN_COINS = {"feecurrency", "feecoin", "feeasset", "commissionasset"}
 _FILL_WORDS = {"buy", "sell", "b", "s", "bot", "sld", "bought", "sold", "sell short", "买入", "卖出"}
 _NO_TICKER = " A company's name is not a ticker. For a file of one ticker, set imports.default_ticker."
 _NAMES_OF_A_LEDGER = 4  # its time, ticker, quantity and price
@@ -126,17 +125,12 @@ def _with_trade_headers(sheet: Sheet, settings: ImportSettings, found: Found) ->
         lacking.pop("time", None)
     wider = found | locate(sheet, settings, lacking, besides=found)
     others = other_columns(sheet, wider)
-    is_crypto = bool(others.keys() & DETAIL_HEADERS["fee_currency"].split()) or (
+    is_crypto = bool(others.keys() & _FEES_IN_COINS) or (
         "ticker" in wider and names_pairs(sheet.headers[wider["ticker"]])
     )
     if is_crypto and "amount" in others:  # a stock broker's amount is cash
         wider.setdefault("size", others["amount"])
-    if "fees" in wider and "volume" in others:  # otherwise it may be the market's
-        wider.setdefault("size", others["volume"])
-    counted = [others[key] for key in COUNTED_SIZES if key in others]
-    if counted and tells_of_contracts(sheet, wider, others):
-        wider.setdefault("size", counted[0])
-    return wider
+    return wider if "size" in chosen_headers(settings.columns) else with_traded_size(sheet, wider)
 
 
 def _named(found: Found) -> Found:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from reflection_assets.domain.exchanges import (
 from reflection_assets.domain.instruments import (
     DEAR_FUTURES,
     DEAREST_NAMESAKE,
+    INDIAN_INDEXES,
     OPTION_MULTIPLIER,
     Contract,
     Kind,
@@ -51,6 +53,7 @@ COUNTED_SIZES = ("contracts", "lots")  # headers of sizes that are not in units
 _CURRENCY_IN_HEADER = re.compile(
     r"[ (\[](USD[TC]?|BUSD|EUR|GB[PpX]|JPY|CHF|CAD|AUD|INR|HKD|SEK|BTC|[€£₹]|pence|(?<=\()p)[)\]]?$"
 )
+_BRAZILIAN_UNIT = re.compile("[A-Z]{4}11")
 _FEWEST_UNITS = 100  # of a currency pair. A smaller size is in lots.
 
 
@@ -103,6 +106,7 @@ def read_listings(reading: Reading, settings: ImportSettings) -> Listings:
     """Read the columns that say what was traded, and reject the rows that name nothing."""
     book, distinct = _distinct_cells(reading, settings.default_ticker or "")
     shown_currency = _shown_currency(reading)
+    distinct = _with_one_exchange_each(distinct)
     listings = [_listing(reading, cells, settings, shown_currency) for cells in distinct]
     for code, listing in enumerate(listings):
         if listing.ticker is None:
@@ -147,6 +151,22 @@ def _distinct_cells(reading: Reading, default_ticker: str) -> tuple[np.ndarray, 
     ]
 
 
+def _with_one_exchange_each(distinct: list[_Cells]) -> list[_Cells]:
+    """Keep a position in one book, although a row names no exchange, or India's other one."""
+    suffixes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for cells in distinct:
+        if suffix := SUFFIX_OF_EXCHANGE.get(cells.exchange.upper()):
+            suffixes[cells.ticker, cells.currency][suffix] = cells.exchange
+
+    def exchange_for(cells: _Cells) -> str:
+        named = suffixes[cells.ticker, cells.currency]
+        if named.keys() == {".NS", ".BO"}:
+            return named[".NS"]
+        return next(iter(named.values())) if len(named) == 1 and not cells.exchange else cells.exchange
+
+    return [cells._replace(exchange=exchange_for(cells)) for cells in distinct]
+
+
 def _asset_types_by_price(reading: Reading) -> tuple[np.ndarray, list[str]] | None:
     """Return codes and texts as if from a column, where prices show that a bare `ES` is a future."""
     if not reading.columns.keys() >= {"ticker", "size", "entry"}:
@@ -171,6 +191,9 @@ def _listing(
     contract = (
         _contract(cells, settings, are_pairs=are_pairs) if holds_trades and not reading.is_export else None
     )
+    if contract and _is_indian(contract, cells):
+        underlying = INDIAN_INDEXES.get(contract.root, f"{contract.root.removesuffix('.NS')}.NS")
+        contract = contract._replace(underlying=underlying, multiplier=1.0, currency="INR")
     if contract is None and cells.strike not in MISSING and _is_right(cells.right):
         return _Listing(None, fault=f"{' '.join(cells[:5])!r} is not an option that we can read")
     typed = cells.ticker
@@ -187,13 +210,24 @@ def _listing(
         return _Listing(ticker, currency=stated)
     quote = quote_of(cells.ticker) if is_coin(ticker) and not reading.is_export else None
     currency = stated or quote or reading.format.currency
+    is_a_cfd = ticker.startswith("^") and not typed.startswith("^")
+    is_counted = is_a_cfd or header_key(reading.header("size")) in COUNTED_SIZES
+    is_counted &= reading.format is GUESSED and not reading.is_export
     if contract:
-        return _Listing(ticker, contract, currency or contract.currency, contract.multiplier)
-    if reading.format is GUESSED and header_key(reading.header("size")) in COUNTED_SIZES:
+        multiplier = None if is_counted and contract.multiplier == 1 else contract.multiplier
+        return _Listing(ticker, contract, currency or contract.currency, multiplier)
+    if is_counted:
         return _Listing(ticker, currency=currency, multiplier=None)
     if (currency or currency_of(ticker)) == "GBp" and _charges_pounds(reading):
         return _Listing(ticker, currency="GBP", multiplier=_PENNY)
     return _Listing(ticker, currency=currency)
+
+
+def _is_indian(contract: Contract, cells: _Cells) -> bool:
+    """Return whether other cells place a contract in India, where its quantity is in units."""
+    has_indian_terms = cells.right.upper() in ("CE", "PE") or cells.exchange.upper() in ("NSE", "NFO", "BFO")
+    is_there = has_indian_terms or cells.currency == "INR" or contract.root in INDIAN_INDEXES
+    return is_there and contract.currency != "INR"
 
 
 def _charges_pounds(reading: Reading) -> bool:
@@ -222,13 +256,16 @@ def _contract(cells: _Cells, settings: ImportSettings, *, are_pairs: bool) -> Co
     if named is None and not are_pairs:
         return _of_asset_type(cells.ticker.upper(), cells.asset_type.casefold())
     # Some stocks and coins are spelled like futures, as CSAN3 and ETH2 are.
-    is_no_future = are_pairs or (named and not named.multiplier and settings.multipliers.get(named.name) == 1)
-    return None if is_no_future else named
+    if named and not named.multiplier:
+        is_brazilian = cells.currency == "BRL" or _BRAZILIAN_UNIT.fullmatch(cells.ticker)
+        if is_brazilian or settings.multipliers.get(named.name) == 1:
+            return None
+    return None if are_pairs else named
 
 
 def _of_asset_type(root: str, asset_type: str) -> Contract | None:
     """Return the contract that a row names only by its underlying and its kind."""
-    if not root.isalnum():
+    if not root.isalnum() or is_known_pair(f"{root}USD"):  # a coin's futures are counted in coins
         return None
     if re.fullmatch("fut|futures?", asset_type):
         return future_of(root)

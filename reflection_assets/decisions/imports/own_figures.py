@@ -79,7 +79,7 @@ def find_figure(reading: Reading, name: str, rows: Figures, as_received: AsRecei
         header = reading.sheet.headers[found.column]
         if _fits(name, header, sample, multiplier):
             costs[place] = np.mean(sample.cost(multiplier))
-        elif currency_in_header(header) and 0.5 < np.median(sample.stated / (sample.points * multiplier)) < 2:
+        elif currency_in_header(header) and _may_be_converted(sample):
             in_other_currency.add(found.column)
     if costs:
         return candidates[max(costs, key=costs.__getitem__)]
@@ -138,6 +138,12 @@ def _fits(name: str, header: str, sample: Figures, multiplier: np.ndarray) -> bo
     if _LIKELY[name].fullmatch(key):
         return bool(may_be_after_fees and not reconcile(sample, None).disagrees.any())
     return bool(may_be_after_fees and _follows_a_tariff(sample, sample.cost(multiplier)))
+
+
+def _may_be_converted(sample: Figures) -> bool:
+    """Return whether an exchange rate alone, and no other multiplier, may explain the stated money."""
+    multiplier = np.where(np.isnan(sample.listed), sample.usual, sample.listed)
+    return bool(0.5 < np.median(sample.stated / (sample.points * multiplier)) < 2)
 
 
 def _follows_a_tariff(sample: Figures, cost: np.ndarray) -> bool:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from reflection_assets.decisions.imports.checks import check_trades
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import Listings
+from reflection_assets.decisions.imports.own_figures import sure_figures
 from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.trades import is_trade
 from reflection_assets.domain.instruments import put_signs
@@ -61,7 +62,10 @@ def with_shorts_sold_first(reading: Reading, columns: Columns) -> Columns:
     """Return the prices of a journal in which a short's entry stands under `Sell Price`."""
     bought, sold = columns["entry"], columns["exit_price"]
     is_turned = (directions(columns["rating"]) < 0) & ~np.isnan(sold)
-    if is_turned.any():
+    profit = next(sure_figures(reading, "profit"), None)
+    if profit and np.nansum(np.sign(profit.money * (sold - bought))[is_turned]) < 0:
+        return {}  # its own profits show that it calls every entry a purchase
+    if is_turned.any() and not profit:
         entry = reading.header("entry")
         reading.warnings.append(
             f"{reading.sheet.label}: a short is taken to open at its {reading.header('exit_price')}. "
