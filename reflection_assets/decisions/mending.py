@@ -16,7 +16,7 @@ from reflection_assets.domain.ratings import REVIEW
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import align
+from reflection_assets.storage.arrays import align, is_among
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.spec import TEXT
@@ -92,8 +92,7 @@ def _mends(new: Row, old: Row, stored: set[str], *, is_same_file: bool) -> bool:
 def _take_out(home: Home, rows: pa.Table) -> None:
     if not len(rows):
         return
-    saved = rows.append_column("differs_in", pa.nulls(len(rows), TEXT))
-    rejections.record_rejections(home, rejections.losing(saved, rejections.REPLACED))
+    rejections.record_replaced(home, rows)
     delete_decisions(home, rows)
     logger.info(
         "%s mended in place. What it was is in data/warehouse/rejected_rows.", count(len(rows), "row")
@@ -105,5 +104,4 @@ def delete_decisions(home: Home, rows: pa.Table) -> None:
     table = home.warehouse.table(DECISION_ENTRIES)
     for part in rows_by_part(rows):
         stored = table.read_part(part)
-        is_mended = pc.is_in(stored["decision_id"], rows["decision_id"].combine_chunks())
-        table.write_part(part, stored.filter(pc.invert(is_mended)))
+        table.write_part(part, stored.filter(~is_among(stored, rows)))

@@ -42,13 +42,18 @@ def losing(decisions: pa.Table, cause: str) -> list[Row]:
     for decision in decisions.to_pylist():
         place = {"file": decision.pop("origin_file"), "row": decision.pop("origin_row")}
         reason = {
-            "cause": cause.format(decision.pop("differs_in")),
+            "cause": cause.format(decision.pop("differs_in", None)),
             "decision_id": decision.pop("decision_id"),
         }
         stated = {name: value for name, value in decision.items() if value is not None}
         content = json.dumps(stated, default=str, ensure_ascii=False)
         rows.append({**place, **reason, "content": content, "open": cause != REPLACED})
     return rows
+
+
+def record_replaced(home: Home, rows: pa.Table) -> None:
+    """Save stored decisions or fills before they are overwritten or taken out."""
+    record_rejections(home, losing(rows, REPLACED))
 
 
 def record_rejections(

@@ -23,7 +23,7 @@ from reflection_assets.decisions.outdated_rows import outdated_rows
 from reflection_assets.domain.keys import decision_ids
 from reflection_assets.domain.wording import amounts, count
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import flags, with_column
+from reflection_assets.storage.arrays import flags, is_among, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, LOGGED
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.spec import TEXT
@@ -49,10 +49,8 @@ def reread_fills(
     """Pair a ledger's fills with the stored rows that they outdate: fills, or picks that it was taken for."""
     may_be_outdated = pc.field("origin_format").is_null() | (pc.field("origin_file") == label)
     parts = [
-        books.read(bucket)
-        .append_column("place", pa.array(np.arange(books.count(bucket))))
-        .filter(may_be_outdated)
-        for bucket in books.buckets()
+        fills.append_column("place", pa.array(np.arange(len(fills)))).filter(may_be_outdated)
+        for fills in map(books.read, books.buckets())
     ]
     stored = (
         pa.concat_tables(parts) if parts else incoming[:0].append_column("place", pa.array([], pa.int64()))
@@ -174,12 +172,9 @@ def _save(home: Home, label: str, rows: pa.Table, noun: str) -> None:
     """Keep the rows as they were, and say what their trades came to."""
     if not len(rows):
         return
-    saved = rows.append_column("differs_in", pa.nulls(len(rows), TEXT))
-    rejections.record_rejections(home, rejections.losing(saved, rejections.REPLACED))
+    rejections.record_replaced(home, rows)
     results = home.warehouse.table(REALIZED_RETURNS).read(["decision_id", "pnl", "currency"]).drop_null()
-    results = results.filter(
-        pc.is_in(results["decision_id"], rows["decision_id"].combine_chunks().drop_null())
-    )
+    results = results.filter(is_among(results, rows))
     totals = results.to_pandas().groupby("currency")["pnl"].sum().to_dict()
     logger.warning(
         "%s: corrected %s that had been read differently before.%s What was stored is in "

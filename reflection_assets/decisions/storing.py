@@ -75,8 +75,8 @@ def _merge_by_part(home: Home, label: str, rows: pa.Table, replace: bool) -> lis
         stored = table.read_part(part)
         incoming = settle_ids(stored, as_stored_trades(stored, rows.take(positions[part])))
         merged = merge(stored, with_ledger_figures(stored, incoming), replace=replace)
-        if merged.displaced.num_rows:  # saved before it is overwritten
-            rejections.record_rejections(home, rejections.losing(merged.displaced, rejections.REPLACED))
+        if merged.displaced.num_rows:
+            rejections.record_replaced(home, merged.displaced)
             withdraw(home, merged.displaced, besides=label)
         table.write_part(part, merged.rows)
         return dataclasses.replace(merged, rows=None)  # a large import must not hold every part in memory

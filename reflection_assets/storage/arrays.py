@@ -65,6 +65,11 @@ def with_column(rows: pa.Table, name: str, values: Values) -> pa.Table:
     return rows.set_column(rows.schema.get_field_index(name), name, values)
 
 
+def is_among(rows: pa.Table, others: pa.Table) -> np.ndarray:
+    """Flag the rows whose `decision_id` is one of the others'."""
+    return flags(pc.is_in(rows["decision_id"], others["decision_id"].combine_chunks()))
+
+
 def align(rows: pa.Table, decision_ids: Values) -> pa.Table:
     """One of `rows` for each id, in that order, and nulls for an id that it lacks."""
     own = rows["decision_id"]

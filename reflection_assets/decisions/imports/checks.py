@@ -20,7 +20,7 @@ from reflection_assets.decisions.imports.reconciliation import (
 from reflection_assets.domain.instruments import FUTURES_MULTIPLIERS, OPTION_MULTIPLIER, Kind
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import figure
-from reflection_assets.storage.arrays import flags, integers, labels
+from reflection_assets.storage.arrays import flags, integers
 from reflection_assets.storage.schemas.spec import TEXT
 
 _PRECISE = 40  # times its rounding: a profit of this size gives its multiplier to about 1%
@@ -128,8 +128,8 @@ def _figures(columns: Columns, listings: Listings, points: np.ndarray, slack: np
 
 def _slack(listings: Listings, size: np.ndarray, price: np.ndarray) -> np.ndarray:
     """A fraction of a share is rounded too. A coin's size is exact, and a lot's."""
-    is_share = np.array([*("-" not in name and "=" not in name for name in listings.tickers.names), False])
-    is_fraction = is_share[listings.tickers.codes] & (size % 1 != 0)
+    is_share = listings.tickers.each(lambda name: "-" not in name and "=" not in name)
+    is_fraction = is_share & (size % 1 != 0)
     rounding = np.where(listings.is_currency_pair, _ROUNDED_RATE * price, half_unit(price))
     return size * rounding + is_fraction * price * half_unit(size, fewest_decimals=3)
 
@@ -182,10 +182,10 @@ def _as_stated(rows: Figures, opened_at: np.ndarray) -> Verdict:
 def _instruments(reading: Reading, listings: Listings, multiplier: np.ndarray) -> pa.Array:
     """Name a contract that the file lists under its underlying's ticker, and that only its money shows."""
     tickers = listings.tickers
-    is_stock = np.array([*(name.isalpha() for name in tickers.names), False])[tickers.codes]
+    is_stock = tickers.each(str.isalpha)
     is_contract = is_stock & (multiplier > 1) & (not reading.format.profit_is_the_result)
-    ticker = labels(tickers.codes + 1, ["", *tickers.names])
-    usual_future = np.array([*(FUTURES_MULTIPLIERS.get(name, 0) for name in tickers.names), 0])[tickers.codes]
+    ticker = tickers.texts()
+    usual_future = tickers.each(lambda name: FUTURES_MULTIPLIERS.get(name, 0))
     is_option = (multiplier == OPTION_MULTIPLIER) & (usual_future != multiplier) & ~listings.is_configured
     unnamed = pc.if_else(is_option, pc.binary_join_element_wise(ticker, "option", " "), ticker)
     return pc.coalesce(listings.instrument, pc.if_else(is_contract, unnamed, None))

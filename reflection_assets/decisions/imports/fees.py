@@ -10,7 +10,7 @@ from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import Listings, currency_in_header
 from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.domain.exchanges import currency_of, is_coin
-from reflection_assets.storage.arrays import flags, labels
+from reflection_assets.storage.arrays import flags
 from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.sheet import MISSING, trimmed
 
@@ -25,7 +25,7 @@ _SWAP = re.compile(r"swaps?|rollover")
 
 def read_fees(reading: Reading, columns: Columns, listings: Listings) -> Columns:
     """Return `fees` in the currency of the price, and `fee_units` for those paid in the coin itself."""
-    names = [name for name in reading.columns if name.startswith("fees")]
+    names = reading.fee_names
     if not names:
         return {}
     # Only an exchange for coins pays rebates on all the fills of an export.
@@ -62,7 +62,7 @@ def _without_parts_of_a_total(costs: np.ndarray, keys: list[str]) -> np.ndarray:
 
 def _with_fees_in_the_coin(fees: np.ndarray, columns: Columns, listings: Listings) -> Columns:
     """With no column of currencies, a fee is in the coin if only that makes it a likely share of its fill."""
-    of_a_coin = np.array([*map(is_coin, listings.tickers.names), False])[listings.tickers.codes]
+    of_a_coin = listings.tickers.each(is_coin)
     size, price = np.abs(columns.get("size", np.nan)), columns["entry"]
     in_coin = of_a_coin & (fees > _LARGEST_COIN_FEE * size * price) & (fees <= _LIKELY_COIN_FEE * size)
     if not in_coin.any():
@@ -104,15 +104,13 @@ def _in_another_currency(reading: Reading, name: str, listings: Listings) -> np.
 def _in_price_currency(reading: Reading, fees: np.ndarray, price: np.ndarray, listings: Listings) -> Columns:
     """A fee in the pair's first currency has the row's own price as its rate. One in a third has none."""
     paid_in = pc.utf8_upper(trimmed(reading["fee_currency"]))
-    tickers = listings.tickers
-    bases = [name[:3] if name.endswith("=X") else name.rpartition("-")[0] for name in tickers.names]
-    of_listing = labels(tickers.codes + 1, ["", *map(currency_of, tickers.names)])
+    bases = listings.tickers.texts(lambda name: name[:3] if name.endswith("=X") else name.rpartition("-")[0])
+    of_listing = listings.tickers.texts(currency_of)
     currency = pc.utf8_upper(pc.coalesce(listings.currency, of_listing))
     is_named = ~flags(pc.is_in(paid_in, pa.array(MISSING))) & (np.abs(fees) > 0)
-    in_base = is_named & flags(pc.equal(paid_in, labels(tickers.codes + 1, ["", *bases])))
+    in_base = is_named & flags(pc.equal(paid_in, bases))
     in_third = is_named & ~in_base & flags(pc.not_equal(paid_in, currency))
-    first_column = next(name for name in reading.columns if name.startswith("fees"))
-    reading.leave_empty(first_column, np.flatnonzero(in_third), _FOREIGN)
+    reading.leave_empty(reading.fee_names[0], np.flatnonzero(in_third), _FOREIGN)
     return {
         "fees": np.select([in_base, in_third], [fees * price, np.nan], fees),
         "fee_units": pa.array(fees, mask=~in_base | listings.is_currency_pair),

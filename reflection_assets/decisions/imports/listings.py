@@ -95,7 +95,7 @@ class Listings:
 
     @property
     def is_currency_pair(self) -> np.ndarray:
-        return np.array([*(name.endswith("=X") for name in self.tickers.names), False])[self.tickers.codes]
+        return self.tickers.each(lambda name: name.endswith("=X"))
 
 
 def names_pairs(header: str) -> bool:
@@ -231,7 +231,7 @@ def _is_indian(contract: Contract, cells: _Cells) -> bool:
 
 
 def _charges_pounds(reading: Reading) -> bool:
-    fees = [reading.header(name) for name in reading.columns if name.startswith("fees")]
+    fees = map(reading.header, reading.fee_names)
     return reading.format is GUESSED and "GBP" in map(currency_in_header, fees)
 
 

@@ -142,8 +142,7 @@ def _fits(name: str, header: str, sample: Figures, multiplier: np.ndarray) -> bo
 
 def _may_be_converted(sample: Figures) -> bool:
     """Return whether an exchange rate alone, and no other multiplier, may explain the stated money."""
-    multiplier = np.where(np.isnan(sample.listed), sample.usual, sample.listed)
-    return bool(0.5 < np.median(sample.stated / (sample.points * multiplier)) < 2)
+    return bool(0.5 < np.median(sample.stated / (sample.points * sample.expected)) < 2)
 
 
 def _follows_a_tariff(sample: Figures, cost: np.ndarray) -> bool:

@@ -16,7 +16,7 @@ from reflection_assets.decisions.imports.extras import read_extras
 from reflection_assets.decisions.imports.fees import read_fees
 from reflection_assets.decisions.imports.figures import read_figures
 from reflection_assets.decisions.imports.fills import as_fills
-from reflection_assets.decisions.imports.formats.catalog import Catalog, catalog_with, recognise
+from reflection_assets.decisions.imports.formats.catalog import catalog_with, recognise
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.formats.translation import declared_layout
 from reflection_assets.decisions.imports.freqtrade import read_freqtrade
@@ -55,6 +55,7 @@ from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments
 from reflection_assets.tabular.formats.opening import read_sheet
 from reflection_assets.tabular.formulas import GUARDED
+from reflection_assets.tabular.headers import Vocabulary
 from reflection_assets.tabular.sheet import MISSING, Sheet, as_text, distinct_texts, trimmed
 from reflection_assets.tabular.text import encoding_hint
 
@@ -71,15 +72,16 @@ def read_picks(
     if layout := read_freqtrade(path, label):
         settings = ImportSettings()
     else:
-        sheet = _open(path, settings, label, catalog)
+        vocabulary = every_header(settings, catalog)
+        sheet = _open(path, settings, label, vocabulary)
         if set(sheet.headers) >= set(BACKUP_COLUMNS):
             return ReadPicks(nothing, [], [], _backed_up_fills(sheet), format_name="a backup of fills")
-        if not len(sheet) and not sheet.broken and _is_a_header(sheet, settings, catalog):
+        if not len(sheet) and not sheet.broken and _is_a_header(sheet, vocabulary):
             return ReadPicks(nothing, [], [f"{label} has no rows."])
         found = None if settings.kind == "picks" else recognise(sheet, catalog, settings.format)
         layout = declared_layout(found, settings) if found else guess_layout(sheet, settings)
         if not found:
-            refuse_second_ledger(layout, every_header(settings, catalog))
+            refuse_second_ledger(layout, vocabulary)
     reading = Reading(
         layout, _decimal_mark(layout, settings), warnings=[layout.doubt] if layout.doubt else []
     )
@@ -105,7 +107,7 @@ def read_picks(
 def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa.Table:
     """The rows that format 1 made of the file, which knew no trades. No rows if it refused the file."""
     with suppress(InputError):
-        sheet = _open(path, settings, label, catalog={})
+        sheet = _open(path, settings, label, every_header(settings, catalog={}))
         layout = Layout(sheet, pick_columns(sheet, settings))
         reading = Reading(layout, _decimal_mark(layout, settings), reads_exit_times=False)
         columns, _ = _read_columns(reading, read_moments(reading, settings.day_first), settings)
@@ -116,13 +118,13 @@ def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa
     return DECISION_ENTRIES.schema.empty_table()
 
 
-def _open(path: Path, settings: ImportSettings, label: str, catalog: Catalog) -> Sheet:
-    sheet = read_sheet(path, label, every_header(settings, catalog), settings.sheet, settings.encoding)
+def _open(path: Path, settings: ImportSettings, label: str, vocabulary: Vocabulary) -> Sheet:
+    sheet = read_sheet(path, label, vocabulary, settings.sheet, settings.encoding)
     return _without_formula_guards(sheet) if "decision_id" in sheet.headers else sheet
 
 
-def _is_a_header(sheet: Sheet, settings: ImportSettings, catalog: Catalog) -> bool:
-    return not sheet.headers or every_header(settings, catalog).rank(sheet.headers).known_names >= 2
+def _is_a_header(sheet: Sheet, vocabulary: Vocabulary) -> bool:
+    return not sheet.headers or vocabulary.rank(sheet.headers).known_names >= 2
 
 
 def _decimal_mark(layout: Layout, settings: ImportSettings) -> str | None:
@@ -182,7 +184,7 @@ def _read_columns(
     listings = read_listings(reading, settings)
     tickers = listings.tickers
     columns = read_times(reading, moments, tickers, settings.timezone)
-    columns["ticker"] = labels(tickers.codes + 1, ["", *tickers.names])
+    columns["ticker"] = tickers.texts()
     columns["currency"] = listings.currency
     columns["source"] = _read_sources(reading) if "source" in reading.columns else pa.repeat("", length)
     columns["text"] = _read_text(reading, "text") if "text" in reading.columns else pa.repeat("", length)

@@ -124,6 +124,10 @@ class Reading:
         return figures[~np.isnan(figures)]
 
     @property
+    def fee_names(self) -> list[str]:
+        return [name for name in self.columns if name.startswith("fees")]
+
+    @property
     def is_export(self) -> bool:
         return "rating_as_typed" in self.columns
 

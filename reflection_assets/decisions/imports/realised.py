@@ -11,8 +11,8 @@ from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.own_figures import (
     Stated,
     declared_figure,
+    names_profit,
     numeric_columns,
-    sure_figures,
 )
 from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.imports.reconciliation import Figures, multipliers
@@ -57,17 +57,15 @@ def realised_profits(
             and bool((books.fits(multiplier) & (multiplier >= 1)).all())
         )
 
-    return next(filter(is_realised, sure_figures(reading, "profit")), None) or next(
-        filter(adds_up, candidates), None
-    )
+    named = (found for found in candidates if names_profit(header_key(reading.sheet.headers[found.column])))
+    return next(filter(is_realised, named), None) or next(filter(adds_up, candidates), None)
 
 
 def shown_by_flat_books(
     rows: Figures, profit: Stated, listings: Listings, direction: np.ndarray
 ) -> np.ndarray:
     """Return the usual multipliers, overruled where a contract ends flat and its profits show another."""
-    bare_roots = np.array([*(name in FUTURES_MULTIPLIERS for name in listings.tickers.names), False])
-    may_be_contract = (rows.usual != 1) | bare_roots[listings.tickers.codes]
+    may_be_contract = (rows.usual != 1) | listings.tickers.each(lambda name: name in FUTURES_MULTIPLIERS)
     books = _flat_books(rows, profit, direction * may_be_contract)
     shown = pd.Series(multipliers(books, None, fewest_rows=1), books.book).reindex(rows.book).to_numpy()
     return np.where(np.isnan(shown), rows.usual, shown)

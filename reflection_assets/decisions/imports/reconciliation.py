@@ -43,6 +43,11 @@ class Figures:
     def of_rows(self, rows: np.ndarray) -> Self:
         return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
 
+    @property
+    def expected(self) -> np.ndarray:
+        """Return each row's multiplier before its money is looked at: the listed one, else the usual."""
+        return np.where(np.isnan(self.listed), self.usual, self.listed)
+
     def cost(self, multiplier: np.ndarray | float) -> np.ndarray:
         """Return how much less the file states than the prices give."""
         return self.points * multiplier - self.stated
@@ -144,7 +149,7 @@ def multipliers(rows: Figures, unlisted_fees: float | None, *, fewest_rows: int 
 
     It takes `fewest_rows` that agree to overrule the usual one, since a single figure may be mistyped.
     """
-    chosen = np.where(np.isnan(rows.listed), rows.usual, rows.listed)
+    chosen = rows.expected
     tells = np.isnan(rows.listed) & ~np.isnan(rows.stated) & (np.abs(rows.points) > 0)
     doubted = np.unique(rows.book[tells & ~rows.fits(chosen)])
     places = np.flatnonzero(tells & np.isin(rows.book, doubted))

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.checks import check_trades
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
+from reflection_assets.decisions.imports.ledger_rows import status_is
 from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.own_figures import sure_figures
 from reflection_assets.decisions.imports.reading import Columns, Reading
@@ -89,8 +90,7 @@ def _without_marks(reading: Reading, columns: Columns) -> Columns:
     if "exit_price" not in columns or "exit_date" not in columns:
         return {}
     is_open = flags(columns["exit_date"].is_null()) & (reading.format is not GUESSED)
-    if "status" in reading.columns:
-        is_open |= flags(pc.equal(pc.utf8_lower(trimmed(reading["status"])), "open"))
+    is_open = is_open | status_is(reading, "(?i)^open$")
     exits = {name: pc.if_else(is_open, None, columns[name]) for name in ("exit_date", "exit_time")}
     return exits | {"exit_price": np.where(is_open, np.nan, columns["exit_price"])}
 

@@ -26,7 +26,7 @@ class Arrival:
 
 def arrive(stored: pa.Table, incoming: pa.Table, *, replace: bool) -> Arrival:
     """A correction wins with `replace`, if only the time zone changed, or over a fill that was held back."""
-    stored, incoming = _without_mended_rows(stored, incoming)
+    stored, incoming = _less_mended(stored, incoming), _less_mended(incoming, stored)
     both = pa.concat_tables([stored, incoming])
     twin_of = _equal_twins(both, len(stored))  # for each stored fill, the place of its twin in `both`, or -1
     is_new = np.arange(len(both)) >= len(stored)
@@ -77,14 +77,11 @@ def is_unreadable(fills: pa.Table) -> np.ndarray:
     return flags(pc.equal(fills["effect"], Effect.UNREADABLE.value))
 
 
-def _without_mended_rows(stored: pa.Table, incoming: pa.Table) -> tuple[pa.Table, pa.Table]:
-    """Drop the stand-in of an unreadable row, if the other side has a fill for it."""
-
-    return _less_mended(stored, incoming), _less_mended(incoming, stored)
-
-
 def _less_mended(fills: pa.Table, others: pa.Table) -> pa.Table:
-    """That is a further fill of its book: on its day, or in its row if that row had no date."""
+    """Drop the stand-in of an unreadable row, if the others have a fill for it.
+
+    That is a further fill of its book: on its day, or in its row if that row had no date.
+    """
     stand_ins = np.flatnonzero(is_unreadable(fills))
     if not len(stand_ins):
         return fills

@@ -22,7 +22,7 @@ from reflection_assets.decisions.ledger.terms import Effect, Status
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import in_row_order
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import flags, with_column
+from reflection_assets.storage.arrays import flags, is_among, with_column
 from reflection_assets.storage.freshness import Freshness, fingerprint
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.fills import FILLS
@@ -44,9 +44,6 @@ class Books:
 
     def read(self, bucket: int, columns: list[str] | None = None) -> pa.Table:
         return self._fills.read_part(part_name(bucket), columns or FILLS.schema.names)
-
-    def count(self, bucket: int) -> int:
-        return len(self.read(bucket, ["side"]))
 
     def was_lost(self, bucket: int) -> bool:
         """Return whether the bucket has no fills although none were taken out, as before its first import."""
@@ -145,7 +142,3 @@ def open_books(home: Home) -> Iterator[Books]:
     books = Books(home)
     yield books
     books.close()
-
-
-def is_among(rows: pa.Table, others: pa.Table) -> np.ndarray:
-    return flags(pc.is_in(rows["decision_id"], others["decision_id"].combine_chunks()))

@@ -20,7 +20,7 @@ from reflection_assets.decisions.ledger.terms import Status
 from reflection_assets.domain.clock import day_number
 from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.ratings import directions
-from reflection_assets.storage.arrays import align, flags, with_column
+from reflection_assets.storage.arrays import align, flags, is_among, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.spec import TEXT
 
@@ -76,7 +76,7 @@ def with_ledger_figures(stored: pa.Table, incoming: pa.Table) -> pa.Table:
 def join_logged(own: pa.Table, trades: pa.Table) -> tuple[pa.Table, pa.Table]:
     """Return the own rows that no trade of the ledger matches, and its trades with those that one does."""
     may_match = flags(pc.or_(own["trade_id"].is_valid(), own["size"].is_valid()))
-    may_match |= flags(pc.is_in(own["decision_id"], trades["decision_id"].combine_chunks()))
+    may_match |= is_among(own, trades)
     candidates = own.filter(may_match)
     places = np.flatnonzero(flags(pc.is_in(trades["ticker"], candidates["ticker"].unique())))
     if not len(places):
@@ -91,7 +91,7 @@ def join_logged(own: pa.Table, trades: pa.Table) -> tuple[pa.Table, pa.Table]:
     joined = DECISION_ENTRIES.from_rows(_joined(row, trade) for row, trade in rows)
     order = np.arange(len(trades))
     order[list(pairs)] = len(trades) + np.arange(len(pairs))
-    others = own.filter(pc.invert(pc.is_in(own["decision_id"], joined["decision_id"].combine_chunks())))
+    others = own.filter(~is_among(own, joined))
     return others, pa.concat_tables([trades, joined]).take(order)
 
 

@@ -12,14 +12,14 @@ from reflection_assets.decisions import rejections
 from reflection_assets.decisions.imports.reading import ReadPicks
 from reflection_assets.decisions.ledger.accounts import settle_accounts
 from reflection_assets.decisions.ledger.arrivals import arrive, is_unreadable
-from reflection_assets.decisions.ledger.books import Books, is_among, open_books
+from reflection_assets.decisions.ledger.books import Books, open_books
 from reflection_assets.decisions.ledger.round_trips import RoundTrips
 from reflection_assets.decisions.ledger.terms import Effect, Status
 from reflection_assets.decisions.rereading import reread_fills
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import factorize, flags, with_column
+from reflection_assets.storage.arrays import factorize, flags, is_among, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.fills import BACKUP_COLUMNS, FILLS
 from reflection_assets.storage.tables import bucket_of, part_name
@@ -47,8 +47,8 @@ def store_fills(home: Home, label: str, read: ReadPicks, *, replace: bool, reviv
             arrival = arrive(stored, reread.incoming.filter(buckets == bucket), replace=replace)
             merged = arrival.fills
             kept_aside += rejections.losing(arrival.conflicts, rejections.CORRECTION)
-            if len(arrival.displaced):  # saved before it is overwritten
-                rejections.record_rejections(home, rejections.losing(arrival.displaced, rejections.REPLACED))
+            if len(arrival.displaced):
+                rejections.record_replaced(home, arrival.displaced)
                 fates["replaced"] += len(arrival.displaced)
             if revive:
                 merged = with_column(

@@ -1,13 +1,15 @@
 """Reads a column of tickers."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from reflection_assets.domain.exchanges import NEW_YORK, exchange_of
 from reflection_assets.domain.tickers import normalize_ticker, refuse_isin
 from reflection_assets.errors import InputError
-from reflection_assets.storage.arrays import Values
+from reflection_assets.storage.arrays import Values, labels
 from reflection_assets.tabular.sheet import MISSING, distinct_texts
 
 _REAL_TICKERS = {"NA", "NAN", "NAT", "na", "Na", "nat", "Nat"}  # elsewhere, these mark an empty cell
@@ -17,6 +19,14 @@ class Tickers(NamedTuple):
     codes: np.ndarray  # for each row, its place in `names`, or -1 where the cell is no ticker
     names: list[str]
     in_new_york: np.ndarray | None = None  # flags the rows of American contracts, whatever their underlying
+
+    def each(self, of_ticker: Callable[[str], float]) -> np.ndarray:
+        """Return a flag or a number for each row's ticker, and False for a row that has none."""
+        return np.array([*map(of_ticker, self.names), False])[self.codes]
+
+    def texts(self, of_ticker: Callable[[str], str] = str) -> pa.Array:
+        """Return a text for each row's ticker, and an empty one for a row that has none."""
+        return labels(self.codes + 1, ["", *map(of_ticker, self.names)])
 
     def by_timezone(self) -> dict[str, np.ndarray]:
         """A mask of the rows for each exchange timezone."""
