@@ -31,7 +31,7 @@ def _median_call(call: Callable[[Any], object], arguments: Iterable[Any]) -> flo
 def _start_up() -> None:
     """What a process does once, however many picks there are."""
     import_module("reflection_assets.decisions.imports.picks")
-    import_module("reflection_assets.operations.pipeline")
+    import_module("reflection_assets.pipeline.runs")
     from reflection_assets.domain.calendars import calendar_of
 
     calendar_of("SPY")
@@ -105,11 +105,11 @@ def search(root: str) -> Figures:
     """
     import numpy as np
 
+    from reflection_assets.calls.features import own_feature
     from reflection_assets.domain.clock import NEVER
-    from reflection_assets.findings.discovery import discover
-    from reflection_assets.findings.evidence import Evidence
-    from reflection_assets.findings.features import own_feature
     from reflection_assets.findings.sample import ClosedCalls, Sample
+    from reflection_assets.findings.search.discovery import discover
+    from reflection_assets.findings.search.evidence import Evidence
     from reflection_assets.home import Home
 
     sample = Sample(ClosedCalls(Home.open(root)))
@@ -158,7 +158,8 @@ def command(root: str, picks: str) -> Figures:
     """What `run` does before the weekly assets, as a Dagster run with its checks. Timed from outside."""
     collect_garbage_rarely()
     from reflection_assets.defs.automation import REFRESH_JOB
-    from reflection_assets.defs.launch import open_instance, run_job
+    from reflection_assets.defs.instance import open_instance
+    from reflection_assets.defs.launch import run_job
     from reflection_assets.home import Home
 
     home = Home.open(root)
@@ -170,7 +171,7 @@ def command(root: str, picks: str) -> Figures:
 def steps(root: str, *picks: str) -> Figures:
     """The same steps without start-up: no imports and no Dagster."""
     from reflection_assets.home import Home
-    from reflection_assets.operations.pipeline import run_core
+    from reflection_assets.pipeline.runs import run_core
 
     _start_up()
     return {"seconds": _seconds(lambda: run_core(Home.open(root), list(map(Path, picks))))}
@@ -179,8 +180,8 @@ def steps(root: str, *picks: str) -> Figures:
 def weeks(root: str) -> Figures:
     """Every week's report and prompt evaluation, without start-up."""
     from reflection_assets.home import Home
-    from reflection_assets.review.prompts.step import update_prompt_evaluations
-    from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+    from reflection_assets.reports.prompts.step import update_prompt_evaluations
+    from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 
     def report() -> None:
         stale = stale_weeks(home)
@@ -196,9 +197,11 @@ def weeks_command(root: str) -> Figures:
     """The same as a Dagster run, which records an event for each week and asset. Timed from outside."""
     collect_garbage_rarely()
     from reflection_assets.defs.automation import week_range_tags
-    from reflection_assets.defs.launch import WEEKS_JOB, open_instance, run_job
+    from reflection_assets.defs.build import WEEKS_JOB
+    from reflection_assets.defs.instance import open_instance
+    from reflection_assets.defs.launch import run_job
     from reflection_assets.home import Home
-    from reflection_assets.review.weekly.step import stale_weeks
+    from reflection_assets.reports.weekly.step import stale_weeks
 
     home = Home.open(root)
     stale = stale_weeks(home)

@@ -5,9 +5,9 @@ import yaml
 
 from reflection_assets import DecisionLog, InputError, ReviewAgent, replay
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from reflection_assets.reflection.step import reflections_due
-from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from tests.support.commands import command, pick
 from tests.support.fake_anthropic import serving
 from tests.support.homes import EVERY_SWITCH, ROOT, random_walk, table, write_picks, write_prices

@@ -8,10 +8,10 @@ from reflection_assets.decisions.step import replace_decision
 from reflection_assets.llm.ask import ask
 from reflection_assets.llm.batches import batch_files
 from reflection_assets.llm.budget import BudgetSpent
-from reflection_assets.picker.deciding import ask_once
+from reflection_assets.picker.decision import ask_once
 from reflection_assets.reflection.model.replies import reply_key
 from reflection_assets.reflection.step import update_reflections
-from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.journal import Journal
 from tests.reflection.outcomes import pick, store
 from tests.support import fake_anthropic

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 from reflection_assets.domain.clock import cutoff, seconds
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.homes import EVERY_SWITCH, make_home, stored_bytes, table
 from tests.support.markets import current_context
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from reflection_assets.analysis.calls import read_calls
+from reflection_assets.calls.stored import read_calls
 from reflection_assets.decisions.imports.extras import RESULTS
 from reflection_assets.decisions.log.format import Outcome, write_entry
 from reflection_assets.decisions.log.logbook import Logbook

@@ -9,8 +9,8 @@ from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import new_entry
 from reflection_assets.domain.clock import When
 from reflection_assets.domain.tickers import normalize_ticker
-from reflection_assets.reflection.past.block import write_context
-from reflection_assets.reflection.past.index import ContextIndex
+from reflection_assets.memory.past_context import write_context
+from reflection_assets.memory.past_index import ContextIndex
 
 
 class DecisionLog:
@@ -66,7 +66,9 @@ class DecisionLog:
 
         Raises DataFeedError if it has no prices.
         """
-        from reflection_assets.api.resolving import resolve_ticker  # storing and reading do without the steps
+        from reflection_assets.api.resolution import (
+            resolve_ticker,  # storing and reading do without the steps
+        )
 
         return resolve_ticker(self._home, ticker, date).resolved
 

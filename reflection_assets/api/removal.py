@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from reflection_assets.decisions.closes import record_close, recorded_closes, with_closes
+from reflection_assets.decisions.corrections import delete_decisions
 from reflection_assets.decisions.imported_files import unfinished
 from reflection_assets.decisions.ledger.books import open_books
 from reflection_assets.decisions.ledger.store import as_backup, mark_removed
@@ -19,14 +20,13 @@ from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.decisions.lookup import in_scope, rows_of_decisions
-from reflection_assets.decisions.mending import delete_decisions
 from reflection_assets.decisions.rejections import record_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.decisions.withdrawals import withdraw
 from reflection_assets.domain.keys import normalize_source
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, Scope
-from reflection_assets.operations.pipeline import derive
+from reflection_assets.pipeline.runs import derive
 from reflection_assets.storage.disk import replace_file, writing
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.fills import FILLS

@@ -12,17 +12,17 @@ from reflection_assets.api.arguments import (
     checked_source,
     cutoff_seconds,
 )
-from reflection_assets.api.checking import draft_of
-from reflection_assets.api.closing import Exit, close_decision, find_decision
+from reflection_assets.api.draft import draft_of
+from reflection_assets.api.exits import Exit, close_decision, find_decision
 from reflection_assets.api.log import DecisionLog
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.domain.clock import When, as_moment, cutoff, seconds
 from reflection_assets.domain.tickers import normalize_ticker
-from reflection_assets.findings.checking import Check
 from reflection_assets.home import Home
 from reflection_assets.lessons.history import Lesson
-from reflection_assets.lessons.memory import Memory
-from reflection_assets.lessons.vft import write_section
+from reflection_assets.memory.check import Check
+from reflection_assets.memory.memory import Memory
+from reflection_assets.memory.section import write_section
 
 
 class ReviewAgent:

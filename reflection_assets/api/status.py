@@ -10,8 +10,8 @@ from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import changed_inbox_files
 from reflection_assets.home import Home
 from reflection_assets.llm.budget import spent_today, spent_total
-from reflection_assets.operations.health import ADVICE
-from reflection_assets.outcomes.standing import rewind_notice
+from reflection_assets.outcomes.rewind import rewind_notice
+from reflection_assets.pipeline.checks import ADVICE
 from reflection_assets.reflection.step import waiting_reflections
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.lessons import LESSONS

@@ -8,23 +8,23 @@ from typing import Annotated, Any
 
 import typer
 
-from reflection_assets.cli import advising, agents, picking, ranking, running, viewing
+from reflection_assets.cli import advice, agents, decisions, reports, runs, views
 from reflection_assets.cli.terminal import say, show_progress
 from reflection_assets.errors import ReflectionError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _PANELS: dict[str, list[Any]] = {
-    "Set up and run": [running.demo, running.init, running.run, running.ui],
-    "Log and resolve": [picking.add, picking.close, picking.reflect, picking.picks, picking.remove],
-    "Before the next call": [advising.check, advising.findings],
+    "Set up and run": [runs.demo, runs.init, runs.run, runs.ui],
+    "Log and resolve": [decisions.add, decisions.close, decisions.reflect, decisions.picks, decisions.remove],
+    "Before the next call": [advice.check, advice.findings],
     "For agents": [agents.replay, agents.mcp],
     "Read": [
-        ranking.site,
-        ranking.leaderboard,
-        viewing.context,
-        viewing.status,
-        viewing.lessons,
-        viewing.export,
+        reports.site,
+        reports.leaderboard,
+        views.context,
+        views.status,
+        views.lessons,
+        views.export,
     ],
 }
 for panel, commands in _PANELS.items():

@@ -20,12 +20,12 @@ Summaries = dict[str, dict[str, Any]]
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     """A line for each kind of result, then the checks that failed."""
-    from reflection_assets.analysis.statements import statements_of
     from reflection_assets.lessons.step import lessons_give_orders
     from reflection_assets.outcomes.returns.progress import returns_progress
-    from reflection_assets.outcomes.standing import rewind_notice
-    from reflection_assets.review.weekly.step import REPORT_FOLDER
-    from reflection_assets.review.weeks import last_finished_week
+    from reflection_assets.outcomes.rewind import rewind_notice
+    from reflection_assets.reports.statements import statements_of
+    from reflection_assets.reports.weekly.step import REPORT_FOLDER
+    from reflection_assets.reports.weeks import last_finished_week
 
     say()
     memory = assets["memory_evaluations"]
@@ -61,8 +61,8 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
 
 def show_findings(home: "Home") -> None:
     from reflection_assets.domain.clock import NEVER
-    from reflection_assets.findings.checking import finding_line
     from reflection_assets.findings.history import FindingHistory, Searches
+    from reflection_assets.memory.check import finding_line
 
     standing = FindingHistory.read(home).standing(NEVER)
     search = Searches(home).last(NEVER)
@@ -145,8 +145,8 @@ def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
 
 
 def _show_scores(home: "Home", scores: dict[str, Any]) -> None:
-    from reflection_assets.analysis.calls import read_calls
-    from reflection_assets.analysis.statements import fee_words
+    from reflection_assets.calls.stored import read_calls
+    from reflection_assets.reports.statements import fee_words
 
     win_measure = home.settings.review_agent.win_measure
     pnl = {one["currency"]: one["amount"] for one in scores.get("pnl", [])}

@@ -16,8 +16,8 @@ from rich.text import Text
 from reflection_assets.domain.wording import printable
 
 if TYPE_CHECKING:
-    from reflection_assets.findings.checking import Check
     from reflection_assets.home import Home
+    from reflection_assets.memory.check import Check
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AsOf = Annotated[
@@ -39,7 +39,7 @@ def open_home(ctx: typer.Context, as_of: str | None = None, prices: str | None =
 
 def open_to_read(ctx: typer.Context, as_of: str | None = None) -> "Home":
     """A mistyped --home must not pass for a home in which nothing has happened."""
-    from reflection_assets.outcomes.standing import rewind_notice
+    from reflection_assets.outcomes.rewind import rewind_notice
 
     home = open_home(ctx, as_of)
     if not home.root.exists():

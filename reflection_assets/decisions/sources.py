@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.identity import as_first_stored, without_respelled
 from reflection_assets.decisions.imported_files import own_formats
-from reflection_assets.decisions.imports.reading import ReadPicks
+from reflection_assets.decisions.imports.sheet_reader import ReadPicks
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import SEPARATOR, ParsedLog
 from reflection_assets.decisions.log.own_outcomes import OwnOutcomes

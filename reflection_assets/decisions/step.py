@@ -16,7 +16,8 @@ import pyarrow.compute as pc
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.imported_files import importing, note_import, own_formats, unfinished
 from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
-from reflection_assets.decisions.imports.reading import SKIPPED_AS, ReadPicks
+from reflection_assets.decisions.imports.sheet_reader import SKIPPED_AS, ReadPicks
+from reflection_assets.decisions.intake import store_picks
 from reflection_assets.decisions.ledger.books import open_books
 from reflection_assets.decisions.ledger.store import store_fills
 from reflection_assets.decisions.log.edits import drop_entries
@@ -24,19 +25,18 @@ from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.logbook import Logbook, kept_aside_path
 from reflection_assets.decisions.log.rows import rows_of
+from reflection_assets.decisions.recovery import restore_lost_parts
 from reflection_assets.decisions.repeated_trades import refuse_second_backtest
-from reflection_assets.decisions.restoring import restore_lost_parts
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
-from reflection_assets.decisions.storing import store_picks
 from reflection_assets.decisions.withdrawals import without_withdrawn
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.journal import verify_journals
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.fills import FILLS
+from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
 from reflection_assets.storage.tables import Summary
 from reflection_assets.tabular.rejection import Rejection
 
@@ -144,7 +144,7 @@ def watched_files(home: Home) -> list[Path]:
 
 def changed_inbox_files(home: Home) -> list[Path]:
     """Those that the next run reads."""
-    freshness = Freshness(home.warehouse, DECISION_ENTRIES, NoneType)
+    freshness = Stamps(home.warehouse, DECISION_ENTRIES, NoneType)
     files = watched_files(home)
     return [path for path in files if not freshness.is_fresh(label_of(home, path), _version(home, path))]
 
@@ -159,13 +159,13 @@ class _ReadLog(NamedTuple):
     picks: ReadPicks
 
 
-def _read_log(home: Home, freshness: Freshness[None], path: Path, replace: bool) -> _ReadLog | None:
+def _read_log(home: Home, freshness: Stamps[None], path: Path, replace: bool) -> _ReadLog | None:
     version = signature(path)
     is_known = freshness.is_fresh(home.label(path), version) and not replace
     return None if is_known else _ReadLog(path, version, read_own_log(home, path))
 
 
-def _take_log(home: Home, freshness: Freshness[None], log: _ReadLog, replace: bool) -> Counter[str]:
+def _take_log(home: Home, freshness: Stamps[None], log: _ReadLog, replace: bool) -> Counter[str]:
     counts = store_picks(home, home.label(log.path), log.picks, replace=replace)
     if replace and log.path != home.log_path:  # what was kept aside has now won
         drop_entries(LogFile(log.path), set(log.picks.rows["decision_id"].to_pylist()))
@@ -173,7 +173,7 @@ def _take_log(home: Home, freshness: Freshness[None], log: _ReadLog, replace: bo
     return counts
 
 
-def _take_dropped(home: Home, freshness: Freshness[None], path: Path, replace: bool) -> Counter[str]:
+def _take_dropped(home: Home, freshness: Stamps[None], path: Path, replace: bool) -> Counter[str]:
     label = label_of(home, path)
     version = _version(home, path)
     if freshness.is_fresh(label, version) and not replace:
@@ -191,7 +191,7 @@ def _take_dropped(home: Home, freshness: Freshness[None], path: Path, replace: b
 
 
 def _store(
-    home: Home, freshness: Freshness[None], label: str, read: ReadPicks, *, replace: bool, revive: bool
+    home: Home, freshness: Stamps[None], label: str, read: ReadPicks, *, replace: bool, revive: bool
 ) -> Counter[str]:
     if read.format_name:
         _note_export(home, label, read)
@@ -227,7 +227,7 @@ def _read_or_refuse(home: Home, path: Path) -> ReadPicks:
         return ReadPicks(DECISION_ENTRIES.schema.empty_table(), [Rejection(None, str(error), "")], [])
 
 
-def _forget_departed_files(home: Home, freshness: Freshness[None]) -> None:
+def _forget_departed_files(home: Home, freshness: Stamps[None]) -> None:
     """A file that is gone has no faults any more, and is read anew if it returns."""
     inbox = f"{home.label(home.inbox)}/"
     present = {label_of(home, path) for path in home.inbox.rglob("*")}

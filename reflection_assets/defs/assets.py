@@ -9,8 +9,8 @@ from reflection_assets.defs.presentation import declared, described
 from reflection_assets.defs.resource import HomeResource
 from reflection_assets.defs.run_config import config_schema, options_of
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import run_step
-from reflection_assets.operations.steps import Options, Step
+from reflection_assets.pipeline.runs import run_step
+from reflection_assets.pipeline.steps import Options, Step
 from reflection_assets.storage.tables import Summary
 
 Update = Callable[[dg.AssetExecutionContext, Home, Options], Summary]  # does the work, and gives metadata

@@ -10,7 +10,7 @@ import dagster as dg
 from reflection_assets.defs.resource import HomeResource
 from reflection_assets.errors import ReflectionError
 from reflection_assets.home import Home
-from reflection_assets.operations.due import Work, pause_after, weeks_due, work_due
+from reflection_assets.pipeline.due import Work, pause_after, weeks_due, work_due
 
 REFRESH_JOB = "refresh"
 WEEKLY_JOB = "weekly_review"

@@ -13,7 +13,7 @@ from reflection_assets.defs.resource import HomeResource
 from reflection_assets.defs.weekly_assets import weekly_asset, weekly_partitions
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.operations.steps import STEPS
+from reflection_assets.pipeline.steps import STEPS
 
 WEEKS_JOB = "report_weeks"
 

@@ -4,7 +4,7 @@ import dagster as dg
 
 from reflection_assets.defs.presentation import as_table
 from reflection_assets.defs.resource import HomeResource
-from reflection_assets.operations.health import Check, duplicate_keys
+from reflection_assets.pipeline.checks import Check, duplicate_keys
 
 
 def asset_check(asset: str, examine: Check) -> dg.AssetChecksDefinition:

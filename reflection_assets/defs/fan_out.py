@@ -13,8 +13,8 @@ from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.llm.keys import key_variable
 from reflection_assets.llm.provider import lacks_key
-from reflection_assets.operations.pipeline import run_step
-from reflection_assets.operations.steps import Options, Step
+from reflection_assets.pipeline.runs import run_step
+from reflection_assets.pipeline.steps import Options, Step
 from reflection_assets.reflection.plan import writer_of
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.tables import BUCKETS, Summary, part_name

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from reflection_assets.errors import InputError, StorageError
 from reflection_assets.home import Home
-from reflection_assets.operations.instance_folder import instance_folder
+from reflection_assets.pipeline.instance_folder import instance_folder
 from reflection_assets.storage.disk import locked, writing
 
 _PROCESS_TAG = ".dagster/reflection_assets_process"

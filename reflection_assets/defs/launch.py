@@ -14,8 +14,8 @@ from reflection_assets.defs.instance import open_instance, process_tag
 from reflection_assets.defs.weekly_assets import weekly_partitions
 from reflection_assets.errors import InputError, ReflectionError, StorageError
 from reflection_assets.home import Home
-from reflection_assets.review.weekly.step import stale_weeks
-from reflection_assets.review.weeks import WEEK
+from reflection_assets.reports.weekly.step import stale_weeks
+from reflection_assets.reports.weeks import WEEK
 from reflection_assets.storage.tables import Summary
 
 _LONGEST_GAP = 26 * WEEK  # recording that many unchanged weeks takes longer than starting another run

@@ -8,9 +8,9 @@ from typing import Any
 import dagster as dg
 
 from reflection_assets.home import Home
-from reflection_assets.operations.preview import preview_rows
-from reflection_assets.operations.steps import Step
-from reflection_assets.site.step import SITE_ADDRESS_VARIABLE
+from reflection_assets.pipeline.preview import preview_rows
+from reflection_assets.pipeline.steps import Step
+from reflection_assets.reports.site.step import SITE_ADDRESS_VARIABLE
 from reflection_assets.storage.schemas.leaderboards import SITE
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS, realized_returns_with
 from reflection_assets.storage.schemas.spec import TableSpec

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from reflection_assets.decisions.lookup import scope_of
 from reflection_assets.home import Home
-from reflection_assets.operations.steps import Options, Step
+from reflection_assets.pipeline.steps import Options, Step
 
 
 class ImportConfig(dg.Config):

@@ -11,11 +11,11 @@ from reflection_assets.defs.automation import CATCH_UP_TAG
 from reflection_assets.defs.presentation import described_week
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
-from reflection_assets.operations.due import first_week
-from reflection_assets.operations.pipeline import run_step
-from reflection_assets.operations.steps import Options, Step, Weekly
-from reflection_assets.review.weekly.step import stale_weeks
-from reflection_assets.review.weeks import WEEK, last_finished_week, week_start_of, weeks_between
+from reflection_assets.pipeline.due import first_week
+from reflection_assets.pipeline.runs import run_step
+from reflection_assets.pipeline.steps import Options, Step, Weekly
+from reflection_assets.reports.weekly.step import stale_weeks
+from reflection_assets.reports.weeks import WEEK, last_finished_week, week_start_of, weeks_between
 from reflection_assets.storage.tables import Summary
 
 # The UI and each worker load the weeks once, so the list must already hold those of a later import.

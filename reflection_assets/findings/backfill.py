@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.wording import count
-from reflection_assets.findings.following import take_look
+from reflection_assets.findings.events import FindingRecord
 from reflection_assets.findings.former_ids import with_former_ids
-from reflection_assets.findings.looks import Look
-from reflection_assets.findings.record import FindingRecord
+from reflection_assets.findings.lifecycle import search_at
+from reflection_assets.findings.looks import SearchResult
 from reflection_assets.findings.sample import ClosedCalls, Sample
 from reflection_assets.home import Home
 
@@ -21,7 +21,7 @@ class Backfill:
     With a `source`, it is as if the home held no other.
     """
 
-    def __init__(self, home: Home, earlier: Sequence[Look], source: str | None = None) -> None:
+    def __init__(self, home: Home, earlier: Sequence[SearchResult], source: str | None = None) -> None:
         self._home = home
         self._calls = ClosedCalls(home, source)
         self._calls.reference.verify()
@@ -30,11 +30,11 @@ class Backfill:
         moments = self._calls.search_moments()
         if source is None and len(moments) > len(kept) + 10:
             logger.info("Searching %s for findings", count(len(self._calls), "closed call"))
-        self.looks: list[Look] = []
+        self.looks: list[SearchResult] = []
         for moment in moments:
             before = self.looks[-1].followed if self.looks else []
             look = kept.get(self._sample.digest(moment))
-            self.looks.append(look or take_look(self._sample, moment, before, home.settings.findings))
+            self.looks.append(look or search_at(self._sample, moment, before, home.settings.findings))
 
     def record(self) -> FindingRecord:
         looks = with_former_ids(self._home, self.looks)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from reflection_assets.findings.record import matches
+from reflection_assets.findings.events import matches
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.home import Home

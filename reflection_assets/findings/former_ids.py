@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.findings.history import FindingHistory
-from reflection_assets.findings.looks import Followed, Look
+from reflection_assets.findings.looks import SearchResult, TrackedFinding
 from reflection_assets.home import Home
 from reflection_assets.storage.journal import Journal
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
@@ -18,7 +18,7 @@ from reflection_assets.storage.tables import WHOLE
 logger = logging.getLogger(__name__)
 
 
-def hand_over_ids(home: Home, looks: Sequence[Look]) -> None:
+def hand_over_ids(home: Home, looks: Sequence[SearchResult]) -> None:
     """Before the old events are replaced, note which new finding means the same, and name those that go."""
     table = home.warehouse.table(FINDING_EVENTS)
     if not table.has_values(WHOLE, "calls") or table.has_values(WHOLE, "counted"):
@@ -39,11 +39,11 @@ def hand_over_ids(home: Home, looks: Sequence[Look]) -> None:
     _journal(home).append(records)
 
 
-def with_former_ids(home: Home, looks: Sequence[Look]) -> list[Look]:
+def with_former_ids(home: Home, looks: Sequence[SearchResult]) -> list[SearchResult]:
     """Return the looks with each finding under the id that this home has always known it by."""
     former = {record["finding_id"]: record["former_id"] for record in _journal(home).read()}
 
-    def renamed(followed: Followed) -> Followed:
+    def renamed(followed: TrackedFinding) -> TrackedFinding:
         reason = followed.retired_because
         return replace(
             followed,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from reflection_assets.calls.features import Origin
 from reflection_assets.domain.clock import DAY, from_day_number
-from reflection_assets.findings.features import Origin
 from reflection_assets.findings.rules import Condition, Kind, Rule
-from reflection_assets.findings.wording import evidence_of, headline_of, is_money, subject_of
+from reflection_assets.findings.sentences import evidence_of, headline_of, is_money, subject_of
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import factorize, flags, integers
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES, FINDINGS

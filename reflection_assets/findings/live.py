@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from reflection_assets.decisions.log.logbook import Logbook
-from reflection_assets.findings.checking import Check
-from reflection_assets.findings.drafts import Drafts
 from reflection_assets.findings.history import Finding, FindingHistory
-from reflection_assets.findings.looks import Look
+from reflection_assets.findings.looks import SearchResult
 from reflection_assets.findings.recent import RecentConduct
 from reflection_assets.findings.step import calls_signature
 from reflection_assets.home import Home
+from reflection_assets.memory.check import Check
+from reflection_assets.memory.drafts import Drafts
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 from reflection_assets.storage.watch import TableWatch
@@ -27,7 +27,7 @@ class LiveFindings:
         self._events = TableWatch(home.warehouse.table(FINDING_EVENTS))
         self._events_read: object = None
         self._drafts = Drafts(home, markets, RecentConduct(home, logbook).with_draft)
-        self._of_source: dict[str, tuple[str, list[Look], FindingHistory]] = {}
+        self._of_source: dict[str, tuple[str, list[SearchResult], FindingHistory]] = {}
 
     def standing(self, cutoff: int, source: str | None = None) -> list[Finding]:
         """With a `source`, from a search of its calls alone, which is made on first use."""

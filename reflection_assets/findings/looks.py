@@ -11,7 +11,7 @@ AGAINST_THE_MONEY = "what its calls made in all no longer bears it out"
 
 
 @dataclass(frozen=True)
-class Followed:
+class TrackedFinding:
     """A finding, without its tallies. Times are in seconds."""
 
     finding_id: str
@@ -23,7 +23,7 @@ class Followed:
 
 
 @dataclass(frozen=True)
-class Look:
+class SearchResult:
     """The outcome of searching the calls that were known at one moment."""
 
     known_at: int
@@ -31,7 +31,7 @@ class Look:
     digest: str  # of all that it saw
     rules_tested: int = 0
     set_aside: dict[str, str] = field(default_factory=dict)  # the reason, by column
-    followed: list[Followed] = field(default_factory=list)  # all that were ever found
+    followed: list[TrackedFinding] = field(default_factory=list)  # all that were ever found
     withheld: list[str] = field(
         default_factory=list
     )  # a sentence for each rule that open trades leave in doubt

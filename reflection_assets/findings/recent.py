@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.analysis.calls import read_calls
+from reflection_assets.calls.behaviour import COLUMNS, Behaviour
+from reflection_assets.calls.stored import read_calls
 from reflection_assets.decisions.closes import RecordedClose, closes_journal, recorded_closes, with_closes
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.ratings import directions
-from reflection_assets.findings.conduct import COLUMNS, Conduct
 from reflection_assets.home import Home
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
 from reflection_assets.outcomes.returns.progress import returns_progress
@@ -38,13 +38,13 @@ class RecentConduct:
         self._tables_read: object = None
         self._files_read: object = None
 
-    def with_draft(self, draft: pa.Table) -> Conduct:
+    def with_draft(self, draft: pa.Table) -> Behaviour:
         """What bears on one more call, and that call last."""
         self._refresh()
-        own = Conduct.of(unresolved(self._completed(draft)))
+        own = Behaviour.of(unresolved(self._completed(draft)))
         rows = self._stored.bearing_on(own)
         stored = self._stored.take(rows[~self._is_outdated[rows]])
-        return Conduct.joined(stored, self._newer.take(self._newer.bearing_on(own)), own)
+        return Behaviour.joined(stored, self._newer.take(self._newer.bearing_on(own)), own)
 
     def _completed(self, draft: pa.Table) -> pa.Table:
         """A draft goes on from the latest call: its source if there is but one, its account and its price."""
@@ -76,7 +76,7 @@ class RecentConduct:
         tables = [table.signatures() for table in self._tables]
         if tables != self._tables_read:
             self._calls = read_calls(self._home, _COLUMNS).combine_chunks()
-            self._stored = Conduct.of(self._calls)
+            self._stored = Behaviour.of(self._calls)
             sources = pc.unique(self._calls["source"]).to_pylist()
             self._only_source = sources[0] if len(sources) == 1 else ""
             self._rows_of: dict[tuple[str, str], np.ndarray] = {}
@@ -85,7 +85,7 @@ class RecentConduct:
         files = list(map(signature, self._files))
         if files != self._files_read:
             newer = self._read_newer()
-            self._newer = Conduct.of(newer)
+            self._newer = Behaviour.of(newer)
             self._is_outdated = flags(
                 pc.is_in(self._calls["decision_id"], newer["decision_id"].combine_chunks())
             )

@@ -5,10 +5,10 @@ from enum import StrEnum
 
 import numpy as np
 
+from reflection_assets.calls.entry_facts import EntryFacts
+from reflection_assets.calls.features import AT_LEAST, AT_MOST, Feature, Origin, feature_named
+from reflection_assets.calls.text_column import TextColumn
 from reflection_assets.domain.terms import Side
-from reflection_assets.findings.cells import Cells
-from reflection_assets.findings.facts import Facts
-from reflection_assets.findings.features import AT_LEAST, AT_MOST, Feature, Origin, feature_named
 
 BOTH_SIDES = 0
 
@@ -33,11 +33,11 @@ class Condition:
     def subject(self) -> Feature:
         return feature_named(self.feature, self.origin)
 
-    def numbers(self, facts: Facts) -> np.ndarray:
+    def numbers(self, facts: EntryFacts) -> np.ndarray:
         column = self.subject.of(facts)
-        return column.numbers if isinstance(column, Cells) else column
+        return column.numbers if isinstance(column, TextColumn) else column
 
-    def holds(self, facts: Facts) -> np.ndarray:
+    def holds(self, facts: EntryFacts) -> np.ndarray:
         """False where the value is missing."""
         if isinstance(self.value, str):
             return self.subject.cells(facts).has(self.value)
@@ -48,7 +48,7 @@ class Condition:
             return numbers >= self.value
         return numbers <= self.value if self.operator == AT_MOST else numbers == self.value
 
-    def is_told(self, facts: Facts) -> np.ndarray:
+    def is_told(self, facts: EntryFacts) -> np.ndarray:
         """Whether each call has a value at all."""
         return (
             self.subject.cells(facts).filled
@@ -91,13 +91,13 @@ class Rule:
         """Whether it only says who made the calls. That is no order: a picker cannot avoid being itself."""
         return all(condition.subject.names_picker for condition in self.conditions)
 
-    def on_side(self, facts: Facts) -> np.ndarray:
+    def on_side(self, facts: EntryFacts) -> np.ndarray:
         return facts.direction == self.direction if self.direction else facts.direction != 0
 
-    def holds(self, facts: Facts) -> np.ndarray:
+    def holds(self, facts: EntryFacts) -> np.ndarray:
         return np.logical_and.reduce([self.on_side(facts), *(one.holds(facts) for one in self.conditions)])
 
-    def can_tell(self, facts: Facts) -> np.ndarray:
+    def can_tell(self, facts: EntryFacts) -> np.ndarray:
         """The calls of its side that have its numbers. A call without a tag simply lacks that tag."""
         told = [one.is_told(facts) for one in self.conditions if not isinstance(one.value, str)]
         return np.logical_and.reduce([self.on_side(facts), *told])

@@ -10,29 +10,30 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.analysis.calls import calls_in, read_calls
-from reflection_assets.analysis.results import RESULT_COLUMNS, results_of, stakes_of
+from reflection_assets.calls import behaviour
+from reflection_assets.calls.behaviour import Behaviour
+from reflection_assets.calls.entry_facts import Column, EntryFacts
+from reflection_assets.calls.features import FEATURES, Origin
+from reflection_assets.calls.open_positions import POSITION_COLUMNS, overdue_positions
+from reflection_assets.calls.reference import Reference
+from reflection_assets.calls.results import RESULT_COLUMNS, results_of
+from reflection_assets.calls.stored import calls_in, read_calls
+from reflection_assets.calls.text_column import TextColumn
 from reflection_assets.decisions.lookup import rows_by_part
-from reflection_assets.findings import conduct
-from reflection_assets.findings.cells import Cells
-from reflection_assets.findings.conduct import Conduct
-from reflection_assets.findings.facts import Column, Facts
-from reflection_assets.findings.features import FEATURES, Origin
+from reflection_assets.decisions.trades import stakes_of
 from reflection_assets.findings.history import FIRST_SEARCH
-from reflection_assets.findings.open_positions import POSITION_COLUMNS, overdue_positions
-from reflection_assets.findings.reference import Reference
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.indicators import REPORTED
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.storage.arrays import align, flags, integers, numbers
-from reflection_assets.storage.freshness import fingerprint
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.stamps import fingerprint
 from reflection_assets.storage.threads import in_threads
 
 MOST_SEARCHED = 30_000  # of more calls, an even sample is searched. Tallies count them all.
 
 _OUTCOME = [*RESULT_COLUMNS, "date", "holding_days", "known_at"]
-_OUTLINE = list(dict.fromkeys(["decision_id", *conduct.COLUMNS, *_OUTCOME, *POSITION_COLUMNS]))
+_OUTLINE = list(dict.fromkeys(["decision_id", *behaviour.COLUMNS, *_OUTCOME, *POSITION_COLUMNS]))
 _DETAILS = ["text", "extra", "conviction", "stop", "target", "prompt_version", "regime", *REPORTED]
 COLUMNS = _OUTLINE + _DETAILS
 _CALLS_AT_A_TIME = 100_000
@@ -55,7 +56,7 @@ class ClosedCalls:
         self._calls = _stored_calls(home) if given is None else given
         if source is not None:
             self._calls = self._calls.filter(pc.field("source") == source)
-        self.conduct = Conduct.of(self._calls)
+        self.conduct = Behaviour.of(self._calls)
         scored = np.flatnonzero(flags(self._calls["won"].is_valid()) & (self.conduct.direction != 0))
         known_at = integers(self._calls["known_at"])
         self.rows = scored[np.lexsort((self.conduct.decided_at[scored], known_at[scored]))]
@@ -108,14 +109,14 @@ class ClosedCalls:
             stake=stakes_of(calls),
         )
 
-    def facts(self, rows: np.ndarray) -> Facts:
+    def facts(self, rows: np.ndarray) -> EntryFacts:
         """Return what was known of these rows of the table of calls, closed or not, when they were made."""
         calls = self._calls.take(rows)
         if _DETAILS[0] not in calls.column_names:
             calls = self._with_details(calls)
-        return Facts(calls, self.conduct, rows, self.reference, self._markets)
+        return EntryFacts(calls, self.conduct, rows, self.reference, self._markets)
 
-    def in_batches(self) -> Iterator[tuple[np.ndarray, Facts]]:
+    def in_batches(self) -> Iterator[tuple[np.ndarray, EntryFacts]]:
         """All of them, a few stored parts at a time, as theses may be long."""
         as_stored = np.argsort(self.rows)
         for start in range(0, len(self), _CALLS_AT_A_TIME):
@@ -180,7 +181,7 @@ class Sample:
         lots = np.arange(1, len(overdue) + 1) * _GOLDEN % 1
         return pd.concat([closed, overdue[lots * calls < MOST_SEARCHED]])
 
-    def in_batches(self) -> Iterable[tuple[np.ndarray, Facts]]:
+    def in_batches(self) -> Iterable[tuple[np.ndarray, EntryFacts]]:
         """As `ClosedCalls.in_batches`, without reading anything again if the sample holds every call."""
         is_everything = len(self._places) == len(self._calls)
         return [(self._places, self.facts)] if is_everything else self._calls.in_batches()
@@ -203,7 +204,9 @@ class Sample:
 
         def with_results(calls: pd.DataFrame, *more: str) -> np.ndarray:
             figures = [calls[name].to_numpy() for name in ("won", "result", "known_at", *more)]
-            return _hashed(of_facts[calls.index], [*figures, Cells.of(pa.array(calls["unit"], pa.string()))])
+            return _hashed(
+                of_facts[calls.index], [*figures, TextColumn.of(pa.array(calls["unit"], pa.string()))]
+            )
 
         return with_results(self._closed, "holding_days"), with_results(self._overdue, "age_ratio")
 
@@ -221,6 +224,6 @@ def _stored_calls(home: Home) -> pa.Table:
 
 
 def _bits(column: Column) -> np.ndarray:
-    if isinstance(column, Cells):
+    if isinstance(column, TextColumn):
         return column.each(lambda text: zlib.crc32(text.encode())).astype(np.uint64)
     return np.nan_to_num(column.astype(float), nan=-0.123).view(np.uint64)

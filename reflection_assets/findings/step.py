@@ -7,15 +7,14 @@ from types import NoneType
 import numpy as np
 import pyarrow as pa
 
+from reflection_assets.calls.reference import Reference
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.domain.clock import NEVER, month_around, seconds
 from reflection_assets.findings.former_ids import hand_over_ids
 from reflection_assets.findings.history import FindingHistory, Searches
-from reflection_assets.findings.looks import Look
-from reflection_assets.findings.reference import Reference
+from reflection_assets.findings.looks import SearchResult
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import instants
-from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.findings import (
     FINDING_CALLS,
@@ -24,6 +23,7 @@ from reflection_assets.storage.schemas.findings import (
     FINDINGS,
 )
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
 from reflection_assets.storage.tables import WHOLE, Summary
 
 _METHOD_VERSION = 4  # raise it with any change to the search, so that stored looks are redone
@@ -34,7 +34,7 @@ _SIDE_TABLES = (FINDING_EVENTS, FINDING_SEARCHES, FINDING_CALLS)
 @dataclass(frozen=True)
 class _Looks:
     method: str = ""
-    looks: list[Look] = field(default_factory=list)
+    looks: list[SearchResult] = field(default_factory=list)
 
 
 def update_findings(home: Home) -> Summary:
@@ -100,7 +100,7 @@ def findings_due(home: Home) -> Iterator[Due]:
     inputs = _with_outputs(home, calls_signature(home))
     is_measured = home.warehouse.table(REALIZED_RETURNS).parts()
     now = seconds(home.now())
-    if is_measured and not Freshness(home.warehouse, FINDINGS, NoneType).is_fresh(WHOLE, inputs, now):
+    if is_measured and not Stamps(home.warehouse, FINDINGS, NoneType).is_fresh(WHOLE, inputs, now):
         yield Due("the findings are behind the calls", fingerprint(inputs, month_around(now)))
 
 
@@ -112,7 +112,7 @@ def _with_outputs(home: Home, inputs: str) -> str:
     return fingerprint(inputs, [home.warehouse.table(spec).signatures() for spec in _SIDE_TABLES])
 
 
-def _searches(looks: Sequence[Look]) -> pa.Table:
+def _searches(looks: Sequence[SearchResult]) -> pa.Table:
     aside = [[{"column": name, "reason": why} for name, why in look.set_aside.items()] for look in looks]
     return FINDING_SEARCHES.build(
         {

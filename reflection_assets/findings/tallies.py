@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reflection_assets.analysis.results import main_unit
+from reflection_assets.calls.results import main_unit
 from reflection_assets.findings.rules import Rule
-from reflection_assets.findings.wording import is_money
+from reflection_assets.findings.sentences import is_money
 
 _DECIMALS = 8
 _COUNTS_FROM = 0.1  # the share of a rule's calls that gives another unit a say

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.analysis.calls import calls_in
+from reflection_assets.calls.stored import calls_in
 from reflection_assets.domain.clock import DAY
 from reflection_assets.domain.terms import BASES
 from reflection_assets.home import Home

@@ -12,8 +12,8 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import IS_HOLD, OPPOSITE, ROW_OF_ID
 from reflection_assets.lessons.evidence import Outcomes, all_evidence, exit_days
 from reflection_assets.lessons.history import Lesson, read_history
-from reflection_assets.lessons.learning import Learner
 from reflection_assets.lessons.proof import with_proof
+from reflection_assets.lessons.updates import Learner
 from reflection_assets.storage.arrays import dates
 
 

@@ -11,7 +11,7 @@ from reflection_assets.domain.claims import claims_a_result
 from reflection_assets.domain.clock import from_day_number
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import CATALOG, LESSON_IDS, OPPOSITE
-from reflection_assets.lessons.learning import START, Standing
+from reflection_assets.lessons.updates import START, LessonState
 from reflection_assets.storage.arrays import codes_in, flags, integers, numbers
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
@@ -73,13 +73,13 @@ class History:
         """How many closes were known at each cutoff."""
         return np.asarray(np.searchsorted(self.closes, cutoffs, "right"))
 
-    def at(self, cutoff: int) -> Standing:
+    def at(self, cutoff: int) -> LessonState:
         events = self._latest[self.closes_seen(cutoff)]
         learned = events > 0
         helpful = self._helpful[events]
         # A lesson has no events before it is learned, but its opposite has counted the calls against it.
         harmful = np.where(learned, self._harmful[events], helpful[OPPOSITE])
-        return Standing(learned, self._active[events], self._confidence[events], helpful, harmful)
+        return LessonState(learned, self._active[events], self._confidence[events], helpful, harmful)
 
     def active_by_close(self) -> np.ndarray:
         """By the number of closes seen, then lesson."""
@@ -91,7 +91,7 @@ class History:
     def lesson(
         self,
         row: int,
-        standing: Standing,
+        standing: LessonState,
         cutoff: int,
         similarity: float | None = None,
         score: float | None = None,
@@ -121,7 +121,7 @@ class History:
             matched=similarity is not None,
         )
 
-    def lessons(self, standing: Standing, cutoff: int, chosen: np.ndarray) -> list[Lesson]:
+    def lessons(self, standing: LessonState, cutoff: int, chosen: np.ndarray) -> list[Lesson]:
         """Those that `chosen` marks: the active first, then by confidence and evidence."""
         order = np.lexsort((-standing.strength(), -standing.confidence, ~standing.active))
         return [self.lesson(row, standing, cutoff) for row in order.tolist() if chosen[row]]

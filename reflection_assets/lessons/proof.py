@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from reflection_assets.calls.features import Origin
 from reflection_assets.domain.setups import OVER, UNDER
-from reflection_assets.findings.features import Origin
 from reflection_assets.findings.history import Finding
 from reflection_assets.findings.rules import Condition, Kind
 from reflection_assets.lessons.catalog import CATALOG, ROW_OF_ID, LessonType, Statement

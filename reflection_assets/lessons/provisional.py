@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.analysis.calls import join_calls
+from reflection_assets.calls.stored import join_calls
 from reflection_assets.decisions.closes import RecordedClose, with_closes
 from reflection_assets.decisions.lookup import part_of
 from reflection_assets.domain.calendars import calendar_of
@@ -18,7 +18,7 @@ from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import Outcomes, columns_needed, evidence_in, evidence_of
 from reflection_assets.lessons.history import History
-from reflection_assets.lessons.learning import Learner, Standing, count_harmful, count_helpful
+from reflection_assets.lessons.updates import Learner, LessonState, count_harmful, count_helpful
 from reflection_assets.outcomes.contexts.market import MarketIndicators
 from reflection_assets.outcomes.contexts.step import contexts_of
 from reflection_assets.outcomes.returns.measure import has_won, measure
@@ -49,7 +49,7 @@ class Correction:
     real: Outcomes
     replaced: Outcomes
 
-    def apply(self, standing: Standing, history: History, learner: Learner, cutoff: int) -> Standing:
+    def apply(self, standing: LessonState, history: History, learner: Learner, cutoff: int) -> LessonState:
         """Takes the replaced outcome out and puts the real one in, each only if `cutoff` knew it."""
         real = self.real[self.real.known_at <= cutoff]
         replaced = self.replaced[self.replaced.known_at <= cutoff]

@@ -5,8 +5,8 @@ import numpy as np
 from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.domain.terms import Basis, Regime
 from reflection_assets.lessons.catalog import BASIS, IS_NEGATIVE, MARKET, SIMILARITY
-from reflection_assets.lessons.learning import Standing
 from reflection_assets.lessons.markets import MARKETS, Market
+from reflection_assets.lessons.updates import LessonState
 
 
 def ranking_weights(settings: ReviewSettings) -> np.ndarray:
@@ -30,24 +30,24 @@ def _factors(settings: ReviewSettings, market: Market) -> np.ndarray:
     return factors
 
 
-def scores_of(standing: Standing, weights: np.ndarray) -> np.ndarray:
+def scores_of(standing: LessonState, weights: np.ndarray) -> np.ndarray:
     """Takes one market's `ranking_weights`, or all. A lesson that is not worth showing scores 0."""
     return weights * (standing.confidence * worth_showing(standing))
 
 
-def worth_showing(standing: Standing) -> np.ndarray:
+def worth_showing(standing: LessonState) -> np.ndarray:
     """Each loss teaches "do not" and each win "do". Only the one that the count favours reaches a prompt."""
     is_first_tie = (standing.helpful == 1) & (standing.harmful == 1)
     return standing.active & ((standing.helpful > standing.harmful) | is_first_tie)
 
 
-def best_scored(standing: Standing, scores: np.ndarray) -> list[int]:
+def best_scored(standing: LessonState, scores: np.ndarray) -> list[int]:
     """The lessons with a score, best first. Evidence breaks ties."""
     rows = np.flatnonzero(scores)
     return rows[np.lexsort((-standing.strength()[rows], -scores[rows]))].tolist()
 
 
-def best_evidenced(standing: Standing) -> list[int]:
+def best_evidenced(standing: LessonState) -> list[int]:
     """The lessons worth showing, the strongest first. Confidence breaks ties."""
     rows = np.flatnonzero(worth_showing(standing))
     return rows[np.lexsort((-standing.confidence[rows], -standing.strength()[rows]))].tolist()

@@ -11,7 +11,7 @@ from reflection_assets.domain.clock import NEVER
 from reflection_assets.lessons.catalog import CATALOG, LESSON_IDS
 from reflection_assets.lessons.evidence import Outcomes, exit_days
 from reflection_assets.lessons.history import History
-from reflection_assets.lessons.learning import Learner, Moves
+from reflection_assets.lessons.updates import Learner, Moves
 from reflection_assets.storage.arrays import dates, instants, labels
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 

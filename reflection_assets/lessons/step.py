@@ -6,22 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.analysis.calls import CALL_TABLES
+from reflection_assets.calls.stored import CALL_TABLES
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.findings.history import FindingHistory
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import evidence_in, exit_days, in_known_order
 from reflection_assets.lessons.history import read_history
-from reflection_assets.lessons.learning import Learner
 from reflection_assets.lessons.proof import with_proof
 from reflection_assets.lessons.provisional import ReplayedCloses, replayed_closes
 from reflection_assets.lessons.replay import replay
+from reflection_assets.lessons.updates import Learner
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.storage.arrays import integers
-from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
 from reflection_assets.storage.tables import WHOLE, Summary, year_of
 from reflection_assets.storage.threads import in_threads
 
@@ -130,8 +130,8 @@ def _events_fingerprint(home: Home) -> str:
 def lessons_due(home: Home) -> Iterator[Due]:
     """If outcomes or events are stored that the next table has not taken in. Settings play no part."""
     progress = returns_progress(home)
-    replayed = Freshness(home.warehouse, LESSON_EVENTS, _Replayed).facts
+    replayed = Stamps(home.warehouse, LESSON_EVENTS, _Replayed).facts
     events_lag = {part: facts.sources for part, facts in replayed.items()} != _sources(home)
-    lessons_lag = Freshness(home.warehouse, LESSONS, str).facts.get(WHOLE) != _events_fingerprint(home)
+    lessons_lag = Stamps(home.warehouse, LESSONS, str).facts.get(WHOLE) != _events_fingerprint(home)
     if progress.rows and (events_lag or lessons_lag):
         yield Due("a run stopped before the lessons", progress.resolved)

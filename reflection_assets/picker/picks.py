@@ -11,13 +11,14 @@ from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.domain.ratings import REVIEW, find_rating
 from reflection_assets.errors import DataFeedError, InputError
-from reflection_assets.findings.checking import Check
 from reflection_assets.home import Home
-from reflection_assets.lessons.memory import Memory
-from reflection_assets.lessons.vft import write_section
 from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
-from reflection_assets.operations.pipeline import prepare_ticker
-from reflection_assets.picker.deciding import (
+from reflection_assets.memory.check import Check
+from reflection_assets.memory.memory import Memory
+from reflection_assets.memory.past_context import write_context
+from reflection_assets.memory.past_index import ContextIndex
+from reflection_assets.memory.section import write_section
+from reflection_assets.picker.decision import (
     MANAGER,
     ask_once,
     decide,
@@ -26,8 +27,7 @@ from reflection_assets.picker.deciding import (
     with_default_provider,
 )
 from reflection_assets.picker.query import tickers_in
-from reflection_assets.reflection.past.block import write_context
-from reflection_assets.reflection.past.index import ContextIndex
+from reflection_assets.pipeline.runs import prepare_ticker
 
 logger = logging.getLogger(__name__)
 

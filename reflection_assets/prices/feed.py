@@ -19,7 +19,7 @@ from reflection_assets.prices.needs import lagging_tickers, needed_prices
 from reflection_assets.prices.source import PriceSource
 from reflection_assets.prices.stitch import deliver, last_day, stitch
 from reflection_assets.prices.store import Histories, PriceStore
-from reflection_assets.storage.freshness import Due
+from reflection_assets.storage.stamps import Due
 from reflection_assets.storage.tables import Summary, bucket_of
 
 logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from reflection_assets.errors import InputError
 if TYPE_CHECKING:
     from reflection_assets.home import Home, Scope
     from reflection_assets.prices.store import PriceStore
-    from reflection_assets.storage.freshness import Due
+    from reflection_assets.storage.stamps import Due
     from reflection_assets.storage.tables import Summary
 
 # Patterns for `prices.source`, of which the first to match counts. A class is imported when it is chosen.

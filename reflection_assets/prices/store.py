@@ -13,8 +13,8 @@ from reflection_assets.prices.bars import ticker_slices
 from reflection_assets.prices.soundness import contradictions
 from reflection_assets.prices.stitch import last_day
 from reflection_assets.storage.arrays import with_column
-from reflection_assets.storage.freshness import Freshness
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.storage.stamps import Stamps
 from reflection_assets.storage.tables import part_name
 
 Histories = dict[str, pa.Table]  # each ticker's bars, in date order
@@ -44,7 +44,7 @@ class PriceStore:
         self._failures_file = home.warehouse.state("price_errors", _Failures)
         self._failures = self._failures_file.load()
         self.errors = self._failures.errors  # by ticker, why the last attempt to get its prices failed
-        self._coverage = Freshness(home.warehouse, PRICE_HISTORIES, _Coverage)
+        self._coverage = Stamps(home.warehouse, PRICE_HISTORIES, _Coverage)
         for part in {*self.table.parts(), *self._coverage.facts}:
             signature = self.table.signature(part)
             if not self._coverage.is_fresh(part, signature):

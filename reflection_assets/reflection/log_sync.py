@@ -15,10 +15,10 @@ from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.stamps import fingerprint, updating
 from reflection_assets.storage.tables import WHOLE
 
 _OUTCOME = ["decision_id", "rating", "raw_return", "alpha", "holding_days", "text", "known_at"]

@@ -16,11 +16,11 @@ from reflection_assets.reflection.model.replies import Asker, current_asker, rep
 from reflection_assets.reflection.plan import Plan, Stage, plan_part, rewound_journal, writer_of
 from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
 from reflection_assets.storage.schemas.findings import FINDING_CALLS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
+from reflection_assets.storage.stamps import fingerprint, updating
 from reflection_assets.storage.threads import in_threads
 
 _FROM_CALL = [
@@ -35,7 +35,7 @@ _FROM_REPLY = [name for name in REFLECTIONS.schema.names if name not in _FROM_CA
 
 
 @dataclass(frozen=True)
-class PartFacts:
+class PartCounts:
     """A part's decisions, counted at its last refresh."""
 
     rows: int
@@ -56,7 +56,7 @@ def refresh_parts(home: Home, scope: Scope, buckets: Sequence[int]) -> Counter[s
 def _refresh_bucket(home: Home, scope: Scope, bucket: int) -> Counter[str]:
     table = home.warehouse.table(REFLECTIONS)
     counts = Counter[str]()
-    with updating(home.warehouse, REFLECTIONS, PartFacts, bucket) as freshness:
+    with updating(home.warehouse, REFLECTIONS, PartCounts, bucket) as freshness:
         parts = home.warehouse.table(DECISION_ENTRIES).parts(bucket)
         for gone in {*table.parts(bucket), *freshness.facts} - set(parts):
             table.write_part(gone, REFLECTIONS.schema.empty_table())
@@ -78,7 +78,7 @@ def _inputs(home: Home, part: str) -> str:
     return fingerprint(tables, replies, asker, writer_of(home), home.settings.returns.entry, RULES_VERSION)
 
 
-def _write_part(home: Home, scope: Scope, part: str, counts: Counter[str]) -> PartFacts:
+def _write_part(home: Home, scope: Scope, part: str, counts: Counter[str]) -> PartCounts:
     """Adds what is new to `counts`."""
     restore_replies(home, part)
     plan = plan_part(home, part)
@@ -94,7 +94,7 @@ def _write_part(home: Home, scope: Scope, part: str, counts: Counter[str]) -> Pa
     upgraded = plan.had_rules_row & plan.at(Stage.ANSWERED)
     counts["written"] += int((new | upgraded).sum())
     counts["by_rules"] += int((new & plan.at(Stage.RULE_BASED)).sum())
-    return PartFacts(
+    return PartCounts(
         rows=len(rows),
         left_out=int(ready.sum()) - len(rows),
         waiting=int(plan.at(Stage.WAITING | Stage.GIVEN_UP).sum()),

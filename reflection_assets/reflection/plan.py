@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.analysis.calls import calls_in
+from reflection_assets.calls.stored import calls_in
 from reflection_assets.config.providers import AUTO, RULES
 from reflection_assets.home import Home
 from reflection_assets.llm.provider import model_available

@@ -22,14 +22,14 @@ from reflection_assets.llm.provider import (
     why_no_model,
 )
 from reflection_assets.outcomes.returns.progress import returns_progress
-from reflection_assets.reflection.model.asking import ask_about, collect_batches, goes_by_batch
 from reflection_assets.reflection.model.questions import in_open_batches, owed_in, owed_rows, request_for
 from reflection_assets.reflection.model.replies import TRIES, current_asker
-from reflection_assets.reflection.parts import PartFacts, refresh_parts
+from reflection_assets.reflection.model.requests import ask_about, collect_batches, goes_by_batch
+from reflection_assets.reflection.parts import PartCounts, refresh_parts
 from reflection_assets.reflection.plan import Stage, plan_part, writer_of
-from reflection_assets.storage.freshness import Due, facts_by_part
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.stamps import Due, facts_by_part
 from reflection_assets.storage.tables import BUCKETS, Summary
 
 logger = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def update_reflections(
         raise ModelError(f"{tally.failure} {remedy}")
     if tally.over_budget:
         logger.warning("Some reflections wait. %s", tally.over_budget)
-    parts = facts_by_part(home.warehouse, REFLECTIONS, PartFacts, buckets).values()
+    parts = facts_by_part(home.warehouse, REFLECTIONS, PartCounts, buckets).values()
     return {
         "rows": sum(part.rows for part in parts),
         "written": counts["written"],
@@ -116,7 +116,9 @@ def waiting_reflections(home: Home) -> dict[str, str]:
         usual = home.warehouse.state(_ASKING, _LastStop).load().failure or "the next run writes it"
     reasons = {}
     for part in [
-        part for part, facts in facts_by_part(home.warehouse, REFLECTIONS, PartFacts).items() if facts.waiting
+        part
+        for part, facts in facts_by_part(home.warehouse, REFLECTIONS, PartCounts).items()
+        if facts.waiting
     ]:
         plan = plan_part(home, part)
         # Seen from a shell without the key, what waits for the model is planned for the rules.
@@ -135,7 +137,7 @@ def waiting_reflections(home: Home) -> dict[str, str]:
 def reflections_due(home: Home) -> Iterator[Due]:
     """Why a run could make progress now. Reads no table."""
     resolved = returns_progress(home).resolved
-    parts = facts_by_part(home.warehouse, REFLECTIONS, PartFacts).values()
+    parts = facts_by_part(home.warehouse, REFLECTIONS, PartCounts).values()
     if resolved > sum(part.rows + part.waiting + part.left_out for part in parts):
         yield Due("a run stopped before the reflections", resolved)
     if model_available(home) and batch_files(home) and offers_batches(home):
@@ -189,7 +191,7 @@ def _ask_model(home: Home, scope: Scope, buckets: Sequence[int], upgrade: bool) 
 def _owing(home: Home, buckets: Sequence[int], upgrade: bool) -> list[str]:
     """The parts that held something to ask about when they were last refreshed."""
 
-    def owes(facts: PartFacts) -> bool:
+    def owes(facts: PartCounts) -> bool:
         if upgrade:
             return facts.waiting + facts.upgradable > 0
         if facts.given_up and facts.asker == current_asker(home):  # another model or prompt may try again
@@ -198,7 +200,7 @@ def _owing(home: Home, buckets: Sequence[int], upgrade: bool) -> list[str]:
 
     return [
         part
-        for part, facts in facts_by_part(home.warehouse, REFLECTIONS, PartFacts, buckets).items()
+        for part, facts in facts_by_part(home.warehouse, REFLECTIONS, PartCounts, buckets).items()
         if owes(facts)
     ]
 

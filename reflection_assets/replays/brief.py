@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
-from reflection_assets.api.checking import draft_of
+from reflection_assets.api.draft import draft_of
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.rows import new_entry
 from reflection_assets.errors import InputError
-from reflection_assets.findings.checking import Check, no_evidence
+from reflection_assets.memory.check import Check, no_evidence
 from reflection_assets.replays.memory import Recollection
 
 Answer = dict[str, Any] | None  # as the journal holds it

@@ -9,34 +9,34 @@ from operator import attrgetter
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.analysis.calls import join_calls
+from reflection_assets.calls.behaviour import Behaviour
+from reflection_assets.calls.stored import join_calls
 from reflection_assets.decisions.log.format import LogEntry, Outcome
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.domain.ratings import directions
 from reflection_assets.findings import sample
-from reflection_assets.findings.checking import Check
-from reflection_assets.findings.conduct import Conduct
-from reflection_assets.findings.drafts import Drafts
-from reflection_assets.findings.following import take_look
+from reflection_assets.findings.events import FindingRecord
 from reflection_assets.findings.history import Finding, FindingHistory
-from reflection_assets.findings.looks import Look
+from reflection_assets.findings.lifecycle import search_at
+from reflection_assets.findings.looks import SearchResult
 from reflection_assets.findings.recent import unresolved
-from reflection_assets.findings.record import FindingRecord
 from reflection_assets.findings.sample import ClosedCalls, Sample
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import columns_needed, evidence_of, in_known_order
 from reflection_assets.lessons.history import History
-from reflection_assets.lessons.learning import Learner
-from reflection_assets.lessons.memory import Advice, ranked_lessons
 from reflection_assets.lessons.proof import with_proof
 from reflection_assets.lessons.ranking import ranking_weights
 from reflection_assets.lessons.replay import replay
-from reflection_assets.lessons.vft import write_section
+from reflection_assets.lessons.updates import Learner
+from reflection_assets.memory.check import Check
+from reflection_assets.memory.drafts import Drafts
+from reflection_assets.memory.memory import Advice, ranked_lessons
+from reflection_assets.memory.past_context import write_context
+from reflection_assets.memory.past_index import Analysis
+from reflection_assets.memory.section import write_section
 from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
 from reflection_assets.outcomes.returns.measure import has_won
 from reflection_assets.reflection.by_rule import rule_texts
-from reflection_assets.reflection.past.block import write_context
-from reflection_assets.reflection.past.index import Analysis
 from reflection_assets.replays.opportunities import Opportunities
 from reflection_assets.storage.arrays import align, integers, numbers, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -60,7 +60,7 @@ class ArmMemory:
         self._new: dict[int, LogEntry] = {}
         self._places = np.zeros(0, int)
         self._calls = self._measured({})
-        self._looks: list[Look] = []
+        self._looks: list[SearchResult] = []
         self._events = LESSON_EVENTS.schema.empty_table()
         self._lessons = History(self._events, self._win_measure)
         self._learned_through = 0
@@ -90,11 +90,11 @@ class ArmMemory:
         record = FindingRecord(calls, searched, looks, cutoff, first=looks[-1].known_at)
         return FindingHistory(record.events()).standing(cutoff)
 
-    def _searched(self, calls: ClosedCalls, cutoff: int) -> tuple[Sample, list[Look]]:
+    def _searched(self, calls: ClosedCalls, cutoff: int) -> tuple[Sample, list[SearchResult]]:
         searched = Sample(calls)
         for moment in calls.search_moments()[len(self._looks) :]:
             before = self._looks[-1].followed if self._looks else []
-            self._looks.append(take_look(searched, moment, before, self.home.settings.findings))
+            self._looks.append(search_at(searched, moment, before, self.home.settings.findings))
         return searched, [look for look in self._looks if look.known_at <= cutoff]
 
     def _with_findings(self, new: pa.Table, closed: ClosedCalls, cutoff: int) -> pa.Table:
@@ -188,10 +188,10 @@ class Recollection:
     def _others_than(self, ticker: str) -> Iterator[Analysis]:
         return (replace(one, thesis="") for one in self._analyses if one.ticker != ticker)
 
-    def _conduct_with(self, draft: pa.Table) -> Conduct:
-        own = Conduct.of(unresolved(draft))
+    def _conduct_with(self, draft: pa.Table) -> Behaviour:
+        own = Behaviour.of(unresolved(draft))
         earlier = self._closed.conduct
-        return Conduct.joined(earlier.take(earlier.bearing_on(own)), own)
+        return Behaviour.joined(earlier.take(earlier.bearing_on(own)), own)
 
     @cached_property
     def _calls(self) -> pa.Table:

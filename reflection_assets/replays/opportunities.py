@@ -14,12 +14,12 @@ from reflection_assets.domain.clock import from_day_number, seconds
 from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.errors import DataFeedError
 from reflection_assets.home import Home, Scope
-from reflection_assets.operations.pipeline import require_prices
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.outcomes.contexts.step import contexts_of
 from reflection_assets.outcomes.returns.measure import measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.session_grid import Benchmark
+from reflection_assets.pipeline.runs import require_prices
 from reflection_assets.prices.step import update_prices
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.replays.plan import Plan

@@ -8,13 +8,13 @@ import pandas as pd
 
 from reflection_assets.domain.clock import DAY, day_number, from_day_number
 from reflection_assets.domain.ratings import REVIEW, find_rating
-from reflection_assets.findings.checking import Check
 from reflection_assets.home import Home
 from reflection_assets.llm.ask import NoAnswer
 from reflection_assets.llm.messages import Request, Tariff
 from reflection_assets.llm.prompts import render_prompt
+from reflection_assets.memory.check import Check
 from reflection_assets.outcomes.contexts.live import LiveMarkets
-from reflection_assets.picker.deciding import decide, prompt_values
+from reflection_assets.picker.decision import decide, prompt_values
 from reflection_assets.replays.brief import Brief
 from reflection_assets.replays.opportunities import Opportunities
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from reflection_assets.analysis.statistics import FEWEST_BLOCKS, Clusters, block_weeks, calendar_weeks
+from reflection_assets.calls.statistics import FEWEST_BLOCKS, Clusters, block_weeks, calendar_weeks
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
-from reflection_assets.review.memory_evaluation import Verdict
+from reflection_assets.reports.memory_evaluation import Verdict
 from reflection_assets.storage.schemas.replays import REPLAYS
 from reflection_assets.storage.tables import WHOLE
 

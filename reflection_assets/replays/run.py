@@ -17,8 +17,8 @@ from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.llm.budget import Budget
 from reflection_assets.llm.prompts import prompt_version
-from reflection_assets.operations.pipeline import refresh_site
-from reflection_assets.picker.deciding import MANAGER, require_model
+from reflection_assets.picker.decision import MANAGER, require_model
+from reflection_assets.pipeline.runs import refresh_site
 from reflection_assets.replays.answers import SavedAnswers, name_of, version_of, with_memory_settings
 from reflection_assets.replays.brief import Picker
 from reflection_assets.replays.memory import ArmMemory

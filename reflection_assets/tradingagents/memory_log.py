@@ -21,11 +21,11 @@ from reflection_assets.errors import ReflectionError
 from reflection_assets.findings.history import FIRST_SEARCH
 from reflection_assets.findings.live import LiveFindings
 from reflection_assets.home import Home
-from reflection_assets.lessons.vft import findings_section
+from reflection_assets.memory.section import findings_section
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.tradingagents.home import home_of
-from reflection_assets.tradingagents.settling import rotate, settle
+from reflection_assets.tradingagents.outcomes import rotate, settle
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ class _Memory:
         self._searched = resolved
         if max(len(resolved), self.home.warehouse.table(DECISION_ENTRIES).row_count()) < FIRST_SEARCH:
             return
-        from reflection_assets.operations.pipeline import refresh_findings
+        from reflection_assets.pipeline.runs import refresh_findings
 
         try:
             refresh_findings(self.home)

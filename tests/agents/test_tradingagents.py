@@ -7,7 +7,7 @@ import pytest
 
 from reflection_assets import InputError
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from reflection_assets.tradingagents import TradingMemoryLog
 from tests.replays.pickers import DAYS, TICKERS, alphas_ahead, market_home
 from tests.support.commands import rising_home

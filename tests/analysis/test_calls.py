@@ -1,9 +1,9 @@
 import pytest
 from pytest import approx
 
-from reflection_assets.analysis.calls import read_calls
+from reflection_assets.calls.stored import read_calls
 from reflection_assets.decisions.step import update_decisions
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import pick, rising_home
 from tests.support.homes import write_picks
 

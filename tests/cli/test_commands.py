@@ -9,7 +9,7 @@ import pytest
 from reflection_assets import DecisionLog
 from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import command, drop, entry, pick, rising_home, write_log
 from tests.support.fake_anthropic import serving
 from tests.support.homes import ROOT, make_home, stored_bytes

@@ -5,7 +5,7 @@ import csv
 import pytest
 
 from reflection_assets import DecisionLog
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import column, command, drop, entry, pick, rising_home, write_log
 from tests.support.fake_anthropic import serving
 from tests.support.homes import assert_same_tables, make_home, stored_bytes

@@ -7,7 +7,7 @@ import pytest
 
 from reflection_assets import DecisionLog, ReviewAgent
 from reflection_assets.decisions.step import update_decisions
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import column, command, drop, entry, pick, rising_home, write_log
 from tests.support.fake_anthropic import serving
 from tests.support.homes import assert_same_tables, stored_bytes, table, write_picks

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from reflection_assets import DecisionLog
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import TICKERS, command, drop, entry, pick, rising_home, write_log
 from tests.support.fake_anthropic import DUMMY_KEY, error, message, serving
 from tests.support.homes import stored_bytes, write_picks

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from reflection_assets import DecisionLog, InputError
 from reflection_assets.domain.ratings import find_rating
 from reflection_assets.domain.tickers import normalize_ticker
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import column, command, drop, pick, rising_home
 from tests.support.homes import table
 

@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from reflection_assets import DecisionLog
-from reflection_assets.decisions import storing
+from reflection_assets.decisions import intake
 from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import update_decisions
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import column, command, drop, entry, pick, rising_home, write_log
 from tests.support.homes import stored_bytes, table, write_picks
 
@@ -108,7 +108,7 @@ def test_a_replacement_that_a_crash_cut_short_is_finished_by_the_same_command(tm
     bring(home, "log", "Sell")
     named = bring(home, "file", "Buy")
     with monkeypatch.context() as crashing, pytest.raises(ZeroDivisionError):
-        crashing.setattr(storing, "show_winners", lambda *args: 1 / 0)
+        crashing.setattr(intake, "show_winners", lambda *args: 1 / 0)
         update_decisions(home, named, replace=True)
     update_decisions(home, named, replace=True)
     update_decisions(home)

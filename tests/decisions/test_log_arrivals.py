@@ -4,8 +4,8 @@ import pytest
 
 from reflection_assets import DecisionLog, InputError
 from reflection_assets.decisions.step import update_decisions
-from reflection_assets.operations.health import disagreeing_tags
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.checks import disagreeing_tags
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import column, entry, rising_home, write_log
 from tests.support.fake_anthropic import serving
 from tests.support.homes import make_home, table

@@ -6,7 +6,7 @@ from reflection_assets import DecisionLog, ModelError
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import TICKERS, column, entry, rising_home, write_log
 from tests.support.fake_anthropic import error, serving
 from tests.support.homes import make_home, random_walk, stored_bytes, write_prices

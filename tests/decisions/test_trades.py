@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from reflection_assets import DecisionLog, InputError, ReviewAgent
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import column, command, rising_home
 from tests.support.fake_anthropic import serving
 from tests.support.homes import assert_same_tables, make_home, stored_bytes, table, write_picks, write_prices

@@ -5,7 +5,8 @@ import dagster as dg
 import pytest
 
 from reflection_assets.defs import build_definitions
-from reflection_assets.defs.launch import open_instance, run_everything
+from reflection_assets.defs.instance import open_instance
+from reflection_assets.defs.launch import run_everything
 from reflection_assets.errors import InputError, ReflectionError
 from tests.defs.runs import small_home
 from tests.support.homes import ROOT, make_home, table

@@ -9,10 +9,11 @@ import pytest
 
 from reflection_assets import DecisionLog
 from reflection_assets.api.removal import remove_picks
-from reflection_assets.defs.launch import open_instance, run_everything
+from reflection_assets.defs.instance import open_instance
+from reflection_assets.defs.launch import run_everything
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, Scope
-from reflection_assets.review.weekly.step import stale_weeks
+from reflection_assets.reports.weekly.step import stale_weeks
 from tests.defs.runs import DAYS, small_home
 from tests.support.homes import EVERY_SWITCH, make_home, stored_bytes, table
 

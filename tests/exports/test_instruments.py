@@ -6,7 +6,7 @@ import pytest
 
 from reflection_assets import InputError
 from reflection_assets.domain.instruments import read_contract
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import command, rising_home
 from tests.support.exports import imported, profits, totals, trades
 from tests.support.homes import assert_same_tables, make_home, table, write_prices

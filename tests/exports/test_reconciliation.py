@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from reflection_assets import InputError
-from reflection_assets.analysis.statements import statements_of
-from reflection_assets.operations.health import overdue_picks, reconciliation
+from reflection_assets.pipeline.checks import overdue_picks, reconciliation
+from reflection_assets.reports.statements import statements_of
 from tests.exports.samples import mt4_statement
 from tests.support.commands import command
 from tests.support.exports import imported, profits, totals

@@ -12,8 +12,8 @@ from reflection_assets import DecisionLog, ReviewAgent, StorageError
 from reflection_assets.decisions import step
 from reflection_assets.decisions.log import file
 from reflection_assets.decisions.rejections import open_rejections
-from reflection_assets.operations.pipeline import derive, run_core, run_tables
-from reflection_assets.operations.steps import STEPS, Options
+from reflection_assets.pipeline.runs import derive, run_core, run_tables
+from reflection_assets.pipeline.steps import STEPS, Options
 from reflection_assets.storage.tables import bucket_of, part_name
 from tests.support.commands import column, command, drop, pick, rising_home, settled
 from tests.support.fake_anthropic import serving

@@ -8,7 +8,7 @@ import pytest
 
 from reflection_assets import DecisionLog
 from reflection_assets.decisions.log.file import LogFile
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from reflection_assets.reflection import log_sync
 from tests.faults.busy_home import REFLECTED, busy_home
 from tests.faults.children import Child, barrier, run_counting_steps, store_and_resolve

@@ -11,7 +11,7 @@ import pytest
 
 from reflection_assets import DecisionLog, ReviewAgent, StorageError
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from tests.faults.busy_home import busy_home
 from tests.faults.children import Child, command_with_files_up_to, commands_as_another_user

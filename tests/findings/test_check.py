@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from reflection_assets import DecisionLog, InputError, ReviewAgent
-from reflection_assets.findings.conduct import Conduct
-from reflection_assets.findings.features import FEATURES, Origin
+from reflection_assets.calls.behaviour import Behaviour
+from reflection_assets.calls.features import FEATURES, Origin
 from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.home import Home
 from reflection_assets.picker.picks import make_picks
@@ -214,14 +214,14 @@ def test_a_check_measures_behaviour_as_the_search_does(tmp_path, prices):
     ]
     everything = ClosedCalls(learned(tmp_path, prices, trades)).conduct
     measures = [
-        getattr(Conduct, one.name)
+        getattr(Behaviour, one.name)
         for one in FEATURES
-        if hasattr(Conduct, one.name) and one.origin == Origin.BEHAVIOUR
+        if hasattr(Behaviour, one.name) and one.origin == Origin.BEHAVIOUR
     ]
     assert len(measures) == 9
     for row in np.arange(0, 400, 7)[:, None]:
         call = everything.take(row)
-        few = Conduct.joined(everything.take(np.setdiff1d(everything.bearing_on(call), row)), call)
+        few = Behaviour.joined(everything.take(np.setdiff1d(everything.bearing_on(call), row)), call)
         for measure in measures:
             whole, part = measure(everything, row), measure(few, np.array([len(few.ticker) - 1]))
             assert np.array_equal(getattr(whole, "codes", whole), getattr(part, "codes", part))

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from reflection_assets import ReviewAgent
-from reflection_assets.findings.features import AT_LEAST, AT_MOST, Origin, feature_named
+from reflection_assets.calls.features import AT_LEAST, AT_MOST, Origin, feature_named
 from reflection_assets.findings.history import FindingHistory
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.findings import traders
 from tests.findings.journals import check, learned, stated
 from tests.findings.test_search import conditions, set_aside, standing

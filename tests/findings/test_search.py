@@ -6,7 +6,7 @@ import pytest
 
 from reflection_assets import InputError, ReviewAgent
 from reflection_assets.findings.step import update_findings
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.findings import error_rates, journals
 from tests.findings.journals import learned, planted
 from tests.support.commands import command

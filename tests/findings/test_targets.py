@@ -5,9 +5,9 @@ import pandas as pd
 import pyarrow as pa
 from pytest import approx
 
-from reflection_assets.analysis.results import results_of
-from reflection_assets.findings.pool import Pool
-from reflection_assets.findings.scan import Sums, estimate, run_tests
+from reflection_assets.calls.results import results_of
+from reflection_assets.findings.search.pool import Pool
+from reflection_assets.findings.search.scan import Sums, estimate, run_tests
 from reflection_assets.findings.targets import Target, scaled_results, wins
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from reflection_assets.findings.cells import Cells
-from reflection_assets.findings.words import Theses
+from reflection_assets.calls.text_column import TextColumn
+from reflection_assets.calls.themes import Theses
 
 
 @pytest.mark.parametrize(
@@ -21,6 +21,6 @@ from reflection_assets.findings.words import Theses
 )
 def test_a_wrapped_line_goes_on_and_a_new_one_does_not(text, phrase, is_mentioned):
     theses = Theses(np.arange(2), [text, "Cheap."])
-    tickers = Cells(np.zeros(2, int), ["T1"])
+    tickers = TextColumn(np.zeros(2, int), ["T1"])
     assert theses.has(phrase).tolist() == [is_mentioned, False]
     assert (phrase in dict(theses.themes(np.arange(2), tickers, names=(), fewest=1))) == is_mentioned

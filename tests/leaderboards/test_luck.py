@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reflection_assets.leaderboards.step import read_leaderboard, update_leaderboards
-from reflection_assets.operations.pipeline import run_tables
-from reflection_assets.operations.steps import STEPS, Options
+from reflection_assets.pipeline.runs import run_tables
+from reflection_assets.pipeline.steps import STEPS, Options
+from reflection_assets.reports.groups.step import read_leaderboard, update_leaderboards
 from tests.review.tables import pick, review_home
 from tests.support.homes import make_home, table, write_picks
 from tests.support.pickers import between

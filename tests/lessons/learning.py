@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from reflection_assets import ReviewAgent
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.homes import make_home, write_picks
 from tests.support.pickers import overbought_loser, without_rsi
 

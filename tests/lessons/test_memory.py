@@ -9,7 +9,7 @@ from reflection_assets import DecisionLog, InputError, ReviewAgent
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.home import Home
 from reflection_assets.lessons.explain import explain_lesson
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.lessons.learning import warned_shares
 from tests.support.homes import make_home, table, write_picks, write_prices
 from tests.support.loop import measured, rerun

@@ -24,9 +24,9 @@ from reflection_assets.lessons.catalog import (
     lessons_taught,
 )
 from reflection_assets.lessons.history import History
-from reflection_assets.lessons.learning import Learner
 from reflection_assets.lessons.markets import MARKET_ROW, MARKETS, Market, market_rows
 from reflection_assets.lessons.replay import replay
+from reflection_assets.lessons.updates import Learner
 from reflection_assets.storage.arrays import with_column
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 

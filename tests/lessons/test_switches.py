@@ -8,7 +8,7 @@ from pytest import approx
 
 from reflection_assets import ReviewAgent
 from reflection_assets.domain.clock import cutoff, seconds
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.homes import LESSON_SWITCHES, make_home, sessions, table, write_picks
 from tests.support.markets import START, TICKERS, current_context, make_picks, write_market
 

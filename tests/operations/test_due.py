@@ -1,7 +1,8 @@
 import pytest
 
-from reflection_assets.operations import pipeline, steps
-from reflection_assets.operations.due import work_due
+from reflection_assets.pipeline import steps
+from reflection_assets.pipeline.due import work_due
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import entry, rising_home, write_log
 
 
@@ -17,7 +18,7 @@ def test_work_is_due_wherever_a_run_died(tmp_path, monkeypatch, step):
     write_log(home, entry())
     with monkeypatch.context() as dying, pytest.raises(KeyboardInterrupt):
         dying.setattr(steps, step, die)
-        pipeline.run_core(home)
+        run_core(home)
     assert work_due(home)
-    pipeline.run_core(home)
+    run_core(home)
     assert work_due(home) is None

@@ -1,6 +1,6 @@
 import yaml
 
-from reflection_assets.operations.instance_folder import instance_folder
+from reflection_assets.pipeline.instance_folder import instance_folder
 from tests.support.homes import make_home
 
 

@@ -8,8 +8,8 @@ from reflection_assets.api.log import DecisionLog
 from reflection_assets.errors import DataFeedError, InputError, ModelError
 from reflection_assets.home import Home
 from reflection_assets.llm.prompts import prompt_version
-from reflection_assets.operations.pipeline import run_core
 from reflection_assets.picker.picks import make_picks
+from reflection_assets.pipeline.runs import run_core
 from tests.support.fake_anthropic import error
 from tests.support.homes import make_home, random_walk, table, write_prices
 

@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from reflection_assets import DataFeedError, InputError
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import pick
 from tests.support.homes import make_home, table, write_picks
 

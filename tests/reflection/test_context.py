@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from reflection_assets import DecisionLog
 from reflection_assets.decisions.log.format import Outcome
-from reflection_assets.operations.pipeline import run_core
-from reflection_assets.reflection.past.block import write_context
-from reflection_assets.reflection.past.index import Analysis
+from reflection_assets.memory.past_context import write_context
+from reflection_assets.memory.past_index import Analysis
+from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import entry, rising_home, write_log
 from tests.support.homes import make_home, random_walk, write_prices
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from reflection_assets import DecisionLog, ReviewAgent, replay
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from reflection_assets.replays.result import paired_interval
 from tests.replays.pickers import DAYS, TICKERS, alphas_ahead, market_home, momentum, noisy, with_a_habit
 from tests.support.homes import table, write_picks, write_prices

@@ -9,7 +9,7 @@ import pytest
 
 from reflection_assets import DecisionLog, InputError, ReflectionError, replay
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import refresh_site, run_core
+from reflection_assets.pipeline.runs import refresh_site, run_core
 from tests.replays.pickers import DAYS, market_home, momentum
 from tests.support.commands import command
 from tests.support.fake_anthropic import message, prompt_of, serving

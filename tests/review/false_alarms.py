@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from reflection_assets.operations.pipeline import run_core
-from reflection_assets.review.memory_evaluation import update_memory_evaluations
-from reflection_assets.review.timeline import load_timeline
-from reflection_assets.review.weekly.biases import outcome_biases
-from reflection_assets.review.weeks import TRAILING_WEEKS, last_finished_week, weeks_between
+from reflection_assets.pipeline.runs import run_core
+from reflection_assets.reports.memory_evaluation import update_memory_evaluations
+from reflection_assets.reports.timeline import load_timeline
+from reflection_assets.reports.weekly.biases import outcome_biases
+from reflection_assets.reports.weeks import TRAILING_WEEKS, last_finished_week, weeks_between
 from tests.support.homes import EVERY_SWITCH, make_home, write_picks
 from tests.support.pickers import overbought_loser, random_picker, without_rsi
 

@@ -5,10 +5,10 @@ from datetime import date
 
 import pytest
 
-from reflection_assets.review.memory_evaluation import update_memory_evaluations
-from reflection_assets.review.prompts.step import update_prompt_evaluations
-from reflection_assets.review.scorecards import update_scorecards
-from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.reports.groups.scorecards import update_scorecards
+from reflection_assets.reports.memory_evaluation import update_memory_evaluations
+from reflection_assets.reports.prompts.step import update_prompt_evaluations
+from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas import review as schemas
 from tests.review.false_alarms import alarm_rate, learn, trial
 from tests.review.tables import rows_of

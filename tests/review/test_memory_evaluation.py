@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from reflection_assets.review.frame import load_calls
-from reflection_assets.review.memory_evaluation import evaluate_memory, update_memory_evaluations
+from reflection_assets.reports.frame import load_calls
+from reflection_assets.reports.memory_evaluation import evaluate_memory, update_memory_evaluations
 from tests.review.tables import pick, review_home
 from tests.support.homes import table
 

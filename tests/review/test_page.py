@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from reflection_assets.review.prompts.step import update_prompt_evaluations
-from reflection_assets.review.rendering import markdown_text
-from reflection_assets.review.weekly.step import update_weekly_reports
+from reflection_assets.reports.jinja import markdown_text
+from reflection_assets.reports.prompts.step import update_prompt_evaluations
+from reflection_assets.reports.weekly.step import update_weekly_reports
 from tests.review.tables import pick, review_home, varied_picks, week
 from tests.support.fake_anthropic import serving
 

@@ -6,8 +6,8 @@ import pytest
 
 from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.errors import InputError
-from reflection_assets.review.prompts.step import update_prompt_evaluations
-from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.reports.prompts.step import update_prompt_evaluations
+from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS
 from tests.review.tables import files_in, pick, review_home, rows_of, week
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from reflection_assets.errors import ModelError
-from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from tests.review.tables import WEEKLY, pick, review_home, store, week
 from tests.support.fake_anthropic import error, serving
 from tests.support.homes import make_home

@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reflection_assets.analysis.statistics import clustered_means, t_interval, wilson_interval
-from reflection_assets.review.frame import load_calls
-from reflection_assets.review.scorecards import score, update_scorecards
+from reflection_assets.calls.statistics import clustered_means, t_interval, wilson_interval
+from reflection_assets.reports.frame import load_calls
+from reflection_assets.reports.groups.scorecards import score, update_scorecards
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from tests.review.tables import files_in, pick, review_home, varied_picks, week
 from tests.support.homes import table

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, time
 
 import pytest
 
-from reflection_assets.review import timeline
-from reflection_assets.review.prompts.step import update_prompt_evaluations
-from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.reports import timeline
+from reflection_assets.reports.prompts.step import update_prompt_evaluations
+from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
 from tests.review.tables import files_in, pick, review_home, rows_of, store, varied_picks, week
 from tests.support.homes import table
@@ -123,7 +123,7 @@ def test_a_rerun_reads_no_pick_and_changes_no_byte(tmp_path, monkeypatch):
 
 def test_the_steps_import_without_pandas_or_scipy():
     steps = ("weekly.step", "prompts.step", "scorecards", "memory_evaluation")
-    imports = ", ".join(f"reflection_assets.review.{step}" for step in steps)
+    imports = ", ".join(f"reflection_assets.reports.{step}" for step in steps)
     script = f"import sys, {imports}; assert not {{'pandas', 'scipy'}} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
@@ -239,7 +239,7 @@ def test_a_crash_between_the_table_and_its_reports_is_made_good(tmp_path, monkey
     restated = [pick(0, alpha=-0.02), pick(7)]
     store(home, restated)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("reflection_assets.review.weekly.step.publish", lambda *_: 1 / 0)
+        patch.setattr("reflection_assets.reports.weekly.step.publish", lambda *_: 1 / 0)
         catch_up(home)
     catch_up(home)
     undisturbed = review_home(tmp_path / "undisturbed", restated)

@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from reflection_assets.config.settings import Settings
-from reflection_assets.review.weeks import last_finished_week, week_start_of
+from reflection_assets.reports.weeks import last_finished_week, week_start_of
 from tests.support.homes import make_home
 
 

@@ -5,11 +5,11 @@ from itertools import product
 
 import pytest
 
-from reflection_assets.operations.pipeline import run_core
-from reflection_assets.review.memory_evaluation import update_memory_evaluations
-from reflection_assets.review.prompts.patch import Prompt
-from reflection_assets.review.prompts.step import update_prompt_evaluations
-from reflection_assets.review.weekly.step import stale_weeks, update_weekly_reports
+from reflection_assets.pipeline.runs import run_core
+from reflection_assets.reports.memory_evaluation import update_memory_evaluations
+from reflection_assets.reports.prompts.patch import Prompt
+from reflection_assets.reports.prompts.step import update_prompt_evaluations
+from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS
 from tests.replays.pickers import DAYS, TICKERS, alphas_ahead, market_home
 from tests.review.tables import WEEKLY, pick, review_home, rows_of, week

@@ -9,8 +9,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import refresh_site, run_core
-from reflection_assets.site import decisions
+from reflection_assets.pipeline.runs import refresh_site, run_core
+from reflection_assets.reports.site import decisions
 from tests.review.tables import files_in
 from tests.support.commands import command, pick, rising_home
 from tests.support.homes import sessions, table, write_picks

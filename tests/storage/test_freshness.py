@@ -2,8 +2,8 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from reflection_assets.storage.freshness import Freshness, facts_by_part, updating
 from reflection_assets.storage.schemas.spec import COUNT, Column, TableSpec
+from reflection_assets.storage.stamps import Stamps, facts_by_part, updating
 from reflection_assets.storage.tables import Warehouse
 
 SPEC = TableSpec("counts", "", (), (Column("count", COUNT, ""),))
@@ -25,7 +25,7 @@ def warehouse(tmp_path):
 
 
 def is_fresh(warehouse, inputs="inputs", now=15, spec=SPEC):
-    return Freshness(warehouse, spec, Facts, bucket=3).is_fresh("03-2024", inputs, now)
+    return Stamps(warehouse, spec, Facts, bucket=3).is_fresh("03-2024", inputs, now)
 
 
 def test_a_piece_stands_for_its_inputs_and_its_span_of_the_clock(warehouse):

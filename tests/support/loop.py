@@ -1,7 +1,7 @@
 """Runs the core loop on a few picks."""
 
 from reflection_assets.home import Home
-from reflection_assets.operations.pipeline import run_core
+from reflection_assets.pipeline.runs import run_core
 from tests.support.homes import make_home, table, write_picks
 
 

@@ -16,7 +16,7 @@ from dagster._core.scheduler.instigation import (
     ScheduleInstigatorData,
 )
 
-from reflection_assets.review.weeks import week_start_of
+from reflection_assets.reports.weeks import week_start_of
 from tests.support.homes import EVERY_SWITCH, make_home, random_walk, sessions, write_picks, write_prices
 from tests.support.servers import wait_for
 

@@ -11,10 +11,11 @@ import redis
 import yaml
 
 from reflection_assets import DecisionLog
-from reflection_assets.defs.launch import open_instance, run_everything, run_job
+from reflection_assets.defs.instance import open_instance
+from reflection_assets.defs.launch import run_everything, run_job
 from reflection_assets.errors import InputError, ReflectionError
-from reflection_assets.storage.freshness import lock_name
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.stamps import lock_name
 from reflection_assets.storage.tables import bucket_of, part_name
 from tests.support import fake_anthropic
 from tests.support.homes import assert_same_tables, make_home, table

@@ -15,9 +15,9 @@ import psutil
 import pytest
 
 from reflection_assets import DecisionLog
-from reflection_assets.defs.launch import open_instance
-from reflection_assets.operations.pipeline import run_core
-from reflection_assets.review.weeks import WEEK, week_start_of, weeks_between
+from reflection_assets.defs.instance import open_instance
+from reflection_assets.pipeline.runs import run_core
+from reflection_assets.reports.weeks import WEEK, week_start_of, weeks_between
 from tests.support.browser import browser_page
 from tests.support.commands import drop, pick
 from tests.support.homes import EVERY_SWITCH, ROOT, make_home, random_walk, table, write_prices

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.listings import Listings, currency_in_header
 from reflection_assets.decisions.imports.own_figures import Stated, find_figure
-from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.imports.realised import realised_profits, shown_by_flat_books
 from reflection_assets.decisions.imports.reconciliation import (
     Figures,
@@ -17,6 +16,7 @@ from reflection_assets.decisions.imports.reconciliation import (
     half_unit,
     reconcile,
 )
+from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.instruments import FUTURES_MULTIPLIERS, OPTION_MULTIPLIER, Kind
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import figure

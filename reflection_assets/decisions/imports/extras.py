@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.extra import read_extra, write_extra
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.storage.arrays import Values
 from reflection_assets.tabular.columns.numbers import with_sure_decimals
 from reflection_assets.tabular.sheet import trimmed

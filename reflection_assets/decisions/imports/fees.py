@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import Listings, currency_in_header
-from reflection_assets.decisions.imports.reading import Columns, Reading
+from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.exchanges import currency_of, is_coin
 from reflection_assets.storage.arrays import flags
 from reflection_assets.tabular.headers import header_key

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.domain.limits import MAX_HOLDING_DAYS
 from reflection_assets.domain.ratings import bare_scale, split_conviction
 from reflection_assets.storage.arrays import numbers

@@ -14,8 +14,8 @@ from reflection_assets.decisions.imports.ledger_rows import (
     status_is,
 )
 from reflection_assets.decisions.imports.listings import Listings
-from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.imports.repeats import drop_outdated_parts, drop_pasted
+from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.decisions.imports.trades import read_ids
 from reflection_assets.decisions.imports.unreadable import stand_ins
 from reflection_assets.decisions.ledger.terms import Effect, Shorts

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from reflection_assets.decisions.imports.formats.declaration import Format
-from reflection_assets.decisions.imports.reading import Layout
+from reflection_assets.decisions.imports.sheet_reader import Layout
 from reflection_assets.decisions.ledger.terms import BACKTEST, DATABASE
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.formats.json_records import check_json_size

@@ -23,7 +23,7 @@ from reflection_assets.decisions.imports.located import (
     other_columns,
     share_of_cells,
 )
-from reflection_assets.decisions.imports.reading import Layout
+from reflection_assets.decisions.imports.sheet_reader import Layout
 from reflection_assets.decisions.imports.stated_sides import MAYBE_RATING, implies_long
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.errors import InputError

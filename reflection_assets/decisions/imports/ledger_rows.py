@@ -17,7 +17,7 @@ from reflection_assets.decisions.imports.actions import (
 )
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import Listings
-from reflection_assets.decisions.imports.reading import CASH_ROWS, UNFILLED_ROWS, Columns, Reading
+from reflection_assets.decisions.imports.sheet_reader import CASH_ROWS, UNFILLED_ROWS, Columns, Reading
 from reflection_assets.decisions.ledger.terms import Effect
 from reflection_assets.domain.instruments import Kind
 from reflection_assets.storage.arrays import flags

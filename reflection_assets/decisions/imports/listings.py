@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.domain.exchanges import (
     NEW_YORK,
     SUFFIX_OF_CURRENCY,

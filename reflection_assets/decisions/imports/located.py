@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from reflection_assets.config.settings import ImportSettings
-from reflection_assets.tabular.formats.opening import single_columns
+from reflection_assets.tabular.formats.any_file import single_columns
 from reflection_assets.tabular.headers import Vocabulary, exact_key, header_key
 from reflection_assets.tabular.pick_headers import (
     chosen_headers,

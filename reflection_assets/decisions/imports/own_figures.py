@@ -10,7 +10,6 @@ import numpy as np
 
 from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import currency_in_header
-from reflection_assets.decisions.imports.reading import Reading
 from reflection_assets.decisions.imports.reconciliation import (
     LARGEST_FLAT_FEE,
     Figures,
@@ -18,6 +17,7 @@ from reflection_assets.decisions.imports.reconciliation import (
     multipliers,
     reconcile,
 )
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.headers import header_key
 

@@ -28,8 +28,8 @@ from reflection_assets.decisions.imports.layout import (
 )
 from reflection_assets.decisions.imports.ledger_rows import skip_rows_without_fills
 from reflection_assets.decisions.imports.listings import Listings, read_listings
-from reflection_assets.decisions.imports.reading import OTHER_ROWS, Columns, Layout, Reading, ReadPicks
 from reflection_assets.decisions.imports.repeats import drop_pasted
+from reflection_assets.decisions.imports.sheet_reader import OTHER_ROWS, Columns, Layout, Reading, ReadPicks
 from reflection_assets.decisions.imports.stated_sides import (
     implies_long,
     opens_shorts_at_sell_price,
@@ -53,7 +53,7 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.fills import BACKUP_COLUMNS, FILLS
 from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments
-from reflection_assets.tabular.formats.opening import read_sheet
+from reflection_assets.tabular.formats.any_file import read_sheet
 from reflection_assets.tabular.formulas import GUARDED
 from reflection_assets.tabular.headers import Vocabulary
 from reflection_assets.tabular.sheet import MISSING, Sheet, as_text, distinct_texts, trimmed

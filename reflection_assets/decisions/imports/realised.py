@@ -14,8 +14,8 @@ from reflection_assets.decisions.imports.own_figures import (
     names_profit,
     numeric_columns,
 )
-from reflection_assets.decisions.imports.reading import Columns, Reading
 from reflection_assets.decisions.imports.reconciliation import Figures, multipliers
+from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.instruments import FUTURES_MULTIPLIERS
 from reflection_assets.storage.arrays import integers
 from reflection_assets.tabular.headers import header_key

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from reflection_assets.decisions.imports.reading import REPEATED_ROWS, Reading
+from reflection_assets.decisions.imports.sheet_reader import REPEATED_ROWS, Reading
 
 _OF_A_ROW = ["ticker", "instrument", "source", "account", "date", "time", "size", "trade_id"]
 _OF_A_FILL = [*_OF_A_ROW, "side", "price", "order_id", "position_before"]

@@ -9,7 +9,7 @@ from reflection_assets.decisions.imports.located import (
     Found,
     has_negative_sizes,
 )
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.domain.ratings import REVIEW, read_rating
 from reflection_assets.storage.arrays import flags, labels
 from reflection_assets.storage.schemas.spec import TEXT

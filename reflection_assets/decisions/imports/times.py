@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.domain.clock import from_day_number
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import Values, codes_in, dates, flags

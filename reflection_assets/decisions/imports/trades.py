@@ -12,7 +12,7 @@ from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.ledger_rows import status_is
 from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.own_figures import sure_figures
-from reflection_assets.decisions.imports.reading import Columns, Reading
+from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.decisions.trades import is_trade
 from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.keys import key_of_fill, key_of_trade_id

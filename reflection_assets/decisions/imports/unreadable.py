@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.reading import Reading
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.decisions.ledger.terms import Effect
 from reflection_assets.domain.terms import Reason
 from reflection_assets.storage.arrays import dates, integers

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.ledger.enrichment import enriched
-from reflection_assets.decisions.ledger.pairing import Pairing, Row
+from reflection_assets.decisions.ledger.matches import Pairing, Row
 from reflection_assets.decisions.ledger.round_trips import IDENTITY, differs_from_last
 from reflection_assets.decisions.ledger.terms import Effect
 from reflection_assets.storage.arrays import flags, with_column

@@ -23,9 +23,9 @@ from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import in_row_order
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import flags, is_among, with_column
-from reflection_assets.storage.freshness import Freshness, fingerprint
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.fills import FILLS
+from reflection_assets.storage.stamps import Stamps, fingerprint
 from reflection_assets.storage.tables import BUCKETS, part_name
 
 
@@ -36,7 +36,7 @@ class Books:
         self._home = home
         self._fills = home.warehouse.table(FILLS)
         self._decisions = home.warehouse.table(DECISION_ENTRIES)
-        self._stamps = Freshness(home.warehouse, FILLS, NoneType)
+        self._stamps = Stamps(home.warehouse, FILLS, NoneType)
         self._has_changed = False
 
     def buckets(self) -> list[int]:

@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions import rejections
-from reflection_assets.decisions.imports.reading import ReadPicks
+from reflection_assets.decisions.imports.sheet_reader import ReadPicks
 from reflection_assets.decisions.ledger.accounts import settle_accounts
 from reflection_assets.decisions.ledger.arrivals import arrive, is_unreadable
 from reflection_assets.decisions.ledger.books import Books, open_books
 from reflection_assets.decisions.ledger.round_trips import RoundTrips
 from reflection_assets.decisions.ledger.terms import Effect, Status
-from reflection_assets.decisions.rereading import reread_fills
+from reflection_assets.decisions.reimports import reread_fills
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home

@@ -20,9 +20,9 @@ from reflection_assets.outcomes.cutoffs import decision_cutoffs
 from reflection_assets.outcomes.namesakes import is_namesakes_close
 from reflection_assets.prices.bars import NO_BAR, Bars, at_bars, ticker_slices
 from reflection_assets.storage.arrays import dates, instants, integers, labels, numbers
-from reflection_assets.storage.freshness import fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES
+from reflection_assets.storage.stamps import fingerprint, updating
 from reflection_assets.storage.tables import BUCKETS, Summary, part_name
 from reflection_assets.storage.threads import in_threads
 

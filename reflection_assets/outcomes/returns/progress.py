@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from reflection_assets.decisions.closes import RecordedClose
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import integers
-from reflection_assets.storage.freshness import facts_by_part
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
+from reflection_assets.storage.stamps import facts_by_part
 
 
 @dataclass(frozen=True)
-class PartFacts:
+class PartCounts:
     rows: int
     pending: dict[str, int]  # by reason
     next_due: int | None  # when the next open window closes
@@ -24,11 +24,11 @@ class PartFacts:
     benchmarks: list[str]
 
 
-def part_facts(rows: pa.Table, closes: list[RecordedClose], now: int) -> PartFacts:
+def part_counts(rows: pa.Table, closes: list[RecordedClose], now: int) -> PartCounts:
     due_at = integers(rows["due_at"].drop_null())
     has_close = pc.is_in(rows["decision_id"], pa.array([close.decision_id for close in closes], pa.string()))
     resolved = set(rows["decision_id"].filter(pc.and_(has_close, rows["reason"].is_null())).to_pylist())
-    return PartFacts(
+    return PartCounts(
         rows=rows.num_rows,
         pending=dict(Counter(rows["reason"].drop_null().to_pylist())),
         next_due=min(due_at[due_at > now].tolist(), default=None),
@@ -42,7 +42,7 @@ def part_facts(rows: pa.Table, closes: list[RecordedClose], now: int) -> PartFac
 class ReturnsProgress:
     """The facts of all parts together."""
 
-    def __init__(self, by_part: dict[str, PartFacts]) -> None:
+    def __init__(self, by_part: dict[str, PartCounts]) -> None:
         parts = by_part.values()
         self.rows = sum(part.rows for part in parts)
         self.pending = sum((Counter(part.pending) for part in parts), Counter[str]())
@@ -56,4 +56,4 @@ class ReturnsProgress:
 
 def returns_progress(home: Home) -> ReturnsProgress:
     """Reads no table."""
-    return ReturnsProgress(facts_by_part(home.warehouse, REALIZED_RETURNS, PartFacts))
+    return ReturnsProgress(facts_by_part(home.warehouse, REALIZED_RETURNS, PartCounts))

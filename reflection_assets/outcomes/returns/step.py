@@ -23,16 +23,16 @@ from reflection_assets.home import Home
 from reflection_assets.outcomes.returns.levels import BAR_COLUMNS
 from reflection_assets.outcomes.returns.measure import DECISION_COLUMNS, Measured, measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
-from reflection_assets.outcomes.returns.progress import PartFacts, part_facts, returns_progress
+from reflection_assets.outcomes.returns.progress import PartCounts, part_counts, returns_progress
 from reflection_assets.outcomes.returns.session_grid import Benchmark
-from reflection_assets.outcomes.standing import note_clock
+from reflection_assets.outcomes.rewind import note_clock
 from reflection_assets.prices.bars import Bars
 from reflection_assets.prices.source import source_of
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.storage.arrays import align, flags, numbers
-from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import realized_returns_with
+from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
 from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of, part_name
 from reflection_assets.storage.threads import in_threads
 
@@ -112,11 +112,11 @@ class _ReturnsStep:
     def update_bucket(self, bucket: int) -> list[str]:
         """Returns a line for each restated decision."""
         settings = self._home.settings
-        stamped = Freshness(self._home.warehouse, self.table.spec, PartFacts, bucket).facts
+        stamped = Stamps(self._home.warehouse, self.table.spec, PartCounts, bucket).facts
         parts = sorted({*self._decisions.parts(bucket), *self.table.parts(bucket), *stamped})
         if not parts:
             return []
-        with updating(self._home.warehouse, self.table.spec, PartFacts, bucket) as freshness:
+        with updating(self._home.warehouse, self.table.spec, PartCounts, bucket) as freshness:
             now = seconds(self._home.now())
             signatures = self._decisions.signatures(bucket)
             prices = self._prices.table.signatures()
@@ -124,7 +124,7 @@ class _ReturnsStep:
             rules = [settings.returns, settings.prices.vouched, settings.review_agent.win_measure]
             shared_inputs = fingerprint(prices.get(part_name(bucket)), closes, rules, self._feed)
 
-            def inputs(part: str, facts: PartFacts) -> str:
+            def inputs(part: str, facts: PartCounts) -> str:
                 benchmark_prices = [prices.get(part_name(bucket_of(name))) for name in facts.benchmarks]
                 return fingerprint(signatures.get(part), benchmark_prices, shared_inputs)
 
@@ -143,7 +143,7 @@ class _ReturnsStep:
                 rows = measured.rows[span]
                 restated += self._restated(part, rows)
                 self.table.write_part(part, rows)
-                facts = part_facts(rows, closes, now)
+                facts = part_counts(rows, closes, now)
                 until = int(measured.changes_at[span].min(initial=NEVER))
                 freshness.record(part, inputs(part, facts), facts, since=now, until=until)
         return restated

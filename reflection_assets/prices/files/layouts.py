@@ -8,7 +8,7 @@ import numpy as np
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.columns.symbols import ticker_fault
-from reflection_assets.tabular.formats.opening import single_columns
+from reflection_assets.tabular.formats.any_file import single_columns
 from reflection_assets.tabular.headers import Vocabulary, header_key
 from reflection_assets.tabular.sheet import Sheet
 from reflection_assets.tabular.stray_rows import refuse_headerless

@@ -20,7 +20,7 @@ from reflection_assets.storage.arrays import Values, flags, labels
 from reflection_assets.tabular.columns.dates import DATE_ADVICE, Moments, read_dates
 from reflection_assets.tabular.columns.numbers import Numbers, read_numbers
 from reflection_assets.tabular.columns.symbols import Tickers, read_tickers, ticker_fault
-from reflection_assets.tabular.formats.opening import TABLE_SUFFIXES, read_sheet
+from reflection_assets.tabular.formats.any_file import TABLE_SUFFIXES, read_sheet
 from reflection_assets.tabular.headers import Vocabulary
 from reflection_assets.tabular.pick_headers import chosen_headers
 from reflection_assets.tabular.sheet import Sheet, distinct_texts

@@ -21,8 +21,8 @@ from reflection_assets.prices.stitch import deliver, last_day, stitch
 from reflection_assets.prices.store import PriceStore, as_price_rows
 from reflection_assets.storage.arrays import factorize, integers
 from reflection_assets.storage.disk import signature
-from reflection_assets.storage.freshness import Due, Freshness, fingerprint, updating
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
 from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of
 from reflection_assets.storage.threads import in_threads
 from reflection_assets.tabular.columns.symbols import ticker_fault
@@ -62,7 +62,7 @@ class PriceFiles(PriceSource):
     def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
         if last_overdue is None:
             return None
-        stamps = Freshness(self._home.warehouse, PRICE_HISTORIES, _FileFacts, name=_STAMPS)
+        stamps = Stamps(self._home.warehouse, PRICE_HISTORIES, _FileFacts, name=_STAMPS)
         with suppress(InputError):  # a missing folder is for a run to report
             if changed := self._changed(price_files(self._source), stamps):
                 return Due("price files changed", [signature(path) for path in changed])
@@ -90,13 +90,13 @@ class PriceFiles(PriceSource):
                 raise DataFeedError(f"{self._source} holds no usable prices.")
         return {"files_read": len(changed)}
 
-    def _changed(self, paths: list[Path], stamps: Freshness[_FileFacts]) -> list[Path]:
+    def _changed(self, paths: list[Path], stamps: Stamps[_FileFacts]) -> list[Path]:
         return [path for path in paths if not stamps.is_fresh(str(path), self._version(path), self._now)]
 
     def _version(self, path: Path) -> str:
         return fingerprint(signature(path), self._source, self._home.settings.imports)
 
-    def _read(self, path: Path, stamps: Freshness[_FileFacts]) -> _PriceFile | None:
+    def _read(self, path: Path, stamps: Stamps[_FileFacts]) -> _PriceFile | None:
         """Reads and stamps one file. In a folder, a faulty file gives None and stops no other."""
         version = self._version(path)
         try:

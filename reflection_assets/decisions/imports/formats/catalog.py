@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from reflection_assets.config.yaml_tree import parse_yaml
 from reflection_assets.decisions.imports.formats.declaration import Format, has_headers, matching
-from reflection_assets.decisions.imports.formats.reshaping import RESHAPERS
+from reflection_assets.decisions.imports.formats.shapes import RESHAPERS
 from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.sections import distinct_headers, join_sections

@@ -11,8 +11,8 @@ import pyarrow as pa
 from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.formats.catalog import Recognised
 from reflection_assets.decisions.imports.formats.declaration import COLUMN_NAMES, Format, matching
-from reflection_assets.decisions.imports.formats.reshaping import RESHAPERS, Context, figures
-from reflection_assets.decisions.imports.reading import Layout
+from reflection_assets.decisions.imports.formats.shapes import RESHAPERS, Context, figures
+from reflection_assets.decisions.imports.sheet_reader import Layout
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.headers import Vocabulary
 from reflection_assets.tabular.pick_headers import USUAL_HEADERS, chosen_headers

@@ -1,1 +1,0 @@
-"""The table of calls, and the statistics that are computed from it."""

@@ -1,0 +1,67 @@
+"""Resolves one ticker's decisions without a Dagster run, and says what is left."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from reflection_assets.api.entries import Entry, as_entry
+from reflection_assets.decisions.closes import recorded_closes
+from reflection_assets.decisions.log.rows import entry_of, outcome_of
+from reflection_assets.decisions.lookup import by_id, rows_in_scope, rows_of_decisions, scope_of
+from reflection_assets.domain.benchmarks import priced_tickers
+from reflection_assets.domain.clock import When
+from reflection_assets.domain.terms import Reason
+from reflection_assets.home import Home, Scope
+from reflection_assets.pipeline.runs import derive, require_prices, run_tables
+from reflection_assets.pipeline.steps import Options
+from reflection_assets.reflection.step import waiting_reflections
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.schemas.spec import TableSpec
+
+_MAY_LACK_PRICES = (Reason.NO_PRICES, Reason.FEED_ERROR, Reason.WINDOW_OPEN)
+
+
+@dataclass(frozen=True)
+class Resolution:
+    ticker: str
+    stored: int  # the decisions asked about, resolved or not
+    resolved: list[Entry]  # those that got a new reflection just now
+    pending: dict[str, str]  # why each of the others has none yet, by id
+
+
+def resolve_ticker(home: Home, ticker: str, date: When | None = None, *, upgrade: bool = False) -> Resolution:
+    """Takes the ticker's decisions, or those of one date. Raises DataFeedError if it has no prices."""
+    scope = scope_of([ticker], date, date)
+    (ticker,) = scope.tickers
+    run_tables(home, [DECISION_ENTRIES], Options())
+    stored = set(_rows(home, DECISION_ENTRIES, scope)["decision_id"].to_pylist())
+    before = {key: row["text"] for key, row in by_id(_rows(home, REFLECTIONS, scope, "text")).items()}
+    has_real_exit = any(close.decision_id in stored for close in recorded_closes(home))
+    needs_prices = has_real_exit or bool(stored - set(before))
+    if needs_prices:
+        run_tables(home, [PRICE_HISTORIES], Options(scope=scope))
+    derive(home, scope, upgrade=upgrade)
+    returns = by_id(_rows(home, REALIZED_RETURNS, scope, "reason", "detail"))
+    if needs_prices and any(row["reason"] in _MAY_LACK_PRICES for row in returns.values()):
+        settings = home.settings.returns
+        require_prices(home, *priced_tickers(ticker, settings.benchmark, settings.benchmarks))
+    waiting = waiting_reflections(home)
+    pending = {
+        key: waiting.get(key) or f"{row['reason']} ({row['detail']})"
+        for key, row in returns.items()
+        if row["reason"] or key in waiting
+    }
+    return Resolution(ticker, len(stored), _newly_reflected(home, scope, before), pending)
+
+
+def _newly_reflected(home: Home, scope: Scope, texts_before: dict[str, str]) -> list[Entry]:
+    reflections = by_id(rows_in_scope(home.warehouse.table(REFLECTIONS), scope))
+    new = [row for key, row in reflections.items() if row["text"] != texts_before.get(key)]
+    decisions = rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), REFLECTIONS.from_rows(new))
+    return [as_entry(entry_of(row, outcome_of(reflections[key]))) for key, row in by_id(decisions).items()]
+
+
+def _rows(home: Home, spec: TableSpec, scope: Scope, *columns: str) -> pa.Table:
+    return rows_in_scope(home.warehouse.table(spec), scope, ["decision_id", "ticker", "date", *columns])

@@ -1,0 +1,298 @@
+"""Everything that a finding may speak of. To add a feature, add a line to FEATURES."""
+
+import calendar
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from reflection_assets.calls.behaviour import Behaviour
+from reflection_assets.calls.entry_facts import Column, EntryFacts
+from reflection_assets.calls.reference import SESSIONS_BEFORE_EARNINGS
+from reflection_assets.calls.text_column import TextColumn, one_line
+from reflection_assets.calls.themes import Theses
+from reflection_assets.decisions.trades import stakes_of
+from reflection_assets.domain.terms import REGIMES, Regime
+from reflection_assets.domain.wording import count
+from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
+from reflection_assets.storage.arrays import codes_in, factorize
+from reflection_assets.tabular.headers import exact_key
+
+AT_LEAST = ">="
+AT_MOST = "<="
+EQUALS = "="
+HAS = "has"  # in a list of tags
+MENTIONS = "mentions"
+
+_OWN_PREFIX = "fields."  # before a column of the user's that is named like one of ours
+
+
+class Origin(StrEnum):
+    OWN = "own"
+    STATED = "stated"
+    REFERENCE = "reference"
+    BEHAVIOUR = "behaviour"
+    MARKET = "market"
+    THESIS = "thesis"
+
+
+def _plain(number: float) -> str:
+    """Show a threshold with all of its digits, so that it means what it tests."""
+    return f"{Decimal(repr(float(number))).normalize():,f}"
+
+
+@dataclass(frozen=True)
+class Feature:
+    """`phrase` follows "calls", with {} for the value. A dict gives some values words of their own."""
+
+    name: str
+    origin: Origin
+    read: Callable[[EntryFacts], Column]
+    phrase: str
+    show: Callable[[float], str] = _plain
+    special: dict[object, str] | None = None  # by a tag, or by an operator and a number
+    operators: tuple[str, ...] = (AT_LEAST, AT_MOST, EQUALS)  # that make sense for its numbers
+    needs: str | None = None  # what a check must be given to test it
+    units: tuple[int, ...] = (1,)  # in which a threshold may be a round number, the largest first
+
+    @property
+    def names_picker(self) -> bool:
+        return self.origin == Origin.STATED and self.name in ("source", "account")
+
+    def of(self, facts: EntryFacts) -> Column:
+        return facts.kept((self.origin, self.name), self.read)
+
+    def cells(self, facts: EntryFacts) -> TextColumn:
+        """For a feature of text."""
+        column = self.of(facts)
+        assert isinstance(column, TextColumn)
+        return column
+
+    def words(self, operator: str, value: float | str) -> str:
+        key = value if isinstance(value, str) else (operator, value)
+        if self.special and key in self.special:
+            return self.special[key]
+        if isinstance(value, str):
+            return self.phrase.replace("{}", value)
+        bound = {AT_LEAST: " or more", AT_MOST: " or less"}.get(operator, "")
+        phrase = f"with {column_name(self.name)} at {{}}" if self.origin == Origin.OWN else self.phrase
+        return phrase.replace("{}", self.show(value) + bound)
+
+
+def _stated_text(name: str, phrase: str) -> Feature:
+    return Feature(name, Origin.STATED, lambda facts: facts.text(name), phrase, needs=name)
+
+
+def _stated_number(name: str, phrase: str) -> Feature:
+    return Feature(name, Origin.STATED, lambda facts: facts.number(name), phrase, needs=name)
+
+
+def _distance(level: str) -> Feature:
+    def read(facts: EntryFacts) -> np.ndarray:
+        return np.round(np.abs(facts.number(level) / facts.number("entry") - 1), 6)
+
+    phrase = f"with the {level} {{}} from the entry"
+    return Feature(f"{level}_distance", Origin.STATED, read, phrase, _share, needs=f"entry and {level}")
+
+
+def _behaviour(measure: Callable[[Behaviour, np.ndarray], Column], phrase: str, **more: Any) -> Feature:
+    def read(facts: EntryFacts) -> Column:
+        return measure(facts.conduct, facts.rows)
+
+    return Feature(measure.__name__, Origin.BEHAVIOUR, read, phrase, **more)
+
+
+def _market(
+    name: str, phrase: str, read: Callable[[EntryFacts], Column] | None = None, **more: Any
+) -> Feature:
+    read = read or (lambda facts: facts.number(name))
+    return Feature(name, Origin.MARKET, read, phrase, needs="recent prices", **more)
+
+
+def _signs(values: np.ndarray, positive: str, negative: str) -> TextColumn:
+    return TextColumn.choice({positive: values > 0, negative: values < 0})
+
+
+def _chase(sessions: int) -> Feature:
+    """One habit for both sides: buying what has risen, and selling what has fallen."""
+
+    def read(facts: EntryFacts) -> np.ndarray:
+        return facts.number(f"run_up_{sessions}") * facts.direction
+
+    phrase = f"after a {sessions}-session move of {{}} in their direction"
+    return _market(f"chase_{sessions}", phrase, read, show=_move)
+
+
+def _regime(facts: EntryFacts) -> TextColumn:
+    regimes = codes_in(facts.calls["regime"], REGIMES)
+    return TextColumn.choice(
+        {name: regimes == code for code, name in enumerate(REGIMES) if name != Regime.UNKNOWN}
+    )
+
+
+def _weekday(facts: EntryFacts) -> TextColumn:
+    return TextColumn((facts.days + calendar.THURSDAY) % 7, _WEEKDAYS)
+
+
+def _theses(facts: EntryFacts) -> Theses:
+    return Theses(*factorize(facts.calls["text"].fill_null("")))
+
+
+def _thesis_basis(facts: EntryFacts) -> TextColumn:
+    bases = TextColumn.of(thesis_bases(facts.calls["text"].fill_null("")))
+    has_text = facts.text("text").filled
+    return TextColumn(np.where(has_text, bases.codes, len(bases.texts)), [*bases.texts, ""])
+
+
+def _share(fraction: float) -> str:
+    return f"{Decimal(repr(float(fraction))).scaleb(2).normalize():,f}%"
+
+
+def _move(fraction: float) -> str:
+    return f"+{_share(fraction)}" if fraction > 0 else _share(fraction)
+
+
+def _duration(minutes: float) -> str:
+    """For example: 90 minutes, 3 hours, or 2 days and 5 hours."""
+    if minutes < 120:
+        return count(round(minutes), "minute")
+    parts = []
+    for name, length in _MINUTES_IN.items():
+        whole, minutes = divmod(minutes, length)
+        if whole:
+            parts.append(count(round(whole), name))
+    return " and ".join(parts)
+
+
+_MINUTES_IN = {"day": 24 * 60, "hour": 60, "minute": 1}
+_DURATION: dict[str, Any] = {"show": _duration, "units": tuple(_MINUTES_IN.values()), "operators": (AT_MOST,)}
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_RUN_UPS = (1, 5, 20)
+_HOURS = {
+    (operator, hour): f"made {words} at the exchange"
+    for hour in range(24)
+    for operator, words in {
+        AT_LEAST: f"from {hour}:00 on",
+        AT_MOST: f"before {hour + 1}:00",
+        EQUALS: f"between {hour}:00 and {hour + 1}:00",
+    }.items()
+}
+
+THESIS = Feature("thesis", Origin.THESIS, _theses, 'whose thesis mentions "{}"', needs="thesis")
+
+# Of two features that mark the same calls, the earlier is reported.
+FEATURES = (
+    _stated_text("source", "by {}"),
+    _stated_text("account", "in the account {}"),
+    _stated_text("prompt_version", "made with prompt version {}"),
+    _stated_text("rating", "rated {}"),
+    _stated_number("conviction", "with a conviction of {}"),
+    _stated_number("size", "with a size of {}"),
+    Feature(
+        "position_value",
+        Origin.STATED,
+        lambda facts: np.round(stakes_of(facts.calls), 8),
+        "with a position worth {}",
+        needs="size and entry",
+    ),
+    _distance("stop"),
+    _distance("target"),
+    Feature(
+        "before_earnings",
+        Origin.REFERENCE,
+        lambda facts: facts.reference.before_earnings(facts.tickers, facts.days),
+        "made away from earnings",
+        special={"yes": f"made in the {SESSIONS_BEFORE_EARNINGS} sessions before earnings"},
+        needs="the next earnings date",
+    ),
+    _behaviour(
+        Behaviour.losing_streak,
+        "made after {} losses in a row",
+        special={(AT_LEAST, 1): "made after a loss"},
+        operators=(AT_LEAST,),
+    ),
+    _behaviour(Behaviour.minutes_after_loss, "made {} after a loss", needs="time", **_DURATION),
+    _behaviour(
+        Behaviour.losses_today,
+        "made after {} losses that day",
+        special={(AT_LEAST, 1): "made after a loss that day"},
+        operators=(AT_LEAST,),
+        needs="time",
+    ),
+    _behaviour(
+        Behaviour.size_after_loss,
+        "made after a loss at {} of the usual size",
+        show=_share,
+        operators=(AT_LEAST,),
+        needs="size",
+    ),
+    _behaviour(
+        Behaviour.minutes_after_loss_on_ticker, "back into a ticker {} after losing on it", **_DURATION
+    ),
+    _behaviour(
+        Behaviour.nth_of_day,
+        "that are number {} of their day",
+        special={(AT_MOST, 1): "that are the first of their day"},
+        operators=(AT_LEAST, AT_MOST),
+        needs="time",
+    ),
+    _behaviour(Behaviour.hour, "", special=_HOURS, needs="time"),
+    Feature("weekday", Origin.BEHAVIOUR, _weekday, "made on a {}"),
+    _behaviour(Behaviour.rating_change, "that {} the source's last call on the ticker"),
+    _behaviour(Behaviour.crowd, "that go {} the other sources' recent calls on the ticker"),
+    THESIS,
+    Feature("thesis_basis", Origin.THESIS, _thesis_basis, "whose thesis is {}", needs="thesis"),
+    *(_market(f"run_up_{days}", f"after a {days}-session move of {{}}", show=_move) for days in _RUN_UPS),
+    *map(_chase, _RUN_UPS),
+    _market("fall_from_high", "made {} below the 120-session high", show=_share),
+    _market("rsi", "at an RSI of {}"),
+    _market("regime", "in a {} market", _regime),
+    _market(
+        "trend", "made {} the 50-day average", lambda facts: _signs(facts.number("trend"), "over", "under")
+    ),
+    _market(
+        "macd", "with a {} MACD", lambda facts: _signs(facts.number("macd_sign"), "positive", "negative")
+    ),
+    _market("bollinger", "at {} of the way up the Bollinger band", show=_share),
+    _market("relative_volatility", "with volatility at {} of its usual level", show=_share),
+    _market("relative_volume", "with volume at {} of its average", show=_share),
+    _market(
+        "benchmark_trend",
+        "with the benchmark {} its 50-day average",
+        lambda facts: _signs(facts.benchmark_trend(), "over", "under"),
+    ),
+)
+_BY_NAME = {feature.name: feature for feature in FEATURES}
+_OUR_NAMES = set(map(exact_key, _BY_NAME))
+
+
+def own_feature(column: str) -> Feature:
+    name = _OWN_PREFIX + column if exact_key(column) in _OUR_NAMES else column
+    return Feature(name, Origin.OWN, lambda facts: facts.own(column), f"tagged {column} = {{}}", needs=column)
+
+
+def ticker_feature(header: str) -> Feature:
+    def read(facts: EntryFacts) -> TextColumn:
+        return facts.reference.column(header, facts.tickers)
+
+    phrase = f"on tickers whose {one_line(header)} is {{}}"
+    return Feature(header, Origin.REFERENCE, read, phrase, needs=f"the ticker's {one_line(header)}")
+
+
+def features_of(facts: EntryFacts) -> list[Feature]:
+    """The user's own first."""
+    return [*map(own_feature, facts.own_names), *FEATURES, *map(ticker_feature, facts.reference.by_ticker)]
+
+
+def feature_named(name: str, origin: Origin) -> Feature:
+    if origin == Origin.OWN:
+        return own_feature(column_name(name))
+    known = _BY_NAME.get(name)
+    return known if known and known.origin == origin else ticker_feature(name)
+
+
+def column_name(feature: str) -> str:
+    return feature.removeprefix(_OWN_PREFIX)

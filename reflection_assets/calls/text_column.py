@@ -1,0 +1,146 @@
+"""A column of text as people fill it in. It may turn out to hold numbers, categories or lists of tags."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow.compute as pc
+
+from reflection_assets.domain.decimals import read_decimal
+from reflection_assets.storage.arrays import Values, factorize
+from reflection_assets.tabular.sheet import MISSING
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+_LONGEST_TAG = 60  # what is longer is prose
+# A spreadsheet says TRUE where Python says True, a bot 1 and a person y.
+_FLAGS = dict.fromkeys(["yes", "y", "true", "1"], 1) | dict.fromkeys(["no", "n", "false", "0"], 0)
+_BETWEEN_TAGS = re.compile(r"[,;|，；、\n]|(?:^|\s)#(?=[^\W\d])")
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f<>]")
+_NUMBER = re.compile(
+    r"[$€£¥₹]?(?:(?P<point>[-+−]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d*)(?:\.\d+)?(?:[eE][-+]?\d{1,3})?)"
+    r"|(?P<comma>[-+−]?(?:[1-9]\d{0,2}(?:\.\d{3})+|\d+),\d+)) ?[%xR$€]?"
+)
+
+
+@dataclass(frozen=True)
+class Incidence:
+    """Which labels each call has."""
+
+    matrix: csr_array  # by call, then label
+    labels: Sequence[str]
+
+
+class TextColumn:
+    """One text for each call, or none. Whatever is read from a text is read once, however often it recurs."""
+
+    def __init__(self, codes: np.ndarray, texts: Sequence[str]) -> None:
+        self.codes = codes
+        self.texts = texts
+        self._having: dict[str, np.ndarray] = {}
+
+    @classmethod
+    def of(cls, values: Values) -> TextColumn:
+        return cls(*factorize(pc.fill_null(values, "")))
+
+    @classmethod
+    def choice(cls, options: dict[str, np.ndarray]) -> TextColumn:
+        """For each call, the first option that holds."""
+        return cls(np.select(list(options.values()), range(len(options)), len(options)), [*options, ""])
+
+    def each(self, read: Callable[[str], float]) -> np.ndarray:
+        return np.array([read(text) for text in self.texts])[self.codes]
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        return self.each(lambda text: text.strip() not in MISSING).astype(bool)
+
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """NaN where a cell holds no number. Yes is 1, and no is 0."""
+        flags = self.each(lambda text: _FLAGS.get(text.strip().casefold(), math.nan))
+        return np.where(self.in_digits, self._figures[self.codes], flags)
+
+    @cached_property
+    def in_digits(self) -> np.ndarray:
+        return np.isfinite(self._figures)[self.codes]
+
+    @cached_property
+    def _figures(self) -> np.ndarray:
+        """One for each text, and not for each call."""
+        return np.array([read_number(text) for text in self.texts], float)
+
+    @cached_property
+    def tags(self) -> Incidence:
+        """A tag is spelled as the first call with it did."""
+        places: dict[str, int] = {}
+        spellings: list[str] = []
+        texts, tags = [], []
+        for position, text in enumerate(self.texts):
+            for tag in tags_in(text):
+                if places.setdefault(_tag_key(tag), len(places)) == len(spellings):
+                    spellings.append(tag)
+                texts.append(position)
+                tags.append(places[_tag_key(tag)])
+        return Incidence(self.by_call(texts, tags, len(places)), spellings)
+
+    def has(self, tag: str) -> np.ndarray:
+        if tag not in self._having:
+            self._having[tag] = self.each(self._test_for(tag)).astype(bool)
+        return self._having[tag]
+
+    def _test_for(self, tag: str) -> Callable[[str], bool]:
+        return lambda text: _tag_key(tag) in map(_tag_key, tags_in(text))
+
+    def by_call(self, texts: Iterable[int], labels: Iterable[int], count: int) -> csr_array:
+        """The matrix of an `Incidence`, from pairs of a text and a label."""
+        from scipy.sparse import csr_array
+
+        pairs = (np.asarray(texts, np.int32), np.asarray(labels, np.int32))
+        return csr_array((np.ones(len(pairs[0]), bool), pairs), (len(self.texts), count))[self.codes]
+
+
+@lru_cache(maxsize=65_536)
+def tags_in(cell: str) -> tuple[str, ...]:
+    """Of `revenge, late`, `#revenge #late` or a list as JSON or Python prints it."""
+    if cell.strip() in MISSING:
+        return ()
+    pieces = (one_line(piece).strip("[]{}'\" ") for piece in _BETWEEN_TAGS.split(cell))
+    return tuple(tag for tag in pieces if 0 < len(tag) <= _LONGEST_TAG)
+
+
+def _tag_key(tag: str) -> str:
+    folded = tag.casefold()
+    return str(_FLAGS.get(folded, folded))
+
+
+def one_line(text: str) -> str:
+    """A user's word, made safe to stand in a sentence of a prompt or a terminal."""
+    return " ".join(_UNPRINTABLE.sub(lambda mark: {"<": "‹", ">": "›"}.get(mark[0], " "), text).split())
+
+
+def read_number(cell: str) -> float:
+    match = _NUMBER.fullmatch(cell.strip().replace("-$", "-")[:40])
+    try:
+        number = (
+            float(read_decimal(match[match.lastgroup or 0], "," if match["comma"] else "."))
+            if match
+            else math.nan
+        )
+    except ArithmeticError:  # a sign or a unit alone
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def as_cell(value: object) -> str:
+    """A value of `extra` as a file would hold it."""
+    if isinstance(value, list):
+        return ", ".join(map(as_cell, value)) or "[]"  # no tags is an answer, and a blank is none
+    return "" if value is None or isinstance(value, dict) else str(value)

@@ -1,0 +1,107 @@
+"""findings and check."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reflection_assets.cli.decisions import Conviction, Fields, Size, Source, read_fields, read_thesis_words
+from reflection_assets.cli.summaries import show_left_out
+from reflection_assets.cli.terminal import AsOf, Json, open_to_read, say, say_json, show_check
+from reflection_assets.domain.wording import count
+from reflection_assets.errors import InputError
+
+if TYPE_CHECKING:
+    from reflection_assets.findings.history import Finding
+    from reflection_assets.home import Home
+
+_CALLS_SHOWN = 10
+
+
+def findings(
+    ctx: typer.Context,
+    finding_id: Annotated[
+        str | None, typer.Argument(help="Explain this one, with the calls behind it.")
+    ] = None,
+    as_of: AsOf = None,
+    json: Json = False,
+) -> None:
+    """List what keeps going wrong, or right, beyond chance."""
+    from reflection_assets.domain.clock import seconds
+    from reflection_assets.findings.history import FindingHistory, Searches
+    from reflection_assets.memory.check import finding_line
+
+    home = open_to_read(ctx, as_of=as_of)
+    now = seconds(home.now())
+    found = FindingHistory.read(home).at(now)
+    if finding_id:
+        wanted = "F-" + finding_id.strip().lower().removeprefix("f-")
+        finding = next((one for one in found if one.finding_id == wanted), None)
+        if finding is None:
+            raise InputError(f"There is no finding {finding_id}. `reflection-assets findings` lists them.")
+        _explain(home, finding, json)
+        return
+    if json:
+        say_json([finding.row() for finding in found])
+        return
+    search = Searches(home).last(now)
+    if all(finding.retired_on for finding in found):
+        say(search.why_none)
+    for finding in found:
+        say(finding_line(finding), "dim" if finding.retired_on else "")
+    if search.rules_tested:
+        tested = f"{count(search.rules_tested, 'rule')} on {count(search.calls, 'call')}"
+        say(f"\nThe last search tested {tested}.", "dim")
+    show_left_out(search)
+
+
+def _explain(home: "Home", finding: "Finding", json: bool) -> None:
+    from reflection_assets.domain.clock import seconds
+    from reflection_assets.domain.wording import money, percent
+    from reflection_assets.findings.explain import calls_under
+
+    calls = calls_under(home, finding.rule, seconds(home.now()))
+    if json:
+        say_json({"finding": finding.row(), "decisions": calls})
+        return
+    say(finding.text, "bold")
+    conditions = ["{feature} {operator} {value}".format(**one) for one in finding.conditions]
+    say(f"\nIt holds for {finding.side or 'long and short'} calls where {' and '.join(conditions)}.")
+    say(f"Luck makes some rule stand out this much in at most {finding.p_value:.1%} of searches.")
+    say(f"\nThe last {min(_CALLS_SHOWN, len(calls))} of {count(len(calls), 'call')} under it:")
+    say(f"{'closed':<11} {'result':<7} {'move':>7} {'P&L':>16}  decision", "bold")
+    for call in calls[-_CALLS_SHOWN:]:
+        pnl = "" if call["pnl"] is None else money(call["pnl"], call["currency"])
+        result = f"{'won' if call['won'] else 'lost':<7} {percent(call['raw_return']):>7} {pnl:>16}"
+        say(f"{call['known_at']:%Y-%m-%d}  {result}  {call['decision_id']}")
+
+
+def check(
+    ctx: typer.Context,
+    ticker: str,
+    rating: str,
+    thesis: Annotated[
+        list[str] | None, typer.Argument(help="A thesis of - is read from standard input.")
+    ] = None,
+    as_of: AsOf = None,
+    source: Source = "",
+    conviction: Conviction = None,
+    size: Size = None,
+    field: Fields = None,
+    json: Json = False,
+) -> None:
+    """Ask whether to make a call. Stores nothing."""
+    from reflection_assets.api.review_agent import ReviewAgent
+
+    stated: dict[str, Any] = {
+        "source": source,
+        "conviction": conviction,
+        "size": size,
+        "fields": read_fields(field),
+    }
+    result = ReviewAgent(open_to_read(ctx)).check(
+        ticker, rating, read_thesis_words(thesis or []), as_of=as_of, **stated
+    )
+    if json:
+        say_json(result.row())
+    else:
+        show_check(result)

@@ -1,0 +1,233 @@
+"""add, close, reflect, picks and remove."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reflection_assets.cli.terminal import (
+    Json,
+    Prices,
+    Upgrade,
+    command_line,
+    open_home,
+    say,
+    say_json,
+    show_check,
+    warn,
+)
+from reflection_assets.domain.wording import count, figures, money, percent
+from reflection_assets.errors import InputError
+
+_PENDING_SHOWN = 10
+Source = Annotated[str, typer.Option(help="The analyst, firm or model.")]
+Conviction = Annotated[str | None, typer.Option(help="Such as 8/10, 80% or 0.8.")]
+TradeId = Annotated[str | None, typer.Option(help="Your own id of the trade.")]
+Size = Annotated[float | None, typer.Option(help="The units bought or sold short.")]
+Fields = Annotated[
+    list[str] | None, typer.Option(help="A column of your own. May be repeated.", metavar="NAME=VALUE")
+]
+
+
+def read_fields(typed: list[str] | None) -> dict[str, str]:
+    fields = {}
+    for pair in typed or []:
+        name, equals, value = (part.strip() for part in pair.partition("="))
+        if not name or not equals:
+            raise InputError(f"--field takes a name and a value, as in setup=breakout, not {pair!r}.")
+        if name in fields:
+            raise InputError(f"--field {name} is given twice. Write a list as {name}=one,two.")
+        fields[name] = value
+    return fields
+
+
+def read_thesis_words(words: list[str]) -> str:
+    from reflection_assets.tabular.text import decode
+
+    thesis = " ".join(words)
+    return decode(sys.stdin.buffer.read()).replace("\r\n", "\n").strip() if thesis == "-" else thesis
+
+
+def add(
+    ctx: typer.Context,
+    ticker: str,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="The rating, then the thesis. A thesis of - is read from standard input.",
+            metavar="[RATING] [THESIS]",
+        ),
+    ] = None,
+    rating: Annotated[
+        str | None, typer.Option(help="Buy, Overweight, Hold, Underweight, Sell, or a broker's word.")
+    ] = None,
+    text: Annotated[str | None, typer.Option(help="The thesis.")] = None,
+    date: Annotated[str | None, typer.Option(help="A date or a time. Default: now.")] = None,
+    conviction: Conviction = None,
+    source: Source = "",
+    account: Annotated[str | None, typer.Option(help="The account it is meant for.")] = None,
+    entry: Annotated[float | None, typer.Option(help="The quoted entry or, with --size, the fill.")] = None,
+    target: Annotated[float | None, typer.Option(help="The quoted target.")] = None,
+    stop: Annotated[float | None, typer.Option(help="The quoted stop.")] = None,
+    size: Size = None,
+    trade_id: TradeId = None,
+    field: Fields = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Win over a stored decision with this key.")
+    ] = False,
+) -> None:
+    """Log one decision."""
+    from reflection_assets.api.addition import Effect, add_decision
+    from reflection_assets.decisions.log.format import tag
+    from reflection_assets.decisions.log.thesis import ThesisFields
+    from reflection_assets.domain.ratings import REVIEW, read_conviction, read_rating
+
+    home = open_home(ctx)
+    words = list(words or [])
+    if rating is None and words and read_rating(words[0]) != REVIEW:
+        rating = words.pop(0)
+    thesis = read_thesis_words([*words, text] if text else words)
+    share = read_conviction(conviction) if conviction else None
+    fields = ThesisFields(conviction=share, account=account, entry=entry, target=target, stop=stop)
+    added = add_decision(
+        home,
+        ticker,
+        thesis,
+        fields,
+        rating=rating,
+        date=date,
+        source=source,
+        trade_id=trade_id,
+        size=size,
+        own_fields=read_fields(field),
+        replace=replace,
+    )
+    decision = added.decision
+    shown = tag(decision.date, decision.ticker, decision.rating, None)
+    if added.effect is Effect.REPLACED:
+        say(f"Stored {shown} in place of the earlier decision.")
+    elif added.effect is Effect.ALREADY_STORED:
+        say(f"{decision.decision_id} is already stored, and stays as it is.")
+    else:
+        say(f"Logged {shown} in {home.label(home.log_path)}")
+        if added.is_in_future:
+            warn(f"{decision.date} lies in the future.")
+    if added.check.findings or added.check.untested:
+        show_check(added.check)
+
+
+def close(
+    ctx: typer.Context,
+    ticker: str,
+    price: Annotated[float, typer.Argument(help="The exit fill.")],
+    date: Annotated[
+        str | None, typer.Option(help="The decision's date or time. Default: the ticker's open trade.")
+    ] = None,
+    exit_date: Annotated[str | None, typer.Option(help="The exit's date or time. Default: now.")] = None,
+    entry: Annotated[float | None, typer.Option(help="The entry fill. Default: the stored one.")] = None,
+    fees: Annotated[float | None, typer.Option(help="Of both legs.")] = None,
+    source: Annotated[str | None, typer.Option(help="The decision's source.")] = None,
+    trade_id: TradeId = None,
+) -> None:
+    """Record a decision's real exit, and print its result."""
+    from reflection_assets.api.exits import close_as_typed
+
+    row = close_as_typed(
+        open_home(ctx),
+        ticker,
+        price,
+        date=date,
+        exit_date=exit_date,
+        entry=entry,
+        fees=fees,
+        source=source,
+        trade_id=trade_id,
+    )
+    if row["reason"]:
+        say("Closed {decision_id}. Its result is pending: {reason} ({detail}).".format(**row))
+        return
+    results = [f"the price moved {percent(row['raw_return'])}"]
+    if row["pnl"] is not None:
+        results.append(f"P&L {money(row['pnl'], row['currency'])}")
+    if row["r_multiple"] is not None:
+        results.append(f"{row['r_multiple']:+.1f}R")
+    say(f"Closed {row['decision_id']}: {', '.join(results)}.")
+
+
+def reflect(
+    ctx: typer.Context,
+    ticker: str,
+    date: Annotated[str | None, typer.Option(help="Only the decisions of this date.")] = None,
+    prices: Prices = None,
+    upgrade: Upgrade = False,
+    json: Json = False,
+) -> None:
+    """Resolve a ticker's pending decisions, and print their reflections."""
+    from reflection_assets.api.resolution import resolve_ticker
+
+    done = resolve_ticker(open_home(ctx, prices=prices), ticker, date, upgrade=upgrade)
+    asked = f"{done.ticker} dated {date}" if date else done.ticker
+    if json:
+        say_json(done.resolved)
+    elif done.resolved or done.pending:
+        for entry in done.resolved:
+            result = f"{figures(entry['raw_return'], entry['alpha'])} | {entry['holding_days']}d"
+            say(
+                "[{date} | {ticker} | {rating} | {result}] {source}".format(result=result, **entry).strip(),
+                "bold",
+            )
+            say(f"{entry['reflection']}\n")
+        say(f"Resolved {count(len(done.resolved), 'decision')}; {len(done.pending):,} pending.")
+        for key, reason in list(done.pending.items())[-_PENDING_SHOWN:]:
+            say(f"  {key}: {reason}")
+    elif done.stored:
+        say(f"No decision on {asked} is pending. `context {done.ticker}` shows the reflections.")
+    else:
+        say(f"No decision on {asked} is stored.")
+
+
+def picks(
+    ctx: typer.Context,
+    query: Annotated[str, typer.Argument(help='A request that names tickers, such as "NVDA or AMD?".')],
+    debate: Annotated[int, typer.Option(help="Rounds of bull against bear before the decision.")] = 0,
+    reflect: Annotated[bool, typer.Option("--reflect", help="Log each pick as pending.")] = False,
+    json: Json = False,
+) -> None:
+    """Have the model rate tickers, with their past analyses and the lessons. Places no orders."""
+    from reflection_assets.picker.picks import make_picks
+
+    made = make_picks(open_home(ctx), query, debate=debate, reflect=reflect)
+    if json:
+        say_json([vars(pick) for pick in made])
+        return
+    for pick in made:
+        logged = " (logged as pending)" if pick.logged else ""
+        say(f"{pick.ticker}, {pick.date}: {pick.rating}{logged}", "bold")
+        say(f"\n{pick.text}\n")
+
+
+def remove(
+    ctx: typer.Context,
+    ticker: Annotated[str | None, typer.Argument(help="Remove this ticker's decisions.")] = None,
+    date: Annotated[str | None, typer.Option(help="Only those of this date.")] = None,
+    source: Annotated[
+        str | None, typer.Option(help='Only those of this source; "" for those with none.')
+    ] = None,
+    file: Annotated[Path | None, typer.Option(help="Remove everything that came from this file.")] = None,
+) -> None:
+    """Undo an import or a pick. What is removed is saved, and can be imported again."""
+    from reflection_assets.api.removal import remove_import, remove_picks
+    from reflection_assets.decisions.lookup import scope_of
+
+    home = open_home(ctx)
+    if bool(ticker or date or source) == bool(file):
+        raise InputError("Say what to remove: either a ticker, --date or --source, or else --file.")
+    if file:
+        removed = remove_import(home, file)
+    else:
+        removed = remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
+    say(f"Removed {count(removed.decisions, 'decision')}. The reports and the site follow at the next `run`.")
+    say("To undo that:")
+    say(f"  {command_line(ctx)} run {shlex.quote(str(removed.saved_in))}")

@@ -1,0 +1,82 @@
+"""leaderboard and site."""
+
+from typing import Annotated, Any
+
+import typer
+
+from reflection_assets.cli.terminal import Json, open_to_read, say, say_json, shortest, warn
+from reflection_assets.domain.wording import count
+from reflection_assets.errors import InputError
+
+_NAME_CHARS = 32
+
+
+def leaderboard(
+    ctx: typer.Context,
+    by: Annotated[
+        str, typer.Option(help="source, rating_change, or a column of yours.", metavar="DIMENSION")
+    ] = "source",
+    horizon: Annotated[
+        int | None, typer.Option(help="In sessions. Default: as each call was held.", metavar="N")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Rank sources, or the values of any column, and say which differ from luck."""
+    from reflection_assets.reports.groups.step import read_leaderboard
+    from reflection_assets.reports.site.verdicts import board_verdict
+
+    rows = read_leaderboard(open_to_read(ctx), by, horizon)
+    if json:
+        say_json(rows)
+    elif not rows:
+        say("Nobody can be ranked yet: no long or short call had a result at this horizon in the last run.")
+    else:
+        verdict = board_verdict(rows[0]["dimension"], rows, len(rows))
+        say(f"{verdict.headline}.", "bold")
+        say(f"{verdict.detail}\n")
+        _show_rows(rows)
+
+
+def _show_rows(rows: list[dict[str, Any]]) -> None:
+    from reflection_assets.reports.phrases import mean_percent, share
+    from reflection_assets.reports.site.charts import measure_name, measure_of, name_of
+    from reflection_assets.reports.site.files import in_currencies
+
+    layout = "{:>4}  {:<32} {:>7} {:>4} {:>9} {:>19} {:>8}  {:<13} {}"
+    headings = [
+        "calls",
+        "won",
+        measure_name(rows).replace(" or return", "/ret"),
+        "95% interval",
+        "shrunk",
+        "verdict",
+    ]
+    money = "P&L" if any(row["pnl"] for row in rows) else ""
+    say(layout.format("rank", rows[0]["dimension"][:_NAME_CHARS], *headings, money).rstrip(), "bold")
+    for row in rows:
+        figures = {name: mean_percent(value) for name, value in measure_of(row).items()}
+        interval = "" if measure_of(row)["low"] is None else "{low} to {high}".format(**figures)
+        name = " ".join(name_of(row).split())[:_NAME_CHARS]
+        cells = [f"{row['calls']:,}", share(row["hit_rate"]), figures["mean"], interval, figures["shrunk"]]
+        line = layout.format(row["rank"] or "", name, *cells, row["verdict"], in_currencies(row["pnl"]))
+        say(line.rstrip(), {"skill": "green", "harm": "red"}.get(row["verdict"], ""))
+
+
+def site(ctx: typer.Context) -> None:
+    """Bring the site up to the stored results, and open it in a browser."""
+    import webbrowser
+
+    from reflection_assets.outcomes.rewind import as_it_stands
+    from reflection_assets.pipeline.runs import refresh_site
+    from reflection_assets.reports.site.step import index_page
+    from reflection_assets.reports.weekly.step import stale_weeks
+
+    home = open_to_read(ctx)
+    if not home.root.exists():
+        raise InputError("There is no home here, and so no site.")
+    refresh_site(home)
+    if stale := stale_weeks(as_it_stands(home)):
+        warn(f"The pages of {count(len(stale), 'week')} are missing or out of date. `run` renews them.")
+    say(shortest(index_page(home)))
+    if not webbrowser.open(index_page(home).as_uri()):
+        say("No browser was found. Open that file in one.", "dim", to_stderr=True)

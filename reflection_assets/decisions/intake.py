@@ -1,0 +1,85 @@
+"""Stores the rows of one file in `decision_entries`, and keeps aside what cannot be stored."""
+
+import dataclasses
+import logging
+from collections import Counter
+
+import pyarrow as pa
+
+from reflection_assets.decisions import rejections
+from reflection_assets.decisions.corrections import delete_decisions, drop_mended
+from reflection_assets.decisions.identity import settle_ids
+from reflection_assets.decisions.imports.sheet_reader import ReadPicks
+from reflection_assets.decisions.ledger.logged import with_ledger_figures
+from reflection_assets.decisions.log.edits import show_winners
+from reflection_assets.decisions.lookup import rows_by_part
+from reflection_assets.decisions.merge import Merged, merge
+from reflection_assets.decisions.reimports import reread_trades
+from reflection_assets.decisions.repeated_trades import as_stored_trades
+from reflection_assets.decisions.withdrawals import withdraw
+from reflection_assets.domain.wording import count
+from reflection_assets.home import Home
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.threads import in_threads
+
+logger = logging.getLogger(__name__)
+
+
+def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> Counter[str]:
+    """Counts the rows `read`, `stored`, `already_known` and `rejected`. Hold the table's lock."""
+    if picks.format_name:
+        picks = dataclasses.replace(picks, rows=_settled_trades(home, label, picks.rows))
+    drop_mended(home, label, picks.rows)
+    merges = _merge_by_part(home, label, picks.rows, replace)
+    replaced = {
+        decision_id for merged in merges for decision_id in merged.displaced["decision_id"].to_pylist()
+    }
+    kept_aside = rejections.unreadable(label, picks.rejected)
+    for merged in merges:
+        kept_aside += rejections.losing(
+            merged.conflicts, rejections.REPLACED if replace else rejections.CONFLICT
+        )
+    rejections.record_rejections(
+        home, kept_aside, settled=lambda row: row["file"] == label or row["decision_id"] in replaced
+    )
+    if replace:  # for every key, so that it also finishes what a crash cut short
+        show_winners(home, set(picks.rows["decision_id"].to_pylist()))
+
+    counts = Counter(
+        read=len(picks.rows) + len(picks.rejected),
+        stored=sum(merged.stored for merged in merges),
+        already_known=sum(merged.known for merged in merges),
+        rejected=len(kept_aside),
+    )
+    rejections.tell(label, counts, picks.warnings, kept_aside)
+    if replaced:
+        logger.info(
+            "Replaced %s. What lost is in data/warehouse/rejected_rows.", count(len(replaced), "decision")
+        )
+    return counts
+
+
+def _settled_trades(home: Home, label: str, rows: pa.Table) -> pa.Table:
+    """Return a journal's trades as they are to be merged, and take out the stored ones that they outdate."""
+    rows, outdated = reread_trades(home, label, rows)
+    delete_decisions(home, outdated)
+    return rows
+
+
+def _merge_by_part(home: Home, label: str, rows: pa.Table, replace: bool) -> list[Merged]:
+    table = home.warehouse.table(DECISION_ENTRIES)
+    rows = rows.combine_chunks()  # taking from many chunks would join them again for each part
+    positions = rows_by_part(rows)
+
+    def merge_part(part: str) -> Merged:
+        stored = table.read_part(part)
+        incoming = settle_ids(stored, as_stored_trades(stored, rows.take(positions[part])))
+        merged = merge(stored, with_ledger_figures(stored, incoming), replace=replace)
+        if merged.displaced.num_rows:
+            rejections.record_replaced(home, merged.displaced)
+            withdraw(home, merged.displaced, besides=label)
+        table.write_part(part, merged.rows)
+        return dataclasses.replace(merged, rows=None)  # a large import must not hold every part in memory
+
+    # Replacing writes to `rejected_rows` too, which takes one writer at a time.
+    return list(map(merge_part, positions)) if replace else in_threads(merge_part, positions)

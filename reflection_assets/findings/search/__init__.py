@@ -1,0 +1,1 @@
+"""The search for rules that stand out from chance, and the guards against false ones."""

@@ -1,0 +1,102 @@
+"""The test by money, which every rule must pass before it becomes an order, however it was found."""
+
+import numpy as np
+import pandas as pd
+
+from reflection_assets.calls.entry_facts import EntryFacts
+from reflection_assets.calls.results import main_unit
+from reflection_assets.domain.wording import count
+from reflection_assets.findings.rules import Rule
+from reflection_assets.findings.search.cusum import doubt_of, has_stopped
+from reflection_assets.findings.search.pool import Pool, pool_of
+from reflection_assets.findings.search.rounds import STILL_STANDS_OUT, estimate_of, t_of
+from reflection_assets.findings.tallies import comparable_calls, tallies_of
+from reflection_assets.findings.targets import scaled_results, wins
+
+CONFIRMED = 2.25  # the t that a rule's mean result needs
+_LEANS_TO_STOPPED = 1  # a log likelihood ratio
+_LARGEST_SWING = 10  # usual results, for a position without a price
+
+
+class Evidence:
+    """The calls that one search sees: those that had closed, and the overdue open ones that have a price."""
+
+    def __init__(self, facts: EntryFacts, snapshot: pd.DataFrame, moment: int) -> None:
+        self.facts = facts
+        self._moment = moment
+        is_priced = snapshot["result"].notna()
+        self._calls = snapshot[is_priced]
+        self._unpriced = snapshot[~is_priced]
+        self.results = pool_of(self._calls, scaled_results(self._calls))
+        self.wins = self.results.judged_by(wins(self._calls))
+
+    def judge_by_amounts(self) -> None:
+        """Test each trade's P&L in the place of its return, for a record whose sizes are hindsight.
+
+        A bot that averages down has its losses on large stakes, so its mean return flatters it.
+        """
+        usual_stake = self._calls.groupby(["picker", "ticker"])["stake"].transform("median")
+        result = (self._calls["gain"] / usual_stake).where(
+            self._calls["stake"].notna(), self._calls["result"]
+        )
+        self.results = self.results.judged_by(scaled_results(self._calls.assign(result=result)))
+
+    def t_of(self, rule: Rule, among: np.ndarray | None = None) -> float:
+        """Return the t of the rule's mean result. `among` flags the calls of `results` that are to count."""
+        return t_of(rule, self.facts, self.pool_for(rule, among))
+
+    def pool_for(self, rule: Rule, among: np.ndarray | None = None) -> Pool:
+        pool = self.results.across_pickers() if rule.compares_pickers else self.results
+        return pool if among is None else pool.only(among)
+
+    def calls_under(self, rule: Rule) -> np.ndarray:
+        """Flag the calls of `results` for which the rule holds."""
+        return rule.holds(self.facts)[self.results.rows]
+
+    def follows_the_money(self, rule: Rule) -> bool:
+        """Return whether calls to avoid lost in all and did worse, or the opposite for calls to favour."""
+        rows = self._calls.index
+        holds = rule.holds(self.facts)[rows]
+        if not holds.any():
+            return False
+        calls = comparable_calls(rule, self._calls, holds, rule.can_tell(self.facts)[rows])
+        return bool(tallies_of(rule, calls, np.array([self._moment]))["follows_the_money"].item())
+
+    def has_stopped(self, rule: Rule, among: np.ndarray | None = None) -> bool:
+        """Return whether the rule's latest calls no longer bear it out.
+
+        A habit that showed in the wins is seen to end there sooner. Its results must then lean that way too.
+        """
+        by_results = self.pool_for(rule, among)
+        if has_stopped(rule, self.facts, by_results):
+            return True
+        by_wins = by_results.judged_by(self.wins.target)
+        return (
+            doubt_of(rule, self.facts, by_results) >= _LEANS_TO_STOPPED
+            and has_stopped(rule, self.facts, by_wins)
+            and t_of(rule, self.facts, by_wins) > CONFIRMED
+        )
+
+    def doubt_about(self, rule: Rule) -> str | None:
+        """Say so if the open positions that have no price could overturn the rule.
+
+        Each is taken to have gone against the rule by a usual result, grown with the square root of its age.
+        """
+        unpriced = self._unpriced[rule.can_tell(self.facts)[self._unpriced.index]]
+        if unpriced.empty:
+            return None
+        swing = np.sqrt(unpriced["age_ratio"]).clip(upper=_LARGEST_SWING)
+        is_under = rule.holds(self.facts)[unpriced.index]
+
+        pool = self.pool_for(rule)
+        share = self.calls_under(rule).sum() / rule.can_tell(self.facts)[pool.rows].sum()
+        at_stake = pool.surprise.std() * (swing * np.where(is_under, 1 - share, share)).sum()
+        estimate = estimate_of(rule, self.facts, pool)
+        still_stands_out = rule.sign * estimate.score - at_stake >= STILL_STANDS_OUT * estimate.error
+
+        under = self._calls[rule.holds(self.facts)[self._calls.index]]
+        gains = under.loc[under["unit"] == main_unit(under["unit"]), "gain"]
+        keeps_its_sign = abs(gains.sum()) > np.sqrt((gains**2).mean()) * swing[is_under].sum()
+        if still_stands_out and keeps_its_sign:
+            return None
+        return f"{count(len(unpriced), 'overdue open trade')} without a price could overturn it"

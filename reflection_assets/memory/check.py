@@ -1,0 +1,84 @@
+"""Sets a call that is not made yet against the findings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from reflection_assets.calls.entry_facts import EntryFacts
+from reflection_assets.calls.features import Origin
+from reflection_assets.findings.history import Finding
+from reflection_assets.findings.rules import Condition, Kind
+
+NO_EVIDENCE = "no evidence"
+_ABOUT_THE_TICKER = (Origin.MARKET, Origin.REFERENCE)
+
+
+@dataclass(frozen=True)
+class Check:
+    """The answer to "should I make this one?"."""
+
+    verdict: str  # avoid, favour or no evidence
+    findings: list[Finding]  # that apply
+    untested: list[Finding]  # that may apply, but need something that was not given
+    text: str
+
+    def row(self) -> dict[str, Any]:
+        return vars(self) | {
+            name: [one.row() for one in getattr(self, name)] for name in ("findings", "untested")
+        }
+
+
+def check_call(standing: Sequence[Finding], draft: EntryFacts) -> Check:
+    applying = []
+    untested = []
+    notes = []
+    for finding in standing:
+        conditions = finding.rule.conditions
+        lacking = [one for one in conditions if not one.is_told(draft)[0] and one.subject.needs]
+        others_hold = all(one.holds(draft)[0] for one in conditions if one not in lacking)
+        if not (finding.rule.on_side(draft)[0] and others_hold):
+            continue
+        if finding.rule.compares_pickers:
+            if not lacking:
+                notes.append(
+                    f"About who made it, and not about this call: {finding.text} ({finding.finding_id})"
+                )
+        elif lacking:
+            untested.append(finding)
+            needs = " and ".join(dict.fromkeys(str(one.subject.needs) for one in lacking))
+            notes.append(f"Not tested, for lack of {needs}: {finding.finding_id}, on {finding.subject}.")
+        else:
+            applying.append(finding)
+    kinds = {finding.kind for finding in applying}
+    verdict = next((kind.value for kind in (Kind.AVOID, Kind.FAVOUR) if kind in kinds), NO_EVIDENCE)
+    lines = [finding_line(finding) for finding in applying if finding.kind == verdict]
+    if len(kinds) > 1:  # never two opposite orders
+        outweighed = (one for one in applying if one.kind != verdict)
+        lines += [
+            f"- Outweighed: {one.subject} did better than others. ({one.finding_id})" for one in outweighed
+        ]
+    return Check(verdict, applying, untested, "\n".join([_HEADINGS[verdict], *lines, *notes]))
+
+
+_HEADINGS = {
+    Kind.AVOID.value: "Avoid: this call repeats a known mistake.",
+    Kind.FAVOUR.value: "Favour: calls like this one have done better than your others.",
+    NO_EVIDENCE: "No evidence for or against this call.",
+}
+
+
+def no_evidence() -> Check:
+    """The answer where no finding stands."""
+    return Check(NO_EVIDENCE, [], [], _HEADINGS[NO_EVIDENCE])
+
+
+def applies_to_market(finding: Finding, drafts: Sequence[EntryFacts]) -> bool:
+    """Whether it speaks of the market or the ticker, and what it says of them holds for one of the drafts."""
+    about: list[Condition] = [one for one in finding.rule.conditions if one.origin in _ABOUT_THE_TICKER]
+    return bool(about) and any(
+        finding.rule.on_side(draft)[0] and all(one.holds(draft)[0] for one in about) for draft in drafts
+    )
+
+
+def finding_line(finding: Finding) -> str:
+    return f"- {finding.text} ({finding.finding_id})"

@@ -1,0 +1,230 @@
+"""What a data team would fear, each as a question with an answer that says what to do."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow.compute as pc
+
+from reflection_assets.calls.stored import calls_in
+from reflection_assets.decisions.lookup import rows_of_decisions
+from reflection_assets.decisions.rejections import SET_ASIDE, describe, open_rejections
+from reflection_assets.decisions.step import watched_files
+from reflection_assets.domain.clock import DAY, from_day_number, seconds
+from reflection_assets.domain.ratings import REVIEW
+from reflection_assets.domain.terms import HELD_BACK, Reason
+from reflection_assets.domain.wording import count, figures
+from reflection_assets.home import Home
+from reflection_assets.outcomes.returns.pending import vouching
+from reflection_assets.outcomes.returns.progress import returns_progress
+from reflection_assets.prices.bars import Bars
+from reflection_assets.reports.statements import statements_of
+from reflection_assets.storage.arrays import integers, numbers
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.tables import BUCKETS
+from reflection_assets.storage.threads import in_threads
+
+_EXAMPLES = 20
+_STATEMENTS_SHOWN = 5
+_GRACE_DAYS = 3
+_TAG_TOLERANCE = 0.0011  # a tag is rounded to 0.1%, and sources differ a little
+_ENOUGH_TRADES = 50
+_REFRESH = (
+    "add the bar to the price file or, for Yahoo, run with --refresh-prices (in the UI, `refresh: true`)"
+)
+ADVICE = {
+    Reason.WINDOW_OPEN: "wait for the exit session to close",
+    Reason.TRADE_OPEN: "record its exit with `close`, or import a later export",
+    Reason.NO_PRICES: "mend the ticker in its file, or add prices for those dates",
+    Reason.ENTRY_MISSING: _REFRESH,
+    Reason.EXIT_MISSING: _REFRESH,
+    Reason.HISTORY_ENDED: "likely delisted; record its real exit with `close`",
+    Reason.SUSPECT: "mend the prices or the fills, or vouch for them",
+    Reason.FEED_ERROR: "run again, or mend the price file",
+    Reason.UNRECONCILED: "mend the row in its file, or export it with all its columns, and import it again",
+    Reason.NO_MULTIPLIER: "set imports.multipliers, and import the file again",
+    Reason.INCOMPLETE: "mend the row in its file, or import the export that holds the missing fills",
+}
+_IMPORT_AGAIN = (
+    "and import it again with `run FILE` (in the UI, `files` in the run config of decision_entries)"
+)
+_REPLACE = (
+    " For a row that conflicts with a stored pick, delete the row or, to let it win, run with --replace "
+    "(in the UI, `replace: true` in the run config of decision_entries)."
+)
+
+
+@dataclass(frozen=True)
+class Checkup:
+    """The answer of one check. It passes with no faults."""
+
+    faults: int
+    message: str
+    examples: list[dict[str, Any]] = field(default_factory=list)
+
+
+Check = Callable[[Home], Checkup]  # its name and docstring are shown in the UI
+
+
+def duplicate_keys(home: Home) -> Checkup:
+    """No two decisions share an id."""
+    counts = home.warehouse.table(DECISION_ENTRIES).read(["decision_id"])["decision_id"].value_counts()
+    repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1)).to_pylist()
+    advice = "A file was probably copied into data/warehouse/decision_entries. Take it out, and import it."
+    message = f"{count(len(repeated), 'key')} stored twice. {advice}" if repeated else "Every key is unique."
+    return Checkup(len(repeated), message, [{"decision_id": key} for key in repeated[:_EXAMPLES]])
+
+
+def rejected_rows(home: Home) -> Checkup:
+    """Every input row was stored or already known."""
+    # A ledger that starts amid a position is no fault of the file.
+    rows = open_rejections(home).filter(~pc.field("cause").isin(SET_ASIDE))
+    if not rows.num_rows:
+        return Checkup(0, "No row is kept aside.")
+    examples = rows.select(["file", "row", "cause"])[:_EXAMPLES].to_pylist()
+    has_conflicts = len(rows["decision_id"].drop_null()) > 0
+    return Checkup(
+        rows.num_rows,
+        f"{count(rows.num_rows, 'row')} kept aside in data/warehouse/rejected_rows. "
+        f"Mend the file, and the next run takes it.{_REPLACE if has_conflicts else ''} "
+        f"The first: {describe(examples[0])}",
+        examples,
+    )
+
+
+def unknown_ratings(home: Home) -> Checkup:
+    """Every rating that was typed could be read."""
+    table = home.warehouse.table(DECISION_ENTRIES)
+    is_unread = (pc.field("rating") == REVIEW) & (pc.utf8_upper(pc.field("rating_as_typed")) != REVIEW)
+    parts = [
+        part
+        for part in table.parts()
+        if REVIEW in table.read_part(part, ["rating"])["rating"].unique().to_pylist()
+    ]
+    rows = table.read(
+        ["decision_id", "rating", "rating_as_typed", "origin_file", "origin_row"], parts
+    ).filter(is_unread)
+    if not len(rows):
+        return Checkup(0, "Every rating is known.")
+    examples = rows.drop_columns("rating")[:_EXAMPLES].to_pylist()
+    first = examples[0]
+    message = (
+        f"{count(len(rows), 'pick')} with an unknown rating, and so no win or loss. "
+        "The first is "
+        f"{first['rating_as_typed'][:40]!r}. {_mend_at(home, first)} "
+        "Or say what it means under imports.ratings."
+    )
+    return Checkup(len(rows), message, examples)
+
+
+def _mend_at(home: Home, decision: dict[str, Any]) -> str:
+    path = home.path(decision["origin_file"] or "")
+    is_watched = path == home.log_path or path in watched_files(home)
+    place = f"Mend it in {decision['origin_file']}, row {decision['origin_row']}"
+    return f"{place}." if is_watched else f"{place}, {_IMPORT_AGAIN}."
+
+
+def overdue_picks(home: Home) -> Checkup:
+    """No pick is still pending three days after its window closed."""
+    deadline = seconds(home.now()) - _GRACE_DAYS * DAY
+    parts = returns_progress(home).overdue_parts
+    columns = ["decision_id", "ticker", "date", "reason", "detail", "due_at"]
+    rows = home.warehouse.table(REALIZED_RETURNS).read(columns, parts)
+    rows = rows.filter(integers(rows["due_at"], missing=deadline) < deadline)
+    rows = rows.filter(~pc.field("reason").isin(list(map(str, HELD_BACK))))  # `reconciliation` names those
+    if not rows.num_rows:
+        return Checkup(0, "No pick is overdue.")
+    causes = [
+        f"{item['counts']:,} with {item['values']} ({ADVICE[item['values']]})"
+        for item in rows["reason"].value_counts().to_pylist()
+    ]
+    newest = rows.sort_by([("due_at", "descending")]).drop_columns("due_at")[:_EXAMPLES]
+    examples = newest.drop_columns(["ticker", "date"]).to_pylist()
+    advice = "The newest is {decision_id}: {detail}".format(**examples[0])
+    if examples[0]["reason"] == Reason.NO_PRICES:
+        for decision in rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), newest[:1]).to_pylist():
+            advice += f". Is the ticker mistyped? {_mend_at(home, decision)}"
+    return Checkup(len(rows), f"{count(len(rows), 'pick')} overdue: {'; '.join(causes)}. {advice}", examples)
+
+
+def reconciliation(home: Home) -> Checkup:
+    """Every trade agrees with the profit or cash that its file states."""
+    statements = statements_of(home)
+    faulty = [statement for statement in statements if statement.held_back]
+    examples = [
+        {"file": one.file, "format": one.format_name, "result": one.result()}
+        for one in (*faulty, *statements)
+    ]
+    examples = list({example["file"]: example for example in examples}.values())[:_EXAMPLES]
+    if not faulty:
+        lines = " ".join(statement.line() for statement in statements[-_STATEMENTS_SHOWN:])
+        return Checkup(0, lines or "No broker's export was imported.", examples)
+    faults = sum(statement.held_back.total() for statement in faulty)
+    reason, detail = faulty[0].first_fault
+    return Checkup(
+        faults,
+        f"{count(faults, 'trade')} held back. The first: {detail}. To fix it, {ADVICE[reason]}.",
+        examples,
+    )
+
+
+def suspect_prices(home: Home) -> Checkup:
+    """No move looks like a change of unit or an unapplied split, or is at odds with its own file."""
+
+    def moves(bucket: int) -> list[dict[str, Any]]:
+        bars = Bars(home.warehouse.table(PRICE_HISTORIES), bucket, seconds(home.now()))
+        return [
+            {
+                "ticker": bars.rows["ticker"][bar].as_py(),
+                "date": str(from_day_number(bars.days[bar])),
+                "from": float(bars.prices[bar - 1]),
+                "to": float(bars.prices[bar]),
+            }
+            for bar in bars.suspects(home.settings.prices.vouched).tolist()
+        ]
+
+    found = [move for bucket in in_threads(moves, BUCKETS) for move in bucket]
+    if not found:
+        return Checkup(0, "No move is suspect.")
+    days = defaultdict(list)
+    for move in found[:_EXAMPLES]:
+        days[move["ticker"]].append(move["date"])
+    advice = (
+        f"Mend the prices or, for the moves that are real, add this line to config.yaml: {vouching(days)}"
+    )
+    message = f"{count(len(found), 'suspect move')}; no pick resolves across one. {advice}"
+    return Checkup(len(found), message, found[:_EXAMPLES])
+
+
+def disagreeing_tags(home: Home) -> Checkup:
+    """The tags of entries that arrived resolved agree with the prices."""
+    decisions = home.warehouse.table(DECISION_ENTRIES)
+    found = []
+    for part in decisions.parts():
+        if not decisions.read_part(part, ["logged_days"])["logged_days"].drop_null():
+            continue
+        calls = calls_in(home, part, ["decision_id", "logged_return", "logged_alpha", "raw_return", "alpha"])
+        return_gap = abs(numbers(calls["logged_return"]) - numbers(calls["raw_return"]))
+        alpha_gap = abs(numbers(calls["logged_alpha"]) - numbers(calls["alpha"]))
+        for call in calls.filter((return_gap > _TAG_TOLERANCE) | (alpha_gap > _TAG_TOLERANCE)).to_pylist():
+            tag = figures(call["logged_return"], call["logged_alpha"])
+            measured = figures(call["raw_return"], call["alpha"])
+            found.append({"decision_id": call["decision_id"], "tag": tag, "measured": measured})
+    if not found:
+        return Checkup(0, "No imported tag disagrees with the prices.")
+    advice = "Statistics use the measured figures, and prompts the tag. Correct the tags in their log."
+    message = f"{count(len(found), 'imported tag')} at odds with the prices. {advice}"
+    return Checkup(len(found), message, found[:_EXAMPLES])
+
+
+def too_few_trades(home: Home) -> Checkup:
+    """Regime-aware ranking and the fact and opinion split have 50 closed trades to work with."""
+    review = home.settings.review_agent
+    on = [key for key in ("regime_aware_enabled", "fact_subjective_split_enabled") if getattr(review, key)]
+    closed = returns_progress(home).resolved
+    if not on or closed >= _ENOUGH_TRADES:
+        return Checkup(0, f"{count(closed, 'trade')} closed.")
+    advice = f"Turn {' and '.join(on)} off until {_ENOUGH_TRADES} have."
+    return Checkup(1, f"Only {count(closed, 'trade')} closed. {advice}")

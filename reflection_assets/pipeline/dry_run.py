@@ -1,0 +1,81 @@
+"""What a run would do and cost, found by running its free steps on a copy of the home's data."""
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from reflection_assets.decisions.log.logbook import kept_aside_path
+from reflection_assets.errors import StorageError
+from reflection_assets.home import Home
+from reflection_assets.pipeline.steps import STEPS, Options
+from reflection_assets.storage.disk import writing
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS
+from reflection_assets.storage.tables import Summary, Warehouse
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Rehearsal(Home):
+    """Reads the home's inbox, prices and prompts where they are. What a run writes to is a copy."""
+
+    scratch: Path
+
+    @property
+    def log_path(self) -> Path:
+        return self.scratch / "log" / super().log_path.name
+
+    @property
+    def journals(self) -> Path:
+        return self.scratch / super().journals.relative_to(self.root)
+
+    def label(self, path: Path) -> str:
+        is_copy = path.parent == self.log_path.parent
+        return super().label(super().log_path.with_name(path.name) if is_copy else path)
+
+
+def rehearse(home: Home, options: Options) -> dict[str, Summary]:
+    """The counts of the free steps, by table, and the cost of the first paid one as `estimate`."""
+    with tempfile.TemporaryDirectory(prefix="reflection-dry-run-") as folder:
+        with writing(Path(folder)):
+            copy = _rehearsal_of(home, Path(folder).resolve())
+        try:
+            return _run_free_steps(copy, options)
+        except StorageError as error:
+            if isinstance(error.__cause__, OSError) and error.__cause__.errno:
+                raise  # the temporary disk's fault
+            # A copy is damaged because its original is, so name that one.
+            raise StorageError(str(error).replace(str(copy.scratch), str(home.root))) from None
+
+
+def _run_free_steps(copy: Home, options: Options) -> dict[str, Summary]:
+    summaries = {}
+    for step in STEPS:
+        if step.estimate:
+            summaries["estimate"] = step.estimate(copy, options)
+            break
+        summaries[step.table.name] = step.run(copy, options)
+    del summaries[MARKET_CONTEXTS.name]  # needed for the estimate, but no part of the answer
+    return summaries
+
+
+def _rehearsal_of(home: Home, scratch: Path) -> _Rehearsal:
+    copy = _Rehearsal(home.root, home.settings, Warehouse(scratch / "data"), home.as_of, scratch=scratch)
+    copies = {home.log_path: copy.log_path, kept_aside_path(home): kept_aside_path(copy)}
+    for folder in (home.warehouse.folder, home.journals, home.warehouse.state_folder):
+        for pattern in ("*.parquet", "*.json", "*.jsonl"):
+            copies |= {path: scratch / path.relative_to(home.root) for path in folder.rglob(pattern)}
+    for source, target in copies.items():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):  # a run under way may take a file away
+            _copy(source, target)
+    return copy
+
+
+def _copy(source: Path, target: Path) -> None:
+    if source.suffix == ".parquet":  # only ever replaced, never changed, so a link is as good as a copy
+        with suppress(OSError):
+            os.link(source, target)
+            return
+    shutil.copyfile(source, target)

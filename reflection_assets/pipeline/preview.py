@@ -1,0 +1,62 @@
+"""A table's newest rows, with its main columns first."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reflection_assets.home import Home
+from reflection_assets.storage.schemas.spec import TableSpec
+from reflection_assets.storage.stamps import fingerprint
+from reflection_assets.storage.tables import StoredTable, year_of
+
+_ROWS = 10
+_LONGEST_CELL = 400
+
+
+@dataclass(frozen=True)
+class _Kept:
+    inputs: str = ""
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+
+def preview_rows(home: Home, spec: TableSpec) -> list[dict[str, Any]]:
+    """Kept until the table changes, as most runs change few."""
+    table = home.warehouse.table(spec)
+    name = f"preview_{spec.name}"
+    inputs = fingerprint(table.signatures())
+    kept = home.warehouse.state(name, _Kept).load()
+    if kept.inputs != inputs:
+        kept = _Kept(inputs, _newest(table))
+        with home.warehouse.lock(name):
+            home.warehouse.state(name, _Kept).save(kept)
+    return kept.rows
+
+
+def _newest(table: StoredTable) -> list[dict[str, Any]]:
+    parts = table.parts()
+    if not parts:
+        return []
+    last_year = max(map(year_of, parts))
+    order = next((name for name in ("date", "decided_at") if name in table.spec.schema.names), None)
+    newest = [part for part in parts if year_of(part) == last_year] if last_year else parts[:1]
+    rows = pa.concat_tables(
+        [_last(table.read_part(part), order) for part in newest], promote_options="default"
+    )
+    rows = _last(rows, order)
+    names = dict.fromkeys([*table.spec.shown_first, *rows.column_names])
+    filled = rows.select([name for name in names if rows[name].null_count < len(rows)])
+    return [{name: _plain(value) for name, value in row.items()} for row in filled.to_pylist()]
+
+
+def _last(rows: pa.Table, order: str | None) -> pa.Table:
+    return (
+        rows.take(pc.select_k_unstable(rows, _ROWS, [(order, "descending")]))
+        if order and len(rows)
+        else rows[:_ROWS]
+    )
+
+
+def _plain(value: object) -> object:
+    return value if value is None or isinstance(value, float) else str(value)[:_LONGEST_CELL]

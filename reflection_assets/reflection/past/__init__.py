@@ -1,1 +1,0 @@
-"""The block of past analyses for the next prompt."""

@@ -1,0 +1,1 @@
+"""What people read: scorecards, leaderboards, weekly reports, prompt evaluations and the site."""

@@ -1,0 +1,64 @@
+"""Makes the site's files. Whatever a value holds, it comes out as text."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reflection_assets.domain.wording import amounts, money, printable
+from reflection_assets.reports.jinja import new_environment
+from reflection_assets.reports.site.charts import (
+    by_horizon,
+    by_replay,
+    by_value,
+    horizon_label,
+    measure_name,
+    measure_of,
+)
+from reflection_assets.storage.digests import stored_digest
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+File = tuple[str, bytes]  # a path within the site, and its content
+_STATIC = Path(__file__).with_name("static")
+
+
+def page(path: str, template: str, **values: Any) -> File:
+    html = _environment().get_template(f"{template}.html.j2").render(root="../" * path.count("/"), **values)
+    return path, printable(html).encode(errors="replace")
+
+
+def script(path: str, name: str, value: object) -> File:
+    """Data for a page. It is a script because a page that is opened from disk may not fetch."""
+    return path, f"siteData[{json.dumps(name)}] = {json.dumps(value, separators=(',', ':'))};\n".encode()
+
+
+def static_files() -> list[File]:
+    paths = sorted(path for path in _STATIC.rglob("*") if path.is_file())
+    return [(f"static/{path.relative_to(_STATIC).as_posix()}", path.read_bytes()) for path in paths]
+
+
+def file_name(name: str) -> str:
+    """Safe on every system, and distinct for names that differ only in case or in script."""
+    words = re.findall(r"[a-z0-9]+", name.lower()[:40])
+    return "-".join([*words, stored_digest(name)[:8]])
+
+
+def in_currencies(pnl: list[dict[str, Any]] | None) -> str:
+    """A cell of a `pnl` column."""
+    return amounts({one["currency"]: one["amount"] for one in pnl or []})
+
+
+def _as_heading(column: str) -> str:
+    return column.replace("_", " ")[:60]
+
+
+@cache
+def _environment() -> "Environment":
+    environment = new_environment("reflection_assets.reports.site", is_html=True)
+    of_rows = (by_horizon, by_replay, by_value, horizon_label, measure_name, measure_of)
+    filters = (money, in_currencies, _as_heading, *of_rows)
+    environment.filters.update({function.__name__.lstrip("_"): function for function in filters})
+    return environment

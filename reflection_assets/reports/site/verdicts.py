@@ -1,0 +1,157 @@
+"""The answer that opens a page, in words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reflection_assets.domain.wording import count
+from reflection_assets.reports.groups.luck import Verdict
+from reflection_assets.reports.groups.step import FEWEST_BLOCKS, FEWEST_CALLS, SOURCE
+from reflection_assets.reports.phrases import mean_percent
+from reflection_assets.reports.site.charts import Row, horizon_label, measure_of, name_of
+from reflection_assets.reports.site.files import in_currencies
+
+_NAMED = 5
+_NEEDS = f"{FEWEST_CALLS} calls, spread over {FEWEST_BLOCKS} holding periods of a week or more"
+_LEFT_OPEN = (
+    "Many trades have been open for longer than nearly all closed ones were. "
+    "If those are the losers, the closed ones flatter the record."
+)
+_ENDINGS = {
+    Verdict.SKILL.value: "which is more than luck",
+    Verdict.HARM.value: "which is worse than bad luck",
+    Verdict.LUCK.value: "which could be luck",
+}
+
+
+@dataclass(frozen=True)
+class Answer:
+    headline: str
+    detail: str
+
+
+def leads_with_money(row: Row) -> bool:
+    return (row["trades"] or 0) * 2 > row["calls"]
+
+
+def is_eaten_by_costs(row: Row) -> bool:
+    return row["verdict"] == Verdict.SKILL and row["measure"] == "alpha" and row["alpha_after_costs"] <= 0
+
+
+def edge_verdict(horizons: Sequence[Row]) -> str:
+    edges = [
+        horizon_label(row).lower() + (" (before costs only)" if is_eaten_by_costs(row) else "")
+        for row in horizons
+        if row["verdict"] == Verdict.SKILL
+    ]
+    if any(row["leaves_open"] for row in horizons):
+        return "No horizon can be judged while so many trades are open"
+    return f"There is an edge: {', '.join(edges)}" if edges else "No horizon shows an edge"
+
+
+def record_verdict(horizons: Sequence[Row], compared: int = 1) -> Answer:
+    """Of one value's rows. `compared` is the number of values that its verdict allows for."""
+    own = next(row for row in horizons if row["own_window"])
+    mean = measure_of(own)["mean"] or 0.0
+    ending = "which is too little to judge" if own["p_value"] is None else _ENDINGS[own["verdict"]]
+    if own["leaves_open"]:
+        ending = "but too many are still open to judge"
+    if leads_with_money(own):
+        made = f"{count(own['trades'], 'trade')} came to {in_currencies(own['pnl'])}"
+        # The test is of the mean percentage, in which a few large positions do not show.
+        agrees = own["verdict"] == Verdict.LUCK or all(
+            (one["amount"] > 0) == (mean > 0) for one in own["pnl"]
+        )
+        headline = f"{made}, {ending}" if agrees else made
+    elif own["measure"] == "alpha":
+        did = "beat" if mean >= 0 else "trailed"
+        headline = f"{count(own['calls'], 'call')} {did} the market by {abs(mean):.2%} on average, {ending}"
+        if not round(mean, 4):
+            headline = f"{count(own['calls'], 'call')} did no better and no worse than the market"
+    else:
+        headline = f"{count(own['calls'], 'call')} returned {mean_percent(mean)} on average, {ending}"
+    return Answer(headline, " ".join([*_evidence(own, len(horizons), compared), *_other_horizons(horizons)]))
+
+
+def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
+    figures = measure_of(row)
+    low, high = figures["low"], figures["high"]
+    name = "alpha" if row["measure"] == "alpha" else "return after costs"
+    sentences = []
+    if low is not None and high is not None and not row["leaves_open"]:
+        sentences.append(
+            f"The mean {name} is {mean_percent(figures['mean'])}, and the true figure likely lies between "
+            f"{mean_percent(low)} and {mean_percent(high)}."
+        )
+    is_profit = leads_with_money(row) and all(one["amount"] > 0 for one in row["pnl"])
+    if is_profit and row["measure"] == "alpha" and (figures["mean"] or 0) < 0:
+        sentences.append("So the trades made money, but on average did no better than the market.")
+    if is_eaten_by_costs(row):
+        sentences.append(f"Costs take all of it: after them it is {mean_percent(row['alpha_after_costs'])}.")
+    if row["leaves_open"]:
+        sentences.append(_LEFT_OPEN)
+    elif row["p_value"] is None:
+        sentences.append(f"A verdict needs {_NEEDS}.")
+    elif row["verdict"] == Verdict.LUCK and low is not None and high is not None and low * high > 0:
+        among = f"{count(compared, 'source')} at " if compared > 1 else ""
+        sentences.append(
+            f"Among {among}{count(horizons, 'horizon')}, luck alone often gives one such result."
+        )
+    elif row["verdict"] != Verdict.LUCK:
+        result = "an alpha before costs" if is_eaten_by_costs(row) else "a result"
+        sentences.append(
+            f"Luck alone gives such {result} in at most {max(row['p_value'], 0.001):.1%} of records."
+        )
+    return sentences
+
+
+def _other_horizons(horizons: Sequence[Row]) -> list[str]:
+    return [
+        f"Over {count(row['horizon'], 'session')} the mean {row['measure']} is "
+        f"{mean_percent(measure_of(row)['mean'])}, {_ENDINGS[row['verdict']]}."
+        for row in horizons
+        if not row["own_window"] and row["verdict"] != Verdict.LUCK
+    ]
+
+
+def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
+    noun = "source" if dimension == SOURCE else "group"
+    if judged := [row for row in rows if row["verdict"] != Verdict.LUCK]:
+        rest = " The others could be luck." if len(judged) < total else ""
+        among = f", even among {count(total, noun)}" if total > 1 else ""
+        detail = f"Such a mean is too far from zero for chance{among}.{rest}"
+        return Answer(_who_stands_out(dimension, judged, total), detail)
+    if all(row["p_value"] is None for row in rows):
+        too_few = f"Calls that are open together share one market, so a verdict needs {_NEEDS}."
+        cause = _LEFT_OPEN if any(row["leaves_open"] for row in rows) else too_few
+        return Answer(f"No {noun} can be judged yet", cause)
+    if total == 1:
+        return Answer(f"The one {noun} cannot be told from luck", "There is no other to compare it with.")
+    return Answer(
+        f"{'Neither' if total == 2 else 'None'} of the {count(total, noun)} can be told from luck",
+        f"The first is {_names(rows[:1])} and the last {_names(rows[-1:])}, but no mean is far enough "
+        "from zero to rule out chance. The order is no reason to back or drop any of them.",
+    )
+
+
+def _who_stands_out(dimension: str, judged: Sequence[Row], total: int) -> str:
+    opening = f"By {dimension.replace('_', ' ')[:60]}: "
+    parts = []
+    for verdict, order in ((Verdict.SKILL, judged), (Verdict.HARM, judged[::-1])):
+        some = [row for row in order if row["verdict"] == verdict]
+        if len(some) == total > 2:
+            return f"{opening}all {total:,} show {verdict}"
+        if some:
+            parts.append(f"{_names(some)} {'shows' if len(some) == 1 else 'show'} {verdict}")
+    return ("" if dimension == SOURCE else opening) + "; ".join(parts)
+
+
+def _names(rows: Sequence[Row]) -> str:
+    """Each is isolated, so that a right-to-left name cannot turn the sentence around."""
+    names = [
+        name_of(row)[:60] if row["dimension"] == SOURCE else f'"{row["value"][:60]}"' for row in rows[:_NAMED]
+    ]
+    names += [f"{len(rows) - _NAMED} more"] if rows[_NAMED:] else []
+    names = [
+        name if name.isascii() else f"\N{LEFT-TO-RIGHT MARK}{name}\N{LEFT-TO-RIGHT MARK}" for name in names
+    ]
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))

@@ -1,0 +1,225 @@
+"""The facts of a week: all that its row, its report and the model's prose are made from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta
+from typing import Any
+
+from reflection_assets.domain.exchanges import is_coin
+from reflection_assets.domain.wording import amounts, count, money, percent
+from reflection_assets.lessons.changes import LessonChanges
+from reflection_assets.reports.pending import Pending
+from reflection_assets.reports.phrases import mean_percent, share
+from reflection_assets.reports.weekly.biases import Bias
+from reflection_assets.reports.weeks import TRAILING_WEEKS
+from reflection_assets.storage.schemas.review import amount_rows
+
+_GROUPS_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Results:
+    """Of the decisions that closed in a period. The long and short calls among them are `scored`."""
+
+    name: str
+    closed: int
+    scored: int
+    wins: int
+    hit_rate: float | None
+    mean_alpha: float | None
+    with_alpha: int
+    pending: int  # of the decisions that were made in the period
+    pnl: dict[str, float] = field(default_factory=dict)  # by currency
+
+    def without(self, groups: Sequence["Results"], name: str) -> "Results":
+        """What is left beside some of its groups."""
+        counts = {
+            count: getattr(self, count) - sum(getattr(group, count) for group in groups)
+            for count in ("closed", "scored", "wins", "with_alpha", "pending")
+        }
+        alpha = self._total_alpha - sum(group._total_alpha for group in groups)
+        return Results(
+            name,
+            **counts,
+            hit_rate=counts["wins"] / counts["scored"] if counts["scored"] else None,
+            mean_alpha=alpha / counts["with_alpha"] if counts["with_alpha"] else None,
+            pnl={
+                currency: round(amount - sum(group.pnl.get(currency, 0) for group in groups), 8)
+                for currency, amount in self.pnl.items()
+            },
+        )
+
+    @property
+    def alpha_text(self) -> str:
+        """With its own count, where some trades have no alpha."""
+        of_some = f" on {self.with_alpha:,} of {self.scored:,}" if 0 < self.with_alpha < self.scored else ""
+        return mean_percent(self.mean_alpha) + of_some
+
+    @property
+    def _total_alpha(self) -> float:
+        return (self.mean_alpha or 0) * self.with_alpha
+
+
+@dataclass(frozen=True)
+class NotableCall:
+    """One of the best or worst of a week."""
+
+    decision_id: str
+    ticker: str
+    date: datetime
+    source: str
+    rating: str
+    raw_return: float
+    signed_alpha: float | None
+    pnl: float | None
+    currency: str
+    merit: float  # what it is ranked by: above 0 for a good call
+    thesis: str
+
+    @property
+    def result(self) -> str:
+        figures = [] if self.pnl is None else [f"P&L {money(self.pnl, self.currency)}"]
+        if self.signed_alpha is not None:
+            figures.append(f"alpha {percent(self.signed_alpha)}")
+        moved = f"the {'coin' if is_coin(self.ticker) else 'stock'} moved {percent(self.raw_return)}"
+        return "; ".join([*figures, moved])
+
+
+@dataclass(frozen=True)
+class WeekReport:
+    """Only what was known at the week's end."""
+
+    week_start: date
+    win_measure: str
+    made: int
+    pending: Pending
+    week: Results
+    trailing: Results
+    week_moves: Results  # calls on one ticker, day and side are one move
+    trailing_moves: Results
+    outcome_biases: list[Bias]
+    tests_run: int
+    why_untested: str
+    habits: list[Bias]
+    breakdowns: dict[str, list[Results]]
+    best: list[NotableCall]
+    worst: list[NotableCall]
+    lessons: LessonChanges
+
+    @property
+    def last_day(self) -> date:
+        return self.week_start + timedelta(days=6)
+
+    @property
+    def biases(self) -> list[Bias]:
+        return [*self.outcome_biases, *self.habits]
+
+    @property
+    def shows_alpha(self) -> bool:
+        """Trades without benchmark prices have none, and a column of dashes helps nobody."""
+        return self.trailing.mean_alpha is not None or not self.trailing.scored
+
+    @property
+    def headline(self) -> str:
+        """The costliest bias if there is one, else the week's score."""
+        if not self.week.closed:
+            return "No trades closed this week"
+        if self.outcome_biases:
+            return self.outcome_biases[0].title
+        if not self.week.scored:
+            return "No long or short call closed this week"
+        return self._score + (", and no bias stands out" if self.tests_run else "")
+
+    @property
+    def _score(self) -> str:
+        won = (
+            "won against the benchmark"
+            if self.win_measure == "alpha" and not self.week.pnl and self.week.mean_alpha is not None
+            else "made money"
+        )
+        week = self._counted_once
+        return f"{week.wins:,} of {count(week.scored, self._noun(week, self.week))} {won}"
+
+    @property
+    def _counted_once(self) -> Results:
+        """A week has no move of its own if each of its calls shares one with a call that closed earlier."""
+        return self.week_moves if self.week_moves.scored else self.week
+
+    @staticmethod
+    def _noun(moves: Results, calls: Results) -> str:
+        return "call" if moves.scored == calls.scored else "distinct move"
+
+    @property
+    def summary(self) -> str:
+        """The sentences that follow the headline."""
+        week = self._counted_once
+        trailing = self.trailing_moves
+        sentences = []
+        if week.closed and self.outcome_biases:
+            sentences.append(self.outcome_biases[0].description)
+            if week.scored:
+                sentences.append(f"This week {self._score}{_with_yield(week)}.")
+        else:
+            if week.scored and _yield_of(week):
+                sentences.append(f"The week's {self._noun(week, self.week)}s had {_yield_of(week)}.")
+            if trailing.scored > week.scored:
+                calls = count(trailing.scored, self._noun(trailing, self.trailing))
+                sentences.append(
+                    f"Over the last {TRAILING_WEEKS} weeks, {share(trailing.hit_rate)} of "
+                    f"{calls} won{_with_yield(trailing)}."
+                )
+        if any("distinct move" in sentence for sentence in [self.headline, *sentences]):
+            sentences.append("Calls on one ticker, day and side count once here; the tables count each.")
+        return " ".join([*sentences, self._pending])
+
+    @property
+    def _pending(self) -> str:
+        total = self.pending.total
+        if not total:
+            return "Nothing was pending."
+        earlier = sum(self.pending.earlier.values())
+        old = f", {earlier:,} for more than {TRAILING_WEEKS} weeks" if earlier else ""
+        return f"{count(total, 'decision')} {'was' if total == 1 else 'were'} still pending{old}."
+
+    @property
+    def shown_breakdowns(self) -> dict[str, list[Results]]:
+        """The busiest groups, and the rest as one, so that each table adds up to the week."""
+        shown = {}
+        for name, groups in self.breakdowns.items():
+            if self.week.closed and any(group.name for group in groups):
+                busiest = groups[:_GROUPS_SHOWN]
+                rest = [self.week.without(busiest, "All others")] if groups[_GROUPS_SHOWN:] else []
+                shown[name] = busiest + rest
+        return shown
+
+    def row(self) -> dict[str, Any]:
+        """For `weekly_reports`, which takes the fields that its schema names."""
+        return {
+            **vars(self.week),
+            "week_start": self.week_start,
+            "made": self.made,
+            "pending": self.pending.total,
+            "pnl": amount_rows(self.week.pnl),
+            "trailing_scored": self.trailing.scored,
+            "trailing_hit_rate": self.trailing.hit_rate,
+            "trailing_mean_alpha": self.trailing.mean_alpha,
+            "finding": f"{self.headline}. {self.summary}",
+            "biases": list(map(vars, self.biases)),
+            **{f"by_{name}": list(map(vars, groups)) for name, groups in self.breakdowns.items()},
+            "best_calls": list(map(vars, self.best)),
+            "worst_calls": list(map(vars, self.worst)),
+            "lessons_gained": list(self.lessons.gained),
+            "lessons_retired": list(self.lessons.retired),
+        }
+
+
+def _yield_of(results: Results) -> str:
+    """For example: a P&L of +12.00 USD and a mean alpha of +0.31%. Empty if neither was measured."""
+    figures = [f"a P&L of {amounts(results.pnl)}"] if results.pnl else []
+    if results.mean_alpha is not None:
+        figures.append(f"a mean alpha of {results.alpha_text}")
+    return " and ".join(figures)
+
+
+def _with_yield(results: Results) -> str:
+    return f", with {_yield_of(results)}" if _yield_of(results) else ""

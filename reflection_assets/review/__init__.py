@@ -1,1 +1,0 @@
-"""The weekly report, prompt evaluation and evidence."""
