@@ -147,11 +147,13 @@ def checks(root: str) -> Figures:
 def returns(root: str) -> Figures:
     """Measures every pick anew, from the stored decisions and prices."""
     from reflection_assets.home import Home
-    from reflection_assets.outcomes.returns.step import update_returns
+    from reflection_assets.pipeline.runs import run_steps
+    from reflection_assets.pipeline.steps import STEPS
 
     _start_up()
     shutil.rmtree(Path(root) / "data" / "warehouse" / "realized_returns", ignore_errors=True)
-    return {"seconds": _seconds(lambda: update_returns(Home.open(root)))}
+    measuring = [step for step in STEPS if step.name == "realized_returns"]
+    return {"seconds": _seconds(lambda: run_steps(Home.open(root), measuring))}
 
 
 def command(root: str, picks: str) -> Figures:
@@ -180,33 +182,35 @@ def steps(root: str, *picks: str) -> Figures:
 def weeks(root: str) -> Figures:
     """Every week's report and prompt evaluation, without start-up."""
     from reflection_assets.home import Home
-    from reflection_assets.reports.prompts.step import update_prompt_evaluations
-    from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
-
-    def report() -> None:
-        stale = stale_weeks(home)
-        update_weekly_reports(home, stale)
-        update_prompt_evaluations(home, stale)
+    from reflection_assets.pipeline.due import weekly_steps
+    from reflection_assets.pipeline.runs import run_steps
 
     _start_up()
     home = Home.open(root)
-    return {"seconds": _seconds(report)}
+    return {"seconds": _seconds(lambda: run_steps(home, weekly_steps(home)))}
 
 
 def weeks_command(root: str) -> Figures:
     """The same as a Dagster run, which records an event for each week and asset. Timed from outside."""
     collect_garbage_rarely()
+    from benchmarks.data import FIRST, LAST
     from reflection_assets.defs.automation import week_range_tags
     from reflection_assets.defs.build import WEEKS_JOB
     from reflection_assets.defs.instance import open_instance
     from reflection_assets.defs.launch import run_job
     from reflection_assets.home import Home
-    from reflection_assets.reports.weekly.step import stale_weeks
+    from reflection_assets.reports.weeks import week_start_of
 
     home = Home.open(root)
-    stale = stale_weeks(home)
+    first, last = (week_start_of(day, home.settings) for day in (FIRST, LAST))
     with open_instance(home) as instance:
-        run_job(home, instance, WEEKS_JOB, tags=week_range_tags(stale[0], stale[-1]))
+        run_job(
+            home,
+            instance,
+            WEEKS_JOB,
+            tags=week_range_tags(first, last),
+            assets=["weekly_reports", "prompt_evaluations"],
+        )
     return {}
 
 

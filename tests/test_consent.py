@@ -7,10 +7,10 @@ from reflection_assets import DecisionLog, InputError, ReviewAgent, replay
 from reflection_assets.home import Home
 from reflection_assets.pipeline.runs import run_core
 from reflection_assets.reflection.step import reflections_due
-from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from tests.support.commands import command, pick
 from tests.support.fake_anthropic import serving
 from tests.support.homes import EVERY_SWITCH, ROOT, random_walk, table, write_picks, write_prices
+from tests.support.steps import stale_weeks, update_weekly_reports
 
 NOTICE = "ANTHROPIC_API_KEY is set, but no model is asked. `init --llm anthropic` turns one on."
 SHIPPED = (ROOT / "config.yaml").read_text("utf-8")

@@ -7,12 +7,15 @@ import pytest
 from reflection_assets import DecisionLog, ReviewAgent
 from reflection_assets.home import Home
 from reflection_assets.pipeline.runs import run_core
-from reflection_assets.reports.groups.scorecards import update_scorecards
-from reflection_assets.reports.memory_evaluation import update_memory_evaluations
-from reflection_assets.reports.prompts.step import update_prompt_evaluations
-from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from tests.support.homes import EVERY_SWITCH, assert_same_tables, make_home, sessions, table, write_picks
 from tests.support.markets import START, TICKERS, make_picks, write_market
+from tests.support.steps import (
+    stale_weeks,
+    update_memory_evaluations,
+    update_prompt_evaluations,
+    update_scorecards,
+    update_weekly_reports,
+)
 
 REVIEW = {**EVERY_SWITCH, "max_lessons": 25, "win_measure": "alpha"}
 DAYS = sessions(START, 290)

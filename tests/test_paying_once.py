@@ -10,14 +10,13 @@ from reflection_assets.llm.batches import batch_files
 from reflection_assets.llm.budget import BudgetSpent
 from reflection_assets.picker.decision import ask_once
 from reflection_assets.reflection.model.replies import reply_key
-from reflection_assets.reflection.step import update_reflections
-from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.journal import Journal
 from tests.reflection.outcomes import pick, store
 from tests.support import fake_anthropic
 from tests.support.fake_anthropic import error, message, prompt_of
 from tests.support.homes import make_home, table, write_prices
 from tests.support.loop import measured, rerun
+from tests.support.steps import stale_weeks, update_reflections, update_weekly_reports
 
 
 @pytest.fixture

@@ -81,7 +81,7 @@ def add_decision(
         from reflection_assets.pipeline.runs import derive
 
         replace_decision(home, decision)
-        derive(home, call_model=False)
+        derive(home)
         effect = Effect.REPLACED
     else:
         effect = Effect.LOGGED if logbook.store(decision) else Effect.ALREADY_STORED

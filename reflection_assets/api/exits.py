@@ -139,16 +139,17 @@ def close_as_typed(
     close_decision(home, logbook, key, Exit(when, checked_price("--entry", entry), exit_price, fees))
     if not 1 / _MAY_BE_A_SPLIT < exit_price / entry < _MAY_BE_A_SPLIT:
         _look_for_split(home, key.ticker)
-    derive(home, call_model=False)
+    derive(home)
     return rows_of_decisions(home.warehouse.table(REALIZED_RETURNS), as_rows([key])).to_pylist()[0]
 
 
 def _look_for_split(home: Home, ticker: str) -> None:
     """Other exits do without a fetch, so that `close` is quick and works offline."""
-    from reflection_assets.prices.step import update_prices
+    from reflection_assets.pipeline.runs import run_steps
+    from reflection_assets.pipeline.steps import PRICES
 
     try:
-        update_prices(home, scope=scope_of([ticker]))
+        run_steps(home, [PRICES], scope=scope_of([ticker]))
     except ReflectionError as error:
         logger.warning("Without prices, this move of %s cannot be told from a split. %s", ticker, error)
 

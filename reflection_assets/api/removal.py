@@ -107,7 +107,7 @@ def _remove_ledger(home: Home, origin: str) -> Removed:
 
 def _bring_up_to_date(home: Home) -> None:
     update_decisions(home)  # forgets the file that left the inbox, so that it can be dropped there again
-    derive(home, call_model=False)
+    derive(home)
 
 
 def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | None = None) -> Removed:

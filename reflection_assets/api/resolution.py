@@ -12,11 +12,11 @@ from reflection_assets.domain.benchmarks import priced_tickers
 from reflection_assets.domain.clock import When
 from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home, Scope
-from reflection_assets.pipeline.runs import derive, require_prices, run_tables
-from reflection_assets.pipeline.steps import Options
+from reflection_assets.pipeline.runs import DERIVED, require_prices, run_steps
+from reflection_assets.pipeline.steps import DECISIONS, PRICES
 from reflection_assets.reflection.step import waiting_reflections
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.schemas.spec import TableSpec
 
@@ -35,14 +35,12 @@ def resolve_ticker(home: Home, ticker: str, date: When | None = None, *, upgrade
     """Takes the ticker's decisions, or those of one date. Raises DataFeedError if it has no prices."""
     scope = scope_of([ticker], date, date)
     (ticker,) = scope.tickers
-    run_tables(home, [DECISION_ENTRIES], Options())
+    run_steps(home, [DECISIONS])
     stored = set(_rows(home, DECISION_ENTRIES, scope)["decision_id"].to_pylist())
     before = {key: row["text"] for key, row in by_id(_rows(home, REFLECTIONS, scope, "text")).items()}
     has_real_exit = any(close.decision_id in stored for close in recorded_closes(home))
     needs_prices = has_real_exit or bool(stored - set(before))
-    if needs_prices:
-        run_tables(home, [PRICE_HISTORIES], Options(scope=scope))
-    derive(home, scope, upgrade=upgrade)
+    run_steps(home, [PRICES, *DERIVED] if needs_prices else DERIVED, scope=scope, upgrade=upgrade)
     returns = by_id(_rows(home, REALIZED_RETURNS, scope, "reason", "detail"))
     if needs_prices and any(row["reason"] in _MAY_LACK_PRICES for row in returns.values()):
         settings = home.settings.returns

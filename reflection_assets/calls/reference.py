@@ -10,7 +10,7 @@ from reflection_assets.calls.text_column import TextColumn
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.storage.disk import signature
+from reflection_assets.storage.manifest import content_hash
 from reflection_assets.storage.schemas.decisions import DECISION_DATE, TICKER
 from reflection_assets.tabular.columns.dates import read_dates
 from reflection_assets.tabular.columns.symbols import Tickers, read_tickers
@@ -34,8 +34,9 @@ class Reference:
         self._home = home
         self._files = home.settings.reference
 
-    def signatures(self) -> list[str]:
-        return [signature(self._home.path(file)) if file else "" for _, file in self._files]
+    def versions(self) -> list[str]:
+        """Return a hash of each file, which changes when the file does."""
+        return [content_hash(self._home.path(file)) if file else "" for _, file in self._files]
 
     def verify(self) -> None:
         """Raises InputError for a file that cannot be used, however few calls there are yet."""

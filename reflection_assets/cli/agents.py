@@ -37,7 +37,7 @@ def replay(
     from reflection_assets.config.own_code import load_function
     from reflection_assets.replays.plan import Plan
     from reflection_assets.replays.run import Replay
-    from reflection_assets.reports.site.step import index_page
+    from reflection_assets.reports.site.inputs import index_page
 
     home = open_home(ctx, prices=prices)
     function = load_function(picker, Path.cwd(), home.root) if picker else None

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 import typer
 
 from reflection_assets.cli.terminal import Json, open_to_read, say, say_json, shortest, warn
-from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
 
 _NAME_CHARS = 32
@@ -67,16 +66,17 @@ def site(ctx: typer.Context) -> None:
     import webbrowser
 
     from reflection_assets.outcomes.rewind import as_it_stands
+    from reflection_assets.pipeline.due import weekly_steps
     from reflection_assets.pipeline.runs import refresh_site
-    from reflection_assets.reports.site.step import index_page
-    from reflection_assets.reports.weekly.step import stale_weeks
+    from reflection_assets.reports.site.inputs import index_page
+    from reflection_assets.runner import due_work
 
     home = open_to_read(ctx)
     if not home.root.exists():
         raise InputError("There is no home here, and so no site.")
     refresh_site(home)
-    if stale := stale_weeks(as_it_stands(home)):
-        warn(f"The pages of {count(len(stale), 'week')} are missing or out of date. `run` renews them.")
+    if any(due_work(as_it_stands(home), step) for step in weekly_steps(home)):
+        warn("The pages of some weeks may be missing or out of date. `run` renews them.")
     say(shortest(index_page(home)))
     if not webbrowser.open(index_page(home).as_uri()):
         say("No browser was found. Open that file in one.", "dim", to_stderr=True)

@@ -118,8 +118,8 @@ def run(
 ) -> None:
     """Import files, and bring every asset up to date."""
     from reflection_assets.pipeline.dry_run import rehearse
-    from reflection_assets.pipeline.steps import Options
     from reflection_assets.prices.source import is_remote
+    from reflection_assets.runner import Options
     from reflection_assets.tabular.text import check_size
 
     home = open_home(ctx, as_of=as_of, prices=prices)
@@ -154,7 +154,7 @@ def ui(
     """Start the Dagster UI, with the daemon that runs the sensor and the weekly schedule."""
     from reflection_assets.home import BUNDLED
     from reflection_assets.pipeline.instance_folder import instance_folder
-    from reflection_assets.reports.site.step import SITE_ADDRESS_VARIABLE, SITE_FOLDER
+    from reflection_assets.reports.site.inputs import SITE_ADDRESS_VARIABLE, SITE_FOLDER
 
     home = open_home(ctx)
     folder = instance_folder(home)

@@ -1,7 +1,6 @@
 """What a run and a home's status look like in a terminal."""
 
 from collections import Counter
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reflection_assets.cli.terminal import say, shortest
@@ -23,9 +22,9 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     from reflection_assets.lessons.step import lessons_give_orders
     from reflection_assets.outcomes.returns.progress import returns_progress
     from reflection_assets.outcomes.rewind import rewind_notice
+    from reflection_assets.reports.site.inputs import index_page
     from reflection_assets.reports.statements import statements_of
-    from reflection_assets.reports.weekly.step import REPORT_FOLDER
-    from reflection_assets.reports.weeks import last_finished_week
+    from reflection_assets.reports.weeks import REPORT_FOLDER, last_finished_week
 
     say()
     memory = assets["memory_evaluations"]
@@ -54,7 +53,7 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     ]
     if pages:
         _line("Report", shortest(max(pages)))
-    _line("Site", shortest(Path(assets["site"]["index"])))
+    _line("Site", shortest(index_page(home)))
     for message in filter(None, [*warnings.values(), rewind_notice(home)]):
         say(f"Warning: {message}", "yellow")
 

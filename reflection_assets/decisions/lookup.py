@@ -84,7 +84,7 @@ class StoredKeys:
 
     def __init__(self, table: StoredTable) -> None:
         self._table = table
-        self._signatures: dict[str, str] = {}
+        self._versions: dict[str, str] = {}
         self._ids: dict[str, set[str]] = {}
         self._trades: dict[str, dict[DecisionKey, list[DecisionKey]]] = {}  # read when first asked for
 
@@ -105,9 +105,9 @@ class StoredKeys:
         return self._trades[part].get(key.plain, [])
 
     def _part(self, part: str) -> set[str]:
-        current = self._table.signature(part)
-        if self._signatures.get(part, "") != current:
+        current = self._table.version(part)
+        if self._versions.get(part, "") != current:
             self._ids[part] = set(self._table.read_part(part, ["decision_id"])["decision_id"].to_pylist())
             self._trades.pop(part, None)
-            self._signatures[part] = current
+            self._versions[part] = current
         return self._ids.get(part, set())

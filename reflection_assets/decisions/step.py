@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from types import NoneType
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -18,7 +17,7 @@ from reflection_assets.decisions.imported_files import importing, note_import, o
 from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
 from reflection_assets.decisions.imports.sheet_reader import SKIPPED_AS, ReadPicks
 from reflection_assets.decisions.intake import store_picks
-from reflection_assets.decisions.ledger.books import open_books
+from reflection_assets.decisions.ledger.books import Books, open_books
 from reflection_assets.decisions.ledger.store import store_fills
 from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
@@ -29,13 +28,17 @@ from reflection_assets.decisions.recovery import restore_lost_parts
 from reflection_assets.decisions.repeated_trades import refuse_second_backtest
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
 from reflection_assets.decisions.withdrawals import without_withdrawn
+from reflection_assets.domain.ratings import REVIEW
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.storage.disk import signature
+from reflection_assets.runner import Run
+from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.journal import verify_journals
-from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.manifest import content_hash, manifest_of
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, REJECTED_ROWS
 from reflection_assets.storage.schemas.fills import FILLS
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
 from reflection_assets.storage.tables import Summary
 from reflection_assets.tabular.rejection import Rejection
@@ -43,54 +46,64 @@ from reflection_assets.tabular.rejection import Rejection
 logger = logging.getLogger(__name__)
 
 
+def import_decisions(run: Run) -> Summary:
+    """Run the step that writes `decision_entries`, `fills` and `rejected_rows`."""
+    return update_decisions(run.home, run.options.files, replace=run.options.replace)
+
+
 def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = False) -> Summary:
-    """`replace` applies to `files`, or to the log and the inbox if there are none."""
-    home.warehouse.verify()
+    """Store what is new in the log, the inbox and `files`, and return the counts.
+
+    `replace` applies to `files`, or to the log and the inbox if there are none.
+    """
+    unlisted = home.warehouse.verify()
     verify_journals(home.journals)
+    manifest_of(home.warehouse.folder).tidy(unlisted)
     time.sleep(max(map(seconds_until_settled, changed_inbox_files(home)), default=0))
     table = home.warehouse.table(DECISION_ENTRIES)
     totals = Counter(read=0, stored=0, already_known=0, rejected=0)
     replace_own = replace and not files
 
-    with updating(home.warehouse, DECISION_ENTRIES, NoneType) as freshness:
+    with updating(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES]) as stamps:
         table.add_new_columns()
         restore_lost_parts(home, files)
         _finish_removals(home)
         _follow_fills(home)
         # What was kept aside is read first and stored last, so that the entry which it lost to is there.
-        kept_aside = _read_log(home, freshness, kept_aside_path(home), replace_own)
-        for log in filter(None, (_read_log(home, freshness, home.log_path, replace_own), kept_aside)):
-            totals.update(_take_log(home, freshness, log, replace_own))
+        kept_aside = _read_log(home, stamps, kept_aside_path(home), replace_own)
+        for log in filter(None, (_read_log(home, stamps, home.log_path, replace_own), kept_aside)):
+            totals.update(_take_log(home, stamps, log, replace_own))
         named = {path.resolve() for path in files}
         for path in watched_files(home):
             if path.resolve() not in named:
-                totals.update(_take_dropped(home, freshness, path, replace_own))
+                totals.update(_take_dropped(home, stamps, path, replace_own))
         for path, replaces in (_cut_short(home) | dict.fromkeys(files, replace)).items():
             version = _version(home, path)
             read = _read_file(home, path) if path in files else _read_or_refuse(home, path)
             with importing(home, home.label(path), replace=replaces):
-                counts = _store(home, freshness, home.label(path), read, replace=replaces, revive=True)
+                counts = _store(home, stamps, home.label(path), read, replace=replaces, revive=True)
             totals.update(counts)
-            freshness.record(home.label(path), version, None)
+            stamps.record(home.label(path), version)
             if counts["stored"] and not read.format_name:
                 note_import(home, home.label(path))
         _follow_fills(home)
-        _forget_departed_files(home, freshness)
+        _forget_departed_files(home, stamps)
+        for spec in (DECISION_ENTRIES, FILLS, REJECTED_ROWS):
+            home.warehouse.table(spec).create()
     pa.default_memory_pool().release_unused()
     return {"rows": table.row_count(), **totals}
 
 
-def follow_listed_splits(home: Home) -> None:
-    """Make a ledger's trades anew where the prices that were just stored list a split."""
-    if home.warehouse.table(FILLS).parts():
-        with updating(home.warehouse, DECISION_ENTRIES, NoneType):
-            _follow_fills(home)
+def ledger_is_behind(home: Home) -> bool:
+    """Return whether this step would make some ledger's trades anew, as it does once prices list a split."""
+    return bool(Books(home).stale_buckets())
 
 
 def _follow_fills(home: Home) -> None:
-    if home.warehouse.table(FILLS).folder.exists():
-        with open_books(home) as books:
-            books.catch_up()
+    """Make the trades of each bucket anew whose fills, splits or logged trades changed."""
+    with open_books(home) as books:
+        for bucket in books.stale_buckets():
+            books.write(bucket, books.read(bucket))
 
 
 def _finish_removals(home: Home) -> None:
@@ -117,18 +130,37 @@ def replace_decision(home: Home, entry: LogEntry) -> None:
     """Lets `entry` win over the decision that has its key, and other content."""
     update_decisions(home)
     label = home.label(home.log_path)
-    with updating(home.warehouse, DECISION_ENTRIES, NoneType):
+    with updating(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES]):
         store_picks(home, label, ReadPicks(rows_of([entry], label), [], []), replace=True)
 
 
 def decisions_due(home: Home) -> Iterator[Due]:
+    """Yield the reasons why this step would store something, or why its checks would answer otherwise."""
     if new := Logbook(home).unimported():
         tickers = sorted({key.ticker for key in new})
         yield Due(f"{count(len(new), 'new pick')} in the log ({', '.join(tickers[:5])})", new)
     if (work := unfinished(home).load()).imports or work.removals:
         yield Due("an import was cut short", [*work.imports, *work.removals])
     if dropped := [path for path in changed_inbox_files(home) if is_settled(path)]:
-        yield Due(f"{count(len(dropped), 'file')} in the inbox", [signature(path) for path in dropped])
+        yield Due(f"{count(len(dropped), 'file')} in the inbox", [file_stamp(path) for path in dropped])
+    if gone := [label for label in rejections.faulty_files(home) if not home.path(label).exists()]:
+        yield Due("a faulty file was taken away", gone)
+    noted = Stamps(home.warehouse, DECISION_ENTRIES.name).notes
+    for path in (home.log_path, kept_aside_path(home)):
+        if noted.get(home.label(path)) not in (None, faults := _log_faults(path, home)):
+            yield Due("the log was mended", faults)
+    if ledger_is_behind(home):
+        yield Due("the prices list a split", home.warehouse.table(PRICE_HISTORIES).versions())
+
+
+def _log_faults(path: Path, home: Home) -> str:
+    """Fingerprint what is wrong in a log. A run's own rewriting of the log leaves that as it is."""
+    if path != home.log_path:
+        return content_hash(path)  # all that was kept aside is a fault
+    log = LogFile(path).read()
+    unrated = [one.decision_id for one in log.entries if one.rating == REVIEW and one.notes.rating_as_typed]
+    repeats = len(log.entries) - len({entry.key for entry in log.entries})
+    return fingerprint([problem.cause for problem in log.problems], unrated, repeats)
 
 
 def watched_files(home: Home) -> list[Path]:
@@ -144,13 +176,13 @@ def watched_files(home: Home) -> list[Path]:
 
 def changed_inbox_files(home: Home) -> list[Path]:
     """Those that the next run reads."""
-    freshness = Stamps(home.warehouse, DECISION_ENTRIES, NoneType)
+    stamps = Stamps(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES])
     files = watched_files(home)
-    return [path for path in files if not freshness.is_fresh(label_of(home, path), _version(home, path))]
+    return [path for path in files if not stamps.is_fresh(label_of(home, path), _version(home, path))]
 
 
 def _version(home: Home, path: Path) -> str:
-    return fingerprint(signature(path), home.settings.imports, list(map(signature, own_formats(home))))
+    return fingerprint(file_stamp(path), home.settings.imports, list(map(file_stamp, own_formats(home))))
 
 
 class _ReadLog(NamedTuple):
@@ -159,39 +191,39 @@ class _ReadLog(NamedTuple):
     picks: ReadPicks
 
 
-def _read_log(home: Home, freshness: Stamps[None], path: Path, replace: bool) -> _ReadLog | None:
-    version = signature(path)
-    is_known = freshness.is_fresh(home.label(path), version) and not replace
+def _read_log(home: Home, stamps: Stamps, path: Path, replace: bool) -> _ReadLog | None:
+    version = file_stamp(path)
+    is_known = stamps.is_fresh(home.label(path), version) and not replace
     return None if is_known else _ReadLog(path, version, read_own_log(home, path))
 
 
-def _take_log(home: Home, freshness: Stamps[None], log: _ReadLog, replace: bool) -> Counter[str]:
+def _take_log(home: Home, stamps: Stamps, log: _ReadLog, replace: bool) -> Counter[str]:
     counts = store_picks(home, home.label(log.path), log.picks, replace=replace)
     if replace and log.path != home.log_path:  # what was kept aside has now won
         drop_entries(LogFile(log.path), set(log.picks.rows["decision_id"].to_pylist()))
-    freshness.record(home.label(log.path), log.version, None)
+    stamps.record(home.label(log.path), log.version, _log_faults(log.path, home))
     return counts
 
 
-def _take_dropped(home: Home, freshness: Stamps[None], path: Path, replace: bool) -> Counter[str]:
+def _take_dropped(home: Home, stamps: Stamps, path: Path, replace: bool) -> Counter[str]:
     label = label_of(home, path)
     version = _version(home, path)
-    if freshness.is_fresh(label, version) and not replace:
+    if stamps.is_fresh(label, version) and not replace:
         return Counter()
     picks = _read_or_refuse(home, path) if is_settled(path) else None
     if picks is None or _version(home, path) != version:
         logger.warning("%s is still being written. A later run takes it.", home.label(path))
         return Counter()
     wanted = dataclasses.replace(picks, rows=without_withdrawn(home, label, picks.rows))
-    counts = _store(home, freshness, label, wanted, replace=replace, revive=False)
+    counts = _store(home, stamps, label, wanted, replace=replace, revive=False)
     withdrawn = len(picks.rows) - len(wanted.rows)
     counts.update(read=withdrawn, already_known=withdrawn)
-    freshness.record(label, version, None)
+    stamps.record(label, version)
     return counts
 
 
 def _store(
-    home: Home, freshness: Stamps[None], label: str, read: ReadPicks, *, replace: bool, revive: bool
+    home: Home, stamps: Stamps, label: str, read: ReadPicks, *, replace: bool, revive: bool
 ) -> Counter[str]:
     if read.format_name:
         _note_export(home, label, read)
@@ -201,8 +233,8 @@ def _store(
         return store_picks(home, label, read, replace=True)
     # A picker that was told "stored" since the log was read must not lose to this file.
     with LogFile(home.log_path).lock():
-        if log := _read_log(home, freshness, home.log_path, replace=False):
-            _take_log(home, freshness, log, replace=False)
+        if log := _read_log(home, stamps, home.log_path, replace=False):
+            _take_log(home, stamps, log, replace=False)
         return store_picks(home, label, read, replace=False)
 
 
@@ -227,7 +259,7 @@ def _read_or_refuse(home: Home, path: Path) -> ReadPicks:
         return ReadPicks(DECISION_ENTRIES.schema.empty_table(), [Rejection(None, str(error), "")], [])
 
 
-def _forget_departed_files(home: Home, freshness: Stamps[None]) -> None:
+def _forget_departed_files(home: Home, stamps: Stamps) -> None:
     """A file that is gone has no faults any more, and is read anew if it returns."""
     inbox = f"{home.label(home.inbox)}/"
     present = {label_of(home, path) for path in home.inbox.rglob("*")}
@@ -242,5 +274,5 @@ def _forget_departed_files(home: Home, freshness: Stamps[None]) -> None:
     rejections.record_rejections(
         home, [], settled=lambda row: row["cause"] not in rejections.SET_ASIDE and has_departed(row["file"])
     )
-    for label in filter(has_departed, freshness.facts):
-        freshness.forget(label)
+    for label in filter(has_departed, stamps.notes):
+        stamps.forget(label)

@@ -4,20 +4,32 @@ import json
 import time
 from dataclasses import asdict, dataclass
 from datetime import date
+from enum import StrEnum
 
 import dagster as dg
 
 from reflection_assets.defs.resource import HomeResource
 from reflection_assets.errors import ReflectionError
 from reflection_assets.home import Home
-from reflection_assets.pipeline.due import Work, pause_after, weeks_due, work_due
+from reflection_assets.pipeline.due import Work, pause_after, work_due
+from reflection_assets.reports.weeks import WEEK, last_finished_week, week_start_of
 
 REFRESH_JOB = "refresh"
 WEEKLY_JOB = "weekly_review"
-CATCH_UP_TAG = "reflection_assets/weeks_from"
+CATCH_UP_TAG = "reflection_assets/catch_up"
 _REQUEST_TAG = "reflection_assets/request"
 _PRESUMED_DEAD_SECONDS = 300
 _RETRY = Work("the last run failed", "retry", is_left_over=True)
+
+
+class CatchUp(StrEnum):
+    """The earlier weeks that a run of one week takes in as well, if they are missing or changed.
+
+    They are named in a tag, since Dagster would plan every asset of the job for each week of a range.
+    """
+
+    EVERY_WEEK = "every week"  # from the first decision on
+    ACTIVE_WEEKS = "active weeks"  # from the first decision to the last decision or result
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,7 @@ class _Request:
 
 
 def week_range_tags(first: date, last: date) -> dict[str, str]:
-    """The tags that make a run cover these weeks, both included."""
+    """Return the tags that make a run cover these weeks, both included."""
     if first == last:
         return {"dagster/partition": str(last)}
     return {"dagster/asset_partition_range_start": str(first), "dagster/asset_partition_range_end": str(last)}
@@ -82,8 +94,8 @@ def _is_under_way(run: dg.DagsterRun, waited: float) -> bool:
     return is_alive or run.status == dg.DagsterRunStatus.QUEUED
 
 
-def weekly_schedule(home: Home, first_partition: date) -> dg.ScheduleDefinition:
-    """Fires on the home's weekly day and hour."""
+def weekly_schedule(home: Home) -> dg.ScheduleDefinition:
+    """Return the schedule that fires on the home's weekly day and hour."""
     review = home.settings.review_agent
 
     @dg.schedule(
@@ -96,9 +108,10 @@ def weekly_schedule(home: Home, first_partition: date) -> dg.ScheduleDefinition:
         context: dg.ScheduleEvaluationContext, reflection_home: HomeResource
     ) -> dg.RunRequest:
         """Brings every asset up to date, then reports on the week just ended and on any that were missed."""
-        first, ended = weeks_due(reflection_home.open(), context.scheduled_execution_time.date())
-        # Not as a range of partitions: Dagster would plan every asset of the job for each of its weeks.
-        missed = {CATCH_UP_TAG: str(min(max(first, first_partition), ended))}
-        return dg.RunRequest(tags=week_range_tags(ended, ended) | missed)
+        opened = reflection_home.open()
+        ended = week_start_of(context.scheduled_execution_time.date(), opened.settings) - WEEK
+        if opened.as_of:
+            ended = min(ended, last_finished_week(opened))
+        return dg.RunRequest(tags=week_range_tags(ended, ended) | {CATCH_UP_TAG: CatchUp.EVERY_WEEK.value})
 
     return weekly_review_schedule

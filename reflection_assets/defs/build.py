@@ -5,15 +5,16 @@ from typing import Any
 
 import dagster as dg
 
-from reflection_assets.defs.assets import single_asset
+from reflection_assets.defs.assets import step_assets
 from reflection_assets.defs.automation import REFRESH_JOB, WEEKLY_JOB, pending_picks, weekly_schedule
-from reflection_assets.defs.checks import asset_check
+from reflection_assets.defs.checks import asset_checks
 from reflection_assets.defs.fan_out import STEP_RESULTS, fanned_out_asset
 from reflection_assets.defs.resource import HomeResource
 from reflection_assets.defs.weekly_assets import weekly_asset, weekly_partitions
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.pipeline.steps import STEPS
+from reflection_assets.storage.schemas.leaderboards import SITE
 
 WEEKS_JOB = "report_weeks"
 
@@ -21,7 +22,7 @@ WEEKS_JOB = "report_weeks"
 def build_definitions(
     home: str | os.PathLike[str] | Home | None = None, *, default_executor: bool = False
 ) -> dg.Definitions:
-    """Everything that Dagster needs for `home`, which defaults to REFLECTION_HOME or the current folder.
+    """Return all that Dagster needs for `home`, which defaults to REFLECTION_HOME or the current folder.
 
     The jobs always use the executor that the settings name. `default_executor` also makes it the code
     location's, for assets materialized by hand. It is off so that merging changes nothing for other assets.
@@ -35,26 +36,32 @@ def build_definitions(
         folder = opened.warehouse.state_folder / STEP_RESULTS
         resources[STEP_RESULTS] = dg.FilesystemIOManager(base_dir=str(folder))
     weeks = weekly_partitions(opened)
-    weekly = [weekly_asset(step, step.weekly, weeks) for step in STEPS if step.weekly]
-    unpartitioned = [
-        fanned_out_asset(step, step.run_bucket) if on_celery and step.run_bucket else single_asset(step)
+    weekly = [weekly_asset(step, weeks) for step in STEPS if step.weekly_switch]
+    unpartitioned = {
+        step.name: fanned_out_asset(step) if on_celery and step.by_part else step_assets(step)
         for step in STEPS
-        if not step.weekly
-    ]
-    every_asset = [*unpartitioned, *weekly]
+        if not step.weekly_switch
+    }
+    every_asset = [*unpartitioned.values(), *weekly]
 
     def job(name: str, assets: list[dg.AssetsDefinition], description: str) -> Any:
         return dg.define_asset_job(name, assets, description=description, executor_def=executor)
 
     return dg.Definitions(
         assets=every_asset,
-        asset_checks=[asset_check(step.table.name, check) for step in STEPS for check in step.checks],
+        asset_checks=[asset_checks(step) for step in STEPS if step.checks],
         jobs=[
-            job(REFRESH_JOB, unpartitioned, "Brings everything but the weekly assets up to date."),
+            job(
+                REFRESH_JOB, [*unpartitioned.values()], "Brings everything but the weekly assets up to date."
+            ),
             job(WEEKLY_JOB, every_asset, "Brings everything up to date, then reports on the chosen weeks."),
-            job(WEEKS_JOB, weekly, "Reports on the chosen weeks, from the tables as they are."),
+            job(
+                WEEKS_JOB,
+                [*weekly, unpartitioned[SITE.name]],
+                "Reports on the chosen weeks, from the tables as they are.",
+            ),
         ],
-        schedules=[weekly_schedule(opened, weeks.start.date())],
+        schedules=[weekly_schedule(opened)],
         sensors=[pending_picks],
         resources=resources,
         executor=executor if default_executor else None,

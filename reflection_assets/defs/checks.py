@@ -1,26 +1,40 @@
 """Asset checks. Only a duplicate key is an error; the others warn and let the run go on."""
 
+from collections.abc import Iterator
+
 import dagster as dg
 
 from reflection_assets.defs.presentation import as_table
 from reflection_assets.defs.resource import HomeResource
-from reflection_assets.pipeline.checks import Check, duplicate_keys
+from reflection_assets.pipeline.checks import duplicate_keys
+from reflection_assets.runner import Step
 
 
-def asset_check(asset: str, examine: Check) -> dg.AssetChecksDefinition:
-    """Runs `examine` after the asset, under its own name and docstring."""
-    is_error = examine is duplicate_keys
-
-    @dg.asset_check(asset=asset, name=examine.__name__, description=examine.__doc__, blocking=is_error)
-    def check(context: dg.AssetCheckExecutionContext, reflection_home: HomeResource) -> dg.AssetCheckResult:
-        with reflection_home.working(context.log) as home:
-            checkup = examine(home)
-        examples = {"examples": as_table(checkup.examples)} if checkup.examples else {}
-        return dg.AssetCheckResult(
-            passed=not checkup.faults,
-            severity=dg.AssetCheckSeverity.ERROR if is_error else dg.AssetCheckSeverity.WARN,
-            description=checkup.message,
-            metadata={"found": checkup.faults, **examples},
+def asset_checks(step: Step) -> dg.AssetChecksDefinition:
+    """Return one op that runs the step's checks after it, each under its function's name and docstring."""
+    specs = [
+        dg.AssetCheckSpec(
+            check.__name__, asset=step.name, description=check.__doc__, blocking=check is duplicate_keys
         )
+        for check in step.checks
+    ]
 
-    return check
+    @dg.multi_asset_check(name=f"{step.name}_checks", specs=specs, can_subset=True)
+    def checks(
+        context: dg.AssetCheckExecutionContext, reflection_home: HomeResource
+    ) -> Iterator[dg.AssetCheckResult]:
+        for spec, check in zip(specs, step.checks, strict=True):
+            if spec.key not in context.selected_asset_check_keys:
+                continue
+            with reflection_home.working(context.log) as home:
+                checkup = check(home)
+            examples = {"examples": as_table(checkup.examples)} if checkup.examples else {}
+            yield dg.AssetCheckResult(
+                check_name=spec.name,
+                passed=not checkup.faults,
+                severity=dg.AssetCheckSeverity.ERROR if spec.blocking else dg.AssetCheckSeverity.WARN,
+                description=checkup.message,
+                metadata={"found": checkup.faults, **examples},
+            )
+
+    return checks

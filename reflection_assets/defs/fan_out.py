@@ -1,38 +1,40 @@
 """A heavy asset as it runs on Celery: an op for each ticker bucket, then one for the whole table."""
 
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
-from reflection_assets.defs.presentation import declared, described
+from reflection_assets.defs.presentation import asset_spec, data_version, described
 from reflection_assets.defs.resource import HomeResource
 from reflection_assets.defs.run_config import config_schema, options_of
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.llm.keys import key_variable
 from reflection_assets.llm.provider import lacks_key
-from reflection_assets.pipeline.runs import run_step
-from reflection_assets.pipeline.steps import Options, Step
 from reflection_assets.reflection.plan import writer_of
+from reflection_assets.runner import Step, run_step
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.tables import BUCKETS, Summary, part_name
+from reflection_assets.storage.schemas.reflections import REFLECTIONS
+from reflection_assets.storage.tables import BUCKETS, part_name
 
 STEP_RESULTS = "reflection_steps"  # names the I/O manager, and its folder in the shared home
 WRITER_TAG = "reflection_assets/writer"
 _WORK_DONE = ("restated", "written", "by_rules", "parts_written")  # add up over buckets; others are totals
 
 
-def fanned_out_asset(step: Step, run_bucket: Callable[[Home, Options, int], Summary]) -> dg.AssetsDefinition:
-    """The step's asset, with the same name and run config as in one process."""
-    name = step.table.name
-    upstream = sorted(table.name for table in step.after)
+def fanned_out_asset(step: Step) -> dg.AssetsDefinition:
+    """Return the asset of a step by part, with the same name and run config as in one process."""
+    name = step.name
+    (table,) = step.writes
+    upstream = sorted(read.name for read in step.reads)
     schema = config_schema(step)
 
     @dg.op(
         name=f"{name}_buckets",
-        ins={table: dg.In(dg.Nothing) for table in upstream},
+        ins={read: dg.In(dg.Nothing) for read in upstream},
         out=dg.DynamicOut(int, io_manager_key=STEP_RESULTS),
     )
     def buckets(context: dg.OpExecutionContext, reflection_home: HomeResource) -> Iterator[dg.DynamicOutput]:
@@ -45,40 +47,48 @@ def fanned_out_asset(step: Step, run_bucket: Callable[[Home, Options, int], Summ
     def each(context: dg.OpExecutionContext, reflection_home: HomeResource, bucket: int) -> dict:
         with reflection_home.working(context.log) as home:
             _require_same_writer(context, step, home)
-            return run_bucket(home, options_of(step, home, context.op_config), bucket)
+            return run_step(home, step, replace(options_of(step, home, context.op_config), bucket=bucket))
 
     @dg.op(name=f"{name}_table", out=dg.Out(dg.Nothing), config_schema=schema)
-    def gather(context: dg.OpExecutionContext, reflection_home: HomeResource, done: list[dict]) -> dg.Output:
+    def gather(
+        context: dg.OpExecutionContext, reflection_home: HomeResource, done: list[dict]
+    ) -> Iterator[dg.Output]:
         with reflection_home.working(context.log) as home:
             _require_same_writer(context, step, home)
-            summary = run_step(home, step, options_of(step, home, context.op_config))
+            try:
+                summary = run_step(home, step, options_of(step, home, context.op_config))
+            except step.outage as error:  # the later steps still run
+                yield dg.Output(None, metadata=described(home, step, table, {"failed": str(error)}))
+                raise
             for count in summary.keys() & _WORK_DONE:
                 summary[count] += sum(of_bucket[count] for of_bucket in done)
-            return dg.Output(None, metadata=described(home, step.table, summary))
+            metadata = described(home, step, table, summary)
+            yield dg.Output(None, metadata=metadata, data_version=data_version(home, table))
 
     def to_both_ops(values: dict[str, Any]) -> dict[str, Any]:
         return {each.name: {"config": values}, gather.name: {"config": values}}
 
     config = dg.ConfigMapping(to_both_ops, schema) if schema else None
 
-    @dg.graph(name=name, ins={table: dg.GraphIn() for table in upstream}, config=config)
+    @dg.graph(name=name, ins={read: dg.GraphIn() for read in upstream}, config=config)
     def graph(**inputs: Any) -> Any:
         return gather(buckets(**inputs).map(each).collect())
 
-    shown = declared(step)
+    shown = asset_spec(step, table)
     return dg.AssetsDefinition.from_graph(
         graph,
         keys_by_output_name={"result": dg.AssetKey(name)},
-        group_name=shown["group_name"],
-        descriptions_by_output_name={"result": shown["description"]},
-        metadata_by_output_name={"result": shown["metadata"]},
-        tags_by_output_name={"result": {f"dagster/kind/{kind}": "" for kind in shown["kinds"]}},
+        group_name=shown.group_name,
+        descriptions_by_output_name={"result": shown.description or ""},
+        metadata_by_output_name={"result": shown.metadata},
+        tags_by_output_name={"result": shown.tags},
+        code_versions_by_output_name={"result": shown.code_version},
     )
 
 
 def _require_same_writer(context: dg.OpExecutionContext, step: Step, home: Home) -> None:
     """Under `provider: auto`, a worker without the key would quietly write by rule what the model should."""
-    asks_model = step.estimate is not None
+    asks_model = REFLECTIONS in step.writes
     if asks_model and context.run.tags.get(WRITER_TAG) not in (None, writer_of(home)):
         variable = key_variable(home.settings.llm)
         here, there = ("not set", "is") if lacks_key(home) else ("set", "not")

@@ -2,23 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
-from reflection_assets.defs.automation import REFRESH_JOB, week_range_tags
-from reflection_assets.defs.build import WEEKS_JOB, build_definitions
+from reflection_assets.defs.automation import CATCH_UP_TAG, REFRESH_JOB, WEEKLY_JOB, CatchUp, week_range_tags
+from reflection_assets.defs.build import build_definitions
 from reflection_assets.defs.instance import open_instance, process_tag
-from reflection_assets.defs.weekly_assets import weekly_partitions
 from reflection_assets.errors import InputError, ReflectionError, StorageError
 from reflection_assets.home import Home
-from reflection_assets.reports.weekly.step import stale_weeks
-from reflection_assets.reports.weeks import WEEK
+from reflection_assets.pipeline.due import weekly_steps
+from reflection_assets.reports.weeks import last_finished_week
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.leaderboards import SITE
 from reflection_assets.storage.tables import Summary
-
-_LONGEST_GAP = 26 * WEEK  # recording that many unchanged weeks takes longer than starting another run
 
 
 @dataclass
@@ -37,20 +35,24 @@ def run_everything(
     upgrade: bool = False,
     refresh_prices: bool = False,
 ) -> Results:
-    """Brings every asset up to date: one run for those without weeks, then one for each range of weeks."""
+    """Bring every asset up to date in one run, the missing and changed weeks included."""
     ops: dict[str, dict[str, Any]] = {
         "decision_entries": {"files": [str(file.resolve()) for file in files], "replace": replace},
         "price_histories": {"refresh": refresh_prices},
         "reflections": {"upgrade": upgrade},
     }
+    job, tags = REFRESH_JOB, {}
+    if weekly_steps(home):
+        week = last_finished_week(home)
+        job, tags = WEEKLY_JOB, week_range_tags(week, week) | {CATCH_UP_TAG: CatchUp.ACTIVE_WEEKS.value}
     with open_instance(home) as instance:
-        results = run_job(home, instance, REFRESH_JOB, ops=ops)
-        for weeks in _stale_ranges(home):  # known only now that the other tables are up to date
-            weekly = run_job(home, instance, WEEKS_JOB, tags=week_range_tags(weeks[0], weeks[-1]))
-            for asset, summary in weekly.assets.items():
-                for name in summary.keys() & {"weeks", "written"}:
-                    summary[name] += results.assets.get(asset, {}).get(name, 0)
-                results.assets[asset] = summary
+        results = run_job(home, instance, job, ops=ops, tags=tags)
+        if SITE.name not in results.assets:  # it ended at prices that list a split
+            imported = results.assets[DECISION_ENTRIES.name]
+            results = run_job(home, instance, job, ops={"reflections": ops["reflections"]}, tags=tags)
+            results.assets[DECISION_ENTRIES.name] = imported | {
+                "rows": results.assets[DECISION_ENTRIES.name]["rows"]
+            }
     return results
 
 
@@ -63,7 +65,7 @@ def run_job(
     tags: dict[str, str] | None = None,
     assets: Sequence[str] | None = None,
 ) -> Results:
-    """Runs a job, or only some of its assets, with `ops` as their run config. Raises if the run fails."""
+    """Run a job, or some of its assets, with `ops` as their run config. Raise the step's own error if the run fails."""
     as_of = home.as_of.isoformat() if home.as_of else None
     resource = {"path": str(home.root), "prices": home.settings.prices.source, "as_of": as_of}
     config = {
@@ -99,17 +101,6 @@ def run_job(
 def job_for_workers(name: str, root: str, as_of: str | None) -> dg.JobDefinition:
     """How a worker builds the job again."""
     return build_definitions(Home.open(root, as_of=as_of)).resolve_job_def(name)
-
-
-def _stale_ranges(home: Home) -> list[list[date]]:
-    """The weeks that are missing or changed, in groups that are each worth a run."""
-    earliest = weekly_partitions(home).start.date()  # earlier weeks lost their picks; any run drops them
-    ranges: list[list[date]] = []
-    for week in (max(stale, earliest) for stale in stale_weeks(home)):
-        if not ranges or week - ranges[-1][-1] > _LONGEST_GAP:
-            ranges.append([])
-        ranges[-1].append(week)
-    return ranges
 
 
 def _results_of(events: Sequence[dg.DagsterEvent]) -> Results:

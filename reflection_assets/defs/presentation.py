@@ -9,28 +9,35 @@ import dagster as dg
 
 from reflection_assets.home import Home
 from reflection_assets.pipeline.preview import preview_rows
-from reflection_assets.pipeline.steps import Step
-from reflection_assets.reports.site.step import SITE_ADDRESS_VARIABLE
+from reflection_assets.reports.site.inputs import SITE_ADDRESS_VARIABLE
+from reflection_assets.runner import Step
 from reflection_assets.storage.schemas.leaderboards import SITE
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS, realized_returns_with
 from reflection_assets.storage.schemas.spec import TableSpec
+from reflection_assets.storage.stamps import fingerprint
 from reflection_assets.storage.tables import Summary
 
 _PREVIEW_CHARS = 160
 _LINE_CHARS = 50
 
 
-def declared(step: Step) -> dict[str, Any]:
-    """The arguments of `dg.asset` that describe the step's table, and give its place in the graph."""
-    switch = f" Turned on by `review_agent.{step.weekly.switch}`." if step.weekly else ""
-    return {
-        "name": step.table.name,
-        "deps": [table.name for table in step.after],
-        "description": step.table.doc + switch + (_way_to_site() if step.table is SITE else ""),
-        "group_name": step.group.value,
-        "kinds": {"parquet"},
-        "metadata": {"dagster/column_schema": _schema(step.table)},
-    }
+def asset_spec(step: Step, table: TableSpec) -> dg.AssetSpec:
+    """Describe one of a step's tables, and give its place in the graph."""
+    switch = f" Turned on by `review_agent.{step.weekly_switch}`." if step.weekly_switch else ""
+    return dg.AssetSpec(
+        table.name,
+        deps=[read.name for read in step.reads],
+        description=table.doc + switch + (_way_to_site() if table is SITE else ""),
+        group_name=step.group.value,
+        code_version=str(step.version),
+        kinds={"parquet"},
+        metadata={"dagster/column_schema": _schema(table)},
+    )
+
+
+def data_version(home: Home, table: TableSpec) -> dg.DataVersion:
+    """Return a hash of the table's content, by which Dagster tells whether later assets are out of date."""
+    return dg.DataVersion(fingerprint(home.warehouse.table(table).versions()))
 
 
 def _way_to_site() -> str:
@@ -44,13 +51,13 @@ def _schema(spec: TableSpec) -> dg.TableSchema:
     )
 
 
-def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
-    """A step's counts as metadata. The UI charts each number over time."""
+def described(home: Home, step: Step, spec: TableSpec, summary: Summary) -> dict[str, Any]:
+    """Return a table's metadata: its row count, a preview, and for a step's first table the step's counts."""
     table = home.warehouse.table(spec)
-    metadata = {name: value for name, value in summary.items() if value not in (None, "")}
-    if "rows" in metadata:
-        metadata["dagster/row_count"] = metadata.pop("rows")
-    if rows := preview_rows(home, spec):
+    counts = summary if spec is step.writes[0] else {}
+    metadata = {name: value for name, value in counts.items() if value not in (None, "") and name != "rows"}
+    metadata["dagster/row_count"] = table.row_count()
+    if not step.weekly_switch and (rows := preview_rows(home, spec)):  # a week shows its own report
         metadata["preview"] = as_table(rows)
     if spec is REALIZED_RETURNS:  # its columns follow the settings
         metadata["dagster/column_schema"] = _schema(
@@ -60,7 +67,7 @@ def described(home: Home, spec: TableSpec, summary: Summary) -> dict[str, Any]:
 
 
 def described_week(row: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """One week's report, files and figures. The UI charts each figure by week."""
+    """Return one week's report, files and figures as metadata. The UI charts each figure by week."""
     report, page, diff = (folder / f"{row['week_start']}.{suffix}" for suffix in ("md", "html", "diff"))
     metadata: dict[str, Any] = {}
     if report.exists():
@@ -72,7 +79,7 @@ def described_week(row: dict[str, Any], folder: Path) -> dict[str, Any]:
 
 
 def as_table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
-    """A table and not markdown, so that a thesis stays text."""
+    """Return the rows as a table, and not as markdown, so that a thesis stays text."""
     schema = dg.TableSchema([dg.TableColumn(name) for name in (rows[0] if rows else ())])
     records = [dg.TableRecord({name: _cell(value) for name, value in row.items()}) for row in rows]
     return dg.MetadataValue.table(records, schema)

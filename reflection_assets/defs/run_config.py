@@ -7,7 +7,7 @@ from pydantic import Field
 
 from reflection_assets.decisions.lookup import scope_of
 from reflection_assets.home import Home
-from reflection_assets.pipeline.steps import Options, Step
+from reflection_assets.runner import Options, Step
 
 
 class ImportConfig(dg.Config):
@@ -30,9 +30,7 @@ class ReflectionConfig(Narrowed):
 
 
 class ReportConfig(dg.Config):
-    full: bool = Field(
-        False, description="Gives every week the HTML page and the model's prose, which costs money."
-    )
+    full: bool = Field(False, description="Gives every week the model's prose, which costs money.")
 
 
 _CONFIGS: dict[str, type[dg.Config]] = {
@@ -44,13 +42,13 @@ _CONFIGS: dict[str, type[dg.Config]] = {
 
 
 def config_schema(step: Step) -> dict[str, dg.Field] | None:
-    config = _CONFIGS.get(step.table.name)
+    config = _CONFIGS.get(step.name)
     return config.to_fields_dict() if config else None
 
 
 def options_of(step: Step, home: Home, config: Any) -> Options:
     """From an op's run config. Paths, tickers and dates are read; other keys are options as they are."""
-    given = dict(config) if step.table.name in _CONFIGS else {}
+    given = dict(config) if step.name in _CONFIGS else {}
     files = [home.path(file) for file in given.pop("files", [])]
     scope = scope_of(given.pop("tickers", []), given.pop("first_date", None), given.pop("last_date", None))
     return Options(files=files, scope=scope, **given)

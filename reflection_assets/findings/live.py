@@ -44,7 +44,7 @@ class LiveFindings:
             return self._drafts.in_market(standing, ticker, cutoff)
 
     def _history(self) -> FindingHistory:
-        events = self._events.signatures()
+        events = self._events.versions()
         if events is not self._events_read:
             self._stored = FindingHistory.read(self._home)
             self._events_read = events

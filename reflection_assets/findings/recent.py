@@ -16,7 +16,7 @@ from reflection_assets.home import Home
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.storage.arrays import flags, instants, numbers, with_column
-from reflection_assets.storage.disk import signature
+from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.spec import FLAG, INSTANT
@@ -73,7 +73,7 @@ class RecentConduct:
         return self._calls[column][rows[earlier - 1]].as_py() if earlier else None
 
     def _refresh(self) -> None:
-        tables = [table.signatures() for table in self._tables]
+        tables = [table.versions() for table in self._tables]
         if tables != self._tables_read:
             self._calls = read_calls(self._home, _COLUMNS).combine_chunks()
             self._stored = Behaviour.of(self._calls)
@@ -82,7 +82,7 @@ class RecentConduct:
             self._rows_of: dict[tuple[str, str], np.ndarray] = {}
             self._tables_read = tables
             self._files_read = None
-        files = list(map(signature, self._files))
+        files = list(map(file_stamp, self._files))
         if files != self._files_read:
             newer = self._read_newer()
             self._newer = Behaviour.of(newer)

@@ -1,19 +1,19 @@
 """Brings `findings` up to date, with the tables that hold its past."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from types import NoneType
 
 import numpy as np
 import pyarrow as pa
 
 from reflection_assets.calls.reference import Reference
 from reflection_assets.decisions.lookup import rows_by_part
-from reflection_assets.domain.clock import NEVER, month_around, seconds
+from reflection_assets.domain.clock import NEVER, month_around
 from reflection_assets.findings.former_ids import hand_over_ids
 from reflection_assets.findings.history import FindingHistory, Searches
 from reflection_assets.findings.looks import SearchResult
 from reflection_assets.home import Home
+from reflection_assets.runner import Run
 from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.findings import (
@@ -23,12 +23,11 @@ from reflection_assets.storage.schemas.findings import (
     FINDINGS,
 )
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
-from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
+from reflection_assets.storage.stamps import fingerprint
 from reflection_assets.storage.tables import WHOLE, Summary
 
 _METHOD_VERSION = 4  # raise it with any change to the search, so that stored looks are redone
 _INPUTS = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, PRICE_HISTORIES)
-_SIDE_TABLES = (FINDING_EVENTS, FINDING_SEARCHES, FINDING_CALLS)
 
 
 @dataclass(frozen=True)
@@ -37,19 +36,12 @@ class _Looks:
     looks: list[SearchResult] = field(default_factory=list)
 
 
-def update_findings(home: Home) -> Summary:
-    """Searches only at the moments that are new, or whose calls have changed."""
-    warehouse = home.warehouse
-    searched = 0
-    with updating(warehouse, FINDINGS, NoneType) as freshness:
-        inputs = calls_signature(home)
-        now = seconds(home.now())
-        if not freshness.is_fresh(WHOLE, _with_outputs(home, inputs), now):
-            searched, changes_monthly = _rewrite_tables(home)
-            since, until = month_around(now) if changes_monthly else (0, NEVER)
-            freshness.record(WHOLE, _with_outputs(home, inputs), None, since=since, until=until)
-        for spec in _SIDE_TABLES:
-            warehouse.table(spec).create()
+def update_findings(run: Run) -> Summary:
+    """Search at the moments that are new or whose calls have changed, and write the four tables."""
+    home, warehouse = run.home, run.home.warehouse
+    searched, changes_monthly = _rewrite_tables(home)
+    if changes_monthly:
+        run.holds_since, run.holds_until = month_around(run.now)
     rows = warehouse.table(FINDINGS).read(["kind", "retired_on"]).to_pylist()
     standing = [row["kind"] for row in rows if not row["retired_on"]]
     search = Searches(home).last(NEVER)
@@ -92,24 +84,12 @@ def _rewrite_tables(home: Home) -> tuple[int, bool]:
 
 def calls_signature(home: Home) -> str:
     """Changes with anything that findings are made from."""
-    tables = [home.warehouse.table(spec).signatures() for spec in _INPUTS]
+    tables = [home.warehouse.table(spec).versions() for spec in _INPUTS]
     return fingerprint(tables, _method(home), home.settings.review_agent.win_measure)
 
 
-def findings_due(home: Home) -> Iterator[Due]:
-    inputs = _with_outputs(home, calls_signature(home))
-    is_measured = home.warehouse.table(REALIZED_RETURNS).parts()
-    now = seconds(home.now())
-    if is_measured and not Stamps(home.warehouse, FINDINGS, NoneType).is_fresh(WHOLE, inputs, now):
-        yield Due("the findings are behind the calls", fingerprint(inputs, month_around(now)))
-
-
 def _method(home: Home) -> str:
-    return fingerprint(_METHOD_VERSION, home.settings.findings, Reference(home).signatures())
-
-
-def _with_outputs(home: Home, inputs: str) -> str:
-    return fingerprint(inputs, [home.warehouse.table(spec).signatures() for spec in _SIDE_TABLES])
+    return fingerprint(_METHOD_VERSION, home.settings.findings, Reference(home).versions())
 
 
 def _searches(looks: Sequence[SearchResult]) -> pa.Table:

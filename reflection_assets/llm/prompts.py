@@ -11,7 +11,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.storage.disk import signature
+from reflection_assets.storage.disk import file_stamp
 from reflection_assets.tabular.text import decode
 
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
@@ -27,7 +27,7 @@ def render_prompt(home: Home, name: str | Path, /, **values: object) -> str:
     """`name` is a file of `prompts/`, with or without `.md`, or the path of any other."""
     path = _path(home, name)
     try:
-        return _compile(_source(path, signature(path))).render(values).strip()
+        return _compile(_source(path, file_stamp(path))).render(values).strip()
     except InputError:
         raise
     except TemplateSyntaxError as error:
@@ -43,7 +43,7 @@ def render_prompt(home: Home, name: str | Path, /, **values: object) -> str:
 def prompt_version(home: Home, name: str | Path) -> str:
     """A hash of the file's text, the same in any encoding and with any line ends."""
     path = _path(home, name)
-    return hashlib.sha256(_source(path, signature(path)).encode()).hexdigest()[:8]
+    return hashlib.sha256(_source(path, file_stamp(path)).encode()).hexdigest()[:8]
 
 
 def _path(home: Home, name: str | Path) -> Path:
@@ -51,8 +51,8 @@ def _path(home: Home, name: str | Path) -> Path:
 
 
 @lru_cache(maxsize=32)
-def _source(path: Path, _signature: str) -> str:
-    """The signature is only part of the cache's key, so that an edited file is read again."""
+def _source(path: Path, _stamp: str) -> str:
+    """The file's stamp is only part of the cache's key, so that an edited file is read again."""
     try:
         content = path.read_bytes()
     except OSError as error:

@@ -32,7 +32,7 @@ class Drafts:
         self._markets = markets
         self._conduct_with = conduct_with
         self._reference = Reference(home)
-        self._references_read = self._reference.signatures()
+        self._references_read = self._reference.versions()
 
     def check(self, standing: Sequence[Finding], draft: pa.Table, cutoff: int) -> Check:
         return check_call(standing, self._facts(draft, cutoff, standing)) if standing else no_evidence()
@@ -54,7 +54,7 @@ class Drafts:
         conduct = (
             self._conduct_with(draft) if Origin.BEHAVIOUR in origins else Behaviour.of(unresolved(draft))
         )
-        if (references := self._reference.signatures()) != self._references_read:
+        if (references := self._reference.versions()) != self._references_read:
             self._reference, self._references_read = Reference(self._home), references
         last = np.array([len(conduct.ticker) - 1])
         return EntryFacts(draft, conduct, last, self._reference, self._markets)

@@ -30,7 +30,7 @@ from reflection_assets.lessons.replay import replay
 from reflection_assets.lessons.updates import Learner, LessonState
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.outcomes.contexts.market import MarketContext
-from reflection_assets.storage.disk import signature
+from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.watch import TableWatch
 
@@ -128,14 +128,14 @@ class Memory:
             return self._history, self._last_standing[changes]
 
     def _refresh(self) -> None:
-        events = self._events.signatures()
+        events = self._events.versions()
         if events is not self._events_read:
             self._history = read_history(self._home)
             self._events_read = events
             self._of_source = {}
             self._corrections = {}
             self._closes_read = None
-        closes = [signature(self._journal.path), signature(self._replayed.path)]
+        closes = [file_stamp(self._journal.path), file_stamp(self._replayed.path)]
         if closes != self._closes_read:
             self._corrections = self._read_corrections()
             self._closes_read = closes

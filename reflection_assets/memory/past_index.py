@@ -133,7 +133,7 @@ class ContextIndex:
         self._part = lru_cache(_YEARS_KEPT * len(BUCKETS))(self._read_part)
         self._theses = lru_cache(_YEARS_KEPT * len(BUCKETS))(self._read_theses)
         self._year = lru_cache(_YEARS_KEPT)(self._read_year)
-        self._signatures: dict[str, str] = {}
+        self._versions: dict[str, str] = {}
         self._resolved: list[LogEntry] = []
         self._years: dict[int, tuple[_Version, ...]] = {}  # newest first
         self._arrivals: list[
@@ -167,11 +167,11 @@ class ContextIndex:
     ) -> Iterator[Analysis]:
         for year in years:
             name = part_name(bucket_of(ticker), year)
-            if name in self._signatures:
-                version = (name, self._signatures[name])
+            if name in self._versions:
+                version = (name, self._versions[name])
                 part = self._part(version)
                 if ticker in part.spans:
-                    theses = self._theses(version, self._decisions.signature(name))
+                    theses = self._theses(version, self._decisions.version(name))
                     yield from part.newest_of(ticker, cutoff, source, theses)
 
     def _of_others(
@@ -182,15 +182,15 @@ class ContextIndex:
 
     def _refresh(self) -> None:
         self._log.refresh()
-        signatures = self._watch.signatures()
+        versions = self._watch.versions()
         # Each stays the same object until it changes.
-        if signatures is self._signatures and self._log.resolved is self._resolved:
+        if versions is self._versions and self._log.resolved is self._resolved:
             return
-        self._signatures = signatures
+        self._versions = versions
         self._resolved = self._log.resolved
-        newest_first = sorted(signatures, key=year_of, reverse=True)
+        newest_first = sorted(versions, key=year_of, reverse=True)
         self._years = {
-            year: tuple((name, signatures[name]) for name in names)
+            year: tuple((name, versions[name]) for name in names)
             for year, names in groupby(newest_first, year_of)
         }
         self._arrivals = list(self._read_arrivals())

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow.compute as pc
 
 from reflection_assets.calls.stored import calls_in
+from reflection_assets.decisions.imported_files import imported_files
 from reflection_assets.decisions.lookup import rows_of_decisions
 from reflection_assets.decisions.rejections import SET_ASIDE, describe, open_rejections
 from reflection_assets.decisions.step import watched_files
@@ -21,13 +22,16 @@ from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.prices.bars import Bars
 from reflection_assets.reports.statements import statements_of
 from reflection_assets.storage.arrays import integers, numbers
-from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, REJECTED_ROWS
+from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.stamps import remembered
 from reflection_assets.storage.tables import BUCKETS
 from reflection_assets.storage.threads import in_threads
 
 _EXAMPLES = 20
 _STATEMENTS_SHOWN = 5
+_OF_STATEMENTS = (DECISION_ENTRIES, FILLS, REJECTED_ROWS, REALIZED_RETURNS)
 _GRACE_DAYS = 3
 _TAG_TOLERANCE = 0.0011  # a tag is rounded to 0.1%, and sources differ a little
 _ENOUGH_TRADES = 50
@@ -151,6 +155,12 @@ def overdue_picks(home: Home) -> Checkup:
 
 def reconciliation(home: Home) -> Checkup:
     """Every trade agrees with the profit or cash that its file states."""
+    tables = [home.warehouse.table(spec).versions() for spec in _OF_STATEMENTS]
+    inputs = (tables, imported_files(home))
+    return Checkup(**remembered(home.warehouse, "reconciliation", inputs, lambda: vars(_reconciled(home))))
+
+
+def _reconciled(home: Home) -> Checkup:
     statements = statements_of(home)
     faulty = [statement for statement in statements if statement.held_back]
     examples = [

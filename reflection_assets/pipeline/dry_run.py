@@ -10,7 +10,9 @@ from pathlib import Path
 from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
-from reflection_assets.pipeline.steps import STEPS, Options
+from reflection_assets.pipeline.runs import THROUGH_FINDINGS, run_steps
+from reflection_assets.reflection.step import estimate_reflections
+from reflection_assets.runner import Options
 from reflection_assets.storage.disk import writing
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS
 from reflection_assets.storage.tables import Summary, Warehouse
@@ -36,7 +38,7 @@ class _Rehearsal(Home):
 
 
 def rehearse(home: Home, options: Options) -> dict[str, Summary]:
-    """The counts of the free steps, by table, and the cost of the first paid one as `estimate`."""
+    """Return the counts of the free steps by table, and the cost of the reflections as `estimate`."""
     with tempfile.TemporaryDirectory(prefix="reflection-dry-run-") as folder:
         with writing(Path(folder)):
             copy = _rehearsal_of(home, Path(folder).resolve())
@@ -50,17 +52,14 @@ def rehearse(home: Home, options: Options) -> dict[str, Summary]:
 
 
 def _run_free_steps(copy: Home, options: Options) -> dict[str, Summary]:
-    summaries = {}
-    for step in STEPS:
-        if step.estimate:
-            summaries["estimate"] = step.estimate(copy, options)
-            break
-        summaries[step.table.name] = step.run(copy, options)
+    """Run the steps before the reflections, and estimate what those would cost."""
+    summaries = run_steps(copy, THROUGH_FINDINGS, **vars(options))
     del summaries[MARKET_CONTEXTS.name]  # needed for the estimate, but no part of the answer
-    return summaries
+    return summaries | {"estimate": estimate_reflections(copy, upgrade=options.upgrade)}
 
 
 def _rehearsal_of(home: Home, scratch: Path) -> _Rehearsal:
+    """Copy all that a run may write into the scratch folder, and return the home that works there."""
     copy = _Rehearsal(home.root, home.settings, Warehouse(scratch / "data"), home.as_of, scratch=scratch)
     copies = {home.log_path: copy.log_path, kept_aside_path(home): kept_aside_path(copy)}
     for folder in (home.warehouse.folder, home.journals, home.warehouse.state_folder):

@@ -6,13 +6,14 @@ from datetime import date
 import pyarrow.compute as pc
 
 from reflection_assets.home import Home
-from reflection_assets.pipeline.steps import STEPS
-from reflection_assets.reports.weekly.step import stale_weeks
-from reflection_assets.reports.weeks import WEEK, last_finished_week, week_start_of
+from reflection_assets.pipeline.steps import DECISIONS, STEPS
+from reflection_assets.reports.weeks import week_start_of
+from reflection_assets.runner import Step, due_work
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.stamps import fingerprint
 from reflection_assets.storage.tables import year_of
 
+_REASONS_GIVEN = 3
 _FIRST_PAUSE_SECONDS = 60
 _LONGEST_PAUSE_SECONDS = 3600
 
@@ -27,31 +28,24 @@ class Work:
 
 
 def work_due(home: Home) -> Work | None:
-    """What the steps have to do now, if anything."""
-    found = [due for step in STEPS if step.due for due in step.due(home)]
+    """Return what the steps have to do now, if anything. The weekly steps wait for their schedule."""
+    has_run = home.warehouse.table(DECISION_ENTRIES).folder.exists()
+    steps = [step for step in STEPS if not step.weekly_switch] if has_run else [DECISIONS]
+    found = [due for step in steps for due in due_work(home, step)]
     if not found:
         return None
     is_left_over = all(due.evidence is None for due in found)
-    return Work("; ".join(due.reason for due in found), fingerprint(found), is_left_over)
+    return Work("; ".join(due.reason for due in found[:_REASONS_GIVEN]), fingerprint(found), is_left_over)
 
 
-def weeks_due(home: Home, today: date) -> tuple[date, date]:
-    """From the first week that is missing or out of date, to the one that ended before `today`."""
-    ended = week_start_of(today, home.settings) - WEEK
-    if home.as_of:
-        ended = min(ended, last_finished_week(home))
-    weeks = [*stale_weeks(home), ended]
+def weekly_steps(home: Home) -> list[Step]:
+    """Return the weekly steps that the settings turn on."""
     review = home.settings.review_agent
-    tables_on = [step.table for step in STEPS if step.weekly and getattr(review, step.weekly.switch)]
-    reported = home.warehouse.table(tables_on[0]).read(["week_start"])["week_start"] if tables_on else []
-    if len(reported):
-        # Picks that wait in the log are not in the tables yet, and may belong to a missed week.
-        weeks.append(week_start_of(pc.max(reported).as_py(), home.settings) + WEEK)
-    return min(weeks), ended
+    return [step for step in STEPS if step.weekly_switch and getattr(review, step.weekly_switch)]
 
 
 def first_week(home: Home) -> date | None:
-    """The week of the earliest pick."""
+    """Return the start of the week of the earliest pick, or None if there is no pick."""
     table = home.warehouse.table(DECISION_ENTRIES)
     parts = table.parts()
     if not parts:
@@ -62,5 +56,5 @@ def first_week(home: Home) -> date | None:
 
 
 def pause_after(attempts: int) -> int:
-    """Seconds to wait after this many runs that left the same work undone."""
+    """Return the seconds to wait after this many runs that left the same work undone."""
     return min(_FIRST_PAUSE_SECONDS * 2 ** min(attempts - 1, 10), _LONGEST_PAUSE_SECONDS)

@@ -1,6 +1,5 @@
 """A table's newest rows, with its main columns first."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -8,30 +7,17 @@ import pyarrow.compute as pc
 
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.spec import TableSpec
-from reflection_assets.storage.stamps import fingerprint
+from reflection_assets.storage.stamps import remembered
 from reflection_assets.storage.tables import StoredTable, year_of
 
 _ROWS = 10
 _LONGEST_CELL = 400
 
 
-@dataclass(frozen=True)
-class _Kept:
-    inputs: str = ""
-    rows: list[dict[str, Any]] = field(default_factory=list)
-
-
 def preview_rows(home: Home, spec: TableSpec) -> list[dict[str, Any]]:
-    """Kept until the table changes, as most runs change few."""
+    """Return the table's ten newest rows as plain values, without the columns that are empty in all."""
     table = home.warehouse.table(spec)
-    name = f"preview_{spec.name}"
-    inputs = fingerprint(table.signatures())
-    kept = home.warehouse.state(name, _Kept).load()
-    if kept.inputs != inputs:
-        kept = _Kept(inputs, _newest(table))
-        with home.warehouse.lock(name):
-            home.warehouse.state(name, _Kept).save(kept)
-    return kept.rows
+    return remembered(home.warehouse, f"preview_{spec.name}", table.versions(), lambda: _newest(table))
 
 
 def _newest(table: StoredTable) -> list[dict[str, Any]]:

@@ -1,61 +1,62 @@
 """Runs steps in this process, without Dagster."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
+from reflection_assets.decisions.step import ledger_is_behind
 from reflection_assets.errors import DataFeedError
-from reflection_assets.home import EVERYTHING, Home, Scope
+from reflection_assets.home import Home, Scope
 from reflection_assets.outcomes.rewind import as_it_stands
-from reflection_assets.pipeline.steps import STEPS, Group, Options, Step
+from reflection_assets.pipeline.steps import DECISIONS, PRICES, STEPS
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.runner import Group, Options, Step, run_step
 from reflection_assets.storage.schemas.findings import FINDINGS
-from reflection_assets.storage.schemas.spec import TableSpec
 from reflection_assets.storage.tables import Summary
 
-
-def run_step(home: Home, step: Step, options: Options) -> Summary:
-    """Runs one step. If its service fails, first updates the tables that must not wait for it."""
-    try:
-        return step.run(home, options)
-    except step.outage:
-        run_tables(home, step.despite_outage, options)
-        raise
+_CORE = [step for step in STEPS if step.group != Group.REVIEW]
+THROUGH_FINDINGS = STEPS[: [step.name for step in STEPS].index(FINDINGS.name) + 1]  # these pay no model
+DERIVED = [step for step in _CORE if step.group != Group.INPUTS]  # these follow from decisions and prices
 
 
-def run_tables(home: Home, tables: Sequence[TableSpec], options: Options) -> dict[str, Summary]:
-    """Runs the steps of these tables in order, and gives each table's counts."""
-    return {step.table.name: run_step(home, step, options) for step in STEPS if step.table in tables}
+def run_steps(home: Home, steps: Iterable[Step], **asked: Any) -> dict[str, Summary]:
+    """Run the steps in order with these `Options`, and return each one's counts.
+
+    If a service is down, the later steps still run, so that each pick says why it waits. The failure is
+    raised after them.
+    """
+    summaries = {}
+    outages = []
+    for step in steps:
+        try:
+            summaries[step.name] = run_step(home, step, Options(**asked))
+        except step.outage as error:
+            outages.append(error)
+        if step is PRICES and ledger_is_behind(home):
+            run_step(home, DECISIONS, Options())
+    if outages:
+        raise outages[0]
+    return summaries
 
 
-def run_core(
-    home: Home,
-    files: Sequence[Path] = (),
-    *,
-    scope: Scope = EVERYTHING,
-    replace: bool = False,
-    upgrade: bool = False,
-) -> dict[str, Summary]:
-    """From import through lessons."""
-    tables = [step.table for step in STEPS if step.group != Group.REVIEW]
-    return run_tables(home, tables, Options(files=files, scope=scope, replace=replace, upgrade=upgrade))
+def run_core(home: Home, files: Sequence[Path] = (), **asked: Any) -> dict[str, Summary]:
+    """Run the steps from import through lessons."""
+    return run_steps(home, _CORE, files=files, **asked)
 
 
-def derive(
-    home: Home, scope: Scope = EVERYTHING, *, upgrade: bool = False, call_model: bool = True
-) -> dict[str, Summary]:
-    """The core steps that follow from stored decisions and prices."""
-    tables = [step.table for step in STEPS if step.group in (Group.OUTCOMES, Group.MEMORY)]
-    return run_tables(home, tables, Options(scope=scope, upgrade=upgrade, call_model=call_model))
+def derive(home: Home) -> None:
+    """Bring returns, findings and lessons up to the stored decisions and prices. No service is called."""
+    run_steps(home, DERIVED, call_model=False)
 
 
 def prepare_ticker(home: Home, ticker: str) -> None:
-    """Before a new pick: resolves what is pending for the ticker, and gets its recent prices."""
+    """Before a new pick, resolve what is pending for the ticker, and get its recent prices."""
     run_core(home, scope=Scope((ticker,)))
     require_prices(home, ticker)
 
 
 def require_prices(home: Home, *tickers: str) -> None:
-    """Raises DataFeedError if one of the tickers has no stored prices, or failed to load."""
+    """Raise DataFeedError if one of the tickers has no stored prices, or failed to load."""
     store = PriceStore(home)
     for ticker in tickers:
         if ticker in store.errors or ticker not in store.last_days():
@@ -64,12 +65,6 @@ def require_prices(home: Home, *tickers: str) -> None:
 
 
 def refresh_site(home: Home) -> None:
-    """The site and the tables that only it waits for. No service is called."""
-    tables = [step.table for step in STEPS if step.group == Group.REVIEW and not step.weekly]
-    run_tables(as_it_stands(home), tables, Options())
-
-
-def refresh_findings(home: Home) -> None:
-    """From import through findings. It writes no reflection, and so leaves the log as it is."""
-    tables = [step.table for step in STEPS if step.group in (Group.INPUTS, Group.OUTCOMES)]
-    run_tables(home, [*tables, FINDINGS], Options())
+    """Bring the site and the tables that only it reads up to date. No service is called."""
+    steps = [step for step in STEPS if step.group == Group.REVIEW and not step.weekly_switch]
+    run_steps(as_it_stands(home), steps)

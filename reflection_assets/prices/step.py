@@ -7,9 +7,10 @@ import pyarrow as pa
 from reflection_assets.decisions.closes import recorded_closes, with_closes
 from reflection_assets.decisions.trades import TELLING_COLUMNS, is_closed_trade, is_open_trade
 from reflection_assets.errors import DataFeedError
-from reflection_assets.home import EVERYTHING, Home, Scope
+from reflection_assets.home import Home
 from reflection_assets.prices.source import NoPriceFiles, source_of
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.runner import Run
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import Summary
@@ -17,14 +18,15 @@ from reflection_assets.storage.tables import Summary
 logger = logging.getLogger(__name__)
 
 
-def update_prices(home: Home, *, scope: Scope = EVERYTHING, refresh: bool = False) -> Summary:
-    """`refresh` gets whole histories again, to pick up a source's corrections."""
+def update_prices(run: Run) -> Summary:
+    """Get the missing bars from the source, or whole histories with the option `refresh`."""
+    home = run.home
     with home.warehouse.lock(PRICE_HISTORIES.name):
         home.warehouse.table(PRICE_HISTORIES).add_new_columns()
         store = PriceStore(home)
         store.use_source(home.settings.prices.source)
         try:
-            work = source_of(home).update(store, scope, refresh=refresh)
+            work = source_of(home).update(store, run.options.scope, refresh=run.options.refresh)
         except (DataFeedError, NoPriceFiles) as error:
             store.save()  # the errors are the pending picks' reasons
             if not _holds_only_trades(home):

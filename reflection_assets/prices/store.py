@@ -25,11 +25,6 @@ def as_price_rows(columns: Mapping[str, Any]) -> pa.Table:
     return PRICE_HISTORIES.build({**columns, "unchecked_join": np.zeros(len(columns["date"]), bool)})
 
 
-@dataclass(frozen=True)
-class _Coverage:
-    last_days: dict[str, int]  # by ticker
-
-
 @dataclass
 class _Failures:
     source: str = ""
@@ -44,17 +39,16 @@ class PriceStore:
         self._failures_file = home.warehouse.state("price_errors", _Failures)
         self._failures = self._failures_file.load()
         self.errors = self._failures.errors  # by ticker, why the last attempt to get its prices failed
-        self._coverage = Stamps(home.warehouse, PRICE_HISTORIES, _Coverage)
-        for part in {*self.table.parts(), *self._coverage.facts}:
-            signature = self.table.signature(part)
-            if not self._coverage.is_fresh(part, signature):
+        self._coverage = Stamps(home.warehouse, "price_coverage")
+        for part in {*self.table.parts(), *self._coverage.notes}:
+            version = self.table.version(part)
+            if not self._coverage.is_fresh(part, version):
                 rows = self.table.read_part(part, ["ticker", "date"], dictionary=["ticker"])
-                self._note_coverage(part, signature, _by_ticker(rows))
+                self._note_coverage(part, version, _by_ticker(rows))
 
     def last_days(self) -> dict[str, int]:
         """The day of each ticker's last bar."""
-        parts = self._coverage.facts.values()
-        return {ticker: day for part in parts for ticker, day in part.last_days.items()}
+        return {ticker: day for part in self._coverage.notes.values() for ticker, day in part.items()}
 
     def use_source(self, setting: str) -> None:
         """Forgets the errors of any other source."""
@@ -74,16 +68,16 @@ class PriceStore:
             self.table.write_part(
                 part, with_column(rows.combine_chunks(), "contradictory", pa.array(at_odds))
             )
-            self._note_coverage(part, self.table.signature(part), histories)
+            self._note_coverage(part, self.table.version(part), histories)
 
     def save(self) -> None:
         self.table.create()
         self._coverage.save()
         self._failures_file.save(self._failures)
 
-    def _note_coverage(self, part: str, signature: str, histories: Histories) -> None:
+    def _note_coverage(self, part: str, version: str, histories: Histories) -> None:
         last_days = {ticker: last_day(history) for ticker, history in histories.items() if history}
-        self._coverage.record(part, signature, _Coverage(last_days))
+        self._coverage.record(part, version, last_days)
 
 
 def _by_ticker(rows: pa.Table) -> Histories:

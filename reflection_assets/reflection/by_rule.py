@@ -20,7 +20,6 @@ from reflection_assets.domain.terms import REGIMES, Regime
 from reflection_assets.domain.wording import held_for, money, percent
 from reflection_assets.storage.arrays import Values, codes_in, factorize, flags, integers, labels, numbers
 
-RULES_VERSION = 3  # raise it with any change of wording, so that stored rows are rewritten
 HITS = {
     "target": "the price reached the target first",
     "stop": "the price reached the stop first",

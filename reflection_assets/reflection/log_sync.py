@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from itertools import compress
-from types import NoneType
 
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import LogEntry, Outcome, ParsedLog, splice, with_outcome
@@ -14,25 +14,21 @@ from reflection_assets.decisions.merge import same_content
 from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align
-from reflection_assets.storage.disk import signature
+from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
-from reflection_assets.storage.stamps import fingerprint, updating
-from reflection_assets.storage.tables import WHOLE
+from reflection_assets.storage.stamps import remembered
 
 _OUTCOME = ["decision_id", "rating", "raw_return", "alpha", "holding_days", "text", "known_at"]
 
 
-def sync_log(home: Home) -> bool:
-    """True if the log changed."""
-    with updating(home.warehouse, REFLECTIONS, NoneType, name="decision_log") as freshness:
-        tables = [home.warehouse.table(spec).signatures() for spec in (DECISION_ENTRIES, REFLECTIONS)]
-        inputs = fingerprint(signature(home.log_path), tables, home.settings.decision_log, bool(home.as_of))
-        if freshness.is_fresh(WHOLE, inputs):
-            return False
-        freshness.record(WHOLE, inputs, None)
-        return LogFile(home.log_path).rewrite(lambda log: _synced(home, log))
+def sync_log(home: Home) -> None:
+    """Write each reflection and its figures into the log, unless the log and the tables are as they were."""
+    tables = [home.warehouse.table(spec).versions() for spec in (DECISION_ENTRIES, REFLECTIONS)]
+    inputs = (file_stamp(home.log_path), tables, home.settings.decision_log, bool(home.as_of))
+    log = LogFile(home.log_path)
+    remembered(home.warehouse, "decision_log", inputs, lambda: log.rewrite(partial(_synced, home)))
 
 
 def _synced(home: Home, log: ParsedLog) -> str:

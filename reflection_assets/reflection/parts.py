@@ -1,7 +1,6 @@
 """Brings the table's parts in line with the decisions, the returns and the saved replies. Calls nobody."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,18 +9,15 @@ import pyarrow as pa
 from reflection_assets.config.providers import RULES
 from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.home import Home, Scope
-from reflection_assets.reflection.by_rule import RULES_VERSION, rule_texts
+from reflection_assets.reflection.by_rule import rule_texts
 from reflection_assets.reflection.imported import imported_known_at
-from reflection_assets.reflection.model.replies import Asker, current_asker, reply_journal, restore_replies
+from reflection_assets.reflection.model.replies import current_asker, reply_journal, restore_replies
 from reflection_assets.reflection.plan import Plan, Stage, plan_part, rewound_journal, writer_of
+from reflection_assets.runner import Run, WrittenPart, part_notes
 from reflection_assets.storage.arrays import instants
-from reflection_assets.storage.disk import signature
-from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, DECISION_HEAD
-from reflection_assets.storage.schemas.findings import FINDING_CALLS
-from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
+from reflection_assets.storage.manifest import content_hash
+from reflection_assets.storage.schemas.decisions import DECISION_HEAD
 from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
-from reflection_assets.storage.stamps import fingerprint, updating
-from reflection_assets.storage.threads import in_threads
 
 _FROM_CALL = [
     *(column.name for column in DECISION_HEAD),
@@ -43,43 +39,34 @@ class PartCounts:
     waiting: int  # for the model, those given up included
     given_up: int
     upgradable: int
-    asker: Asker | None  # whose replies failed, if any did
+    asker: list[str] | None  # the `Asker` whose replies failed, if any did
 
 
-def refresh_parts(home: Home, scope: Scope, buckets: Sequence[int]) -> Counter[str]:
-    """Counts the decisions that got their first row or an upgrade (`written`), and those `by_rules`."""
-    counts = in_threads(lambda bucket: _refresh_bucket(home, scope, bucket), buckets)
-    home.warehouse.table(REFLECTIONS).create()
+def refresh_parts(run: Run) -> Counter[str]:
+    """Write the stale parts. Count the decisions that got their first row or an upgrade, and those by rule."""
+    home = run.home
+    counts: list[Counter[str]] = []
+
+    def other_inputs(part: str) -> object:
+        replies = content_hash(reply_journal(home, part).path)
+        return replies, current_asker(home) if replies else None, writer_of(home)
+
+    def write(bucket: int, parts: list[str]) -> dict[str, WrittenPart]:
+        counts.append(of_bucket := Counter[str]())
+        written = {part: _write_part(home, run.options.scope, part, of_bucket) for part in parts}
+        return {part: WrittenPart(vars(own), is_narrowed=own.left_out > 0) for part, own in written.items()}
+
+    run.update_parts(write, other_inputs)
     return sum(counts, Counter())
 
 
-def _refresh_bucket(home: Home, scope: Scope, bucket: int) -> Counter[str]:
-    table = home.warehouse.table(REFLECTIONS)
-    counts = Counter[str]()
-    with updating(home.warehouse, REFLECTIONS, PartCounts, bucket) as freshness:
-        parts = home.warehouse.table(DECISION_ENTRIES).parts(bucket)
-        for gone in {*table.parts(bucket), *freshness.facts} - set(parts):
-            table.write_part(gone, REFLECTIONS.schema.empty_table())
-            freshness.forget(gone)
-        for part in parts:
-            inputs = _inputs(home, part)
-            narrowed = fingerprint(inputs, scope)  # a part with rows left out is fresh for this scope alone
-            if not (freshness.is_fresh(part, inputs) or freshness.is_fresh(part, narrowed)):
-                facts = _write_part(home, scope, part, counts)
-                freshness.record(part, narrowed if facts.left_out else inputs, facts)
-    return counts
-
-
-def _inputs(home: Home, part: str) -> str:
-    specs = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, FINDING_CALLS)
-    tables = [home.warehouse.table(spec).signature(part) for spec in specs]
-    replies = signature(reply_journal(home, part).path)
-    asker = current_asker(home) if replies else None
-    return fingerprint(tables, replies, asker, writer_of(home), home.settings.returns.entry, RULES_VERSION)
+def reflection_counts(home: Home) -> dict[str, PartCounts]:
+    """Return the counts of each part as it was last written. No table is read."""
+    return {part: PartCounts(**notes) for part, notes in part_notes(home, REFLECTIONS).items()}
 
 
 def _write_part(home: Home, scope: Scope, part: str, counts: Counter[str]) -> PartCounts:
-    """Adds what is new to `counts`."""
+    """Write one part, and add what is new in it to `counts`."""
     restore_replies(home, part)
     plan = plan_part(home, part)
     ready = plan.at(Stage.READY)
@@ -100,7 +87,7 @@ def _write_part(home: Home, scope: Scope, part: str, counts: Counter[str]) -> Pa
         waiting=int(plan.at(Stage.WAITING | Stage.GIVEN_UP).sum()),
         given_up=int(plan.at(Stage.GIVEN_UP).sum()),
         upgradable=int(plan.at(Stage.UPGRADABLE).sum()),
-        asker=current_asker(home) if plan.failures else None,
+        asker=list(current_asker(home)) if plan.failures else None,
     )
 
 

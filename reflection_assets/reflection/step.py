@@ -1,7 +1,7 @@
 """The reflections step, and what it can say about itself without running."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,7 @@ from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError, ModelError
 from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.llm.batches import batch_files
-from reflection_assets.llm.budget import Budget
+from reflection_assets.llm.budget import Budget, spent_total
 from reflection_assets.llm.dispatch import Tally
 from reflection_assets.llm.messages import Tariff
 from reflection_assets.llm.provider import (
@@ -22,15 +22,16 @@ from reflection_assets.llm.provider import (
     why_no_model,
 )
 from reflection_assets.outcomes.returns.progress import returns_progress
+from reflection_assets.reflection.log_sync import sync_log
 from reflection_assets.reflection.model.questions import in_open_batches, owed_in, owed_rows, request_for
 from reflection_assets.reflection.model.replies import TRIES, current_asker
 from reflection_assets.reflection.model.requests import ask_about, collect_batches, goes_by_batch
-from reflection_assets.reflection.parts import PartCounts, refresh_parts
+from reflection_assets.reflection.parts import PartCounts, reflection_counts, refresh_parts
 from reflection_assets.reflection.plan import Stage, plan_part, writer_of
+from reflection_assets.runner import Run
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.reflections import REFLECTIONS
-from reflection_assets.storage.stamps import Due, facts_by_part
-from reflection_assets.storage.tables import BUCKETS, Summary
+from reflection_assets.storage.stamps import Due
+from reflection_assets.storage.tables import Summary
 
 logger = logging.getLogger(__name__)
 
@@ -45,28 +46,26 @@ class _LastStop:
     failure: str | None = None
 
 
-def update_reflections(
-    home: Home,
-    *,
-    scope: Scope = EVERYTHING,
-    buckets: Sequence[int] = BUCKETS,
-    upgrade: bool = False,
-    call_model: bool = True,
-) -> Summary:
-    """Gives each resolved decision its reflection. If the service fails, what it answered is written first.
+def update_reflections(run: Run) -> Summary:
+    """Give each resolved decision its reflection, and write the outcomes into the log.
 
-    `upgrade` also asks the model about rule-based rows, and about entries whose replies failed twice.
+    If the service fails, what it has answered is written first. The option `upgrade` also asks the model
+    about rule-based rows, and about entries whose replies failed twice.
     """
-    counts = refresh_parts(home, scope, buckets)
+    home, options = run.home, run.options
+    counts = refresh_parts(run)
+    if options.bucket is not None:  # only the whole step asks, so that a run keeps to one budget and one pace
+        return {"written": counts["written"], "by_rules": counts["by_rules"]}
     tally = Tally()
-    if call_model:
-        _check_model(home, upgrade)
+    if options.call_model:
+        _check_model(home, options.upgrade)
         _mention_unused_key(home)
-    if call_model and model_available(home) and (batch_files(home) or _owing(home, buckets, upgrade)):
+    if options.call_model and model_available(home) and (batch_files(home) or _owing(home, options.upgrade)):
         try:
-            tally = _ask_model(home, scope, buckets, upgrade)
+            tally = _ask_model(home, options.scope, options.upgrade)
         finally:
-            counts += refresh_parts(home, scope, buckets)
+            counts += refresh_parts(run)
+    sync_log(home)
     if counts["by_rules"]:
         only_theses = f"{model_label(home)} is asked only about picks with a thesis"
         cause = only_theses if model_available(home) else why_no_model(home)
@@ -76,7 +75,7 @@ def update_reflections(
         raise ModelError(f"{tally.failure} {remedy}")
     if tally.over_budget:
         logger.warning("Some reflections wait. %s", tally.over_budget)
-    parts = facts_by_part(home.warehouse, REFLECTIONS, PartCounts, buckets).values()
+    parts = reflection_counts(home).values()
     return {
         "rows": sum(part.rows for part in parts),
         "written": counts["written"],
@@ -85,6 +84,7 @@ def update_reflections(
         "cost_usd": tally.cost_usd,
         "waiting": sum(part.waiting for part in parts),
         "open_batches": len(batch_files(home)),
+        "total_spend_usd": spent_total(home),
     }
 
 
@@ -115,11 +115,7 @@ def waiting_reflections(home: Home) -> dict[str, str]:
     else:
         usual = home.warehouse.state(_ASKING, _LastStop).load().failure or "the next run writes it"
     reasons = {}
-    for part in [
-        part
-        for part, facts in facts_by_part(home.warehouse, REFLECTIONS, PartCounts).items()
-        if facts.waiting
-    ]:
+    for part in [part for part, counts in reflection_counts(home).items() if counts.waiting]:
         plan = plan_part(home, part)
         # Seen from a shell without the key, what waits for the model is planned for the rules.
         waiting = plan.at(Stage.WAITING | Stage.GIVEN_UP) | (plan.at(Stage.RULE_BASED) & ~plan.had_row)
@@ -137,12 +133,12 @@ def waiting_reflections(home: Home) -> dict[str, str]:
 def reflections_due(home: Home) -> Iterator[Due]:
     """Why a run could make progress now. Reads no table."""
     resolved = returns_progress(home).resolved
-    parts = facts_by_part(home.warehouse, REFLECTIONS, PartCounts).values()
+    parts = reflection_counts(home).values()
     if resolved > sum(part.rows + part.waiting + part.left_out for part in parts):
         yield Due("a run stopped before the reflections", resolved)
     if model_available(home) and batch_files(home) and offers_batches(home):
         yield Due("a batch is open")
-    elif model_available(home) and _owing(home, BUCKETS, upgrade=False) and not _over_budget(home):
+    elif model_available(home) and _owing(home, upgrade=False) and not _over_budget(home):
         yield Due(f"reflections wait for {model_label(home)}")
     elif home.settings.llm.provider == RULES and any(part.waiting for part in parts):
         yield Due("reflections wait for the rules")
@@ -170,14 +166,14 @@ def _mention_unused_key(home: Home) -> None:
         logger.info(notice)
 
 
-def _ask_model(home: Home, scope: Scope, buckets: Sequence[int], upgrade: bool) -> Tally:
+def _ask_model(home: Home, scope: Scope, upgrade: bool) -> Tally:
     # What is owed is read from the journals under this lock, so two runs never pay for one entry.
     with home.warehouse.lock(_ASKING):
         collected = collect_batches(home)
         if collected.failure:
             tally = Tally(failure=collected.failure)
         else:
-            tally = ask_about(home, owed_rows(home, _owing(home, buckets, upgrade), scope, upgrade))
+            tally = ask_about(home, owed_rows(home, _owing(home, upgrade), scope, upgrade))
         last_stop = _LastStop(
             needed_usd=tally.over_budget.needed_usd if tally.over_budget else None,
             failure=str(tally.failure) if tally.failure else None,
@@ -188,21 +184,19 @@ def _ask_model(home: Home, scope: Scope, buckets: Sequence[int], upgrade: bool) 
     return tally
 
 
-def _owing(home: Home, buckets: Sequence[int], upgrade: bool) -> list[str]:
+def _owing(home: Home, upgrade: bool) -> list[str]:
     """The parts that held something to ask about when they were last refreshed."""
 
-    def owes(facts: PartCounts) -> bool:
+    def owes(counts: PartCounts) -> bool:
         if upgrade:
-            return facts.waiting + facts.upgradable > 0
-        if facts.given_up and facts.asker == current_asker(home):  # another model or prompt may try again
-            return facts.waiting > facts.given_up
-        return facts.waiting > 0
+            return counts.waiting + counts.upgradable > 0
+        if counts.given_up and counts.asker == list(
+            current_asker(home)
+        ):  # another model or prompt may try again
+            return counts.waiting > counts.given_up
+        return counts.waiting > 0
 
-    return [
-        part
-        for part, facts in facts_by_part(home.warehouse, REFLECTIONS, PartCounts, buckets).items()
-        if owes(facts)
-    ]
+    return [part for part, counts in reflection_counts(home).items() if owes(counts)]
 
 
 def _over_budget(home: Home) -> bool:

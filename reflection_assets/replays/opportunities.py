@@ -19,8 +19,8 @@ from reflection_assets.outcomes.contexts.step import contexts_of
 from reflection_assets.outcomes.returns.measure import measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.session_grid import Benchmark
-from reflection_assets.pipeline.runs import require_prices
-from reflection_assets.prices.step import update_prices
+from reflection_assets.pipeline.runs import require_prices, run_steps
+from reflection_assets.pipeline.steps import PRICES
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.replays.plan import Plan
 from reflection_assets.storage.arrays import flags, integers, numbers
@@ -37,7 +37,8 @@ class Opportunities:
     def __init__(self, home: Home, plan: Plan) -> None:
         self._home = home
         self.markets = LiveMarkets(home)
-        update_prices(home, scope=Scope(tuple(plan.tickers), history_from=plan.first_day - _HISTORY_DAYS))
+        scope = Scope(tuple(plan.tickers), history_from=plan.first_day - _HISTORY_DAYS)
+        run_steps(home, [PRICES], scope=scope)
         rules = home.settings.returns
         needed = [
             name for one in plan.tickers for name in priced_tickers(one, rules.benchmark, rules.benchmarks)

@@ -1,5 +1,6 @@
 """Scores the two arms, says whether they differ, and keeps the result."""
 
+import json
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 
@@ -11,10 +12,8 @@ from reflection_assets.calls.statistics import FEWEST_BLOCKS, Clusters, block_we
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
 from reflection_assets.reports.memory_evaluation import Verdict
-from reflection_assets.storage.schemas.replays import REPLAYS
-from reflection_assets.storage.tables import WHOLE
+from reflection_assets.reports.replay_results import replays_journal
 
-_DATES = ("first_date", "last_date")
 _TRAINING = "A model may remember this period from its training. Both arms share that."
 _HINDSIGHT = "A prompt that was written from this period's results is flattered by it."
 
@@ -99,13 +98,9 @@ def _figures(result: ReplayResult) -> str:
 
 
 def keep(home: Home, result: ReplayResult) -> None:
-    """The journal is the record, and the table is written from it."""
-    journal = home.journal("replays")
-    row = asdict(result) | {name: str(getattr(result, name)) for name in _DATES}
+    """Add the result to the journal from which `replays` is written, unless it is there."""
+    journal = replays_journal(home)
+    row = json.loads(json.dumps(asdict(result), default=str))
     with journal.lock():
-        rows = {record["replay_id"]: record for record in journal.read()}
-        if rows.get(result.replay_id) != row:
+        if {one["replay_id"]: one for one in journal.read()}.get(result.replay_id) != row:
             journal.append_holding_lock([row])
-            rows[result.replay_id] = row
-        dated = (one | {name: date.fromisoformat(one[name]) for name in _DATES} for one in rows.values())
-        home.warehouse.table(REPLAYS).write({WHOLE: REPLAYS.from_rows(dated)})

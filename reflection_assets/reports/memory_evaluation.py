@@ -9,16 +9,16 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow as pa
 
 from reflection_assets.calls import statistics
 from reflection_assets.domain.wording import count
-from reflection_assets.home import Home
+from reflection_assets.reports.frame import load_judged_calls
 from reflection_assets.reports.phrases import measured, points, share
 from reflection_assets.reports.savings import evaluate_heeding
-from reflection_assets.reports.upkeep import refresh_whole_table
+from reflection_assets.reports.upkeep import calls_now
+from reflection_assets.runner import Run
 from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS
-from reflection_assets.storage.tables import Summary
+from reflection_assets.storage.tables import WHOLE, Summary
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,17 +53,15 @@ class MemoryEvaluation:
     finding: str = ""
 
 
-def update_memory_evaluations(home: Home) -> Summary:
-    """Brings the table up to date, and gives its one row."""
-
-    def compute(calls: pd.DataFrame) -> pa.Table:
-        return MEMORY_EVALUATIONS.from_rows(
-            [asdict(evaluate_memory(calls)) | asdict(evaluate_heeding(calls))]
-        )
-
-    row, counts = refresh_whole_table(home, MEMORY_EVALUATIONS, compute, needs_lessons=True)
+def update_memory_evaluations(run: Run) -> Summary:
+    """Write the table's one row, and return its figures."""
+    calls = calls_now(run, load_judged_calls(run.home))
+    row = asdict(evaluate_memory(calls)) | asdict(evaluate_heeding(calls))
+    is_written = run.home.warehouse.table(MEMORY_EVALUATIONS).write(
+        {WHOLE: MEMORY_EVALUATIONS.from_rows([row])}
+    )
     del row["through"]
-    return row | counts
+    return row | {"verdict": row["verdict"].value, "rows": 1, "written": int(is_written)}
 
 
 def evaluate_memory(calls: pd.DataFrame) -> MemoryEvaluation:

@@ -17,7 +17,7 @@ from reflection_assets.reports.frame import load_judged_calls
 from reflection_assets.reports.pending import Pending, PendingCounts
 from reflection_assets.reports.theses import with_thesis_marks
 from reflection_assets.reports.upkeep import REVIEW_TABLES, inputs_signature, kept_until_changed
-from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK
+from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK, weeks_between
 
 logger = logging.getLogger(__name__)
 
@@ -71,17 +71,11 @@ class Timeline:
         self._closed_hashes = _RunningTotal(self.closed["decision_hash"])
         self._result_hashes = _RunningTotal(self.closed["result_hash"])
 
-    def span(self) -> tuple[date, date] | None:
-        """The weeks of the first decision, and of the last decision or close."""
+    def active_weeks(self, newest: date) -> list[date]:
         if self.made.empty:
-            return None
+            return []
         last = max([self.made.index[-1], *self.closed.index[-1:]])
-        return self.made.index[0].date(), last.date()
-
-    def last_week_with_trades(self, until: date) -> date | None:
-        """The last week, up to and including `until`, in which a decision closed."""
-        closes = _rows_through(self.closed, until)
-        return self.closed.index[closes - 1].date() if closes else None
+        return weeks_between(self.made.index[0].date(), min(last.date(), newest))
 
     def pending(self, week: date) -> int:
         """Decisions of any earlier date that had no result at the week's end."""

@@ -11,15 +11,16 @@ from reflection_assets.home import Home
 
 WEEK = timedelta(days=7)
 TRAILING_WEEKS = 26
+REPORT_FOLDER = "logs/weekly_reflection"
 
 
 def week_start_of(day: date, settings: Settings) -> date:
-    """The last `weekly_reflection_day` on or before `day`."""
+    """Return the last `weekly_reflection_day` on or before `day`."""
     return day - timedelta(days=(day.weekday() - settings.review_agent.weekly_reflection_day) % 7)
 
 
 def last_finished_week(home: Home) -> date:
-    """The start of the newest week that is over at the home's clock."""
+    """Return the start of the newest week that is over at the home's clock."""
     now = home.now().astimezone(UTC)
     today = now.astimezone(ZoneInfo(home.settings.timezone)).date()
     # A bare as-of date is 00:00 UTC, which west of Greenwich is still the evening before.
@@ -29,5 +30,5 @@ def last_finished_week(home: Home) -> date:
 
 
 def weeks_between(first: date, last: date) -> list[date]:
-    """The week starts from `first` to `last`, both included."""
+    """Return the week starts from `first` to `last`, both included."""
     return [first + number * WEEK for number in range((last - first) // WEEK + 1)]

@@ -73,6 +73,18 @@ def replace_file(path: Path, content: bytes | memoryview, *, durable: bool = Tru
         move_into_place(temporary, path)
 
 
+def publish(path: Path, content: str | bytes | None) -> None:
+    """Make `content` the content of a report or a page, touching it only if that differs. None removes it."""
+    encoded = content.encode(errors="replace") if isinstance(content, str) else content
+    if encoded is None:
+        if path.exists():
+            with writing(path):
+                path.unlink()
+    elif not path.is_file() or path.read_bytes() != encoded:
+        # Not synced, as a backfill writes thousands. One that a power cut empties is redone.
+        replace_file(path, encoded, durable=False)
+
+
 def move_into_place(temporary: Path, path: Path) -> None:
     """On Windows, a reader holds a file for a moment."""
     for pause in (0.01, 0.05, 0.25):
@@ -98,8 +110,8 @@ def append_to_file(path: Path, content: bytes, *, durable: bool = True) -> None:
             raise
 
 
-def signature(path: str | Path) -> str:
-    """Changes whenever the file does; empty if there is none."""
+def file_stamp(path: str | Path) -> str:
+    """Return a text that changes whenever the file does, without reading it. It is empty for no file."""
     try:
         status = os.stat(path)  # noqa: PTH116 - called in pickers' hot loops, with plain strings
     except (FileNotFoundError, NotADirectoryError):
@@ -108,7 +120,7 @@ def signature(path: str | Path) -> str:
 
 
 def is_same_file(one: str, other: str) -> bool:
-    """Whether two signatures are of one file, which may have grown but was not replaced."""
+    """Return whether two stamps are of one file, which may have grown but was not replaced."""
     return one.partition("-")[0] == other.partition("-")[0]
 
 

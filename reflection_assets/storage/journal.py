@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from reflection_assets.errors import StorageError
-from reflection_assets.storage.disk import append_to_file, locked, writing
+from reflection_assets.storage.disk import append_to_file, locked, replace_file, writing
 from reflection_assets.storage.schemas.spec import FORMAT_VERSION, refuse_newer
 
 Record = dict[str, Any]
@@ -30,9 +30,12 @@ class Journal:
 
     def append_holding_lock(self, records: Iterable[Record], *, durable: bool = True) -> None:
         """Synced when it returns, if `durable`. For a caller that reads and appends under one `lock()`."""
-        lines = "".join(json.dumps({"format": FORMAT_VERSION, **record}) + "\n" for record in records)
-        if lines:
-            append_to_file(self.path, self._mend_end() + lines.encode(), durable=durable)
+        if lines := _encode(records):
+            append_to_file(self.path, self._mend_end() + lines, durable=durable)
+
+    def replace(self, records: Iterable[Record]) -> None:
+        """Make these records the whole journal, in one atomic write. Hold the lock."""
+        replace_file(self.path, _encode(records))
 
     def check_writable(self) -> None:
         """Raises StorageError now, before something is paid for that could not be saved."""
@@ -97,6 +100,10 @@ class Journal:
         with writing(self.path):
             os.truncate(self.path, self.path.stat().st_size - len(last))
         return b""
+
+
+def _encode(records: Iterable[Record]) -> bytes:
+    return "".join(json.dumps({"format": FORMAT_VERSION, **record}) + "\n" for record in records).encode()
 
 
 def verify_journals(folder: Path) -> None:

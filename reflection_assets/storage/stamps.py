@@ -1,122 +1,122 @@
-"""Tells which pieces of a table are up to date, so that a step redoes only the others.
+"""Stamps: notes on which pieces of work are up to date, so that only the others are done again.
 
-A *piece* is whatever a step works on at a time: a part, a week, a file, or the whole table. Its *stamp*
-holds a fingerprint of its inputs, the span of the clock for which it stands, and the step's own facts
-about it, such as counts.
+A *piece* is whatever is worked on at a time: a part, a week, an input file, or a whole step. Its stamp holds
+a fingerprint of its inputs, the span of the clock for which it holds, and notes such as counts.
 """
 
-import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from reflection_assets.domain.clock import NEVER
+from reflection_assets.storage.manifest import hash_of
 from reflection_assets.storage.schemas.spec import TableSpec
-from reflection_assets.storage.tables import BUCKETS, Warehouse, part_name
+from reflection_assets.storage.tables import Warehouse, part_name
 
-Facts = TypeVar("Facts")
+Answer = TypeVar("Answer")
 
 
 def fingerprint(*inputs: object) -> str:
-    """Tells whether inputs changed. It may differ between releases: what users keep needs `stored_digest`."""
-    return hashlib.blake2b(json.dumps(inputs, default=str).encode(), digest_size=8).hexdigest()
+    """Hash some inputs, to tell whether they changed.
+
+    The hash may differ between releases, so what users keep needs `stored_digest` instead.
+    """
+    return hash_of(json.dumps(inputs, default=str).encode())
 
 
 @dataclass(frozen=True)
 class Due:
-    """Why a step would get something done now."""
+    """A reason why a step would get something done now."""
 
     reason: str
     evidence: object = None  # changes once it is done; None if it waits on a service that was already asked
 
 
 @dataclass(frozen=True)
-class Stamp(Generic[Facts]):
-    inputs: str | None  # None once the table has changed behind the step's back
-    facts: Facts
-    since: int
-    until: int
+class Stamp:
+    """What is noted of a finished piece. It holds from the second `since` to just before `until`."""
+
+    inputs: str | None = None  # None once the tables have changed behind the step's back
+    notes: Any = None  # plain JSON
+    since: int = 0
+    until: int = NEVER
 
 
 @dataclass
-class _Stamps(Generic[Facts]):
-    output: str = ""  # the table as the step left it
-    pieces: dict[str, Stamp[Facts]] = field(default_factory=dict)
+class _Saved:
+    tables: str = ""  # a fingerprint of the tables as the step left them
+    pieces: dict[str, Stamp] = field(default_factory=dict)
 
 
-class Stamps(Generic[Facts]):
-    """The stamps of one table, or of one of its buckets. Reading takes no lock; write through `updating`.
+class Stamps:
+    """The stamps that are kept under one name, on the work that writes `tables` or one bucket of them.
 
-    `facts_type` is a dataclass, or NoneType. `name` sets a second list of stamps on the same table apart.
+    Reading takes no lock. Write through `updating`.
     """
 
     def __init__(
-        self,
-        warehouse: Warehouse,
-        spec: TableSpec,
-        facts_type: type[Facts],
-        bucket: int | None = None,
-        name: str | None = None,
+        self, warehouse: Warehouse, name: str, tables: Sequence[TableSpec] = (), bucket: int | None = None
     ) -> None:
-        self._table = warehouse.table(spec)
+        self._tables = [warehouse.table(spec) for spec in tables]
         self._bucket = bucket
-        stamps_type: Any = _Stamps[facts_type]  # type: ignore[valid-type]
-        self._file = warehouse.state(name or lock_name(spec, bucket), stamps_type)
+        self._file = warehouse.state(_name_in(name, bucket), _Saved)
         saved = self._file.load()
-        self._stamps: dict[str, Stamp[Facts]] = saved.pieces
-        if saved.output != self._output():
+        self._stamps = saved.pieces
+        if saved.tables != self._tables_now():
             self._stamps = {piece: replace(stamp, inputs=None) for piece, stamp in saved.pieces.items()}
 
     @property
-    def facts(self) -> dict[str, Facts]:
-        """Of each piece when it was last done, fresh or not."""
-        return {piece: stamp.facts for piece, stamp in self._stamps.items()}
+    def notes(self) -> dict[str, Any]:
+        """The notes of each piece from when it was last done, whether or not it is still fresh."""
+        return {piece: stamp.notes for piece, stamp in self._stamps.items()}
 
     def is_fresh(self, piece: str, inputs: str, now: int = 0) -> bool:
-        """Take `inputs` before reading them: a change in between then shows on the next run."""
+        """Return whether the piece was made from these inputs, and holds at the second `now`.
+
+        Take the fingerprint before reading the inputs. A change in between then shows on the next run.
+        """
         stamp = self._stamps.get(piece)
         return stamp is not None and stamp.inputs == inputs and stamp.since <= now < stamp.until
 
-    def record(self, piece: str, inputs: str, facts: Facts, *, since: int = 0, until: int = NEVER) -> None:
-        self._stamps[piece] = Stamp(inputs, facts, since, until)
+    def record(self, piece: str, inputs: str, notes: Any = None, since: int = 0, until: int = NEVER) -> None:
+        """Note that the piece is done."""
+        self._stamps[piece] = Stamp(inputs, notes, since, until)
 
     def forget(self, piece: str) -> None:
+        """Drop the piece's stamp, if it has one."""
         self._stamps.pop(piece, None)
 
     def save(self) -> None:
-        self._file.save(_Stamps(self._output(), self._stamps))
+        """Write the stamps. Call it after the tables are written."""
+        self._file.save(_Saved(self._tables_now(), self._stamps))
 
-    def _output(self) -> str:
-        """With the columns, so that a new one makes every piece stale."""
-        return fingerprint(self._table.signatures(self._bucket), self._table.spec.schema.names)
+    def _tables_now(self) -> str:
+        """Fingerprint the tables with their columns, so that a new column makes every piece stale."""
+        return fingerprint(
+            [(table.versions(self._bucket), table.spec.schema.names) for table in self._tables]
+        )
 
 
 @contextmanager
 def updating(
-    warehouse: Warehouse,
-    spec: TableSpec,
-    facts_type: type[Facts],
-    bucket: int | None = None,
-    name: str | None = None,
-) -> Iterator[Stamps[Facts]]:
-    """Holds the lock of the table or bucket, and saves its stamps last, unless the step fails."""
-    with warehouse.lock(name or lock_name(spec, bucket)):
-        freshness = Stamps(warehouse, spec, facts_type, bucket, name)
-        yield freshness
-        if bucket is None and name is None:
-            warehouse.table(spec).create()  # the loss of a table without rows changes no signature
-        freshness.save()
+    warehouse: Warehouse, name: str, tables: Sequence[TableSpec] = (), bucket: int | None = None
+) -> Iterator[Stamps]:
+    """Hold the lock of that name while the block works, and save its stamps last, unless it fails."""
+    with warehouse.lock(_name_in(name, bucket)):
+        stamps = Stamps(warehouse, name, tables, bucket)
+        yield stamps
+        stamps.save()
 
 
-def lock_name(spec: TableSpec, bucket: int | None) -> str:
-    return spec.name if bucket is None else f"{spec.name}-{part_name(bucket)}"
+def remembered(warehouse: Warehouse, name: str, inputs: object, compute: Callable[[], Answer]) -> Answer:
+    """Return what `compute` gives, and skip it while `inputs` stay the same. The answer must be plain JSON."""
+    with updating(warehouse, name) as stamps:
+        if not stamps.is_fresh(name, fingerprint(inputs)):
+            stamps.record(name, fingerprint(inputs), compute())
+        return stamps.notes[name]
 
 
-def facts_by_part(
-    warehouse: Warehouse, spec: TableSpec, facts_type: type[Facts], buckets: Iterable[int] = BUCKETS
-) -> dict[str, Facts]:
-    """Of a table that is updated bucket by bucket: its totals, without reading it."""
-    stamps = (Stamps(warehouse, spec, facts_type, bucket) for bucket in buckets)
-    return {part: facts for bucket in stamps for part, facts in bucket.facts.items()}
+def _name_in(name: str, bucket: int | None) -> str:
+    return name if bucket is None else f"{name}-{part_name(bucket)}"

@@ -5,9 +5,11 @@ date and source, so a few new picks rewrite little. Prices have a part per bucke
 """
 
 import os
+import time
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +17,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from reflection_assets.errors import StorageError
-from reflection_assets.storage.checksums import UNSEALED, check_footer, check_whole, seal
-from reflection_assets.storage.disk import is_locked, locked, replace_file, signature, writing
+from reflection_assets.storage.disk import (
+    COARSE_NS,
+    file_stamp,
+    is_locked,
+    locked,
+    move_into_place,
+    staged,
+    writing,
+)
+from reflection_assets.storage.manifest import MANIFEST_NAME, content_hash, hash_of, manifest_of
 from reflection_assets.storage.schemas.spec import FORMAT_VERSION, TableSpec, refuse_newer
 from reflection_assets.storage.state import State, StateFile
 
@@ -26,6 +36,7 @@ WHOLE = "all"  # the only part of a small table
 NO_PART = "empty"  # holds no rows, and gives a table without rows its columns
 _VERSION_KEY = b"reflection_assets.format"
 _MOSTLY_DISTINCT = {"decision_id", "text", "detail", "extra", "content", "reply_key"}
+_sound: dict[Path, tuple[int, int, int]] = {}  # each file's state when its content was last checked
 
 
 def bucket_of(ticker: str) -> int:
@@ -36,14 +47,22 @@ def part_name(bucket: int, year: int | None = None) -> str:
     return f"{bucket:02d}" if year is None else f"{bucket:02d}-{year}"
 
 
+def bucket_in(part: str) -> int:
+    """Return the bucket that a part's name starts with."""
+    return int(part[:2])
+
+
 def year_of(part: str) -> int:
     """0 for a part without one, such as a file that someone copied in."""
     return int(part[-4:]) if part[-4:].isdecimal() else 0
 
 
 class StoredTable:
+    """One table's folder. Readers take no lock, and writers hold the lock of the table's step."""
+
     def __init__(self, folder: Path, spec: TableSpec) -> None:
         self.folder = folder
+        self._manifest = manifest_of(folder.parent)
         self.spec = spec
 
     def path(self, part: str) -> Path:
@@ -53,11 +72,13 @@ class StoredTable:
         prefix = "" if bucket is None else part_name(bucket)
         return [part for part in _parts_in(self.folder) if part.startswith(prefix) and part != NO_PART]
 
-    def signature(self, part: str) -> str:
-        return signature(self.path(part))
+    def version(self, part: str) -> str:
+        """Return the part's content hash, or an empty text if there is no such part."""
+        return self._manifest.version(self.path(part))
 
-    def signatures(self, bucket: int | None = None) -> dict[str, str]:
-        return {part: self.signature(part) for part in self.parts(bucket)}
+    def versions(self, bucket: int | None = None) -> dict[str, str]:
+        """Return the content hash of each part, of one bucket or of all."""
+        return {part: self.version(part) for part in self.parts(bucket)}
 
     def read_part(
         self, part: str, columns: Sequence[str] | None = None, *, dictionary: Sequence[str] = ()
@@ -75,17 +96,12 @@ class StoredTable:
     def _read_as_stored(
         self, part: str, columns: Sequence[str] | None = None, dictionary: Sequence[str] = ()
     ) -> pa.Table:
-        path = self.path(part)
         try:
-            check_whole(path)
-            with pq.ParquetFile(path, read_dictionary=dictionary) as file:
-                _check_version(path, file.metadata)
+            with _opened(self.path(part), dictionary) as file:
                 rows = file.read(columns, use_threads=False)
-                return rows.replace_schema_metadata() if rows.num_columns else rows
         except FileNotFoundError:
             return self.spec.schema.empty_table()
-        except (pa.ArrowException, OSError) as error:
-            raise _damaged(path, error) from error
+        return rows.replace_schema_metadata() if rows.num_columns else rows
 
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[str] | None = None) -> pa.Table:
         names = list(self.parts() if parts is None else parts) or [NO_PART]
@@ -96,15 +112,16 @@ class StoredTable:
         return values.null_count < len(values)
 
     def row_count(self) -> int:
-        return sum(_metadata(self.path(part)).num_rows for part in self.parts())
+        """Count the rows of all parts, without reading them."""
+        return sum(_row_count(self.path(part), version) for part, version in self.versions().items())
 
     def write_part(self, part: str, rows: pa.Table) -> bool:
         """Makes `rows` the part's content, and says whether that changed it. Hold the table's lock."""
         path = self.path(part)
         exists = path.exists()
-        # Reading first also keeps a damaged or newer file from being overwritten.
-        if exists and self._read_as_stored(part).equals(rows):
-            return False
+        # Opening it first keeps a damaged or newer file from being overwritten.
+        if exists:
+            _row_count(path, self.version(part))
         if not rows.num_rows:
             with writing(path):
                 if exists and self.spec.is_only_copy:
@@ -112,7 +129,8 @@ class StoredTable:
                 path.unlink(missing_ok=True)
             self.create()
             return exists
-        replace_file(path, _encode(rows))
+        if not self._replace(part, rows):
+            return False
         self.path(NO_PART).unlink(missing_ok=True)
         self._emptied_mark(part).unlink(missing_ok=True)
         return True
@@ -134,7 +152,7 @@ class StoredTable:
     def add_new_columns(self) -> None:
         """For a table that is never recomputed: other programs need the same columns in every part."""
         for part in self.parts():
-            if set(self.spec.schema.names) - set(_metadata(self.path(part)).schema.to_arrow_schema().names):
+            if set(self.spec.schema.names) - set(self._stored_names(part)):
                 self.write_part(part, self.read_part(part))
 
     def create(self) -> None:
@@ -142,8 +160,23 @@ class StoredTable:
         with locked(self.folder / ".lock"):
             if self.parts():
                 self.path(NO_PART).unlink(missing_ok=True)
-            elif not self.path(NO_PART).exists() or self._read_as_stored(NO_PART).schema != self.spec.schema:
-                replace_file(self.path(NO_PART), _encode(self.spec.schema.empty_table()))
+            else:
+                self._replace(NO_PART, self.spec.schema.empty_table())
+
+    def _stored_names(self, part: str) -> list[str]:
+        with _opened(self.path(part)) as file:
+            return file.schema_arrow.names
+
+    def _replace(self, part: str, rows: pa.Table) -> bool:
+        """Write the part's file and list it in the manifest, unless it holds these very bytes."""
+        content = _encode(rows)
+        version = hash_of(content)
+        if version == self.version(part):
+            return False
+        with staged(self.path(part), content) as temporary:
+            self._manifest.add(self.path(part), version, file_stamp(temporary))
+            move_into_place(temporary, self.path(part))
+        return True
 
 
 class Warehouse:
@@ -164,14 +197,20 @@ class Warehouse:
     def state(self, name: str, kind: type[State]) -> StateFile[State]:
         return StateFile(self.state_folder / f"{name}.json", kind)
 
-    def verify(self) -> None:
-        """Stops a run before its first write if any file is cut short or from a newer release."""
-        for folder in self.folder.glob("*/"):
-            for part in _parts_in(folder):
-                try:
-                    _metadata(folder / f"{part}.parquet")
-                except FileNotFoundError:
-                    continue
+    def verify(self) -> list[Path]:
+        """Raise StorageError for a file that is damaged or too new. Return those that the manifest lacks.
+
+        Only files that were touched since they were listed are read, as after a copy of the home.
+        """
+        manifest = manifest_of(self.folder)
+        paths = [
+            folder / f"{part}.parquet" for folder in self.folder.glob("*/") for part in _parts_in(folder)
+        ]
+        unlisted = [path for path in paths if not manifest.is_listed(path)]
+        for path in unlisted:
+            with suppress(FileNotFoundError), _opened(path):
+                pass
+        return unlisted
 
 
 def _parts_in(folder: Path) -> list[str]:
@@ -195,28 +234,49 @@ def _encode(rows: pa.Table) -> memoryview:
         write_statistics=[name for name in ("ticker", "date") if name in rows.column_names],
         store_schema=False,
     ) as writer:
-        writer.write_table(rows)
-        writer.add_key_value_metadata({_VERSION_KEY: str(FORMAT_VERSION), **UNSEALED})
-    return seal(sink.getvalue())
+        writer.write_table(rows.combine_chunks())  # so that equal rows give equal bytes
+        writer.add_key_value_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+    return memoryview(sink.getvalue())
 
 
-def _metadata(path: Path) -> pq.FileMetaData:
+@contextmanager
+def _opened(path: Path, dictionary: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
+    """Open a part for reading. Raise StorageError if it is damaged, too new, or another program's."""
     try:
-        check_footer(path)
-        metadata = pq.read_metadata(path)
+        with pq.ParquetFile(path, read_dictionary=dictionary) as file:
+            written_as = (file.metadata.metadata or {}).get(_VERSION_KEY, b"")
+            if not written_as.isdigit():
+                raise StorageError(
+                    f"{path} was not written by reflection-assets. Move it out of the warehouse."
+                )
+            refuse_newer(path, int(written_as))
+            _check_content(path)
+            yield file
     except FileNotFoundError:
         raise
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise _damaged(path, error) from error
-    _check_version(path, metadata)
-    return metadata
 
 
-def _check_version(path: Path, metadata: pq.FileMetaData) -> None:
-    written_as = (metadata.metadata or {}).get(_VERSION_KEY, b"")
-    if not written_as.isdigit():
-        raise StorageError(f"{path} was not written by reflection-assets. Move it out of the warehouse.")
-    refuse_newer(path, int(written_as))
+def _check_content(path: Path) -> None:
+    """Raise OSError unless the manifest lists the file's content. A file that was not touched is hashed once."""
+    status = path.stat()
+    state = (status.st_ino, status.st_size, status.st_ctime_ns)
+    if _sound.get(path) == state:
+        return
+    version = content_hash(path)
+    if version and not manifest_of(path.parent.parent).accepts(path, version):
+        raise OSError(f"{MANIFEST_NAME} does not list its content")
+    if time.time_ns() - status.st_ctime_ns > COARSE_NS:
+        _sound[path] = state
+
+
+@lru_cache(maxsize=4096)
+def _row_count(path: Path, version: str) -> int:
+    """Count the rows of one version of a part. The version is only part of the cache's key."""
+    with suppress(FileNotFoundError), _opened(path) as file:
+        return file.metadata.num_rows
+    return 0
 
 
 def _damaged(path: Path, error: Exception) -> StorageError:

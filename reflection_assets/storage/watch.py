@@ -12,10 +12,10 @@ class TableWatch:
         self.table = table
         self._folder = str(table.folder)
         self._trusted: int | None = None  # the folder's time, once no change can hide behind it
-        self._signatures: dict[str, str] = {}
+        self._versions: dict[str, str] = {}
 
-    def signatures(self) -> dict[str, str]:
-        """Each part's signature. It is the same object for as long as nothing changed."""
+    def versions(self) -> dict[str, str]:
+        """Return each part's content hash. It is the same object for as long as nothing changed."""
         try:
             modified = os.stat(self._folder).st_mtime_ns  # noqa: PTH116 - called in pickers' hot loops
         except (FileNotFoundError, NotADirectoryError):
@@ -24,8 +24,8 @@ class TableWatch:
             # Some file systems keep whole seconds only.
             margin = COARSE_NS if modified % 1_000_000_000 else 2_000_000_000
             settled = time.time_ns() - modified > margin
-            current = self.table.signatures()
-            if current != self._signatures:
-                self._signatures = current
+            current = self.table.versions()
+            if current != self._versions:
+                self._versions = current
             self._trusted = modified if settled else None
-        return self._signatures
+        return self._versions

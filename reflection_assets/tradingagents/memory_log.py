@@ -117,10 +117,10 @@ class _Memory:
         self._searched = resolved
         if max(len(resolved), self.home.warehouse.table(DECISION_ENTRIES).row_count()) < FIRST_SEARCH:
             return
-        from reflection_assets.pipeline.runs import refresh_findings
+        from reflection_assets.pipeline.runs import THROUGH_FINDINGS, run_steps
 
         try:
-            refresh_findings(self.home)
+            run_steps(self.home, THROUGH_FINDINGS)  # no reflection, so the log stays as it is
         except ReflectionError as error:
             logger.warning("The findings stay as they were. %s", error)
 

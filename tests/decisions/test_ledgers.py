@@ -6,9 +6,9 @@ import pytest
 
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import update_decisions
-from reflection_assets.outcomes.returns.step import update_returns
 from tests.support.commands import command
 from tests.support.homes import assert_same_tables, make_home, table, write_picks
+from tests.support.steps import update_returns
 
 
 def fill(minute, side, quantity, price, **columns):

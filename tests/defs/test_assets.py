@@ -79,7 +79,7 @@ def test_an_asset_whose_switch_is_off_names_the_key(tmp_path):
     ]:
         assert key in metadata(result, asset)["2024-03-04"]["off"]
         assert key in described[asset]
-    assert not (tmp_path / "logs").exists()
+    assert [path.name for path in (tmp_path / "logs").iterdir()] == ["site"]
 
 
 def test_a_range_takes_one_run_and_each_week_shows_its_own_report(tmp_path):

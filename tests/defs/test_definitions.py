@@ -13,13 +13,22 @@ from tests.support.homes import ROOT, make_home, table
 from tests.support.servers import free_port
 
 GROUPS = {
-    "inputs": ["decision_entries", "price_histories"],
+    "inputs": ["decision_entries", "fills", "rejected_rows", "price_histories"],
     "outcomes": ["market_contexts", "realized_returns"],
-    "memory": ["findings", "lesson_events", "lessons", "reflections"],
+    "memory": [
+        "findings",
+        "finding_events",
+        "finding_searches",
+        "finding_calls",
+        "lesson_events",
+        "lessons",
+        "reflections",
+    ],
     "review": [
         "memory_evaluations",
         "leaderboards",
         "site",
+        "replays",
         "prompt_evaluations",
         "scorecards",
         "weekly_reports",
@@ -70,6 +79,7 @@ def test_every_asset_gives_its_grain_and_documents_its_columns(definitions):
     for name, spec in specs(definitions).items():
         assert "one row" in spec.description.lower(), name
         assert spec.kinds == {"parquet"}
+        assert spec.code_version
         columns = spec.metadata["dagster/column_schema"].columns
         assert columns and all(column.description for column in columns), name
 

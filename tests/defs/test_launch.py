@@ -13,9 +13,9 @@ from reflection_assets.defs.instance import open_instance
 from reflection_assets.defs.launch import run_everything
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, Scope
-from reflection_assets.reports.weekly.step import stale_weeks
 from tests.defs.runs import DAYS, small_home
 from tests.support.homes import EVERY_SWITCH, make_home, stored_bytes, table
+from tests.support.steps import stale_weeks
 
 
 def listed(home):
@@ -28,10 +28,10 @@ def test_run_fills_missing_weeks_redoes_only_changed_ones_and_is_listed(tmp_path
     home = Home.open(tmp_path, as_of="2024-04-29")
 
     assert run_everything(home).assets["weekly_reports"]["written"] == 8
-    assert listed(home) == [("refresh", "SUCCESS"), ("report_weeks", "SUCCESS")]
+    assert listed(home) == [("weekly_review", "SUCCESS")]
 
     before = stored_bytes(tmp_path)
-    assert "weekly_reports" not in run_everything(home).assets
+    assert run_everything(home).assets["weekly_reports"]["written"] == 0
     assert stored_bytes(tmp_path) == before
 
     DecisionLog(home).store_decision("BBB", DAYS[30], "Rating: Sell")  # made on 16 April, closed on the 23rd

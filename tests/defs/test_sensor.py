@@ -86,7 +86,7 @@ def test_a_window_that_closes_gets_one_run(sensing):
     set_clock(sensor.home, DAYS[2])
     sensor.run("in the inbox")
     set_clock(sensor.home, DAYS[5])
-    assert sensor.is_quiet()
+    assert "window" not in sensor.run("site is out of date").dagster_run.tags["reason"]  # it states its date
     set_clock(sensor.home, DAYS[6])
     sensor.run("a pending window has closed")
     assert len(table(sensor.home.root, "reflections")) == 1
@@ -203,11 +203,11 @@ def test_it_notices_what_a_user_changes_around_the_tables(sensing):
     for _ in range(2):  # pasted as it stands, and again
         with (root / "config.yaml").open("a") as config:
             config.write(advice.partition("config.yaml: ")[2] + "\n")
-    assert failing(sensor.run("config.yaml changed")) == {}
+    assert failing(sensor.run("out of date")) == {}
     write_prices(root, "BBB", [100] * 5 + [120])
     assert metadata(sensor.run("price files changed"), "realized_returns")[None]["restated"] == 1
     command(root, "remove", "BBB")
-    assert metadata(sensor.run("picks were removed"), "scorecards")[None]["decisions"] == 1
+    assert metadata(sensor.run("scorecards is out of date"), "scorecards")[None]["decisions"] == 1
     assert sensor.is_quiet()
 
 

@@ -12,8 +12,8 @@ from reflection_assets import DecisionLog, ReviewAgent, StorageError
 from reflection_assets.decisions import step
 from reflection_assets.decisions.log import file
 from reflection_assets.decisions.rejections import open_rejections
-from reflection_assets.pipeline.runs import derive, run_core, run_tables
-from reflection_assets.pipeline.steps import STEPS, Options
+from reflection_assets.pipeline.runs import derive, run_core, run_steps
+from reflection_assets.pipeline.steps import STEPS
 from reflection_assets.storage.tables import bucket_of, part_name
 from tests.support.commands import column, command, drop, pick, rising_home, settled
 from tests.support.fake_anthropic import serving
@@ -75,7 +75,7 @@ def test_a_file_never_replaces_a_decision_accepted_during_its_import(tmp_path, m
 def test_every_derived_table_of_a_young_home_comes_back(tmp_path):
     home = rising_home(tmp_path, as_of="2024-03-06")
     names = [step.table.name for step in STEPS if not step.weekly]
-    every_step = partial(run_tables, home, [step.table for step in STEPS if not step.weekly], Options())
+    every_step = partial(run_steps, home, [step for step in STEPS if not step.weekly_switch])
     drop(home, "picks.csv", PICKS)
     every_step()
     before = tables(tmp_path)

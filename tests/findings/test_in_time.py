@@ -4,12 +4,12 @@ import pandas as pd
 import pytest
 
 from reflection_assets.findings import sample
-from reflection_assets.findings.step import update_findings
 from reflection_assets.home import Home
 from reflection_assets.pipeline.runs import run_core
 from tests.findings.journals import day_trader, learned, planted, stated
 from tests.support.commands import command
 from tests.support.homes import assert_same_tables, make_home, table, write_picks
+from tests.support.steps import update_findings
 
 TABLES = ("findings", "finding_events", "finding_searches", "finding_calls")
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from reflection_assets import InputError, ReviewAgent
-from reflection_assets.findings.step import update_findings
 from reflection_assets.pipeline.runs import run_core
 from tests.findings import error_rates, journals
 from tests.findings.journals import learned, planted
 from tests.support.commands import command
 from tests.support.homes import make_home, table
+from tests.support.steps import update_findings
 
 
 def standing(home):

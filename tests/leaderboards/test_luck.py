@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reflection_assets.pipeline.runs import run_tables
-from reflection_assets.pipeline.steps import STEPS, Options
-from reflection_assets.reports.groups.step import read_leaderboard, update_leaderboards
+from reflection_assets.pipeline.runs import run_steps
+from reflection_assets.pipeline.steps import STEPS
+from reflection_assets.reports.groups.step import read_leaderboard
 from tests.review.tables import pick, review_home
 from tests.support.homes import make_home, table, write_picks
 from tests.support.pickers import between
+from tests.support.steps import update_leaderboards
 
 
 def flippers(seed, sources=60, calls=200):
@@ -46,7 +47,11 @@ def is_anyone_named(root, prices, seed, ratings):
     rows = picks[["date", "ticker", "source"]].assign(rating=rng.choice(ratings, len(picks)))
     home = make_home(root, prices={"source": str(prices)})
     measured = [step.table for step in STEPS if step.group in ("inputs", "outcomes")]
-    run_tables(home, measured, Options(files=[write_picks(root / "picks.csv", rows)]))
+    run_steps(
+        home,
+        [step for step in STEPS if step.writes[0] in measured],
+        files=[write_picks(root / "picks.csv", rows)],
+    )
     update_leaderboards(home)
     return (table(root, "leaderboards").query("dimension == 'source'").verdict != "could be luck").any()
 

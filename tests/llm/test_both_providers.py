@@ -8,7 +8,7 @@ import pytest
 from reflection_assets import InputError, ModelError
 from reflection_assets.llm.ask import ask
 from reflection_assets.llm.budget import spent_today
-from reflection_assets.reflection.step import update_reflections, waiting_reflections
+from reflection_assets.reflection.step import waiting_reflections
 from tests.reflection.outcomes import pick, picks, reflections, store
 from tests.support.fake_anthropic import (
     BROKEN_OFF,
@@ -24,6 +24,7 @@ from tests.support.fake_anthropic import (
 from tests.support.fake_openai import FakeOpenAI
 from tests.support.homes import make_home
 from tests.support.servers import free_port
+from tests.support.steps import update_reflections
 
 
 @pytest.fixture(params=[FakeAnthropic, FakeOpenAI])

@@ -12,9 +12,10 @@ from reflection_assets.llm.ask import ask
 from reflection_assets.llm.budget import spent_today
 from reflection_assets.llm.messages import FINISHED, CallFailed, Reply
 from reflection_assets.llm.provider import model_available, why_no_model
-from reflection_assets.reflection.step import estimate_reflections, update_reflections, waiting_reflections
+from reflection_assets.reflection.step import estimate_reflections, waiting_reflections
 from tests.reflection.outcomes import pick, picks, reflections, store, why_due
 from tests.support.homes import ROOT, make_home
+from tests.support.steps import update_reflections
 
 GOOD = json.dumps({"reflection": "The alpha was +1.2%. The thesis held."})
 script = []  # what the parrot says or raises next; GOOD once it is empty

@@ -5,10 +5,10 @@ import pytest
 from reflection_assets import InputError, ModelError, StorageError
 from reflection_assets.llm.budget import spent_today
 from reflection_assets.reflection.model.validation import concrete_lesson
-from reflection_assets.reflection.step import update_reflections
 from tests.reflection.outcomes import pick, picks, reflections, store
 from tests.support.fake_anthropic import BROKEN_OFF, HANG_UP, error, message
 from tests.support.homes import make_home
+from tests.support.steps import update_reflections
 
 
 def home_with(tmp_path, rows, **llm):

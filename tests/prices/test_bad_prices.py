@@ -7,9 +7,9 @@ from pytest import approx
 from reflection_assets import DecisionLog
 from reflection_assets.home import Home
 from reflection_assets.pipeline.checks import suspect_prices
-from reflection_assets.prices.step import update_prices
 from tests.support.homes import make_home, table, write_prices
 from tests.support.loop import measured, outcome, rerun
+from tests.support.steps import update_prices
 
 
 @pytest.fixture

@@ -8,12 +8,12 @@ from pytest import approx
 
 from reflection_assets import DataFeedError, DecisionLog, InputError
 from reflection_assets.home import Home
-from reflection_assets.prices.step import update_prices
 from reflection_assets.prices.yahoo.client import fetch
 from tests.support import fake_anthropic, fake_yahoo
 from tests.support.fake_yahoo import TOO_MANY, chart
 from tests.support.homes import make_home, stored_bytes, table
 from tests.support.loop import measured, outcome, rerun
+from tests.support.steps import update_prices
 
 YAHOO = {"prices": {"source": "yahoo"}}
 RISING = list(range(100, 140))

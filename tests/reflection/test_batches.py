@@ -11,10 +11,11 @@ from reflection_assets.errors import ModelError
 from reflection_assets.llm import batches
 from reflection_assets.llm.ask import ask
 from reflection_assets.llm.budget import BudgetSpent, spent_today
-from reflection_assets.reflection.step import update_reflections, waiting_reflections
+from reflection_assets.reflection.step import waiting_reflections
 from tests.reflection.outcomes import pick, picks, reflections, store, why_due
 from tests.support.fake_anthropic import CANCELED, EXPIRED, HANG_UP, HTML_PAGE, error, message, prompt_of
 from tests.support.homes import ROOT, make_home
+from tests.support.steps import update_reflections
 
 RUN = "import sys; from reflection_assets.home import Home; import reflection_assets.reflection.step as s; "
 RUN += "s.update_reflections(Home.open(sys.argv[1]))"

@@ -11,14 +11,11 @@ from reflection_assets.errors import InputError, ModelError
 from reflection_assets.llm import budget
 from reflection_assets.llm.budget import spent_today, spent_total
 from reflection_assets.reflection.model import questions
-from reflection_assets.reflection.step import (
-    estimate_reflections,
-    update_reflections,
-    waiting_reflections,
-)
+from reflection_assets.reflection.step import estimate_reflections, waiting_reflections
 from tests.reflection.outcomes import pending, pick, picks, reflections, store, why_due
 from tests.support.fake_anthropic import DUMMY_KEY, HANG_UP, HTML_PAGE, LESSON, error, message, prompt_of
 from tests.support.homes import make_home
+from tests.support.steps import update_reflections
 
 WRONG_ALPHA = {"reflection": "The alpha was +9.9%. It held.", "lesson": LESSON, "source_type": "mixed"}
 

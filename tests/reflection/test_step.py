@@ -11,13 +11,13 @@ from reflection_assets.errors import InputError
 from reflection_assets.home import Scope
 from reflection_assets.reflection import parts
 from reflection_assets.reflection.model.validation import cites_alpha, count_sentences
-from reflection_assets.reflection.step import update_reflections
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.tables import bucket_of
 from tests.reflection.outcomes import KNOWN_AT, pending, pick, picks, reflections, store, why_due
 from tests.support.homes import make_home, table
+from tests.support.steps import update_reflections
 
 LOGGED = {"logged_return": 0.05, "logged_alpha": 0.018, "logged_days": 3, "logged_reflection": "As it came."}
 

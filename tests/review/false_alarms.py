@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from reflection_assets.pipeline.runs import run_core
-from reflection_assets.reports.memory_evaluation import update_memory_evaluations
 from reflection_assets.reports.timeline import load_timeline
 from reflection_assets.reports.weekly.biases import outcome_biases
 from reflection_assets.reports.weeks import TRAILING_WEEKS, last_finished_week, weeks_between
 from tests.support.homes import EVERY_SWITCH, make_home, write_picks
 from tests.support.pickers import overbought_loser, random_picker, without_rsi
+from tests.support.steps import update_memory_evaluations
 
 
 @dataclass

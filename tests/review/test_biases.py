@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from reflection_assets.findings.step import update_findings
 from reflection_assets.reports.timeline import load_timeline
 from reflection_assets.reports.weekly.biases import outcome_biases
 from reflection_assets.reports.weekly.habits import find_habits
 from tests.review.tables import pick, review_home, week
+from tests.support.steps import update_findings
 
 
 def biases(root, picks):

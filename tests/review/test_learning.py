@@ -5,15 +5,18 @@ from datetime import date
 
 import pytest
 
-from reflection_assets.reports.groups.scorecards import update_scorecards
-from reflection_assets.reports.memory_evaluation import update_memory_evaluations
-from reflection_assets.reports.prompts.step import update_prompt_evaluations
-from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas import review as schemas
 from tests.review.false_alarms import alarm_rate, learn, trial
 from tests.review.tables import rows_of
 from tests.support.homes import random_walk, table, write_prices
 from tests.support.pickers import overbought_loser, random_picker
+from tests.support.steps import (
+    stale_weeks,
+    update_memory_evaluations,
+    update_prompt_evaluations,
+    update_scorecards,
+    update_weekly_reports,
+)
 
 START, END = date(2022, 1, 3), date(2023, 7, 3)
 

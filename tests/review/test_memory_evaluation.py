@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from reflection_assets.reports.frame import load_calls
-from reflection_assets.reports.memory_evaluation import evaluate_memory, update_memory_evaluations
+from reflection_assets.reports.memory_evaluation import evaluate_memory
 from tests.review.tables import pick, review_home
 from tests.support.homes import table
+from tests.support.steps import update_memory_evaluations
 
 
 def group(stance, rating, wins, losses, weeks=30, source=""):

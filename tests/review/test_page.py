@@ -5,10 +5,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from reflection_assets.reports.jinja import markdown_text
-from reflection_assets.reports.prompts.step import update_prompt_evaluations
-from reflection_assets.reports.weekly.step import update_weekly_reports
 from tests.review.tables import pick, review_home, varied_picks, week
 from tests.support.fake_anthropic import serving
+from tests.support.steps import update_prompt_evaluations, update_weekly_reports
 
 MARKUP = "<script>document.title='x'</script> ![a](http://127.0.0.1:9/a.png) **b** | c"
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -63,12 +62,11 @@ def test_the_page_stands_alone_in_a_browser(reports, tmp_path):
         page.goto(mailed.as_uri())
         assert page.locator("script").count() == 0
         assert page.inner_text("body").count(MARKUP) == 3  # the source twice, and the prose
-        assert page.locator(".thesis").first.inner_text() == MARKUP.replace(
+        assert page.locator("blockquote").first.inner_text() == MARKUP.replace(
             "**", ""
         )  # an excerpt has no bold marks
-        assert [figure.bounding_box()["height"] > 40 for figure in page.locator("figure").all()] == [True] * 4
+        assert [figure.bounding_box()["height"] > 40 for figure in page.locator("figure").all()] == [True]
         assert page.evaluate("document.documentElement.scrollWidth") == 390
-        assert "calls won" in page.inner_text("h1")
-        charts = ["Cumulative alpha", "Hit rate by regime", "Hit rate by rating", "Calibration"]
-        assert page.locator("h3").all_inner_texts() == charts
+        assert "calls won" in page.inner_text("h1 + p")
+        assert page.locator("rect").count() == 5  # a bar for each week in which calls closed
     assert [url for url in requests if not url.startswith("data:")] == [mailed.as_uri()]

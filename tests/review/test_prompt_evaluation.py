@@ -6,10 +6,9 @@ import pytest
 
 from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.errors import InputError
-from reflection_assets.reports.prompts.step import update_prompt_evaluations
-from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS
 from tests.review.tables import files_in, pick, review_home, rows_of, week
+from tests.support.steps import stale_weeks, update_prompt_evaluations, update_weekly_reports
 
 STEPS = ReviewSettings().fincot_steps
 MEASURES = ("fincot_completeness", "lesson_citation_rate", "decision_consistency", "confidence_calibration")

@@ -4,10 +4,11 @@ import pytest
 
 from reflection_assets.calls.statistics import clustered_means, t_interval, wilson_interval
 from reflection_assets.reports.frame import load_calls
-from reflection_assets.reports.groups.scorecards import score, update_scorecards
+from reflection_assets.reports.groups.scorecards import score
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from tests.review.tables import files_in, pick, review_home, varied_picks, week
 from tests.support.homes import table
+from tests.support.steps import update_scorecards
 
 
 def test_every_group_equals_a_plain_calculation(tmp_path):

@@ -1,17 +1,13 @@
 import shutil
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, time
 
 import pytest
 
-from reflection_assets.reports import timeline
-from reflection_assets.reports.prompts.step import update_prompt_evaluations
-from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
 from tests.review.tables import files_in, pick, review_home, rows_of, store, varied_picks, week
 from tests.support.homes import table
+from tests.support.steps import stale_weeks, update_prompt_evaluations, update_weekly_reports
 
 
 def catch_up(home):
@@ -110,31 +106,26 @@ def test_a_backfill_equals_running_week_by_week(tmp_path):
 def test_a_rerun_reads_no_pick_and_changes_no_byte(tmp_path, monkeypatch):
     home = review_home(tmp_path, varied_picks(2, weeks=4))
     weeks = catch_up(home)
-    before = files_in(tmp_path / "logs", home.warehouse.folder)
+    before = files_in(tmp_path / "logs", *home.warehouse.folder.glob("*/"))
     with monkeypatch.context() as patch:
-        patch.setattr(timeline, "load_timeline", lambda *_: pytest.fail("the picks were read"))
-        assert stale_weeks(home) == []
-        assert update_weekly_reports(home, weeks)["written"] == 0
-        assert update_prompt_evaluations(home, weeks)["written"] == 0
+        patch.setattr(
+            "reflection_assets.reports.week_update.load_timeline",
+            lambda *_: pytest.fail("the picks were read"),
+        )
+        assert update_weekly_reports(home)["written"] == 0
+        assert update_prompt_evaluations(home)["written"] == 0
     shutil.rmtree(home.warehouse.state_folder)
     assert catch_up(home) == weeks
-    assert files_in(tmp_path / "logs", home.warehouse.folder) == before
+    assert files_in(tmp_path / "logs", *home.warehouse.folder.glob("*/")) == before
 
 
-def test_the_steps_import_without_pandas_or_scipy():
-    steps = ("weekly.step", "prompts.step", "scorecards", "memory_evaluation")
-    imports = ", ".join(f"reflection_assets.reports.{step}" for step in steps)
-    script = f"import sys, {imports}; assert not {{'pandas', 'scipy'}} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", script], check=True)
-
-
-def test_a_restated_return_redoes_its_trailing_weeks_and_the_page(tmp_path):
+def test_a_restated_return_redoes_its_trailing_weeks(tmp_path):
     picks = [pick(7 * number) for number in range(35)]
     home = review_home(tmp_path / "restated", picks)
     catch_up(home)
     picks[2] = pick(14, alpha=-0.05)
     store(home, picks)
-    assert catch_up(home) == [*map(week, range(3, 29)), week(35)]
+    assert catch_up(home) == [*map(week, range(3, 29))]
     fresh = review_home(tmp_path / "fresh", picks)
     catch_up(fresh)
     assert outputs(home) == outputs(fresh)
@@ -182,7 +173,7 @@ def test_nothing_is_stale_with_both_switches_off_or_without_picks(tmp_path):
 def test_any_finished_week_can_be_asked_for(tmp_path):
     home = review_home(tmp_path, as_of=week(2))
     summary = update_weekly_reports(home, [week(1), week(2), week(9)])
-    assert (summary["weeks"], summary["rows"]) == (1, 1)
+    assert (summary["written"], summary["rows"]) == (1, 1)
     assert "No trades closed this week" in summary["markdown"]
     (row,) = rows_of(home, WEEKLY_REPORTS)
     assert (row["closed"], row["hit_rate"], row["mean_alpha"], row["biases"]) == (0, None, None, [])
@@ -192,7 +183,7 @@ def test_weeks_that_an_earlier_clock_has_not_finished_leave_the_table_and_keep_t
     catch_up(review_home(tmp_path, varied_picks(3, weeks=5)))
     reports = set(tmp_path.glob("logs/*/*.md"))
     earlier = review_home(tmp_path, as_of=week(2))
-    assert catch_up(earlier)
+    catch_up(earlier)
     for spec in (WEEKLY_REPORTS, PROMPT_EVALUATIONS):
         assert [row["week_start"] for row in rows_of(earlier, spec)] == [week(0), week(1)]
     assert set(tmp_path.glob("logs/*/*.md")) == reports
@@ -204,7 +195,7 @@ def test_removed_picks_leave_no_results_behind(tmp_path):
     catch_up(home)
     store(home, [])
     catch_up(home)
-    assert {(row["closed"], row["pending"]) for row in rows_of(home, WEEKLY_REPORTS)} == {(0, 0)}
+    assert rows_of(home, WEEKLY_REPORTS) == []
     assert not list(tmp_path.glob("logs/prompt_optimization/*"))
     assert stale_weeks(home) == []
 
@@ -224,13 +215,9 @@ def test_parallel_backfills_lose_no_week(tmp_path):
     assert [row["week_start"] for row in rows_of(home, WEEKLY_REPORTS)] == [*map(week, range(6))]
 
 
-def test_pages_are_for_the_newest_week_and_the_last_with_trades_unless_asked_for(tmp_path):
-    home = review_home(tmp_path, [pick(0), pick(7)], as_of=week(9))
-    summary = update_weekly_reports(home, stale_weeks(home))
-    assert summary["page"].endswith(f"{week(2)}.html")
-    update_weekly_reports(home, [week(7), week(8)])
-    update_weekly_reports(home, [week(1)], full=True)
-    assert sorted(path.stem for path in tmp_path.glob("logs/*/*.html")) == [str(week(n)) for n in (1, 2, 8)]
+def test_each_week_has_a_page(tmp_path):
+    update_weekly_reports(review_home(tmp_path, [pick(0), pick(7)], as_of=week(9)))
+    assert sorted(path.stem for path in tmp_path.glob("logs/*/*.html")) == [str(week(n)) for n in (0, 1, 2)]
 
 
 def test_a_crash_between_the_table_and_its_reports_is_made_good(tmp_path, monkeypatch):

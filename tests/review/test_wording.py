@@ -6,16 +6,19 @@ from itertools import product
 import pytest
 
 from reflection_assets.pipeline.runs import run_core
-from reflection_assets.reports.memory_evaluation import update_memory_evaluations
 from reflection_assets.reports.prompts.patch import Prompt
-from reflection_assets.reports.prompts.step import update_prompt_evaluations
-from reflection_assets.reports.weekly.step import stale_weeks, update_weekly_reports
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS
 from tests.replays.pickers import DAYS, TICKERS, alphas_ahead, market_home
 from tests.review.tables import WEEKLY, pick, review_home, rows_of, week
 from tests.support.commands import command, stop_clock
 from tests.support.fake_anthropic import serving
 from tests.support.homes import make_home, write_picks
+from tests.support.steps import (
+    stale_weeks,
+    update_memory_evaluations,
+    update_prompt_evaluations,
+    update_weekly_reports,
+)
 
 
 def report(root, picks, number):

@@ -5,8 +5,8 @@ from itertools import count
 import pytest
 
 from reflection_assets.decisions.step import update_decisions
-from reflection_assets.outcomes.returns.step import update_returns
 from tests.support.homes import table
+from tests.support.steps import update_returns
 
 _NUMBERS = count()
 

@@ -12,6 +12,7 @@ import yaml
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import day_number, from_day_number
 from reflection_assets.home import Home
+from reflection_assets.storage.manifest import MANIFEST_NAME
 
 ROOT = Path(__file__).parents[2]
 SHARED = ROOT.parent / "shared" / "data"
@@ -75,7 +76,7 @@ def tables(root, *names):
     warehouse = Path(root) / "data" / "warehouse"
     found = {
         name: pq.read_table(warehouse / name)
-        for name in names or sorted(path.name for path in warehouse.iterdir())
+        for name in names or sorted(path.name for path in warehouse.glob("*/"))
     }
     return {
         name: rows.select([column for column in rows.column_names if not column.startswith("origin_")])
@@ -100,5 +101,5 @@ def stored_bytes(root):
     return {
         path.relative_to(root).as_posix(): path.read_bytes()
         for path in kept
-        if path.is_file() and "state" not in path.parts and not path.name.endswith(".lock")
+        if path.is_file() and "state" not in path.parts and not path.name.endswith((".lock", MANIFEST_NAME))
     }

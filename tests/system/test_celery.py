@@ -14,8 +14,6 @@ from reflection_assets import DecisionLog
 from reflection_assets.defs.instance import open_instance
 from reflection_assets.defs.launch import run_everything, run_job
 from reflection_assets.errors import InputError, ReflectionError
-from reflection_assets.storage.schemas.market import REALIZED_RETURNS
-from reflection_assets.storage.stamps import lock_name
 from reflection_assets.storage.tables import bucket_of, part_name
 from tests.support import fake_anthropic
 from tests.support.homes import assert_same_tables, make_home, table
@@ -147,7 +145,7 @@ def test_a_run_finishes_with_the_same_tables_when_a_worker_is_killed_in_a_step(c
         return any(entry.step_key == step for entry in starts) and runs[0]
 
     with ExitStack() as held, Process([*COMMAND, "--home", home.root, "run", cluster.picks]) as command:
-        held.enter_context(home.warehouse.lock(lock_name(REALIZED_RETURNS, bucket)))  # stalls the step
+        held.enter_context(home.warehouse.lock(f"realized_returns-{bucket:02d}"))  # stalls the step
         run = wait_for("the step", started, command)
         with redis.Redis.from_url(cluster.broker) as broker:
             # A live worker renews its claim, or a long step would be given to another as well.

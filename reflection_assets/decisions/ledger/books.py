@@ -6,7 +6,6 @@ bucket is stamped once its trades are written, so a run after a crash finishes w
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import NoneType
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +24,7 @@ from reflection_assets.home import Home
 from reflection_assets.storage.arrays import flags, is_among, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.fills import FILLS
+from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.stamps import Stamps, fingerprint
 from reflection_assets.storage.tables import BUCKETS, part_name
 
@@ -36,7 +36,7 @@ class Books:
         self._home = home
         self._fills = home.warehouse.table(FILLS)
         self._decisions = home.warehouse.table(DECISION_ENTRIES)
-        self._stamps = Stamps(home.warehouse, FILLS, NoneType)
+        self._stamps = Stamps(home.warehouse, FILLS.name, [FILLS])
         self._has_changed = False
 
     def buckets(self) -> list[int]:
@@ -68,7 +68,7 @@ class Books:
         positions = rows_by_part(rows)
         for part in {*self._decisions.parts(bucket), *positions}:
             self._decisions.write_part(part, in_row_order(rows.take(positions.get(part, np.zeros(0, int)))))
-        self._stamps.record(part_name(bucket), self._inputs(bucket, rules), None)
+        self._stamps.record(part_name(bucket), self._inputs(bucket))
         self._has_changed = True
         return made
 
@@ -79,23 +79,26 @@ class Books:
             if not (edited := edit(stored)).equals(stored):
                 self.write(bucket, edited)
 
-    def catch_up(self) -> None:
-        """Make the trades anew where a crash, a listed split, a setting or a logged trade may change them."""
-        for bucket in BUCKETS:
-            is_fresh = self.was_lost(bucket) or self._stamps.is_fresh(
-                part_name(bucket), self._inputs(bucket, self.rules(bucket))
-            )
-            if not is_fresh:
-                self.write(bucket, self.read(bucket))
+    def stale_buckets(self) -> list[int]:
+        """Return the buckets whose trades a crash, a listed split, a setting or a logged trade may change."""
+        return [
+            bucket
+            for bucket in BUCKETS
+            if not self.was_lost(bucket)
+            and not self._stamps.is_fresh(part_name(bucket), self._inputs(bucket))
+        ]
 
     def close(self) -> None:
         if self._has_changed:
             self._record_set_aside()
             self._stamps.save()
 
-    def _inputs(self, bucket: int, rules: Rules) -> str:
-        splits = {ticker: history.splits for ticker, history in rules.splits.items()}
-        return fingerprint(self._decisions.signatures(bucket), rules.shorts, splits)
+    def _inputs(self, bucket: int) -> str:
+        """Fingerprint all that the bucket's trades are made from, beside its fills."""
+        prices = self._home.warehouse.table(PRICE_HISTORIES)
+        bars = prices.read_part(part_name(bucket), ["ticker", "date", "splits"], dictionary=["ticker"])
+        splits = bars.filter(pc.greater(bars["splits"], 0)).to_pylist()
+        return fingerprint(self._decisions.versions(bucket), self._home.settings.imports.shorts, splits)
 
     def _made(self, fills: pa.Table, rules: Rules, own: pa.Table) -> tuple[pa.Table, RoundTrips]:
         """Return the decisions that stay apart from the ledger, and the ledger's trades."""

@@ -12,11 +12,11 @@ from reflection_assets.decisions.log.format import LogEntry, ParsedLog, parse_lo
 from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.storage.disk import (
     append_to_file,
+    file_stamp,
     is_same_file,
     locked,
     move_into_place,
     replace_file,
-    signature,
     staged,
 )
 from reflection_assets.tabular.text import HEAD_BYTES, check_size, decode, decode_eight_bit, is_utf16
@@ -137,21 +137,21 @@ class LogIndex:
         self.trades: dict[DecisionKey, list[DecisionKey]] = {}  # by the plain key of their day
         self.resolved: list[LogEntry] = []  # a new list whenever it changes
         self._guard = threading.Lock()
-        self._signature = ""
+        self._stamp = ""
         self._size = 0  # of what was parsed
         self._anchor = b""  # the bytes before `_size`; empty where parsing cannot resume
 
     def refresh(self) -> None:
         with self._guard:
-            current = signature(self.file.path)
-            if current == self._signature:
+            current = file_stamp(self.file.path)
+            if current == self._stamp:
                 return
-            appended = self._appended() if self._anchor and is_same_file(current, self._signature) else b""
+            appended = self._appended() if self._anchor and is_same_file(current, self._stamp) else b""
             if appended:
                 self._take(appended, self.by_key, self.resolved, offset=self._size)
             else:
                 self._take(self.file.read_bytes(), by_key={}, resolved=[], offset=0)
-            self._signature = current
+            self._stamp = current
 
     def _appended(self) -> bytes:
         """Nothing if what was parsed has changed too."""

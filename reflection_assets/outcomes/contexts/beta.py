@@ -1,45 +1,16 @@
 """How strongly a ticker moved with its benchmark, over the sessions before a decision."""
 
-import threading
 from collections.abc import Iterable
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from reflection_assets.domain.benchmarks import benchmark_of, possible_benchmarks
-from reflection_assets.home import Home
+from reflection_assets.outcomes.benchmarks import Benchmarks
 from reflection_assets.outcomes.contexts.indicators import LOOKBACK
-from reflection_assets.outcomes.returns.session_grid import Benchmark
 from reflection_assets.prices.bars import NO_BAR, Bars
-from reflection_assets.prices.store import PriceStore
-from reflection_assets.storage.tables import bucket_of, part_name
 
 _MOVES = LOOKBACK - 1
 _CHUNK = 2048  # windows at a time: few enough for the cache, and enough to keep threads from waiting
-
-
-class Benchmarks:
-    """One serves all buckets of an update, so that each benchmark is loaded once."""
-
-    def __init__(self, home: Home, now: int) -> None:
-        self._settings = home.settings
-        self._now = now
-        prices = PriceStore(home)
-        self._prices = prices.table
-        returns = home.settings.returns
-        named = possible_benchmarks(returns.benchmark, returns.benchmarks)
-        stored = sorted(named.intersection(prices.last_days()))
-        self.signatures = [self._prices.signature(part_name(bucket_of(name))) for name in stored]
-        self._loaded: dict[str, Benchmark] = {}
-        self._loading = threading.Lock()
-
-    def of(self, ticker: str) -> Benchmark:
-        name = benchmark_of(ticker, self._settings.returns.benchmark, self._settings.returns.benchmarks)
-        with self._loading:
-            if name not in self._loaded:
-                bars = Bars(self._prices, bucket_of(name), self._now)
-                self._loaded[name] = Benchmark(name, bars, self._settings.prices.vouched)
-            return self._loaded[name]
 
 
 class Betas:
@@ -77,7 +48,7 @@ class Betas:
         days = self._bars.days[history]
         if len(days) < LOOKBACK:
             return
-        benchmark = self._benchmarks.of(ticker)
+        benchmark = self._benchmarks.of_ticker(ticker)
         crosses_suspect = np.diff(benchmark.suspect_days.searchsorted(days, "right")) > 0
         moves = np.where(crosses_suspect, np.nan, _moves(benchmark.price[days]))
         self._market_moves[history] = np.append(np.nan, moves)

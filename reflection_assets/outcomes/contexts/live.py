@@ -18,14 +18,14 @@ class LiveMarkets:
         self._home = home
         self._prices = TableWatch(home.warehouse.table(PRICE_HISTORIES))
         self._guard = threading.Lock()
-        self._loaded: dict[int, tuple[str | None, MarketIndicators]] = {}  # by bucket, with its signature
+        self._loaded: dict[int, tuple[str | None, MarketIndicators]] = {}  # by bucket, with its version
 
     def indicators_of(self, ticker: str) -> MarketIndicators:
         bucket = bucket_of(ticker)
         with self._guard:
-            signature = self._prices.signatures().get(part_name(bucket))
-            if bucket not in self._loaded or self._loaded[bucket][0] != signature:
-                self._loaded[bucket] = (signature, MarketIndicators(self._home, bucket, NEVER))
+            version = self._prices.versions().get(part_name(bucket))
+            if bucket not in self._loaded or self._loaded[bucket][0] != version:
+                self._loaded[bucket] = (version, MarketIndicators(self._home, bucket, NEVER))
             return self._loaded[bucket][1]
 
     def at(self, ticker: str, cutoffs: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,67 +1,54 @@
 """Brings `market_contexts` up to date."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache, partial
-from types import NoneType
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.domain.clock import NEVER, seconds
+from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.terms import REGIMES
-from reflection_assets.home import Home
-from reflection_assets.outcomes.contexts.beta import Benchmarks, Betas
+from reflection_assets.outcomes.benchmarks import Benchmarks
+from reflection_assets.outcomes.contexts.beta import Betas
 from reflection_assets.outcomes.contexts.indicators import REPORTED, regime_codes
 from reflection_assets.outcomes.contexts.market import MarketIndicators
 from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
 from reflection_assets.outcomes.namesakes import is_namesakes_close
 from reflection_assets.prices.bars import NO_BAR, Bars, at_bars, ticker_slices
+from reflection_assets.runner import Run, WrittenPart
 from reflection_assets.storage.arrays import dates, instants, integers, labels, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES
-from reflection_assets.storage.stamps import fingerprint, updating
-from reflection_assets.storage.tables import BUCKETS, Summary, part_name
-from reflection_assets.storage.threads import in_threads
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS
+from reflection_assets.storage.tables import Summary
 
 _DECISION_COLUMNS = ["decision_id", "ticker", "date", "time", "regime", "text", "entry"]
-_METHOD_VERSION = 2  # raise it when the same prices give other rows, so that stored ones are made again
 
 
-def update_contexts(home: Home, *, buckets: Sequence[int] = BUCKETS) -> Summary:
-    now = seconds(home.now())
-    written = in_threads(partial(_update_bucket, home, Benchmarks(home, now), now), buckets)
+def update_contexts(run: Run) -> Summary:
+    """Describe the market at each decision of the stale parts."""
+    home, now = run.home, run.now
+    benchmarks = Benchmarks(home, now)
     table = home.warehouse.table(MARKET_CONTEXTS)
-    table.create()
-    return {"rows": table.row_count(), "parts_written": sum(written)}
+    changed = []
 
-
-def _update_bucket(home: Home, benchmarks: Benchmarks, now: int, bucket: int) -> int:
-    decisions = home.warehouse.table(DECISION_ENTRIES)
-    table = home.warehouse.table(MARKET_CONTEXTS)
-    parts = sorted({*decisions.parts(bucket), *table.parts(bucket)})
-    if not parts:
-        return 0
-    written = 0
-    with updating(home.warehouse, MARKET_CONTEXTS, NoneType, bucket) as freshness:
-        prices = [home.warehouse.table(PRICE_HISTORIES).signature(part_name(bucket)), *benchmarks.signatures]
-        market = cache(lambda: MarketIndicators(home, bucket, now))  # loaded only if a part is stale
-        betas = cache(lambda: Betas(market().bars, benchmarks))
+    def write(bucket: int, parts: list[str]) -> dict[str, WrittenPart]:
+        market = MarketIndicators(home, bucket, now)
+        betas = Betas(market.bars, benchmarks)
+        written = {}
         for part in parts:
-            inputs = fingerprint(
-                decisions.signature(part), prices, home.settings.prices.vouched, _METHOD_VERSION
-            )
-            if freshness.is_fresh(part, inputs, now):
-                continue
-            rows = decisions.read_part(part, _DECISION_COLUMNS)
-            written += table.write_part(part, contexts_of(rows, market(), now, betas()))
+            rows = home.warehouse.table(DECISION_ENTRIES).read_part(part, _DECISION_COLUMNS)
+            changed.append(table.write_part(part, contexts_of(rows, market, now, betas)))
             cutoffs = decision_cutoffs(rows)
             next_decision = int(cutoffs[cutoffs > now].min(initial=NEVER))
-            until = now + 1 if market().bars.holds_later_bars else next_decision
-            freshness.record(part, inputs, None, since=now, until=until)
-    return written
+            written[part] = WrittenPart(
+                since=now, until=now + 1 if market.bars.holds_later_bars else next_decision
+            )
+        return written
+
+    run.update_parts(write, benchmarks.prices_behind)
+    return {"rows": table.row_count(), "parts_written": sum(changed)}
 
 
 def contexts_of(

@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.closes import RecordedClose
 from reflection_assets.home import Home
+from reflection_assets.runner import part_notes
 from reflection_assets.storage.arrays import integers
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
-from reflection_assets.storage.stamps import facts_by_part
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,6 @@ class PartCounts:
     last_overdue: int | None  # when the newest window closed that still has no number
     closes_seen: list[str]  # ids of recorded closes
     closes_resolved: list[str]
-    benchmarks: list[str]
 
 
 def part_counts(rows: pa.Table, closes: list[RecordedClose], now: int) -> PartCounts:
@@ -35,12 +34,11 @@ def part_counts(rows: pa.Table, closes: list[RecordedClose], now: int) -> PartCo
         last_overdue=max(due_at[due_at <= now].tolist(), default=None),
         closes_seen=[close.id for close in closes],
         closes_resolved=[close.id for close in closes if close.decision_id in resolved],
-        benchmarks=pc.unique(rows["benchmark"]).to_pylist(),
     )
 
 
 class ReturnsProgress:
-    """The facts of all parts together."""
+    """The counts of all parts together."""
 
     def __init__(self, by_part: dict[str, PartCounts]) -> None:
         parts = by_part.values()
@@ -56,4 +54,6 @@ class ReturnsProgress:
 
 def returns_progress(home: Home) -> ReturnsProgress:
     """Reads no table."""
-    return ReturnsProgress(facts_by_part(home.warehouse, REALIZED_RETURNS, PartCounts))
+    return ReturnsProgress(
+        {part: PartCounts(**notes) for part, notes in part_notes(home, REALIZED_RETURNS).items()}
+    )

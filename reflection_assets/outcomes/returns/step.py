@@ -1,51 +1,50 @@
 """Brings `realized_returns` up to date."""
 
 import logging
-import threading
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.closes import closes_journal, recorded_closes, with_closes
+from reflection_assets.decisions.closes import RecordedClose, closes_journal, recorded_closes, with_closes
 from reflection_assets.decisions.losses import lost_parts, missing_part
 from reflection_assets.decisions.trades import is_open_trade
 from reflection_assets.domain.benchmarks import possible_benchmarks
-from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.domain.exchanges import CRYPTO, exchange_of, has_unknown_suffix
 from reflection_assets.domain.terms import NoAlpha, Reason
 from reflection_assets.domain.wording import count, figure
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
+from reflection_assets.outcomes.benchmarks import Benchmarks
 from reflection_assets.outcomes.returns.levels import BAR_COLUMNS
 from reflection_assets.outcomes.returns.measure import DECISION_COLUMNS, Measured, measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
-from reflection_assets.outcomes.returns.progress import PartCounts, part_counts, returns_progress
-from reflection_assets.outcomes.returns.session_grid import Benchmark
+from reflection_assets.outcomes.returns.progress import part_counts, returns_progress
 from reflection_assets.outcomes.rewind import note_clock
 from reflection_assets.prices.bars import Bars
 from reflection_assets.prices.source import source_of
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.runner import Run, WrittenPart
 from reflection_assets.storage.arrays import align, flags, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import realized_returns_with
-from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
-from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of, part_name
-from reflection_assets.storage.threads import in_threads
+from reflection_assets.storage.stamps import Due
+from reflection_assets.storage.tables import BUCKETS, Summary, bucket_in, bucket_of, part_name
 
 logger = logging.getLogger(__name__)
 
 _RESTATED_BY = 5e-5  # less is the noise of a source's rounding
 
 
-def update_returns(home: Home, *, buckets: Sequence[int] = BUCKETS) -> Summary:
+def update_returns(run: Run) -> Summary:
+    """Measure the decisions of the stale parts, and warn of each stored return that changes."""
+    home = run.home
     _refuse_losses(home)
-    step = _ReturnsStep(home)
-    restated = [line for lines in in_threads(step.update_bucket, buckets) for line in lines]
-    step.table.create()
+    step = _ReturnsStep(home, run.now)
+    run.update_parts(step.write, step.other_inputs, step.table.spec)
+    restated = sorted(step.restated)
     if restated:
         examples = "; ".join(restated[:5])
         logger.warning(
@@ -100,53 +99,38 @@ def returns_due(home: Home) -> Iterator[Due]:
 class _ReturnsStep:
     """What the buckets of one update share."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, now: int) -> None:
         self.table = home.warehouse.table(realized_returns_with(home.settings.returns.extra_horizons))
+        self.restated: list[str] = []  # a line for each decision
         self._home = home
-        self._decisions = home.warehouse.table(DECISION_ENTRIES)
+        self._now = now
         self._prices = PriceStore(home)
         self._feed = self._feed_status()
-        self._benchmarks: dict[tuple[str, str, int], Benchmark] = {}
-        self._loading = threading.Lock()
+        self._benchmarks = Benchmarks(home, now)
+        self._closes: dict[int, list[RecordedClose]] = {bucket: [] for bucket in BUCKETS}
+        for close in recorded_closes(home):
+            self._closes[bucket_of(close.ticker)].append(close)
 
-    def update_bucket(self, bucket: int) -> list[str]:
-        """Returns a line for each restated decision."""
-        settings = self._home.settings
-        stamped = Stamps(self._home.warehouse, self.table.spec, PartCounts, bucket).facts
-        parts = sorted({*self._decisions.parts(bucket), *self.table.parts(bucket), *stamped})
-        if not parts:
-            return []
-        with updating(self._home.warehouse, self.table.spec, PartCounts, bucket) as freshness:
-            now = seconds(self._home.now())
-            signatures = self._decisions.signatures(bucket)
-            prices = self._prices.table.signatures()
-            closes = [close for close in recorded_closes(self._home) if bucket_of(close.ticker) == bucket]
-            rules = [settings.returns, settings.prices.vouched, settings.review_agent.win_measure]
-            shared_inputs = fingerprint(prices.get(part_name(bucket)), closes, rules, self._feed)
+    def other_inputs(self, part: str) -> object:
+        """Return what a part's returns depend on beside its decisions."""
+        return self._benchmarks.prices_behind(part), self._closes[bucket_in(part)], self._feed
 
-            def inputs(part: str, facts: PartCounts) -> str:
-                benchmark_prices = [prices.get(part_name(bucket_of(name))) for name in facts.benchmarks]
-                return fingerprint(signatures.get(part), benchmark_prices, shared_inputs)
-
-            stale = {}
-            for part in parts:
-                facts = freshness.facts.get(part)
-                if facts is None or not freshness.is_fresh(part, inputs(part, facts), now):
-                    stale[part] = with_closes(self._decisions.read_part(part, DECISION_COLUMNS), closes)
-            if not stale:
-                return []
-            measured = self._measure(bucket, pa.concat_tables(stale.values()), now)
-            restated = []
-            span = slice(0, 0)
-            for part, decisions in stale.items():
-                span = slice(span.stop, span.stop + len(decisions))
-                rows = measured.rows[span]
-                restated += self._restated(part, rows)
-                self.table.write_part(part, rows)
-                facts = part_counts(rows, closes, now)
-                until = int(measured.changes_at[span].min(initial=NEVER))
-                freshness.record(part, inputs(part, facts), facts, since=now, until=until)
-        return restated
+    def write(self, bucket: int, parts: list[str]) -> dict[str, WrittenPart]:
+        """Measure some parts of one bucket together, and write each."""
+        closes = self._closes[bucket]
+        stored = self._home.warehouse.table(DECISION_ENTRIES)
+        by_part = {part: with_closes(stored.read_part(part, DECISION_COLUMNS), closes) for part in parts}
+        measured = self._measure(bucket, pa.concat_tables(by_part.values()), self._now)
+        written = {}
+        span = slice(0, 0)
+        for part, decisions in by_part.items():
+            span = slice(span.stop, span.stop + len(decisions))
+            rows = measured.rows[span]
+            self.restated.extend(self._restated(part, rows))
+            self.table.write_part(part, rows)
+            until = int(measured.changes_at[span].min(initial=NEVER))
+            written[part] = WrittenPart(vars(part_counts(rows, closes, self._now)), self._now, until)
+        return written
 
     def _measure(self, bucket: int, decisions: pa.Table, now: int) -> Measured:
         if not decisions:
@@ -155,9 +139,7 @@ class _ReturnsStep:
         has_levels = any(decisions[name].null_count < len(decisions) for name in ("target", "stop", "entry"))
         has_ranges = self._prices.table.has_values(part_name(bucket), "high")
         bars = Bars(self._prices.table, bucket, now, BAR_COLUMNS if has_levels or has_ranges else ())
-        measured = measure(
-            decisions, bars, partial(self._benchmark, now), self._feed, self._home.settings, now
-        )
+        measured = measure(decisions, bars, self._benchmarks.named, self._feed, self._home.settings, now)
         _warn_of_namesakes(measured.rows)
         if bars.holds_later_bars:  # a later as-of date knows more bars, although no file changes
             measured.changes_at[:] = now + 1
@@ -176,20 +158,6 @@ class _ReturnsStep:
                 "%s has an exit price but no entry or no exit date, so closes measure it.", lone[0]
             )
 
-    def _benchmark(self, now: int, ticker: str) -> Benchmark:
-        """Loaded once for all buckets, unless its prices change or another session closes meanwhile."""
-        bucket = bucket_of(ticker)
-        key = (
-            ticker,
-            self._prices.table.signature(part_name(bucket)),
-            calendar_of(ticker).last_closed_day(now),
-        )
-        with self._loading:
-            if key not in self._benchmarks:
-                bars = Bars(self._prices.table, bucket, now)
-                self._benchmarks[key] = Benchmark(ticker, bars, self._home.settings.prices.vouched)
-            return self._benchmarks[key]
-
     def _feed_status(self) -> FeedStatus:
         returns = self._home.settings.returns
         benchmarks = possible_benchmarks(returns.benchmark, returns.benchmarks)
@@ -207,7 +175,7 @@ class _ReturnsStep:
 
     def _restated(self, part: str, rows: pa.Table) -> list[str]:
         """A line for each stored return that `rows` change or take back."""
-        if not self.table.signature(part):
+        if not self.table.version(part):
             return []
         columns = ["decision_id", "alpha", "raw_return", "known_at", "won", "pnl"]
         before = align(self.table.read_part(part, columns), rows["decision_id"])

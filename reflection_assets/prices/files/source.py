@@ -20,7 +20,7 @@ from reflection_assets.prices.source import PriceSource
 from reflection_assets.prices.stitch import deliver, last_day, stitch
 from reflection_assets.prices.store import PriceStore, as_price_rows
 from reflection_assets.storage.arrays import factorize, integers
-from reflection_assets.storage.disk import signature
+from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
 from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of
@@ -30,11 +30,6 @@ from reflection_assets.tabular.columns.symbols import ticker_fault
 logger = logging.getLogger(__name__)
 
 _STAMPS = "price_files"
-
-
-@dataclass(frozen=True)
-class _FileFacts:
-    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,25 +55,24 @@ class PriceFiles(PriceSource):
         return str(path)
 
     def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
-        if last_overdue is None:
-            return None
-        stamps = Stamps(self._home.warehouse, PRICE_HISTORIES, _FileFacts, name=_STAMPS)
+        stamps = Stamps(self._home.warehouse, _STAMPS, [PRICE_HISTORIES])
+        now = self._now if last_overdue else 0  # bars that were left out so far matter only to a waiting pick
         with suppress(InputError):  # a missing folder is for a run to report
-            if changed := self._changed(price_files(self._source), stamps):
-                return Due("price files changed", [signature(path) for path in changed])
+            if changed := self._changed(price_files(self._source), stamps, now):
+                return Due("price files changed", [file_stamp(path) for path in changed])
         return None
 
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
         paths = price_files(self._source)
-        with updating(self._home.warehouse, PRICE_HISTORIES, _FileFacts, name=_STAMPS) as stamps:
-            for gone in stamps.facts.keys() - map(str, paths):
+        with updating(self._home.warehouse, _STAMPS, [PRICE_HISTORIES]) as stamps:
+            for gone in stamps.notes.keys() - map(str, paths):
                 stamps.forget(gone)
-            changed = paths if refresh else self._changed(paths, stamps)
+            changed = paths if refresh else self._changed(paths, stamps, self._now)
             if changed:
                 logger.info("Reading prices from %s", self._home.label(self._source))
                 files = list(filter(None, (self._read(path, stamps) for path in changed)))
                 in_threads(lambda bucket: self._load_bucket(store, bucket, files, refresh), BUCKETS)
-            errors = {Path(name): facts.error for name, facts in stamps.facts.items() if facts.error}
+            errors = {Path(name): error for name, error in stamps.notes.items() if error}
             store.errors.clear()
             for path, error in errors.items():
                 logger.warning("%s", error)
@@ -90,13 +84,13 @@ class PriceFiles(PriceSource):
                 raise DataFeedError(f"{self._source} holds no usable prices.")
         return {"files_read": len(changed)}
 
-    def _changed(self, paths: list[Path], stamps: Stamps[_FileFacts]) -> list[Path]:
-        return [path for path in paths if not stamps.is_fresh(str(path), self._version(path), self._now)]
+    def _changed(self, paths: list[Path], stamps: Stamps, now: int) -> list[Path]:
+        return [path for path in paths if not stamps.is_fresh(str(path), self._version(path), now)]
 
     def _version(self, path: Path) -> str:
-        return fingerprint(signature(path), self._source, self._home.settings.imports)
+        return fingerprint(file_stamp(path), self._source, self._home.settings.imports)
 
-    def _read(self, path: Path, stamps: Stamps[_FileFacts]) -> _PriceFile | None:
+    def _read(self, path: Path, stamps: Stamps) -> _PriceFile | None:
         """Reads and stamps one file. In a folder, a faulty file gives None and stops no other."""
         version = self._version(path)
         try:
@@ -104,13 +98,13 @@ class PriceFiles(PriceSource):
         except InputError as error:
             if path == self._source:
                 raise
-            stamps.record(str(path), version, _FileFacts(str(error)))
+            stamps.record(str(path), version, str(error))
             return None
         for warning in read.warnings:
             logger.warning("%s", warning)
         # Bars after an as-of date are left out for now. Bars in the real future are nonsense.
         holds_later_bars = self._home.as_of and (integers(read.bars["date"]) >= self._now // DAY).any()
-        stamps.record(str(path), version, _FileFacts(), until=self._now + 1 if holds_later_bars else NEVER)
+        stamps.record(str(path), version, until=self._now + 1 if holds_later_bars else NEVER)
         codes, tickers = factorize(read.bars["ticker"])
         buckets = np.array([bucket_of(ticker) for ticker in tickers], np.int8)[codes]
         return _PriceFile(read.bars, buckets, saved_at=int(path.stat().st_mtime))

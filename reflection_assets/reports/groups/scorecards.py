@@ -14,10 +14,11 @@ from reflection_assets.calls.statistics import (
     t_interval,
     wilson_interval,
 )
-from reflection_assets.home import Home
-from reflection_assets.reports.upkeep import refresh_whole_table
+from reflection_assets.reports.frame import load_calls
+from reflection_assets.reports.upkeep import calls_now
+from reflection_assets.runner import Run
 from reflection_assets.storage.schemas.review import SCORECARDS, amount_rows
-from reflection_assets.storage.tables import Summary
+from reflection_assets.storage.tables import WHOLE, Summary
 from reflection_assets.storage.threads import in_threads
 
 if TYPE_CHECKING:
@@ -27,9 +28,11 @@ GROUPINGS = ("all", "source", "rating", "ticker", "regime", "prompt_version")
 _HEADLINE = ("decisions", "resolved", "pending", "scored", "hit_rate", "mean_signed_alpha", "pnl")
 
 
-def update_scorecards(home: Home) -> Summary:
+def update_scorecards(run: Run) -> Summary:
     """Brings the table up to date, and gives the figures of all decisions together."""
-    overall, counts = refresh_whole_table(home, SCORECARDS, score)
+    cards = score(calls_now(run, load_calls(run.home)))
+    is_written = run.home.warehouse.table(SCORECARDS).write({WHOLE: cards})
+    overall, counts = cards[:1].to_pylist()[0], {"rows": len(cards), "written": len(cards) * is_written}
     return {name: overall[name] for name in _HEADLINE} | counts
 
 

@@ -1,58 +1,57 @@
-"""A page for each week, made from the report and the prompt evaluation that were written for it."""
+"""The site's weeks: each week's own page with the site's links and its prompt evaluation, and their list."""
 
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from reflection_assets.home import Home
 from reflection_assets.reports.site.files import File, page
-from reflection_assets.reports.weekly.step import REPORT_FOLDER
-from reflection_assets.storage.disk import signature
+from reflection_assets.reports.site.inputs import week_files
+from reflection_assets.reports.weekly.page import week_page, with_site_parts
+from reflection_assets.storage.manifest import content_hash
 from reflection_assets.storage.schemas.review import PROMPT_EVALUATIONS, WEEKLY_REPORTS
-from reflection_assets.storage.stamps import fingerprint
 
-Piece = tuple[str, Callable[[], list[File]]]  # a fingerprint of its inputs, and what makes its files
 _LISTED = ["week_start", "made", "closed", "scored", "wins", "hit_rate", "mean_alpha", "with_alpha", "pnl"]
 
 
+class Piece(NamedTuple):
+    """Some of the site's files: all that they are made from, and the function that makes them."""
+
+    inputs: object
+    make: Callable[[], Iterable[File]]
+
+
 def week_pieces(home: Home) -> dict[str, Piece]:
-    """Only the weeks that the tables hold: a run as of an earlier day leaves later files on disk."""
-    folders = {
-        WEEKLY_REPORTS.name: home.path(REPORT_FOLDER),
-        PROMPT_EVALUATIONS.name: home.path(home.settings.review_agent.prompt_optimization_dir),
-    }
-    texts: dict[date, dict[Path, str]] = {}
-    for spec in (WEEKLY_REPORTS, PROMPT_EVALUATIONS):
-        for week in home.warehouse.table(spec).read(["week_start"])["week_start"].to_pylist():
-            path = folders[spec.name] / f"{week}.md"
-            if version := signature(path):
-                texts.setdefault(week, {})[path] = version
-    weeks = sorted(texts)
-    pieces: dict[str, Piece] = {}
+    """Return a piece for each week, and one for the list of weeks."""
+    files = week_files(home)
+    weeks = list(files)
+    pieces = {}
     for before, week, after in zip([None, *weeks], weeks, [*weeks[1:], None], strict=False):
-        inputs = fingerprint(list(texts[week].values()), before, after)
-        pieces[str(week)] = (inputs, partial(_week_page, week, list(texts[week]), before, after))
-    is_on = home.settings.review_agent.weekly_reflection_enabled
-    listed = fingerprint(weeks, home.warehouse.table(WEEKLY_REPORTS).signatures(), is_on)
-    return pieces | {"weeks": (listed, partial(_list_page, home, weeks))}
+        inputs = (list(map(content_hash, files[week].values())), before, after)
+        pieces[str(week)] = Piece(inputs, partial(_page_of, week, files[week], before, after))
+    listed = (weeks, home.warehouse.table(WEEKLY_REPORTS).versions())
+    return pieces | {"weeks": Piece(listed, partial(_list_page, home, weeks))}
 
 
-def _week_page(week: date, paths: list[Path], before: date | None, after: date | None) -> list[File]:
-    from cmarkgfm import markdown_to_html_with_extensions
-
-    first, *others = (path.read_text("utf-8", "replace") for path in paths)
-    markdown = "\n\n".join([first, *(re.sub(r"(?m)^#", "##", text) for text in others)])
-    body = markdown_to_html_with_extensions(markdown, extensions=["table"])  # which leaves out raw HTML
-    body = re.sub(r"<(td|li|p)>", r'<\1 dir="auto">', body)
-    return [page(f"weeks/{week}.html", "week", week=week, body=body, before=before, after=after)]
+def _page_of(week: date, files: dict[str, Path], before: date | None, after: date | None) -> list[File]:
+    """Return the week's page, with links to the weeks around it. Without a report it is the evaluation."""
+    texts = {table: path.read_text("utf-8", "replace") for table, path in files.items()}
+    own_page = texts.get(WEEKLY_REPORTS.name) or week_page(week, texts.pop(PROMPT_EVALUATIONS.name, ""))
+    path, navigation = page(f"weeks/{week}.html", "week_navigation", before=before, after=after)
+    return [
+        (
+            path,
+            with_site_parts(own_page, navigation.decode(), texts.get(PROMPT_EVALUATIONS.name, "")).encode(),
+        )
+    ]
 
 
 def _list_page(home: Home, weeks: list[date]) -> list[File]:
+    """Return the page that lists the weeks, the newest first."""
     stored = home.warehouse.table(WEEKLY_REPORTS).read(_LISTED).to_pylist()
-    reports: dict[date, dict[str, Any]] = {row["week_start"]: row for row in stored}
+    reports = {row["week_start"]: row for row in stored}
     rows = [reports.get(week) or dict.fromkeys(_LISTED) | {"week_start": week} for week in reversed(weeks)]
     is_on = home.settings.review_agent.weekly_reflection_enabled
     return [page("weeks.html", "weeks", rows=rows, is_on=is_on)]

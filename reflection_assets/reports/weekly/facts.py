@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.wording import amounts, count, money, percent
@@ -85,6 +85,23 @@ class NotableCall:
         return "; ".join([*figures, moved])
 
 
+class Bar(NamedTuple):
+    """One week in a chart. Its height is a share of the chart's, and negative for a loss."""
+
+    weeks_back: int
+    height: float
+    label: str
+
+
+@dataclass(frozen=True)
+class WeeklyBars:
+    """A chart of what each of the trailing weeks made. `top` is the height of the highest bar, or 0."""
+
+    caption: str
+    bars: list[Bar]
+    top: float
+
+
 @dataclass(frozen=True)
 class WeekReport:
     """Only what was known at the week's end."""
@@ -105,6 +122,7 @@ class WeekReport:
     best: list[NotableCall]
     worst: list[NotableCall]
     lessons: LessonChanges
+    chart: WeeklyBars | None = None
 
     @property
     def last_day(self) -> date:

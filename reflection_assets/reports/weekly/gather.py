@@ -21,7 +21,7 @@ _MOST_SOURCES = 25
 _NOTABLE_CALLS = 3
 
 
-def gather_facts(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[WeekReport]:
+def gather_reports(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[WeekReport]:
     """`weeks` are in ascending order."""
     closed = window(timeline.closed, weeks[0], weeks[-1])
     biases = outcome_biases(timeline, weeks)

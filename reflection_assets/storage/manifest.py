@@ -1,0 +1,121 @@
+"""The manifest: the content hash of every Parquet file that was written to the warehouse.
+
+A hash serves twice. It is the file's *version*, by which steps tell that their inputs changed, so copying a
+home recomputes nothing. It is also the file's checksum: content that the manifest never listed is damaged.
+
+A hash is listed before its file is moved into place, and earlier hashes stay listed. So a crash, a reader
+without a lock and a file that is restored from a backup all meet a known hash.
+"""
+
+import hashlib
+import threading
+from collections import defaultdict
+from functools import lru_cache
+from pathlib import Path
+
+import xxhash
+
+from reflection_assets.storage.disk import file_stamp
+from reflection_assets.storage.journal import Journal, Record
+
+MANIFEST_NAME = "_manifest.jsonl"  # Parquet readers skip a name that starts with an underscore
+_MOST_LINES = 20_000
+_VERSIONS_KEPT = 10  # of each file, once the manifest has grown past that many lines
+
+
+def hash_of(content: bytes | memoryview) -> str:
+    """Return the content hash of some bytes."""
+    return xxhash.xxh3_64_hexdigest(content)
+
+
+def content_hash(path: Path) -> str:
+    """Return the content hash of a file, or an empty text if there is no such file."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return ""
+
+
+class Manifest:
+    """One warehouse's manifest. Get it from `manifest_of`, so that a process reads each line once.
+
+    Each line also holds the file's stamp on this disk, which spares hashing a file that was not touched.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._journal = Journal(folder / MANIFEST_NAME)
+        self._guard = threading.Lock()
+        self._start_over()
+
+    def version(self, path: Path) -> str:
+        """Return the file's content hash, or an empty text if there is no such file."""
+        stamp = file_stamp(path)
+        key = (_name(path), stamp)
+        if stamp and key not in self._hash_by_stamp:
+            self._read_new_lines()
+        if stamp and key not in self._hash_by_stamp:
+            self._hash_by_stamp[key] = content_hash(path)
+        return self._hash_by_stamp.get(key, "")
+
+    def accepts(self, path: Path, version: str) -> bool:
+        """Return whether this content was written to the file. A file that was never listed passes."""
+        self._read_new_lines()
+        listed = self._lines.get(_name(path))
+        return not listed or any(line["hash"] == version for line in listed)
+
+    def add(self, path: Path, version: str, stamp: str) -> None:
+        """List one version of a file."""
+        self._journal.append([{"file": _name(path), "hash": version, "stamp": stamp}])
+
+    def is_listed(self, path: Path) -> bool:
+        """Return whether the file is listed as it lies on this disk."""
+        self._read_new_lines()
+        stamp = file_stamp(path)
+        return any(line["stamp"] == stamp for line in self._lines.get(_name(path), ()))
+
+    def tidy(self, unlisted: list[Path]) -> None:
+        """List these sound files as they are, and drop the oldest lines of a manifest that has grown long."""
+        stamps = {path: file_stamp(path) for path in unlisted}
+        self._journal.append(
+            {"file": _name(path), "hash": self.version(path), "stamp": stamp}
+            for path, stamp in stamps.items()
+        )
+        if sum(map(len, list(self._lines.values()))) > _MOST_LINES:
+            with self._journal.lock():
+                self._read_new_lines()
+                self._journal.replace(
+                    [line for own in self._lines.values() for line in own[-_VERSIONS_KEPT:]]
+                )
+
+    def _start_over(self) -> None:
+        self._lines: dict[str, list[Record]] = defaultdict(list)  # by file, the oldest first
+        self._hash_by_stamp: dict[tuple[str, str], str] = {}
+        self._stamp = ""
+        self._content = b""  # as far as it was read
+
+    def _read_new_lines(self) -> None:
+        """Take in what other writers have added, or read a manifest that was replaced from its start."""
+        with self._guard:
+            stamp = file_stamp(self._journal.path)
+            if stamp == self._stamp:
+                return
+            content = self._journal.path.read_bytes() if stamp else b""
+            if not content.startswith(self._content):
+                self._start_over()
+            lines, end = self._journal.read_from(len(self._content))
+            self._content = content[:end]
+            for line in lines:
+                self._lines[line["file"]].append(line)
+                self._hash_by_stamp[line["file"], line["stamp"]] = line["hash"]
+            self._stamp = stamp
+
+
+@lru_cache(maxsize=8)
+def manifest_of(folder: Path) -> Manifest:
+    """Return the manifest of the warehouse in this folder."""
+    return Manifest(folder)
+
+
+def _name(path: Path) -> str:
+    return f"{path.parent.name}/{path.name}"
