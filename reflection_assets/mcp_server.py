@@ -17,7 +17,7 @@ from reflection_assets.domain.ratings import REVIEW, find_rating, read_rating
 from reflection_assets.errors import InputError, ReflectionError
 from reflection_assets.findings.history import FindingHistory, Searches
 from reflection_assets.home import Home
-from reflection_assets.reports.groups.step import read_leaderboard
+from reflection_assets.reports.groups.lookup import read_leaderboard
 
 _INSTRUCTIONS = (
     "A memory of your stock picks. Before a pick, call get_context, then check_pick on your draft. "

@@ -108,6 +108,7 @@ class Run:
     def __init__(self, home: Home, step: Step, options: Options, stamps: Stamps) -> None:
         self.home = home
         self.options = options
+        self.version = step.version
         self.now = seconds(home.now())
         self.holds_since, self.holds_until = 0, NEVER
         self.is_complete = True

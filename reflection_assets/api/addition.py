@@ -14,10 +14,9 @@ from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.ratings import REVIEW, find_rating, read_rating
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError
-from reflection_assets.findings.live import LiveFindings
 from reflection_assets.home import Home
 from reflection_assets.memory.check import Check
-from reflection_assets.outcomes.contexts.live import LiveMarkets
+from reflection_assets.memory.live import live_memory
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
 
 
@@ -75,7 +74,7 @@ def add_decision(
         decision = logbook.as_first_made(decision)
     draft = as_draft(decision, own_fields)
     decided_at = min(decision_cutoffs(draft)[0], seconds(now))
-    check = LiveFindings(home, logbook, LiveMarkets(home)).check(draft, int(decided_at))
+    check = live_memory(home, logbook).check(draft, int(decided_at))
     if replace and logbook.conflicts_with(decision):
         from reflection_assets.decisions.step import replace_decision  # a plain add does without the steps
         from reflection_assets.pipeline.runs import derive

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
-from reflection_assets.calls.stored import read_calls
+from reflection_assets.calls.stored import as_arrow, read_calls
 from reflection_assets.decisions.imports.extras import RESULTS
 from reflection_assets.decisions.log.format import Outcome, write_entry
 from reflection_assets.decisions.log.logbook import Logbook
@@ -97,6 +97,6 @@ def _batches(home: Home, scope: Scope) -> Iterator[Calls]:
     columns = [f"stated_{name}" if name in _STATED else name for name in names]
     parts = home.warehouse.table(DECISION_ENTRIES).parts()
     for year in sorted(set(map(year_of, parts))):
-        calls = read_calls(home, columns, [part for part in parts if year_of(part) == year])
+        calls = as_arrow(read_calls(home, columns, [part for part in parts if year_of(part) == year]))
         calls = calls.filter(in_scope(calls, scope)).sort_by("decision_id").rename_columns(names)
         yield from (batch.to_pylist() for batch in calls.to_batches(_ROWS_AT_A_TIME))

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
+import polars as pl
+
 from reflection_assets.api.arguments import (
     HomeLike,
     as_home,
@@ -15,13 +17,16 @@ from reflection_assets.api.arguments import (
 from reflection_assets.api.draft import draft_of
 from reflection_assets.api.exits import Exit, close_decision, find_decision
 from reflection_assets.api.log import DecisionLog
+from reflection_assets.calls import frame
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.domain.clock import When, as_moment, cutoff, seconds
 from reflection_assets.domain.tickers import normalize_ticker
+from reflection_assets.findings.history import Finding
+from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.home import Home
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.memory.check import Check
-from reflection_assets.memory.memory import Memory
+from reflection_assets.memory.live import SourceMemories, live_memory
 from reflection_assets.memory.section import write_section
 
 
@@ -31,7 +36,8 @@ class ReviewAgent:
     def __init__(self, home: HomeLike = None) -> None:
         self._home = as_home(home)
         self._logbook = Logbook(self._home)
-        self._memory = Memory(self._home, self._logbook)
+        self._memory = live_memory(self._home, self._logbook)
+        self._of_sources = SourceMemories(self._home)
 
     def get_similar_lessons(self, ticker: str, as_of: When | None = None, limit: int = 5) -> list[Lesson]:
         """The lessons that match the ticker's market, best first."""
@@ -44,7 +50,9 @@ class ReviewAgent:
         With a `source`, they are learned from its calls alone.
         """
         ticker = normalize_ticker(ticker)
-        advice = self._memory.advice(ticker, cutoff_seconds(self._home, as_of), checked_source(source))
+        source = checked_source(source)
+        memory = self._memory if source is None else self._of_sources.of(source)
+        advice = memory.advice(ticker, cutoff_seconds(self._home, as_of))
         return write_section(ticker, advice, self._home.settings.review_agent).text
 
     def check(
@@ -66,7 +74,7 @@ class ReviewAgent:
         when = self._home.now() if as_of is None else cutoff(as_of, self._home.settings.timezone)
         stated = {"source": source, "conviction": conviction, "size": size}
         draft = draft_of(ticker, rating, text, as_moment(seconds(when)), fields, **stated)
-        return self._memory.findings.check(draft, cutoff_seconds(self._home, as_of))
+        return self._memory.check(draft, cutoff_seconds(self._home, as_of))
 
     def record_close(
         self,
@@ -101,4 +109,14 @@ def prompt_block(
 
 def list_lessons(home: Home, *, everything: bool = False) -> list[Lesson]:
     """The lessons that can reach a prompt. `everything` adds those that are retired or refuted."""
-    return Memory(home, Logbook(home)).lessons(seconds(home.now()), everything=everything)
+    return live_memory(home, Logbook(home)).lessons(seconds(home.now()), everything=everything)
+
+
+def calls_under(home: Home, finding: Finding) -> list[dict[str, Any]]:
+    """Return the calls under a finding that had closed by the home's clock, in the order in which they did."""
+    closed = ClosedCalls(home, frame.as_of(frame.load_calls(home), seconds(home.now())))
+    rows = closed.outcomes["row"].filter(closed.matches([finding.rule])[finding.rule]["is_under"])
+    known_at = pl.from_epoch("known_at").dt.replace_time_zone("UTC")
+    return (
+        closed.calls[rows].select("decision_id", known_at, "won", "raw_return", "pnl", "currency").to_dicts()
+    )

@@ -1,237 +1,207 @@
 """How the picker was behaving when it made a call. Each measure looks only at what was known by then."""
 
-from dataclasses import dataclass, fields
+import math
 from functools import cached_property
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
+from polars import col
 
-from reflection_assets.calls.text_column import TextColumn
+from reflection_assets.calls.frame import PICKER
 from reflection_assets.domain.clock import DAY
-from reflection_assets.domain.exchanges import exchange_of
-from reflection_assets.domain.ratings import RATINGS, directions
-from reflection_assets.outcomes.cutoffs import decision_cutoffs
-from reflection_assets.storage.arrays import Values, codes_in, flags, integers, numbers
+from reflection_assets.domain.ratings import RATINGS
 
-COLUMNS = [
-    "ticker",
-    "source",
-    "account",
-    "rating",
-    "date",
-    "time",
-    "size",
-    "entry",
-    "multiplier",
-    "known_at",
-    "won",
+BEHAVIOUR_COLUMNS = [
+    *("decision_id", "picker", "source", "account", "ticker", "rating", "direction", "decided_at", "clock"),
+    *("size", "entry", "multiplier", "known_at", "won"),
 ]
+# As `stake`, but a call that states only its size still has one.
+BET = col("size") * col("entry").fill_null(1) * col("multiplier").fill_null(1)
 
-_TIME_BITS = 32
-_STILL_OPEN = 2**_TIME_BITS - 1
 _LOOK_BACK = 20  # calls that make a usual size, and the longest streak that is counted
-_CROWD_DAYS = 30
-_UNTIMED = -1
+_CROWD_SECONDS = 30 * DAY
+_NOW = col("decided_at")
+_MIDNIGHT = _NOW - col("clock")  # at the call's exchange
+_RANK = col("rating").to_physical().cast(pl.Int8)  # from Buy down to Sell
+# In thousandths, since whole numbers add up to the same total wherever a sum starts.
+_LOG_BET = pl.when(BET > 0).then((BET.log() * 1000).round().cast(pl.Int64))
 
 
-class Order:
-    """Some calls, sorted by a key and then by a time, to find those of one key in a period."""
-
-    def __init__(self, keys: np.ndarray, times: np.ndarray, among: np.ndarray) -> None:
-        rows = np.flatnonzero(among)
-        self._keys, ranks = np.unique(keys[rows], return_inverse=True)
-        stamps = (ranks << _TIME_BITS) + times[rows]
-        order = np.argsort(stamps, kind="stable")
-        self.rows = rows[order]
-        self._stamps = stamps[order]
-
-    def span(
-        self, keys: np.ndarray, since: np.ndarray | int, until: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Where in `rows` each key's calls start and stop, both ends of the period included."""
-        rank = self._keys.searchsorted(keys)
-        first, last = (rank << _TIME_BITS) + np.maximum(since, 0), (rank << _TIME_BITS) + until
-        in_order = np.argsort(last)  # a search for many is several times quicker in order
-        start, stop = np.empty((2, len(keys)), np.intp)
-        start[in_order] = self._stamps.searchsorted(first[in_order])
-        stop[in_order] = self._stamps.searchsorted(last[in_order], "right")
-        is_known = self._keys.take(rank, mode="clip") == keys if len(self._keys) else False
-        return start, np.where(is_known, stop, start)
-
-    def total(self, values: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        running = np.append(0, values[self.rows].cumsum())
-        return running[stop] - running[start]
-
-    def last(self, values: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
-        """NaN for an empty span."""
-        return np.where(stop > start, np.append(np.nan, values[self.rows])[stop], np.nan)
-
-
-@dataclass(frozen=True)
 class Behaviour:
-    """Every decision of a home, as arrays. A *picker* is a source with an account. Names are hashed."""
+    """Measures calls against a `history`, which has the BEHAVIOUR_COLUMNS of every decision in a home.
 
-    ticker: np.ndarray
-    source: np.ndarray
-    picker: np.ndarray
-    rank: np.ndarray  # the rating's place from Buy down, or -1
-    direction: np.ndarray
-    stake: np.ndarray  # size times entry
-    decided_at: np.ndarray
-    clock: np.ndarray  # seconds into the day at its exchange
-    closed_at: np.ndarray
-    lost: np.ndarray
+    Each measure takes some calls, which need not be in the history, and returns a value for each. A measure
+    that needs the time of day is null for a call without one.
+    """
 
-    @classmethod
-    def of(cls, calls: pa.Table) -> "Behaviour":
-        decided_at = decision_cutoffs(calls)
-        source = _hashed(calls["source"])
-        entry = numbers(calls["entry"])
-        is_closed = flags(calls["won"].is_valid())
-        return cls(
-            ticker=_hashed(calls["ticker"]),
-            source=source,
-            picker=_paired(source, _hashed(calls["account"])),
-            rank=codes_in(calls["rating"], RATINGS).astype(np.int8),
-            direction=directions(calls["rating"]).astype(np.int8),
-            stake=numbers(calls["size"])
-            * np.where(np.isnan(entry), 1, entry)
-            * numbers(calls["multiplier"].fill_null(1)),
-            decided_at=decided_at,
-            clock=_clocks(calls),
-            # A trade that closes in the second that it opens must not meet its own result.
-            closed_at=np.where(
-                is_closed, np.maximum(integers(calls["known_at"]), decided_at + 1), _STILL_OPEN
-            ),
-            lost=is_closed & ~flags(calls["won"]),
+    def __init__(self, history: pl.DataFrame) -> None:
+        self._history = history
+
+    def hour(self, calls: pl.DataFrame) -> pl.Series:
+        """Return the hour of the day at the call's exchange."""
+        return calls["clock"] // 3600
+
+    def losing_streak(self, calls: pl.DataFrame) -> pl.Series:
+        """Return how many of the picker's calls in a row had closed at a loss."""
+        return (
+            _latest(self._closes, "streak", calls, ["picker"], _NOW).fill_null(0).clip(upper_bound=_LOOK_BACK)
         )
 
-    @classmethod
-    def joined(cls, *parts: "Behaviour") -> "Behaviour":
-        names = [field.name for field in fields(cls)]
-        return cls(**{name: np.concatenate([getattr(part, name) for part in parts]) for name in names})
+    def minutes_after_loss(self, calls: pl.DataFrame) -> pl.Series:
+        """Return the minutes since the picker's last close if that was a loss, and otherwise infinity."""
+        return _if_timed(calls, self._minutes_after_loss(calls, ["picker"]))
 
-    def take(self, rows: np.ndarray) -> "Behaviour":
-        return Behaviour(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+    def minutes_after_loss_on_ticker(self, calls: pl.DataFrame) -> pl.Series:
+        """Return the same for the picker's last close on the call's ticker. It needs no time of day."""
+        return self._minutes_after_loss(calls, ["picker", "ticker"])
 
-    def bearing_on(self, draft: "Behaviour") -> np.ndarray:
-        """The few rows that the measures of one more call depend on."""
-        now = draft.decided_at
-        reaches = [
-            (self._closes, draft.picker, DAY),
-            (self._calls, draft.picker, DAY),
-            (self._sized_calls, draft.picker, 0),
-            (self._closes_on_ticker, _paired(draft.picker, draft.ticker), 0),
-            (self._ratings_of_ticker, _paired(draft.source, draft.ticker), 0),
-            (self._crowd, draft.ticker, _CROWD_DAYS * DAY),
-        ]
-        rows = []
-        for order, key, seconds in reaches:
-            (start,), (stop,) = order.span(key, now - seconds, now)
-            rows.append(order.rows[max(start - _LOOK_BACK, 0) : stop])
-        return np.unique(np.concatenate(rows))
+    def losses_today(self, calls: pl.DataFrame) -> pl.Series:
+        """Return how many of the picker's calls had closed at a loss since midnight."""
+        return _if_timed(calls, _total(self._closes, "losses", calls, ["picker"], _MIDNIGHT, _NOW))
 
-    def hour(self, rows: np.ndarray) -> np.ndarray:
-        return self._if_timed(rows, self.clock[rows] // 3600)
+    def nth_of_day(self, calls: pl.DataFrame) -> pl.Series:
+        """Return 1 for the picker's first long or short call of the day, 2 for the second, and so on."""
+        return _if_timed(
+            calls, _total(self._timed_calls, "calls", calls, ["picker"], _MIDNIGHT, _NOW - 1) + 1
+        )
 
-    def losing_streak(self, rows: np.ndarray) -> np.ndarray:
-        start, stop = self._closes.span(self.picker[rows], 0, self.decided_at[rows])
-        wins = np.append(-1, np.flatnonzero(~self.lost[self._closes.rows]))
-        after_last_win = np.maximum(wins[wins.searchsorted(stop) - 1] + 1, start)
-        return np.minimum(stop - after_last_win, _LOOK_BACK).astype(float)
+    def size_after_loss(self, calls: pl.DataFrame) -> pl.Series:
+        """Return the bet over the picker's usual one if it is larger and follows a loss, and otherwise 0.
 
-    def minutes_after_loss(self, rows: np.ndarray) -> np.ndarray:
-        """Infinite unless the picker's last close was a loss."""
-        return self._if_timed(rows, self._minutes_after_loss(self._closes, self.picker[rows], rows))
+        The usual bet is the geometric mean of the last twenty.
+        """
+        usual = _latest(self._bets, "usual", calls, ["picker"], _NOW - 1)
+        ratio = ((_LOG_BET - usual) / 1000).exp().round(2)
+        raised = pl.when(ratio > 1, self.losing_streak(calls) > 0).then(ratio).otherwise(0)
+        return calls.select(pl.when(BET > 0).then(raised)).to_series()
 
-    def minutes_after_loss_on_ticker(self, rows: np.ndarray) -> np.ndarray:
-        return self._minutes_after_loss(self._closes_on_ticker, _paired(self.picker, self.ticker)[rows], rows)
+    def rating_change(self, calls: pl.DataFrame) -> pl.Series:
+        """Return `upgrade`, `downgrade` or `repeat`, against the source's last rating of the ticker."""
+        step = (
+            _latest(self._ratings, "rank", calls, ["source", "ticker"], _NOW - 1)
+            - calls.select(_RANK).to_series()
+        )
+        return step.sign().replace_strict({1: "upgrade", -1: "downgrade", 0: "repeat"}, default=None)
 
-    def losses_today(self, rows: np.ndarray) -> np.ndarray:
-        now = self.decided_at[rows]
-        today = self._closes.span(self.picker[rows], now - self.clock[rows], now)
-        return self._if_timed(rows, self._closes.total(self.lost, *today))
+    def crowd(self, calls: pl.DataFrame) -> pl.Series:
+        """Return `with` or `against`: how the call stands to most others' calls on the ticker in 30 days."""
+        period = (_NOW - _CROWD_SECONDS, _NOW - 1)
+        everyone = _total(self._net_calls, "by_all", calls, ["ticker"], *period)
+        own = _total(self._net_calls, "by_source", calls, ["source", "ticker"], *period)
+        agreement = (everyone - own) * calls["direction"]
+        return agreement.sign().replace_strict({1: "with", -1: "against"}, default=None)
 
-    def nth_of_day(self, rows: np.ndarray) -> np.ndarray:
-        now = self.decided_at[rows]
-        start, stop = self._calls.span(self.picker[rows], now - self.clock[rows], now - 1)
-        return self._if_timed(rows, stop - start + 1)
+    def completed(self, draft: pl.DataFrame) -> pl.DataFrame:
+        """Fill in what a draft leaves unsaid from the latest calls: its source, its account and its price.
 
-    def size_after_loss(self, rows: np.ndarray) -> np.ndarray:
-        """The stake over the usual one, if it is larger and follows a loss. Else 0."""
-        start, stop = self._sized_calls.span(self.picker[rows], 0, self.decided_at[rows] - 1)
-        start = np.maximum(start, stop - _LOOK_BACK)
-        # Whole numbers add up to the same total wherever a sum starts.
-        logs = np.rint(np.log(np.where(self.stake > 0, self.stake, 1)) * 1000).astype(np.int64)
-        usual = self._sized_calls.total(logs, start, stop) / np.maximum(stop - start, 1)
-        ratio = np.round(np.exp((logs[rows] - usual) / 1000), 2)
-        raised = np.where((ratio > 1) & (stop > start) & (self.losing_streak(rows) > 0), ratio, 0)
-        return np.where(self.stake[rows] > 0, raised, np.nan)
-
-    def rating_change(self, rows: np.ndarray) -> TextColumn:
-        order = self._ratings_of_ticker
-        earlier = order.span(_paired(self.source, self.ticker)[rows], 0, self.decided_at[rows] - 1)
-        step = order.last(self.rank, *earlier) - self.rank[rows]
-        return TextColumn.choice({"upgrade": step > 0, "downgrade": step < 0, "repeat": step == 0})
-
-    def crowd(self, rows: np.ndarray) -> TextColumn:
-        """Whether the call sides with what most other sources lately said of its ticker."""
-        period = (self.decided_at[rows] - _CROWD_DAYS * DAY, self.decided_at[rows] - 1)
-        everyone = self._crowd.total(self.direction, *self._crowd.span(self.ticker[rows], *period))
-        order = self._ratings_of_ticker
-        own = order.total(self.direction, *order.span(_paired(self.source, self.ticker)[rows], *period))
-        agreement = (everyone - own) * self.direction[rows]
-        return TextColumn.choice({"with": agreement > 0, "against": agreement < 0})
-
-    def _minutes_after_loss(self, order: Order, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        closed = order.span(keys, 0, self.decided_at[rows])
-        minutes = (self.decided_at[rows] - order.last(self.closed_at, *closed)) // 60
-        return np.where(order.last(self.lost, *closed) == 1, minutes, np.inf)
-
-    def _if_timed(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return np.where(self.clock[rows] == _UNTIMED, np.nan, values)
+        The source is only filled in where the history has but one.
+        """
+        (given,) = draft.select("source", "account", "size", "entry").to_dicts()
+        if not given["source"] and len(self.sources) == 1:
+            draft = draft.with_columns(source=pl.lit(self.sources[0], pl.Categorical))
+        implied = {"multiplier": "ticker"} if given["size"] else {}
+        if given["size"] and not given["entry"]:
+            implied["entry"] = "ticker"
+        if not given["account"]:
+            implied["account"] = "source"
+        found = (
+            _latest(self._made, name, draft, [key], _NOW)
+            for name, key in implied.items()
+            if name in self._stated
+        )
+        return (
+            draft.with_columns(found).with_columns(col("account").fill_null("")).with_columns(picker=PICKER)
+        )
 
     @cached_property
-    def _closes(self) -> Order:
-        return Order(self.picker, self.closed_at, self.closed_at != _STILL_OPEN)
+    def sources(self) -> list[str]:
+        """The name of each source in the history."""
+        return self._history["source"].unique().to_list()
+
+    def _minutes_after_loss(self, calls: pl.DataFrame, keys: list[str]) -> pl.Series:
+        lost_at = _latest(self._closes, "lost_at", calls, keys, _NOW)
+        return ((calls["decided_at"] - lost_at) // 60).cast(pl.Float64).fill_null(math.inf)
 
     @cached_property
-    def _closes_on_ticker(self) -> Order:
-        return Order(_paired(self.picker, self.ticker), self.closed_at, self.closed_at != _STILL_OPEN)
+    def _stated(self) -> set[str]:
+        """The columns that a draft can take over, of those that some call has."""
+        history = self._history
+        has = {name: history[name].count() for name in ("multiplier", "entry")} | {
+            "account": (history["account"] != "").sum()
+        }
+        return {name for name, calls in has.items() if calls}
 
     @cached_property
-    def _calls(self) -> Order:
-        return Order(self.picker, self.decided_at, (self.direction != 0) & (self.clock != _UNTIMED))
+    def _made(self) -> pl.DataFrame:
+        """The decisions in the order in which they were made."""
+        made = self._history.select(BEHAVIOUR_COLUMNS).drop("decision_id", "known_at", "won")
+        return made.rename({"decided_at": "at"}).sort("at", maintain_order=True)
 
     @cached_property
-    def _sized_calls(self) -> Order:
-        return Order(self.picker, self.decided_at, self.stake > 0)
+    def _closes(self) -> pl.DataFrame:
+        """The scored calls in the order in which they closed, with each picker's `losses` and `streak` so far."""
+        # A trade that closes in the second that it opens must not meet its own result.
+        closes = self._history.select("picker", "ticker", "won", at=pl.max_horizontal("known_at", _NOW + 1))
+        closes = closes.drop_nulls("won").sort("at", maintain_order=True)
+        closes = closes.with_columns(
+            losses=(~col("won")).cast(pl.Int32).cum_sum().over("picker"),
+            lost_at=pl.when(~col("won")).then("at"),
+        )
+        losses_at_last_win = pl.when("won").then("losses").forward_fill().over("picker").fill_null(0)
+        return closes.with_columns(streak=col("losses") - losses_at_last_win)
 
     @cached_property
-    def _ratings_of_ticker(self) -> Order:
-        return Order(_paired(self.source, self.ticker), self.decided_at, self.rank >= 0)
+    def _timed_calls(self) -> pl.DataFrame:
+        """The long and short calls that have a time, with the number of each picker's `calls` so far."""
+        timed = self._made.filter(col("direction") != 0, col("clock").is_not_null())
+        return timed.select("at", "picker", calls=pl.int_range(1, pl.len() + 1).over("picker"))
 
     @cached_property
-    def _crowd(self) -> Order:
-        return Order(self.ticker, self.decided_at, self.direction != 0)
+    def _bets(self) -> pl.DataFrame:
+        """The calls that have a size, with the logarithm of the picker's `usual` bet after each."""
+        total = _LOG_BET.rolling_sum(_LOOK_BACK, min_samples=1)
+        calls = pl.int_range(1, pl.len() + 1).clip(upper_bound=_LOOK_BACK)
+        return self._made.filter(BET > 0).select("at", "picker", usual=(total / calls).over("picker"))
+
+    @cached_property
+    def _ratings(self) -> pl.DataFrame:
+        """The decisions whose rating could be read, with its `rank`."""
+        return self._made.select("at", "source", "ticker", rank=_RANK).filter(col("rank") < len(RATINGS))
+
+    @cached_property
+    def _net_calls(self) -> pl.DataFrame:
+        """The long and short calls, with the longs less the shorts on the ticker so far."""
+        calls = self._made.select("at", "source", "ticker", "direction").filter(col("direction") != 0)
+        net = col("direction").cast(pl.Int32).cum_sum()
+        return calls.with_columns(by_all=net.over("ticker"), by_source=net.over("source", "ticker"))
 
 
-def _hashed(names: Values) -> np.ndarray:
-    return TextColumn.of(names).each(hash).astype(np.int64)
+def _latest(
+    events: pl.DataFrame, column: str, calls: pl.DataFrame, keys: list[str], until: pl.Expr
+) -> pl.Series:
+    """Return, for each call, `column` of the last event with the call's `keys` at or before `until`.
+
+    `events` are sorted by their time, `at`. The value is null where there is no such event.
+    """
+    asked = calls.select(*keys, at=until).with_row_index().sort("at")
+    found = asked.join_asof(events.select(*keys, "at", column), on="at", by=keys, check_sortedness=False)
+    return found.sort("index")[column]
 
 
-def _paired(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return first * 1_000_003 + second
+def _total(
+    events: pl.DataFrame,
+    running_total: str,
+    calls: pl.DataFrame,
+    keys: list[str],
+    since: pl.Expr,
+    until: pl.Expr,
+) -> pl.Series:
+    """Return, for each call, how much a running total of the events grew from `since` through `until`."""
+    before, after = (
+        _latest(events, running_total, calls, keys, end).fill_null(0) for end in (since - 1, until)
+    )
+    return after - before
 
 
-def _clocks(calls: pa.Table) -> np.ndarray:
-    clocks = np.full(len(calls), _UNTIMED, np.int32)
-    timed = np.flatnonzero(flags(calls["time"].is_valid()))
-    tickers = TextColumn.of(calls["ticker"].take(timed))
-    zones = np.array([exchange_of(ticker).timezone for ticker in tickers.texts])
-    for zone in set(zones):
-        rows = timed[(zones == zone)[tickers.codes]]
-        local = pc.local_timestamp(calls["time"].take(rows).cast(pa.timestamp("us", str(zone))))
-        clocks[rows] = local.cast(pa.int64()).to_numpy() // 1_000_000 % DAY
-    return clocks
+def _if_timed(calls: pl.DataFrame, values: pl.Series) -> pl.Series:
+    """Return the values, but null for the calls without a time of day."""
+    return calls.select(pl.when(col("clock").is_not_null()).then(values)).to_series()

@@ -8,17 +8,18 @@ from enum import StrEnum
 from typing import Any
 
 import numpy as np
+import polars as pl
+import pyarrow as pa
 
 from reflection_assets.calls.behaviour import Behaviour
-from reflection_assets.calls.entry_facts import Column, EntryFacts
+from reflection_assets.calls.entry_facts import EntryFacts, FeatureValues, Measure
 from reflection_assets.calls.reference import SESSIONS_BEFORE_EARNINGS
 from reflection_assets.calls.text_column import TextColumn, one_line
 from reflection_assets.calls.themes import Theses
-from reflection_assets.decisions.trades import stakes_of
-from reflection_assets.domain.terms import REGIMES, Regime
+from reflection_assets.domain.terms import Regime
 from reflection_assets.domain.wording import count
 from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
-from reflection_assets.storage.arrays import codes_in, factorize
+from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.tabular.headers import exact_key
 
 AT_LEAST = ">="
@@ -50,7 +51,7 @@ class Feature:
 
     name: str
     origin: Origin
-    read: Callable[[EntryFacts], Column]
+    read: Callable[[EntryFacts], FeatureValues]
     phrase: str
     show: Callable[[float], str] = _plain
     special: dict[object, str] | None = None  # by a tag, or by an operator and a number
@@ -62,7 +63,7 @@ class Feature:
     def names_picker(self) -> bool:
         return self.origin == Origin.STATED and self.name in ("source", "account")
 
-    def of(self, facts: EntryFacts) -> Column:
+    def of(self, facts: EntryFacts) -> FeatureValues:
         return facts.kept((self.origin, self.name), self.read)
 
     def cells(self, facts: EntryFacts) -> TextColumn:
@@ -98,15 +99,18 @@ def _distance(level: str) -> Feature:
     return Feature(f"{level}_distance", Origin.STATED, read, phrase, _share, needs=f"entry and {level}")
 
 
-def _behaviour(measure: Callable[[Behaviour, np.ndarray], Column], phrase: str, **more: Any) -> Feature:
-    def read(facts: EntryFacts) -> Column:
-        return measure(facts.conduct, facts.rows)
+def _behaviour(measure: Measure, phrase: str, **more: Any) -> Feature:
+    """Return the feature of one measure of the picker's behaviour."""
+
+    def read(facts: EntryFacts) -> FeatureValues:
+        values = facts.behaviour(measure)
+        return values.cast(pl.Float64).to_numpy() if values.dtype.is_numeric() else TextColumn.of(values)
 
     return Feature(measure.__name__, Origin.BEHAVIOUR, read, phrase, **more)
 
 
 def _market(
-    name: str, phrase: str, read: Callable[[EntryFacts], Column] | None = None, **more: Any
+    name: str, phrase: str, read: Callable[[EntryFacts], FeatureValues] | None = None, **more: Any
 ) -> Feature:
     read = read or (lambda facts: facts.number(name))
     return Feature(name, Origin.MARKET, read, phrase, needs="recent prices", **more)
@@ -127,24 +131,21 @@ def _chase(sessions: int) -> Feature:
 
 
 def _regime(facts: EntryFacts) -> TextColumn:
-    regimes = codes_in(facts.calls["regime"], REGIMES)
-    return TextColumn.choice(
-        {name: regimes == code for code, name in enumerate(REGIMES) if name != Regime.UNKNOWN}
-    )
+    """Return each call's regime, or an empty text where it is unknown."""
+    return TextColumn.of(facts.calls["regime"].cast(pl.String).replace(Regime.UNKNOWN.value, ""))
 
 
 def _weekday(facts: EntryFacts) -> TextColumn:
     return TextColumn((facts.days + calendar.THURSDAY) % 7, _WEEKDAYS)
 
 
-def _theses(facts: EntryFacts) -> Theses:
-    return Theses(*factorize(facts.calls["text"].fill_null("")))
-
-
 def _thesis_basis(facts: EntryFacts) -> TextColumn:
-    bases = TextColumn.of(thesis_bases(facts.calls["text"].fill_null("")))
-    has_text = facts.text("text").filled
-    return TextColumn(np.where(has_text, bases.codes, len(bases.texts)), [*bases.texts, ""])
+    """Return whether each thesis rests on data, on opinion or on both. A call without one has no basis."""
+    theses = facts.text("text")
+    bases = thesis_bases(pa.array(theses.texts, TEXT)).to_pylist()
+    return TextColumn.of(
+        pl.Series(bases, dtype=pl.String).gather(theses.codes).set(pl.Series(~theses.filled), "")
+    )
 
 
 def _share(fraction: float) -> str:
@@ -181,7 +182,13 @@ _HOURS = {
     }.items()
 }
 
-THESIS = Feature("thesis", Origin.THESIS, _theses, 'whose thesis mentions "{}"', needs="thesis")
+THESIS = Feature(
+    "thesis",
+    Origin.THESIS,
+    lambda facts: Theses.of(facts.calls["text"]),
+    'whose thesis mentions "{}"',
+    needs="thesis",
+)
 
 # Of two features that mark the same calls, the earlier is reported.
 FEATURES = (
@@ -194,7 +201,7 @@ FEATURES = (
     Feature(
         "position_value",
         Origin.STATED,
-        lambda facts: np.round(stakes_of(facts.calls), 8),
+        lambda facts: np.round(facts.number("stake"), 8),
         "with a position worth {}",
         needs="size and entry",
     ),

@@ -10,6 +10,7 @@ from reflection_assets.calls.text_column import TextColumn
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
+from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.manifest import content_hash
 from reflection_assets.storage.schemas.decisions import DECISION_DATE, TICKER
 from reflection_assets.tabular.columns.dates import read_dates
@@ -37,6 +38,10 @@ class Reference:
     def versions(self) -> list[str]:
         """Return a hash of each file, which changes when the file does."""
         return [content_hash(self._home.path(file)) if file else "" for _, file in self._files]
+
+    def stamps(self) -> list[str]:
+        """Return something that changes with either file, without reading them."""
+        return [file_stamp(self._home.path(file)) for _, file in self._files if file]
 
     def verify(self) -> None:
         """Raises InputError for a file that cannot be used, however few calls there are yet."""

@@ -1,35 +1,25 @@
-"""Joins the spellings of one source."""
+"""Joins the spellings of one source, such as `KeyBanc`, `Keybanc` and an alias of either."""
 
-from collections.abc import Mapping
-
-import numpy as np
-
-from reflection_assets.calls.text_column import TextColumn
+from collections.abc import Iterable, Mapping
 
 
-def source_key(name: str) -> str:
+def source_key(name: str, aliases: Mapping[str, str]) -> str:
+    """Return what all spellings of a source share: its name after `aliases`, without case or spaces."""
+    renamed = {_folded(alias): _folded(target) for alias, target in aliases.items()}
+    key = _folded(name)
+    for _ in renamed:  # an alias may lead to another
+        key = renamed.get(key, key)
+    return key
+
+
+def source_names(typed: Iterable[str], aliases: Mapping[str, str]) -> dict[str, str]:
+    """Return the name of the source behind each spelling.
+
+    A source goes by the name that `aliases` gives it, or else by the first of its spellings in `typed`.
+    """
+    by_key = {_folded(name): name for name in aliases.values()}
+    return {name: by_key.setdefault(source_key(name, aliases), " ".join(name.split())) for name in typed}
+
+
+def _folded(name: str) -> str:
     return "".join(name.casefold().split())
-
-
-def source_names(names: TextColumn, aliases: Mapping[str, str]) -> dict[str, str]:
-    """Each source goes by the name that `aliases` gives it, or else by its commonest spelling."""
-    renamed = {source_key(alias): name for alias, name in aliases.items()}
-    spellings = {source_key(name): name for name in aliases.values()}
-
-    def key_of(name: str) -> str:
-        key = source_key(name)
-        for _ in renamed:  # an alias may lead to another
-            key = source_key(renamed.get(key, key))
-        return key
-
-    keys = list(map(key_of, names.texts))
-    calls = np.bincount(names.codes, minlength=len(keys))
-    for place in sorted(range(len(keys)), key=lambda place: (-calls[place], names.texts[place])):
-        spellings.setdefault(keys[place], " ".join(names.texts[place].split()))
-    return {name: spellings[key] for name, key in zip(names.texts, keys, strict=True)}
-
-
-def joined_sources(typed: TextColumn, names: Mapping[str, str]) -> TextColumn:
-    places = {name: place for place, name in enumerate(dict.fromkeys(names.values()))}
-    codes = np.array([places[names[text]] for text in typed.texts], np.int32)
-    return TextColumn(codes[typed.codes], list(places))

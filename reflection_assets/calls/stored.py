@@ -1,35 +1,30 @@
-"""The table of calls: each decision beside its result, its market and its reflection.
+"""Reads the tables that have one row per decision, side by side.
 
-Whatever sets picks against outcomes reads this table. It is joined on reading, and never stored. It has one
-row per decision, pending ones included, in the order of `decision_entries`, and these columns:
-
-- Those of `decision_entries`, `realized_returns`, `market_contexts`, `finding_calls` and `reflections`,
-  under their own names, but for the few in `_RENAMED`. What is not measured or written yet is null.
-- Those in `_DERIVED`, and those of the extra horizons, such as `alpha_21d`.
-
-A row holds its result whenever that became known. To avoid look-ahead, filter on `known_at`.
+A column is asked for by its name in `decision_entries`, `realized_returns`, `market_contexts`, `finding_calls`
+or `reflections`. The few names that two tables share are listed in `_RENAMED`. There is a row for each
+decision, in the order of `decision_entries`, and whatever is not measured or written yet is null.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
-import numpy as np
+import polars as pl
+import polars.selectors as cs
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from reflection_assets.domain.ratings import REVIEW, directions
+from reflection_assets.calls.forks import refuse_fork
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import Values, align, factorize, flags, integers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.findings import FINDING_CALLS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS, realized_returns_with
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
-from reflection_assets.storage.schemas.spec import TableSpec
-from reflection_assets.storage.tables import NO_PART
-from reflection_assets.storage.threads import in_threads
+from reflection_assets.storage.schemas.spec import TEXT, TableSpec
+from reflection_assets.storage.tables import bucket_in, bucket_of, year_of
 
-CALL_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, FINDING_CALLS, REFLECTIONS)
-Reader = Callable[[TableSpec, list[str]], pa.Table]  # gives some columns of a table
+_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, FINDING_CALLS, REFLECTIONS)
+_NAMES = cs.categorical() | cs.enum()
+_PARTS_AT_A_TIME = 64  # bounds the open files, and the theses in memory
 
 
 class _Origin(NamedTuple):
@@ -53,100 +48,123 @@ _RENAMED = {
 }
 _ORIGINS = _RENAMED | {
     name: _Origin(table, name)
-    for table in reversed(CALL_TABLES)  # so that the first table with a name has the last word
+    for table in reversed(_TABLES)  # so that the first table with a name has the last word
     for name in table.schema.names
     if _Origin(table, name) not in _RENAMED.values()
 }
 
 
-def _direction(calls: pa.Table) -> Values:
-    """1 for a long call, -1 for a short one, 0 for Hold and REVIEW."""
-    return pa.array(directions(calls["rating"]), pa.int8())
+def read_calls(home: Home, columns: Sequence[str], parts: Sequence[str] | None = None) -> pl.DataFrame:
+    """Return these columns, of some parts or of all. Theses may be long, so read `text` with `in_batches`."""
+    return pl.concat(in_batches(home, columns, parts))
 
 
-def _signed_alpha(calls: pa.Table) -> Values:
-    """The alpha in the call's direction: positive where a short's stock fell behind."""
-    return pc.multiply(calls["alpha"], _direction(calls))
-
-
-def _is_first_known(calls: pa.Table) -> Values:
-    """Many analysts with one ticker, date and side are one piece of evidence. True for the one that counts.
-
-    That is the first whose result was known, so that no later one unseats it. REVIEW never counts, and
-    a trade always does: it has a result of its own.
-    """
-    usable = np.flatnonzero(
-        flags(pc.and_(calls["known_at"].is_valid(), pc.not_equal(calls["rating"], REVIEW)))
-    )
-    ticker = factorize(calls["ticker"])[0][usable]
-    day = integers(calls["date"])[usable]
-    side = directions(calls["rating"])[usable]
-    order = np.lexsort((integers(calls["known_at"])[usable], side, day, ticker))
-    repeats_last = (np.diff(ticker[order]) == 0) & (np.diff(day[order]) == 0) & (np.diff(side[order]) == 0)
-    is_first = np.zeros(len(calls), bool)
-    is_first[usable] = True
-    is_first[usable[order][1:][repeats_last]] = False
-    is_first[usable] |= flags(calls["is_trade"])[usable]
-    return pa.array(is_first)
-
-
-class _Derived(NamedTuple):
-    compute: Callable[[pa.Table], Values]
-    needs: list[str]
-
-
-_DERIVED = {
-    "direction": _Derived(_direction, ["rating"]),
-    "signed_alpha": _Derived(_signed_alpha, ["rating", "alpha"]),
-    "is_first_known": _Derived(_is_first_known, ["ticker", "date", "rating", "known_at", "is_trade"]),
-}
-
-
-def read_calls(home: Home, columns: Sequence[str], parts: Sequence[str] | None = None) -> pa.Table:
-    """These columns, of some parts or of all. Leave `text` out of a read of all: theses may be long."""
+def in_batches(
+    home: Home, columns: Sequence[str], parts: Sequence[str] | None = None
+) -> Iterator[pl.DataFrame]:
+    """Yield the same rows as `read_calls`, a few parts at a time. There is always at least one batch."""
+    refuse_fork()
     if parts is None:
         parts = home.warehouse.table(DECISION_ENTRIES).parts()
-    return pa.concat_tables(in_threads(lambda part: calls_in(home, part, columns), parts or [NO_PART]))
+    for start in range(0, max(len(parts), 1), _PARTS_AT_A_TIME):
+        yield _joined(partial(_read, home, parts[start : start + _PARTS_AT_A_TIME]), columns)
 
 
-def calls_in(home: Home, part: str, columns: Sequence[str], source: str | None = None) -> pa.Table:
-    """With a `source`, as if the part held no other."""
+def join_unstored(home: Home, tables: Mapping[TableSpec, pa.Table], columns: Sequence[str]) -> pl.DataFrame:
+    """Return the same as `read_calls` for rows that are only in memory. A table that is not given is empty."""
 
-    def read(table: TableSpec, names: list[str]) -> pa.Table:
-        with_horizons = realized_returns_with(home.settings.returns.extra_horizons)
-        stored = home.warehouse.table(with_horizons if table is REALIZED_RETURNS else table)
-        if source is None or table is not DECISION_ENTRIES:
-            return stored.read_part(part, names)
-        return stored.read_part(part, [*names, "source"]).filter(pc.field("source") == source)
+    def read(spec: TableSpec, names: list[str]) -> pl.DataFrame:
+        rows = tables.get(spec)
+        given = [name for name in names if rows is not None and name in rows.column_names]
+        missing = [
+            pl.lit(None, _schema(_as_stored(home, spec))[name]).alias(name)
+            for name in names
+            if name not in given
+        ]
+        return pl.DataFrame(rows.select(given) if rows else None).with_columns(missing).head(len(rows or ()))
 
-    return join_calls(read, columns)
+    refuse_fork()
+    return _joined(read, columns)
 
 
-def join_calls(read: Reader, columns: Sequence[str]) -> pa.Table:
-    """Reads only the tables and columns that are needed."""
-    needs = [need for name in columns for need in (_DERIVED[name].needs if name in _DERIVED else [name])]
-    names = ["decision_id", "rating", *needs]
-    stored = {name: _ORIGINS.get(name, _Origin(REALIZED_RETURNS, name)) for name in names}
-    found: dict[str, Values] = {}
-    for table in CALL_TABLES:
-        wanted = {name: origin.column for name, origin in stored.items() if origin.table is table}
-        if table is DECISION_ENTRIES:
-            rows = read(table, list(wanted.values()))
-        elif table is REALIZED_RETURNS and wanted:
-            rows = _of_same_call(read(table, ["decision_id", "rating", *wanted.values()]), found)
-        elif wanted:
-            rows = align(read(table, ["decision_id", *wanted.values()]), found["decision_id"])
-        found |= {name: rows[column] for name, column in wanted.items()}
-    calls = pa.table(found)
-    return pa.table(
-        {name: _DERIVED[name].compute(calls) if name in _DERIVED else calls[name] for name in columns}
+def with_stored(home: Home, calls: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Add stored columns to some calls, which have a `decision_id`, a `ticker` and a `date`.
+
+    Columns that the calls have already are not read. Only the parts that may hold the calls are.
+    """
+    missing = [name for name in columns if name not in calls.columns]
+    if not missing:
+        return calls
+    return beside(calls, pl.concat(stored_batches(home, calls, missing)))
+
+
+def stored_batches(home: Home, calls: pl.DataFrame, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+    """Yield the `decision_id` and some stored columns of these calls, a few parts at a time."""
+    buckets = set(map(bucket_of, calls["ticker"].unique()))
+    years = set(calls["date"].dt.year().unique())
+    stored = home.warehouse.table(DECISION_ENTRIES)
+    parts = [part for part in stored.parts() if year_of(part) in years and bucket_in(part) in buckets]
+    are_all = len(calls) >= stored.row_count()
+    for batch in in_batches(home, ["decision_id", *columns], parts):
+        yield batch if are_all else batch.join(calls.select("decision_id"), on="decision_id", how="semi")
+
+
+def as_arrow(frame: pl.DataFrame) -> pa.Table:
+    """Return the frame as an Arrow table whose texts have the type that the stored tables use."""
+    table = frame.with_columns(_NAMES.cast(pl.String)).to_arrow()
+    return table.cast(
+        pa.schema(one.with_type(TEXT) if one.type == pa.large_string() else one for one in table.schema)
     )
 
 
-def _of_same_call(returns: pa.Table, decisions: dict[str, Values]) -> pa.Table:
-    """Under another rating, a result was measured for a decision that has since been replaced."""
-    returns = align(returns, decisions["decision_id"])
-    is_current = flags(pc.equal(returns["rating"], decisions["rating"]))
-    if is_current.all():
-        return returns
-    return returns.take(pa.array(np.arange(len(returns)), mask=~is_current))
+def as_table(spec: TableSpec, frame: pl.DataFrame) -> pa.Table:
+    """Return the frame as rows of a stored table. Other columns are dropped, and missing ones are null."""
+    known = frame.select(name for name in spec.schema.names if name in frame.columns)
+    known = known.with_columns(cs.float().fill_nan(None), _NAMES.cast(pl.String))
+    return spec.build({column.name: column.to_arrow() for column in known})
+
+
+def _joined(read: Callable[[TableSpec, list[str]], pl.DataFrame], columns: Sequence[str]) -> pl.DataFrame:
+    """Read only the tables and columns that are needed, and line their rows up by decision."""
+    origins = {
+        name: _ORIGINS.get(name, _Origin(REALIZED_RETURNS, name))
+        for name in ["decision_id", "rating", *columns]
+    }
+    calls = None
+    for table in _TABLES:
+        wanted = {name: origin.column for name, origin in origins.items() if origin.table is table}
+        if calls is None:
+            calls = read(table, list(wanted.values())).select(**wanted)
+        elif wanted:
+            # Under another rating, a result was measured for a decision that has since been replaced.
+            keys = ["decision_id", "rating"] if table is REALIZED_RETURNS else ["decision_id"]
+            calls = beside(calls, read(table, [*keys, *wanted.values()]).select(*keys, **wanted), keys)
+    assert calls is not None
+    return calls.select(list(dict.fromkeys(columns)))
+
+
+def beside(calls: pl.DataFrame, others: pl.DataFrame, keys: Sequence[str] = ("decision_id",)) -> pl.DataFrame:
+    """Join each call to its row of `others`. Tables that are up to date have their rows in the same order."""
+    if all(calls[key].equals(others[key]) for key in keys):
+        return calls.hstack(others.drop(keys))
+    return calls.join(others.unique(keys), on=keys, how="left", maintain_order="left")
+
+
+def _read(home: Home, parts: Sequence[str], spec: TableSpec, names: list[str]) -> pl.DataFrame:
+    """Read some columns of a table's parts. A column that a part was written without is null."""
+    spec = _as_stored(home, spec)
+    with home.warehouse.table(spec).open_parts(parts) as files:
+        if not files:
+            return pl.DataFrame(schema=_schema(spec)).select(names)
+        rows = pl.scan_parquet(files, schema=_schema(spec), missing_columns="insert", extra_columns="ignore")
+        return rows.select(names).collect()
+
+
+def _as_stored(home: Home, spec: TableSpec) -> TableSpec:
+    """Return the table with the columns that the home's extra horizons add to it."""
+    return realized_returns_with(home.settings.returns.extra_horizons) if spec is REALIZED_RETURNS else spec
+
+
+@cache
+def _schema(spec: TableSpec) -> pl.Schema:
+    return pl.Schema(spec.schema)

@@ -7,13 +7,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-import pyarrow.compute as pc
+import polars as pl
 
 from reflection_assets.domain.decimals import read_decimal
-from reflection_assets.storage.arrays import Values, factorize
+from reflection_assets.storage.arrays import factorize
 from reflection_assets.tabular.sheet import MISSING
 
 if TYPE_CHECKING:
@@ -47,8 +47,9 @@ class TextColumn:
         self._having: dict[str, np.ndarray] = {}
 
     @classmethod
-    def of(cls, values: Values) -> TextColumn:
-        return cls(*factorize(pc.fill_null(values, "")))
+    def of(cls, values: pl.Series) -> Self:
+        """Return a column of a frame as text. A null becomes an empty text."""
+        return cls(*factorize(values.cast(pl.String).fill_null("").to_arrow()))
 
     @classmethod
     def choice(cls, options: dict[str, np.ndarray]) -> TextColumn:
@@ -78,18 +79,21 @@ class TextColumn:
         return np.array([read_number(text) for text in self.texts], float)
 
     @cached_property
+    def tag_lists(self) -> list[list[str]]:
+        """The tags in each of `texts`. A tag is spelled as the first call with it did."""
+        spellings: dict[str, str] = {}
+        respelled = (
+            (spellings.setdefault(_tag_key(tag), tag) for tag in tags_in(text)) for text in self.texts
+        )
+        return [list(dict.fromkeys(tags)) for tags in respelled]
+
+    @cached_property
     def tags(self) -> Incidence:
-        """A tag is spelled as the first call with it did."""
+        """Which tags each call has."""
         places: dict[str, int] = {}
-        spellings: list[str] = []
-        texts, tags = [], []
-        for position, text in enumerate(self.texts):
-            for tag in tags_in(text):
-                if places.setdefault(_tag_key(tag), len(places)) == len(spellings):
-                    spellings.append(tag)
-                texts.append(position)
-                tags.append(places[_tag_key(tag)])
-        return Incidence(self.by_call(texts, tags, len(places)), spellings)
+        texts = [text for text, tags in enumerate(self.tag_lists) for _ in tags]
+        labels = [places.setdefault(tag, len(places)) for tags in self.tag_lists for tag in tags]
+        return Incidence(self.by_call(texts, labels, len(places)), list(places))
 
     def has(self, tag: str) -> np.ndarray:
         if tag not in self._having:

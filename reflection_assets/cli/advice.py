@@ -55,11 +55,10 @@ def findings(
 
 
 def _explain(home: "Home", finding: "Finding", json: bool) -> None:
-    from reflection_assets.domain.clock import seconds
+    from reflection_assets.api.review_agent import calls_under
     from reflection_assets.domain.wording import money, percent
-    from reflection_assets.findings.explain import calls_under
 
-    calls = calls_under(home, finding.rule, seconds(home.now()))
+    calls = calls_under(home, finding)
     if json:
         say_json({"finding": finding.row(), "decisions": calls})
         return

@@ -21,7 +21,7 @@ def leaderboard(
     json: Json = False,
 ) -> None:
     """Rank sources, or the values of any column, and say which differ from luck."""
-    from reflection_assets.reports.groups.step import read_leaderboard
+    from reflection_assets.reports.groups.lookup import read_leaderboard
     from reflection_assets.reports.site.verdicts import board_verdict
 
     rows = read_leaderboard(open_to_read(ctx), by, horizon)

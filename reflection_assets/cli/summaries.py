@@ -19,11 +19,10 @@ Summaries = dict[str, dict[str, Any]]
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     """A line for each kind of result, then the checks that failed."""
-    from reflection_assets.lessons.step import lessons_give_orders
+    from reflection_assets.decisions.imported_files import imported_exports
     from reflection_assets.outcomes.returns.progress import returns_progress
     from reflection_assets.outcomes.rewind import rewind_notice
     from reflection_assets.reports.site.inputs import index_page
-    from reflection_assets.reports.statements import statements_of
     from reflection_assets.reports.weeks import REPORT_FOLDER, last_finished_week
 
     say()
@@ -44,10 +43,13 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     scores = assets["scorecards"]
     if "hit_rate" in scores:
         _show_scores(home, scores)
-        if lessons_give_orders(home):
+        if assets["lessons"]["give_orders"]:
             _line("Memory", memory["finding"])
-    for statement in statements_of(home)[-_STATEMENTS_SHOWN:]:
-        _line("Statement", statement.line())
+    if imported_exports(home):
+        from reflection_assets.reports.statements import statements_of
+
+        for statement in statements_of(home)[-_STATEMENTS_SHOWN:]:
+            _line("Statement", statement.line())
     pages = [
         page for page in home.path(REPORT_FOLDER).glob("*.html") if page.stem <= str(last_finished_week(home))
     ]
@@ -144,9 +146,6 @@ def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
 
 
 def _show_scores(home: "Home", scores: dict[str, Any]) -> None:
-    from reflection_assets.calls.stored import read_calls
-    from reflection_assets.reports.statements import fee_words
-
     win_measure = home.settings.review_agent.win_measure
     pnl = {one["currency"]: one["amount"] for one in scores.get("pnl", [])}
     has_alpha = "mean_signed_alpha" in scores
@@ -157,7 +156,7 @@ def _show_scores(home: "Home", scores: dict[str, Any]) -> None:
         figures.append(f"mean signed alpha {scores['mean_signed_alpha']:+.2%}{of_some}")
     _line("Hit rate", "; ".join([*figures, f"{scores['pending']:,} pending"]))
     if pnl:
-        _line("P&L", f"{amounts(pnl)}, {fee_words(read_calls(home, ['fees_known'])['fees_known'])}")
+        _line("P&L", f"{amounts(pnl)}, {scores['fees']}")
 
 
 def _line(label: str, text: str) -> None:

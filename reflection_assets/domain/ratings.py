@@ -16,7 +16,7 @@ from reflection_assets.errors import InputError
 
 RATINGS = ("Buy", "Overweight", "Hold", "Underweight", "Sell")
 REVIEW = "REVIEW"
-_DIRECTIONS = {"Buy": 1, "Overweight": 1, "Hold": 0, "Underweight": -1, "Sell": -1, REVIEW: 0}
+DIRECTIONS = {"Buy": 1, "Overweight": 1, "Hold": 0, "Underweight": -1, "Sell": -1, REVIEW: 0}
 
 _WORDS = {
     "Buy": "buy, strong buy, long, top pick, conviction buy, long-term buy, speculative buy, "
@@ -59,8 +59,8 @@ def _read_short_rating(typed: str) -> str:
 
 def directions(ratings: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """1 for a long call, -1 for a short one, 0 for Hold and REVIEW."""
-    places = pc.index_in(ratings, pa.array(_DIRECTIONS.keys()))
-    return pa.array(_DIRECTIONS.values()).take(places).fill_null(0).to_numpy()
+    places = pc.index_in(ratings, pa.array(DIRECTIONS.keys()))
+    return pa.array(DIRECTIONS.values()).take(places).fill_null(0).to_numpy()
 
 
 def read_default_rating(typed: str | None) -> str | None:

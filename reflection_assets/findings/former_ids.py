@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.findings.history import FindingHistory
-from reflection_assets.findings.looks import SearchResult, TrackedFinding
+from reflection_assets.findings.lifecycle import SearchResult, TrackedFinding
 from reflection_assets.home import Home
 from reflection_assets.storage.journal import Journal
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
@@ -18,13 +18,13 @@ from reflection_assets.storage.tables import WHOLE
 logger = logging.getLogger(__name__)
 
 
-def hand_over_ids(home: Home, looks: Sequence[SearchResult]) -> None:
+def hand_over_ids(home: Home, searches: Sequence[SearchResult]) -> None:
     """Before the old events are replaced, note which new finding means the same, and name those that go."""
     table = home.warehouse.table(FINDING_EVENTS)
     if not table.has_values(WHOLE, "calls") or table.has_values(WHOLE, "counted"):
         return
-    followed = looks[-1].followed if looks else []
-    by_meaning = {one.rule.meaning: one for one in followed}
+    tracked = searches[-1].tracked if searches else []
+    by_meaning = {one.rule.meaning: one for one in tracked}
     records = []
     for old in FindingHistory.read(home).as_stored(NEVER):
         heir = by_meaning.pop(old.rule.meaning, None)
@@ -39,19 +39,19 @@ def hand_over_ids(home: Home, looks: Sequence[SearchResult]) -> None:
     _journal(home).append(records)
 
 
-def with_former_ids(home: Home, looks: Sequence[SearchResult]) -> list[SearchResult]:
-    """Return the looks with each finding under the id that this home has always known it by."""
+def with_former_ids(home: Home, searches: Sequence[SearchResult]) -> list[SearchResult]:
+    """Return the searches with each finding under the id that this home has always known it by."""
     former = {record["finding_id"]: record["former_id"] for record in _journal(home).read()}
 
-    def renamed(followed: TrackedFinding) -> TrackedFinding:
-        reason = followed.retired_because
+    def renamed(tracked: TrackedFinding) -> TrackedFinding:
+        reason = tracked.retired_because
         return replace(
-            followed,
-            finding_id=former.get(followed.finding_id, followed.finding_id),
+            tracked,
+            finding_id=former.get(tracked.finding_id, tracked.finding_id),
             retired_because=reason and " ".join(former.get(word, word) for word in reason.split()),
         )
 
-    return [replace(look, followed=list(map(renamed, look.followed))) for look in looks]
+    return [replace(search, tracked=list(map(renamed, search.tracked))) for search in searches]
 
 
 def _journal(home: Home) -> Journal:

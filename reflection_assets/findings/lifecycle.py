@@ -1,19 +1,11 @@
-"""One look at the calls that were known at some moment: what stands, what is new, and what is retired."""
+"""The life of findings: the search is repeated as calls close, and each one finds, keeps or retires them."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from reflection_assets.calls.features import Origin, column_name, features_of
-from reflection_assets.config.settings import FindingSettings
-from reflection_assets.findings.looks import (
-    AGAINST_THE_MONEY,
-    LAPSED,
-    SET_ASIDE,
-    STOPPED,
-    SearchResult,
-    TrackedFinding,
-)
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.sample import Sample
 from reflection_assets.findings.search.discovery import cover_same_calls, discover, overlap
@@ -28,10 +20,53 @@ _ENTRY_SHARE = 1 / 3
 _BORNE_OUT_SINCE = 1  # the t of its later calls that keeps a finding which a search has missed
 
 
-def search_at(
-    sample: Sample, moment: int, before: list[TrackedFinding], settings: FindingSettings
-) -> SearchResult:
-    """Search the calls as they were known at `moment`, and carry on from the findings of the look before."""
+STOPPED = "later calls stopped bearing it out"
+LAPSED = "it no longer stands out from chance"
+SET_ASIDE = "its column was set aside"
+AGAINST_THE_MONEY = "what its calls made in all no longer bears it out"
+
+
+@dataclass(frozen=True)
+class TrackedFinding:
+    """A finding as the searches hand it on, without its tallies. Times are in seconds."""
+
+    finding_id: str
+    rule: Rule
+    p_value: float
+    found_at: int
+    retired_at: int | None = None
+    retired_because: str | None = None
+
+
+@dataclass(frozen=True)
+class SearchResult:
+    """The outcome of searching the calls that were known at one moment."""
+
+    known_at: int
+    calls: int
+    digest: str  # changes with anything that it saw
+    rules_tested: int = 0
+    set_aside: dict[str, str] = field(default_factory=dict)  # the reason, by column
+    tracked: list[TrackedFinding] = field(default_factory=list)  # all that were ever found
+    withheld: list[str] = field(default_factory=list)  # a sentence on each rule that is left in doubt
+
+
+def search_through_time(sample: Sample, earlier: Sequence[SearchResult] = ()) -> list[SearchResult]:
+    """Search at each of the sample's moments, just as a home that ran live would have.
+
+    One of the `earlier` results is reused if it saw the same calls.
+    """
+    kept = {search.digest: search for search in earlier}
+    searches: list[SearchResult] = []
+    for moment, digest in zip(sample.moments, sample.digests(), strict=True):
+        before = searches[-1].tracked if searches else []
+        searches.append(kept.get(digest) or _search_at(sample, moment, digest, before))
+    return searches
+
+
+def _search_at(sample: Sample, moment: int, digest: str, before: list[TrackedFinding]) -> SearchResult:
+    """Search the calls as they were known at `moment`, and carry on from the findings of the search before."""
+    settings = sample.closed.home.settings.findings
     facts = sample.facts
     snapshot = sample.snapshot(moment)
     evidence = Evidence(facts, snapshot, moment)
@@ -49,14 +84,14 @@ def search_at(
         if not hindsight.set_aside_giveaways(discovery.suspects):
             break
     succession = _Succession(evidence, moment, set(hindsight.reasons))
-    followed = succession.after(before, discovery.found, settings.false_alarm_rate)
+    tracked = succession.after(before, discovery.found, settings.false_alarm_rate)
     return SearchResult(
         known_at=moment,
-        calls=sample.closed_by(moment),
-        digest=sample.digest(moment),
+        calls=sample.closed.closed_by(moment),
+        digest=digest,
         rules_tested=discovery.rules_tested,
         set_aside={column_name(name): reason for (_, name), reason in hindsight.reasons.items()},
-        followed=followed,
+        tracked=tracked,
         withheld=succession.withheld,
     )
 
@@ -75,7 +110,7 @@ def _without_past_habits(evidence: Evidence, before: list[TrackedFinding]) -> np
 
 
 class _Succession:
-    """Carries the findings of one look over to the next."""
+    """Carries the findings of one search over to the next."""
 
     def __init__(self, evidence: Evidence, moment: int, set_aside: set[tuple[Origin, str]]) -> None:
         self._evidence = evidence

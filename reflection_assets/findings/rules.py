@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
+import polars as pl
 
 from reflection_assets.calls.entry_facts import EntryFacts
 from reflection_assets.calls.features import AT_LEAST, AT_MOST, Feature, Origin, feature_named
@@ -101,6 +102,14 @@ class Rule:
         """The calls of its side that have its numbers. A call without a tag simply lacks that tag."""
         told = [one.is_told(facts) for one in self.conditions if not isinstance(one.value, str)]
         return np.logical_and.reduce([self.on_side(facts), *told])
+
+    def flags(self, facts: EntryFacts) -> pl.DataFrame:
+        """Return, for each call, whether it `is_under` the rule, and whether it `is_other` than such a call.
+
+        A call on the other side, or one that lacks a number which the rule needs, is neither.
+        """
+        holds = self.holds(facts)
+        return pl.DataFrame({"is_under": holds, "is_other": self.can_tell(facts) & ~holds})
 
     def words(self, noun: str) -> str:
         """For example: long calls after a 5-session move of +6.0% or more."""

@@ -1,229 +1,164 @@
-"""A home's calls as each search sees them, and the moments of the searches. Both depend on data alone."""
+"""A home's calls as each search sees them, and the moments of the searches. Both depend on the data alone.
+
+Closed calls and overdue positions are handed on as *outcomes*: a frame with these columns.
+
+    row                        The call's row in the frame of calls.
+    picker, ticker, direction, date, decided_at, stake, holding_days, won, result, gain, unit
+                               As in that frame, or as in `overdue_positions` for a position that is open.
+    is_open, age_ratio         Whether it is an overdue position, and if so how old it is.
+    known_at, closes_at        When its result or its mark was known, and when it closed.
+"""
 
 import math
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Collection, Sequence
+from itertools import accumulate
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
+from polars import col
 
-from reflection_assets.calls import behaviour
 from reflection_assets.calls.behaviour import Behaviour
-from reflection_assets.calls.entry_facts import Column, EntryFacts
-from reflection_assets.calls.features import FEATURES, Origin
-from reflection_assets.calls.open_positions import POSITION_COLUMNS, overdue_positions
+from reflection_assets.calls.entry_facts import FEATURE_COLUMNS, EntryFacts
+from reflection_assets.calls.frame import IS_SCORED, row_hashes
+from reflection_assets.calls.open_positions import overdue_positions
 from reflection_assets.calls.reference import Reference
-from reflection_assets.calls.results import RESULT_COLUMNS, results_of
-from reflection_assets.calls.stored import calls_in, read_calls
-from reflection_assets.calls.text_column import TextColumn
-from reflection_assets.decisions.lookup import rows_by_part
-from reflection_assets.decisions.trades import stakes_of
+from reflection_assets.calls.stored import with_stored
 from reflection_assets.findings.history import FIRST_SEARCH
+from reflection_assets.findings.rules import Rule
 from reflection_assets.home import Home
-from reflection_assets.outcomes.contexts.indicators import REPORTED
 from reflection_assets.outcomes.contexts.live import LiveMarkets
-from reflection_assets.storage.arrays import align, flags, integers, numbers
-from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.stamps import fingerprint
-from reflection_assets.storage.threads import in_threads
 
 MOST_SEARCHED = 30_000  # of more calls, an even sample is searched. Tallies count them all.
 
-_OUTCOME = [*RESULT_COLUMNS, "date", "holding_days", "known_at"]
-_OUTLINE = list(dict.fromkeys(["decision_id", *behaviour.COLUMNS, *_OUTCOME, *POSITION_COLUMNS]))
-_DETAILS = ["text", "extra", "conviction", "stop", "target", "prompt_version", "regime", *REPORTED]
-COLUMNS = _OUTLINE + _DETAILS
+_OUTCOME = [
+    *("row", "picker", "ticker", "direction", "date", "decided_at", "stake", "holding_days"),
+    *("won", "result", "gain", "unit", "known_at"),
+]
+_SEARCHED = ["decision_id", "source", "account", "prompt_version", "conviction", "target", "regime"]
 _CALLS_AT_A_TIME = 100_000
 _DECIMALS = 8  # of a result. Beyond them lies the noise of a rescaled price history.
 _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, and keep step with no habit
 
 
 class ClosedCalls:
-    """The long and short calls that have a result, in the order in which they got it."""
+    """The scored calls in a frame of calls. `outcomes` holds them in the order in which they closed."""
 
-    def __init__(
-        self,
-        home: Home,
-        source: str | None = None,
-        given: pa.Table | None = None,
-        markets: LiveMarkets | None = None,
-    ) -> None:
-        """`given` are calls that are not stored, with all of COLUMNS."""
-        self._home = home
-        self._calls = _stored_calls(home) if given is None else given
-        if source is not None:
-            self._calls = self._calls.filter(pc.field("source") == source)
-        self.conduct = Behaviour.of(self._calls)
-        scored = np.flatnonzero(flags(self._calls["won"].is_valid()) & (self.conduct.direction != 0))
-        known_at = integers(self._calls["known_at"])
-        self.rows = scored[np.lexsort((self.conduct.decided_at[scored], known_at[scored]))]
-        self.known_at = known_at[self.rows]
+    def __init__(self, home: Home, calls: pl.DataFrame, markets: LiveMarkets | None = None) -> None:
+        self.home = home
+        self.calls = calls.with_row_index("row")
         self.reference = Reference(home)
         self._markets = markets or LiveMarkets(home)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @property
-    def has_open_positions(self) -> bool:
-        return bool(flags(pc.and_(self._calls["entry"].is_valid(), self._calls["known_at"].is_null())).any())
-
-    def select(self, names: list[str], places: np.ndarray | slice = slice(None)) -> pa.Table:
-        return self._calls.select(names).take(self.rows[places])
-
-    def outcomes(self, places: np.ndarray | slice = slice(None)) -> pd.DataFrame:
-        """Return the closed calls at these places, with the columns that `Sample.snapshot` describes."""
-        rows = self.rows[places]
-        calls = self._calls.select(_OUTCOME).take(rows)
-        results = results_of(calls, self._home.settings.review_agent.win_measure)
-        return self._described(rows, results).assign(
-            holding_days=numbers(calls["holding_days"]),
-            known_at=self.known_at[places],
-            closes_at=self.known_at[places],
-            won=~self.conduct.lost[rows],
+        self._behaviour = Behaviour(calls)
+        closed = (
+            self.calls.select(_OUTCOME).filter(IS_SCORED).sort("known_at", "decided_at", maintain_order=True)
+        )
+        self.outcomes = closed.with_columns(
+            col("result").round(_DECIMALS),
+            closes_at="known_at",
+            age_ratio=pl.lit(None, pl.Float64),
             is_open=False,
         )
 
-    def overdue_outcomes(self, moments: Sequence[int]) -> pd.DataFrame:
-        """Return the same for each of these moments, and each position that was overdue then."""
-        if self._calls["entry"].null_count == len(self._calls):
-            return self.outcomes(slice(0)).assign(age_ratio=np.nan)
-        overdue = overdue_positions(self._home, self._calls, self.conduct, moments)
-        return self._described(overdue["row"].to_numpy(), overdue).assign(
-            won=overdue["result"] > 0, is_open=True
+    def __len__(self) -> int:
+        return len(self.outcomes)
+
+    def closed_by(self, moment: int) -> int:
+        """Count the calls that had closed by a moment."""
+        return self.outcomes["known_at"].search_sorted(moment, "right")
+
+    def overdue_outcomes(self, moments: Sequence[int]) -> pl.DataFrame:
+        """Return an outcome for each of these moments, and each position that was overdue then."""
+        if not self.calls["entry"].count():
+            return self.outcomes.clear()
+        overdue = overdue_positions(self.home, self.calls, moments)
+        return overdue.with_columns(col("result").round(_DECIMALS), is_open=True).select(
+            self.outcomes.columns
         )
 
-    def _described(self, rows: np.ndarray, results: pd.DataFrame) -> pd.DataFrame:
-        calls = self._calls.select(["date", "size", "entry", "multiplier"]).take(rows)
-        return results.assign(
-            result=results["result"].round(_DECIMALS),
-            row=rows,
-            picker=self.conduct.picker[rows],
-            ticker=self.conduct.ticker[rows],
-            direction=self.conduct.direction[rows],
-            decided_at=self.conduct.decided_at[rows],
-            day=integers(calls["date"]),
-            stake=stakes_of(calls),
+    def facts(self, rows: pl.Series) -> EntryFacts:
+        """Return what was known of these rows of the frame of calls, closed or not, when they were made."""
+        calls = with_stored(self.home, self.calls[rows], FEATURE_COLUMNS)
+        return EntryFacts(
+            calls, lambda measure: measure(self._behaviour, calls), self.reference, self._markets
         )
 
-    def facts(self, rows: np.ndarray) -> EntryFacts:
-        """Return what was known of these rows of the table of calls, closed or not, when they were made."""
-        calls = self._calls.take(rows)
-        if _DETAILS[0] not in calls.column_names:
-            calls = self._with_details(calls)
-        return EntryFacts(calls, self.conduct, rows, self.reference, self._markets)
-
-    def in_batches(self) -> Iterator[tuple[np.ndarray, EntryFacts]]:
-        """All of them, a few stored parts at a time, as theses may be long."""
-        as_stored = np.argsort(self.rows)
-        for start in range(0, len(self), _CALLS_AT_A_TIME):
-            places = as_stored[start : start + _CALLS_AT_A_TIME]
-            yield places, self.facts(self.rows[places])
+    def matches(self, rules: Collection[Rule], known: EntryFacts | None = None) -> dict[Rule, pl.DataFrame]:
+        """Return each rule's `flags` for all the outcomes. `known` are facts whose first calls are those."""
+        if known:
+            return {rule: rule.flags(known).head(len(self)) for rule in rules}
+        # In the order in which they are stored, so that each batch reads few parts: theses may be long.
+        as_stored = self.outcomes.select("row").with_row_index().sort("row")
+        batches = (
+            (self.facts(some["row"]) for some in as_stored.iter_slices(_CALLS_AT_A_TIME)) if rules else ()
+        )
+        flags = [{rule: rule.flags(facts) for rule in rules} for facts in batches]
+        return {
+            rule: pl.concat(batch[rule] for batch in flags)[as_stored["index"].arg_sort()] for rule in rules
+        }
 
     def search_moments(self) -> list[int]:
-        """Each time the calls have grown by a tenth, or by a third once only a sample is searched."""
-        counts = [1]
+        """Return when the calls had grown by a tenth each time, or by a third once only a sample is searched."""
+        counts = [1] if len(self) else []
         due = FIRST_SEARCH
         while due <= len(self):
             counts.append(due)
             due += math.ceil(due / (10 if due < MOST_SEARCHED else 3))
-        return np.unique(self.known_at[np.array(counts) - 1]).tolist() if len(self) else []
-
-    def _with_details(self, calls: pa.Table) -> pa.Table:
-        ids = calls["decision_id"].combine_chunks()
-        parts = rows_by_part(calls)
-
-        def read(part: str) -> pa.Table:
-            return align(calls_in(self._home, part, ["decision_id", *_DETAILS]), ids.take(parts[part]))
-
-        details = pa.concat_tables(in_threads(read, list(parts)))
-        details = details.take(np.argsort(np.concatenate(list(parts.values()))))
-        return pa.table({name: table[name] for table in (details, calls) for name in table.column_names})
+        return sorted({self.outcomes["known_at"][calls - 1] for calls in counts})
 
 
 class Sample:
-    """The calls that any search sees. Its facts hold the closed calls, and then the overdue positions."""
+    """The calls that any search sees: an even sample of the closed ones, and the overdue positions.
 
-    def __init__(self, calls: ClosedCalls) -> None:
-        self._calls = calls
-        numbered = np.arange(1, len(calls) + 1)
-        lots = numbered * _GOLDEN % 1
-        self._places = np.flatnonzero(lots * numbered < MOST_SEARCHED)
-        self._lots = lots[self._places]
-        self._closed = calls.outcomes(self._places)
-        overdue = calls.overdue_outcomes(calls.search_moments())
-        position, position_rows = pd.factorize(overdue["row"])
-        self._overdue = overdue.set_axis(len(self._places) + position)
-        self.facts = calls.facts(np.append(calls.rows[self._places], position_rows))
+    `facts` holds each of them once, and the column `place` of a snapshot says where.
+    """
 
-    def closed_by(self, moment: int) -> int:
-        return int(self._calls.known_at.searchsorted(moment, "right"))
+    def __init__(self, closed: ClosedCalls) -> None:
+        self.closed = closed
+        self.moments = closed.search_moments()
+        # A call is in the sample of n calls while its lot, a number from 0 to 1, is below MOST_SEARCHED / n.
+        number = pl.int_range(1, pl.len() + 1)
+        drawn = closed.outcomes.with_columns(lot=number * _GOLDEN % 1).filter(
+            col("lot") * number < MOST_SEARCHED
+        )
+        overdue = closed.overdue_outcomes(self.moments)
+        overdue = overdue.with_columns(lot=(number * _GOLDEN % 1).over("known_at"))
+        positions = overdue["row"].unique(maintain_order=True)
+        self.facts = closed.facts(pl.concat([drawn["row"], positions]))
+        self.holds_all = len(drawn) == len(closed)
+        place = col("row").replace_strict(
+            positions, range(len(drawn), len(drawn) + len(positions)), return_dtype=pl.UInt32
+        )
+        self._outcomes = pl.concat(
+            [
+                drawn.with_columns(place=pl.int_range(pl.len(), dtype=pl.UInt32)),
+                overdue.with_columns(place=place),
+            ]
+        )
 
-    def snapshot(self, moment: int) -> pd.DataFrame:
-        """Return the calls that the search at this moment sees, indexed by their rows in `facts`.
+    def snapshot(self, moment: int) -> pl.DataFrame:
+        """Return the outcomes that the search at this moment sees, each with its `place` in `facts`."""
+        is_current = pl.when("is_open").then(col("known_at") == moment).otherwise(col("known_at") <= moment)
+        return self._outcomes.filter(is_current, col("lot") * self.closed.closed_by(moment) < MOST_SEARCHED)
 
-        row                        The call's row in the table of calls.
-        picker, ticker, direction  Who made it and on what, as numbers, and 1 for long or -1 for short.
-        day, decided_at, stake     When it was made, and what the position was worth.
-        is_open                    True for an overdue position, which has the columns of `overdue_positions`.
-        known_at, closes_at        When its result or its mark was known, and when it closed.
-        holding_days, won          In sessions; and whether it won, or stands at a gain.
-        result, gain, unit         As in `results_of`.
-        """
-        calls = self.closed_by(moment)
-        closed = self._closed[(self._places < calls) & (self._lots * calls < MOST_SEARCHED)]
-        overdue = self._overdue[self._overdue["known_at"] == moment]
-        if overdue.empty:
-            return closed
-        lots = np.arange(1, len(overdue) + 1) * _GOLDEN % 1
-        return pd.concat([closed, overdue[lots * calls < MOST_SEARCHED]])
-
-    def in_batches(self) -> Iterable[tuple[np.ndarray, EntryFacts]]:
-        """As `ClosedCalls.in_batches`, without reading anything again if the sample holds every call."""
-        is_everything = len(self._places) == len(self._calls)
-        return [(self._places, self.facts)] if is_everything else self._calls.in_batches()
-
-    def digest(self, moment: int) -> str:
-        """Changes with anything that a search at this moment, or before it, would see."""
-        calls = self.closed_by(moment)
-        closed, overdue = self._hashes
-        seen = [closed[: self._places.searchsorted(calls)], overdue[self._overdue["known_at"] <= moment]]
-        return fingerprint(calls, [zlib.crc32(hashes.tobytes()) for hashes in seen])
-
-    @cached_property
-    def _hashes(self) -> tuple[np.ndarray, np.ndarray]:
-        """One for each closed call, and one for each row of the overdue positions."""
-        facts = self.facts
-        features = [one for one in FEATURES if one.origin != Origin.THESIS]
-        measured = in_threads(lambda one: one.of(facts), features)
-        texts = [facts.text(name) for name in ("decision_id", "text", "extra")]
-        of_facts = _hashed(np.zeros(len(facts.rows), np.uint64), [*measured, *texts])
-
-        def with_results(calls: pd.DataFrame, *more: str) -> np.ndarray:
-            figures = [calls[name].to_numpy() for name in ("won", "result", "known_at", *more)]
-            return _hashed(
-                of_facts[calls.index], [*figures, TextColumn.of(pa.array(calls["unit"], pa.string()))]
-            )
-
-        return with_results(self._closed, "holding_days"), with_results(self._overdue, "age_ratio")
-
-
-def _hashed(hashes: np.ndarray, columns: list[Column]) -> np.ndarray:
-    for column in columns:
-        hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + _bits(column)
-        hashes ^= hashes >> np.uint64(29)
-    return hashes
-
-
-def _stored_calls(home: Home) -> pa.Table:
-    is_small = home.warehouse.table(DECISION_ENTRIES).row_count() <= _CALLS_AT_A_TIME
-    return read_calls(home, COLUMNS if is_small else _OUTLINE)
-
-
-def _bits(column: Column) -> np.ndarray:
-    if isinstance(column, TextColumn):
-        return column.each(lambda text: zlib.crc32(text.encode())).astype(np.uint64)
-    return np.nan_to_num(column.astype(float), nan=-0.123).view(np.uint64)
+    def digests(self) -> list[str]:
+        """Return a digest for each of `moments`, which changes with anything that a search by then would see."""
+        calls, facts = self.closed.calls, self.facts
+        stated = ["decision_id", "picker", "rating", "decided_at", "clock", "size", "entry", "multiplier"]
+        details = facts.calls.select(
+            row_hashes([*FEATURE_COLUMNS, *_SEARCHED]), trend=facts.benchmark_trend()
+        )
+        seen = self._outcomes.hstack(details[self._outcomes["place"]])
+        changes = [
+            calls.select(at="decided_at", hash=row_hashes(stated)),
+            calls.select(at="known_at", hash=row_hashes(["decision_id", "known_at", "won"])).drop_nulls(),
+            seen.select(
+                at="known_at",
+                hash=row_hashes(["hash", "trend", "known_at", "result", "unit", "holding_days", "age_ratio"]),
+            ),
+        ]
+        until = pl.Series(self.moments, dtype=pl.Int64)
+        sums = (
+            pl.concat(changes).group_by(period=pl.lit(until).search_sorted(col("at"))).agg(col("hash").sum())
+        )
+        by_period = dict(sums.iter_rows())
+        totals = accumulate(by_period.get(period, 0) for period in range(len(until)))
+        return [f"{moment}:{total}" for moment, total in zip(self.moments, totals, strict=True)]

@@ -1,20 +1,22 @@
-"""Brings `findings` up to date, with the tables that hold its past."""
+"""Brings `findings` up to date, with the three tables that hold its past."""
 
-from collections.abc import Sequence
+import logging
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
-from reflection_assets.calls.reference import Reference
+from reflection_assets.calls.frame import load_calls
+from reflection_assets.calls.stored import as_table
 from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.domain.clock import NEVER, month_around
-from reflection_assets.findings.former_ids import hand_over_ids
+from reflection_assets.domain.wording import count
+from reflection_assets.findings.events import FindingEvents
+from reflection_assets.findings.former_ids import hand_over_ids, with_former_ids
 from reflection_assets.findings.history import FindingHistory, Searches
-from reflection_assets.findings.looks import SearchResult
-from reflection_assets.home import Home
+from reflection_assets.findings.lifecycle import SearchResult, search_through_time
+from reflection_assets.findings.rules import Kind
+from reflection_assets.findings.sample import ClosedCalls, Sample
 from reflection_assets.runner import Run
-from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.findings import (
     FINDING_CALLS,
@@ -22,84 +24,63 @@ from reflection_assets.storage.schemas.findings import (
     FINDING_SEARCHES,
     FINDINGS,
 )
-from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.storage.stamps import fingerprint
 from reflection_assets.storage.tables import WHOLE, Summary
 
-_METHOD_VERSION = 4  # raise it with any change to the search, so that stored looks are redone
-_INPUTS = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS, PRICE_HISTORIES)
+logger = logging.getLogger(__name__)
+
+_MANY_SEARCHES = 10  # worth a word to whoever waits
 
 
 @dataclass(frozen=True)
-class _Looks:
-    method: str = ""
-    looks: list[SearchResult] = field(default_factory=list)
+class _SavedSearches:
+    rules: str = ""  # a fingerprint of the method, the settings and the reference files
+    searches: list[SearchResult] = field(default_factory=list)
 
 
 def update_findings(run: Run) -> Summary:
     """Search at the moments that are new or whose calls have changed, and write the four tables."""
     home, warehouse = run.home, run.home.warehouse
-    searched, changes_monthly = _rewrite_tables(home)
-    if changes_monthly:
-        run.holds_since, run.holds_until = month_around(run.now)
-    rows = warehouse.table(FINDINGS).read(["kind", "retired_on"]).to_pylist()
-    standing = [row["kind"] for row in rows if not row["retired_on"]]
-    search = Searches(home).last(NEVER)
-    return {
-        "rows": len(rows),
-        **{kind: standing.count(kind) for kind in ("avoid", "favour")},
-        "searches_run": searched,
-        "rules_tested": search.rules_tested,
-        "set_aside": search.set_aside,
-        "withheld": search.withheld,
-    }
-
-
-def _rewrite_tables(home: Home) -> tuple[int, bool]:
-    """Write the tables anew. Return the number of searches, and whether the next month will change them."""
-    from reflection_assets.findings.backfill import Backfill  # loads pandas, which an idle run does without
-
-    warehouse = home.warehouse
-    method = _method(home)
-    notes = warehouse.state("finding_looks", _Looks)
+    closed = ClosedCalls(home, load_calls(home))
+    closed.reference.verify()
+    rules = fingerprint(run.version, home.settings.findings, closed.reference.versions())
+    notes = warehouse.state("searches", _SavedSearches)
     saved = notes.load()
-    earlier = saved.looks if saved.method == method else []
-    backfill = Backfill(home, earlier)
-    hand_over_ids(home, backfill.looks)
-    record = backfill.record()
-    events = record.events()
+    earlier = saved.searches if saved.rules == rules else []
+    sample = Sample(closed)
+    if len(sample.moments) > len(earlier) + _MANY_SEARCHES:
+        logger.info("Searching %s for findings", count(len(closed), "closed call"))
+    searches = search_through_time(sample, earlier)
+    hand_over_ids(home, searches)
+
+    followed = FindingEvents(sample, with_former_ids(home, searches), run.now)
+    events = followed.events()
     findings = FindingHistory(events).at(NEVER)
-    calls = record.finding_calls()
-    parts = {
-        part: calls.select(FINDING_CALLS.schema.names).take(rows)
-        for part, rows in rows_by_part(calls).items()
-    }
-    warehouse.table(FINDING_SEARCHES).write({WHOLE: _searches(backfill.looks)})
+    calls = followed.finding_calls()
+    call_rows = as_table(FINDING_CALLS, calls)
+    warehouse.table(FINDING_SEARCHES).write({WHOLE: FINDING_SEARCHES.from_rows(map(_as_row, searches))})
     warehouse.table(FINDING_EVENTS).write({WHOLE: events})
-    warehouse.table(FINDING_CALLS).write(parts)
+    parts = rows_by_part(as_table(DECISION_ENTRIES, calls))
+    warehouse.table(FINDING_CALLS).write({part: call_rows.take(rows) for part, rows in parts.items()})
     warehouse.table(FINDINGS).write({WHOLE: FINDINGS.from_rows(one.row() for one in findings)})
-    notes.save(_Looks(method, backfill.looks))
-    return sum(look not in earlier for look in backfill.looks), backfill.changes_monthly
+    notes.save(_SavedSearches(rules, searches))
+
+    has_open_positions = (closed.calls["entry"].is_not_null() & closed.calls["known_at"].is_null()).any()
+    if findings and has_open_positions:  # which are marked anew each month
+        run.holds_since, run.holds_until = month_around(run.now)
+    standing = [finding.kind for finding in findings if not finding.retired_on]
+    last = Searches(home).last(NEVER)
+    return {
+        "rows": len(findings),
+        **{kind.value: standing.count(kind) for kind in Kind},
+        "searches_run": sum(search not in earlier for search in searches),
+        "rules_tested": last.rules_tested,
+        "set_aside": last.set_aside,
+        "withheld": last.withheld,
+    }
 
 
-def calls_signature(home: Home) -> str:
-    """Changes with anything that findings are made from."""
-    tables = [home.warehouse.table(spec).versions() for spec in _INPUTS]
-    return fingerprint(tables, _method(home), home.settings.review_agent.win_measure)
-
-
-def _method(home: Home) -> str:
-    return fingerprint(_METHOD_VERSION, home.settings.findings, Reference(home).versions())
-
-
-def _searches(looks: Sequence[SearchResult]) -> pa.Table:
-    aside = [[{"column": name, "reason": why} for name, why in look.set_aside.items()] for look in looks]
-    return FINDING_SEARCHES.build(
-        {
-            "known_at": instants(np.array([look.known_at for look in looks])),
-            "calls": [look.calls for look in looks],
-            "rules_tested": [look.rules_tested for look in looks],
-            "set_aside": aside,
-            "withheld": [look.withheld for look in looks],
-        }
-    )
+def _as_row(search: SearchResult) -> dict[str, Any]:
+    """Return a search as a row of `finding_searches`."""
+    set_aside = [{"column": name, "reason": reason} for name, reason in search.set_aside.items()]
+    return vars(search) | {"known_at": datetime.fromtimestamp(search.known_at, UTC), "set_aside": set_aside}

@@ -1,11 +1,10 @@
 """A rule's figures after each close, and whether they still agree with the order that it gives."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-import pandas as pd
+import polars as pl
+from polars import col
 
-from reflection_assets.calls.results import main_unit
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.sentences import is_money
 
@@ -13,108 +12,146 @@ _DECIMALS = 8
 _COUNTS_FROM = 0.1  # the share of a rule's calls that gives another unit a say
 _LIKE_FIGURE = 0.5  # and the share of their total that gives one to another currency
 
+_UNDER, _CLOSED, _GAIN = col("is_under"), ~col("is_open"), col("gain")
+_SIGN = col(
+    "sign"
+)  # 1 for an outcome, and -1 for the entry that takes a mark out again when its trade closes
 
-def tallies_of(rule: Rule, calls: pd.DataFrame, moments: np.ndarray) -> pd.DataFrame:
-    """Return a row for each of the ascending moments, with the columns of `finding_events` but those "since".
 
-    `calls` are those of a `Sample.snapshot` that the rule can tell apart, with `is_under` for its own. Its
-    open positions count at their marks until they close. The last column, `follows_the_money`, is true
+def main_unit(units: pl.Series) -> str:
+    """Return the commonest of these units. The first in the alphabet wins a tie."""
+    return min(units.mode())
+
+
+def tallies_of(rule: Rule, calls: pl.DataFrame, moments: Sequence[int]) -> pl.DataFrame:
+    """Return a row for each of the ascending moments, with the tallies that `finding_events` describes.
+
+    `calls` are outcomes with the rule's `flags`, and with `is_since` for those that were made under it after
+    it was found. An open position counts at its mark until it closes. The column `follows_the_money` is true
     while the rule's calls have lost in all and done worse than the others, or the opposite for `favour`.
     """
-    book = _Book(calls, moments)
-    under, closed = book["is_under"], ~book["is_open"]
-    units = calls.loc[calls["is_under"], "unit"]
-    known_units = units[calls.loc[calls["is_under"], "known_at"].to_numpy() <= moments[0]]
-    unit = main_unit(known_units if len(known_units) else units[:1])
-    in_unit = book.is_in(unit)
-    gain, won = book["gain"], book["won"]
-    wins, losses = under & in_unit & (gain > 0), under & in_unit & (gain < 0)
-    tallies: dict[str, Any] = {
-        "calls": book.count(under & closed),
-        "wins": book.count(under & closed & won),
-        "others_win_rate": book.mean_of_others(closed, won),
-        "cost": -book.total(under & in_unit, gain),
-        "cost_unit": unit,
-        "counted": book.count(under & in_unit),
-        "open_calls": book.count(under & in_unit & ~closed),
-        "open_cost": -book.total(under & in_unit & ~closed, gain),
-        "mean_result": book.mean(under, book["result"]),
-        "others_mean_result": book.mean_of_others(np.ones_like(under), book["result"]),
-        "others_mean_gain": book.mean_of_others(in_unit, gain),
-        "mean_win": book.mean(wins, gain),
-        "mean_loss": -book.mean(losses, gain),
+    under = calls.select("unit", "known_at", _UNDER).filter(_UNDER)
+    at_first = under.filter(col("known_at") <= moments[0])
+    unit = main_unit((at_first if len(at_first) else under.head(1))["unit"])
+    other_units = sorted(set(under["unit"].unique()) - {unit})
+
+    in_unit = col("unit") == unit
+    means = {  # each is of these calls, and of this value
+        "result": (_UNDER, col("result")),
+        "gain": (_UNDER & in_unit, _GAIN),
+        "open_gain": (_UNDER & in_unit & ~_CLOSED, _GAIN),
+        "win": (_UNDER & in_unit & (_GAIN > 0), _GAIN),
+        "loss": (_UNDER & in_unit & (_GAIN < 0), _GAIN),
+        "won": (_UNDER & _CLOSED, col("won")),
+        "won_since": (col("is_since"), col("won")),
+        "gain_since": (col("is_since") & in_unit, _GAIN),
+        **{
+            f"gain_{place}": (_UNDER & (col("unit") == other), _GAIN)
+            for place, other in enumerate(other_units)
+        },
     }
+    of_others = {
+        "others_win_rate": (_CLOSED, col("won")),
+        "others_mean_result": (pl.lit(True), col("result")),
+        "others_mean_gain": (in_unit, _GAIN),
+    }
+    entries = _entries(calls, moments[-1])
+    running = entries.select(
+        "at",
+        *((chosen * _SIGN).cum_sum().alias(f"{name}_calls") for name, (chosen, _) in means.items()),
+        *(
+            (chosen * _SIGN * value).cum_sum().alias(f"{name}_total")
+            for name, (chosen, value) in means.items()
+        ),
+    )
+    strata = ["direction"] if rule.compares_pickers else ["picker", "direction"]
+    running = running.hstack(_means_of_others(entries, of_others, strata))
+    sums = pl.DataFrame({"at": moments}, {"at": pl.Int64}).join_asof(running, on="at", check_sortedness=False)
+    sums = sums.with_columns(col("^.*_calls$").fill_null(0), col("^.*_total$").fill_null(0).round(_DECIMALS))
+    return sums.select(
+        col(*of_others),
+        calls="won_calls",
+        wins="won_total",
+        cost=0.0 - col("gain_total"),
+        cost_unit=pl.lit(unit),
+        counted="gain_calls",
+        open_calls="open_gain_calls",
+        open_cost=0.0 - col("open_gain_total"),
+        mean_result=_mean("result"),
+        mean_win=_mean("win"),
+        mean_loss=-_mean("loss"),
+        calls_since="won_since_calls",
+        wins_since="won_since_total",
+        counted_since="gain_since_calls",
+        cost_since=0.0 - col("gain_since_total"),
+        follows_the_money=_follows_the_money(rule, unit, other_units),
+    )
+
+
+def _entries(calls: pl.DataFrame, last_moment: int) -> pl.DataFrame:
+    """Return the outcomes in the order in which they were known, as entries to add up by their time, `at`."""
+    counted = calls.filter(_UNDER | col("is_other") | col("is_since"))
+    reversals = counted.filter("is_open", col("closes_at") <= last_moment)
+    entries = [counted.with_columns(at="known_at", sign=1), reversals.with_columns(at="closes_at", sign=-1)]
+    return pl.concat(entries).sort("at", maintain_order=True)
+
+
+def _means_of_others(
+    entries: pl.DataFrame, means: Mapping[str, tuple[pl.Expr, pl.Expr]], strata: list[str]
+) -> pl.DataFrame:
+    """Return, after each entry, the means of the calls outside the rule, in the rule's mix of strata.
+
+    A stratum weighs as much as it has calls under the rule, once it has others too. Each entry changes the
+    term of its own stratum alone, so the running sum of those changes is the sum over all strata.
+    """
+    changes: dict[str, pl.Expr] = {}
+    for name, (chosen, value) in means.items():
+        other = (col("is_other") & chosen) * _SIGN
+        changes |= {
+            f"{name}_under": (_UNDER & chosen) * _SIGN,
+            f"{name}_others": other,
+            f"{name}_total": other * value,
+        }
+    sums = entries.select(*strata, **changes).with_columns(
+        col(*changes).cum_sum().over(strata).name.suffix("_after")
+    )
+
+    def mean(name: str) -> pl.Expr:
+        columns = [f"{name}_{part}" for part in ("under", "others", "total")]
+        after = [col(f"{column}_after") for column in columns]
+        before = [so_far - col(column) for so_far, column in zip(after, columns, strict=True)]
+        (weight, weighted), (old_weight, old_weighted) = _stratum_terms(*after), _stratum_terms(*before)
+        return _ratio((weighted - old_weighted).cum_sum(), (weight - old_weight).cum_sum())
+
+    return sums.select(mean(name).alias(name) for name in means)
+
+
+def _stratum_terms(under: pl.Expr, others: pl.Expr, others_total: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """Return a stratum's weight, and that weight times the mean of its other calls."""
+    weight = under * (others > 0)
+    return weight, weight * others_total / others.clip(lower_bound=1)
+
+
+def _follows_the_money(rule: Rule, unit: str, other_units: Sequence[str]) -> pl.Expr:
+    """Return whether the rule's calls bear it out, in their main unit and in any other that has a say."""
     # Stakes differ, so the calls may do worse by the amount or by the percentage. One of the two must hold.
-    by_amount = book.mean(under & in_unit, gain) - tallies["others_mean_gain"]
-    by_percentage = tallies["mean_result"] - tallies["others_mean_result"]
-    follows = (rule.sign * by_amount > 0) | (rule.sign * by_percentage > 0)
-    follows &= rule.sign * tallies["cost"] < 0
-    for other_unit in set(units.unique()) - {unit}:
-        of_unit = under & book.is_in(other_unit)
-        total = book.total(of_unit, gain)
-        has_a_say = book.count(of_unit) >= _COUNTS_FROM * book.count(under)
+    by_amount = _mean("gain") - col("others_mean_gain")
+    by_percentage = _mean("result") - col("others_mean_result")
+    follows = ((rule.sign * by_amount > 0) | (rule.sign * by_percentage > 0)) & (
+        rule.sign * col("gain_total") > 0
+    )
+    for place, other_unit in enumerate(other_units):
+        total = col(f"gain_{place}_total")
+        has_a_say = col(f"gain_{place}_calls") >= _COUNTS_FROM * col("result_calls")
         if is_money(unit) and is_money(other_unit):  # with no rate between them, a like figure must suffice
-            has_a_say |= np.abs(total) >= _LIKE_FIGURE * np.abs(tallies["cost"])
+            has_a_say |= total.abs() >= _LIKE_FIGURE * col("gain_total").abs()
         follows &= ~has_a_say | (rule.sign * total >= 0)
-    return pd.DataFrame(tallies | {"follows_the_money": follows})
+    return follows.fill_null(False)
 
 
-class _Book:
-    """Running sums over calls in the order of their results. A mark is taken out when its trade closes."""
-
-    def __init__(self, calls: pd.DataFrame, moments: np.ndarray) -> None:
-        closes_at = calls["closes_at"].to_numpy()
-        reversed_rows = np.flatnonzero(calls["is_open"].to_numpy() & (closes_at <= moments[-1]))
-        booked_at = np.append(calls["known_at"].to_numpy(), closes_at[reversed_rows])
-        order = np.argsort(booked_at, kind="stable")
-        self._calls = calls
-        self._rows = np.append(np.arange(len(calls)), reversed_rows)[order]
-        self._sign = np.where(order < len(calls), 1, -1)
-        self._entries_by = booked_at[order].searchsorted(moments, "right")
-
-    def __getitem__(self, column: str) -> np.ndarray:
-        return self._calls[column].to_numpy()[self._rows]
-
-    def is_in(self, unit: str) -> np.ndarray:
-        return (self._calls["unit"] == unit).to_numpy()[self._rows]
-
-    def count(self, chosen: np.ndarray) -> np.ndarray:
-        return self._running(chosen * self._sign)
-
-    def total(self, chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return np.round(self._running(chosen * self._sign * values), _DECIMALS) + 0.0
-
-    def mean(self, chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return _ratio(self.total(chosen, values), self.count(chosen))
-
-    def mean_of_others(self, chosen: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Return the mean of the chosen calls outside the rule, in the rule's mix of pickers and sides."""
-        under = chosen & self["is_under"]
-        others = chosen & ~under
-        strata = self["stratum"]
-        entries = np.column_stack([under, others, others * values]) * self._sign[:, None]
-        after = pd.DataFrame(entries).groupby(strata, sort=False).cumsum().to_numpy()
-
-        def terms(sums: np.ndarray) -> np.ndarray:
-            """A stratum weighs as much as it has calls under the rule, once it has others too."""
-            under_calls, other_calls, other_total = sums.T
-            weight = under_calls * (other_calls > 0)
-            return np.array([weight * other_total / np.maximum(other_calls, 1), weight])
-
-        weighted_change, weight_change = terms(after) - terms(after - entries)
-        return _ratio(self._running(weighted_change), self._running(weight_change))
-
-    def _running(self, changes: np.ndarray) -> np.ndarray:
-        return np.append(0, changes.cumsum())[self._entries_by]
+def _mean(name: str) -> pl.Expr:
+    return _ratio(col(f"{name}_total"), col(f"{name}_calls"))
 
 
-def _ratio(totals: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    return np.round(totals / np.where(counts > 0, counts, np.nan), _DECIMALS + 2)
-
-
-def comparable_calls(
-    rule: Rule, calls: pd.DataFrame, holds: np.ndarray, can_tell: np.ndarray
-) -> pd.DataFrame:
-    """Return the calls that the rule can tell apart, with the `is_under` and `stratum` that tallies need."""
-    picker = 0 if rule.compares_pickers else pd.factorize(calls["picker"])[0]
-    return calls.assign(is_under=holds, stratum=2 * picker + (calls["direction"] > 0))[can_tell]
+def _ratio(total: pl.Expr, calls: pl.Expr) -> pl.Expr:
+    return pl.when(calls > 0).then(total / calls).round(_DECIMALS + 2)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+import polars as pl
+from polars import col
 
 _CALLS_PER_CAPPED = 400  # of so many results, the largest one is capped
 _FEWEST_CAPPED = 2
@@ -14,41 +15,42 @@ _PRIOR_CALLS = {"picker": 2, "ticker": 8}
 
 @dataclass(frozen=True)
 class Target:
-    """A number for each call, higher for a better one. `values` is indexed by the call's row in the facts."""
+    """A number for each call, which is higher for a better one. `values` is indexed by the call's `place`."""
 
     values: np.ndarray
 
     @classmethod
-    def of(cls, values: pd.Series) -> "Target":
-        by_row = np.full(values.index.to_numpy().max(initial=0) + 1, np.nan)
-        by_row[values.index] = values
-        return cls(by_row)
+    def of(cls, calls: pl.DataFrame, value: pl.Expr) -> "Target":
+        """Compute a value for the calls of a snapshot. The places of all other calls hold NaN."""
+        places = calls["place"].to_numpy()
+        by_place = np.full(places.max(initial=0) + 1, np.nan)
+        by_place[places] = calls.select(value.cast(pl.Float64)).to_series().to_numpy()
+        return cls(by_place)
 
 
-def wins(calls: pd.DataFrame) -> Target:
+def wins(calls: pl.DataFrame) -> Target:
     """Return 1 for each call that won and 0 for the others. It shows a habit that loses often the soonest."""
-    return Target.of(calls["won"].astype(float))
+    return Target.of(calls, col("won"))
 
 
-def scaled_results(calls: pd.DataFrame) -> Target:
+def scaled_results(calls: pl.DataFrame) -> Target:
     """Return each call's `result` over the usual size of a result for its `picker` and `ticker`.
 
     So neither a volatile instrument nor a bold account outweighs the rest, and the very largest results are
     capped so that no single trade does. The cap is wide, because rare large losses are what this target is
     for, and because a tight cap would make a fair bet that seldom wins look like a bad one.
     """
-    size = calls["result"].abs()
-    size = size.clip(upper=size.quantile(_LARGEST_USUAL))
-    scale = size.mean() or 1.0
+    size = col("result").abs()
+    calls = calls.with_columns(size=size.clip(upper_bound=size.quantile(_LARGEST_USUAL, "linear")))
+    scale = pl.lit(calls["size"].mean() or 1.0)
     groups = []
     for column, prior_calls in _PRIOR_CALLS.items():
-        groups.append(calls[column])
-        grouped = size.groupby(groups)
+        groups.append(column)
         # A call is left out of its own scale. Otherwise large results would shrink, and the mean would shift.
-        others_total = grouped.transform("sum") - size
-        others = grouped.transform("size") - 1
+        others_total = col("size").sum().over(groups) - col("size")
+        others = pl.len().over(groups) - 1
         scale = (others_total + prior_calls * scale) / (others + prior_calls)
-    scaled = calls["result"] / scale
+    calls = calls.with_columns(scaled=col("result") / scale)
     capped = max(_FEWEST_CAPPED, len(calls) // _CALLS_PER_CAPPED)
-    cap = scaled.abs().nlargest(capped + 1).min()
-    return Target.of(scaled.clip(-cap, cap))
+    cap = col("scaled").abs().top_k(capped + 1).min()
+    return Target.of(calls, col("scaled").clip(-cap, cap))

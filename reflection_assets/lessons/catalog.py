@@ -7,7 +7,7 @@ are worded. Every array "by lesson" in this package has one item for each row.
 import hashlib
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -102,10 +102,17 @@ IS_NEGATIVE = np.array([statement.lesson_type == LessonType.NEGATIVE for stateme
 IS_HOLD = SIDE == Side.HOLD
 # By market, then lesson.
 SIMILARITY = np.array([[market.similarity(other) for other in MARKETS] for market in MARKETS])[:, MARKET]
-
-
-@cache
-def lessons_taught(side: Side, *, good: bool) -> np.ndarray:
-    """The row of the lesson that such a call teaches, by its market and then its basis."""
-    kind = _type_taught(side, good=good)
-    return np.array([[ROW_OF[Statement(side, kind, market, basis)] for basis in Basis] for market in MARKETS])
+# The lesson that a call teaches, by its direction, whether it was good, its market and its basis.
+LESSON_TAUGHT = np.array(
+    [
+        ROW_OF[
+            Statement(
+                SIDE_OF_DIRECTION[direction],
+                _type_taught(SIDE_OF_DIRECTION[direction], good=good),
+                market,
+                basis,
+            )
+        ]
+        for direction, good, market, basis in product((0, 1, -1), (False, True), MARKETS, Basis)
+    ]
+).reshape(len(Side), 2, len(MARKETS), len(Basis))

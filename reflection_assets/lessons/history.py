@@ -1,6 +1,5 @@
 """The memory as it stood at any moment, read back from `lesson_events`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -14,8 +13,6 @@ from reflection_assets.lessons.catalog import CATALOG, LESSON_IDS, OPPOSITE
 from reflection_assets.lessons.updates import START, LessonState
 from reflection_assets.storage.arrays import codes_in, flags, integers, numbers
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
-
-_COLUMNS = ["lesson_id", "date", "known_at", "confidence", "helpful", "harmful", "active", "advice"]
 
 
 @dataclass(frozen=True)
@@ -40,10 +37,11 @@ class Lesson:
     proven: bool = False
 
 
-class History:
+class LessonHistory:
     """Takes events in the order of `known_at`. Its methods name a lesson by its row in the catalog."""
 
     def __init__(self, events: pa.Table, win_measure: str) -> None:
+        self.events = events
         self._win_measure = win_measure
         lessons = codes_in(events["lesson_id"], LESSON_IDS)
         known_at = integers(events["known_at"])
@@ -91,15 +89,15 @@ class History:
     def lesson(
         self,
         row: int,
-        standing: LessonState,
+        state: LessonState,
         cutoff: int,
         similarity: float | None = None,
         score: float | None = None,
     ) -> Lesson:
-        """Worded with the evidence of `standing`, and with the model's advice if `cutoff` knew it."""
+        """Worded with the evidence of `state`, and with the model's advice if `cutoff` knew it."""
         statement = CATALOG[row]
-        helpful = int(standing.helpful[row])
-        harmful = int(standing.harmful[row])
+        helpful = int(state.helpful[row])
+        harmful = int(state.harmful[row])
         text = statement.sentence(helpful, harmful, self._win_measure)
         if row in self.advised_at and self.advised_at[row] <= cutoff:
             text += f" {self._advice[row]}"
@@ -111,23 +109,22 @@ class History:
             lesson_type=str(statement.lesson_type),
             source_type=str(statement.basis),
             source_regime=str(statement.market.regime),
-            confidence=float(standing.confidence[row]),
+            confidence=float(state.confidence[row]),
             helpful=helpful,
             harmful=harmful,
-            active=bool(standing.active[row]),
+            active=bool(state.active[row]),
             first_seen=self._first_seen.get(row),
             similarity=similarity,
             score=score,
             matched=similarity is not None,
         )
 
-    def lessons(self, standing: LessonState, cutoff: int, chosen: np.ndarray) -> list[Lesson]:
+    def lessons(self, state: LessonState, cutoff: int, chosen: np.ndarray) -> list[Lesson]:
         """Those that `chosen` marks: the active first, then by confidence and evidence."""
-        order = np.lexsort((-standing.strength(), -standing.confidence, ~standing.active))
-        return [self.lesson(row, standing, cutoff) for row in order.tolist() if chosen[row]]
+        order = np.lexsort((-state.strength(), -state.confidence, ~state.active))
+        return [self.lesson(row, state, cutoff) for row in order.tolist() if chosen[row]]
 
 
-def read_history(home: Home, parts: Iterable[str] | None = None) -> History:
-    """From some years of the events, or from all."""
-    events = home.warehouse.table(LESSON_EVENTS).read(_COLUMNS, parts)
-    return History(events, home.settings.review_agent.win_measure)
+def read_history(home: Home) -> LessonHistory:
+    """Return the history of the home's stored events."""
+    return LessonHistory(home.warehouse.table(LESSON_EVENTS).read(), home.settings.review_agent.win_measure)

@@ -4,11 +4,10 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
+import polars as pl
 
 from reflection_assets.domain.setups import OVER, SETUPS, UNDER, RsiBand, Setup, setup_codes
 from reflection_assets.domain.terms import REGIMES, Regime
-from reflection_assets.storage.arrays import codes_in, integers, numbers
 
 _TYPICAL_RSI = dict(zip(RsiBand, (22, 38, 50, 62, 78), strict=True))
 _RSI_WIDTH = 16  # neighbouring middle bands are 0.57 alike; an extreme and its neighbour, 0.37
@@ -40,8 +39,9 @@ MARKETS = [Market(setup, regime) for setup, regime in product(SETUPS, Regime)]
 MARKET_ROW = {market: row for row, market in enumerate(MARKETS)}
 
 
-def market_rows(calls: pa.Table) -> np.ndarray:
-    """The row in MARKETS of each call, by its `rsi`, `trend` and `regime`. A null regime is unknown."""
-    setups = setup_codes(numbers(calls["rsi"]), integers(calls["trend"], missing=0))
-    regimes = codes_in(calls["regime"], REGIMES, missing=REGIMES.index(Regime.UNKNOWN))
-    return np.ravel_multi_index((setups, regimes), (len(SETUPS), len(REGIMES)))
+def market_rows(calls: pl.DataFrame) -> np.ndarray:
+    """Return the row in MARKETS of each call, by its `rsi`, `trend` and `regime`."""
+    setups = setup_codes(calls["rsi"].to_numpy(), calls["trend"].fill_null(0).to_numpy())
+    return np.ravel_multi_index(
+        (setups, calls["regime"].to_physical().to_numpy()), (len(SETUPS), len(REGIMES))
+    )

@@ -30,24 +30,24 @@ def _factors(settings: ReviewSettings, market: Market) -> np.ndarray:
     return factors
 
 
-def scores_of(standing: LessonState, weights: np.ndarray) -> np.ndarray:
+def scores_of(state: LessonState, weights: np.ndarray) -> np.ndarray:
     """Takes one market's `ranking_weights`, or all. A lesson that is not worth showing scores 0."""
-    return weights * (standing.confidence * worth_showing(standing))
+    return weights * (state.confidence * worth_showing(state))
 
 
-def worth_showing(standing: LessonState) -> np.ndarray:
+def worth_showing(state: LessonState) -> np.ndarray:
     """Each loss teaches "do not" and each win "do". Only the one that the count favours reaches a prompt."""
-    is_first_tie = (standing.helpful == 1) & (standing.harmful == 1)
-    return standing.active & ((standing.helpful > standing.harmful) | is_first_tie)
+    is_first_tie = (state.helpful == 1) & (state.harmful == 1)
+    return state.active & ((state.helpful > state.harmful) | is_first_tie)
 
 
-def best_scored(standing: LessonState, scores: np.ndarray) -> list[int]:
+def best_scored(state: LessonState, scores: np.ndarray) -> list[int]:
     """The lessons with a score, best first. Evidence breaks ties."""
     rows = np.flatnonzero(scores)
-    return rows[np.lexsort((-standing.strength()[rows], -scores[rows]))].tolist()
+    return rows[np.lexsort((-state.strength()[rows], -scores[rows]))].tolist()
 
 
-def best_evidenced(standing: LessonState) -> list[int]:
+def best_evidenced(state: LessonState) -> list[int]:
     """The lessons worth showing, the strongest first. Confidence breaks ties."""
-    rows = np.flatnonzero(worth_showing(standing))
-    return rows[np.lexsort((-standing.confidence[rows], -standing.strength()[rows]))].tolist()
+    rows = np.flatnonzero(worth_showing(state))
+    return rows[np.lexsort((-state.confidence[rows], -state.strength()[rows]))].tolist()

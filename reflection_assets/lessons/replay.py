@@ -5,20 +5,30 @@ from functools import reduce
 from itertools import pairwise
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 
 from reflection_assets.domain.clock import NEVER
-from reflection_assets.lessons.catalog import CATALOG, LESSON_IDS
+from reflection_assets.home import Home
+from reflection_assets.lessons.catalog import LESSON_IDS
 from reflection_assets.lessons.evidence import Outcomes, exit_days
-from reflection_assets.lessons.history import History
+from reflection_assets.lessons.history import LessonHistory
 from reflection_assets.lessons.updates import Learner, Moves
-from reflection_assets.storage.arrays import dates, instants, labels
+from reflection_assets.storage.arrays import dates, instants, integers, labels
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 
-def replay(evidence: pa.Table, learner: Learner, past: History) -> pa.Table:
-    """The `lesson_events` that follow `past`, from evidence that is sorted by `known_at`."""
-    if not evidence.num_rows:
+def replayed_from(home: Home, events: pa.Table, evidence: pl.DataFrame, moment: int) -> LessonHistory:
+    """Keep the `lesson_events` from before a moment, and replay the evidence from that moment on."""
+    review = home.settings.review_agent
+    past = LessonHistory(events[: integers(events["known_at"]).searchsorted(moment)], review.win_measure)
+    later = replay(evidence.filter(pl.col("known_at") >= moment), Learner(review), past)
+    return LessonHistory(pa.concat_tables([past.events, later]), review.win_measure)
+
+
+def replay(evidence: pl.DataFrame, learner: Learner, past: LessonHistory) -> pa.Table:
+    """Return the `lesson_events` that follow `past`, from evidence that is sorted by `known_at`."""
+    if evidence.is_empty():
         return LESSON_EVENTS.schema.empty_table()
     by_close = list(_events_by_close(Outcomes.of(evidence), learner, past))
     events = {name: np.concatenate([close[name] for close in by_close]) for name in by_close[0]}
@@ -41,7 +51,9 @@ def replay(evidence: pa.Table, learner: Learner, past: History) -> pa.Table:
     )
 
 
-def _events_by_close(outcomes: Outcomes, learner: Learner, past: History) -> Iterator[dict[str, np.ndarray]]:
+def _events_by_close(
+    outcomes: Outcomes, learner: Learner, past: LessonHistory
+) -> Iterator[dict[str, np.ndarray]]:
     """For each close, columns with a row for every lesson that it changed."""
     closes, starts = np.unique(outcomes.known_at, return_index=True)
     # A call moves the lessons that were active when it was made, after so many closes.
@@ -64,13 +76,13 @@ def _events_by_close(outcomes: Outcomes, learner: Learner, past: History) -> Ite
         before = after
 
 
-def _first_advice(evidence: pa.Table, past: History, lessons: np.ndarray, closes: np.ndarray) -> pa.Array:
-    """For each event: the model's advice if this close is the first to give the lesson any, else null."""
-    advised = evidence.filter(evidence["advice"].is_valid())
-    texts: list[str | None] = [None] * len(CATALOG)
-    advised_at = np.full(len(CATALOG), NEVER)
-    for lesson, first in zip(*np.unique(advised["taught"].to_numpy(), return_index=True), strict=True):
-        if lesson not in past.advised_at:
-            texts[lesson] = advised["advice"][first].as_py()
-            advised_at[lesson] = advised["known_at"][first].as_py()
-    return pa.array(texts, pa.string()).take(pa.array(lessons, mask=advised_at[lessons] != closes))
+def _first_advice(
+    evidence: pl.DataFrame, past: LessonHistory, lessons: np.ndarray, closes: np.ndarray
+) -> pa.Array:
+    """Return, for each event, the model's advice if its close is the first to give the lesson any."""
+    firsts = evidence.drop_nulls("advice").unique("taught", keep="first")
+    firsts = firsts.filter(~pl.col("taught").is_in(list(past.advised_at))).select(
+        "taught", "known_at", "advice"
+    )
+    events = pl.DataFrame({"taught": lessons, "known_at": closes})
+    return events.join(firsts, on=events.columns, how="left", maintain_order="left")["advice"].to_arrow()

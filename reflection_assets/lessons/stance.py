@@ -1,30 +1,29 @@
 """What the memory said about each of many calls, at the moment when it was made."""
 
 import numpy as np
-import pyarrow as pa
+import polars as pl
 
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE, SIDE_OF_DIRECTION
 from reflection_assets.lessons.history import read_history
 from reflection_assets.lessons.markets import market_rows
 from reflection_assets.lessons.ranking import ranking_weights, scores_of
-from reflection_assets.storage.arrays import integers
 
 _STANCE = np.select([IS_POSITIVE, IS_NEGATIVE], [1, -1])
 _ROWS_OF_DIRECTION = {way: np.flatnonzero(side == SIDE) for way, side in SIDE_OF_DIRECTION.items() if way}
 
 
-def stances_of(home: Home, calls: pa.Table) -> pa.Table:
-    """Takes `decided_at`, `direction`, `regime`, `rsi` and `trend`, and gives a row for each call.
+def stances_of(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
+    """Return two columns for a frame of calls.
 
-    `stance` is 1 if the top lesson on the call's side supported it, -1 if it warned, else 0.
+    `stance` is 1 if the top lesson on the call's side supported it, -1 if it warned, and otherwise 0.
     `had_lessons` says whether any lesson matched its market.
     """
     history = read_history(home)
     weights = ranking_weights(home.settings.review_agent)
     markets = market_rows(calls)
-    directions = integers(calls["direction"])
-    decided_at = integers(calls["decided_at"])
+    directions = calls["direction"].to_numpy()
+    decided_at = calls["decided_at"].to_numpy()
     stance = np.zeros(len(calls), np.int8)
     had_lessons = np.zeros(len(calls), bool)
     in_order = np.argsort(decided_at)
@@ -33,14 +32,14 @@ def stances_of(home: Home, calls: pa.Table) -> pa.Table:
     for close, cohort in zip(history.closes, cohorts, strict=True):
         if not len(cohort):
             continue
-        standing = history.at(close)
-        scores = scores_of(standing, weights)
+        state = history.at(close)
+        scores = scores_of(state, weights)
         had_lessons[cohort] = scores.max(axis=1)[markets[cohort]] > 0
         for direction, lessons in _ROWS_OF_DIRECTION.items():
             # In order of evidence, so that argmax breaks ties as a prompt does.
-            strongest_first = lessons[np.argsort(-standing.strength()[lessons], kind="stable")]
+            strongest_first = lessons[np.argsort(-state.strength()[lessons], kind="stable")]
             on_side = scores[:, strongest_first]
             by_market = _STANCE[strongest_first[on_side.argmax(axis=1)]] * on_side.any(axis=1)
             such = cohort[directions[cohort] == direction]
             stance[such] = by_market[markets[such]]
-    return pa.table({"stance": stance, "had_lessons": had_lessons})
+    return pl.DataFrame({"stance": stance, "had_lessons": had_lessons})

@@ -1,64 +1,79 @@
 """Brings `lesson_events` and `lessons` up to date, by replaying the known outcomes."""
 
-import numpy as np
-import pyarrow as pa
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from itertools import chain
 
-from reflection_assets.domain.clock import NEVER
+import pyarrow.compute as pc
+from polars import col
+
+from reflection_assets.calls.frame import day_ended_by, load_calls, read_frame
+from reflection_assets.domain.clock import DAY, NEVER, day_number
 from reflection_assets.findings.history import FindingHistory
 from reflection_assets.home import Home
-from reflection_assets.lessons.evidence import evidence_in, exit_days, in_known_order
+from reflection_assets.lessons.evidence import evidence_of
 from reflection_assets.lessons.history import read_history
 from reflection_assets.lessons.proof import with_proof
-from reflection_assets.lessons.provisional import ReplayedCloses, replayed_closes
-from reflection_assets.lessons.replay import replay
-from reflection_assets.lessons.updates import Learner
+from reflection_assets.lessons.replay import replayed_from
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.runner import Run
-from reflection_assets.storage.arrays import integers
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
+from reflection_assets.storage.state import StateFile
 from reflection_assets.storage.tables import WHOLE, Summary, year_of
-from reflection_assets.storage.threads import in_threads
+
+
+@dataclass(frozen=True)
+class ReplayedCloses:
+    """The recorded closes that `lesson_events` has taken in."""
+
+    ids: list[str] = field(default_factory=list)
+
+
+def replayed_closes(home: Home) -> StateFile[ReplayedCloses]:
+    """Return the note that tells a reader which recorded closes it need not take in itself."""
+    return home.warehouse.state("replayed_closes", ReplayedCloses)
 
 
 def update_lesson_events(run: Run) -> Summary:
     """Replay from the first year whose calls changed. No outcome precedes its call, so earlier years stand."""
     home = run.home
     closes = ReplayedCloses(sorted(returns_progress(home).closes_resolved))
-    parts = run.part_versions()
-    gone = run.pieces.keys() - parts.keys()
-    changed = {*run.stale_pieces(parts), *gone}
+    versions: dict[str, dict[str, object]] = defaultdict(dict)  # by year, then part
+    for part, own in run.part_versions().items():
+        versions[str(year_of(part))][part] = own
+    gone = run.pieces.keys() - versions.keys()
+    changed = [*run.stale_pieces(versions), *gone]
     if changed or not run.pieces:
-        year = min(map(year_of, changed)) if run.pieces else 0
-        done = {part for part, notes in run.pieces.items() if max(year_of(part), notes["last_year"]) < year}
-        _replay_from(run, year, sorted(parts.keys() - done))
+        first_year = min(map(int, changed)) if run.pieces else 1
+        closed_earlier = {year for year, notes in run.pieces.items() if notes["last_year"] < first_year}
+        _replay_from(
+            run, first_year, {year: list(versions[year]) for year in versions.keys() - closed_earlier}
+        )
     replayed_closes(home).save(closes)
     outcomes = sum(notes["outcomes"] for notes in run.pieces.values())
     return {"rows": home.warehouse.table(LESSON_EVENTS).row_count(), "outcomes_learned_from": outcomes}
 
 
-def _replay_from(run: Run, year: int, sources: list[str]) -> None:
+def _replay_from(run: Run, first_year: int, parts: Mapping[str, list[str]]) -> None:
+    """Rewrite the events from one year on. `parts` are those of the calls that reach that far, by year."""
     home = run.home
-
-    def read_recent(part: str) -> pa.Table:
-        evidence = evidence_in(home, part).drop_columns("decision_id")
-        years = _years(exit_days(evidence["known_at"].to_numpy()))
-        run.finish_piece(part, outcomes=len(evidence), last_year=int(years.max(initial=0)))
-        return evidence.filter(years >= year)
-
+    needed = sorted(chain.from_iterable(parts.values()))
+    is_everything = needed == home.warehouse.table(DECISION_ENTRIES).parts()
+    evidence = evidence_of(home, load_calls(home) if is_everything else read_frame(home, needed))
     table = home.warehouse.table(LESSON_EVENTS)
-    earlier = [part for part in table.parts() if int(part) < year]
-    events = LESSON_EVENTS.schema.empty_table()
-    if sources:
-        evidence = in_known_order(in_threads(read_recent, list(sources)))
-        events = replay(evidence, Learner(home.settings.review_agent), read_history(home, earlier))
-    years = _years(integers(events["date"]))
-    for part in sorted({*table.parts(), *map(str, np.unique(years))} - set(earlier)):
-        start, stop = np.searchsorted(years, [int(part), int(part) + 1])
-        table.write_part(part, events[start:stop])
-
-
-def _years(days: np.ndarray) -> np.ndarray:
-    return days.astype("datetime64[D]").astype("datetime64[Y]").astype(int) + 1970
+    earlier = [part for part in table.parts() if int(part) < first_year]
+    moment = day_number(date(first_year, 1, 1)) * DAY + 1
+    events = replayed_from(home, table.read(parts=earlier), evidence, moment).events
+    years = pc.year(events["date"])
+    for year in sorted({*table.parts(), *map(str, years.unique().to_pylist())} - {*earlier}):
+        table.write_part(year, events.filter(pc.equal(years, int(year))))
+    exits = evidence.select(made=col("date").dt.year(), closed=day_ended_by("known_at").dt.year())
+    for year in parts:
+        closed = exits.filter(made=int(year))["closed"]
+        run.finish_piece(year, outcomes=len(closed), last_year=closed.max() or int(year))
 
 
 def update_lessons(run: Run) -> Summary:
@@ -67,15 +82,17 @@ def update_lessons(run: Run) -> Summary:
     state = history.at(NEVER)
     findings = FindingHistory.read(run.home).standing(NEVER)
     lessons = [with_proof(one, findings) for one in history.lessons(state, NEVER, state.learned)]
-    table = run.home.warehouse.table(LESSONS)
-    table.write({WHOLE: LESSONS.from_rows(map(vars, lessons))})
-    rows = table.read(["lesson_type", "active"])
-    types = rows["lesson_type"].filter(rows["active"]).to_pylist()
-    by_type = {name: types.count(name) for name in ("positive", "negative")}
-    return {"rows": rows.num_rows, "active": len(types), **by_type}
+    run.home.warehouse.table(LESSONS).write({WHOLE: LESSONS.from_rows(map(vars, lessons))})
+    active = [lesson.lesson_type for lesson in lessons if lesson.active]
+    return {
+        "rows": len(lessons),
+        "active": len(active),
+        **{name: active.count(name) for name in ("positive", "negative")},
+        "give_orders": gives_orders(run.home),
+    }
 
 
-def lessons_give_orders(home: Home) -> bool:
+def gives_orders(home: Home) -> bool:
     """Return whether a prompt can get some lesson as an order. Only then does it matter if they help."""
     lessons = home.warehouse.table(LESSONS).read(["active", "proven"])
     has_proven = any(lessons["proven"].filter(lessons["active"]).to_pylist())

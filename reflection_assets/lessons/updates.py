@@ -98,12 +98,12 @@ class Learner:
         self._retire_weakest(after)
         return after
 
-    def _retire_weakest(self, standing: LessonState) -> None:
-        active = standing.active
+    def _retire_weakest(self, state: LessonState) -> None:
+        active = state.active
         is_protected = self._settings.bias_protection_enabled
         excess = self._excess_positives(active) if is_protected else 0
         if excess or active.sum() > self._settings.max_lessons:
-            weakest_first = np.lexsort((standing.strength(), standing.confidence, IS_NEGATIVE & is_protected))
+            weakest_first = np.lexsort((state.strength(), state.confidence, IS_NEGATIVE & is_protected))
             positives = weakest_first[(active & IS_POSITIVE)[weakest_first]]
             active[positives[:excess]] = False
             remaining = weakest_first[active[weakest_first]]

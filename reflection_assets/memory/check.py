@@ -10,7 +10,6 @@ from reflection_assets.findings.history import Finding
 from reflection_assets.findings.rules import Condition, Kind
 
 NO_EVIDENCE = "no evidence"
-_ABOUT_THE_TICKER = (Origin.MARKET, Origin.REFERENCE)
 
 
 @dataclass(frozen=True)
@@ -72,10 +71,15 @@ def no_evidence() -> Check:
     return Check(NO_EVIDENCE, [], [], _HEADINGS[NO_EVIDENCE])
 
 
+def conditions_on_ticker(finding: Finding) -> list[Condition]:
+    """Return those of a finding's conditions that speak of the market or of the ticker."""
+    return [one for one in finding.rule.conditions if one.origin in (Origin.MARKET, Origin.REFERENCE)]
+
+
 def applies_to_market(finding: Finding, drafts: Sequence[EntryFacts]) -> bool:
-    """Whether it speaks of the market or the ticker, and what it says of them holds for one of the drafts."""
-    about: list[Condition] = [one for one in finding.rule.conditions if one.origin in _ABOUT_THE_TICKER]
-    return bool(about) and any(
+    """Return whether all that the finding says of the market and the ticker holds for one of the drafts."""
+    about = conditions_on_ticker(finding)
+    return any(
         finding.rule.on_side(draft)[0] and all(one.holds(draft)[0] for one in about) for draft in drafts
     )
 

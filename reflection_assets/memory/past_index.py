@@ -1,10 +1,10 @@
 """Finds the newest resolved decisions, keeping in memory what it has read: pickers ask in a hot loop."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from heapq import merge
 from itertools import groupby, islice
 from operator import attrgetter
@@ -12,6 +12,7 @@ from operator import attrgetter
 import numpy as np
 import pyarrow as pa
 
+from reflection_assets.calls.sources import source_key
 from reflection_assets.decisions.log.file import LogIndex
 from reflection_assets.decisions.log.format import LogEntry, Outcome
 from reflection_assets.decisions.log.own_outcomes import OwnOutcomes
@@ -32,7 +33,8 @@ _SHOWN = ["decision_id", "ticker", "rating", "raw_return", "alpha", "holding_day
 _YEARS_KEPT = 4
 _IN_TIME = attrgetter("date", "ticker", "decision_id")
 
-_Version = tuple[str, str]  # a part's name and signature, so that a part that changed misses the cache
+SourceTest = Callable[[str], bool] | None  # whether a source, as it was typed, is wanted. None wants all.
+_Version = tuple[str, str]  # a part's name and content hash, so that a part that changed misses the cache
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,12 @@ class _Rows:
         self._alpha_known_at = integers(table["alpha_known_at"])
         self._columns = {name: table[name] for name in _SHOWN}
 
-    def is_from(self, source: str | None, rows: np.ndarray | slice) -> np.ndarray | bool:
-        if source is None:
+    def is_from(self, wanted: SourceTest, rows: np.ndarray | slice) -> np.ndarray | bool:
+        """Flag those of the rows whose source is wanted."""
+        if wanted is None:
             return True
         codes, sources = self._sources
-        return codes[rows] == sources.index(source) if source in sources else False
+        return np.array(list(map(wanted, sources)))[codes[rows]]
 
     @cached_property
     def _sources(self) -> tuple[np.ndarray, list[str]]:
@@ -83,7 +86,7 @@ class _Part(_Rows):
         self.spans = ticker_slices(table["ticker"])
 
     def newest_of(
-        self, ticker: str, cutoff: int, source: str | None, theses: pa.ChunkedArray
+        self, ticker: str, cutoff: int, source: SourceTest, theses: pa.ChunkedArray
     ) -> Iterator[Analysis]:
         span = self.spans[ticker]
         known = span.start + np.flatnonzero((self.known_at[span] <= cutoff) & self.is_from(source, span))
@@ -105,7 +108,7 @@ class _Year(_Rows):
         # The first moment at which this row or any later one was known. It rises, so it can be bisected.
         self._first_known_from = np.minimum.accumulate(self._known_at[::-1])[::-1].copy()
 
-    def newest_besides(self, ticker: str, cutoff: int, source: str | None) -> Iterator[Analysis]:
+    def newest_besides(self, ticker: str, cutoff: int, source: SourceTest) -> Iterator[Analysis]:
         """Scans backward in growing spans, since the few rows that a prompt needs are usually the last."""
         own_rank = self._ranks.get(ticker, len(self._ranks))
         stop = int(self._first_known_from.searchsorted(cutoff, "right"))
@@ -144,17 +147,23 @@ class ContextIndex:
         self, ticker: str, cutoff: int, n_same: int, n_cross: int, source: str | None = None
     ) -> tuple[list[Analysis], list[Analysis]]:
         """Those of the ticker, and those of others without their theses, that were known at `cutoff`."""
+        aliases = self._home.settings.imports.aliases
+        wanted = (
+            None
+            if source is None
+            else cache(lambda name: source_key(name, aliases) == source_key(source, aliases))
+        )
         with self._guard:
             self._refresh()
             last_year = from_day_number(cutoff // DAY).year
             years = [year for year in self._years if year <= last_year]
-            same: Iterable[Analysis] = self._of_ticker(ticker, cutoff, source, years)
-            cross: Iterable[Analysis] = self._of_others(ticker, cutoff, source, years)
+            same: Iterable[Analysis] = self._of_ticker(ticker, cutoff, wanted, years)
+            cross: Iterable[Analysis] = self._of_others(ticker, cutoff, wanted, years)
             if self._arrivals:
                 arrived = [
                     analysis
                     for known_at, by, analysis in self._arrivals
-                    if known_at <= cutoff and source in (None, by)
+                    if known_at <= cutoff and (wanted is None or wanted(by))
                 ]
                 own = (analysis for analysis in arrived if analysis.ticker == ticker)
                 others = (replace(analysis, thesis="") for analysis in arrived if analysis.ticker != ticker)
@@ -163,7 +172,7 @@ class ContextIndex:
             return list(islice(same, n_same)), list(islice(_different_moves(cross), n_cross))
 
     def _of_ticker(
-        self, ticker: str, cutoff: int, source: str | None, years: list[int]
+        self, ticker: str, cutoff: int, source: SourceTest, years: list[int]
     ) -> Iterator[Analysis]:
         for year in years:
             name = part_name(bucket_of(ticker), year)
@@ -175,7 +184,7 @@ class ContextIndex:
                     yield from part.newest_of(ticker, cutoff, source, theses)
 
     def _of_others(
-        self, ticker: str, cutoff: int, source: str | None, years: list[int]
+        self, ticker: str, cutoff: int, source: SourceTest, years: list[int]
     ) -> Iterator[Analysis]:
         for year in years:
             yield from self._year(self._years[year]).newest_besides(ticker, cutoff, source)
@@ -220,7 +229,7 @@ class ContextIndex:
             self._watch.table.read_part(name, [*_SHOWN, "source", "date", "known_at", "alpha_known_at"])
         )
 
-    def _read_theses(self, version: _Version, _decisions_signature: str) -> pa.ChunkedArray:
+    def _read_theses(self, version: _Version, _decisions_version: str) -> pa.ChunkedArray:
         """One for each row of the part."""
         name, _ = version
         decisions = self._decisions.read_part(name, ["decision_id", "text"])

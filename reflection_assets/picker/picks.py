@@ -14,6 +14,7 @@ from reflection_assets.errors import DataFeedError, InputError
 from reflection_assets.home import Home
 from reflection_assets.llm.prompts import as_data, prompt_version, render_prompt
 from reflection_assets.memory.check import Check
+from reflection_assets.memory.live import live_memory
 from reflection_assets.memory.memory import Memory
 from reflection_assets.memory.past_context import write_context
 from reflection_assets.memory.past_index import ContextIndex
@@ -67,7 +68,7 @@ def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False
     for ticker in tickers:
         prepare_ticker(home, ticker)
     logbook = Logbook(home)
-    memory = Memory(home, logbook)
+    memory = live_memory(home, logbook)
     past = ContextIndex(home, logbook.index)
     # All are briefed first, so that a ticker without prices stops the run before any pick is paid for.
     briefings = [_brief(home, memory, past, ticker, query) for ticker in tickers]
@@ -116,7 +117,7 @@ def _pick(home: Home, memory: Memory, briefing: _Briefing, rounds: int, logbook:
 
     def check(draft: str) -> Check:
         entry = new_entry(ticker, briefing.moment, draft, prompt_version=version)
-        return memory.findings.check(rows_of([entry]), seconds(briefing.moment))
+        return memory.check(rows_of([entry]), seconds(briefing.moment))
 
     answer, warned_of = decide(home, prompt, check)
     shown = briefing.lesson_ids if briefing.values["lessons"] in prompt else []  # a prompt may leave them out

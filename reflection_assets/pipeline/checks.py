@@ -7,7 +7,6 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from reflection_assets.calls.stored import calls_in
 from reflection_assets.decisions.imported_files import imported_files
 from reflection_assets.decisions.lookup import rows_of_decisions
 from reflection_assets.decisions.rejections import SET_ASIDE, describe, open_rejections
@@ -20,8 +19,7 @@ from reflection_assets.home import Home
 from reflection_assets.outcomes.returns.pending import vouching
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.prices.bars import Bars
-from reflection_assets.reports.statements import statements_of
-from reflection_assets.storage.arrays import integers, numbers
+from reflection_assets.storage.arrays import align, integers, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, REJECTED_ROWS
 from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
@@ -161,6 +159,9 @@ def reconciliation(home: Home) -> Checkup:
 
 
 def _reconciled(home: Home) -> Checkup:
+    """Compare each export with its own figures. The answer is remembered, so an idle run loads no Polars."""
+    from reflection_assets.reports.statements import statements_of
+
     statements = statements_of(home)
     faulty = [statement for statement in statements if statement.held_back]
     examples = [
@@ -210,18 +211,24 @@ def suspect_prices(home: Home) -> Checkup:
 
 def disagreeing_tags(home: Home) -> Checkup:
     """The tags of entries that arrived resolved agree with the prices."""
-    decisions = home.warehouse.table(DECISION_ENTRIES)
+    decisions, returns = map(home.warehouse.table, (DECISION_ENTRIES, REALIZED_RETURNS))
     found = []
     for part in decisions.parts():
         if not decisions.read_part(part, ["logged_days"])["logged_days"].drop_null():
             continue
-        calls = calls_in(home, part, ["decision_id", "logged_return", "logged_alpha", "raw_return", "alpha"])
+        calls = decisions.read_part(part, ["decision_id", "logged_return", "logged_alpha"])
+        measured = align(
+            returns.read_part(part, ["decision_id", "raw_return", "alpha"]), calls["decision_id"]
+        )
+        calls = calls.append_column("raw_return", measured["raw_return"]).append_column(
+            "alpha", measured["alpha"]
+        )
         return_gap = abs(numbers(calls["logged_return"]) - numbers(calls["raw_return"]))
         alpha_gap = abs(numbers(calls["logged_alpha"]) - numbers(calls["alpha"]))
         for call in calls.filter((return_gap > _TAG_TOLERANCE) | (alpha_gap > _TAG_TOLERANCE)).to_pylist():
             tag = figures(call["logged_return"], call["logged_alpha"])
-            measured = figures(call["raw_return"], call["alpha"])
-            found.append({"decision_id": call["decision_id"], "tag": tag, "measured": measured})
+            by_prices = figures(call["raw_return"], call["alpha"])
+            found.append({"decision_id": call["decision_id"], "tag": tag, "measured": by_prices})
     if not found:
         return Checkup(0, "No imported tag disagrees with the prices.")
     advice = "Statistics use the measured figures, and prompts the tag. Correct the tags in their log."

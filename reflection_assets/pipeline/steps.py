@@ -36,7 +36,7 @@ from reflection_assets.storage.schemas.review import (
 
 _MEASURED = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)  # the tables behind the frame of calls
 _JUDGED = (*_MEASURED, FINDING_CALLS, LESSON_EVENTS)  # and what the memory said of each call
-_WEEKLY = (*_JUDGED, FINDING_EVENTS, FINDING_SEARCHES)
+_WEEKLY = (*_MEASURED, LESSON_EVENTS, FINDING_EVENTS, FINDING_SEARCHES)
 
 
 def _reference_files(home: Home) -> list[str]:

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.calls.stored import calls_in
 from reflection_assets.config.providers import AUTO, RULES
 from reflection_assets.home import Home
 from reflection_assets.llm.provider import model_available
@@ -76,10 +75,17 @@ def rewound_journal(home: Home, part: str) -> Journal:
 
 def plan_part(home: Home, part: str) -> Plan:
     """Reads the tables and the journals, and writes nothing."""
+    from reflection_assets.calls.stored import (  # a run with nothing to do loads no Polars
+        as_arrow,
+        read_calls,
+    )
+
     writer = writer_of(home)
     saved = SavedReplies(home, part)
     theses = ["text"] if writer != RULES or saved.decision_ids else []  # they may be long
-    calls = calls_in(home, part, [*_DECISION, *_RESULT, *_TRADE, *_MARKET, *_FINDING, "author", *theses])
+    calls = as_arrow(
+        read_calls(home, [*_DECISION, *_RESULT, *_TRADE, *_MARKET, *_FINDING, "author", *theses], [part])
+    )
     imported = flags(calls["logged_days"].is_valid())
     resolved = flags(calls["raw_return"].is_valid())
     # A reflection is shown from the exit on, so its text cannot cite an alpha that came later.

@@ -13,7 +13,7 @@ from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.rows import new_entry
 from reflection_assets.errors import InputError
 from reflection_assets.memory.check import Check, no_evidence
-from reflection_assets.replays.memory import Recollection
+from reflection_assets.replays.memory import MemoryAtDate
 
 Answer = dict[str, Any] | None  # as the journal holds it
 _KEYS = ("rating", "text", "conviction", "fields")
@@ -23,7 +23,7 @@ class Brief:
     """One ticker before the session of one date. Without memory, the texts are empty."""
 
     def __init__(
-        self, ticker: str, day: date, prices: pd.DataFrame, arm: str, memory: Recollection | None
+        self, ticker: str, day: date, prices: pd.DataFrame, arm: str, memory: MemoryAtDate | None
     ) -> None:
         self.ticker = ticker
         self.date = day
@@ -39,7 +39,7 @@ class Brief:
     @cached_property
     def vft_section(self) -> str:
         """As `ReviewAgent.vft_section` gives it."""
-        return self._memory.lessons(self.ticker) if self._memory else ""
+        return self._memory.section(self.ticker) if self._memory else ""
 
     @property
     def context(self) -> str:

@@ -1,36 +1,32 @@
-"""What one arm remembers: what a home with its calls would say, without the files."""
+"""What one arm of a replay remembers: what a home with its calls would say, without the files."""
 
-from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from operator import attrgetter
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
+from polars import col
 
 from reflection_assets.calls.behaviour import Behaviour
-from reflection_assets.calls.stored import join_calls
+from reflection_assets.calls.entry_facts import FEATURE_COLUMNS
+from reflection_assets.calls.frame import as_frame, as_of, stored_columns
+from reflection_assets.calls.stored import as_arrow, join_unstored
 from reflection_assets.decisions.log.format import LogEntry, Outcome
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.domain.ratings import directions
-from reflection_assets.findings import sample
-from reflection_assets.findings.events import FindingRecord
-from reflection_assets.findings.history import Finding, FindingHistory
-from reflection_assets.findings.lifecycle import search_at
-from reflection_assets.findings.looks import SearchResult
-from reflection_assets.findings.recent import unresolved
+from reflection_assets.findings.events import FindingEvents
+from reflection_assets.findings.history import FindingHistory
+from reflection_assets.findings.lifecycle import SearchResult, search_through_time
 from reflection_assets.findings.sample import ClosedCalls, Sample
 from reflection_assets.home import Home
-from reflection_assets.lessons.evidence import columns_needed, evidence_of, in_known_order
-from reflection_assets.lessons.history import History
-from reflection_assets.lessons.proof import with_proof
-from reflection_assets.lessons.ranking import ranking_weights
-from reflection_assets.lessons.replay import replay
-from reflection_assets.lessons.updates import Learner
+from reflection_assets.lessons.evidence import EVIDENCE_COLUMNS, evidence_of
+from reflection_assets.lessons.history import LessonHistory
+from reflection_assets.lessons.replay import replayed_from
 from reflection_assets.memory.check import Check
-from reflection_assets.memory.drafts import Drafts
-from reflection_assets.memory.memory import Advice, ranked_lessons
+from reflection_assets.memory.memory import Memory
 from reflection_assets.memory.past_context import write_context
 from reflection_assets.memory.past_index import Analysis
 from reflection_assets.memory.section import write_section
@@ -38,173 +34,136 @@ from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
 from reflection_assets.outcomes.returns.measure import has_won
 from reflection_assets.reflection.by_rule import rule_texts
 from reflection_assets.replays.opportunities import Opportunities
-from reflection_assets.storage.arrays import align, integers, numbers, with_column
+from reflection_assets.storage.arrays import numbers, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
-from reflection_assets.storage.schemas.reflections import REFLECTIONS
 
-_FOR_REFLECTIONS = ["benchmark", "first_hit", "r_multiple", "alpha_known_at"]
-_RESULTS = ["known_at", "won", "raw_return", "alpha", "holding_days", "is_first_known"]
+_FOR_REFLECTIONS = ["benchmark", "first_hit", "r_multiple"]
 
 
 class ArmMemory:
-    """Each part is brought up to date only when a picker asks for it."""
+    """The calls that one arm has made so far, and the searches and lessons that came of them."""
 
     def __init__(self, home: Home, opportunities: Opportunities) -> None:
         self.home = home
         self.opportunities = opportunities
-        self.weights = ranking_weights(home.settings.review_agent)
-        self._win_measure = home.settings.review_agent.win_measure
-        self._learner = Learner(home.settings.review_agent)
+        self.searches: list[SearchResult] = []
+        self.lessons = LessonHistory(
+            LESSON_EVENTS.schema.empty_table(), home.settings.review_agent.win_measure
+        )
+        self.learned_through = 0
+        self.analyses: dict[str, Analysis] = {}  # by decision id
         self._new: dict[int, LogEntry] = {}
-        self._places = np.zeros(0, int)
         self._calls = self._measured({})
-        self._looks: list[SearchResult] = []
-        self._events = LESSON_EVENTS.schema.empty_table()
-        self._lessons = History(self._events, self._win_measure)
-        self._learned_through = 0
-        self._analyses: list[tuple[int, Analysis]] = []  # with when each was known
-        self._analysed_through = 0
 
     def remember(self, place: int, entry: LogEntry) -> None:
+        """Take in the arm's call on the opportunity at this place."""
         self._new[place] = entry
 
-    def calls_at(self, cutoff: int) -> pa.Table:
-        """Those made before `cutoff`, without the results that came after it."""
+    def calls_before(self, cutoff: int) -> pl.DataFrame:
+        """Return the frame of the calls that were made before the cutoff, as they stood then."""
         if self._new:
-            self._calls = pa.concat_tables([self._calls, self._measured(self._new)]).combine_chunks()
-            self._places = np.append(self._places, list(self._new))
+            self._calls = pl.concat([self._calls, self._measured(self._new)]).sort("place")
             self._new = {}
-        made = np.flatnonzero(integers(self._calls["decided_at"]) < cutoff)
-        calls = self._calls.take(made[np.argsort(self._places[made])])
-        known = pa.array(np.arange(len(calls)), mask=integers(calls["known_at"]) > cutoff)
-        for name in _RESULTS:
-            calls = with_column(calls, name, calls[name].take(known))
-        return calls
+        return as_of(self._calls.filter(col("decided_at") < cutoff), cutoff)
 
-    def findings_of(self, calls: ClosedCalls, cutoff: int) -> list[Finding]:
-        searched, looks = self._searched(calls, cutoff)
-        if not looks or all(one.retired_at for one in looks[-1].followed):
-            return []
-        record = FindingRecord(calls, searched, looks, cutoff, first=looks[-1].known_at)
-        return FindingHistory(record.events()).standing(cutoff)
-
-    def _searched(self, calls: ClosedCalls, cutoff: int) -> tuple[Sample, list[SearchResult]]:
-        searched = Sample(calls)
-        for moment in calls.search_moments()[len(self._looks) :]:
-            before = self._looks[-1].followed if self._looks else []
-            self._looks.append(search_at(searched, moment, before, self.home.settings.findings))
-        return searched, [look for look in self._looks if look.known_at <= cutoff]
-
-    def _with_findings(self, new: pa.Table, closed: ClosedCalls, cutoff: int) -> pa.Table:
-        """Add what the findings had said of each of these closed calls when it was made."""
-        record = FindingRecord(
-            closed, *self._searched(closed, cutoff), cutoff, first=integers(new["decided_at"]).min()
-        )
-        said = align(record.finding_calls(), new["decision_id"])
-        for name, column in (
-            ("finding_id", "finding_id"),
-            ("finding_kind", "kind"),
-            ("finding_subject", "subject"),
-        ):
-            new = new.append_column(name, said[column])
-        return new
-
-    def lessons_of(self, calls: pa.Table, cutoff: int) -> History:
-        if cutoff > self._learned_through:
-            new = evidence_of(
-                calls.filter(integers(calls["known_at"]) > self._learned_through), self._win_measure
-            )
-            events = replay(in_known_order([new]), self._learner, self._lessons)
-            self._events = pa.concat_tables([self._events, events]).combine_chunks()
-            self._lessons = History(self._events, self._win_measure)
-            self._learned_through = cutoff
-        return self._lessons
-
-    def analyses_of(self, calls: pa.Table, closed: ClosedCalls, cutoff: int) -> list[Analysis]:
-        """Newest first. Their reflections are written by rule, so that memory costs nothing."""
-        new = calls.filter(integers(calls["known_at"]) > self._analysed_through)
-        if len(new):
-            new = self._with_findings(new, closed, cutoff)
-            texts = rule_texts(new.append_column("cited_alpha", new["alpha"])).to_pylist()
-            for call, text, known_at in zip(new.to_pylist(), texts, integers(new["known_at"]), strict=True):
-                outcome = Outcome(call["raw_return"], call["alpha"], call["holding_days"], text)
-                head = {name: call[name] for name in ("decision_id", "date", "ticker", "rating")}
-                self._analyses.append((known_at, Analysis(**head, thesis=call["text"], outcome=outcome)))
-            self._analysed_through = cutoff
-        known = (analysis for known_at, analysis in self._analyses if known_at <= cutoff)
-        return sorted(known, key=attrgetter("date", "ticker"), reverse=True)
-
-    def _measured(self, entries: dict[int, LogEntry]) -> pa.Table:
+    def _measured(self, entries: dict[int, LogEntry]) -> pl.DataFrame:
+        """Return the frame of some calls. Each opportunity was measured once, as a Buy."""
         decisions = rows_of(entries.values())
         places = np.array(list(entries), int)
         returns = with_column(self.opportunities.returns.take(places), "rating", decisions["rating"])
-        direction = directions(decisions["rating"])
-        won = has_won(direction, numbers(returns["raw_return"]), numbers(returns["alpha"]), self._win_measure)
+        win_measure = self.home.settings.review_agent.win_measure
+        won = has_won(
+            directions(decisions["rating"]),
+            numbers(returns["raw_return"]),
+            numbers(returns["alpha"]),
+            win_measure,
+        )
         contexts = self.opportunities.contexts.take(places)
         tables = {
-            DECISION_ENTRIES.name: decisions,
-            REALIZED_RETURNS.name: with_column(returns, "won", pa.array(won, mask=direction == 0)),
-            MARKET_CONTEXTS.name: with_column(contexts, "thesis_basis", thesis_bases(decisions["text"])),
-            REFLECTIONS.name: REFLECTIONS.schema.empty_table(),
+            DECISION_ENTRIES: decisions,
+            REALIZED_RETURNS: with_column(returns, "won", pa.array(won)),
+            MARKET_CONTEXTS: with_column(contexts, "thesis_basis", thesis_bases(decisions["text"])),
         }
-        columns = dict.fromkeys([*sample.COLUMNS, *columns_needed(self._win_measure), *_FOR_REFLECTIONS])
-        return join_calls(
-            lambda spec, names: tables[spec.name].select(list(dict.fromkeys(names))), list(columns)
-        )
+        columns = [*stored_columns(self.home), *FEATURE_COLUMNS, *EVIDENCE_COLUMNS, *_FOR_REFLECTIONS]
+        return as_frame(self.home, join_unstored(self.home, tables, columns)).with_columns(place=places)
 
 
-class Recollection:
+class MemoryAtDate:
     """An arm's memory at one cutoff. It gives the same answers however late it is asked."""
 
-    def __init__(self, memory: ArmMemory, cutoff: int) -> None:
-        self._memory = memory
+    def __init__(self, arm: ArmMemory, cutoff: int) -> None:
+        self._arm = arm
+        self._home = arm.home
         self._cutoff = cutoff
-        self._settings = memory.home.settings
-        self._markets = memory.opportunities.markets
-        self._drafts = Drafts(memory.home, self._markets, self._conduct_with)
+        behaviour = cache(lambda: Behaviour(self._calls))
+        self._memory = Memory(
+            arm.home, arm.opportunities.markets, behaviour, cache(self._findings), cache(self._lessons)
+        )
 
     def check(self, draft: pa.Table) -> Check:
-        return self._drafts.check(self._findings, draft, self._cutoff)
+        """Set a call that is not made yet against the arm's findings."""
+        return self._memory.check(draft, self._cutoff)
+
+    def section(self, ticker: str) -> str:
+        """Return the findings and the lessons, as a prompt gets them."""
+        return write_section(
+            ticker, self._memory.advice(ticker, self._cutoff), self._home.settings.review_agent
+        ).text
 
     def past_context(self, ticker: str) -> str:
-        limits = self._settings.decision_log
+        """Return the block of past analyses, as a prompt gets it."""
+        limits = self._home.settings.decision_log
         same = islice((one for one in self._analyses if one.ticker == ticker), limits.same_ticker)
-        others = islice(self._others_than(ticker), limits.cross_ticker)
+        others = islice(
+            (replace(one, thesis="") for one in self._analyses if one.ticker != ticker), limits.cross_ticker
+        )
         return write_context(ticker, list(same), list(others), limits.max_context_chars)
 
-    def lessons(self, ticker: str) -> str:
-        cutoff = self._cutoff
-        market = self._markets.indicators_of(ticker).context(ticker, cutoff)
-        history = self._memory.lessons_of(self._calls, cutoff)
-        ranked = ranked_lessons(history, history.at(cutoff), market, self._memory.weights, cutoff)
-        proven = (with_proof(lesson, self._findings) for lesson in ranked)
-        advice = Advice(
-            market, proven, self._findings, self._drafts.in_market(self._findings, ticker, cutoff)
+    @cached_property
+    def _calls(self) -> pl.DataFrame:
+        return self._arm.calls_before(self._cutoff)
+
+    @cached_property
+    def _searched(self) -> tuple[Sample, list[SearchResult]]:
+        sample = Sample(ClosedCalls(self._home, self._calls, self._arm.opportunities.markets))
+        if len(sample.moments) > len(
+            self._arm.searches
+        ):  # no earlier call changes, so no earlier search does
+            self._arm.searches = search_through_time(sample, self._arm.searches)
+        return sample, self._arm.searches[: len(sample.moments)]
+
+    def _findings(self) -> FindingHistory:
+        """Follow the findings from the last search on, since the earlier ones say nothing of this date."""
+        sample, searches = self._searched
+        return FindingHistory(
+            FindingEvents(sample, searches, self._cutoff, max(sample.moments, default=0)).events()
         )
-        return write_section(ticker, advice, self._settings.review_agent).text
 
-    def _others_than(self, ticker: str) -> Iterator[Analysis]:
-        return (replace(one, thesis="") for one in self._analyses if one.ticker != ticker)
-
-    def _conduct_with(self, draft: pa.Table) -> Behaviour:
-        own = Behaviour.of(unresolved(draft))
-        earlier = self._closed.conduct
-        return Behaviour.joined(earlier.take(earlier.bearing_on(own)), own)
-
-    @cached_property
-    def _calls(self) -> pa.Table:
-        return self._memory.calls_at(self._cutoff)
-
-    @cached_property
-    def _closed(self) -> ClosedCalls:
-        return ClosedCalls(self._memory.home, given=self._calls, markets=self._markets)
-
-    @cached_property
-    def _findings(self) -> list[Finding]:
-        return self._memory.findings_of(self._closed, self._cutoff) if len(self._closed) else []
+    def _lessons(self) -> LessonHistory:
+        """Replay the outcomes that have become known since the arm last learned."""
+        arm = self._arm
+        if self._cutoff > arm.learned_through:
+            evidence = evidence_of(self._home, self._calls)
+            arm.lessons = replayed_from(self._home, arm.lessons.events, evidence, arm.learned_through + 1)
+            arm.learned_through = self._cutoff
+        return arm.lessons
 
     @cached_property
     def _analyses(self) -> list[Analysis]:
-        return self._memory.analyses_of(self._calls, self._closed, self._cutoff)
+        """The closed calls, the newest first. Their reflections are written by rule, and so cost nothing."""
+        analyses = self._arm.analyses
+        closed = self._calls.drop_nulls("known_at")
+        new = closed.filter(~col("decision_id").is_in(list(analyses)))
+        if len(new):
+            said = FindingEvents(*self._searched, self._cutoff, min(new["decided_at"])).finding_calls()
+            said = said.select("decision_id", "finding_id", finding_kind="kind", finding_subject="subject")
+            new = new.join(said, on="decision_id", how="left").with_columns(cited_alpha="alpha")
+            for call, text in zip(new.to_dicts(), rule_texts(as_arrow(new)).to_pylist(), strict=True):
+                outcome = Outcome(call["raw_return"], call["alpha"], call["holding_days"], text)
+                head = {name: call[name] for name in ("decision_id", "date", "ticker", "rating")}
+                analyses[call["decision_id"]] = Analysis(**head, thesis=call["text"], outcome=outcome)
+        return sorted(
+            map(analyses.__getitem__, closed["decision_id"]), key=attrgetter("date", "ticker"), reverse=True
+        )

@@ -10,22 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.domain.benchmarks import priced_tickers
-from reflection_assets.domain.clock import from_day_number, seconds
+from reflection_assets.domain.clock import from_day_number
 from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.errors import DataFeedError
 from reflection_assets.home import Home, Scope
 from reflection_assets.outcomes.contexts.live import LiveMarkets
-from reflection_assets.outcomes.contexts.step import contexts_of
-from reflection_assets.outcomes.returns.measure import measure
-from reflection_assets.outcomes.returns.pending import FeedStatus
-from reflection_assets.outcomes.returns.session_grid import Benchmark
+from reflection_assets.outcomes.unstored import measure_unstored
 from reflection_assets.pipeline.runs import require_prices, run_steps
 from reflection_assets.pipeline.steps import PRICES
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.replays.plan import Plan
 from reflection_assets.storage.arrays import flags, integers, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
 from reflection_assets.storage.tables import bucket_of, part_name
 
 _HISTORY_DAYS = 730  # fetched before the first date, for a picker's own indicators
@@ -90,18 +87,11 @@ class Opportunities:
         return integers(rows["date"]), rows.to_pandas()
 
     def _measure(self, plan: Plan, bucket: int) -> tuple[pa.Table, pa.Table]:
-        """As Buy calls."""
-        settings = self._home.settings
-        now = seconds(self._home.now())
+        """Return the returns and the market contexts of one bucket's opportunities, measured as Buy calls."""
         tickers = [ticker for ticker in plan.tickers if bucket_of(ticker) == bucket]
         keys = [DecisionKey(from_day_number(day), ticker) for ticker in tickers for day in plan.days[ticker]]
         decisions = DECISION_ENTRIES.from_rows(
             {"decision_id": key.id, "rating": "Buy", "text": "", **key._asdict()} for key in keys
         )
-
-        def benchmark_named(name: str) -> Benchmark:
-            return Benchmark(name, self.markets.indicators_of(name).bars, settings.prices.vouched)
-
-        market = self.markets.indicators_of(tickers[0])
-        measured = measure(decisions, market.bars, benchmark_named, FeedStatus({}, 0, 0), settings, now)
-        return measured.rows, contexts_of(decisions, market, now)
+        measured = measure_unstored(self._home, self.markets, decisions)
+        return measured[REALIZED_RETURNS], measured[MARKET_CONTEXTS]

@@ -1,18 +1,19 @@
 """Scores the two arms, says whether they differ, and keeps the result."""
 
 import json
+import math
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 
 import numpy as np
-import pandas as pd
-from scipy.special import stdtrit
+import polars as pl
 
-from reflection_assets.calls.statistics import FEWEST_BLOCKS, Clusters, block_weeks, calendar_weeks
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
-from reflection_assets.reports.memory_evaluation import Verdict
 from reflection_assets.reports.replay_results import replays_journal
+from reflection_assets.stats.blocks import block_of, block_weeks
+from reflection_assets.stats.means import FEWEST_BLOCKS_FOR_INTERVAL, critical_t, means_by
+from reflection_assets.stats.significance import Verdict, verdict_of
 
 _TRAINING = "A model may remember this period from its training. Both arms share that."
 _HINDSIGHT = "A prompt that was written from this period's results is flattered by it."
@@ -55,18 +56,19 @@ def paired_interval(
     """The 95% interval of the mean gap. Only the blocks in which the arms differ count as evidence."""
     if not gaps.any():
         return 0.0, 0.0
-    block = calendar_weeks(pd.Series(days.astype("M8[D]"))) // block_weeks(pd.Series([holding_days]))
-    differing = len(np.unique(block[gaps != 0]))
-    if differing < FEWEST_BLOCKS:
+    block = block_of(pl.col("day"), block_weeks(pl.Series([holding_days])))
+    pairs = pl.DataFrame({"gap": gaps, "day": days}).with_row_index("move").with_columns(block=block)
+    differing = pairs.filter(pl.col("gap") != 0)["block"].n_unique()
+    if differing < FEWEST_BLOCKS_FOR_INTERVAL:
         return None, None
-    means = Clusters(np.zeros(len(gaps), int), block - block.min(), 1).means(gaps, np.ones(len(gaps)))
-    margin = stdtrit(differing - 1, 0.975) * np.sqrt(means["variance"].item())
+    margin = critical_t(differing - 1) * math.sqrt(
+        means_by(pairs, pl.lit(0), pl.col("gap"))["variance"].item()
+    )
     return float(gaps.mean() - margin), float(gaps.mean() + margin)
 
 
 def with_verdict(result: ReplayResult) -> ReplayResult:
-    low, high = result.interval or (0, 0)
-    verdict = Verdict.HELPS if low > 0 else Verdict.HURTS if high < 0 else Verdict.NO_EVIDENCE
+    verdict = verdict_of(result.difference_low, result.difference_high)
     tested = "the new prompt" if result.prompt else "memory"
     opening = (
         f"No evidence that {tested} helps or hurts"

@@ -14,7 +14,7 @@ from reflection_assets.domain.clock import DAY, day_number
 from reflection_assets.errors import InputError, ModelError, ReflectionError
 from reflection_assets.replays.answers import SavedAnswers
 from reflection_assets.replays.brief import Brief, Picker, as_answer, entry_from
-from reflection_assets.replays.memory import ArmMemory, Recollection
+from reflection_assets.replays.memory import ArmMemory, MemoryAtDate
 from reflection_assets.replays.opportunities import Opportunities
 
 PASS = ""  # in place of a rating
@@ -38,7 +38,7 @@ def walk(
     told_at = time.monotonic()
     for done, (day, places) in enumerate(dates.items(), 1):
         for arm, own in _in_drawn_order(list(zip(arms, ratings, strict=True)), day):
-            known = Recollection(arm.memory, day_number(day) * DAY) if arm.memory else None
+            known = MemoryAtDate(arm.memory, day_number(day) * DAY) if arm.memory else None
             for place in places:
                 if entry := _entry(arm, day, place, opportunities, known, saved):
                     own[place] = entry.rating
@@ -61,7 +61,7 @@ def _entry(
     day: date,
     place: int,
     opportunities: Opportunities,
-    known: Recollection | None,
+    known: MemoryAtDate | None,
     saved: SavedAnswers,
 ) -> LogEntry | None:
     ticker = opportunities.tickers[place]

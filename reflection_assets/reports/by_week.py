@@ -1,8 +1,4 @@
-"""Slices, sums and splits frames whose index has the level `week`, the start of a row's week.
-
-A backfill must equal running live to the last bit. So a week's figure is always added up from that week's
-rows in a fixed order, and never taken from a rolling or running sum of floats.
-"""
+"""Slices and splits frames that have the column `week`, which is the first day of a row's week."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,50 +6,46 @@ from datetime import date
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
+import polars as pl
+import polars.selectors as cs
+from polars import col
 
+from reflection_assets.domain.clock import day_number
 from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK
 
+# Floats that are added in another order differ in their last digits, and a backfill must equal running live.
+SUM_DECIMALS = 10
 
-def window(rows: pd.DataFrame, first: date, last: date | None = None, *, trailing: bool = False) -> Any:
-    """The rows of one week, or up to `last`. `trailing` adds the earlier weeks that `first` looks back on.
 
-    `rows` is a frame or a Series, sorted by week.
+def window(
+    rows: pl.DataFrame, first: date, last: date | None = None, *, trailing: bool = False
+) -> pl.DataFrame:
+    """Return the rows of one week, or up to `last`. `trailing` adds the weeks that `first` looks back on.
+
+    `rows` are sorted by week.
     """
+    weeks = rows["week"].to_physical().to_numpy()
     start = first - (TRAILING_WEEKS - 1) * WEEK if trailing else first
-    return rows.loc[pd.Timestamp(start) : pd.Timestamp(last or first)]
+    begin, end = weeks.searchsorted(np.array([day_number(start), day_number(last or first) + 1], weeks.dtype))
+    return rows.slice(begin, end - begin)
 
 
-def sum_by(rows: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
-    """`groupby(keys).sum()` as floats, added in the order of the rows. Nulls count as zero.
-
-    pandas compensates its sums, which would round a figure such as 12.5% differently in published reports.
-    """
-    groups = rows.groupby(keys)
-    numbers = groups.ngroup().to_numpy()
-    sums = {name: np.bincount(numbers, rows[name].fillna(0)) for name in rows if name not in keys}
-    return pd.DataFrame(sums, index=groups.size().index, dtype=float)
+def sum_by(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    """Add up every other column for each value of the keys, and sort by those. Nulls count as zero."""
+    return rows.group_by(keys).sum().with_columns(cs.float().round(SUM_DECIMALS)).sort(keys)
 
 
-def looking_back(weekly: pd.DataFrame, weeks: Sequence[date]) -> pd.DataFrame:
-    """Repeats each row under those of `weeks` whose trailing weeks hold it, and adds `weeks_back`."""
-    lags = pd.DataFrame({"weeks_back": range(TRAILING_WEEKS)})
-    repeated = lags.merge(weekly.reset_index(), how="cross")
-    repeated["week"] += repeated["weeks_back"] * np.timedelta64(WEEK)
-    return of_weeks(repeated.set_index("week"), weeks)
+def looking_back(weekly: pl.DataFrame, weeks: Sequence[date]) -> pl.DataFrame:
+    """Repeat each row under those of `weeks` whose trailing weeks hold it, and add `weeks_back`."""
+    repeated = weekly.join(pl.DataFrame({"weeks_back": range(TRAILING_WEEKS)}), how="cross")
+    return of_weeks(repeated.with_columns(col("week") + pl.duration(weeks="weeks_back")), weeks)
 
 
-def of_weeks(rows: pd.DataFrame, weeks: Sequence[date]) -> pd.DataFrame:
-    """The rows of just these weeks."""
-    return rows[rows.index.get_level_values("week").isin(pd.DatetimeIndex(weeks))]
+def of_weeks(rows: pl.DataFrame, weeks: Sequence[date]) -> pl.DataFrame:
+    """Return the rows of just these weeks."""
+    return rows.filter(col("week").is_in(list(weeks)))
 
 
-def records_by_week(rows: pd.DataFrame) -> defaultdict[date, list[dict[str, Any]]]:
-    """The rows as plain values, with None for null and the index's other levels among the fields."""
-    flat = rows.reset_index()
-    records = pa.Table.from_pandas(flat.drop(columns="week"), nthreads=1).to_pylist()
-    by_week = defaultdict(list)
-    for week, record in zip(flat["week"].dt.date, records, strict=True):
-        by_week[week].append(record)
-    return by_week
+def records_by_week(rows: pl.DataFrame) -> defaultdict[date, list[dict[str, Any]]]:
+    """Return each week's rows as dicts of the other columns."""
+    return defaultdict(list, rows.fill_nan(None).rows_by_key("week", named=True))

@@ -1,38 +1,35 @@
 """Does the memory help? Each call is set against the findings and lessons that stood when it was made."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, replace
 from datetime import date
-from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
+from polars import col
 
-from reflection_assets.calls import statistics
+from reflection_assets.calls.frame import IS_SCORED, calls_now, is_evidence
 from reflection_assets.domain.wording import count
-from reflection_assets.reports.frame import load_judged_calls
-from reflection_assets.reports.phrases import measured, points, share
-from reflection_assets.reports.savings import evaluate_heeding
-from reflection_assets.reports.upkeep import calls_now
+from reflection_assets.lessons.stance import stances_of
+from reflection_assets.reports.phrases import points, share
+from reflection_assets.reports.savings import evaluate_heeding, with_warnings
 from reflection_assets.runner import Run
+from reflection_assets.stats.blocks import block_of, block_weeks, kish_count
+from reflection_assets.stats.bootstrap import (
+    block_bootstrap,
+    bootstrap_tail,
+    mantel_haenszel_terms,
+    pooled_gap,
+)
+from reflection_assets.stats.significance import Verdict, verdict_of
 from reflection_assets.storage.schemas.review import MEMORY_EVALUATIONS
 from reflection_assets.storage.tables import WHOLE, Summary
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SEED = 20_240_101
 _RESAMPLES = 2000
 _FEWEST_CALLS = 20  # of each kind, supported and warned against
 _FEWEST_BLOCKS = 6
-
-
-class Verdict(StrEnum):
-    HELPS = "helps"
-    HURTS = "hurts"
-    NO_EVIDENCE = "no evidence"
+_SIDES = {"long": 1, "short": -1}
 
 
 @dataclass(frozen=True)
@@ -55,8 +52,9 @@ class MemoryEvaluation:
 
 def update_memory_evaluations(run: Run) -> Summary:
     """Write the table's one row, and return its figures."""
-    calls = calls_now(run, load_judged_calls(run.home))
-    row = asdict(evaluate_memory(calls)) | asdict(evaluate_heeding(calls))
+    calls = calls_now(run)
+    lessons = evaluate_memory(calls.hstack(stances_of(run.home, calls)))
+    row = asdict(lessons) | asdict(evaluate_heeding(with_warnings(run.home, calls)))
     is_written = run.home.warehouse.table(MEMORY_EVALUATIONS).write(
         {WHOLE: MEMORY_EVALUATIONS.from_rows([row])}
     )
@@ -64,89 +62,81 @@ def update_memory_evaluations(run: Run) -> Summary:
     return row | {"verdict": row["verdict"].value, "rows": 1, "written": int(is_written)}
 
 
-def evaluate_memory(calls: pd.DataFrame) -> MemoryEvaluation:
-    """`calls` have a `stance`: 1 where the lessons supported one, -1 where they warned against it, else 0."""
+def evaluate_memory(calls: pl.DataFrame) -> MemoryEvaluation:
+    """Compare the hit rate of the calls that the lessons supported with that of those they warned against.
+
+    `calls` have a `stance`, which is 1 for the first kind, -1 for the second, and otherwise 0.
+    """
     columns = ["date", "direction", "stance", "closed_on", "holding_days", "won"]
-    evidence = calls.loc[calls["is_evidence"], columns]
-    judged = evidence[evidence["stance"] != 0]
+    evidence = calls.select(columns).filter(is_evidence(calls), IS_SCORED)
+    judged = evidence.filter(col("stance") != 0)
     # One more week than the holding period, as a call made on a Friday runs into the next.
-    length = statistics.block_weeks(evidence["holding_days"]) + 1
+    length = block_weeks(evidence["holding_days"]) + 1
     lift = low = high = None
     if len(judged):
         weekly = _weekly_tallies(judged)
-        lift = measured(statistics.mantel_haenszel(_terms(weekly.agg(["sum"]))).item())
+        lift = pooled_gap(_terms(weekly.sum())).item()
         low, high = _interval(weekly, length) or (None, None)
+    overall = evidence.select(through=col("closed_on").max(), base_rate=col("won").mean(), calls=pl.len())
     evaluation = MemoryEvaluation(
-        through=evidence["closed_on"].max().date() if len(evidence) else None,
-        verdict=_verdict(low, high),
+        **overall.row(0, named=True),
+        verdict=verdict_of(low, high),
         lift=lift,
         lift_low=low,
         lift_high=high,
-        base_rate=measured(evidence["won"].mean()),
-        calls=len(evidence),
         supported=int((judged["stance"] > 0).sum()),
         warned=int((judged["stance"] < 0).sum()),
-        pending=int(calls["known_at"].isna().sum()),
+        pending=calls["known_at"].null_count(),
         block_weeks=length,
     )
     return replace(evaluation, finding=_finding(evaluation))
 
 
-def _weekly_tallies(judged: pd.DataFrame) -> pd.DataFrame:
-    """A row for every week from the first decision to the last. Each tally has a column per direction."""
-    weeks = statistics.calendar_weeks(judged["date"])
-    is_supported = judged["stance"] > 0
-    tallies = judged[["direction"]].assign(
-        supported=is_supported,
-        supported_wins=is_supported * judged["won"],
-        warned=~is_supported,
-        warned_wins=~is_supported * judged["won"],
-    )
-    weekly = tallies.groupby([weeks, "direction"]).sum().unstack("direction", fill_value=0)
-    return weekly.reindex(range(weeks.min(), weeks.max() + 1), fill_value=0)
-
-
-def _terms(tallies: pd.DataFrame) -> pd.DataFrame:
-    """Sides are the strata, or "long good, short bad" would pass for learning in a rising market."""
-    return statistics.mantel_haenszel_terms(
-        wins=tallies["supported_wins"],
-        calls=tallies["supported"],
-        other_wins=tallies["warned_wins"],
-        other_calls=tallies["warned"],
+def _weekly_tallies(judged: pl.DataFrame) -> pl.DataFrame:
+    """Count each side's supported calls and its other ones, in every week from the first to the last."""
+    tallies: dict[str, pl.Expr] = {}
+    for side, direction in _SIDES.items():
+        for prefix, stance in {"": 1, "other_": -1}.items():
+            chosen = (col("direction") == direction) & (col("stance") == stance)
+            tallies |= {f"{prefix}calls_{side}": chosen, f"{prefix}wins_{side}": chosen & col("won")}
+    weekly = judged.select(week=block_of(col("date"), 1), **tallies).group_by("week").sum()
+    every_week = weekly.select(pl.int_range(col("week").min(), col("week").max() + 1, dtype=pl.Int32))
+    return (
+        every_week.join(weekly, on="week", how="left", maintain_order="left")
+        .drop("week")
+        .fill_null(0)
+        .cast(pl.Float64)
     )
 
 
-def _interval(weekly: pd.DataFrame, length: int) -> tuple[float, float] | None:
-    """The 95% interval of the lift. None with too few calls or blocks on the sides that have both kinds."""
-    has_both = (weekly["supported"].sum() > 0) & (weekly["warned"].sum() > 0)
-    sizes = weekly[["supported", "warned"]].stack(level=0).loc[:, has_both].sum(axis="columns")
-    sizes = sizes.rename_axis(["week", "kind"]).swaplevel()
-    if sizes.groupby("kind").sum().min() < _FEWEST_CALLS:
+def _terms(tallies: pl.DataFrame) -> pl.DataFrame:
+    """Compare within each side, or "long good, short bad" would pass for learning in a rising market."""
+    return mantel_haenszel_terms(tallies, _SIDES)
+
+
+def _interval(weekly: pl.DataFrame, length: int) -> tuple[float, float] | None:
+    """Return the 95% interval of the lift, or None with too few calls or blocks on the sides that have both kinds."""
+    sides = [side for side in _SIDES if weekly[f"calls_{side}"].sum() and weekly[f"other_calls_{side}"].sum()]
+    if not sides:
         return None
-    blocks = statistics.kish_count(sizes).min() / length
-    if blocks < _FEWEST_BLOCKS:
+    kinds = weekly.select(
+        pl.sum_horizontal(f"{kind}_{side}" for side in sides) for kind in ("calls", "other_calls")
+    )
+    blocks = min(kinds.select(kish_count(col(kind)) for kind in kinds.columns).row(0)) / length
+    if min(kinds.sum().row(0)) < _FEWEST_CALLS or blocks < _FEWEST_BLOCKS:
         return None
 
-    tail = statistics.bootstrap_tail(blocks)
-    resample = partial(statistics.block_bootstrap, length=length, resamples=_RESAMPLES, seed=_SEED)
-    lifts = statistics.mantel_haenszel(_terms(resample(weekly)))
-    low, high = np.nanquantile(lifts, [tail, 1 - tail])
+    tail = bootstrap_tail(blocks)
+    resample = partial(block_bootstrap, length=length, resamples=_RESAMPLES, seed=_SEED)
+    low, high = np.quantile(pooled_gap(_terms(resample(weekly))).drop_nulls(), [tail, 1 - tail])
     # A memory turns supportive after wins, so the wins that turned it count as warned against. That
     # pulls the lift down even on random picks. Calls of the same week share one past, and are free of it.
-    same_week_lifts = statistics.mantel_haenszel(resample(_terms(weekly)))
-    same_week_high = np.quantile(same_week_lifts.fillna(1), 1 - tail)
+    same_week_high = np.quantile(pooled_gap(resample(_terms(weekly))).fill_null(1), 1 - tail)
     return float(low), float(max(high, same_week_high))
 
 
-def _verdict(low: float | None, high: float | None) -> Verdict:
-    if low is not None and low > 0:
-        return Verdict.HELPS
-    if high is not None and high < 0:
-        return Verdict.HURTS
-    return Verdict.NO_EVIDENCE
-
-
 def _finding(result: MemoryEvaluation) -> str:
+    """Put the verdict into words, with the figures behind it."""
     sample = f"{result.supported:,} supported, {result.warned:,} warned against, {result.pending:,} pending"
     if result.lift is None or result.lift_low is None or result.lift_high is None:
         return f"No evidence yet on whether the lessons help: {_why_no_interval(result)} ({sample})."
@@ -164,6 +154,7 @@ def _finding(result: MemoryEvaluation) -> str:
 
 
 def _why_no_interval(result: MemoryEvaluation) -> str:
+    """Say what the calls lack for an interval."""
     if result.calls >= 2 * _FEWEST_CALLS and result.supported + result.warned < 2 * _FEWEST_CALLS:
         spoke = f"a lesson from an earlier close spoke of only {result.supported + result.warned:,}"
         return f"{count(result.calls, 'distinct call')} closed, but {spoke} when they were made"

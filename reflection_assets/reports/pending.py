@@ -1,11 +1,13 @@
 """What was pending at a week's end, by the period in which it was decided, and why."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-import numpy as np
-import pandas as pd
+import polars as pl
+from polars import col
 
+from reflection_assets.reports.by_week import of_weeks, records_by_week, sum_by
 from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK
 
 _NOT_DUE = "not closed yet"
@@ -14,16 +16,20 @@ Reasons = dict[str, int]
 
 @dataclass(frozen=True)
 class Pending:
+    """The number of pending decisions for each reason, by the period in which they were made."""
+
     week: Reasons
     trailing: Reasons  # the week included
     earlier: Reasons
 
     @property
     def total(self) -> int:
+        """The number of pending decisions of any date."""
         return sum(self.trailing.values()) + sum(self.earlier.values())
 
     @property
     def in_words(self) -> str:
+        """A sentence for each period that has any."""
         periods = {
             "this week": self.week,
             f"in the last {TRAILING_WEEKS} weeks": self.trailing,
@@ -37,40 +43,43 @@ class Pending:
         return " ".join(sentences)
 
 
-class PendingCounts:
-    """`made` is the timeline's. In NumPy, as it runs for every week."""
+def pending_at_ends(made: pl.DataFrame, weeks: Sequence[date]) -> pl.DataFrame:
+    """Count the decisions of `Timeline.made` that were `pending` at the end of each of these ascending weeks.
 
-    def __init__(self, made: pd.DataFrame) -> None:
-        self._weeks = made.index.to_numpy()
-        self._closed_on = made["closed_on"].to_numpy()
-        stuck = made.loc[made["stuck_on"].notna(), ["stuck_on", "stuck_because"]]
-        self._stuck_weeks = stuck.index.to_numpy()
-        self._stuck_on = stuck["stuck_on"].to_numpy()
-        self._reason, self._reasons = stuck["stuck_because"].factorize(sort=True)
+    There is a row for each `week`, `prompt_version`, `reason`, and week that the decisions were `made_in`.
+    """
+    keys = ["prompt_version", "closed_in", "stuck_in", "reason"]
+    cohorts = made.select(*keys, made_in="week").filter(col("closed_in").ne_missing(col("made_in")))
+    cohorts = cohorts.group_by("made_in", *keys).len("pending")
+    first, last = (
+        pl.max_horizontal("made_in", weeks[0]),
+        pl.min_horizontal(col("closed_in") - WEEK, weeks[-1]),
+    )
+    each_week = of_weeks(cohorts.with_columns(week=pl.date_ranges(first, last, "1w")).explode("week"), weeks)
+    # A missing price is the reason only from the week in which the window closed.
+    reason = (
+        pl.when(col("stuck_in") <= col("week"))
+        .then("with " + col("reason").cast(pl.String))
+        .otherwise(pl.lit(_NOT_DUE))
+    )
+    return each_week.select("week", "made_in", "prompt_version", "pending", reason=reason)
 
-    def at(self, week: date, total: int) -> Pending:
-        end = week + WEEK
-        start = end - TRAILING_WEEKS * WEEK
-        recent = self._still_open(start, end)
-        return Pending(
-            week=self._by_reason(self._still_open(week, end), week, end, end),
-            trailing=self._by_reason(recent, start, end, end),
-            earlier=self._by_reason(total - recent, date.min, start, end),
+
+def pending_by_period(pending: pl.DataFrame, weeks: Sequence[date]) -> dict[date, Pending]:
+    """Split what `pending_at_ends` gives for these weeks by the periods that a report speaks of."""
+    age = col("week") - col("made_in")
+    periods = {
+        "own": age < WEEK,
+        "trailing": age < TRAILING_WEEKS * WEEK,
+        "earlier": age >= TRAILING_WEEKS * WEEK,
+    }
+    counts = pending.select(
+        "week", "reason", **{name: is_in * col("pending") for name, is_in in periods.items()}
+    )
+    rows = records_by_week(sum_by(counts, "week", "reason"))
+    return {
+        week: Pending(
+            *({row["reason"]: row[period] for row in rows[week] if row[period]} for period in periods)
         )
-
-    def _still_open(self, start: date, end: date) -> int:
-        has_closed = self._closed_on[_span(self._weeks, start, end)] < np.datetime64(end)
-        return int(np.count_nonzero(~has_closed))
-
-    def _by_reason(self, pending: int, start: date, stop: date, known_by: date) -> Reasons:
-        """A missing price is the reason only from the day on which the window closed."""
-        span = _span(self._stuck_weeks, start, stop)
-        was_stuck = self._stuck_on[span] < np.datetime64(known_by)
-        counts = np.bincount(self._reason[span][was_stuck], minlength=len(self._reasons)).tolist()
-        reasons = {_NOT_DUE: pending - sum(counts)}
-        reasons |= {f"with {why}": number for why, number in zip(self._reasons, counts, strict=True)}
-        return {why: number for why, number in reasons.items() if number}
-
-
-def _span(weeks: np.ndarray, start: date, stop: date) -> slice:
-    return slice(*weeks.searchsorted(np.array([start, stop], weeks.dtype)))
+        for week in weeks
+    }

@@ -33,8 +33,3 @@ def mean_percent(fraction: float | None) -> str:
 def long_date(day: date) -> str:
     """For example: 4 March 2024."""
     return f"{day.day} {day:%B %Y}"
-
-
-def measured(figure: float) -> float | None:
-    """None in place of NaN, which is how pandas gives the mean of nothing."""
-    return None if math.isnan(figure) else float(figure)

@@ -1,18 +1,21 @@
 """Was it worth heeding? What skipping each call that a finding had warned of would have saved."""
 
-from __future__ import annotations
-
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any
 
-from reflection_assets.calls import statistics
+import polars as pl
+from polars import col
+
+from reflection_assets.calls.stored import with_stored
 from reflection_assets.domain.terms import ALPHA
 from reflection_assets.domain.wording import count, round_money, size_in_percent
+from reflection_assets.findings.rules import Kind
 from reflection_assets.findings.sentences import is_money
-from reflection_assets.reports.phrases import measured
-
-if TYPE_CHECKING:
-    import pandas as pd
+from reflection_assets.home import Home
+from reflection_assets.stats.blocks import block_of, block_weeks
+from reflection_assets.stats.means import means_by
+from reflection_assets.storage.schemas.findings import FINDING_CALLS
 
 _UNITS_TOLD = 3
 _NOTHING_TO_HEED = "No finding had warned of any call that has closed, so there was nothing to heed."
@@ -30,38 +33,36 @@ class Heeding:
     heeding: str = _NOTHING_TO_HEED
 
 
-def evaluate_heeding(calls: pd.DataFrame) -> Heeding:
-    """Judge the warnings by the closed calls of `load_judged_calls`.
+def with_warnings(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
+    """Add `was_warned` to a frame of calls: whether a finding had warned of the call when it was made."""
+    if not home.warehouse.table(FINDING_CALLS).row_count():
+        return calls.with_columns(was_warned=False)
+    return with_stored(home, calls, ["finding_kind"]).with_columns(
+        was_warned=col("finding_kind").eq_missing(Kind.AVOID.value)
+    )
+
+
+def evaluate_heeding(calls: pl.DataFrame) -> Heeding:
+    """Judge the warnings by the closed ones among some calls `with_warnings`.
 
     Units are never added. The figures are in the commonest one, and the text also gives the next few.
     """
-    warned = calls[calls["warned_gain"].notna() & calls["known_at"].notna()]
-    if warned.empty:
+    warned = calls.filter("was_warned", col("gain").is_not_null())
+    if warned.is_empty():
         return Heeding()
-    weeks = statistics.calendar_weeks(warned["date"])
-    savings = warned[["call"]].assign(
-        group=warned["warned_unit"].astype(str),
-        value=-warned["warned_gain"],
-        block=weeks // statistics.block_weeks(warned["holding_days"]),
-    )
-    means = statistics.clustered_means(savings)
-    means["low"], means["high"] = statistics.t_interval(means)
-    means = means.sort_values("calls", ascending=False, kind="stable")
-    sentences = [_sentence(unit, row) for unit, row in means[:_UNITS_TOLD].iterrows()]
-    main = means.iloc[0]
-    return Heeding(
-        saved=float(main["mean"] * main["calls"]),
-        saved_low=measured(main["low"] * main["calls"]),
-        saved_high=measured(main["high"] * main["calls"]),
-        saved_unit=main.name,
-        skipped=int(main["calls"]),
-        heeding=" ".join(sentences),
-    )
+    warned = warned.with_columns(block=block_of(col("date"), block_weeks(warned["holding_days"])))
+    means = means_by(warned, col("unit"), -col("gain")).sort("calls", descending=True, maintain_order=True)
+    totals = {
+        name: col(mean) * col("calls")
+        for name, mean in {"saved": "mean", "saved_low": "low", "saved_high": "high"}.items()
+    }
+    main = means.select(**totals, saved_unit="group", skipped="calls").row(0, named=True)
+    return Heeding(**main, heeding=" ".join(map(_sentence, means.head(_UNITS_TOLD).to_dicts())))
 
 
-def _sentence(unit: str, saving: pd.Series) -> str:
-    """Money is told in all, and a percentage for each call, since a sum of percentages means little."""
-    calls = int(saving["calls"])
+def _sentence(saving: Mapping[str, Any]) -> str:
+    """Word the saving in one unit. Money is told in all, and a percentage for each call."""
+    unit, calls = saving["group"], saving["calls"]
 
     def size(mean: float) -> str:
         return round_money(mean * calls, unit) if is_money(unit) else size_in_percent(mean)
@@ -72,7 +73,7 @@ def _sentence(unit: str, saving: pd.Series) -> str:
     skipped = count(calls, "closed trade" if is_money(unit) else "closed call")
     each = "" if is_money(unit) else " of alpha on each" if unit == ALPHA else " on each"
     opening = f"Skipping the {skipped} that a finding had warned of would have {effect(saving['mean'])}{each}"
-    low, high = measured(saving["low"]), measured(saving["high"])
+    low, high = saving["low"], saving["high"]
     if low is None or high is None:
         return f"{opening}. It takes calls from more weeks to tell that from luck."
     if low * high > 0:

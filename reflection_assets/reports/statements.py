@@ -4,20 +4,22 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import PurePath
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
+from polars import col
 
-from reflection_assets.calls.stored import read_calls
-from reflection_assets.decisions.imported_files import imported_files
+from reflection_assets.calls.stored import beside, read_calls
+from reflection_assets.decisions.imported_files import imported_exports
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.domain.terms import HELD_BACK, Reason
 from reflection_assets.domain.wording import amounts, count
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import Values
 from reflection_assets.storage.schemas.fills import FILLS
 
 _AFTER_FEES = "after fees"
+_COLUMNS = [
+    *("decision_id", "origin_file", "origin_fills", "size"),
+    *("reason", "detail", "pnl", "currency", "fees_known", "checked_by"),
+]
 
 
 @dataclass(frozen=True)
@@ -36,15 +38,12 @@ class Statement:
     other_pending: int
     set_aside: int  # rows
 
-    @property
-    def file_name(self) -> str:
-        return PurePath(self.file).name
-
     def line(self) -> str:
-        return f"{self.file_name}: {self.result()}"
+        """Return the file's name with its `result`."""
+        return f"{PurePath(self.file).name}: {self.result()}"
 
     def result(self) -> str:
-        """For example: 1,761 trades, -348,604 JPY: equal to the statement. 22 still open."""
+        """Word what the file came to. For example: 1,761 trades, -348,604 JPY: equal to the statement. 22 still open."""
         rest = [
             *(f"{number:,} held back ({reason})" for reason, number in self.held_back.items()),
             *([f"{self.open:,} still open"] if self.open else []),
@@ -54,6 +53,7 @@ class Statement:
         return self._closed_trades() + (f" {', '.join(rest)}." if rest else "")
 
     def _closed_trades(self) -> str:
+        """Word the total of the closed trades, and how it compares with the file's own figures."""
         if not self.closed:
             return "none of the trades that it opened has a result."
         total = amounts(self.pnl)
@@ -70,63 +70,49 @@ class Statement:
 
 def statements_of(home: Home) -> list[Statement]:
     """Return one for each export that has a stored trade or a row that is set aside, oldest import first."""
-    formats = {file: noted["layout"] for file, noted in imported_files(home).items() if "layout" in noted}
+    formats = imported_exports(home)
     if not formats:
         return []
-    columns = [
-        "origin_file",
-        "origin_fills",
-        "decision_id",
-        "reason",
-        "detail",
-        "pnl",
-        "currency",
-        "fees_known",
-        "checked_by",
-    ]
-    trades = read_calls(home, [*columns, "size"]).filter(pc.field("size").is_valid()).to_pandas()
-    trades["origin_file"] = _files_of_logged_trades(home, trades, formats)
-    by_file = dict(list(trades.groupby("origin_file")))
+    trades = read_calls(home, _COLUMNS).drop_nulls("size")
+    # A trade that was logged by hand, and is in a ledger too, counts for the ledger.
+    is_logged = col("origin_fills").is_not_null() & ~col("origin_file").is_in(list(formats)).fill_null(False)
+    if trades.select(is_logged.any()).item():
+        fills = pl.DataFrame(home.warehouse.table(FILLS).read(["decision_id", "origin_file"]))
+        trades = beside(trades, fills.unique("decision_id", keep="first").rename({"origin_file": "ledger"}))
+        trades = trades.with_columns(origin_file=pl.when(is_logged).then("ledger").otherwise("origin_file"))
+    by_file = {file: own for (file,), own in trades.group_by("origin_file")}
     set_aside = Counter(open_rejections(home)["file"].to_pylist())
     return [
-        _statement(file, name, by_file.get(file, trades[:0]), set_aside[file])
+        _statement(file, name, by_file.get(file, trades.clear()), set_aside[file])
         for file, name in formats.items()
         if file in by_file or set_aside[file]
     ]
 
 
-def _files_of_logged_trades(home: Home, trades: pd.DataFrame, formats: dict[str, str]) -> pd.Series:
-    """Return each trade's file. One that was logged by hand and is in a ledger counts for the ledger."""
-    is_logged = trades["origin_fills"].notna() & ~trades["origin_file"].isin(formats)
-    if not is_logged.any():
-        return trades["origin_file"]
-    fills = home.warehouse.table(FILLS).read(["decision_id", "origin_file"]).to_pandas()
-    ledger_of = fills.drop_duplicates("decision_id").set_index("decision_id")["origin_file"]
-    return trades["origin_file"].mask(is_logged, trades["decision_id"].map(ledger_of))
-
-
-def _statement(file: str, format_name: str, trades: pd.DataFrame, set_aside: int) -> Statement:
-    closed = trades.dropna(subset="pnl")
-    held_back = trades[trades["reason"].isin(HELD_BACK)]
-    still_open = int(trades["reason"].isin([Reason.TRADE_OPEN, Reason.WINDOW_OPEN]).sum())
-    faults = ((Reason(fault.reason), fault.detail) for fault in held_back.itertuples())
+def _statement(file: str, format_name: str, trades: pl.DataFrame, set_aside: int) -> Statement:
+    """Add up the trades of one file."""
+    closed = trades.drop_nulls("pnl")
+    reasons = Counter(trades["reason"].drop_nulls())
+    held_back = Counter({reason: number for reason, number in reasons.items() if reason in HELD_BACK})
+    still_open = reasons[Reason.TRADE_OPEN] + reasons[Reason.WINDOW_OPEN]
+    faults = trades.filter(col("reason").is_in(list(held_back))).select("reason", "detail").iter_rows()
     return Statement(
         file=file,
         format_name=format_name,
         closed=len(closed),
-        checked=int(closed["checked_by"].count()),
-        fee_words=fee_words(pa.array(closed["fees_known"], pa.bool_())),
-        pnl=closed.groupby("currency")["pnl"].sum().to_dict(),
+        checked=closed["checked_by"].count(),
+        fee_words=fee_words(closed["fees_known"]),
+        pnl=dict(closed.group_by("currency").agg(col("pnl").sum()).drop_nulls().sort("currency").iter_rows()),
         open=still_open,
-        held_back=Counter(held_back["reason"]),
-        first_fault=next(faults, (Reason.UNRECONCILED, "")),
-        other_pending=int(trades["reason"].count()) - len(held_back) - still_open,
+        held_back=held_back,
+        first_fault=next(((Reason(reason), detail) for reason, detail in faults), (Reason.UNRECONCILED, "")),
+        other_pending=reasons.total() - held_back.total() - still_open,
         set_aside=set_aside,
     )
 
 
-def fee_words(fees_known: Values) -> str:
+def fee_words(fees_known: pl.Series) -> str:
     """Say what a total of trades is after, from their column `fees_known`."""
-    if pc.all(fees_known, min_count=0).as_py():
+    if fees_known.all():
         return _AFTER_FEES
-    return "after the fees that are known" if pc.any(fees_known).as_py() else "before fees"
+    return "after the fees that are known" if fees_known.any() else "before fees"

@@ -7,30 +7,35 @@ from datetime import date
 from functools import cache
 from itertools import accumulate
 
-import pandas as pd
+import polars as pl
+from polars import col
 
+from reflection_assets.calls.frame import day_ended_by, frame_version, is_evidence, load_calls, row_hashes
 from reflection_assets.domain.clock import DAY, day_number
+from reflection_assets.domain.terms import Reason
 from reflection_assets.findings.history import Finding, FindingHistory, Searches
 from reflection_assets.home import Home
-from reflection_assets.lessons.changes import LessonChanges, LessonHistory
-from reflection_assets.reports.frame import load_judged_calls
-from reflection_assets.reports.pending import Pending, PendingCounts
-from reflection_assets.reports.theses import with_thesis_marks
-from reflection_assets.reports.upkeep import REVIEW_TABLES, inputs_signature, kept_until_changed
+from reflection_assets.lessons.catalog import LESSON_IDS
+from reflection_assets.lessons.changes import LessonChanges, lesson_changes
+from reflection_assets.lessons.history import read_history
+from reflection_assets.lessons.stance import stances_of
+from reflection_assets.reports.by_week import sum_by
+from reflection_assets.reports.theses import step_columns, with_thesis_marks
 from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK, weeks_between
+from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.storage.watch import kept_until_changed
 
 logger = logging.getLogger(__name__)
 
 # What a report can show of a decision, and of its result. A column that a report starts to use belongs here.
 _DECISION = [
-    *("checksum", "rating", "conviction", "prompt_version"),
-    *("regime", "rsi_band", "stance", "had_lessons", "cites", "was_prompted"),
-    *("stuck_because", "stuck_on"),
+    *("checksum", "source", "rating", "conviction", "prompt_version", "regime"),
+    *("had_lessons", "cites", "was_prompted", "stuck_in", "stuck_because"),
 ]
-_RESULT = [
-    *("known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence"),
-    *("pnl", "currency", "warned_gain"),
-]
+_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence", "pnl", "currency"]
+_ALSO_KEPT = ["decision_id", "date", "ticker", "direction", "move", "has_thesis", "reason", "closed_on"]
+TIMELINE_TABLES = (LESSON_EVENTS, FINDING_EVENTS, FINDING_SEARCHES)
 
 
 @dataclass(frozen=True)
@@ -44,66 +49,79 @@ class WeekFindings:
 
 
 class Timeline:
-    """The judged calls with the marks of their theses, twice, each indexed by `week` and sorted by day.
+    """The calls `with_thesis_marks`, twice. Each frame has the column `week`, and is sorted by day.
 
-    `made` has every decision under the week of its date. `closed` has those with a result under the week
-    in which it became known.
+    `made` has every decision under the week of its date. `closed` has those with a result under the week in
+    which it became known, `closed_in`. A decision whose window closed without a result has that week as
+    `stuck_in`.
     """
 
     def __init__(self, home: Home) -> None:
-        self._lessons = LessonHistory(home)
-        self.lesson_changes = cache(self._lesson_changes)
+        self._lessons = read_history(home)
         self._findings = FindingHistory.read(home)
         self._searches = Searches(home)
+        self.lesson_changes = cache(self._lesson_changes)
         self.findings = cache(self._findings_of)
-        calls = load_judged_calls(home)
+        learned_at = {LESSON_IDS[row]: moment for row, moment in self._lessons.learned_at.items()}
+        calls = load_calls(home)
         logger.info("Reviewing %s decisions", f"{len(calls):,}")
-        calls = with_thesis_marks(home, calls, self._lessons.learned_at | self._findings.found_at)
-        calls["decision_hash"] = _hashes(calls[_DECISION])
-        calls["result_hash"] = _hashes(calls[["decision_hash", *_RESULT]])
-        calls = calls.drop(columns=["checksum", "decided_at", "rsi", "trend"])
+        calls = with_thesis_marks(
+            home, calls.hstack(stances_of(home, calls)), learned_at | self._findings.found_at
+        )
 
-        weekday = home.settings.review_agent.weekly_reflection_day
-        self.made = _by_week_of(calls, "date", weekday)
-        self.closed = _by_week_of(calls, "closed_on", weekday)
-        self._pending = PendingCounts(self.made)
-        self._made_hashes = _RunningTotal(self.made["decision_hash"])
-        self._closed_hashes = _RunningTotal(self.closed["decision_hash"])
-        self._result_hashes = _RunningTotal(self.closed["result_hash"])
+        def week_of(day: pl.Expr) -> pl.Expr:
+            return day - pl.duration(
+                days=(day.dt.weekday() - 1 - home.settings.review_agent.weekly_reflection_day) % 7
+            )
+
+        is_stuck = (col("reason") != Reason.WINDOW_OPEN.value) & col("due_at").is_not_null()
+        calls = calls.with_columns(
+            # A report ends with a day, and must not show an alpha that came on the next.
+            pl.when(day_ended_by("alpha_known_at") > col("closed_on"))
+            .then(None)
+            .otherwise("signed_alpha")
+            .alias("signed_alpha"),
+            is_evidence=is_evidence(calls) & calls["won"].is_not_null(),
+            stuck_in=pl.when(is_stuck).then(week_of(day_ended_by("due_at"))),
+            stuck_because=pl.when(is_stuck).then("reason"),
+        )
+        calls = calls.select(
+            *_DECISION,
+            *_RESULT,
+            *_ALSO_KEPT,
+            *step_columns(home),
+            closed_in=week_of(col("closed_on")),
+            decision_hash=row_hashes(_DECISION),
+            result_hash=row_hashes([*_DECISION, *_RESULT]),
+        )
+        self.made = calls.sort("date", maintain_order=True).with_columns(week=week_of(col("date")))
+        self.closed = (
+            calls.drop_nulls("closed_on")
+            .sort("closed_on", maintain_order=True)
+            .with_columns(week="closed_in")
+        )
+        self._made_hashes = _RunningTotal(self.made, "decision_hash")
+        self._closed_hashes = _RunningTotal(self.closed, "decision_hash")
+        self._result_hashes = _RunningTotal(self.closed, "result_hash")
 
     def active_weeks(self, newest: date) -> list[date]:
-        if self.made.empty:
+        """Return the weeks from the first decision to the last decision or result, up to `newest`."""
+        if self.made.is_empty():
             return []
-        last = max([self.made.index[-1], *self.closed.index[-1:]])
-        return weeks_between(self.made.index[0].date(), min(last.date(), newest))
+        last = max([self.made["week"][-1], *self.closed["week"].tail(1)])
+        return weeks_between(self.made["week"][0], min(last, newest))
 
-    def pending(self, week: date) -> int:
-        """Decisions of any earlier date that had no result at the week's end."""
-        return _rows_through(self.made, week) - _rows_through(self.closed, week)
-
-    def pending_in(self, groups: pd.MultiIndex) -> pd.Series:
-        """The same for pairs of a week and a value of one column, such as the source, sorted by week."""
-        keys = list(groups.names)
-        _, column = keys
-        changes = self.made.groupby(keys).size().sub(self.closed.groupby(keys).size(), fill_value=0)
-        levels = changes.groupby(column).cumsum().reset_index(name="pending")
-        asked = groups.to_frame(index=False).astype(levels.dtypes[keys])
-        latest = pd.merge_asof(asked, levels, on="week", by=column)
-        return latest["pending"].astype(int).set_axis(groups)
-
-    def pending_by_period(self, week: date) -> Pending:
-        return self._pending.at(week, self.pending(week))
-
-    def digest(self, week: date, *, whole_record: bool = False) -> tuple[int, int, int]:
-        """Changes with any decision made or closed in the trailing weeks, or pending at their end."""
-        before = date.min if whole_record else week - TRAILING_WEEKS * WEEK
+    def digest(self, week: date) -> tuple[int, int, int]:
+        """Return what changes with any decision that was made or closed in the trailing weeks, or pending then."""
+        before = week - TRAILING_WEEKS * WEEK
         made = self._made_hashes.through(week) - self._made_hashes.through(before)
         closed = self._result_hashes.through(week) - self._result_hashes.through(before)
         pending = self._made_hashes.through(week) - self._closed_hashes.through(week)
         return made, closed, pending
 
     def _findings_of(self, week: date) -> WeekFindings:
-        start, end = (day_number(day) * DAY for day in (week, week + WEEK))
+        """Return the mistakes that stood at a week's end."""
+        start, end = _span(week)
         standing = [one for one in self._findings.standing(end) if one.is_mistake]
         before = {one.finding_id: one.calls_since for one in self._findings.at(start)}
         repeats = {one.finding_id: one.calls_since - before.get(one.finding_id, 0) for one in standing}
@@ -111,37 +129,31 @@ class Timeline:
         return WeekFindings(standing, repeats, search.rules_tested, search.why_untested)
 
     def _lesson_changes(self, week: date) -> LessonChanges:
-        return self._lessons.changes(day_number(week), day_number(week + WEEK))
+        """Return the lessons that were gained and retired in a week."""
+        return lesson_changes(self._lessons, *_span(week))
 
 
-@kept_until_changed(lambda home: inputs_signature(home, REVIEW_TABLES))
-def load_timeline(home: Home) -> Timeline:
-    """The home's timeline, which is built again only after a change."""
-    return Timeline(home)
+def _timeline_version(home: Home) -> object:
+    """Return something that changes whenever the home's timeline would."""
+    return frame_version(home), [home.warehouse.table(spec).versions() for spec in TIMELINE_TABLES]
+
+
+load_timeline = kept_until_changed(_timeline_version, Timeline)  # the two weekly steps share it
 
 
 class _RunningTotal:
-    """Of whole numbers that are indexed by week."""
+    """The total of a column of whole numbers up to any week."""
 
-    def __init__(self, numbers: pd.Series) -> None:
-        weekly = numbers.groupby("week").sum()
-        self._weeks = list(weekly.index.date)
-        self._totals = list(accumulate(weekly.tolist(), initial=0))
+    def __init__(self, rows: pl.DataFrame, column: str) -> None:
+        weekly = sum_by(rows.select("week", column), "week")
+        self._weeks = weekly["week"].to_list()
+        self._totals = list(accumulate(weekly[column], initial=0))
 
     def through(self, week: date) -> int:
+        """Return the total of this week and all earlier ones."""
         return self._totals[bisect_right(self._weeks, week)]
 
 
-def _by_week_of(calls: pd.DataFrame, column: str, first_weekday: int) -> pd.DataFrame:
-    days = calls[column].dropna().sort_values(kind="stable")
-    weeks = days - pd.to_timedelta((days.dt.day_of_week - first_weekday) % 7, unit="D")
-    return calls.loc[days.index].set_axis(pd.DatetimeIndex(weeks, name="week").as_unit("us"))
-
-
-def _rows_through(rows: pd.DataFrame, week: date) -> int:
-    return int(rows.index.searchsorted(pd.Timestamp(week), side="right"))
-
-
-def _hashes(rows: pd.DataFrame) -> pd.Series:
-    """Their sum is a digest that ignores the order of rows. 40 bits each leave a week's sum room to grow."""
-    return pd.util.hash_pandas_object(rows, index=False) % 2**40
+def _span(week: date) -> tuple[int, int]:
+    """Return the seconds at which a week starts and ends."""
+    return day_number(week) * DAY, day_number(week + WEEK) * DAY

@@ -58,11 +58,10 @@ class Manifest:
             self._hash_by_stamp[key] = content_hash(path)
         return self._hash_by_stamp.get(key, "")
 
-    def accepts(self, path: Path, version: str) -> bool:
-        """Return whether this content was written to the file. A file that was never listed passes."""
+    def hashes_of(self, path: Path) -> list[str]:
+        """Return the hash of each content that was written to the file."""
         self._read_new_lines()
-        listed = self._lines.get(_name(path))
-        return not listed or any(line["hash"] == version for line in listed)
+        return [line["hash"] for line in self._lines.get(_name(path), ())]
 
     def add(self, path: Path, version: str, stamp: str) -> None:
         """List one version of a file."""

@@ -8,10 +8,10 @@ import os
 import time
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -106,6 +106,17 @@ class StoredTable:
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[str] | None = None) -> pa.Table:
         names = list(self.parts() if parts is None else parts) or [NO_PART]
         return pa.concat_tables([self.read_part(part, columns) for part in names], promote_options="default")
+
+    @contextmanager
+    def open_parts(self, parts: Iterable[str]) -> Iterator[list[IO[bytes]]]:
+        """Check and open those of the parts that exist. An open file stays whole if a writer replaces it."""
+        with ExitStack() as stack:
+            files: list[IO[bytes]] = []
+            for path in map(self.path, parts):
+                with suppress(FileNotFoundError), _naming_damage(path):
+                    _check(path)
+                    files.append(stack.enter_context(path.open("rb", buffering=0)))
+            yield files
 
     def has_values(self, part: str, column: str) -> bool:
         values = self.read_part(part, [column])[column]
@@ -208,8 +219,8 @@ class Warehouse:
         ]
         unlisted = [path for path in paths if not manifest.is_listed(path)]
         for path in unlisted:
-            with suppress(FileNotFoundError), _opened(path):
-                pass
+            with suppress(FileNotFoundError), _naming_damage(path):
+                _check(path)
         return unlisted
 
 
@@ -241,34 +252,48 @@ def _encode(rows: pa.Table) -> memoryview:
 
 @contextmanager
 def _opened(path: Path, dictionary: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
-    """Open a part for reading. Raise StorageError if it is damaged, too new, or another program's."""
-    try:
+    """Open a part for reading, once it has passed `_check`."""
+    with _naming_damage(path):
+        _check(path)
         with pq.ParquetFile(path, read_dictionary=dictionary) as file:
-            written_as = (file.metadata.metadata or {}).get(_VERSION_KEY, b"")
-            if not written_as.isdigit():
-                raise StorageError(
-                    f"{path} was not written by reflection-assets. Move it out of the warehouse."
-                )
-            refuse_newer(path, int(written_as))
-            _check_content(path)
             yield file
-    except FileNotFoundError:
-        raise
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise _damaged(path, error) from error
 
 
-def _check_content(path: Path) -> None:
-    """Raise OSError unless the manifest lists the file's content. A file that was not touched is hashed once."""
+def _check(path: Path) -> None:
+    """Raise an error if the file is damaged, too new, or another program's. An untouched file is hashed once."""
     status = path.stat()
     state = (status.st_ino, status.st_size, status.st_ctime_ns)
     if _sound.get(path) == state:
         return
     version = content_hash(path)
-    if version and not manifest_of(path.parent.parent).accepts(path, version):
-        raise OSError(f"{MANIFEST_NAME} does not list its content")
+    listed = manifest_of(path.parent.parent).hashes_of(path)
+    if version not in listed:
+        written_as = (pq.read_metadata(path).metadata or {}).get(_VERSION_KEY, b"")
+        if not written_as.isdigit():
+            raise StorageError(f"{path} was not written by reflection-assets. Move it out of the warehouse.")
+        refuse_newer(path, int(written_as))
+        if listed:
+            raise OSError(f"{MANIFEST_NAME} does not list its content")
     if time.time_ns() - status.st_ctime_ns > COARSE_NS:
         _sound[path] = state
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    """Turn a failure to read the file into a StorageError that names it and the remedy."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise
+    except PermissionError as error:
+        raise StorageError(f"{path} cannot be read: permission denied.") from error
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        is_source = path.parent.name == "decision_entries"
+        outcome = "restores what its sources still hold" if is_source else "rebuilds it"
+        raise StorageError(
+            f"{path} is damaged ({str(error).splitlines()[0][:120]}). Nothing was overwritten. "
+            f"Restore it, or move it away, and the next run {outcome}."
+        ) from error
 
 
 @lru_cache(maxsize=4096)
@@ -277,15 +302,3 @@ def _row_count(path: Path, version: str) -> int:
     with suppress(FileNotFoundError), _opened(path) as file:
         return file.metadata.num_rows
     return 0
-
-
-def _damaged(path: Path, error: Exception) -> StorageError:
-    if isinstance(error, PermissionError):
-        return StorageError(f"{path} cannot be read: permission denied.")
-    remedy = (
-        "move it away, and the next run restores what its sources still hold"
-        if path.parent.name == "decision_entries"
-        else "move it away, and the next run rebuilds it"
-    )
-    cause = str(error).splitlines()[0][:120]
-    return StorageError(f"{path} is damaged ({cause}). Nothing was overwritten. Restore it, or {remedy}.")

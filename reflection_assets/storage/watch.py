@@ -1,13 +1,20 @@
-"""Lets a long-lived reader keep tables in memory, at the cost of one `stat` per look-up."""
+"""Lets a process keep what it has read in memory, for as long as the files behind it stay the same."""
 
 import os
+import threading
 import time
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from reflection_assets.storage.disk import COARSE_NS
 from reflection_assets.storage.tables import StoredTable
 
+Loaded = TypeVar("Loaded")
+
 
 class TableWatch:
+    """Tells a long-lived reader whether a table has changed, at the cost of one `stat` per look-up."""
+
     def __init__(self, table: StoredTable) -> None:
         self.table = table
         self._folder = str(table.folder)
@@ -29,3 +36,22 @@ class TableWatch:
                 self._versions = current
             self._trusted = modified if settled else None
         return self._versions
+
+
+def kept_until_changed(version: Callable[..., object], load: Callable[..., Loaded]) -> Callable[..., Loaded]:
+    """Return a function that gives what `load` gave last, and loads anew whenever `version` has changed.
+
+    Both are called with that function's arguments. Threads may share it.
+    """
+    guard = threading.RLock()
+    kept: list[Any] = []  # the version, and what was loaded at it
+
+    def current(*arguments: Any) -> Loaded:
+        with guard:
+            now = version(*arguments)
+            if not kept or kept[0] != now:
+                kept.clear()  # first, so that two are never in memory
+                kept.extend([now, load(*arguments)])
+            return kept[1]
+
+    return current

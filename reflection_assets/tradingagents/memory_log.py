@@ -19,10 +19,9 @@ from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.domain.wording import percent
 from reflection_assets.errors import ReflectionError
 from reflection_assets.findings.history import FIRST_SEARCH
-from reflection_assets.findings.live import LiveFindings
 from reflection_assets.home import Home
+from reflection_assets.memory.live import live_memory
 from reflection_assets.memory.section import findings_section
-from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.tradingagents.home import home_of
 from reflection_assets.tradingagents.outcomes import rotate, settle
@@ -99,14 +98,15 @@ class _Memory:
         self.home = home
         self.log = DecisionLog(home)
         self.logbook = Logbook(home)
-        self._findings = LiveFindings(home, self.logbook, LiveMarkets(home))
+        self._memory = live_memory(home, self.logbook)
         self._searched: object = None  # the log's resolved entries, which are one object until they change
 
     def findings(self, ticker: str, as_of: When | None) -> str:
         self._search()
         cutoff = cutoff_seconds(self.home, as_of)
-        standing = self._findings.standing(cutoff)
-        return findings_section(ticker, standing, self._findings.in_market(standing, ticker, cutoff))
+        return findings_section(
+            ticker, self._memory.standing(cutoff), self._memory.findings_in_market(ticker, cutoff)
+        )
 
     def _search(self) -> None:
         """After new outcomes, once there are enough. Only this asks for prices, and it calls no model."""

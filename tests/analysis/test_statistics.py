@@ -9,8 +9,6 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from reflection_assets.calls import statistics
-
 
 def clustered(seed, blocks=12, size=10, step=2):
     """Equal blocks that share a shock. With `step` 2, none is another's neighbour."""

@@ -5,10 +5,10 @@ import pandas as pd
 import pyarrow as pa
 from pytest import approx
 
-from reflection_assets.calls.results import results_of
 from reflection_assets.findings.search.pool import Pool
 from reflection_assets.findings.search.scan import Sums, estimate, run_tests
 from reflection_assets.findings.targets import Target, scaled_results, wins
+from reflection_assets.reports.weekly.results import results_of
 
 
 def pool(values, picker=0, blocks=20):

@@ -5,7 +5,7 @@ import statsmodels.api as sm
 from pytest import approx
 
 from reflection_assets.pipeline.runs import refresh_site, run_core
-from reflection_assets.reports.groups.step import read_leaderboard
+from reflection_assets.reports.groups.lookup import read_leaderboard
 from tests.support.commands import command, pick, rising_home
 from tests.support.homes import make_home, sessions, table, write_picks, write_prices
 from tests.support.markets import TICKERS, write_market

@@ -10,7 +10,7 @@ import pytest
 
 from reflection_assets.pipeline.runs import run_steps
 from reflection_assets.pipeline.steps import STEPS
-from reflection_assets.reports.groups.step import read_leaderboard
+from reflection_assets.reports.groups.lookup import read_leaderboard
 from tests.review.tables import pick, review_home
 from tests.support.homes import make_home, table, write_picks
 from tests.support.pickers import between

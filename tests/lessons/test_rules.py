@@ -15,15 +15,8 @@ from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.domain.clock import DAY, NEVER
 from reflection_assets.domain.setups import SETUPS, setup_code
 from reflection_assets.domain.terms import Regime, Side
-from reflection_assets.lessons.catalog import (
-    CATALOG,
-    IS_NEGATIVE,
-    IS_POSITIVE,
-    LESSON_IDS,
-    SIMILARITY,
-    lessons_taught,
-)
-from reflection_assets.lessons.history import History
+from reflection_assets.lessons.catalog import CATALOG, IS_NEGATIVE, IS_POSITIVE, LESSON_IDS, SIMILARITY
+from reflection_assets.lessons.history import LessonHistory
 from reflection_assets.lessons.markets import MARKET_ROW, MARKETS, Market, market_rows
 from reflection_assets.lessons.replay import replay
 from reflection_assets.lessons.updates import Learner
@@ -54,8 +47,8 @@ def history(calls, **review):
     evidence = pa.Table.from_pylist(sorted(calls, key=lambda row: row["known_at"]))
     evidence = with_column(evidence, "advice", evidence["advice"].cast(pa.string()))
     learner = Learner(ReviewSettings(**{"instant_reflection_enabled": True, **review}))
-    no_past = History(LESSON_EVENTS.schema.empty_table(), "return")
-    return History(replay(evidence, learner, no_past), "return")
+    no_past = LessonHistory(LESSON_EVENTS.schema.empty_table(), "return")
+    return LessonHistory(replay(evidence, learner, no_past), "return")
 
 
 def code(good, where=HOT, side=Side.LONG, basis=0):

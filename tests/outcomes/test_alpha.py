@@ -8,9 +8,8 @@ from pytest import approx
 from reflection_assets import DecisionLog, replay
 from reflection_assets.domain.benchmarks import is_price_index
 from reflection_assets.home import Home
-from reflection_assets.lessons.evidence import all_evidence
 from reflection_assets.pipeline.runs import run_core
-from reflection_assets.reports.groups.record import Record
+from reflection_assets.storage.journal import Record
 from tests.support.homes import make_home, random_walk, sessions, table, write_picks, write_prices
 from tests.support.loop import measured, outcome
 

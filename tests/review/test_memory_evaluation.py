@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from reflection_assets.reports.frame import load_calls
+from reflection_assets.calls.frame import load_calls
 from reflection_assets.reports.memory_evaluation import evaluate_memory
 from tests.review.tables import pick, review_home
 from tests.support.homes import table

@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from reflection_assets.calls.statistics import clustered_means, t_interval, wilson_interval
-from reflection_assets.reports.frame import load_calls
-from reflection_assets.reports.groups.scorecards import score
+from reflection_assets.calls.frame import load_calls
+from reflection_assets.stats.means import clustered_means
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from tests.review.tables import files_in, pick, review_home, varied_picks, week
 from tests.support.homes import table

@@ -1,16 +1,16 @@
 """The test by money, which every rule must pass before it becomes an order, however it was found."""
 
 import numpy as np
-import pandas as pd
+import polars as pl
+from polars import col
 
 from reflection_assets.calls.entry_facts import EntryFacts
-from reflection_assets.calls.results import main_unit
 from reflection_assets.domain.wording import count
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.search.cusum import doubt_of, has_stopped
 from reflection_assets.findings.search.pool import Pool, pool_of
 from reflection_assets.findings.search.rounds import STILL_STANDS_OUT, estimate_of, t_of
-from reflection_assets.findings.tallies import comparable_calls, tallies_of
+from reflection_assets.findings.tallies import main_unit, tallies_of
 from reflection_assets.findings.targets import scaled_results, wins
 
 CONFIRMED = 2.25  # the t that a rule's mean result needs
@@ -21,12 +21,11 @@ _LARGEST_SWING = 10  # usual results, for a position without a price
 class Evidence:
     """The calls that one search sees: those that had closed, and the overdue open ones that have a price."""
 
-    def __init__(self, facts: EntryFacts, snapshot: pd.DataFrame, moment: int) -> None:
+    def __init__(self, facts: EntryFacts, snapshot: pl.DataFrame, moment: int) -> None:
         self.facts = facts
         self._moment = moment
-        is_priced = snapshot["result"].notna()
-        self._calls = snapshot[is_priced]
-        self._unpriced = snapshot[~is_priced]
+        self._calls = snapshot.drop_nulls("result")
+        self._unpriced = snapshot.filter(col("result").is_null())
         self.results = pool_of(self._calls, scaled_results(self._calls))
         self.wins = self.results.judged_by(wins(self._calls))
 
@@ -35,11 +34,9 @@ class Evidence:
 
         A bot that averages down has its losses on large stakes, so its mean return flatters it.
         """
-        usual_stake = self._calls.groupby(["picker", "ticker"])["stake"].transform("median")
-        result = (self._calls["gain"] / usual_stake).where(
-            self._calls["stake"].notna(), self._calls["result"]
-        )
-        self.results = self.results.judged_by(scaled_results(self._calls.assign(result=result)))
+        usual_stake = col("stake").median().over("picker", "ticker")
+        result = pl.when(col("stake").is_null()).then("result").otherwise(col("gain") / usual_stake)
+        self.results = self.results.judged_by(scaled_results(self._calls.with_columns(result=result)))
 
     def t_of(self, rule: Rule, among: np.ndarray | None = None) -> float:
         """Return the t of the rule's mean result. `among` flags the calls of `results` that are to count."""
@@ -55,12 +52,8 @@ class Evidence:
 
     def follows_the_money(self, rule: Rule) -> bool:
         """Return whether calls to avoid lost in all and did worse, or the opposite for calls to favour."""
-        rows = self._calls.index
-        holds = rule.holds(self.facts)[rows]
-        if not holds.any():
-            return False
-        calls = comparable_calls(rule, self._calls, holds, rule.can_tell(self.facts)[rows])
-        return bool(tallies_of(rule, calls, np.array([self._moment]))["follows_the_money"].item())
+        calls = self._flagged(self._calls, rule).with_columns(is_since=False)
+        return calls["is_under"].any() and tallies_of(rule, calls, [self._moment])["follows_the_money"].item()
 
     def has_stopped(self, rule: Rule, among: np.ndarray | None = None) -> bool:
         """Return whether the rule's latest calls no longer bear it out.
@@ -82,11 +75,11 @@ class Evidence:
 
         Each is taken to have gone against the rule by a usual result, grown with the square root of its age.
         """
-        unpriced = self._unpriced[rule.can_tell(self.facts)[self._unpriced.index]]
-        if unpriced.empty:
+        unpriced = self._flagged(self._unpriced, rule).filter(col("is_under") | col("is_other"))
+        if unpriced.is_empty():
             return None
-        swing = np.sqrt(unpriced["age_ratio"]).clip(upper=_LARGEST_SWING)
-        is_under = rule.holds(self.facts)[unpriced.index]
+        swing = unpriced["age_ratio"].sqrt().clip(upper_bound=_LARGEST_SWING).to_numpy()
+        is_under = unpriced["is_under"].to_numpy()
 
         pool = self.pool_for(rule)
         share = self.calls_under(rule).sum() / rule.can_tell(self.facts)[pool.rows].sum()
@@ -94,9 +87,13 @@ class Evidence:
         estimate = estimate_of(rule, self.facts, pool)
         still_stands_out = rule.sign * estimate.score - at_stake >= STILL_STANDS_OUT * estimate.error
 
-        under = self._calls[rule.holds(self.facts)[self._calls.index]]
-        gains = under.loc[under["unit"] == main_unit(under["unit"]), "gain"]
+        under = self._flagged(self._calls, rule).filter("is_under")
+        gains = under.filter(unit=main_unit(under["unit"]))["gain"].to_numpy()
         keeps_its_sign = abs(gains.sum()) > np.sqrt((gains**2).mean()) * swing[is_under].sum()
         if still_stands_out and keeps_its_sign:
             return None
         return f"{count(len(unpriced), 'overdue open trade')} without a price could overturn it"
+
+    def _flagged(self, calls: pl.DataFrame, rule: Rule) -> pl.DataFrame:
+        """Add the rule's `flags` to some calls of the snapshot."""
+        return calls.hstack(rule.flags(self.facts)[calls["place"]])

@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
+import polars as pl
+from polars import col
 
+from reflection_assets.calls.behaviour import BET
 from reflection_assets.calls.features import THESIS, Feature, Origin, column_name
 from reflection_assets.config.settings import FindingSettings
 from reflection_assets.findings.rules import Rule
@@ -57,7 +59,7 @@ class Hindsight:
     def __init__(
         self,
         evidence: Evidence,
-        snapshot: pd.DataFrame,
+        snapshot: pl.DataFrame,
         features: Sequence[Feature],
         settings: FindingSettings,
     ) -> None:
@@ -65,8 +67,8 @@ class Hindsight:
         self._features = features
         self._pool = evidence.wins
         self._results = evidence.results.target
-        self._move = Target.of(snapshot["result"]).values
-        self._held = Target.of(snapshot["known_at"] - snapshot["decided_at"]).values
+        self._move = Target.of(snapshot, col("result")).values
+        self._held = Target.of(snapshot, col("known_at") - col("decided_at")).values
         self._settings = settings
         self._ignored = set(map(_key, settings.ignore))
         self._trusted = set(map(_key, settings.trust))
@@ -99,7 +101,7 @@ class Hindsight:
         if not self.covers_size:
             return
         rows = self._pool.rows
-        sizes = [self._facts.number("size")[rows], self._facts.conduct.stake[self._facts.rows[rows]]]
+        sizes = [self._facts.number("size")[rows], self._facts.calls.select(BET).to_series().to_numpy()[rows]]
         for feature in self.searchable():
             if _key(feature.name) in self._trusted:
                 continue

@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
+import polars as pl
+from polars import col
 
 from reflection_assets.findings.targets import Target
+from reflection_assets.stats.blocks import block_of, block_weeks, usual_longest
 
 FEWEST_CALLS = 20  # under a rule, and outside it
 MOST_BLOCKS = 160
 SIDES = (-1, 1)
-_A_MONDAY = 4  # as a day number
 _BY_CALL = ("rows", "direction", "block", "picker", "turn")
 
 
@@ -21,7 +22,7 @@ class Pool:
     """Calls sorted by side and then by block. Each array has one item per call."""
 
     target: Target
-    rows: np.ndarray  # the call's row in the facts
+    rows: np.ndarray  # the call's place in the facts
     direction: np.ndarray  # 1 for long, -1 for short
     block: np.ndarray  # its block of time, from 0
     picker: np.ndarray  # its source and account, numbered from 0
@@ -90,21 +91,26 @@ def centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return values - np.bincount(groups, values)[groups] / np.bincount(groups)[groups]
 
 
-def pool_of(calls: pd.DataFrame, target: Target) -> Pool:
+def pool_of(calls: pl.DataFrame, target: Target) -> Pool:
     """Sort the calls of a `Sample.snapshot` into blocks of time.
 
     A block covers the holding time of 19 closed calls in 20: a day for a day trader, and otherwise whole
     weeks. Open positions all ride the same market, so they share the last block.
     """
-    is_open = calls["is_open"].to_numpy()
-    held = np.nan_to_num(calls["holding_days"].to_numpy()[~is_open])
-    sessions = np.quantile(held, 0.95, method="inverted_cdf") if len(held) else 0
-    block_days = 1 if sessions <= 1 else 7 * math.ceil(sessions / 5)
-    days = np.where(is_open, calls["day"].max(), calls["day"])
-    _, block = np.unique((days - _A_MONDAY) // block_days, return_inverse=True)
-    block //= math.ceil((block.max() + 1) / MOST_BLOCKS)
-    turn = np.lexsort((calls["row"], calls["decided_at"])).argsort()
-    picker, _ = pd.factorize(calls["picker"])
-    direction = calls["direction"].to_numpy()
-    pool = Pool(target, calls.index.to_numpy(), direction, block, picker, turn, int(block.max()) + 1)
-    return pool.only(np.lexsort((block, direction)))
+    held = calls.filter(~col("is_open"))["holding_days"].fill_null(0)
+    day = pl.when("is_open").then(col("date").max()).otherwise("date")
+    period = day if usual_longest(held) <= 1 else block_of(day, block_weeks(held))
+    numbered = calls.with_row_index().select(
+        rows=col("place").cast(pl.Int64),
+        direction="direction",
+        block=period.rank("dense").cast(pl.Int64) - 1,
+        picker=col("index").first().over("picker").rank("dense").cast(pl.Int64) - 1,
+        turn=pl.arg_sort_by("decided_at", "row").arg_sort().cast(pl.Int64),
+    )
+    periods_per_block = math.ceil(numbered["block"].n_unique() / MOST_BLOCKS)
+    numbered = numbered.with_columns(col("block") // periods_per_block).sort(
+        "direction", "block", maintain_order=True
+    )
+    return Pool(
+        target, **{column.name: column.to_numpy() for column in numbered}, blocks=numbered["block"].n_unique()
+    )

@@ -1,101 +1,109 @@
-"""The ways in which a leaderboard splits the calls."""
+"""The ways in which a leaderboard splits the calls.
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import islice, pairwise
+A *dimension* is a named Series with a value for each scored call. The value is null for a blank, and a list
+where a call has several tags.
+"""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
 
 import numpy as np
+import polars as pl
 
+from reflection_assets.calls.behaviour import Behaviour
+from reflection_assets.calls.entry_facts import EntryFacts
 from reflection_assets.calls.features import Feature, Origin, features_of
-from reflection_assets.calls.text_column import TextColumn
+from reflection_assets.calls.frame import IS_SCORED
+from reflection_assets.calls.reference import Reference
+from reflection_assets.calls.stored import with_stored
 from reflection_assets.findings.search.candidates import FEW_VALUES, numbers_of
 from reflection_assets.findings.search.hindsight import is_named_for_hindsight
-from reflection_assets.reports.groups.record import Record
-from reflection_assets.reports.groups.step import ALL, SOURCE
+from reflection_assets.home import Home
+from reflection_assets.outcomes.contexts.live import LiveMarkets
+from reflection_assets.reports.groups.lookup import ALL, SOURCE
+from reflection_assets.reports.phrases import MISSING
 
+_RATING_CHANGE = "rating_change"
 _STATED = ("account", "prompt_version", "rating")
 _MOST_VALUES = 300  # the commonest of a column. Every source has its row.
 _BANDS = 5
 
 
-@dataclass(frozen=True)
-class Dimension:
-    """Pairs of a call and one of its values. A call with a list of tags has several, and a blank has none."""
+def dimensions_of(home: Home, calls: pl.DataFrame, set_aside: Collection[str] = ()) -> Iterator[pl.Series]:
+    """Yield each dimension of the scored ones among a frame of calls.
 
-    name: str
-    values: Sequence[str]
-    calls: np.ndarray  # places in the record
-    codes: np.ndarray  # places in `values`
+    `set_aside` are the columns that findings leave alone, since to rank by hindsight would flatter anyone.
+    """
+    scored = with_stored(home, calls.filter(IS_SCORED), ["extra"])
+    behaviour = Behaviour(calls)
+    yield pl.repeat(ALL, len(scored), dtype=pl.Categorical, eager=True).alias(ALL)
+    yield scored[SOURCE]
+    yield behaviour.rating_change(scored).fill_null("first call").alias(_RATING_CHANGE)
 
-    @classmethod
-    def of(cls, name: str, cells: TextColumn) -> "Dimension":
-        return cls(name, cells.texts, np.arange(len(cells.codes)), cells.codes)
-
-
-def dimensions_of(record: Record, set_aside: Collection[str]) -> Iterator[Dimension]:
-    """`set_aside` are the columns that findings leave alone: to rank by hindsight would flatter anyone."""
-    yield Dimension.of(ALL, TextColumn(np.zeros(len(record), int), [ALL]))
-    yield Dimension.of(SOURCE, record.source)
-    changes = record.rating_change
-    yield Dimension.of(
-        "rating_change", TextColumn(changes.codes, [text or "first call" for text in changes.texts])
-    )
-    taken = {ALL, SOURCE, "rating_change"}
-    for feature in features_of(record.facts):
-        is_reference = feature.origin == Origin.REFERENCE and not feature.special
-        is_column = feature.origin == Origin.OWN or is_reference or feature.name in _STATED
-        if (
-            not is_column
-            or feature.name in set_aside
-            or is_named_for_hindsight(feature, record.settings.findings)
-        ):
+    taken = {ALL, SOURCE, _RATING_CHANGE}
+    facts = EntryFacts(scored, lambda measure: measure(behaviour, scored), Reference(home), LiveMarkets(home))
+    for feature in filter(_is_column, features_of(facts)):
+        if feature.name in set_aside or is_named_for_hindsight(feature, home.settings.findings):
             continue
         name = f"{feature.origin}.{feature.name}" if feature.name in taken else feature.name
-        dimension = _of_column(name, feature, record)
-        if len(dimension.values) > 1:
+        numbers = numbers_of(feature, facts, np.arange(len(scored)))
+        values = (
+            _of_texts(feature, facts)
+            if numbers is None
+            else _of_numbers(pl.Series(numbers, nan_to_null=True))
+        )
+        if values.explode().drop_nulls().n_unique() > 1:
             taken.add(name)
-            yield dimension
+            yield values.alias(name)
 
 
-def dimensions_named(record: Record, names: Collection[str]) -> Iterator[Dimension]:
-    """Stops at the last of them, as a home may have hundreds of columns."""
-    return islice((one for one in dimensions_of(record, ()) if one.name in names), len(names))
+def dimensions_named(home: Home, calls: pl.DataFrame, names: Collection[str]) -> Iterator[pl.Series]:
+    """Yield only these dimensions. It stops at the last of them, as a home may have hundreds of columns."""
+    return islice((one for one in dimensions_of(home, calls) if one.name in names), len(names))
 
 
-def _of_column(name: str, feature: Feature, record: Record) -> Dimension:
-    numbers = numbers_of(feature, record.facts, np.arange(len(record)))
-    if numbers is not None:
-        return _of_numbers(name, numbers)
-    cells = feature.cells(record.facts)
+def _is_column(feature: Feature) -> bool:
+    """Return whether a feature is a column that the user filled in, and not one that is worked out."""
+    is_reference = feature.origin == Origin.REFERENCE and not feature.special
+    return feature.origin == Origin.OWN or is_reference or feature.name in _STATED
+
+
+def _of_texts(feature: Feature, facts: EntryFacts) -> pl.Series:
+    """Return each call's tags, of the commonest ones. A column of ids or remarks gives none."""
+    cells = feature.cells(facts)
     if feature.origin == Origin.REFERENCE:  # "Hotels, Resorts & Cruise Lines" is no list of tags
-        calls = np.flatnonzero(cells.filled)
-        values, places = np.unique(np.array(cells.texts, object), return_inverse=True)
-        return _commonest(Dimension(name, values.tolist(), calls, places[cells.codes[calls]]))
-    return _commonest(Dimension(name, cells.tags.labels, *cells.tags.matrix.nonzero()))
+        lists = [[] if text.strip() in MISSING else [text] for text in cells.texts]
+    else:
+        lists = cells.tag_lists
+    by_text = pl.DataFrame(
+        {"tags": lists, "calls": np.bincount(cells.codes, minlength=len(lists))},
+        {"tags": pl.List(pl.String), "calls": pl.Int64},
+    )
+    sizes = (
+        by_text.explode("tags")
+        .drop_nulls()
+        .group_by("tags")
+        .sum()
+        .sort("calls", "tags", descending=[True, False])
+    )
+    is_remark = len(sizes) > FEW_VALUES and (sizes["calls"] == 1).sum() > sizes["calls"].sum() / 2
+    kept = sizes["tags"].head(0 if is_remark else _MOST_VALUES)
+    tags = by_text["tags"].list.filter(pl.element().is_in(kept.implode())).cast(pl.List(pl.Enum(kept)))
+    has_lists = (tags.list.len() > 1).any()
+    return (tags if has_lists else tags.list.first()).gather(cells.codes)
 
 
-def _commonest(dimension: Dimension) -> Dimension:
-    """None of a column that has a value for nearly each call, as an id or a remark does."""
-    sizes = np.bincount(dimension.codes, minlength=len(dimension.values))
-    is_remark = np.count_nonzero(sizes) > FEW_VALUES and np.count_nonzero(sizes == 1) > sizes.sum() / 2
-    by_size = sorted(np.flatnonzero(sizes).tolist(), key=lambda code: (-sizes[code], dimension.values[code]))
-    kept = [] if is_remark else by_size[:_MOST_VALUES]
-    places = np.full(len(sizes), -1)
-    places[kept] = np.arange(len(kept))
-    codes = places[dimension.codes]
-    values = [dimension.values[code] for code in kept]
-    return Dimension(dimension.name, values, dimension.calls[codes >= 0], codes[codes >= 0])
-
-
-def _of_numbers(name: str, numbers: np.ndarray) -> Dimension:
-    """Each of a few numbers is a value. Many are cut into bands of about equal size."""
-    calls = np.flatnonzero(np.isfinite(numbers))
-    distinct, codes = np.unique(numbers[calls], return_inverse=True)
+def _of_numbers(numbers: pl.Series) -> pl.Series:
+    """Return each of a few numbers as a value of its own. Many are cut into bands of about equal size."""
+    ascending = numbers.drop_nulls().sort()
+    distinct = ascending.unique(maintain_order=True)
     if len(distinct) <= FEW_VALUES:
-        return Dimension(name, [f"{number:.12g}" for number in distinct], calls, codes)
-    starts = np.unique(np.sort(codes)[np.arange(_BANDS) * len(codes) // _BANDS])
-    bands = [
-        f"{distinct[start]:.12g} to {distinct[stop - 1]:.12g}"
-        for start, stop in pairwise([*starts, len(distinct)])
-    ]
-    return Dimension(name, bands, calls, starts.searchsorted(codes, "right") - 1)
+        lows, labels = distinct, [f"{number:.12g}" for number in distinct]
+    else:
+        lows = ascending.gather([band * len(ascending) // _BANDS for band in range(_BANDS)]).unique(
+            maintain_order=True
+        )
+        highs = [*distinct.gather(distinct.search_sorted(lows[1:]) - 1), distinct[-1]]
+        labels = [f"{low:.12g} to {high:.12g}" for low, high in zip(lows, highs, strict=True)]
+    bands = (lows.search_sorted(numbers, "right").cast(pl.Int64) - 1).set(numbers.is_null(), None)
+    return pl.Series(labels, dtype=pl.Categorical).gather(bands)

@@ -1,23 +1,166 @@
-"""Brings `leaderboards` up to date."""
+"""The rows of `leaderboards`: how each group did at each horizon, and whether that is more than luck."""
 
-import pyarrow.compute as pc
+from collections import Counter
+from collections.abc import Mapping
 
-from reflection_assets.domain.clock import NEVER
+import numpy as np
+import polars as pl
+from polars import col
+
+from reflection_assets.calls.frame import IS_SCORED, load_calls
+from reflection_assets.calls.stored import as_table
+from reflection_assets.config.settings import Settings
+from reflection_assets.domain.clock import DAY, NEVER
+from reflection_assets.domain.terms import ALPHA, RETURN, Reason
 from reflection_assets.findings.history import Searches
-from reflection_assets.reports.groups.figures import leaderboards_of
-from reflection_assets.reports.groups.record import load_record
+from reflection_assets.reports.groups.dimensions import dimensions_of
+from reflection_assets.reports.groups.horizons import at_horizon, horizons_of
+from reflection_assets.reports.groups.lookup import SkillVerdict
+from reflection_assets.reports.groups.summary import Groups, estimate, with_groups
 from reflection_assets.runner import Run
+from reflection_assets.stats.shrinkage import shrunk_means
+from reflection_assets.stats.significance import bonferroni, p_values_against_zero
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
 from reflection_assets.storage.tables import WHOLE, Summary
 
+_SIDES = {"long": 1, "short": -1}
+_WITH_ALPHA = 0.8  # of a group's calls. With fewer, a verdict on their alpha would pass for one on all.
+_MOST_OVERDUE = 0.1  # overdue trades for each closed call
+_USUAL = 0.95  # the share of closed calls that a trade must have outlasted to be overdue
+
+_IN_ONE_CURRENCY = col("pnl").list.len() == 1
+_FIGURES = {
+    "leaves_open": col("overdue").sum() > _MOST_OVERDUE * pl.len(),
+    "beta_calls": col("alpha_after_beta").count(),
+    "alpha_after_beta": col("alpha_after_beta").mean(),
+    "alpha_after_costs": col("alpha_after_costs").mean(),
+    "targets": col("reached_target").count(),
+    "target_rate": col("reached_target").mean(),
+    "sessions_to_target": col("sessions_to_target").mean(),
+}
+_MONEY = {
+    "trades": col("pnl").count(),
+    "expectancy": col("pnl").mean(),
+    "gains": col("pnl").clip(lower_bound=0).sum(),
+    "losses": -col("pnl").clip(upper_bound=0).sum(),
+}
+
 
 def update_leaderboards(run: Run) -> Summary:
-    rows = leaderboards_of(load_record(run.home), Searches(run.home).last(NEVER).set_aside)
-    run.home.warehouse.table(LEADERBOARDS).write({WHOLE: rows})
-    verdicts = rows["verdict"].to_pylist()
+    """Write a leaderboard for each dimension, and return the number of rows and of verdicts."""
+    home = run.home
+    calls = load_calls(home)
+    horizons = {
+        sessions: results_at(calls, home.settings, sessions) for sessions in horizons_of(home.settings)
+    }
+    boards = [
+        board_of(
+            dimension.name,
+            {sessions: with_groups(results, dimension) for sessions, results in horizons.items()},
+            home.settings,
+        )
+        for dimension in dimensions_of(home, calls, Searches(home).last(NEVER).set_aside)
+    ]
+    rows = pl.concat(boards)
+    home.warehouse.table(LEADERBOARDS).write({WHOLE: as_table(LEADERBOARDS, rows)})
+    verdicts = Counter(rows["verdict"])
     return {
         "rows": len(rows),
-        "dimensions": len(pc.unique(rows["dimension"])),
-        "skill": verdicts.count("skill"),
-        "harm": verdicts.count("harm"),
+        "dimensions": rows["dimension"].n_unique(),
+        "skill": verdicts["skill"],
+        "harm": verdicts["harm"],
     }
+
+
+def results_at(calls: pl.DataFrame, settings: Settings, sessions: int | None = None) -> pl.DataFrame:
+    """Return `at_horizon` for the scored ones among a frame of calls, with the column `overdue`.
+
+    That is the source's overdue trades for each of its closed calls. Whoever leaves losers open has a
+    flattering closed record. Ages are taken at the last result, so that they do not move with the clock.
+    """
+    results = at_horizon(calls.filter(IS_SCORED), settings, sessions)
+    # As of an earlier day, a trade's exit may be stored and still to come.
+    exits_later = col("is_trade") & (col("reason") == Reason.WINDOW_OPEN.value)
+    still_open = calls.select("source", "date", "is_trade", "reason").filter(
+        exits_later | (col("reason") == Reason.TRADE_OPEN.value)
+    )
+    if still_open.is_empty() or results.is_empty():
+        return results.with_columns(overdue=0.0)
+    closed_on = (results["known_at"] // DAY).to_numpy()
+    usual_days = np.quantile(
+        closed_on - results["date"].to_physical().to_numpy(), _USUAL, method="inverted_cdf"
+    )
+    overdue = (
+        still_open.filter(col("date").to_physical() + usual_days < closed_on.max())
+        .group_by("source")
+        .len("overdue")
+    )
+    results = results.join(overdue, on="source", how="left", maintain_order="left")
+    return results.with_columns(col("overdue").fill_null(0) / pl.len().over("source"))
+
+
+def board_of(dimension: str, horizons: Mapping[int, pl.DataFrame], settings: Settings) -> pl.DataFrame:
+    """Return one dimension's rows, by horizon and then by rank. Each horizon has `results_at`, with groups.
+
+    Every row that could be tested counts in the correction of the p-values.
+    """
+    own_window = settings.returns.holding_days
+    boards = [
+        _ranked(calls, has_money=sessions == own_window).with_columns(
+            horizon=sessions, own_window=sessions == own_window
+        )
+        for sessions, calls in horizons.items()
+    ]
+    rows = pl.concat(boards, how="diagonal_relaxed").with_columns(
+        bonferroni(col("p_value")), dimension=pl.lit(dimension)
+    )
+    is_sure = col("p_value") <= settings.findings.false_alarm_rate
+    verdict = (
+        pl.when(is_sure, col("mean") > 0)
+        .then(pl.lit(SkillVerdict.SKILL.value))
+        .when(is_sure)
+        .then(pl.lit(SkillVerdict.HARM.value))
+    )
+    return rows.with_columns(verdict=verdict.otherwise(pl.lit(SkillVerdict.LUCK.value)))
+
+
+def _ranked(calls: pl.DataFrame, *, has_money: bool) -> pl.DataFrame:
+    """Return the groups that have a result at one horizon, best first, with uncorrected p-values."""
+    groups = Groups(calls, ["won", ALPHA, RETURN])
+    alphas, returns = groups.means(ALPHA), groups.means(RETURN)
+    is_by_alpha = alphas["calls"] >= _WITH_ALPHA * returns["calls"]
+    judged = alphas.select(
+        pl.when(is_by_alpha).then(name).otherwise(returns[name]) for name in alphas.columns
+    )
+    figures = [
+        groups.summary().rename({"group": "value"}),
+        estimate(alphas, "mean_alpha", ALPHA),
+        estimate(returns, "mean_return", RETURN),
+        groups.figures(**_FIGURES, **(_MONEY if has_money else {})),
+        judged.select("mean", measure=pl.when(is_by_alpha).then(pl.lit(ALPHA)).otherwise(pl.lit(RETURN))),
+    ]
+    for side, direction in _SIDES.items():
+        own = groups.means(ALPHA, direction)
+        figures += [
+            own.select(col("calls").alias(f"{side}_calls")),
+            estimate(own, f"{side}_alpha", f"{side}_alpha"),
+        ]
+    rows = pl.concat(figures, how="horizontal").filter(judged["calls"] > 0)
+    judged = judged.filter(col("calls") > 0)
+
+    can_judge = ~col("leaves_open")
+    rows = rows.with_columns(
+        merit=pl.when(can_judge).then(shrunk_means(judged)),
+        p_value=pl.when(can_judge).then(p_values_against_zero(judged)),
+    )
+    rows = rows.sort("merit", "value", descending=[True, False], nulls_last=True).with_columns(
+        rank=pl.when(can_judge).then(pl.int_range(1, pl.len() + 1)),
+        shrunk_alpha=pl.when(measure=ALPHA).then("merit"),
+        shrunk_return=pl.when(measure=RETURN).then("merit"),
+    )
+    if not has_money:
+        return rows.drop("pnl")
+    return rows.with_columns(
+        expectancy=pl.when(_IN_ONE_CURRENCY).then("expectancy"),
+        profit_factor=pl.when(_IN_ONE_CURRENCY, col("losses") > 0).then(col("gains") / col("losses")),
+    )

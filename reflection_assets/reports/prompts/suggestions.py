@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import pandas as pd
+import polars as pl
+from polars import col
 
 from reflection_assets.domain.wording import count
 from reflection_assets.findings.history import Finding
 from reflection_assets.reports.phrases import fine_share, points, share
-from reflection_assets.reports.prompts.measures import Measures, is_confident, is_consistent
+from reflection_assets.reports.prompts.measures import IS_CONFIDENT, IS_CONSISTENT, Measures
 from reflection_assets.reports.weeks import TRAILING_WEEKS
 
 _WEAK_BELOW = {
@@ -41,27 +42,32 @@ class Suggestion:
 
     @property
     def title(self) -> str:
+        """The suggestion's heading in a report."""
         return _TITLES.get(self.measure, f"Your {self.subject} lose more often")
 
 
-def examples(theses: pd.DataFrame, calls: pd.DataFrame) -> pd.DataFrame:
-    """For each week and `measure`, the decisions that pull it down most plainly. `calls` are graded."""
-    incomplete = theses[theses["steps_named"] < 1]
-    surest_first = calls.sort_values("conviction", ascending=False, kind="stable")
+def examples(theses: pl.DataFrame, graded: pl.DataFrame) -> pl.DataFrame:
+    """Return, for each week and `measure`, the decisions that pull the measure down most plainly."""
+    surest_first = graded.sort("conviction", descending=True, maintain_order=True)
     faults = {
-        "fincot_completeness": incomplete.sort_values("steps_named", kind="stable"),
-        "lesson_citation_rate": theses[theses["had_lessons"] & ~theses["cites"]],
-        "decision_consistency": surest_first[~is_consistent(surest_first)],
-        "confidence_calibration": surest_first[is_confident(surest_first) != (surest_first["won"] == 1)],
-        TOO_MODEST: surest_first[~is_confident(surest_first) & (surest_first["won"] == 1)][::-1],
+        "fincot_completeness": theses.filter(col("steps_named") < 1).sort("steps_named", maintain_order=True),
+        "lesson_citation_rate": theses.filter("had_lessons", ~col("cites")),
+        "decision_consistency": surest_first.filter(~IS_CONSISTENT),
+        "confidence_calibration": surest_first.filter(col("won") != IS_CONFIDENT),
+        TOO_MODEST: surest_first.filter(~IS_CONFIDENT, "won").reverse(),
     }
-    return pd.concat(
-        rows.groupby("week").head(_EXAMPLES).assign(measure=measure) for measure, rows in faults.items()
-    )
+    firsts = {
+        measure: rows.select(graded.columns).group_by("week", maintain_order=True).head(_EXAMPLES)
+        for measure, rows in faults.items()
+    }
+    return pl.concat(rows.with_columns(measure=pl.lit(measure)) for measure, rows in firsts.items())
 
 
 def suggest(week: Measures, trailing: Measures, omissions: Sequence[tuple[str, int]]) -> Iterator[Suggestion]:
-    """`omissions` has every step, with the number of the week's theses that left it out."""
+    """Yield a suggestion for each weak measure.
+
+    `omissions` has every step, with the number of the week's theses that left it out.
+    """
     if _is_weak("fincot_completeness", week):
         left_out = ", ".join(f"{number:,} left out {step}" for step, number in omissions if number)
         yield Suggestion(
@@ -113,7 +119,10 @@ def suggest(week: Measures, trailing: Measures, omissions: Sequence[tuple[str, i
 
 
 def against_findings(standing: Sequence[Finding]) -> Iterator[Suggestion]:
-    """For the costliest mistakes. A prompt is a template, so a user's braces must not reach it."""
+    """Yield a suggestion for each of the costliest mistakes.
+
+    A prompt is a template, so a user's braces must not reach it.
+    """
     for finding in standing[:_MOST_FINDINGS]:
         subject = finding.subject.replace("{", "(").replace("}", ")")
         yield Suggestion(
@@ -126,9 +135,11 @@ def against_findings(standing: Sequence[Finding]) -> Iterator[Suggestion]:
 
 
 def _aim(measure: str) -> str:
+    """Return the level below which a measure is weak, as a percentage."""
     return share(_WEAK_BELOW[measure])
 
 
 def _is_weak(measure: str, *periods: Measures) -> bool:
+    """Return whether a measure has data and is below its aim in each of these periods."""
     values = [getattr(period, measure) for period in periods]
     return all(value is not None and value < _WEAK_BELOW[measure] for value in values)

@@ -1,27 +1,26 @@
 """The leaderboards' pages, and a page for each source."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
+from polars import col
 
-from reflection_assets.calls.text_column import TextColumn
+from reflection_assets.calls.frame import IS_SCORED
+from reflection_assets.domain.terms import ALPHA, RETURN
 from reflection_assets.home import Home
-from reflection_assets.reports.groups.dimensions import Dimension, dimensions_named
-from reflection_assets.reports.groups.figures import board_of
-from reflection_assets.reports.groups.luck import Verdict
-from reflection_assets.reports.groups.record import Record
-from reflection_assets.reports.groups.step import ALL, FEWEST_CALLS, SOURCE
+from reflection_assets.reports.groups.dimensions import dimensions_named
+from reflection_assets.reports.groups.leaderboards import board_of, results_at
+from reflection_assets.reports.groups.lookup import ALL, SOURCE, SkillVerdict
+from reflection_assets.reports.groups.summary import with_groups
 from reflection_assets.reports.site import charts
 from reflection_assets.reports.site.files import File, file_name, page
 from reflection_assets.reports.site.terms import clock_note, terms_of
 from reflection_assets.reports.site.verdicts import board_verdict, edge_verdict, record_verdict
 from reflection_assets.reports.statements import fee_words
-from reflection_assets.storage.arrays import integers
+from reflection_assets.stats.significance import FEWEST_CALLS
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
 
 Row = dict[str, Any]
@@ -42,6 +41,7 @@ class Board:
 
     @property
     def path(self) -> str:
+        """Where the board's page lies within the site."""
         first = self.rows[0]
         if self.dimension == SOURCE and first["own_window"]:
             return "leaderboard.html"
@@ -49,23 +49,27 @@ class Board:
 
     @property
     def chart(self) -> charts.Chart:
+        """A chart of the groups with the most calls, in the board's order."""
         largest = sorted(self.rows, key=lambda row: -row["calls"])[:_MOST_CHARTED]
         charted = {row["value"] for row in largest}
         return charts.by_value(row for row in self.rows if row["value"] in charted)
 
 
 class Boards:
-    def __init__(self, home: Home, record: Record) -> None:
-        self._record = record
+    """The stored leaderboards as the site shows them. `results` are the scored calls, as they were held."""
+
+    def __init__(self, home: Home, calls: pl.DataFrame) -> None:
+        self._home = home
+        self._calls = calls
+        self.results = results_at(calls, home.settings)
         self.small_print = {
-            "fee_words": fee_words(record.calls["fees_known"]),
+            "fee_words": fee_words(self.results["fees_known"]),
             "clock": clock_note(home),
-            "terms": terms_of(record) if len(record) else "",
+            "terms": terms_of(calls.filter(IS_SCORED), home.settings) if len(self.results) else "",
         }
-        self._table = home.warehouse.table(LEADERBOARDS).read()
-        self.overall: list[Row] = self._rows_of(ALL).to_pylist()
-        sizes = self._table.filter(pc.field("own_window"))["dimension"].to_pandas().value_counts(sort=False)
-        self._sizes: dict[str, int] = sizes.drop(ALL, errors="ignore").to_dict()
+        self._table = pl.DataFrame(home.warehouse.table(LEADERBOARDS).read())
+        self.overall = self._table.filter(dimension=ALL).to_dicts()
+        self._sizes = Counter(self._table.filter("own_window", col("dimension") != ALL)["dimension"])
         # A column with few values, such as a sector, says more than one with a value for each ticker.
         others = [name for name, size in self._sizes.items() if name != SOURCE and size > 1]
         others.sort(key=lambda name: self._sizes[name] > _FEW_VALUES)
@@ -77,6 +81,7 @@ class Boards:
         self.links = {row["value"]: f"sources/{file_name(row['value'])}.html" for row in ranked}
 
     def files(self) -> Iterator[File]:
+        """Yield a page for each dimension and horizon, and one for each source."""
         if not self._boards:
             yield page("leaderboard.html", "no_leaderboard")
             return
@@ -96,69 +101,56 @@ class Boards:
                 )
         yield from self._source_pages()
 
-    def _rows_of(self, dimension: str) -> pa.Table:
-        return self._table.filter(pc.field("dimension") == dimension)
+    def rows_by(self, dimension: str, grouped: pl.DataFrame) -> pl.DataFrame:
+        """Return a leaderboard that is not stored, of some of `results` with groups."""
+        settings = self._home.settings
+        return board_of(dimension, {settings.returns.holding_days: grouped}, settings)
 
     def _by_horizon(self, dimension: str) -> list[Board]:
-        """The own window is first."""
-        rows = self._rows_of(dimension)
+        """Return a dimension's board at each horizon, with that of the calls as they were held first."""
         boards = []
-        for horizon in pc.unique(rows["horizon"]):
-            own = rows.filter(pc.field("horizon") == horizon)
-            is_luck = pc.equal(own["verdict"], Verdict.LUCK.value).to_numpy()
-            shown = np.sort(np.lexsort((-integers(own["calls"]), is_luck))[:_MOST_ROWS])
-            boards.append(Board(dimension, own.take(shown).to_pylist(), len(own)))
+        for rows in self._table.filter(dimension=dimension).partition_by("horizon"):
+            is_luck = col("verdict") == SkillVerdict.LUCK.value
+            shown = rows.with_row_index().sort(is_luck, -col("calls"), maintain_order=True).head(_MOST_ROWS)
+            boards.append(Board(dimension, shown.sort("index").to_dicts(), len(rows)))
         return sorted(boards, key=lambda board: not board.rows[0]["own_window"])
 
     def _source_pages(self) -> Iterator[File]:
-        record = self._record
-        horizons: dict[str, list[Row]] = {name: [] for name in self.links}
-        for row in self._rows_of(SOURCE).filter(pc.field("value").isin(list(self.links))).to_pylist():
-            horizons[row["value"]].append(row)
+        """Yield the page of each source that the leaderboard links to."""
+        linked = self._table.filter(col("value").is_in(list(self.links)), dimension=SOURCE)
+        horizons = linked.rows_by_key("value", named=True, include_key=True)
         splits = self._splits()
-        calls_of = pd.Series(record.source.codes).groupby(record.source.codes).indices
-        by_name = {record.source.texts[code]: calls for code, calls in calls_of.items()}
+        results = self.results.select("source", "known_at", "pnl", "currency", "fees_known", ALPHA, RETURN)
+        by_source = results.partition_by("source", as_dict=True)
         for name, path in self.links.items():
-            calls = by_name.get(name, np.zeros(0, int))
-            currency = TextColumn(record.currency.codes[calls], record.currency.texts)
+            calls = by_source.get((name,), results.clear())
             own = next(row for row in horizons[name] if row["own_window"])
-            results = record.own_window.by(own["measure"])
             yield page(
                 path,
                 "source",
                 clock=self.small_print["clock"],
-                fee_words=fee_words(record.calls["fees_known"].take(calls)),
+                fee_words=fee_words(calls["fees_known"]),
                 name=charts.name_of(own),
                 row=own,
                 sources=self._sizes[SOURCE],
                 verdict=record_verdict(horizons[name], compared=self._sizes[SOURCE]),
                 horizons=horizons[name],
                 edge=edge_verdict(horizons[name]),
-                totals=charts.running_totals(
-                    record.known_at[calls], results[calls], record.pnl[calls], currency
-                ),
+                totals=charts.running_totals(calls, col(own["measure"])),
                 splits=splits.get(name, {}),
             )
 
     def _splits(self) -> dict[str, dict[str, list[Row]]]:
-        """Each source's calls by the values of a few columns. The correction counts every such pair."""
-        record = self._record
+        """Split each source's calls by the values of a few columns. The correction counts every such pair."""
         names = [name for name in self._boards if name != SOURCE and self._sizes[name] <= _FEW_VALUES]
-        is_large = np.bincount(record.source.codes, minlength=len(record.source.texts)) >= FEWEST_CALLS
-        has_page = is_large & np.array([name in self.links for name in record.source.texts])
-        splits: dict[str, dict[str, list[Row]]] = {}
-        for dimension in dimensions_named(record, names[:_MOST_SPLITS]):
-            sources = record.source.codes[dimension.calls]
-            kept = has_page[sources]
-            width = len(dimension.values)
-            codes, pairs = pd.factorize(
-                sources[kept].astype(np.int64) * width + dimension.codes[kept], sort=True
-            )
-            if not len(pairs):
-                continue
-            both = Dimension(dimension.name, list(map(str, pairs)), dimension.calls[kept], codes)
-            for row in board_of(record, both, [record.own_window]).to_pylist():
-                source, value = divmod(int(row["value"]), width)
-                rows = splits.setdefault(record.source.texts[source], {}).setdefault(dimension.name, [])
-                rows.append(row | {"value": dimension.values[value]})
+        large = [row["value"] for row in self._boards[SOURCE][0].rows if row["calls"] >= FEWEST_CALLS]
+        splits: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
+        for dimension in dimensions_named(self._home, self._calls, names[:_MOST_SPLITS] if large else []):
+            calls = with_groups(self.results, dimension).filter(col("source").is_in(large))
+            pairs = calls.select(
+                pl.concat_str("source", "group", separator="\n")
+            ).to_series()  # no source has a line break
+            for row in self.rows_by(dimension.name, with_groups(calls, pairs)).to_dicts():
+                source, _, value = row["value"].partition("\n")
+                splits[source][dimension.name].append(row | {"value": value})
         return splits

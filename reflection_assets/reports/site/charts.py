@@ -1,12 +1,14 @@
 """The data of the charts, which static/charts.js draws."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import polars as pl
+from polars import col
 
-from reflection_assets.calls.text_column import TextColumn
-from reflection_assets.domain.clock import DAY
+from reflection_assets.calls.frame import day_ended_by
 from reflection_assets.domain.wording import count
 
 Chart = dict[str, Any]
@@ -16,40 +18,39 @@ _MOST_CURRENCIES = 3
 _PERCENT = "%"
 
 
-def running_totals(
-    known_at: np.ndarray, results: np.ndarray, pnl: np.ndarray, currency: TextColumn
-) -> list[Chart]:
-    """Of money if most calls have a P&L, with a chart for each main currency. Else of `results`."""
-    has_pnl = ~np.isnan(pnl)
-    if has_pnl.sum() * 2 <= len(pnl):
-        return [_running_total(known_at, results * 100, _PERCENT)] if np.isfinite(results).any() else []
-    trades = np.bincount(currency.codes[has_pnl])
-    main = [code for code in np.argsort(-trades, kind="stable")[:_MOST_CURRENCIES] if trades[code]]
+def running_totals(calls: pl.DataFrame, result: pl.Expr) -> list[Chart]:
+    """Chart the running total of some closed calls.
+
+    If most have a P&L, there is a chart of it for each main currency. Otherwise there is one of `result`.
+    """
+    trades = calls.select("known_at", "pnl", "currency").drop_nulls("pnl")
+    if len(trades) * 2 <= len(calls):
+        percentages = calls.select("known_at", amount=result * 100).drop_nulls()
+        return [_running_total(percentages, _PERCENT)] if len(percentages) else []
+    currencies = Counter(dict(trades["currency"].value_counts().sort("currency").iter_rows()))
     return [
-        _running_total(known_at, np.where(currency.codes == code, pnl, np.nan), currency.texts[code])
-        for code in main
+        _running_total(trades.filter(currency=currency).rename({"pnl": "amount"}), currency)
+        for currency, _ in currencies.most_common(_MOST_CURRENCIES)
     ]
 
 
-def _running_total(known_at: np.ndarray, values: np.ndarray, unit: str) -> Chart:
-    is_known = ~np.isnan(values)
-    days = (known_at[is_known] - 1) // DAY
-    first = int(days.min())
-    totals = np.append(0, np.bincount(days - first, values[is_known]).cumsum())
-    shown = np.append(0, np.flatnonzero(np.bincount(days - first)) + 1)
-    shown = shown[np.unique(np.linspace(0, len(shown) - 1, _MOST_POINTS).astype(int))]
+def _running_total(calls: pl.DataFrame, unit: str) -> Chart:
+    """Chart the total of the column `amount` by day, from zero on the day before the first result."""
+    daily = calls.group_by(day=day_ended_by("known_at").to_physical()).agg(col("amount").sum()).sort("day")
+    points = [(daily["day"][0] - 1, 0.0), *daily.select("day", col("amount").cum_sum()).iter_rows()]
+    shown = [points[place] for place in np.unique(np.linspace(0, len(points) - 1, _MOST_POINTS).astype(int))]
     return {
         "kind": "total",
         "unit": unit,
         "is_money": unit != _PERCENT,
-        "calls": int(is_known.sum()),
-        "days": (shown + first - 1).tolist(),
-        "totals": [float(f"{total:.7g}") for total in totals[shown]],
+        "calls": len(calls),
+        "days": [day for day, _ in shown],
+        "totals": [float(f"{total:.7g}") for _, total in shown],
     }
 
 
 def intervals(rows: Iterable[tuple[str, Row]]) -> Chart:
-    """The mean of each labelled row, with its interval."""
+    """Chart the mean of each labelled row, with its interval."""
     return {
         "kind": "intervals",
         "rows": [
@@ -62,15 +63,17 @@ def intervals(rows: Iterable[tuple[str, Row]]) -> Chart:
 
 
 def by_horizon(rows: Iterable[Row]) -> Chart:
+    """Chart one group's mean at each horizon."""
     return intervals((horizon_label(row), row) for row in rows)
 
 
 def by_value(rows: Iterable[Row]) -> Chart:
+    """Chart the mean of each group."""
     return intervals((name_of(row), row) for row in rows)
 
 
 def by_replay(rows: Iterable[Row]) -> Chart:
-    """Of rows of `replays`."""
+    """Chart the difference that each row of `replays` found, with its interval."""
     figures = {
         "mean": "difference",
         "low": "difference_low",
@@ -89,19 +92,22 @@ def by_replay(rows: Iterable[Row]) -> Chart:
 
 
 def name_of(row: Row) -> str:
+    """Return a group's name. Only the calls without a source form a group that has none."""
     return row["value"] or "(no source)"
 
 
 def horizon_label(row: Row) -> str:
+    """Return a row's horizon in words."""
     return "As held" if row["own_window"] else count(row["horizon"], "session")
 
 
 def measure_name(rows: Iterable[Row]) -> str:
+    """Return what these rows are judged by: "alpha", "return" or "alpha or return"."""
     return " or ".join(sorted({row["measure"] for row in rows}))
 
 
 def measure_of(row: Row) -> dict[str, float | None]:
-    """The figures of alpha, or of return in a row that has little alpha."""
+    """Return a row's figures of alpha, or of return if few of its calls have an alpha."""
     name = row["measure"]
     columns = {
         "mean": f"mean_{name}",

@@ -1,30 +1,27 @@
 """The page of decisions, with the data that its table and its price charts load."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
+import polars.selectors as cs
+from polars import col
 
-from reflection_assets.calls.stored import calls_in
-from reflection_assets.domain.clock import DAY, from_day_number, seconds
+from reflection_assets.calls.stored import stored_batches
+from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import shorten
 from reflection_assets.home import Home
 from reflection_assets.prices.bars import Bars
 from reflection_assets.reports.site.files import File, page, script
 from reflection_assets.reports.site.terms import clock_note
-from reflection_assets.storage.arrays import factorize, flags, integers, with_column
-from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
-from reflection_assets.storage.tables import NO_PART, bucket_of, year_of
+from reflection_assets.storage.tables import bucket_of
 from reflection_assets.storage.threads import in_threads
 
 MOST_SHOWN = 30_000
 _MOST_TEXT_BYTES = 12_000_000
 _LONGEST_TEXT = 20_000
-_PARTS_AT_A_TIME = 32
 _BARS_BEFORE, _BARS_AFTER = 20, 10
 _TEXTS = ["text", "reflection", "extra", "exit_note"]
 _COLUMNS = [
@@ -37,122 +34,98 @@ _COLUMNS = [
 class Decisions:
     """The newest decisions that were made by the home's clock, as many as a page can hold."""
 
-    def __init__(self, home: Home, source_names: Mapping[str, str]) -> None:
+    def __init__(self, home: Home, calls: pl.DataFrame) -> None:
         self._home = home
         self._now = seconds(home.now())
-        self._source_names = source_names
         self._clock_note = clock_note(home)
-        parts = home.warehouse.table(DECISION_ENTRIES).parts() or [NO_PART]
-        made = list(in_threads(lambda part: self._made(part, ["date", "reason"]), parts))
-        everything = pa.concat_tables(made)
-        self.total = len(everything)
-        reasons = pc.value_counts(everything["reason"].drop_null()).to_pylist()
-        self.pending = dict(Counter({one["values"]: one["counts"] for one in reasons}).most_common())
-        days = np.sort(integers(everything["date"]))
-        self._first_day = int(days[-MOST_SHOWN:][0]) if len(days) else 0
-        year = from_day_number(self._first_day).year
-        recent = [part for part in parts if year_of(part) >= year] or [NO_PART]
-        self._rows = self._newest(sorted(recent, key=year_of))
-        self.ids = dict.fromkeys(self._rows["decision_id"].to_pylist())
+        made = calls.select(cs.by_name(*_COLUMNS, "decided_at", require_all=False)).filter(
+            col("decided_at") <= self._now
+        )
+        self.total = len(made)
+        self.pending = dict(
+            made["reason"]
+            .drop_nulls()
+            .value_counts()
+            .sort("count", "reason", descending=[True, False])
+            .iter_rows()
+        )
+        recent = made.filter(col("date") >= col("date").top_k(MOST_SHOWN).min())
+        newest = recent.sort("date", "decided_at", "decision_id", descending=[True, True, False]).head(
+            MOST_SHOWN
+        )
+        rows = self._with_texts(newest)
+        self._rows = _without_hindsight(rows) if self._clock_note else rows
+        self.ids = dict.fromkeys(self._rows["decision_id"])
 
     def files(self, members: Mapping[str, Sequence[str]]) -> Iterator[File]:
-        """`members` are the ids under each finding."""
+        """Yield the page with its data. `members` are the ids under each finding."""
         rows = self._rows
-        codes, tickers = factorize(rows["ticker"])
-        buckets = np.array([bucket_of(ticker) for ticker in tickers], int)
-        windows = rows.select(["ticker", "date", "exit_date"])
-
-        def prices(bucket: int) -> File:
-            name = f"prices-{bucket}"
-            return script(
-                f"data/{name}.js", name, self._prices(bucket, windows.filter(buckets[codes] == bucket))
-            )
-
-        yield from in_threads(prices, np.unique(buckets).tolist())
-        columns = {name: _as_json(rows[name]) for name in _COLUMNS}
-        columns["source"] = [self._source_names.get(name, name) for name in columns["source"]]
+        buckets = {ticker: bucket_of(ticker) for ticker in rows["ticker"].unique(maintain_order=True)}
+        windows = rows.select(
+            "ticker", "date", "exit_date", bucket=col("ticker").replace_strict(buckets, return_dtype=pl.Int8)
+        )
+        yield from in_threads(self._prices, windows.partition_by("bucket"))
+        shown = rows.select(_COLUMNS).with_columns(cs.date().cast(pl.String), cs.float().round(8))
         places = {decision_id: place for place, decision_id in enumerate(self.ids)}
         data = {
-            "columns": columns,
-            "buckets": dict(zip(tickers, buckets.tolist(), strict=True)),
+            "columns": shown.to_dict(as_series=False),
+            "buckets": buckets,
             "findings": {finding: [places[one] for one in ids] for finding, ids in members.items()},
             "margins": {"before": _BARS_BEFORE, "after": _BARS_AFTER},
         }
         yield script("data/decisions.js", "decisions", data)
         yield page("decisions.html", "decisions", shown=len(rows), total=self.total, clock=self._clock_note)
 
-    def _made(self, part: str, columns: Sequence[str]) -> pa.Table:
-        calls = calls_in(self._home, part, list(dict.fromkeys(["date", "decided_at", *columns])))
-        decided_at = integers(calls["decided_at"])
-        return calls.filter(np.where(decided_at < 0, integers(calls["date"]) * DAY, decided_at) <= self._now)
-
-    def _newest(self, parts: Sequence[str]) -> pa.Table:
-        """A few parts at a time, as theses may be long. The oldest come first, and give way."""
-
-        def recent(part: str) -> pa.Table:
-            rows = self._made(part, _COLUMNS)
-            rows = _with_short_texts(rows.filter(integers(rows["date"]) >= self._first_day))
-            return _without_hindsight(rows) if self._clock_note else rows
-
-        kept: list[pa.Table] = []
-        for start in range(0, len(parts), _PARTS_AT_A_TIME):
-            more = in_threads(recent, parts[start : start + _PARTS_AT_A_TIME])
-            kept = [_within_limits(pa.concat_tables([*kept, *more]))]
+    def _with_texts(self, newest: pl.DataFrame) -> pl.DataFrame:
+        """Add the stored columns to the newest decisions, and drop the oldest of them until their texts fit."""
+        wanted = newest.with_row_index("place")
+        size = pl.sum_horizontal(col(_TEXTS).str.len_bytes().cast(pl.Int64))
+        kept: list[pl.DataFrame] = []
+        for batch in stored_batches(
+            self._home, newest, [name for name in _COLUMNS if name not in newest.columns]
+        ):
+            rows = pl.concat([*kept, _with_short_texts(wanted.join(batch, on="decision_id"))]).sort("place")
+            kept = [rows.filter(size.cum_sum() <= _MOST_TEXT_BYTES)]
+            if len(kept[0]) < len(rows):
+                wanted = wanted.head(rows["place"][len(kept[0])])
         return kept[0]
 
-    def _prices(self, bucket: int, decisions: pa.Table) -> dict[str, dict[str, list]]:
-        """By ticker, the closes around its decisions."""
+    def _prices(self, decisions: pl.DataFrame) -> File:
+        """Return the data file of one bucket: for each ticker, the closes around its decisions."""
+        bucket = decisions["bucket"][0]
         bars = Bars(self._home.warehouse.table(PRICE_HISTORIES), bucket, self._now)
-        codes, tickers = factorize(decisions["ticker"])
-        starts = integers(decisions["date"])
-        ends = integers(pc.coalesce(decisions["exit_date"], decisions["date"]))
+        spans = decisions.select(
+            "ticker", start=col("date").to_physical(), end=pl.coalesce("exit_date", "date").to_physical()
+        )
         prices = {}
-        for code, ticker in enumerate(tickers):
+        for ticker, starts, ends in spans.group_by("ticker", maintain_order=True).all().iter_rows():
             days, closes = bars.days[bars.known(ticker)], bars.prices[bars.known(ticker)]
-            first = np.maximum(days.searchsorted(starts[codes == code]) - _BARS_BEFORE, 0)
-            stop = np.minimum(days.searchsorted(ends[codes == code], "right") + _BARS_AFTER, len(days))
+            first = np.maximum(days.searchsorted(starts) - _BARS_BEFORE, 0)
+            stop = np.minimum(days.searchsorted(ends, "right") + _BARS_AFTER, len(days))
             opened, closed = (np.bincount(edge, minlength=len(days) + 1) for edge in (first, stop))
             is_near = (opened - closed).cumsum()[:-1] > 0
             if is_near.any():
+                # To significant digits, as a coin may cost a millionth.
                 prices[ticker] = {
                     "days": days[is_near].tolist(),
-                    "closes": _rounded(closes[is_near]).tolist(),
+                    "closes": pl.Series(closes[is_near]).round_sig_figs(6).to_list(),
                 }
-        return prices
+        return script(f"data/prices-{bucket}.js", f"prices-{bucket}", prices)
 
 
-def _within_limits(rows: pa.Table) -> pa.Table:
-    order = [("date", "descending"), ("decided_at", "descending"), ("decision_id", "ascending")]
-    rows = rows.take(pc.sort_indices(rows, order)[:MOST_SHOWN])
-    sizes = sum(integers(pc.binary_length(rows[name]), missing=0) for name in _TEXTS)
-    return rows.slice(0, np.cumsum(sizes).searchsorted(_MOST_TEXT_BYTES, "right"))
+def _without_hindsight(rows: pl.DataFrame) -> pl.DataFrame:
+    """Blank the notes of open decisions, since a file that was written later may hold their exit or result."""
+    is_open = col("reason").is_in([Reason.WINDOW_OPEN.value, Reason.TRADE_OPEN.value]).fill_null(False)
+    return rows.with_columns(pl.when(~is_open).then(col("detail", "extra", "exit_note")))
 
 
-def _without_hindsight(rows: pa.Table) -> pa.Table:
-    """A file that was written later may hold the exit and the result of a decision that was still open."""
-    is_open = pc.is_in(rows["reason"], pa.array([Reason.WINDOW_OPEN.value, Reason.TRADE_OPEN.value]))
-    for name in ("detail", "extra", "exit_note"):
-        rows = with_column(rows, name, pc.if_else(is_open, None, rows[name]))
-    return rows
-
-
-def _with_short_texts(rows: pa.Table) -> pa.Table:
-    for name in ("text", "reflection", "exit_note"):
-        if flags(pc.greater(pc.utf8_length(rows[name]), _LONGEST_TEXT)).any():
-            texts = [text and shorten(text, _LONGEST_TEXT) for text in rows[name].to_pylist()]
-            rows = with_column(rows, name, pa.array(texts, pa.string()))
-    return rows
-
-
-def _rounded(values: np.ndarray, digits: int = 6) -> np.ndarray:
-    """To significant digits, as a coin may cost a millionth."""
-    scale = 10.0 ** np.maximum(digits - 1 - np.floor(np.log10(values)), 0)
-    return np.rint(values * scale) / scale
-
-
-def _as_json(column: pa.ChunkedArray) -> list:
-    if pa.types.is_date(column.type):
-        column = column.cast(pa.string())
-    elif pa.types.is_floating(column.type):
-        column = pc.round(column, 8)
-    return column.to_pylist()
+def _with_short_texts(rows: pl.DataFrame) -> pl.DataFrame:
+    """Shorten each thesis, reflection and exit note that is too long for the page."""
+    too_long = [
+        rows[name]
+        for name in ("text", "reflection", "exit_note")
+        if (rows[name].str.len_chars() > _LONGEST_TEXT).any()
+    ]
+    return rows.with_columns(
+        texts.map_elements(lambda text: shorten(text, _LONGEST_TEXT), pl.String) for texts in too_long
+    )

@@ -25,25 +25,9 @@ from reflection_assets.storage.schemas.review import (
 SITE_FOLDER = "logs/site"
 SITE_ADDRESS_VARIABLE = "REFLECTION_SITE_URL"  # where the folder is served, for the link in the Dagster UI
 SHOWN_TABLES = (
-    *(
-        DECISION_ENTRIES,
-        FILLS,
-        REJECTED_ROWS,
-        PRICE_HISTORIES,
-        REALIZED_RETURNS,
-        MARKET_CONTEXTS,
-        REFLECTIONS,
-    ),
-    *(
-        FINDING_EVENTS,
-        FINDING_SEARCHES,
-        FINDING_CALLS,
-        LESSONS,
-        SCORECARDS,
-        MEMORY_EVALUATIONS,
-        LEADERBOARDS,
-        REPLAYS,
-    ),
+    *(DECISION_ENTRIES, FILLS, REJECTED_ROWS, PRICE_HISTORIES, REALIZED_RETURNS, MARKET_CONTEXTS),
+    *(REFLECTIONS, FINDING_EVENTS, FINDING_SEARCHES, FINDING_CALLS, LESSONS),
+    *(SCORECARDS, MEMORY_EVALUATIONS, LEADERBOARDS, REPLAYS),
 )
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from reflection_assets.calls.frame import load_calls
 from reflection_assets.calls.reference import Reference
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.findings.history import FindingHistory
 from reflection_assets.home import Home
-from reflection_assets.reports.groups.record import load_record
 from reflection_assets.reports.site.boards import Boards
 from reflection_assets.reports.site.decisions import Decisions
 from reflection_assets.reports.site.files import File, static_files
@@ -51,16 +51,16 @@ def update_site(run: Run) -> Summary:
 
 def _pages(home: Home) -> Iterator[File]:
     """Yield every file but the weeks'. The overview is last, so a run that is cut short leaves no dead link."""
-    record = load_record(home)
-    boards = Boards(home, record)
+    calls = load_calls(home)
+    boards = Boards(home, calls)
     history = FindingHistory.read(home)
-    decisions = Decisions(home, record.source_names)
-    findings = FindingPages(home, history, decisions.ids)
+    decisions = Decisions(home, calls)
+    findings = FindingPages(home, calls, history, decisions.ids)
     yield from static_files()
     yield from decisions.files(findings.members)
     yield from findings.files()
     yield from boards.files()
-    yield overview_page(home, record, boards, history.at(NEVER), decisions.pending)
+    yield overview_page(home, calls, boards, history.at(NEVER), decisions)
 
 
 def _remove_other_pages(folder: Path, kept: set[Path]) -> None:

@@ -1,33 +1,33 @@
 """The small print that says what a page's figures are of."""
 
 import numpy as np
+import polars as pl
 
+from reflection_assets.config.settings import Settings
 from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
-from reflection_assets.reports.groups.record import Record
 from reflection_assets.reports.phrases import long_date
-from reflection_assets.storage.arrays import numbers
 
 _MOST_BENCHMARKS = 3
 
 
 def clock_note(home: Home) -> str:
-    """Empty in a home that stands at today."""
+    """Return a sentence that names the home's as-of date, or nothing in a home that stands at today."""
     last_day = from_day_number((seconds(home.now()) - 1) // DAY)
     return f"This shows only what was known by {long_date(last_day)}." if home.as_of == home.now() else ""
 
 
-def terms_of(record: Record) -> str:
-    """For example: held for 5 sessions · against SPY."""
-    held = numbers(record.calls["holding_days"])
+def terms_of(scored: pl.DataFrame, settings: Settings) -> str:
+    """Say how some scored calls were measured. For example: held for 5 sessions · against SPY."""
+    held = scored["holding_days"].to_numpy()
     usual = int(np.median(held))
     length = f"for {count(usual, 'session')}" if usual else "within one session"
     terms = [f"{'' if held.min() == held.max() else 'typically '}held {length}"]
-    if record.calls["alpha"].null_count < len(record):
-        returns = record.settings.returns
-        tickers = record.facts.tickers.texts
+    if scored["alpha"].count():
+        returns = settings.returns
+        tickers = scored["ticker"].unique()
         names = sorted({benchmark_of(ticker, returns.benchmark, returns.benchmarks) for ticker in tickers})
         terms.append(f"against {'their own indexes' if names[_MOST_BENCHMARKS:] else ' or '.join(names)}")
     return " \N{MIDDLE DOT} ".join(terms)

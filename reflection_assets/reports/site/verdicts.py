@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reflection_assets.domain.wording import count
-from reflection_assets.reports.groups.luck import Verdict
-from reflection_assets.reports.groups.step import FEWEST_BLOCKS, FEWEST_CALLS, SOURCE
+from reflection_assets.reports.groups.lookup import SOURCE, SkillVerdict
 from reflection_assets.reports.phrases import mean_percent
 from reflection_assets.reports.site.charts import Row, horizon_label, measure_of, name_of
 from reflection_assets.reports.site.files import in_currencies
+from reflection_assets.stats.significance import FEWEST_BLOCKS, FEWEST_CALLS
 
 _NAMED = 5
 _NEEDS = f"{FEWEST_CALLS} calls, spread over {FEWEST_BLOCKS} holding periods of a week or more"
@@ -17,9 +17,9 @@ _LEFT_OPEN = (
     "If those are the losers, the closed ones flatter the record."
 )
 _ENDINGS = {
-    Verdict.SKILL.value: "which is more than luck",
-    Verdict.HARM.value: "which is worse than bad luck",
-    Verdict.LUCK.value: "which could be luck",
+    SkillVerdict.SKILL.value: "which is more than luck",
+    SkillVerdict.HARM.value: "which is worse than bad luck",
+    SkillVerdict.LUCK.value: "which could be luck",
 }
 
 
@@ -34,14 +34,16 @@ def leads_with_money(row: Row) -> bool:
 
 
 def is_eaten_by_costs(row: Row) -> bool:
-    return row["verdict"] == Verdict.SKILL and row["measure"] == "alpha" and row["alpha_after_costs"] <= 0
+    return (
+        row["verdict"] == SkillVerdict.SKILL and row["measure"] == "alpha" and row["alpha_after_costs"] <= 0
+    )
 
 
 def edge_verdict(horizons: Sequence[Row]) -> str:
     edges = [
         horizon_label(row).lower() + (" (before costs only)" if is_eaten_by_costs(row) else "")
         for row in horizons
-        if row["verdict"] == Verdict.SKILL
+        if row["verdict"] == SkillVerdict.SKILL
     ]
     if any(row["leaves_open"] for row in horizons):
         return "No horizon can be judged while so many trades are open"
@@ -58,7 +60,7 @@ def record_verdict(horizons: Sequence[Row], compared: int = 1) -> Answer:
     if leads_with_money(own):
         made = f"{count(own['trades'], 'trade')} came to {in_currencies(own['pnl'])}"
         # The test is of the mean percentage, in which a few large positions do not show.
-        agrees = own["verdict"] == Verdict.LUCK or all(
+        agrees = own["verdict"] == SkillVerdict.LUCK or all(
             (one["amount"] > 0) == (mean > 0) for one in own["pnl"]
         )
         headline = f"{made}, {ending}" if agrees else made
@@ -91,12 +93,12 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
         sentences.append(_LEFT_OPEN)
     elif row["p_value"] is None:
         sentences.append(f"A verdict needs {_NEEDS}.")
-    elif row["verdict"] == Verdict.LUCK and low is not None and high is not None and low * high > 0:
+    elif row["verdict"] == SkillVerdict.LUCK and low is not None and high is not None and low * high > 0:
         among = f"{count(compared, 'source')} at " if compared > 1 else ""
         sentences.append(
             f"Among {among}{count(horizons, 'horizon')}, luck alone often gives one such result."
         )
-    elif row["verdict"] != Verdict.LUCK:
+    elif row["verdict"] != SkillVerdict.LUCK:
         result = "an alpha before costs" if is_eaten_by_costs(row) else "a result"
         sentences.append(
             f"Luck alone gives such {result} in at most {max(row['p_value'], 0.001):.1%} of records."
@@ -109,13 +111,13 @@ def _other_horizons(horizons: Sequence[Row]) -> list[str]:
         f"Over {count(row['horizon'], 'session')} the mean {row['measure']} is "
         f"{mean_percent(measure_of(row)['mean'])}, {_ENDINGS[row['verdict']]}."
         for row in horizons
-        if not row["own_window"] and row["verdict"] != Verdict.LUCK
+        if not row["own_window"] and row["verdict"] != SkillVerdict.LUCK
     ]
 
 
 def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
     noun = "source" if dimension == SOURCE else "group"
-    if judged := [row for row in rows if row["verdict"] != Verdict.LUCK]:
+    if judged := [row for row in rows if row["verdict"] != SkillVerdict.LUCK]:
         rest = " The others could be luck." if len(judged) < total else ""
         among = f", even among {count(total, noun)}" if total > 1 else ""
         detail = f"Such a mean is too far from zero for chance{among}.{rest}"
@@ -136,7 +138,7 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
 def _who_stands_out(dimension: str, judged: Sequence[Row], total: int) -> str:
     opening = f"By {dimension.replace('_', ' ')[:60]}: "
     parts = []
-    for verdict, order in ((Verdict.SKILL, judged), (Verdict.HARM, judged[::-1])):
+    for verdict, order in ((SkillVerdict.SKILL, judged), (SkillVerdict.HARM, judged[::-1])):
         some = [row for row in order if row["verdict"] == verdict]
         if len(some) == total > 2:
             return f"{opening}all {total:,} show {verdict}"

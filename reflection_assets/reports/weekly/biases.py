@@ -6,15 +6,17 @@ from datetime import date
 from enum import StrEnum
 from typing import Any
 
-import pandas as pd
+import polars as pl
+from polars import col
 
 from reflection_assets.calls.features import AT_LEAST, AT_MOST
-from reflection_assets.calls.statistics import block_weeks, bonferroni, compare_means
 from reflection_assets.domain.terms import Side
 from reflection_assets.findings.history import Finding
-from reflection_assets.reports.by_week import looking_back, records_by_week, window
+from reflection_assets.reports.by_week import looking_back, records_by_week, sum_by, window
 from reflection_assets.reports.timeline import Timeline
 from reflection_assets.reports.weeks import TRAILING_WEEKS
+from reflection_assets.stats.blocks import block_weeks
+from reflection_assets.stats.significance import bonferroni, compare_means
 
 _FALSE_ALARM_RATE = 0.01  # of the test of holding times, which comes on top of the findings
 _FEWEST_CALLS = 10  # losers, and winners
@@ -25,7 +27,9 @@ _NAMES = {
 }
 
 
-class Kind(StrEnum):
+class BiasKind(StrEnum):
+    """How much evidence a bias has."""
+
     OUTCOME = "outcome"  # has passed a test
     HABIT = "habit"  # is only described
 
@@ -34,7 +38,7 @@ class Kind(StrEnum):
 class Bias:
     """An entry of a report's `biases`."""
 
-    kind: Kind
+    kind: BiasKind
     name: str
     side: Side | None
     title: str
@@ -44,7 +48,7 @@ class Bias:
 
 
 def outcome_biases(timeline: Timeline, weeks: Sequence[date]) -> dict[date, list[Bias]]:
-    """At the end of each of these ascending weeks, the costliest first."""
+    """Return the biases at the end of each of these ascending weeks, the costliest first."""
     held = records_by_week(_holding_tests(timeline, weeks))
     return {
         week: [*map(_from_finding, timeline.findings(week).standing), *map(_holds_losers, held[week])]
@@ -53,45 +57,53 @@ def outcome_biases(timeline: Timeline, weeks: Sequence[date]) -> dict[date, list
 
 
 def _from_finding(finding: Finding) -> Bias:
+    """Word a finding as a bias, which is named after the feature of its first condition."""
     first = finding.rule.conditions[0]
     name = _NAMES.get((first.feature, first.operator), first.feature)
     title = f"{finding.subject[0].upper()}{finding.subject[1:]} keep losing"
     description = f"{finding.evidence.removesuffix('.')} ({finding.finding_id})."
-    return Bias(Kind.OUTCOME, name, finding.rule.side, title, description, finding.calls, finding.p_value)
+    return Bias(BiasKind.OUTCOME, name, finding.rule.side, title, description, finding.calls, finding.p_value)
 
 
-def _holding_tests(timeline: Timeline, weeks: Sequence[date]) -> pd.DataFrame:
-    """The weeks and sides whose losers were held longer than their winners, over the trailing weeks.
+def _holding_tests(timeline: Timeline, weeks: Sequence[date]) -> pl.DataFrame:
+    """Return the weeks and sides whose losers were held longer than their winners, over the trailing weeks.
 
     A holding time is known only afterwards, so no finding can say this.
     """
     closed = window(timeline.closed, weeks[0], weeks[-1], trailing=True)
-    calls = closed[closed["is_evidence"] & closed["holding_days"].notna()]
-    lost = calls["won"] == 0
-    scores = -calls["holding_days"]
-    terms = {
-        "direction": calls["direction"],
-        "calls": lost,
-        "total": scores * lost,
-        "other_calls": ~lost,
-        "other_total": scores * ~lost,
-        "squares": scores**2,
-    }
-    trailing = looking_back(pd.DataFrame(terms).groupby(["week", "direction"]).sum(), weeks)
-    lengths = [block_weeks(window(calls["holding_days"], week, trailing=True)) for week in weeks]
-    length = pd.Series(lengths, pd.DatetimeIndex(weeks)).reindex(trailing.index)
-    trailing["block"] = trailing.pop("weeks_back") // length
-    tested = compare_means(trailing.groupby(["week", "direction", "block"]).sum(), _FEWEST_CALLS)
-    tested["p_value"] = bonferroni(tested["p_value"], tested.groupby("week").transform("size"))
-    return tested[tested["p_value"] <= _FALSE_ALARM_RATE]
+    calls = (
+        closed.select("week", "direction", "won", held=col("holding_days").cast(pl.Float64))
+        .filter(closed["is_evidence"])
+        .drop_nulls()
+    )
+    won, held = col("won"), col("held")
+    terms = calls.select(
+        "week",
+        "direction",
+        calls=~won,
+        total=held * ~won,
+        other_calls=won,
+        other_total=held * won,
+        squares=held**2,
+    )
+    lengths = {week: block_weeks(window(calls, week, trailing=True)["held"]) for week in weeks}
+    block = col("weeks_back") // col("week").replace_strict(lengths, return_dtype=pl.Int64)
+    trailing = looking_back(sum_by(terms, "week", "direction"), weeks).with_columns(block=block)
+    tested = compare_means(
+        sum_by(trailing, "week", "direction", "block"), ["week", "direction"], _FEWEST_CALLS
+    )
+    return tested.with_columns(bonferroni(col("p_value")).over("week")).filter(
+        col("p_value") <= _FALSE_ALARM_RATE
+    )
 
 
 def _holds_losers(found: dict[str, Any]) -> Bias:
+    """Word a row of `_holding_tests` as a bias."""
     side = Side.LONG if found["direction"] > 0 else Side.SHORT
     description = (
         f"Over the last {TRAILING_WEEKS} weeks, {found['calls']:,} losing {side} calls were held "
-        f"{abs(found['mean']):.1f} sessions on average, against {abs(found['other_mean']):.1f} for "
+        f"{found['mean']:.1f} sessions on average, against {found['other_mean']:.1f} for "
         f"{found['other_calls']:,} winners."
     )
     title = f"Losing {side} calls are held too long"
-    return Bias(Kind.OUTCOME, "holds_losers", side, title, description, found["calls"], found["p_value"])
+    return Bias(BiasKind.OUTCOME, "holds_losers", side, title, description, found["calls"], found["p_value"])

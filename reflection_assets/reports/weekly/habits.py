@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
-import pandas as pd
+import numpy as np
+import polars as pl
+from polars import col
 
 from reflection_assets.domain.terms import Side
 from reflection_assets.domain.wording import count
 from reflection_assets.reports.by_week import window
 from reflection_assets.reports.phrases import share
 from reflection_assets.reports.timeline import Timeline, WeekFindings
-from reflection_assets.reports.weekly.biases import Bias, Kind
+from reflection_assets.reports.weekly.biases import Bias, BiasKind
 from reflection_assets.reports.weeks import TRAILING_WEEKS
 
 _FEWEST_CALLS = 20
@@ -19,16 +21,17 @@ _CONCENTRATED = 0.3
 
 
 def find_habits(timeline: Timeline, weeks: Sequence[date]) -> dict[date, list[Bias]]:
-    """The habits in the long and short calls that were made by the end of each of these ascending weeks."""
+    """Return the habits in the long and short calls that were made by the end of each of these ascending weeks."""
     made = window(timeline.made, weeks[0], weeks[-1], trailing=True)
-    calls = made.loc[made["direction"] != 0, ["direction", "ticker"]]
+    calls = made.select("week", "direction", "ticker").filter(col("direction") != 0)
     return {
         week: [*_leanings(window(calls, week, trailing=True)), *_repeats(timeline.findings(week))]
         for week in weeks
     }
 
 
-def _leanings(calls: pd.DataFrame) -> Iterator[Bias]:
+def _leanings(calls: pl.DataFrame) -> Iterator[Bias]:
+    """Yield a habit if nearly all of these calls are on one side, and one if many are on one ticker."""
     if len(calls) < _FEWEST_CALLS:
         return
 
@@ -39,20 +42,24 @@ def _leanings(calls: pd.DataFrame) -> Iterator[Bias]:
     longs = int((calls["direction"].to_numpy() > 0).sum())
     for side, number in {Side.LONG: longs, Side.SHORT: len(calls) - longs}.items():
         if number / len(calls) >= _ONE_SIDED:
-            yield Bias(Kind.HABIT, "one_sided", side, "One-sided", f"{of_all(number)} were {side}.", number)
+            yield Bias(
+                BiasKind.HABIT, "one_sided", side, "One-sided", f"{of_all(number)} were {side}.", number
+            )
 
-    by_ticker = calls["ticker"].value_counts(sort=False)
-    most = int(by_ticker.max())
+    most = int(np.bincount(calls["ticker"].to_physical().to_numpy()).max())
     if most / len(calls) >= _CONCENTRATED:
-        description = f"{of_all(most)} were on {by_ticker.idxmax()}."
-        yield Bias(Kind.HABIT, "concentrated", None, "Concentrated", description, most)
+        description = f"{of_all(most)} were on {min(calls['ticker'].mode())}."
+        yield Bias(BiasKind.HABIT, "concentrated", None, "Concentrated", description, most)
 
 
 def _repeats(findings: WeekFindings) -> Iterator[Bias]:
+    """Yield a habit for each finding whose warning a call of the week went against."""
     for finding in findings.standing:
         if repeats := findings.repeats[finding.finding_id]:
             description = (
                 f"{count(repeats, 'call')} that closed this week went ahead after {finding.finding_id} had "
                 f"warned of {finding.subject}."
             )
-            yield Bias(Kind.HABIT, "repeats_mistake", None, "Repeats a known mistake", description, repeats)
+            yield Bias(
+                BiasKind.HABIT, "repeats_mistake", None, "Repeats a known mistake", description, repeats
+            )

@@ -7,7 +7,7 @@ from cmarkgfm import markdown_to_html_with_extensions
 
 from reflection_assets.domain.wording import printable
 from reflection_assets.reports.jinja import render
-from reflection_assets.reports.weekly.facts import WeeklyBars
+from reflection_assets.reports.weekly.chart import WeeklyBars
 
 _NAVIGATION = "<!-- navigation -->"  # where the site adds its own parts
 _APPENDIX = "<!-- appendix -->"

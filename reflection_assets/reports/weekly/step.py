@@ -13,10 +13,10 @@ from reflection_assets.llm.provider import model_available
 from reflection_assets.reports.jinja import render
 from reflection_assets.reports.timeline import Timeline
 from reflection_assets.reports.week_update import WeekUpdate
-from reflection_assets.reports.weekly.facts import WeekReport
-from reflection_assets.reports.weekly.gather import gather_reports
+from reflection_assets.reports.weekly.figures import week_reports
 from reflection_assets.reports.weekly.page import week_page
 from reflection_assets.reports.weekly.prose import ask_for_prose, saved_prose
+from reflection_assets.reports.weekly.report import WeekReport
 from reflection_assets.reports.weeks import REPORT_FOLDER, last_finished_week
 from reflection_assets.runner import Run
 from reflection_assets.storage.disk import publish
@@ -43,7 +43,7 @@ def update_weekly_reports(run: Run) -> Summary:
     reports = []
     if update.weeks:
         logger.info("Writing the reports of %s", count(len(update.weeks), "week"))
-        reports = gather_reports(home, update.timeline, update.weeks)
+        reports = week_reports(home, update.timeline, update.weeks)
     update.store(report.row() for report in reports)
     # Every report is on disk before the model, which may be slow, is asked about any.
     unwritten = []

@@ -51,8 +51,10 @@ class Column:
         return _TYPE_NAMES.get(self.type, "list")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TableSpec:
+    """The declaration of a table. `key` names the columns that tell its rows apart."""
+
     name: str
     doc: str
     key: tuple[str, ...]

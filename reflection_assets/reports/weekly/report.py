@@ -1,110 +1,51 @@
 """The facts of a week: all that its row, its report and the model's prose are made from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
 
 from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.wording import amounts, count, money, percent
 from reflection_assets.lessons.changes import LessonChanges
 from reflection_assets.reports.pending import Pending
-from reflection_assets.reports.phrases import mean_percent, share
+from reflection_assets.reports.phrases import share
 from reflection_assets.reports.weekly.biases import Bias
+from reflection_assets.reports.weekly.chart import WeeklyBars
+from reflection_assets.reports.weekly.results import Results
 from reflection_assets.reports.weeks import TRAILING_WEEKS
-from reflection_assets.storage.schemas.review import amount_rows
 
 _GROUPS_SHOWN = 10
 
 
 @dataclass(frozen=True)
-class Results:
-    """Of the decisions that closed in a period. The long and short calls among them are `scored`."""
-
-    name: str
-    closed: int
-    scored: int
-    wins: int
-    hit_rate: float | None
-    mean_alpha: float | None
-    with_alpha: int
-    pending: int  # of the decisions that were made in the period
-    pnl: dict[str, float] = field(default_factory=dict)  # by currency
-
-    def without(self, groups: Sequence["Results"], name: str) -> "Results":
-        """What is left beside some of its groups."""
-        counts = {
-            count: getattr(self, count) - sum(getattr(group, count) for group in groups)
-            for count in ("closed", "scored", "wins", "with_alpha", "pending")
-        }
-        alpha = self._total_alpha - sum(group._total_alpha for group in groups)
-        return Results(
-            name,
-            **counts,
-            hit_rate=counts["wins"] / counts["scored"] if counts["scored"] else None,
-            mean_alpha=alpha / counts["with_alpha"] if counts["with_alpha"] else None,
-            pnl={
-                currency: round(amount - sum(group.pnl.get(currency, 0) for group in groups), 8)
-                for currency, amount in self.pnl.items()
-            },
-        )
-
-    @property
-    def alpha_text(self) -> str:
-        """With its own count, where some trades have no alpha."""
-        of_some = f" on {self.with_alpha:,} of {self.scored:,}" if 0 < self.with_alpha < self.scored else ""
-        return mean_percent(self.mean_alpha) + of_some
-
-    @property
-    def _total_alpha(self) -> float:
-        return (self.mean_alpha or 0) * self.with_alpha
-
-
-@dataclass(frozen=True)
 class NotableCall:
-    """One of the best or worst of a week."""
+    """One of the best or worst calls of a week."""
 
     decision_id: str
     ticker: str
-    date: datetime
+    date: date
     source: str
     rating: str
     raw_return: float
     signed_alpha: float | None
     pnl: float | None
-    currency: str
+    currency: str | None
     merit: float  # what it is ranked by: above 0 for a good call
     thesis: str
 
     @property
     def result(self) -> str:
-        figures = [] if self.pnl is None else [f"P&L {money(self.pnl, self.currency)}"]
+        """What the call came to, in words."""
+        figures = [] if self.pnl is None else [f"P&L {money(self.pnl, self.currency or '')}"]
         if self.signed_alpha is not None:
             figures.append(f"alpha {percent(self.signed_alpha)}")
         moved = f"the {'coin' if is_coin(self.ticker) else 'stock'} moved {percent(self.raw_return)}"
         return "; ".join([*figures, moved])
 
 
-class Bar(NamedTuple):
-    """One week in a chart. Its height is a share of the chart's, and negative for a loss."""
-
-    weeks_back: int
-    height: float
-    label: str
-
-
-@dataclass(frozen=True)
-class WeeklyBars:
-    """A chart of what each of the trailing weeks made. `top` is the height of the highest bar, or 0."""
-
-    caption: str
-    bars: list[Bar]
-    top: float
-
-
 @dataclass(frozen=True)
 class WeekReport:
-    """Only what was known at the week's end."""
+    """All that is reported of a week. It holds only what was known at the week's end."""
 
     week_start: date
     win_measure: str
@@ -126,15 +67,17 @@ class WeekReport:
 
     @property
     def last_day(self) -> date:
+        """The week's seventh day."""
         return self.week_start + timedelta(days=6)
 
     @property
     def biases(self) -> list[Bias]:
+        """The tested biases, and then the habits."""
         return [*self.outcome_biases, *self.habits]
 
     @property
     def shows_alpha(self) -> bool:
-        """Trades without benchmark prices have none, and a column of dashes helps nobody."""
+        """Whether the tables have a column for alpha. Trades without benchmark prices would fill it with dashes."""
         return self.trailing.mean_alpha is not None or not self.trailing.scored
 
     @property
@@ -150,6 +93,7 @@ class WeekReport:
 
     @property
     def _score(self) -> str:
+        """The week's wins in words. For example: 3 of 5 calls made money."""
         won = (
             "won against the benchmark"
             if self.win_measure == "alpha" and not self.week.pnl and self.week.mean_alpha is not None
@@ -160,11 +104,12 @@ class WeekReport:
 
     @property
     def _counted_once(self) -> Results:
-        """A week has no move of its own if each of its calls shares one with a call that closed earlier."""
+        """The week's distinct moves, or its calls if each shares its move with a call that closed earlier."""
         return self.week_moves if self.week_moves.scored else self.week
 
     @staticmethod
     def _noun(moves: Results, calls: Results) -> str:
+        """Return what to call the things counted, which are calls unless some share a move."""
         return "call" if moves.scored == calls.scored else "distinct move"
 
     @property
@@ -192,6 +137,7 @@ class WeekReport:
 
     @property
     def _pending(self) -> str:
+        """A sentence on what was still pending."""
         total = self.pending.total
         if not total:
             return "Nothing was pending."
@@ -211,19 +157,18 @@ class WeekReport:
         return shown
 
     def row(self) -> dict[str, Any]:
-        """For `weekly_reports`, which takes the fields that its schema names."""
+        """Return the week's row of `weekly_reports`, which takes the fields that its schema names."""
         return {
-            **vars(self.week),
+            **self.week.row(),
             "week_start": self.week_start,
             "made": self.made,
             "pending": self.pending.total,
-            "pnl": amount_rows(self.week.pnl),
             "trailing_scored": self.trailing.scored,
             "trailing_hit_rate": self.trailing.hit_rate,
             "trailing_mean_alpha": self.trailing.mean_alpha,
             "finding": f"{self.headline}. {self.summary}",
             "biases": list(map(vars, self.biases)),
-            **{f"by_{name}": list(map(vars, groups)) for name, groups in self.breakdowns.items()},
+            **{f"by_{name}": list(map(Results.row, groups)) for name, groups in self.breakdowns.items()},
             "best_calls": list(map(vars, self.best)),
             "worst_calls": list(map(vars, self.worst)),
             "lessons_gained": list(self.lessons.gained),
@@ -232,7 +177,7 @@ class WeekReport:
 
 
 def _yield_of(results: Results) -> str:
-    """For example: a P&L of +12.00 USD and a mean alpha of +0.31%. Empty if neither was measured."""
+    """Word the P&L and the mean alpha, as far as they were measured. For example: a P&L of +12.00 USD."""
     figures = [f"a P&L of {amounts(results.pnl)}"] if results.pnl else []
     if results.mean_alpha is not None:
         figures.append(f"a mean alpha of {results.alpha_text}")
@@ -240,4 +185,5 @@ def _yield_of(results: Results) -> str:
 
 
 def _with_yield(results: Results) -> str:
+    """Return the same as the end of a sentence."""
     return f", with {_yield_of(results)}" if _yield_of(results) else ""

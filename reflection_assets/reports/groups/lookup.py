@@ -1,31 +1,29 @@
-"""Brings `leaderboards` up to date, and reads it. Nothing here loads pandas until there is work."""
+"""Reads the stored leaderboards. This module is light, since the CLI and the MCP server import it."""
 
+from enum import StrEnum
 from typing import Any
 
 import pyarrow.compute as pc
 
-from reflection_assets.calls.reference import Reference
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.reports.upkeep import OUTCOME_TABLES, inputs_signature
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
-from reflection_assets.storage.stamps import fingerprint
 from reflection_assets.tabular.headers import exact_key
 
 ALL = "all"
 SOURCE = "source"
-FEWEST_CALLS = 20  # for a verdict
-FEWEST_BLOCKS = 5
 
 
-def record_signature(home: Home) -> str:
-    settings = home.settings
-    rules = [settings.returns, settings.imports.aliases, settings.findings]
-    return fingerprint(inputs_signature(home, OUTCOME_TABLES), rules, Reference(home).versions())
+class SkillVerdict(StrEnum):
+    """What a group's mean says of it, once luck is allowed for."""
+
+    SKILL = "skill"
+    HARM = "harm"
+    LUCK = "could be luck"
 
 
 def read_leaderboard(home: Home, by: str = SOURCE, horizon: int | None = None) -> list[dict[str, Any]]:
-    """One dimension at one horizon, best first. The default is the window for which each call was held."""
+    """Return one dimension's rows at one horizon, best first. By default, each call counts as it was held."""
     rows = home.warehouse.table(LEADERBOARDS).read()
     if not len(rows):
         return []

@@ -1,0 +1,121 @@
+"""A home's memory for a long-lived reader: kept in the process, and current with the files."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import polars as pl
+from polars import col
+
+from reflection_assets.calls.behaviour import BEHAVIOUR_COLUMNS, Behaviour
+from reflection_assets.calls.frame import FRAME_TABLES, load_calls
+from reflection_assets.calls.sources import source_key
+from reflection_assets.calls.stored import with_stored
+from reflection_assets.decisions.log.logbook import Logbook
+from reflection_assets.domain.clock import NEVER, seconds
+from reflection_assets.findings.events import FindingEvents
+from reflection_assets.findings.history import FindingHistory
+from reflection_assets.findings.lifecycle import SearchResult, search_through_time
+from reflection_assets.findings.sample import ClosedCalls, Sample
+from reflection_assets.home import Home
+from reflection_assets.lessons.evidence import EVIDENCE_COLUMNS, evidence_of
+from reflection_assets.lessons.history import LessonHistory, read_history
+from reflection_assets.lessons.replay import replayed_from
+from reflection_assets.memory.memory import Memory
+from reflection_assets.memory.unmeasured import WaitingCloses, unmeasured_calls
+from reflection_assets.outcomes.contexts.live import LiveMarkets
+from reflection_assets.storage.disk import file_stamp
+from reflection_assets.storage.schemas.findings import FINDING_EVENTS
+from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.storage.watch import TableWatch, kept_until_changed
+
+
+def live_memory(home: Home, logbook: Logbook) -> Memory:
+    """Return the memory of all the home's calls, with those that were logged or closed since the last run."""
+    markets = LiveMarkets(home)
+    frame_versions = _frame_watch(home)
+    finding_events, lesson_events = (
+        TableWatch(home.warehouse.table(spec)) for spec in (FINDING_EVENTS, LESSON_EVENTS)
+    )
+    closes = WaitingCloses(home, logbook, markets)
+
+    def read_behaviour() -> Behaviour:
+        stored = load_calls(home)
+        newer = unmeasured_calls(home, logbook, closes.measured(), stored["source"].unique())
+        return Behaviour(_with_newer(stored, newer, BEHAVIOUR_COLUMNS))
+
+    def read_lessons() -> LessonHistory:
+        history = stored_lessons()
+        if not closes.measured():
+            return history
+        stored = with_stored(home, load_calls(home), EVIDENCE_COLUMNS)
+        newer = unmeasured_calls(home, None, closes.measured(), ())
+        replaced = stored.join(newer.select("decision_id"), on="decision_id", how="semi")
+        moment = min([*newer["known_at"].drop_nulls(), *replaced["known_at"].drop_nulls()], default=NEVER)
+        calls = _with_newer(stored, newer, stored.columns)
+        return replayed_from(home, history.events, evidence_of(home, calls), moment)
+
+    stored_lessons = kept_until_changed(lesson_events.versions, lambda: read_history(home))
+    return Memory(
+        home,
+        markets,
+        behaviour=kept_until_changed(
+            lambda: (frame_versions(), file_stamp(home.log_path), closes.version()), read_behaviour
+        ),
+        findings=kept_until_changed(finding_events.versions, lambda: FindingHistory.read(home)),
+        lessons=kept_until_changed(lambda: (lesson_events.versions(), closes.version()), read_lessons),
+    )
+
+
+class SourceMemories:
+    """The memories that single sources would have if the home held no other. Each is learned on first use."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._markets = LiveMarkets(home)
+        self._frame_versions = _frame_watch(home)
+        self._aliases = home.settings.imports.aliases
+        self._memories = cache(self._memory_of)
+
+    def of(self, source: str) -> Memory:
+        """Return the memory of the source with this name, or with this alias."""
+        return self._memories(source_key(source, self._aliases))
+
+    def _memory_of(self, key: str) -> Memory:
+        """Return a memory that searches and replays the source's calls again whenever the tables change."""
+        home = self._home
+        searches: list[SearchResult] = []
+
+        def calls() -> pl.DataFrame:
+            stored = load_calls(home)
+            names = [name for name in stored["source"].unique() if source_key(name, self._aliases) == key]
+            return stored.filter(col("source").is_in(names))
+
+        def findings() -> FindingHistory:
+            sample = Sample(ClosedCalls(home, calls(), self._markets))
+            searches[:] = search_through_time(sample, searches)
+            return FindingHistory(FindingEvents(sample, searches, seconds(home.now())).events())
+
+        def lessons() -> LessonHistory:
+            return replayed_from(home, LESSON_EVENTS.schema.empty_table(), evidence_of(home, calls()), 0)
+
+        return Memory(
+            home,
+            self._markets,
+            behaviour=kept_until_changed(self._frame_versions, lambda: Behaviour(calls())),
+            findings=kept_until_changed(self._frame_versions, findings),
+            lessons=kept_until_changed(self._frame_versions, lessons),
+        )
+
+
+def _frame_watch(home: Home) -> Callable[[], list[dict[str, str]]]:
+    """Return a quick function that gives the versions of the tables behind the frame of calls."""
+    watches = [TableWatch(home.warehouse.table(spec)) for spec in FRAME_TABLES]
+    return lambda: [watch.versions() for watch in watches]
+
+
+def _with_newer(stored: pl.DataFrame, newer: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """Return some columns of the stored calls and the newer ones, which replace those with their ids."""
+    if newer.is_empty():
+        return stored.select(columns)
+    kept = stored.select(columns).filter(~col("decision_id").is_in(newer["decision_id"].implode()))
+    return pl.concat([kept, newer.select(columns)])

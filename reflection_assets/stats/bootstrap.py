@@ -1,0 +1,55 @@
+"""A block bootstrap, and the Mantel-Haenszel gap between two win rates that it is used on."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+from polars import col
+from scipy.special import ndtr
+
+from reflection_assets.stats.means import critical_t
+
+
+def block_bootstrap(weekly: pl.DataFrame, length: int, *, resamples: int, seed: int) -> pl.DataFrame:
+    """Return the column totals of each resample. It draws runs of `length` weeks, which wrap around at the end.
+
+    `weekly` needs a row for every week, empty ones included, or a run would span more time than it should.
+    """
+    weeks = weekly.cast(pl.Float64).to_numpy()
+    run_totals = np.sum([np.roll(weeks, -shift, axis=0) for shift in range(length)], axis=0)
+    starts = np.random.default_rng(seed).integers(len(weeks), size=(len(weeks) // length, resamples))
+    return pl.DataFrame(run_totals[starts].sum(axis=0), weekly.columns, orient="row")
+
+
+def bootstrap_tail(effective_blocks: float) -> float:
+    """Return the share of resamples to cut from each end for a 95% interval: Φ(−√(G / (G − 1)) · t₀.₉₇₅).
+
+    Cutting 2.5% would be too narrow with few blocks G, as a normal interval is beside a t interval.
+    """
+    freedom = effective_blocks - 1
+    return float(ndtr(-math.sqrt(effective_blocks / freedom) * critical_t(freedom)))
+
+
+def mantel_haenszel_terms(tallies: pl.DataFrame, strata: Iterable[str]) -> pl.DataFrame:
+    """Return, for each row, the two sums behind a gap between win rates that is taken within strata.
+
+    `tallies` has the columns `wins`, `calls`, `other_wins` and `other_calls` for each stratum, with its name
+    as a suffix. A stratum weighs w = n·m / (n + m), by its n calls and m others. The result has `weight`, Σw,
+    and `weighted_gap`, Σw·gap. Both add up over rows, and their ratio is the pooled gap.
+    """
+    weights, weighted_gaps = [], []
+    for stratum in strata:
+        wins, calls, other_wins, other_calls = (
+            col(f"{name}_{stratum}") for name in ("wins", "calls", "other_wins", "other_calls")
+        )
+        weights.append(calls * other_calls / (calls + other_calls).clip(lower_bound=1))
+        weighted_gaps.append(
+            weights[-1] * (wins / calls.clip(lower_bound=1) - other_wins / other_calls.clip(lower_bound=1))
+        )
+    return tallies.select(weight=pl.sum_horizontal(weights), weighted_gap=pl.sum_horizontal(weighted_gaps))
+
+
+def pooled_gap(terms: pl.DataFrame) -> pl.Series:
+    """Return the gap of each row of `mantel_haenszel_terms`. It is null where no stratum has both kinds."""
+    return (terms["weighted_gap"] / terms["weight"]).fill_nan(None)
