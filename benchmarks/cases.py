@@ -106,13 +106,15 @@ def search(root: str) -> Figures:
     import numpy as np
 
     from reflection_assets.calls.features import own_feature
+    from reflection_assets.calls.frame import load_calls
     from reflection_assets.domain.clock import NEVER
     from reflection_assets.findings.sample import ClosedCalls, Sample
     from reflection_assets.findings.search.discovery import discover
     from reflection_assets.findings.search.evidence import Evidence
     from reflection_assets.home import Home
 
-    sample = Sample(ClosedCalls(Home.open(root)))
+    home = Home.open(root)
+    sample = Sample(ClosedCalls(home, load_calls(home)))
     columns = [own_feature(name) for name in sample.facts.own_names if name.startswith("column ")]
 
     def run() -> None:

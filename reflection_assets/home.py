@@ -10,6 +10,7 @@ from reflection_assets.config.settings import Settings
 from reflection_assets.domain.clock import When, cutoff
 from reflection_assets.errors import InputError
 from reflection_assets.storage.journal import Journal
+from reflection_assets.storage.migration import migrate
 from reflection_assets.storage.tables import Warehouse
 
 _PACKAGE = Path(__file__).parent
@@ -58,7 +59,9 @@ class Home:
             settings = settings.model_copy(update={"prices": source})
         as_of = as_of or settings.as_of
         moment = cutoff(as_of, settings.timezone) if as_of else None
-        return cls(folder, settings, Warehouse(folder / "data"), moment)
+        warehouse = Warehouse(folder / "data")
+        migrate(warehouse)
+        return cls(folder, settings, warehouse, moment)
 
     def now(self) -> datetime:
         """The cutoff of everything computed in this home."""

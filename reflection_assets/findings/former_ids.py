@@ -12,6 +12,7 @@ from reflection_assets.findings.history import FindingHistory
 from reflection_assets.findings.lifecycle import SearchResult, TrackedFinding
 from reflection_assets.home import Home
 from reflection_assets.storage.journal import Journal
+from reflection_assets.storage.migration import RESTED_ON_WINS
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 from reflection_assets.storage.tables import WHOLE
 
@@ -21,16 +22,16 @@ logger = logging.getLogger(__name__)
 def hand_over_ids(home: Home, searches: Sequence[SearchResult]) -> None:
     """Before the old events are replaced, note which new finding means the same, and name those that go."""
     table = home.warehouse.table(FINDING_EVENTS)
-    if not table.has_values(WHOLE, "calls") or table.has_values(WHOLE, "counted"):
+    if not table.has_values(WHOLE, "calls") or table.has_values(WHOLE, "counted_since"):
         return
     tracked = searches[-1].tracked if searches else []
     by_meaning = {one.rule.meaning: one for one in tracked}
     records = []
-    for old in FindingHistory.read(home).as_stored(NEVER):
+    for old in FindingHistory.read(home).at(NEVER):
         heir = by_meaning.pop(old.rule.meaning, None)
         if heir:
             records.append({"finding_id": heir.finding_id, "former_id": old.finding_id})
-        if not old.retired_on and (heir is None or heir.retired_at):
+        if old.retired_because in (None, RESTED_ON_WINS) and (heir is None or heir.retired_at):
             logger.warning(
                 'The finding "%s" (%s) no longer stands. It rested on win rates and fails the test by money.',
                 old.headline,

@@ -138,9 +138,6 @@ class FindingHistory:
 
     def at(self, cutoff: int) -> list[Finding]:
         """All that had been found: the standing first, those to avoid first, and the costliest first."""
-        return list(filter(_follows_the_money, self.as_stored(cutoff)))
-
-    def as_stored(self, cutoff: int) -> list[Finding]:
         spans = zip(self._bounds[:-1], self._bounds[1:], strict=True)
         ends = [
             (start, start + self._known_at[start:stop].searchsorted(cutoff, "right")) for start, stop in spans
@@ -159,8 +156,6 @@ class FindingHistory:
         tally = {name: column[row].as_py() for name, column in self._tallies.items()}
         rule_row = self._rule_rows[self._rule_rows.searchsorted(row, "right") - 1]
         followed, rule = _followed(self._rules[rule_row].as_py())
-        if tally["counted"] is None:  # stored before format 3, and not searched again yet
-            tally |= {"counted": tally["calls"], "open_calls": 0, "open_cost": 0.0}
         return Finding(
             **tally,
             rule=rule,
@@ -201,11 +196,6 @@ def _plain_condition(condition: Condition) -> dict[str, str]:
 def _day(moment: int) -> date:
     """A close at midnight belongs to the day that it ends."""
     return from_day_number((moment - 1) // DAY)
-
-
-def _follows_the_money(finding: Finding) -> bool:
-    """Only a finding that was stored before format 3 can stand against what its calls made."""
-    return bool(finding.retired_on) or finding.rule.sign * finding.cost < 0
 
 
 def _costliest_first(finding: Finding) -> tuple[object, ...]:

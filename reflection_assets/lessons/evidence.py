@@ -55,17 +55,8 @@ def evidence_of(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
     by_alpha = home.settings.review_agent.win_measure == ALPHA
     stayed_flat = (pl.coalesce("alpha", "raw_return") if by_alpha else col("raw_return")).abs() < FLAT
     closed = with_stored(home, calls, EVIDENCE_COLUMNS).select(
-        *(
-            "decision_id",
-            "date",
-            "decided_at",
-            "known_at",
-            "direction",
-            "rsi",
-            "trend",
-            "regime",
-            "thesis_basis",
-        ),
+        *("decision_id", "date", "decided_at", "known_at", "direction"),
+        *("rsi", "trend", "regime", "thesis_basis"),
         advice="lesson",
         good=pl.when(col("direction") == 0).then(stayed_flat).otherwise("won").fill_null(False),
         basis=pl.coalesce("source_type", "thesis_basis").cast(pl.Enum(BASES)),

@@ -6,7 +6,6 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.domain.claims import claims_a_result
 from reflection_assets.domain.clock import from_day_number
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import CATALOG, LESSON_IDS, OPPOSITE
@@ -62,8 +61,6 @@ class LessonHistory:
         first_days = map(from_day_number, integers(events["date"])[first])
         self._first_seen = dict(zip(learned.tolist(), first_days, strict=True))
         advised = np.flatnonzero(flags(events["advice"].is_valid())).tolist()
-        # Replies that were saved in format 1 were not checked for this.
-        advised = [event for event in advised if not claims_a_result(events["advice"][event].as_py())]
         self.advised_at = {int(lessons[event]): int(known_at[event]) for event in advised}
         self._advice = {int(lessons[event]): events["advice"][event].as_py() for event in advised}
 

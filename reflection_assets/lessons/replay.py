@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from reflection_assets.domain.claims import claims_a_result
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import LESSON_IDS
@@ -79,10 +80,14 @@ def _events_by_close(
 def _first_advice(
     evidence: pl.DataFrame, past: LessonHistory, lessons: np.ndarray, closes: np.ndarray
 ) -> pa.Array:
-    """Return, for each event, the model's advice if its close is the first to give the lesson any."""
+    """Return, for each event, the model's advice if its close is the first to give the lesson any.
+
+    Advice that claims a result is left out, since only the lesson's own counts may do that.
+    """
     firsts = evidence.drop_nulls("advice").unique("taught", keep="first")
-    firsts = firsts.filter(~pl.col("taught").is_in(list(past.advised_at))).select(
-        "taught", "known_at", "advice"
+    sound = [advice for advice in firsts["advice"] if not claims_a_result(advice)]
+    firsts = firsts.select("taught", "known_at", "advice").filter(
+        ~pl.col("taught").is_in(list(past.advised_at)), pl.col("advice").is_in(sound)
     )
     events = pl.DataFrame({"taught": lessons, "known_at": closes})
     return events.join(firsts, on=events.columns, how="left", maintain_order="left")["advice"].to_arrow()

@@ -38,9 +38,14 @@ class Statement:
     other_pending: int
     set_aside: int  # rows
 
+    @property
+    def file_name(self) -> str:
+        """The file's name without its folder."""
+        return PurePath(self.file).name
+
     def line(self) -> str:
         """Return the file's name with its `result`."""
-        return f"{PurePath(self.file).name}: {self.result()}"
+        return f"{self.file_name}: {self.result()}"
 
     def result(self) -> str:
         """Word what the file came to. For example: 1,761 trades, -348,604 JPY: equal to the statement. 22 still open."""

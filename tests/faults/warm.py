@@ -1,17 +1,20 @@
-"""Imported by the process that children are forked from, so that they start with no imports to do."""
+"""Imported by the process that children are forked from, so that they start with no imports to do.
+
+It must not run a step, since Polars hangs in a child whose parent has started its threads.
+"""
 
 import gc
-import os
-import tempfile
-from pathlib import Path
+import importlib
+import pkgutil
 
-from tests.faults.busy_home import busy_home
-from tests.support.commands import command
-from tests.support.fake_anthropic import FakeAnthropic
+import reflection_assets
+from reflection_assets.domain.calendars import calendar_of
 
-with tempfile.TemporaryDirectory() as folder, FakeAnthropic() as claude:
-    os.environ.update(claude.env)
-    command(busy_home(Path(folder)).root, "run")
-del os.environ["ANTHROPIC_API_KEY"]
+for module in pkgutil.walk_packages(reflection_assets.__path__, "reflection_assets."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+for library in ("anthropic", "jinja2", "scipy.sparse", "tests.support.commands"):
+    importlib.import_module(library)
+calendar_of("SPY")
 gc.collect()
 gc.freeze()

@@ -3,11 +3,13 @@
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 
 from reflection_assets import DecisionLog, InputError, ReviewAgent
 from reflection_assets.calls.behaviour import Behaviour
 from reflection_assets.calls.features import FEATURES, Origin
+from reflection_assets.calls.frame import as_of, load_calls
 from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.home import Home
 from reflection_assets.picker.picks import make_picks
@@ -187,8 +189,9 @@ def test_behaviour_by_hand(tmp_path, prices):
         trade("T2", "11:30", "11:40", 99, rating="Sell", source="other"),
     ]
     trades = [one | {"ticker": f"UNPRICED{one['ticker']}"} for one in trades]
-    calls = ClosedCalls(learned(tmp_path, prices, trades))
-    facts = calls.facts(calls.rows)
+    home = learned(tmp_path, prices, trades)
+    calls = ClosedCalls(home, load_calls(home))
+    facts = calls.facts(calls.outcomes["row"])
     values = {one.name: one.of(facts) for one in FEATURES if one.origin == Origin.BEHAVIOUR}
 
     def words(name):
@@ -212,19 +215,19 @@ def test_a_check_measures_behaviour_as_the_search_does(tmp_path, prices):
     trades = [
         trade | {"source": "AB"[number % 3 == 0]} for number, trade in enumerate(day_trader(prices, 0, 400))
     ]
-    everything = ClosedCalls(learned(tmp_path, prices, trades)).conduct
+    calls = load_calls(learned(tmp_path, prices, trades))
     measures = [
         getattr(Behaviour, one.name)
         for one in FEATURES
         if hasattr(Behaviour, one.name) and one.origin == Origin.BEHAVIOUR
     ]
     assert len(measures) == 9
-    for row in np.arange(0, 400, 7)[:, None]:
-        call = everything.take(row)
-        few = Behaviour.joined(everything.take(np.setdiff1d(everything.bearing_on(call), row)), call)
-        for measure in measures:
-            whole, part = measure(everything, row), measure(few, np.array([len(few.ticker) - 1]))
-            assert np.array_equal(getattr(whole, "codes", whole), getattr(part, "codes", part))
+    searched = [measure(Behaviour(calls), calls) for measure in measures]
+    for row in range(0, 400, 7):
+        call = calls[row]
+        earlier = as_of(calls.filter(pl.col("decision_id") != call["decision_id"][0]), call["decided_at"][0])
+        checked = [measure(Behaviour(earlier), call)[0] for measure in measures]
+        assert checked == [values[row] for values in searched]
 
 
 @pytest.mark.slow

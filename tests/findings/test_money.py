@@ -258,6 +258,7 @@ def test_findings_of_format_2_keep_their_ids_or_are_named_as_they_go(tmp_path, p
     learned(tmp_path, prices, traders.revenge_among_setups(0))
     for stored in (Path(__file__).parents[1] / "fixtures/findings-0.2").iterdir():
         shutil.copy(stored, tmp_path / "data/warehouse" / stored.stem / "all.parquet")
+    (tmp_path / "data/warehouse/_manifest.jsonl").unlink()
     assert ReviewAgent(tmp_path).check("Z1", "Buy", fields={"setup": "breakout"}).verdict == "no evidence"
 
     first, second = (command(tmp_path, "run").err for _ in range(2))

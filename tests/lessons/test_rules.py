@@ -5,7 +5,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,13 +14,19 @@ from pytest import approx
 from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.domain.clock import DAY, NEVER
 from reflection_assets.domain.setups import SETUPS, setup_code
-from reflection_assets.domain.terms import Regime, Side
-from reflection_assets.lessons.catalog import CATALOG, IS_NEGATIVE, IS_POSITIVE, LESSON_IDS, SIMILARITY
+from reflection_assets.domain.terms import REGIMES, Regime, Side
+from reflection_assets.lessons.catalog import (
+    CATALOG,
+    IS_NEGATIVE,
+    IS_POSITIVE,
+    LESSON_IDS,
+    LESSON_TAUGHT,
+    SIMILARITY,
+)
 from reflection_assets.lessons.history import LessonHistory
 from reflection_assets.lessons.markets import MARKET_ROW, MARKETS, Market, market_rows
 from reflection_assets.lessons.replay import replay
 from reflection_assets.lessons.updates import Learner
-from reflection_assets.storage.arrays import with_column
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 
@@ -44,15 +50,16 @@ def call(closed, good, where=HOT, side=Side.LONG, made=None, basis=0, advice=Non
 
 
 def history(calls, **review):
-    evidence = pa.Table.from_pylist(sorted(calls, key=lambda row: row["known_at"]))
-    evidence = with_column(evidence, "advice", evidence["advice"].cast(pa.string()))
+    evidence = pl.DataFrame(calls, schema_overrides={"advice": pl.String}).sort(
+        "known_at", maintain_order=True
+    )
     learner = Learner(ReviewSettings(**{"instant_reflection_enabled": True, **review}))
     no_past = LessonHistory(LESSON_EVENTS.schema.empty_table(), "return")
     return LessonHistory(replay(evidence, learner, no_past), "return")
 
 
 def code(good, where=HOT, side=Side.LONG, basis=0):
-    return int(lessons_taught(side, good=good)[where, basis])
+    return int(LESSON_TAUGHT[{Side.LONG: 1, Side.SHORT: -1, Side.HOLD: 0}[side], int(good), where, basis])
 
 
 def confidence(calls, lesson, **review):
@@ -129,11 +136,10 @@ def test_every_lesson_keeps_its_id_and_its_place_in_the_catalog():
 
 def test_a_table_of_calls_gets_the_markets_of_its_rows():
     charts = [(None, None), *product([10.0, 30.0, 45.0, 70.0, 90.0], [-1, 1])]
-    rows = [
-        {"rsi": rsi, "trend": trend, "regime": regime} for rsi, trend in charts for regime in [*Regime, None]
-    ]
-    assert [MARKETS[row] for row in market_rows(pa.Table.from_pylist(rows))] == [
-        Market(SETUPS[setup_code(row["rsi"], row["trend"])], row["regime"] or Regime.UNKNOWN) for row in rows
+    rows = [{"rsi": rsi, "trend": trend, "regime": regime} for rsi, trend in charts for regime in REGIMES]
+    calls = pl.DataFrame(rows).with_columns(pl.col("regime").cast(pl.Enum(REGIMES)))
+    assert [MARKETS[row] for row in market_rows(calls)] == [
+        Market(SETUPS[setup_code(row["rsi"], row["trend"])], row["regime"]) for row in rows
     ]
 
 

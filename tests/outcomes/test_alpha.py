@@ -6,10 +6,12 @@ import pytest
 from pytest import approx
 
 from reflection_assets import DecisionLog, replay
+from reflection_assets.calls.frame import load_calls
 from reflection_assets.domain.benchmarks import is_price_index
 from reflection_assets.home import Home
+from reflection_assets.lessons.evidence import evidence_of
 from reflection_assets.pipeline.runs import run_core
-from reflection_assets.storage.journal import Record
+from reflection_assets.reports.groups.horizons import at_horizon
 from tests.support.homes import make_home, random_walk, sessions, table, write_picks, write_prices
 from tests.support.loop import measured, outcome
 
@@ -68,7 +70,8 @@ def test_a_setting_still_gives_bitcoin_a_benchmark(root, chosen):
 
 def test_a_hold_of_bitcoin_that_stayed_flat_was_a_good_one(root):
     outcome(root, ticker="BTC-USD", rating="Hold")
-    assert all_evidence(Home.open(root))["good"].to_pylist() == [True]
+    home = Home.open(root)
+    assert evidence_of(home, load_calls(home))["good"].to_list() == [True]
 
 
 @pytest.mark.slow
@@ -189,7 +192,9 @@ def test_alpha_after_beta_leaves_the_dividend_out_too(tmp_path):
     write_prices(tmp_path, "AAA.L", quoted, adj_close=adjusted)
     write_prices(tmp_path, "^FTSE", index)
     outcome(tmp_path, ticker="AAA.L", date=str(sessions("2024-03-04", 131, "AAA.L")[-1]))
-    record = Record(Home.open(tmp_path))
+    home = Home.open(tmp_path)
     for held in (5, 21):
         expected = quoted[130 + held] / quoted[130] - 1 - (index[130 + held] / index[130] - 1) / 2
-        assert record.horizon(held).alpha_after_beta == approx([expected])
+        assert at_horizon(load_calls(home), home.settings, held)["alpha_after_beta"].to_list() == approx(
+            [expected]
+        )

@@ -144,7 +144,7 @@ def test_a_scope_adds_only_its_own_rows_and_keeps_the_others(tmp_path):
 def test_one_bucket_at_a_time(tmp_path):
     home = make_home(tmp_path)
     store(home, [pick("NVDA"), pick("AAPL")])
-    update_reflections(home, buckets=[bucket_of("NVDA")], call_model=False)
+    update_reflections(home, bucket=bucket_of("NVDA"), call_model=False)
     assert list(reflections(home)) == ["2024-05-10:NVDA"]
 
 

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 
 from reflection_assets.calls.frame import load_calls
@@ -21,8 +22,8 @@ def group(stance, rating, wins, losses, weeks=30, source=""):
 
 def evaluate(root, picks):
     calls = load_calls(review_home(root, picks))
-    stance = [{"S": 1, "W": -1}.get(ticker[0], 0) for ticker in calls.ticker]
-    return evaluate_memory(calls.assign(stance=stance))
+    stance = [{"S": 1, "W": -1}.get(ticker[0], 0) for ticker in calls["ticker"]]
+    return evaluate_memory(calls.with_columns(stance=pl.Series(stance)))
 
 
 def hit_rate(picks):

@@ -1,9 +1,11 @@
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
 from reflection_assets.calls.frame import load_calls
-from reflection_assets.stats.means import clustered_means
+from reflection_assets.reports.groups.scorecards import scorecards_of
+from reflection_assets.stats.means import means_by, with_wilson_interval
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from tests.review.tables import files_in, pick, review_home, varied_picks, week
 from tests.support.homes import table
@@ -36,19 +38,19 @@ def test_intervals_cover_the_truth_when_neighbouring_weeks_share_a_market():
     market = rng.normal(size=(groups, weeks + 1, 1))
     alphas = (market[:, 1:] + market[:, :-1] + rng.normal(size=(groups, weeks, per_week))).ravel()
     group, block, _ = np.indices((groups, weeks, per_week)).reshape(3, -1)
-    clusters = pd.DataFrame({"group": group, "block": block, "call": np.arange(len(alphas))})
-    for truth, (low, high) in [
-        (0, t_interval(clustered_means(clusters.assign(value=alphas)))),
-        (0.5, wilson_interval(clustered_means(clusters.assign(value=(alphas > 0) * 1.0)))),
+    calls = pl.DataFrame({"group": group, "block": block, "move": np.arange(len(alphas)), "alpha": alphas})
+    for truth, means in [
+        (0, means_by(calls, pl.col("group"), pl.col("alpha"))),
+        (0.5, with_wilson_interval(means_by(calls, pl.col("group"), pl.col("alpha") > 0))),
     ]:
-        assert 0.91 <= np.mean((low <= truth) & (truth <= high)) <= 0.98
+        assert 0.91 <= ((means["low"] <= truth) & (means["high"] >= truth)).mean() <= 0.98
 
 
 def test_copies_of_a_call_do_not_narrow_the_interval(tmp_path):
     def interval(name, sources):
         picks = [row | pick_id for row in varied_picks(7, 12, 3) for pick_id in copies(row, sources)]
-        calls = load_calls(review_home(tmp_path / name, picks))
-        (card,) = score(calls, ["all"]).to_pylist()
+        home = review_home(tmp_path / name, picks)
+        (card,) = scorecards_of(load_calls(home), home.settings, ["all"]).to_pylist()
         return [card[column] for column in ("hit_rate_low", "hit_rate_high", "signed_alpha_low")]
 
     def copies(row, sources):

@@ -85,7 +85,7 @@ class SavedReplies:
         self._of_earlier_releases: dict[str, list[Record]] = defaultdict(list)  # by decision id
         self._failed: dict[tuple[str, Asker], dict[str, str]] = defaultdict(dict)
         for record in records:
-            if speaks_of_account(record.get("failure", "")):  # format 1 counted that against the entry
+            if speaks_of_account(record.get("failure", "")):  # which is no fault of the entry
                 continue
             if "failure" in record:
                 asker = Asker(record["author"], record["prompt_hash"])

@@ -1,0 +1,68 @@
+"""Each measure of behaviour against a plain loop over the earlier calls."""
+
+from datetime import UTC, datetime, time, timedelta
+
+import numpy as np
+import pytest
+
+from reflection_assets.calls.behaviour import Behaviour
+from reflection_assets.calls.frame import load_calls
+from tests.review.tables import pick, review_home
+
+MONTH = 30 * 86_400
+RANKS = ["Buy", "Overweight", "Hold", "Underweight", "Sell"]
+
+
+def random_calls(root, seed):
+    rng = np.random.default_rng(seed)
+    picks = []
+    for number in range(150):
+        rating, source, ticker = (
+            str(rng.choice(some)) for some in (RANKS, ["Ann", "Bo", "Cy"], ["AAPL", "MSFT"])
+        )
+        row = pick(number // 6, ticker, rating, float(rng.normal()), source=source, decision_id=str(number))
+        made = datetime.combine(row["date"], time(14), UTC) + timedelta(minutes=number % 6 * 50)
+        picks.append(
+            row
+            | {
+                "time": made,
+                "known_at": made + timedelta(minutes=int(rng.integers(1, 3000)), seconds=number % 59 + 1),
+            }
+        )
+    return load_calls(review_home(root, picks))
+
+
+def by_hand(call, calls):
+    now = call["decided_at"]
+    own = [one for one in calls if one["source"] == call["source"]]
+    closed = sorted(
+        (one for one in own if one["won"] is not None and one["known_at"] <= now),
+        key=lambda one: one["known_at"],
+    )
+    streak = next((back for back, one in enumerate(reversed(closed)) if one["won"]), len(closed))
+    midnight = now - call["clock"]
+    on_ticker = sorted(
+        (one for one in calls if one["ticker"] == call["ticker"] and one["decided_at"] < now),
+        key=lambda one: one["decided_at"],
+    )
+    ranks = [RANKS.index(one["rating"]) for one in on_ticker if one in own]
+    others = sum(one["direction"] for one in on_ticker if one not in own and one["decided_at"] >= now - MONTH)
+    return {
+        "losing_streak": min(streak, 20),
+        "minutes_after_loss": (now - closed[-1]["known_at"]) // 60 if streak else np.inf,
+        "losses_today": sum(not one["won"] and one["known_at"] >= midnight for one in closed),
+        "nth_of_day": 1 + sum(bool(one["direction"]) and midnight <= one["decided_at"] < now for one in own),
+        "rating_change": ["repeat", "upgrade", "downgrade"][np.sign(ranks[-1] - RANKS.index(call["rating"]))]
+        if ranks
+        else None,
+        "crowd": [None, "with", "against"][np.sign(others * call["direction"])],
+    }
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_each_measure_equals_a_plain_loop(tmp_path, seed):
+    calls = random_calls(tmp_path, seed)
+    rows = calls.to_dicts()
+    expected = [by_hand(call, rows) for call in rows]
+    for name in expected[0]:
+        assert getattr(Behaviour(calls), name)(calls).to_list() == [one[name] for one in expected], name
