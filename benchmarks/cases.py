@@ -33,7 +33,10 @@ def _start_up() -> None:
     import_module("reflection_assets.decisions.imports.picks")
     import_module("reflection_assets.pipeline.runs")
     from reflection_assets.domain.calendars import calendar_of
+    from reflection_assets.pipeline.steps import STEPS
 
+    for step in STEPS:
+        import_module(step.build.partition(":")[0])
     calendar_of("SPY")
 
 

@@ -182,8 +182,18 @@ def _latest(
 
     `events` are sorted by their time, `at`. The value is null where there is no such event.
     """
-    asked = calls.select(*keys, at=until).with_row_index().sort("at")
-    found = asked.join_asof(events.select(*keys, "at", column), on="at", by=keys, check_sortedness=False)
+    asked = calls.select(*keys, at=until)
+    if len(asked) == 1:  # as in a check, which must not wait for a join
+        (call,) = asked.to_dicts()
+        is_match = events["at"] <= call["at"]
+        for key in keys:
+            is_match &= events[key] == call[key]
+        return events[column].filter(is_match).tail(1).extend_constant(None, 1).head(1)
+    found = (
+        asked.with_row_index()
+        .sort("at")
+        .join_asof(events.select(*keys, "at", column), on="at", by=keys, check_sortedness=False)
+    )
     return found.sort("index")[column]
 
 

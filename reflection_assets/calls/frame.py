@@ -16,6 +16,7 @@ Instants are whole seconds since 1970, and whatever is not known is null. The co
     is_trade, reason, due_at
                     Whether real fills measure it, why it is pending, and when its window closes.
     move            A number that picks with one ticker, date and side share. A trade has one of its own.
+    has_copies      Whether another call may share the move. Only these need to be compared.
 
 The result, which is null while a decision is pending:
 
@@ -70,6 +71,7 @@ FRAME_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
 
 IS_SCORED = col("won").is_not_null()
 PICKER = pl.struct(col("source", "account").cast(pl.String)).hash()
+HAS_COPIES = col("move").is_duplicated()
 _RATING = pl.Enum([*RATINGS, REVIEW])
 
 
@@ -160,8 +162,9 @@ def _with_result_columns(decisions: pl.DataFrame, win_measure: str) -> pl.DataFr
         pl.when(is_by_alpha).then(pl.lit(ALPHA, pl.Categorical)).otherwise(pl.lit(RETURN, pl.Categorical))
     )
     of_a_pick = pl.struct(col("ticker").cast(pl.String), "date", "direction").hash()
+    calls = calls.with_columns(move=pl.when("is_trade").then(col("decision_id").hash()).otherwise(of_a_pick))
     return calls.with_columns(
-        move=pl.when("is_trade").then(col("decision_id").hash()).otherwise(of_a_pick),
+        has_copies=HAS_COPIES,
         closed_on=pl.when(col("known_at").is_not_null()).then(
             pl.max_horizontal(day_ended_by("known_at"), "date")
         ),
@@ -218,11 +221,11 @@ def is_evidence(calls: pl.DataFrame) -> pl.Series:
 
     It is the first whose result was known, so that no later one unseats it. REVIEW never counts.
     """
-    closed = (
-        calls.select("move", "known_at", "rating")
+    is_closed = col("known_at").is_not_null() & (col("rating") != REVIEW)
+    copies = (
+        calls.select("move", "known_at", "rating", "has_copies")
         .with_row_index()
-        .drop_nulls()
-        .filter(col("rating") != REVIEW)
+        .filter("has_copies", is_closed)
     )
-    firsts = closed.sort("known_at", maintain_order=True).filter(col("move").is_first_distinct())
-    return pl.repeat(False, len(calls), eager=True).scatter(firsts["index"].sort(), True)
+    later = copies.sort("known_at", maintain_order=True).filter(~col("move").is_first_distinct())
+    return calls.select(is_closed).to_series().scatter(later["index"].sort(), False)

@@ -74,14 +74,11 @@ def join_unstored(home: Home, tables: Mapping[TableSpec, pa.Table], columns: Seq
     """Return the same as `read_calls` for rows that are only in memory. A table that is not given is empty."""
 
     def read(spec: TableSpec, names: list[str]) -> pl.DataFrame:
-        rows = tables.get(spec)
-        given = [name for name in names if rows is not None and name in rows.column_names]
-        missing = [
-            pl.lit(None, _schema(_as_stored(home, spec))[name]).alias(name)
-            for name in names
-            if name not in given
-        ]
-        return pl.DataFrame(rows.select(given) if rows else None).with_columns(missing).head(len(rows or ()))
+        no_rows = pl.DataFrame(schema=_schema(_as_stored(home, spec))).select(names)
+        if spec not in tables:
+            return no_rows
+        given = pl.DataFrame(tables[spec]).select(cs.by_name(names, require_all=False))
+        return pl.concat([no_rows, given], how="diagonal_relaxed")
 
     refuse_fork()
     return _joined(read, columns)

@@ -7,7 +7,7 @@ import polars as pl
 from polars import col
 
 from reflection_assets.calls.behaviour import BEHAVIOUR_COLUMNS, Behaviour
-from reflection_assets.calls.frame import FRAME_TABLES, load_calls
+from reflection_assets.calls.frame import FRAME_TABLES, HAS_COPIES, load_calls
 from reflection_assets.calls.sources import source_key
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.decisions.log.logbook import Logbook
@@ -51,7 +51,7 @@ def live_memory(home: Home, logbook: Logbook) -> Memory:
         newer = unmeasured_calls(home, None, closes.measured(), ())
         replaced = stored.join(newer.select("decision_id"), on="decision_id", how="semi")
         moment = min([*newer["known_at"].drop_nulls(), *replaced["known_at"].drop_nulls()], default=NEVER)
-        calls = _with_newer(stored, newer, stored.columns)
+        calls = _with_newer(stored, newer, stored.columns).with_columns(has_copies=HAS_COPIES)
         return replayed_from(home, history.events, evidence_of(home, calls), moment)
 
     stored_lessons = kept_until_changed(lesson_events.versions, lambda: read_history(home))

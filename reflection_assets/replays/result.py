@@ -57,7 +57,11 @@ def paired_interval(
     if not gaps.any():
         return 0.0, 0.0
     block = block_of(pl.col("day"), block_weeks(pl.Series([holding_days])))
-    pairs = pl.DataFrame({"gap": gaps, "day": days}).with_row_index("move").with_columns(block=block)
+    pairs = (
+        pl.DataFrame({"gap": gaps, "day": days})
+        .with_row_index("move")
+        .with_columns(block=block, has_copies=False)
+    )
     differing = pairs.filter(pl.col("gap") != 0)["block"].n_unique()
     if differing < FEWEST_BLOCKS_FOR_INTERVAL:
         return None, None

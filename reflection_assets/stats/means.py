@@ -15,10 +15,10 @@ FEWEST_BLOCKS_FOR_INTERVAL = 3
 def block_sums(calls: pl.DataFrame, by: Sequence[str], values: Sequence[str], *also_by: str) -> pl.DataFrame:
     """Add some columns up by group and block, in one pass over the calls, for `clustered_means`.
 
-    `calls` have a `block`, and a `move` that copies of one call share. Null values are skipped. `also_by`
+    `calls` have a `block`, and the `move` and `has_copies` of the frame of calls. Null values are skipped. `also_by`
     splits the rows further.
     """
-    shared = calls.select(*by, "move").with_row_index().filter(col("move").is_duplicated())
+    shared = calls.select(*by, "move").with_row_index().filter(calls["has_copies"])
     shared = shared.select("index", copies=pl.len().over(*by, "move"))
     copies = pl.ones(len(calls), pl.UInt32, eager=True).scatter(shared["index"], shared["copies"])
     terms = calls.with_columns(
@@ -79,7 +79,7 @@ def clustered_means(sums: pl.DataFrame, by: Sequence[str], value: str) -> pl.Dat
 
 def means_by(calls: pl.DataFrame, group: pl.Expr, value: pl.Expr) -> pl.DataFrame:
     """Return the `clustered_means` of one value, with the column `group`, for the groups that have any."""
-    rows = calls.select("block", "move", group=group, value=value).drop_nulls()
+    rows = calls.select("block", "move", "has_copies", group=group, value=value).drop_nulls()
     return clustered_means(block_sums(rows, ["group"], ["value"]), ["group"], "value")
 
 

@@ -38,7 +38,9 @@ def test_intervals_cover_the_truth_when_neighbouring_weeks_share_a_market():
     market = rng.normal(size=(groups, weeks + 1, 1))
     alphas = (market[:, 1:] + market[:, :-1] + rng.normal(size=(groups, weeks, per_week))).ravel()
     group, block, _ = np.indices((groups, weeks, per_week)).reshape(3, -1)
-    calls = pl.DataFrame({"group": group, "block": block, "move": np.arange(len(alphas)), "alpha": alphas})
+    calls = pl.DataFrame(
+        {"group": group, "block": block, "move": np.arange(len(alphas)), "alpha": alphas, "has_copies": False}
+    )
     for truth, means in [
         (0, means_by(calls, pl.col("group"), pl.col("alpha"))),
         (0.5, with_wilson_interval(means_by(calls, pl.col("group"), pl.col("alpha") > 0))),

@@ -29,7 +29,9 @@ def clustered(seed, blocks=12, size=10, step=2):
 
 
 def mean_of(rows):
-    return means_by(pl.DataFrame(rows.to_dict("list")), pl.col("group"), pl.col("value")).row(0, named=True)
+    return means_by(
+        pl.DataFrame(rows.assign(has_copies=False).to_dict("list")), pl.col("group"), pl.col("value")
+    ).row(0, named=True)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -5,6 +5,7 @@ where a call has several tags.
 """
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -13,7 +14,7 @@ import polars as pl
 from reflection_assets.calls.behaviour import Behaviour
 from reflection_assets.calls.entry_facts import EntryFacts
 from reflection_assets.calls.features import Feature, Origin, features_of
-from reflection_assets.calls.frame import IS_SCORED
+from reflection_assets.calls.frame import IS_SCORED, frame_version, load_calls
 from reflection_assets.calls.reference import Reference
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.findings.search.candidates import FEW_VALUES, numbers_of
@@ -22,6 +23,7 @@ from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.reports.groups.lookup import ALL, SOURCE
 from reflection_assets.reports.phrases import MISSING
+from reflection_assets.storage.watch import kept_until_changed
 
 _RATING_CHANGE = "rating_change"
 _STATED = ("account", "prompt_version", "rating")
@@ -29,19 +31,21 @@ _MOST_VALUES = 300  # the commonest of a column. Every source has its row.
 _BANDS = 5
 
 
-def dimensions_of(home: Home, calls: pl.DataFrame, set_aside: Collection[str] = ()) -> Iterator[pl.Series]:
-    """Yield each dimension of the scored ones among a frame of calls.
+def dimensions_of(home: Home, set_aside: Collection[str] = ()) -> Iterator[pl.Series]:
+    """Yield each dimension of a home's scored calls.
 
     `set_aside` are the columns that findings leave alone, since to rank by hindsight would flatter anyone.
     """
-    scored = with_stored(home, calls.filter(IS_SCORED), ["extra"])
-    behaviour = Behaviour(calls)
+    calls = load_calls(home)
+    scored = with_stored(home, calls, ["extra"]).filter(IS_SCORED)
     yield pl.repeat(ALL, len(scored), dtype=pl.Categorical, eager=True).alias(ALL)
     yield scored[SOURCE]
-    yield behaviour.rating_change(scored).fill_null("first call").alias(_RATING_CHANGE)
+    yield _rating_changes(home)
 
     taken = {ALL, SOURCE, _RATING_CHANGE}
-    facts = EntryFacts(scored, lambda measure: measure(behaviour, scored), Reference(home), LiveMarkets(home))
+    facts = EntryFacts(
+        scored, lambda measure: measure(Behaviour(calls), scored), Reference(home), LiveMarkets(home)
+    )
     for feature in filter(_is_column, features_of(facts)):
         if feature.name in set_aside or is_named_for_hindsight(feature, home.settings.findings):
             continue
@@ -57,9 +61,17 @@ def dimensions_of(home: Home, calls: pl.DataFrame, set_aside: Collection[str] = 
             yield values.alias(name)
 
 
-def dimensions_named(home: Home, calls: pl.DataFrame, names: Collection[str]) -> Iterator[pl.Series]:
+def dimensions_named(home: Home, names: Collection[str]) -> Iterator[pl.Series]:
     """Yield only these dimensions. It stops at the last of them, as a home may have hundreds of columns."""
-    return islice((one for one in dimensions_of(home, calls) if one.name in names), len(names))
+    return islice((one for one in dimensions_of(home) if one.name in names), len(names))
+
+
+@partial(kept_until_changed, frame_version)  # the leaderboards and the site share it
+def _rating_changes(home: Home) -> pl.Series:
+    """Return whether each scored call was an upgrade, a downgrade, a repeat or the source's first on its ticker."""
+    calls = load_calls(home)
+    changes = Behaviour(calls).rating_change(calls).fill_null("first call").cast(pl.Categorical)
+    return changes.filter(calls["won"].is_not_null()).alias(_RATING_CHANGE)
 
 
 def _is_column(feature: Feature) -> bool:

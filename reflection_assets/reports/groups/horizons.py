@@ -9,7 +9,7 @@ from reflection_assets.outcomes.returns.measure import has_won
 from reflection_assets.stats.blocks import block_of, block_weeks
 
 _BASIS_POINT = 1e-4
-_CARRIED = ["source", "date", "known_at", "conviction", "move", "direction", "fees_known"]
+_CARRIED = ["source", "date", "known_at", "conviction", "move", "has_copies", "direction", "fees_known"]
 
 
 def horizons_of(settings: Settings) -> list[int]:

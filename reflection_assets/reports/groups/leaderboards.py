@@ -22,6 +22,7 @@ from reflection_assets.stats.shrinkage import shrunk_means
 from reflection_assets.stats.significance import bonferroni, p_values_against_zero
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
 from reflection_assets.storage.tables import WHOLE, Summary
+from reflection_assets.storage.threads import in_threads
 
 _SIDES = {"long": 1, "short": -1}
 _WITH_ALPHA = 0.8  # of a group's calls. With fewer, a verdict on their alpha would pass for one on all.
@@ -53,14 +54,12 @@ def update_leaderboards(run: Run) -> Summary:
     horizons = {
         sessions: results_at(calls, home.settings, sessions) for sessions in horizons_of(home.settings)
     }
-    boards = [
-        board_of(
-            dimension.name,
-            {sessions: with_groups(results, dimension) for sessions, results in horizons.items()},
-            home.settings,
-        )
-        for dimension in dimensions_of(home, calls, Searches(home).last(NEVER).set_aside)
-    ]
+
+    def board_by(dimension: pl.Series) -> pl.DataFrame:
+        grouped = {sessions: with_groups(results, dimension) for sessions, results in horizons.items()}
+        return board_of(dimension.name, grouped, home.settings)
+
+    boards = map(board_by, dimensions_of(home, Searches(home).last(NEVER).set_aside))
     rows = pl.concat(boards)
     home.warehouse.table(LEADERBOARDS).write({WHOLE: as_table(LEADERBOARDS, rows)})
     verdicts = Counter(rows["verdict"])
@@ -105,12 +104,12 @@ def board_of(dimension: str, horizons: Mapping[int, pl.DataFrame], settings: Set
     Every row that could be tested counts in the correction of the p-values.
     """
     own_window = settings.returns.holding_days
-    boards = [
-        _ranked(calls, has_money=sessions == own_window).with_columns(
-            horizon=sessions, own_window=sessions == own_window
-        )
-        for sessions, calls in horizons.items()
-    ]
+
+    def board_at(sessions: int) -> pl.DataFrame:
+        rows = _ranked(horizons[sessions], has_money=sessions == own_window)
+        return rows.with_columns(horizon=sessions, own_window=sessions == own_window)
+
+    boards = in_threads(board_at, horizons)
     rows = pl.concat(boards, how="diagonal_relaxed").with_columns(
         bonferroni(col("p_value")), dimension=pl.lit(dimension)
     )

@@ -17,6 +17,7 @@ from reflection_assets.runner import Run
 from reflection_assets.stats.means import with_wilson_interval
 from reflection_assets.storage.schemas.review import SCORECARDS
 from reflection_assets.storage.tables import WHOLE, Summary
+from reflection_assets.storage.threads import in_threads
 
 GROUPINGS = (ALL, "source", "rating", "ticker", "regime", "prompt_version")
 _HEADLINE = ("decisions", "resolved", "pending", "scored", "hit_rate", "mean_signed_alpha", "pnl")
@@ -52,7 +53,7 @@ def scorecards_of(calls: pl.DataFrame, settings: Settings, groupings: Sequence[s
             col("scored", "wins").fill_null(0), col("pnl").fill_null([]), group_by=pl.lit(column)
         )
 
-    return as_table(SCORECARDS, pl.concat(map(cards_by, groupings)))
+    return as_table(SCORECARDS, pl.concat(in_threads(cards_by, groupings)))
 
 
 def _counts(calls: pl.DataFrame, column: str) -> pl.DataFrame:

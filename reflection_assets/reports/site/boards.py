@@ -60,7 +60,6 @@ class Boards:
 
     def __init__(self, home: Home, calls: pl.DataFrame) -> None:
         self._home = home
-        self._calls = calls
         self.results = results_at(calls, home.settings)
         self.small_print = {
             "fee_words": fee_words(self.results["fees_known"]),
@@ -145,7 +144,7 @@ class Boards:
         names = [name for name in self._boards if name != SOURCE and self._sizes[name] <= _FEW_VALUES]
         large = [row["value"] for row in self._boards[SOURCE][0].rows if row["calls"] >= FEWEST_CALLS]
         splits: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
-        for dimension in dimensions_named(self._home, self._calls, names[:_MOST_SPLITS] if large else []):
+        for dimension in dimensions_named(self._home, names[:_MOST_SPLITS] if large else []):
             calls = with_groups(self.results, dimension).filter(col("source").is_in(large))
             pairs = calls.select(
                 pl.concat_str("source", "group", separator="\n")

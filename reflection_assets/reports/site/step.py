@@ -20,6 +20,7 @@ from reflection_assets.runner import Run
 from reflection_assets.storage.disk import publish
 from reflection_assets.storage.schemas.leaderboards import SITE
 from reflection_assets.storage.tables import WHOLE, Summary
+from reflection_assets.storage.threads import in_threads
 
 _OWN_FOLDERS = ("by", "data", "findings", "sources", "weeks")
 
@@ -57,9 +58,8 @@ def _pages(home: Home) -> Iterator[File]:
     decisions = Decisions(home, calls)
     findings = FindingPages(home, calls, history, decisions.ids)
     yield from static_files()
-    yield from decisions.files(findings.members)
-    yield from findings.files()
-    yield from boards.files()
+    for files in in_threads(list, [boards.files(), decisions.files(findings.members), findings.files()]):
+        yield from files
     yield overview_page(home, calls, boards, history.at(NEVER), decisions)
 
 
