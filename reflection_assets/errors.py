@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 
 class ReflectionError(Exception):
+    """A failure that was foreseen, and whose message says what to do."""
+
     exit_code = 1
 
 
@@ -28,7 +30,7 @@ class StorageError(ReflectionError):
 
 @contextmanager
 def needing_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Around the import of what only one of the package's extras installs."""
+    """Turn a failed import within the block into advice to install one of the package's extras."""
     try:
         yield
     except ImportError as error:

@@ -19,6 +19,7 @@ BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.
 
 
 def find_root(root: str | os.PathLike[str] | None) -> Path:
+    """Return the home's folder: the one given, or else REFLECTION_HOME, or else the current folder."""
     return Path(root or os.environ.get("REFLECTION_HOME") or ".").expanduser().resolve()
 
 
@@ -37,6 +38,8 @@ EVERYTHING = Scope()
 
 @dataclass(frozen=True)
 class Home:
+    """One record's folder with its settings, seen as of one moment or as it is now."""
+
     root: Path
     settings: Settings
     warehouse: Warehouse = field(compare=False)
@@ -50,6 +53,9 @@ class Home:
         as_of: When | None = None,
         prices: str | os.PathLike[str] | None = None,
     ) -> "Home":
+        """Read the settings, and migrate the tables if they are old. `as_of` and `prices` override the
+        settings.
+        """
         folder = find_root(root)
         if folder.is_file():
             raise InputError(f"{folder} is a file. A home is a folder: `reflection-assets init` writes one.")
@@ -64,34 +70,39 @@ class Home:
         return cls(folder, settings, warehouse, moment)
 
     def now(self) -> datetime:
-        """The cutoff of everything computed in this home."""
+        """Return the home's clock, which is the cutoff of everything computed in it."""
         real = datetime.now(UTC)
         return min(real, self.as_of) if self.as_of else real
 
     def path(self, setting: str) -> Path:
+        """Return the path that a setting names, which may be relative to the home."""
         return self.root / Path(setting).expanduser()
 
     def label(self, path: Path) -> str:
-        """How a file is named in tables and messages: relative to the home if it lies inside."""
+        """Return a file's name for tables and messages. It is relative to the home if the file lies inside."""
         full = path.resolve()
         return full.relative_to(self.root).as_posix() if full.is_relative_to(self.root) else str(full)
 
     @property
     def log_path(self) -> Path:
+        """The decision log's file."""
         return self.path(self.settings.decision_log.path)
 
     @property
     def inbox(self) -> Path:
+        """The folder whose files each run imports."""
         return self.root / "data" / "inbox"
 
     @property
     def journals(self) -> Path:
+        """The folder of the journals."""
         return self.root / "data" / "journal"
 
     def journal(self, name: str) -> Journal:
-        """A durable record of what cannot be recomputed, such as paid replies."""
+        """Return a durable record of what cannot be recomputed, such as paid replies."""
         return Journal(self.journals / f"{name}.jsonl")
 
     def prompt_path(self, name: str) -> Path:
+        """Return the home's own prompt of that name, or else the package's default."""
         own = self.root / "prompts" / name
         return own if own.exists() else BUNDLED / "prompts" / name

@@ -2,6 +2,8 @@
 
 import ast
 import re
+from collections import defaultdict
+from graphlib import TopologicalSorter
 
 from tests.support.homes import ROOT
 
@@ -30,6 +32,29 @@ def test_a_package_imports_only_those_listed_above_it_in_the_manual():
         (file, module)
         for file, owner, module in ours
         if layers.index(module.split(".")[1]) > layers.index(owner)
+    ] == []
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): path for path in PACKAGE.rglob("[!_]*.py")
+    }
+    needs = defaultdict(set)
+    for module, path in paths.items():
+        at_run_time = re.sub(r"if TYPE_CHECKING:.*\n(    .*\n|\n)+", "", path.read_text("utf-8"))
+        for node in ast.walk(ast.parse(at_run_time)):
+            if isinstance(node, ast.ImportFrom):
+                needs[module] |= {
+                    node.module,
+                    *(f"{node.module}.{alias.name}" for alias in node.names),
+                } & paths.keys()
+    assert len(list(TopologicalSorter(needs).static_order())) > 100
+
+
+def test_the_analysis_uses_one_dataframe_library():
+    analysis = {"calls", "stats", "findings", "lessons", "memory", "reports"}
+    assert [
+        file for file, owner, module in imports() if owner in analysis and module.startswith("pandas")
     ] == []
 
 

@@ -79,17 +79,22 @@ def pending_picks(
 
 
 def _run_of(instance: dg.DagsterInstance, request: _Request) -> dg.DagsterRun | None:
+    """Return the run that the sensor's request started, if there is one yet."""
     runs = instance.get_runs(dg.RunsFilter(tags={_REQUEST_TAG: request.key}), limit=1) if request.key else []
     return runs[0] if runs else None
 
 
 def _last_sign_of_life(instance: dg.DagsterInstance, run: dg.DagsterRun | None, request: _Request) -> float:
+    """Return the time of the run's last event, or else of the request."""
     events = instance.get_records_for_run(run.run_id, limit=1, ascending=False).records if run else []
     return events[0].timestamp if events else request.at
 
 
 def _is_under_way(run: dg.DagsterRun, waited: float) -> bool:
-    """A run that was killed outright stays "started" for ever. A live one holds a lock or logs events."""
+    """Return whether the run is queued, or has logged an event lately.
+
+    Its status is not enough, since a run that was killed outright stays "started" for ever.
+    """
     is_alive = not run.is_finished and waited < _PRESUMED_DEAD_SECONDS
     return is_alive or run.status == dg.DagsterRunStatus.QUEUED
 

@@ -15,16 +15,17 @@ _PATIENCE = 5  # seconds
 
 
 def queue_of(home: Home) -> str:
-    """One for each home, so that homes can share a broker and never get each other's workers."""
+    """Return the home's own queue, so that homes can share a broker and never get each other's workers."""
     return f"reflection-assets-{stored_digest(str(home.root))}"
 
 
 def presence_key(home: Home) -> str:
-    """The Redis key that exists while a worker serves the home."""
+    """Return the Redis key that exists while a worker serves the home."""
     return f"{queue_of(home)}:served"
 
 
 def celery_settings(home: Home) -> dict[str, Any]:
+    """Return the settings of Celery that a run and its workers share."""
     return {
         "task_default_queue": queue_of(home),
         # A step is acknowledged once it is done, so one that dies with its worker is delivered again.
@@ -37,7 +38,7 @@ def celery_settings(home: Home) -> dict[str, Any]:
 
 
 def require_workers(home: Home) -> None:
-    """Without this, a run would wait for ever on steps that nobody takes."""
+    """Raise an error unless a worker serves the home, since the run would otherwise wait for ever."""
     url = home.settings.execution.broker_url
     shown = re.sub(r"(?<=//).*@|\?.*", "", url)  # without the password
     try:

@@ -69,6 +69,7 @@ def build_definitions(
 
 
 def _celery_executor(home: Home) -> dg.ExecutorDefinition:
+    """Return the Celery executor, or say how to install what it needs."""
     try:
         from reflection_assets.defs.celery_executor import celery_executor
     except ModuleNotFoundError as error:

@@ -15,6 +15,8 @@ from reflection_assets.reflection.plan import writer_of
 
 
 class _HomeExecutor(dg.Executor):
+    """Hands a run to dagster-celery's executor, once it has checked that there are workers."""
+
     def __init__(self, home: Home) -> None:
         url = home.settings.execution.broker_url
         self._root = home.root
@@ -22,12 +24,15 @@ class _HomeExecutor(dg.Executor):
 
     @property
     def retries(self) -> Any:
+        """The retry mode of the executor inside."""
         return self._celery.retries
 
     def app_args(self) -> dict[str, Any]:
+        """Return the arguments of the Celery app, which dagster-celery asks its executor for."""
         return self._celery.app_args()
 
     def execute(self, plan_context: Any, execution_plan: Any) -> Iterator[dg.DagsterEvent]:
+        """Run the plan on the workers, and yield its events."""
         try:
             home = Home.open(self._root)
             require_workers(home)
@@ -40,7 +45,7 @@ class _HomeExecutor(dg.Executor):
 
 
 def celery_executor(home: Home) -> dg.ExecutorDefinition:
-    """It takes no run config, so the broker's password is not stored with the run."""
+    """Return the home's executor. It takes no run config, so no run stores the broker's password."""
 
     @dg.executor(name="celery", requirements=dg.multiple_process_executor_requirements())
     def on_workers(_: dg.InitExecutorContext) -> dg.Executor:

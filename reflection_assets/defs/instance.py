@@ -30,7 +30,7 @@ _NO_CAPTURE = {
 
 @contextmanager
 def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
-    """The home's run history. A fault of its database becomes a message."""
+    """Open the home's run history for the block. A fault of its database becomes a StorageError."""
     folder = instance_folder(home)
     load = _load_own if folder == home.root / ".dagster" else _load
     try:
@@ -46,11 +46,12 @@ def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
 
 
 def process_tag() -> dict[str, str]:
-    """Lets a later command tell that this run's process is gone."""
+    """Return a run tag that names this process, by which a later command tells that it is gone."""
     return {_PROCESS_TAG: f"{socket.gethostname()} {os.getpid()}"}
 
 
 def _load_own(folder: Path) -> dg.DagsterInstance:
+    """Load the instance in the home's own `.dagster/`, and make it anew if a crash left it half made."""
     # Dagster makes its databases in several steps, and cannot open ones that a crash left half made.
     unfinished = folder / ".creating"
     with locked(folder / ".lock"):
@@ -68,6 +69,7 @@ def _load_own(folder: Path) -> dg.DagsterInstance:
 
 
 def _load(folder: Path) -> dg.DagsterInstance:
+    """Load the instance in a folder, and turn a fault of its settings into an InputError."""
     try:
         instance = dg.DagsterInstance.local_temp(str(folder), overrides=_NO_CAPTURE)
         instance.get_runs(limit=1)
@@ -86,9 +88,10 @@ def _load(folder: Path) -> dg.DagsterInstance:
 
 @contextmanager
 def _engines_kept(event_log: Any) -> Iterator[None]:
-    """Dagster's SQLite log makes a new engine for each event, which connects and compiles its SQL anew.
+    """Give this one SQLite event log an engine for each of its files, for the length of the block.
 
-    That is most of an event's cost, so this one log is given an engine for each of its files.
+    Dagster makes a new engine for each event, which connects and compiles its SQL anew. That is most of an
+    event's cost. There is no public way to avoid it, so `pyproject.toml` bounds Dagster's version.
     """
     with ExitStack() as engines:
 
@@ -109,7 +112,7 @@ def _engines_kept(event_log: Any) -> Iterator[None]:
 
 
 def _fail_dead_runs(instance: dg.DagsterInstance) -> None:
-    """A run that was killed outright would show as started for ever."""
+    """Mark as failed the runs whose process is gone, which would otherwise show as started for ever."""
     unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
     for run in instance.get_runs(dg.RunsFilter(statuses=unfinished)):
         host, _, pid = run.tags.get(_PROCESS_TAG, "").partition(" ")

@@ -99,11 +99,12 @@ def run_job(
 
 
 def job_for_workers(name: str, root: str, as_of: str | None) -> dg.JobDefinition:
-    """How a worker builds the job again."""
+    """Build the job again, as a Celery worker must."""
     return build_definitions(Home.open(root, as_of=as_of)).resolve_job_def(name)
 
 
 def _results_of(events: Sequence[dg.DagsterEvent]) -> Results:
+    """Collect the assets' counts and the checks' warnings from a run's events."""
     results = Results()
     for event in events:
         if event.is_step_materialization:
@@ -121,6 +122,7 @@ def _results_of(events: Sequence[dg.DagsterEvent]) -> Results:
 
 
 def _failure(events: Sequence[dg.DagsterEvent], results: Results) -> Exception:
+    """Return the error that explains why a run failed."""
     if "duplicate_keys" in results.warnings:
         return StorageError(results.warnings["duplicate_keys"])
     failure = next((event.step_failure_data for event in events if event.is_step_failure), None)

@@ -41,11 +41,13 @@ def data_version(home: Home, table: TableSpec) -> dg.DataVersion:
 
 
 def _way_to_site() -> str:
+    """Return a sentence that links to the site, or that says how to open it."""
     address = os.environ.get(SITE_ADDRESS_VARIABLE)
     return f"\n\n**[Open the site]({address})**" if address else " `reflection-assets site` opens it."
 
 
 def _schema(spec: TableSpec) -> dg.TableSchema:
+    """Return a table's columns as the UI shows them."""
     return dg.TableSchema(
         [dg.TableColumn(column.name, column.type_name, column.doc) for column in spec.columns]
     )
@@ -86,6 +88,7 @@ def as_table(rows: list[dict[str, Any]]) -> dg.TableMetadataValue:
 
 
 def _cell(value: Any) -> str:
+    """Return a value as a short text that keeps a preview readable."""
     if value is None:
         return ""
     text = f"{value:.6g}" if isinstance(value, float) else " ".join(str(value).split())

@@ -19,11 +19,14 @@ class HomeResource(dg.ConfigurableResource):
     as_of: str | None = Field(default=None, description="Runs as of this date or time.")
 
     def open(self) -> Home:
+        """Open the home, with this run's date and prices."""
         return Home.open(self.path, as_of=self.as_of, prices=self.prices)
 
     @contextmanager
     def working(self, log: dg.DagsterLogManager) -> Iterator[Home]:
-        """Sends progress to the run's log, and makes a foreseeable error a plain failure."""
+        """Open the home for an op. Progress goes to the run's log, and a foreseen error becomes a plain
+        failure.
+        """
         logger = logging.getLogger("reflection_assets")
         handler = _ToRunLog(log)
         logger.setLevel(logging.INFO)
@@ -37,9 +40,12 @@ class HomeResource(dg.ConfigurableResource):
 
 
 class _ToRunLog(logging.Handler):
+    """Passes the product's log messages on to a run's log."""
+
     def __init__(self, log: dg.DagsterLogManager) -> None:
         super().__init__()
         self._log = log
 
     def emit(self, record: logging.LogRecord) -> None:
+        """Pass one message on."""
         self._log.log(record.levelno, record.getMessage())

@@ -18,17 +18,23 @@ _home = Home.open()
 
 
 class Heartbeat(bootsteps.StartStopStep):
-    """Redis delivers a step again after a fixed time, running or not. Renewing lets that time be short."""
+    """Shows that the worker is alive, and renews its claim on the steps that it holds.
+
+    Redis delivers a step again after a fixed time, whether or not it is running. Renewing lets that time be
+    short.
+    """
 
     requires = ("celery.worker.consumer.tasks:Tasks",)
     _timer: Any = None
 
     def start(self, consumer: Any) -> None:
+        """Beat once, and then on a timer."""
         channel = consumer.task_consumer.channel
         self._beat(channel)
         self._timer = consumer.timer.call_repeatedly(BEAT_SECONDS, self._beat, (channel,))
 
     def stop(self, consumer: Any) -> None:
+        """Stop the timer."""
         if self._timer:
             self._timer.cancel()
 
@@ -36,6 +42,7 @@ class Heartbeat(bootsteps.StartStopStep):
 
     @staticmethod
     def _beat(channel: Any) -> None:
+        """Renew the presence key and the claims, and put back the steps of workers that are gone."""
         with channel.conn_or_acquire() as client:
             client.set(presence_key(_home), 1, ex=LOST_AFTER_SECONDS)
             held = {step.message.delivery_tag: time.time() for step in tuple(state.reserved_requests)}

@@ -32,21 +32,21 @@ class Calendar:
     session_seconds: int  # from the open to the close of a usual session
 
     def session_after(self, day: int, steps: int) -> int:
-        """The session `steps` after the first one on or after `day`."""
+        """Return the session that comes `steps` after the first one on or after `day`."""
         return int(self.sessions[np.searchsorted(self.sessions, day) + steps])
 
     def last_closed(self, instant: int) -> int:
-        """The last session that had closed by `instant`."""
+        """Return the last session that had closed by `instant`."""
         position = int(np.searchsorted(self.sessions, self.last_closed_day(instant), "right"))
         return int(self.sessions[max(position - 1, 0)])
 
     def last_closed_day(self, instant: int) -> int:
-        """The last day, session or not, whose bar would be finished by `instant`."""
+        """Return the last day, session or not, whose bar would be finished by `instant`."""
         today = instant // DAY
         return today if self.closes[today] <= instant else today - 1
 
     def sessions_with(self, bar_days: np.ndarray, first: int, stop: int) -> np.ndarray:
-        """Which days from `first` to before `stop` are sessions of a ticker that has these bars."""
+        """Flag the days from `first` to before `stop` that are sessions of a ticker with these bars."""
         is_session = self.is_session[first:stop].copy()
         if not len(bar_days):
             return is_session
@@ -63,12 +63,14 @@ class Calendar:
 
 
 def calendar_of(ticker: str) -> Calendar:
+    """Return the calendar of a ticker's exchange."""
     with _building:
         return _calendar(exchange_of(ticker).calendar)
 
 
 @cache
 def _calendar(code: str | None) -> Calendar:
+    """Build the calendar with this code. Without a code, every weekday is a session that ends at midnight."""
     days = np.arange(LAST_DAY + 1)
     listed = np.full(len(days), code == EVERY_DAY)
     is_session = listed | np.is_busday(days.astype("datetime64[D]"))
@@ -92,6 +94,8 @@ def _calendar(code: str | None) -> Calendar:
 
 
 class _Listing(NamedTuple):
+    """What `exchange_calendars` knows of one exchange."""
+
     days: slice  # that the exchange's calendar covers
     sessions: np.ndarray
     closes: np.ndarray
@@ -99,6 +103,7 @@ class _Listing(NamedTuple):
 
 
 def _listing(code: str) -> _Listing:
+    """Look an exchange up in `exchange_calendars`, for as many years as it knows."""
     # Imported here: it brings pandas, which storing a decision does not need.
     import exchange_calendars
 
@@ -122,7 +127,7 @@ def _listing(code: str) -> _Listing:
 
 @contextmanager
 def _holidays_between(first: date, last: date) -> Iterator[None]:
-    """pandas works out every holiday up to 2200, whatever is asked for. For lunar ones that takes seconds."""
+    """Keep pandas from working out holidays up to 2200, which takes seconds for lunar ones."""
     from pandas import Timestamp
     from pandas.tseries.holiday import AbstractHolidayCalendar as Holidays
 

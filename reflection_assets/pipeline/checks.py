@@ -122,6 +122,7 @@ def unknown_ratings(home: Home) -> Checkup:
 
 
 def _mend_at(home: Home, decision: dict[str, Any]) -> str:
+    """Say in which file and row a decision can be mended."""
     path = home.path(decision["origin_file"] or "")
     is_watched = path == home.log_path or path in watched_files(home)
     place = f"Mend it in {decision['origin_file']}, row {decision['origin_row']}"

@@ -40,6 +40,7 @@ _WEEKLY = (*_MEASURED, LESSON_EVENTS, FINDING_EVENTS, FINDING_SEARCHES)
 
 
 def _reference_files(home: Home) -> list[str]:
+    """Return the content hash of each reference file that the settings name."""
     return [content_hash(home.path(file)) for _, file in home.settings.reference if file]
 
 

@@ -20,7 +20,7 @@ _BLOCK_MARKUP = re.compile(r"^(?:#|[-+=](?![\d.])|\d+[.)](?= |$))")
 
 
 def markdown_text(value: object) -> str:
-    """One line that Markdown shows as it was typed."""
+    """Return a value as one line that Markdown shows just as it was typed."""
     line = " ".join(str(value).split())
     line = _INLINE_MARKUP.sub(lambda mark: _ENTITIES.get(mark[0], "\\" + mark[0]), line)
     # What opens a heading or a list loses its power once its last character is escaped.
@@ -28,21 +28,23 @@ def markdown_text(value: object) -> str:
 
 
 def render(template: str, **values: Any) -> str:
-    """Escapes the values for HTML or for Markdown, by the template's name."""
+    """Fill a template. The values are escaped for HTML or for Markdown, according to its name."""
     return _environment(is_html=".html" in template).get_template(template).render(**values)
 
 
 def _paragraphs(text: str) -> list[str]:
+    """Return the lines of a text that are not blank."""
     return [line for line in text.splitlines() if line.strip()]
 
 
 @cache
 def _environment(*, is_html: bool) -> "Environment":
+    """Return the environment of the weekly templates, which is made only once."""
     return new_environment("reflection_assets.reports", is_html=is_html)
 
 
 def new_environment(package: str, *, is_html: bool) -> "Environment":
-    """For the templates of that package, with the filters that word figures."""
+    """Return a Jinja environment for that package's templates, with the filters that word figures."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(

@@ -7,29 +7,30 @@ MISSING = "–"
 
 
 def share(fraction: float | None) -> str:
-    """In whole percent."""
+    """Write a fraction in whole percent."""
     return MISSING if fraction is None else f"{fraction:.0%}"
 
 
 def fine_share(fraction: float | None) -> str:
-    """For a share that is set against a threshold. Rounded down, so that a miss never shows as a match."""
+    """Write a fraction to a tenth of a percent, rounded down so that a miss never shows as a match."""
     return MISSING if fraction is None else f"{math.floor(fraction * 1000 + 1e-9) / 10:g}%"
 
 
 def share_of(fraction: float | None, total: int) -> str:
+    """Write a fraction with the number that it is of. For example: 62.5% of 8."""
     return f"{fine_share(fraction)} of {total:,}" if total else MISSING
 
 
 def points(difference: float | None) -> str:
-    """A difference of two shares, in percentage points."""
+    """Write the difference between two shares in percentage points."""
     return MISSING if difference is None else f"{round(difference * 1000) / 10:+.1f}"
 
 
 def mean_percent(fraction: float | None) -> str:
-    """Means are small, so they get one more digit than a single return."""
+    """Write a mean as a percentage. Means are small, so they get one more digit than a single return."""
     return MISSING if fraction is None else f"{round(fraction * 10_000) / 100:+.2f}%"
 
 
 def long_date(day: date) -> str:
-    """For example: 4 March 2024."""
+    """Write a date in words. For example: 4 March 2024."""
     return f"{day.day} {day:%B %Y}"

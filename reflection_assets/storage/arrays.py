@@ -13,12 +13,12 @@ Values: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def numbers(values: Values) -> np.ndarray:
-    """Floats, with NaN for null."""
+    """Return a column as floats, with NaN for null."""
     return values.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def integers(values: Values, missing: int = -1) -> np.ndarray:
-    """Counts, flags, day numbers of dates, or seconds of instants."""
+    """Return a column as whole numbers. Dates become day numbers, and instants become seconds."""
     if values.null_count == len(values):
         return np.full(len(values), missing, np.int64)
     if values.type == DATE:
@@ -30,31 +30,32 @@ def integers(values: Values, missing: int = -1) -> np.ndarray:
 
 
 def flags(values: Values) -> np.ndarray:
-    """Booleans, with False for null."""
+    """Return a column as booleans, with False for null."""
     return values.fill_null(False).to_numpy(zero_copy_only=False)
 
 
 def dates(days: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
-    """From day numbers. Null where not `present`."""
+    """Turn day numbers into a column of dates, which is null where not `present`."""
     return pa.array(days.astype(np.int32), DATE, mask=None if present is None else ~present)
 
 
 def instants(seconds: np.ndarray, present: np.ndarray | None = None) -> pa.Array:
+    """Turn seconds into a column of instants, which is null where not `present`."""
     return pa.array(seconds.astype(np.int64) * 1_000_000, INSTANT, mask=None if present is None else ~present)
 
 
 def labels(codes: np.ndarray, names: Sequence[str | None]) -> pa.Array:
-    """The name that each code points to."""
+    """Return a column with the name that each code points to."""
     return pa.array(names, TEXT).take(codes)
 
 
 def codes_in(values: Values, names: Sequence[str], missing: int = -1) -> np.ndarray:
-    """Each value's position in `names`."""
+    """Return each value's position in `names`, or `missing`."""
     return integers(pc.index_in(values, pa.array(names, TEXT)), missing)
 
 
 def factorize(values: Values) -> tuple[np.ndarray, list[str]]:
-    """Codes, and the distinct values that they point to. There must be no nulls."""
+    """Return a code for each value, and the distinct values that the codes point to. None may be null."""
     encoded = values if pa.types.is_dictionary(values.type) else pc.dictionary_encode(values)
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
@@ -62,6 +63,7 @@ def factorize(values: Values) -> tuple[np.ndarray, list[str]]:
 
 
 def with_column(rows: pa.Table, name: str, values: Values) -> pa.Table:
+    """Return the table with one of its columns replaced."""
     return rows.set_column(rows.schema.get_field_index(name), name, values)
 
 
@@ -71,7 +73,7 @@ def is_among(rows: pa.Table, others: pa.Table) -> np.ndarray:
 
 
 def align(rows: pa.Table, decision_ids: Values) -> pa.Table:
-    """One of `rows` for each id, in that order, and nulls for an id that it lacks."""
+    """Return one of `rows` for each id, in that order, with nulls for an id that they lack."""
     own = rows["decision_id"]
     if own.equals(pa.chunked_array([decision_ids]) if isinstance(decision_ids, pa.Array) else decision_ids):
         return rows

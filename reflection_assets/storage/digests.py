@@ -12,13 +12,14 @@ Plain: TypeAlias = "str | int | Sequence[Plain] | None"
 
 
 def stored_digest(*values: Plain) -> str:
-    """16 hex digits of the values, spelled as `('text', 5, [None, 'more'])`."""
+    """Hash the values, spelled as in `('text', 5, [None, 'more'])`, into 16 hex digits."""
     spelled = ", ".join(map(_spell, values))
     closing = ",)" if len(values) == 1 else ")"
     return hashlib.blake2b(f"({spelled}{closing}".encode(), digest_size=8).hexdigest()
 
 
 def _spell(value: Plain) -> str:
+    """Write one value in the frozen spelling."""
     match value:
         case None:
             return "None"
@@ -32,6 +33,7 @@ def _spell(value: Plain) -> str:
 
 
 def _quote(text: str) -> str:
+    """Quote a text as Python 3.11's `repr` does."""
     quote = '"' if "'" in text and '"' not in text else "'"
     text = text.replace("\\", "\\\\").replace(quote, f"\\{quote}")
     if not text.isprintable():

@@ -29,7 +29,7 @@ _ADVICE = {
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Makes the folder of `path`, and turns a failed write into a message."""
+    """Make the folder of `path`, and turn a failed write within the block into a StorageError."""
     try:
         if not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -45,9 +45,10 @@ def writing(path: Path) -> Iterator[None]:
 def staged(
     path: Path, content: bytes | memoryview, *, durable: bool = True, suffix: str = "tmp"
 ) -> Iterator[Path]:
-    """A finished temporary file beside `path`. The caller holds the lock that guards this `suffix`.
+    """Write a temporary file beside `path` for the block to move into place.
 
-    Its name starts with a dot, so Parquet readers skip it, and is fixed, so crashes leave no pile.
+    The caller holds the lock that guards this `suffix`. The file's name starts with a dot, so Parquet readers
+    skip it, and is fixed, so crashes leave no pile of them.
     """
     temporary = path.with_name(f".{path.name}.{suffix}")
     try:
@@ -69,6 +70,7 @@ def staged(
 
 
 def replace_file(path: Path, content: bytes | memoryview, *, durable: bool = True) -> None:
+    """Replace the file's content in one atomic step. If `durable`, it is synced first."""
     with staged(path, content, durable=durable) as temporary:
         move_into_place(temporary, path)
 
@@ -86,7 +88,7 @@ def publish(path: Path, content: str | bytes | None) -> None:
 
 
 def move_into_place(temporary: Path, path: Path) -> None:
-    """On Windows, a reader holds a file for a moment."""
+    """Rename a temporary file to `path`. It tries a few times, since on Windows a reader blocks it."""
     for pause in (0.01, 0.05, 0.25):
         with suppress(PermissionError):
             temporary.replace(path)
@@ -96,7 +98,7 @@ def move_into_place(temporary: Path, path: Path) -> None:
 
 
 def append_to_file(path: Path, content: bytes, *, durable: bool = True) -> None:
-    """All of `content` or none of it. The caller holds the lock that guards `path`."""
+    """Append all of `content` or none of it. The caller holds the lock that guards `path`."""
     with writing(path), path.open("ab", buffering=0) as file:
         size = os.fstat(file.fileno()).st_size
         try:
@@ -126,7 +128,10 @@ def is_same_file(one: str, other: str) -> bool:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Holds the lock file `path`. The system frees it if the process dies. Not re-entrant."""
+    """Hold the lock file `path` during the block.
+
+    The system frees it if the process dies. A thread that holds it must not ask for it again.
+    """
     lock = FileLock(path)
     with writing(path):
         try:
@@ -141,6 +146,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def is_locked(path: Path) -> bool:
+    """Return whether someone holds the lock file right now."""
     try:
         with FileLock(path, timeout=0):
             return False

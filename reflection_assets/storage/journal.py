@@ -19,17 +19,21 @@ _FORMAT = re.compile(rb'\{"format": ?(\d{1,9})')
 
 @dataclass(frozen=True)
 class Journal:
+    """One file of records. Each line holds a JSON object, with the format version that wrote it."""
+
     path: Path
 
     def lock(self) -> AbstractContextManager[None]:
+        """Return the lock that all writers of this journal hold."""
         return locked(self.path.with_name(f".{self.path.name}.lock"))
 
     def append(self, records: Iterable[Record]) -> None:
+        """Add the records under the lock, and sync them."""
         with self.lock():
             self.append_holding_lock(records)
 
     def append_holding_lock(self, records: Iterable[Record], *, durable: bool = True) -> None:
-        """Synced when it returns, if `durable`. For a caller that reads and appends under one `lock()`."""
+        """Add the records for a caller that holds `lock()`. If `durable`, they are synced on return."""
         if lines := _encode(records):
             append_to_file(self.path, self._mend_end() + lines, durable=durable)
 
@@ -38,15 +42,16 @@ class Journal:
         replace_file(self.path, _encode(records))
 
     def check_writable(self) -> None:
-        """Raises StorageError now, before something is paid for that could not be saved."""
+        """Raise StorageError now if the file cannot be written, before something is paid for in vain."""
         with writing(self.path):
             self.path.open("ab").close()
 
     def read(self) -> list[Record]:
+        """Return all whole records, or none if there is no file."""
         return self.read_from(0)[0]
 
     def read_from(self, offset: int) -> tuple[list[Record], int]:
-        """The whole records after byte `offset`, and the offset to go on from."""
+        """Return the whole records after byte `offset`, and the offset to go on from."""
         records = []
         try:
             with self.path.open("rb") as file:
@@ -62,6 +67,7 @@ class Journal:
         return records, offset
 
     def _parse(self, line: bytes, offset: int) -> Record:
+        """Turn a line into a record, or raise StorageError if it is damaged or too new."""
         try:
             record = json.loads(line)
             version = int(record.pop("format"))
@@ -74,7 +80,7 @@ class Journal:
         return record
 
     def last_line(self) -> bytes:
-        """Reads back from the end, further each time, until a line is whole."""
+        """Return the file's last line, without reading all that comes before it."""
         try:
             with self.path.open("rb") as file:
                 size = file.seek(0, os.SEEK_END)
@@ -90,7 +96,7 @@ class Journal:
             return b""
 
     def _mend_end(self) -> bytes:
-        """Drops a line that a crash cut short. Returns the newline that a whole one may lack."""
+        """Drop a last line that a crash cut short, and return the newline that a whole one may lack."""
         last = self.last_line()
         _refuse_newer_line(self.path, last)
         if not last or last.endswith(b"\n"):
@@ -103,22 +109,24 @@ class Journal:
 
 
 def _encode(records: Iterable[Record]) -> bytes:
+    """Turn records into lines."""
     return "".join(json.dumps({"format": FORMAT_VERSION, **record}) + "\n" for record in records).encode()
 
 
 def verify_journals(folder: Path) -> None:
-    """Stops a run before its first write if a newer release has written to a journal."""
+    """Raise StorageError if a newer release has written to a journal, so that a run stops in time."""
     for path in folder.rglob("*.jsonl"):
         _refuse_newer_line(path, Journal(path).last_line())
 
 
 def _refuse_newer_line(path: Path, line: bytes) -> None:
+    """Raise StorageError if a newer release wrote this line."""
     if version := _FORMAT.match(line):
         refuse_newer(path, int(version[1]))
 
 
 def _is_whole(line: bytes) -> bool:
-    """An editor may drop the last newline. A crash leaves less than a whole record."""
+    """Return whether a line holds a whole record, even if an editor has dropped its newline."""
     if line.endswith(b"\n"):
         return True
     try:

@@ -88,6 +88,7 @@ class Manifest:
                 )
 
     def _start_over(self) -> None:
+        """Forget all that was read."""
         self._lines: dict[str, list[Record]] = defaultdict(list)  # by file, the oldest first
         self._hash_by_stamp: dict[tuple[str, str], str] = {}
         self._stamp = ""
@@ -117,4 +118,5 @@ def manifest_of(folder: Path) -> Manifest:
 
 
 def _name(path: Path) -> str:
+    """Return a part's name in the manifest, such as `lessons/all.parquet`."""
     return f"{path.parent.name}/{path.name}"

@@ -46,6 +46,8 @@ class Stamp:
 
 @dataclass
 class _Saved:
+    """The content of a file of stamps."""
+
     tables: str = ""  # a fingerprint of the tables as the step left them
     pieces: dict[str, Stamp] = field(default_factory=dict)
 
@@ -119,4 +121,5 @@ def remembered(warehouse: Warehouse, name: str, inputs: object, compute: Callabl
 
 
 def _name_in(name: str, bucket: int | None) -> str:
+    """Return the name of the stamps and the lock of one bucket, or of the whole."""
     return name if bucket is None else f"{name}-{part_name(bucket)}"

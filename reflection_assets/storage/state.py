@@ -21,6 +21,7 @@ class StateFile(Generic[State]):
         self._adapter = _adapter(kind)  # type: ignore[arg-type]
 
     def load(self) -> State:
+        """Return the saved notes, or the defaults if they are missing, damaged or from another release."""
         try:
             saved = json.loads(self.path.read_bytes())
             return self._adapter.validate_python(saved["state"] if saved["release"] == _release() else {})
@@ -28,7 +29,7 @@ class StateFile(Generic[State]):
             return self._adapter.validate_python({})
 
     def save(self, state: State) -> None:
-        """Call it after the tables are written, under the same lock."""
+        """Write the notes if they changed. Call it after the tables are written, under the same lock."""
         if state != self.load():
             content = json.dumps(
                 {"release": _release(), "state": self._adapter.dump_python(state)}, default=str
@@ -38,10 +39,11 @@ class StateFile(Generic[State]):
 
 @cache
 def _adapter(kind: Any) -> TypeAdapter:
+    """Return the converter between a dataclass and plain JSON."""
     return TypeAdapter(kind)
 
 
 @cache
 def _release() -> list[str]:
-    """Another release may compute differently, so the notes of one are void for the next."""
+    """Return the versions that notes hold for, since another release may compute differently."""
     return [version("reflection-assets"), version("exchange-calendars")]

@@ -40,10 +40,12 @@ _sound: dict[Path, tuple[int, int, int]] = {}  # each file's state when its cont
 
 
 def bucket_of(ticker: str) -> int:
+    """Return the bucket that a ticker's rows are stored in."""
     return zlib.crc32(ticker.encode()) % len(BUCKETS)
 
 
 def part_name(bucket: int, year: int | None = None) -> str:
+    """Return the name of a bucket's part, or of its part for one year."""
     return f"{bucket:02d}" if year is None else f"{bucket:02d}-{year}"
 
 
@@ -53,7 +55,7 @@ def bucket_in(part: str) -> int:
 
 
 def year_of(part: str) -> int:
-    """0 for a part without one, such as a file that someone copied in."""
+    """Return a part's year, or 0 for a part without one, such as a file that someone copied in."""
     return int(part[-4:]) if part[-4:].isdecimal() else 0
 
 
@@ -66,9 +68,11 @@ class StoredTable:
         self.spec = spec
 
     def path(self, part: str) -> Path:
+        """Return the path of a part's file."""
         return self.folder / f"{part}.parquet"
 
     def parts(self, bucket: int | None = None) -> list[str]:
+        """Return the names of the parts that hold rows, of one bucket or of all."""
         prefix = "" if bucket is None else part_name(bucket)
         return [part for part in _parts_in(self.folder) if part.startswith(prefix) and part != NO_PART]
 
@@ -83,7 +87,7 @@ class StoredTable:
     def read_part(
         self, part: str, columns: Sequence[str] | None = None, *, dictionary: Sequence[str] = ()
     ) -> pa.Table:
-        """The part, or no rows if there is none. Columns in `dictionary` stay dictionary-encoded.
+        """Return the part, or no rows if there is none. Columns in `dictionary` stay dictionary-encoded.
 
         A column that the schema has gained since the part was written is null.
         """
@@ -96,6 +100,7 @@ class StoredTable:
     def _read_as_stored(
         self, part: str, columns: Sequence[str] | None = None, dictionary: Sequence[str] = ()
     ) -> pa.Table:
+        """Return those of the columns that the part's file has."""
         try:
             with _opened(self.path(part), dictionary) as file:
                 rows = file.read(columns, use_threads=False)
@@ -104,6 +109,7 @@ class StoredTable:
         return rows.replace_schema_metadata() if rows.num_columns else rows
 
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[str] | None = None) -> pa.Table:
+        """Return some parts, or all, as one table."""
         names = list(self.parts() if parts is None else parts) or [NO_PART]
         return pa.concat_tables([self.read_part(part, columns) for part in names], promote_options="default")
 
@@ -119,6 +125,7 @@ class StoredTable:
             yield files
 
     def has_values(self, part: str, column: str) -> bool:
+        """Return whether a part has anything but nulls in a column."""
         values = self.read_part(part, [column])[column]
         return values.null_count < len(values)
 
@@ -127,7 +134,7 @@ class StoredTable:
         return sum(_row_count(self.path(part), version) for part, version in self.versions().items())
 
     def write_part(self, part: str, rows: pa.Table) -> bool:
-        """Makes `rows` the part's content, and says whether that changed it. Hold the table's lock."""
+        """Make `rows` the part's content, and return whether that changed it. Hold the table's lock."""
         path = self.path(part)
         exists = path.exists()
         # Opening it first keeps a damaged or newer file from being overwritten.
@@ -147,27 +154,31 @@ class StoredTable:
         return True
 
     def was_emptied(self, part: str) -> bool:
-        """Tells a part whose last row was removed from one that was lost."""
+        """Return whether a part is missing because its last row was removed, and not because it was lost."""
         return self._emptied_mark(part).exists()
 
     def _emptied_mark(self, part: str) -> Path:
+        """Return the path of the file that says so."""
         return self.folder / f".{part}.emptied"
 
     def write(self, parts: Mapping[str, pa.Table]) -> bool:
-        """Makes `parts` the whole table."""
+        """Make `parts` the whole table, and return whether that changed it."""
         gone = dict.fromkeys(self.parts(), self.spec.schema.empty_table())
         changed = [self.write_part(part, rows) for part, rows in {**gone, **parts}.items()]
         self.create()
         return any(changed)
 
     def add_new_columns(self) -> None:
-        """For a table that is never recomputed: other programs need the same columns in every part."""
+        """Rewrite the parts that lack a column, since other programs need the same columns in each.
+
+        Only a table that is never recomputed needs this.
+        """
         for part in self.parts():
             if set(self.spec.schema.names) - set(self._stored_names(part)):
                 self.write_part(part, self.read_part(part))
 
     def create(self) -> None:
-        """Lets readers open the folder although there are no rows yet."""
+        """Give a table without rows an empty part, so that readers can open its folder."""
         with locked(self.folder / ".lock"):
             if self.parts():
                 self.path(NO_PART).unlink(missing_ok=True)
@@ -175,6 +186,7 @@ class StoredTable:
                 self._replace(NO_PART, self.spec.schema.empty_table())
 
     def _stored_names(self, part: str) -> list[str]:
+        """Return the names of the columns in a part's file."""
         with _opened(self.path(part)) as file:
             return file.schema_arrow.names
 
@@ -191,21 +203,26 @@ class StoredTable:
 
 
 class Warehouse:
+    """All of a home's tables, with the locks and the notes that belong to them."""
+
     def __init__(self, data_folder: Path) -> None:
         self.folder = data_folder / "warehouse"
         self.state_folder = data_folder / "state"
 
     def table(self, spec: TableSpec) -> StoredTable:
+        """Return the table that a declaration describes."""
         return StoredTable(self.folder / spec.name, spec)
 
     def lock(self, name: str) -> AbstractContextManager[None]:
-        """One writer per name. Readers take no lock."""
+        """Return the lock of that name, which lets one writer in at a time. Readers take no lock."""
         return locked(self.state_folder / "locks" / f"{name}.lock")
 
     def is_busy(self) -> bool:
+        """Return whether some writer holds a lock right now."""
         return any(is_locked(path) for path in (self.state_folder / "locks").glob("*.lock"))
 
     def state(self, name: str, kind: type[State]) -> StateFile[State]:
+        """Return the file that keeps notes of this kind under that name."""
         return StateFile(self.state_folder / f"{name}.json", kind)
 
     def verify(self) -> list[Path]:
@@ -225,6 +242,7 @@ class Warehouse:
 
 
 def _parts_in(folder: Path) -> list[str]:
+    """Return the names of the Parquet files in a folder, sorted."""
     try:
         names = os.listdir(folder)  # noqa: PTH208 - called in pickers' hot loops
     except (FileNotFoundError, NotADirectoryError):
@@ -233,6 +251,7 @@ def _parts_in(folder: Path) -> list[str]:
 
 
 def _encode(rows: pa.Table) -> memoryview:
+    """Return the rows as the bytes of a Parquet file."""
     floats = {field.name for field in rows.schema if pa.types.is_floating(field.type)}
     repeating = [name for name in rows.column_names if name not in floats | _MOSTLY_DISTINCT]
     sink = pa.BufferOutputStream()

@@ -20,6 +20,8 @@ _SAME_CALLS = 0.8  # the share that makes two rules one, or one a part of the ot
 
 @dataclass
 class Discovery:
+    """What the searches of one moment came up with."""
+
     found: list[Found] = field(default_factory=list)  # that passed the test by money
     suspects: list[Rule] = field(default_factory=list)  # all that stood out, for the guard against hindsight
     rules_tested: int = 0
@@ -58,7 +60,10 @@ def _as_the_results_lean(found: Found, evidence: Evidence, among: np.ndarray) ->
 
 
 def _confirmed(candidates: list[Found], evidence: Evidence, among: np.ndarray) -> list[Found]:
-    """Take the strongest first. Each further one must hold among the calls that the others leave."""
+    """Return the candidates that pass the test by money.
+
+    The strongest is taken first. Each further one must hold among the calls that the others leave.
+    """
     taken: list[Rule] = []
     confirmed = []
     unexplained = among
@@ -80,6 +85,7 @@ def _confirmed(candidates: list[Found], evidence: Evidence, among: np.ndarray) -
 
 
 def _mostly_within(rule: Rule, other: Rule, evidence: Evidence) -> bool:
+    """Return whether most of a rule's calls fall under another rule too."""
     calls = evidence.calls_under(rule)
     return bool((calls & evidence.calls_under(other)).sum() >= _SAME_CALLS * calls.sum())
 

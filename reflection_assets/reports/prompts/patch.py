@@ -29,6 +29,7 @@ class Prompt:
 
     @classmethod
     def of(cls, home: Home) -> "Prompt":
+        """Read the home's own prompt, or else the package's default."""
         path = home.prompt_path(PROMPT_NAME)
         try:
             return cls(path.read_bytes(), path == home.root / PROMPT_LABEL)
@@ -36,12 +37,18 @@ class Prompt:
             raise InputError(f"Cannot read the prompt {path}: {error.strerror}.") from error
 
     def says(self, instruction: str) -> bool:
-        """A finding is known by its id, as its threshold may have moved since."""
+        """Return whether the prompt has the instruction already.
+
+        A finding is known by its id, since its threshold may have moved.
+        """
         finding = _FINDING_ID.search(instruction)
         return (finding[0] if finding else instruction).encode() in self.content
 
     def patched(self, instructions: Sequence[str]) -> bytes | None:
-        """None if there is nothing to add, or if the prompt is UTF-16, which git takes for binary."""
+        """Return the prompt with the instructions that it lacks.
+
+        The result is None if there is nothing to add, or if the prompt is UTF-16, which git takes for binary.
+        """
         new = [f"- {instruction}".encode() for instruction in instructions if not self.says(instruction)]
         if not new or b"\0" in self.content:
             return None
@@ -49,6 +56,7 @@ class Prompt:
         return _with_rules(self.content, new, newline)
 
     def patch(self, instructions: Sequence[str]) -> bytes | None:
+        """Return the unified diff from the prompt to its `patched` form, or None if there is no such form."""
         patched = self.patched(instructions)
         if patched is None:
             return None
@@ -65,7 +73,10 @@ class Prompt:
 
 
 def _with_rules(prompt: bytes, new: list[bytes], newline: bytes) -> bytes:
-    """The list of rules stands near the top: a prompt ends by saying how the reply must end."""
+    """Add lines to the prompt's list of rules.
+
+    The list goes near the top, since a prompt ends by saying how the reply must end.
+    """
     mark = codecs.BOM_UTF8 if prompt.startswith(codecs.BOM_UTF8) else b""
     prompt = prompt.removeprefix(mark)
     rules = _RULES.search(prompt)
@@ -79,5 +90,5 @@ def _with_rules(prompt: bytes, new: list[bytes], newline: bytes) -> bytes:
 
 
 def _lines(content: bytes) -> list[bytes]:
-    """As git splits them: `splitlines` would also break at a lone carriage return."""
+    """Split a file into lines as git does. `splitlines` would also break at a lone carriage return."""
     return io.BytesIO(content).readlines()

@@ -26,37 +26,41 @@ _STATIC = Path(__file__).with_name("static")
 
 
 def page(path: str, template: str, **values: Any) -> File:
+    """Fill a template, and return it as the page at that path."""
     html = _environment().get_template(f"{template}.html.j2").render(root="../" * path.count("/"), **values)
     return path, printable(html).encode(errors="replace")
 
 
 def script(path: str, name: str, value: object) -> File:
-    """Data for a page. It is a script because a page that is opened from disk may not fetch."""
+    """Return a file of data for a page. It is a script, since a page that is opened from disk may not fetch."""
     return path, f"siteData[{json.dumps(name)}] = {json.dumps(value, separators=(',', ':'))};\n".encode()
 
 
 def static_files() -> list[File]:
+    """Return the site's scripts and styles."""
     paths = sorted(path for path in _STATIC.rglob("*") if path.is_file())
     return [(f"static/{path.relative_to(_STATIC).as_posix()}", path.read_bytes()) for path in paths]
 
 
 def file_name(name: str) -> str:
-    """Safe on every system, and distinct for names that differ only in case or in script."""
+    """Return a file name that is safe on every system, and distinct even where names differ only in case."""
     words = re.findall(r"[a-z0-9]+", name.lower()[:40])
     return "-".join([*words, stored_digest(name)[:8]])
 
 
 def in_currencies(pnl: list[dict[str, Any]] | None) -> str:
-    """A cell of a `pnl` column."""
+    """Write a cell of a `pnl` column as amounts of money."""
     return amounts({one["currency"]: one["amount"] for one in pnl or []})
 
 
 def _as_heading(column: str) -> str:
+    """Turn a column's name into a short heading."""
     return column.replace("_", " ")[:60]
 
 
 @cache
 def _environment() -> "Environment":
+    """Return the environment of the site's templates, with the filters that chart and label rows."""
     environment = new_environment("reflection_assets.reports.site", is_html=True)
     of_rows = (by_horizon, by_replay, by_value, horizon_label, measure_name, measure_of)
     filters = (money, in_currencies, _as_heading, *of_rows)

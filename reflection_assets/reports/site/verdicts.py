@@ -25,21 +25,26 @@ _ENDINGS = {
 
 @dataclass(frozen=True)
 class Answer:
+    """A headline, and the sentences that back it up."""
+
     headline: str
     detail: str
 
 
 def leads_with_money(row: Row) -> bool:
+    """Return whether most of a leaderboard row's calls are trades, so that its P&L comes first."""
     return (row["trades"] or 0) * 2 > row["calls"]
 
 
 def is_eaten_by_costs(row: Row) -> bool:
+    """Return whether a row shows skill by its alpha, and yet has no alpha left after costs."""
     return (
         row["verdict"] == SkillVerdict.SKILL and row["measure"] == "alpha" and row["alpha_after_costs"] <= 0
     )
 
 
 def edge_verdict(horizons: Sequence[Row]) -> str:
+    """Say at which horizons a group shows skill, given its row for each."""
     edges = [
         horizon_label(row).lower() + (" (before costs only)" if is_eaten_by_costs(row) else "")
         for row in horizons
@@ -51,7 +56,10 @@ def edge_verdict(horizons: Sequence[Row]) -> str:
 
 
 def record_verdict(horizons: Sequence[Row], compared: int = 1) -> Answer:
-    """Of one value's rows. `compared` is the number of values that its verdict allows for."""
+    """Say how one group did, given its row for each horizon.
+
+    `compared` is the number of groups that its verdict allows for.
+    """
     own = next(row for row in horizons if row["own_window"])
     mean = measure_of(own)["mean"] or 0.0
     ending = "which is too little to judge" if own["p_value"] is None else _ENDINGS[own["verdict"]]
@@ -75,6 +83,7 @@ def record_verdict(horizons: Sequence[Row], compared: int = 1) -> Answer:
 
 
 def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
+    """Return the sentences on a row's interval and on how far luck explains it."""
     figures = measure_of(row)
     low, high = figures["low"], figures["high"]
     name = "alpha" if row["measure"] == "alpha" else "return after costs"
@@ -107,6 +116,7 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
 
 
 def _other_horizons(horizons: Sequence[Row]) -> list[str]:
+    """Return a sentence for each fixed horizon whose result is more than luck."""
     return [
         f"Over {count(row['horizon'], 'session')} the mean {row['measure']} is "
         f"{mean_percent(measure_of(row)['mean'])}, {_ENDINGS[row['verdict']]}."
@@ -116,6 +126,7 @@ def _other_horizons(horizons: Sequence[Row]) -> list[str]:
 
 
 def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
+    """Say who stands out on a leaderboard, or why nobody does. `rows` are the shown ones of `total`."""
     noun = "source" if dimension == SOURCE else "group"
     if judged := [row for row in rows if row["verdict"] != SkillVerdict.LUCK]:
         rest = " The others could be luck." if len(judged) < total else ""
@@ -136,6 +147,7 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
 
 
 def _who_stands_out(dimension: str, judged: Sequence[Row], total: int) -> str:
+    """Name the groups that show skill, and those that show harm."""
     opening = f"By {dimension.replace('_', ' ')[:60]}: "
     parts = []
     for verdict, order in ((SkillVerdict.SKILL, judged), (SkillVerdict.HARM, judged[::-1])):
@@ -148,7 +160,10 @@ def _who_stands_out(dimension: str, judged: Sequence[Row], total: int) -> str:
 
 
 def _names(rows: Sequence[Row]) -> str:
-    """Each is isolated, so that a right-to-left name cannot turn the sentence around."""
+    """List the first few of the groups' names.
+
+    Each is isolated, so that a right-to-left name cannot turn the sentence around.
+    """
     names = [
         name_of(row)[:60] if row["dimension"] == SOURCE else f'"{row["value"][:60]}"' for row in rows[:_NAMED]
     ]

@@ -26,5 +26,6 @@ def with_site_parts(page: str, navigation: str, appendix: str) -> str:
 
 
 def _as_html(markdown: str) -> str:
+    """Convert markdown to HTML in which each cell and paragraph finds its own direction of writing."""
     html = markdown_to_html_with_extensions(markdown, extensions=["table"])  # which leaves out raw HTML
     return printable(re.sub(r"<(td|li|p)>", r'<\1 dir="auto">', html))

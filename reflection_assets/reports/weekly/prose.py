@@ -15,16 +15,17 @@ _EARLIER_KEYS = ("weekly-2-", "weekly-")  # as formats 2 and 1 began theirs
 
 
 def saved_prose(home: Home, report: str, published: Path) -> str | None:
-    """The prose that was already paid for on this report. `published` is the week's file as it stands."""
+    """Return the prose that was paid for on this report, if any. `published` is the week's file so far."""
     return saved_answer(home, _key(report)) or _from_earlier_format(home, report, published)
 
 
 def ask_for_prose(home: Home, report: str) -> str:
-    """Asks the model, and saves its answer for `saved_prose`."""
+    """Ask the model for its reading of a report, and save the answer for `saved_prose`."""
     return ask(home, render_prompt(home, "weekly_review.md", report=as_data(report)), key=_key(report))
 
 
 def _key(report: str) -> str:
+    """Return the key under which a report's prose is saved."""
     # The figures as shown, not at full precision: a dividend rescales prices and moves only last digits.
     return f"weekly-3-{stored_digest(report)}"
 

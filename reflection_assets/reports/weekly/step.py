@@ -86,4 +86,5 @@ def _add_prose(home: Home, update: WeekUpdate, report: WeekReport) -> None:
 
 
 def _markdown(report: WeekReport, prose: str | None) -> str:
+    """Return the week's report as markdown, with the model's prose if there is any."""
     return render("weekly.md.j2", report=report, prose=prose)

@@ -4,6 +4,7 @@ from reflection_assets.storage.schemas.spec import COUNT, FLAG, NUMBER, TEXT, Co
 
 
 def _side(side: str) -> tuple[Column, ...]:
+    """Return the columns on the long calls, or on the short ones."""
     return (
         Column(f"{side}_calls", COUNT, f"The {side} calls that have an alpha."),
         Column(f"{side}_alpha", NUMBER, "Their mean alpha, in their direction."),

@@ -124,11 +124,13 @@ AT_EACH_HORIZON = {"return": "return", "alpha": "alpha", "benchmark_return": "be
 
 
 def realized_returns_with(horizons: Sequence[int]) -> TableSpec:
+    """Return the declaration of `realized_returns` with the columns of these extra horizons."""
     return _with_horizons(tuple(horizons))
 
 
 @cache
 def _with_horizons(horizons: tuple[int, ...]) -> TableSpec:
+    """Make that declaration once, so that the same horizons always give the same object."""
     extra = [
         Column(f"{name}_{days}d", NUMBER, f"The {what} over {days} sessions. Null until they have closed.")
         for days in horizons

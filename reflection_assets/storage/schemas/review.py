@@ -152,5 +152,5 @@ MEMORY_EVALUATIONS = TableSpec(
 
 
 def amount_rows(by_currency: Mapping[str, float]) -> list[dict[str, object]]:
-    """A cell of a `pnl` column."""
+    """Turn amounts by currency into a cell of a `pnl` column."""
     return [{"currency": currency, "amount": amount} for currency, amount in by_currency.items()]

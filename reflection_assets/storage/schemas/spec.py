@@ -29,10 +29,12 @@ _TYPE_NAMES = {
 
 
 def list_of(**fields: pa.DataType) -> pa.DataType:
+    """Return the type of a list of records with these fields."""
     return pa.list_(pa.struct(fields.items()))
 
 
 def refuse_newer(path: Path, version: int) -> None:
+    """Raise StorageError if a file has a format that this release cannot read."""
     if version > FORMAT_VERSION:
         raise StorageError(
             f"{path} has format {version}, newer than this release reads ({FORMAT_VERSION}). "
@@ -42,12 +44,15 @@ def refuse_newer(path: Path, version: int) -> None:
 
 @dataclass(frozen=True)
 class Column:
+    """One column of a table. The manual and the Dagster UI show its `doc`."""
+
     name: str
     type: pa.DataType
     doc: str
 
     @property
     def type_name(self) -> str:
+        """The type in the manual's words."""
         return _TYPE_NAMES.get(self.type, "list")
 
 
@@ -64,10 +69,11 @@ class TableSpec:
 
     @cached_property
     def schema(self) -> pa.Schema:
+        """The table's Arrow schema."""
         return pa.schema([(column.name, column.type) for column in self.columns])
 
     def build(self, columns: Mapping[str, Any]) -> pa.Table:
-        """A table from Arrow arrays, NumPy arrays or lists. NaN and absent columns become null."""
+        """Make a table from Arrow arrays, NumPy arrays or lists. NaN and absent columns become null."""
         if unknown := set(columns) - set(self.schema.names):
             raise KeyError(f"{self.name} has no column {sorted(unknown)}")
         length = len(next(iter(columns.values()), ()))
@@ -82,4 +88,5 @@ class TableSpec:
         return pa.Table.from_arrays(arrays, schema=self.schema)
 
     def from_rows(self, rows: Iterable[Mapping[str, Any]]) -> pa.Table:
+        """Make a table from dicts. Keys that are no column are ignored."""
         return pa.Table.from_pylist(list(rows), schema=self.schema)
