@@ -10,36 +10,27 @@ import pyarrow as pa
 
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, day_number
+from reflection_assets.prices.soundness import SMALLEST_SPLIT
 from reflection_assets.storage.arrays import factorize, flags, integers, numbers
 from reflection_assets.storage.tables import StoredTable, part_name
 
 NO_BAR = -1  # in an array of positions; `at_bars` turns it into NaN
 # Pence read as pounds is 100x. With a wild day on top, it is still beyond this.
 UNIT_JUMP = 60
-# Smaller splits are stock dividends, whose ratio an ordinary day can match.
-_SMALLEST_SPLIT = np.log(1.2)
 _UNEXPLAINED = 0.4  # at most this share of a split's size is left of a jump that it mostly explains
 _NEARBY_BARS = 5
 # A jump as large as a 3-for-2 split is rare enough to be laid at the door of one that is listed further off.
 _LARGE_SPLIT = np.log(1.49)
 _NEARBY_BARS_IF_LARGE = 30
-_ALWAYS_READ = [
-    "ticker",
-    "date",
-    "close",
-    "adj_close",
-    "dividends",
-    "splits",
-    "unchecked_join",
-    "contradictory",
-]
+_ALWAYS_READ = ("ticker", "date", "close", "adj_close", "dividends", "splits")
+_MARKS = ("unchecked_join", "contradictory")  # the columns that flag a bar as it is stored
 
 
 class Bars:
     """Sorted by ticker and date. Arrays hold every stored bar; `known` gives those closed by `now`."""
 
     def __init__(self, table: StoredTable, bucket: int, now: int, columns: Sequence[str] = ()) -> None:
-        names = [*_ALWAYS_READ, *columns]
+        names = [*_ALWAYS_READ, *_MARKS, *columns]
         self.rows: pa.Table = table.read_part(part_name(bucket), names, dictionary=["ticker"])
         self.days = integers(self.rows["date"])
         self.prices = numbers(self.rows["adj_close"])
@@ -87,12 +78,13 @@ class Bars:
         """Positions of bars that jump by a unit, or like a split nearby, or that are marked."""
         moves = np.ones(len(self.prices))
         np.divide(self.prices[1:], self.prices[:-1], out=moves[1:])
-        suspect = (moves >= UNIT_JUMP) | (moves <= 1 / UNIT_JUMP) | flags(self.rows["unchecked_join"])
-        suspect |= flags(self.rows["contradictory"])
+        suspect = (moves >= UNIT_JUMP) | (moves <= 1 / UNIT_JUMP)
+        for mark in _MARKS:
+            suspect |= flags(self.rows[mark])
         for split in np.flatnonzero(self.splits > 0).tolist():
             span = self.known(self.rows["ticker"][split].as_py())
             size = abs(np.log(self.splits[split]))
-            if size >= _SMALLEST_SPLIT and split < span.stop:
+            if size >= SMALLEST_SPLIT and split < span.stop:
                 reach = _NEARBY_BARS_IF_LARGE if size >= _LARGE_SPLIT else _NEARBY_BARS
                 near = slice(max(split - reach, span.start), min(split + reach + 1, span.stop))
                 suspect[near] |= np.abs(np.abs(np.log(moves[near])) - size) <= _UNEXPLAINED * size

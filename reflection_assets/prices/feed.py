@@ -14,10 +14,10 @@ from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import DataFeedError
-from reflection_assets.home import Home, Scope
+from reflection_assets.home import Scope
 from reflection_assets.prices.needs import lagging_tickers, needed_prices
 from reflection_assets.prices.source import PriceSource
-from reflection_assets.prices.stitch import deliver, last_day, stitch
+from reflection_assets.prices.stitch import last_day, stitch
 from reflection_assets.prices.store import Histories, PriceStore
 from reflection_assets.storage.stamps import Due
 from reflection_assets.storage.tables import Summary, bucket_of
@@ -33,19 +33,10 @@ _BATCH = 32  # tickers between saves
 
 class Feed(PriceSource):
     name: ClassVar[str]  # for messages
-    is_remote = True
-    bar_delay = 0
-
-    def __init__(self, home: Home) -> None:
-        self.home = home
 
     @abstractmethod
     def fetch(self, starts: dict[str, date]) -> dict[str, Reply]:
         """Each ticker's bars from its start on. Unfinished and unusable ones are dropped afterwards."""
-
-    @staticmethod
-    def checked(typed: str) -> str:
-        return typed
 
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
         return {"tickers_fetched": _Round(self, store, scope).fetch_missing(refresh=refresh)}
@@ -60,11 +51,11 @@ class Feed(PriceSource):
 class _Asked:
     """What the feed has answered for one ticker so far."""
 
-    first_day: int
-    through_day: int
+    first_day: int  # the earliest day that was asked for
+    through_day: int  # the last day that had closed when it answered
     last_bar_day: int | None
     misses: int  # answers in a row that brought no new bar
-    at: int
+    at: int  # the time of the last answer, in seconds
 
     def has_rested(self) -> bool:
         """A delisted ticker is asked for less and less often, from hourly down to weekly."""
@@ -83,9 +74,8 @@ class _Round:
         self._needs = needed_prices(feed.home, scope, self._now)
         self._last_days = store.last_days()
         self._lagging = lagging_tickers(feed.home, scope, self._last_days)
-        self._asked_file = feed.home.warehouse.state(
-            f"asked_of_{type(feed).__name__.lower()}", dict[str, _Asked]
-        )
+        state_name = f"asked_of_{type(feed).__name__.lower()}"
+        self._asked_file = feed.home.warehouse.state(state_name, dict[str, _Asked])
         self._asked = self._asked_file.load()
         self._got_bars = False
 
@@ -150,9 +140,7 @@ class _Round:
         asked = self._asked.get(ticker)
         earliest = min(start, asked.first_day) if asked else start
         through = max(calendar_of(ticker).last_closed_day(self._now), last_day(histories.get(ticker)))
-        delivery = None if reply is None else deliver(reply, through)
-        if delivery:
-            stitched = stitch(histories.get(ticker), delivery)
+        if reply is not None and (stitched := stitch(histories.get(ticker), reply, through)):
             if not stitched.is_checked and start > earliest:
                 whole = self._feed.fetch({ticker: from_day_number(earliest)}).get(ticker)
                 self._keep(histories, ticker, earliest, whole)

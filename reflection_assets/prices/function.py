@@ -10,12 +10,9 @@ import pyarrow as pa
 
 from reflection_assets.config.own_code import described, load_function
 from reflection_assets.errors import DataFeedError, InputError
-from reflection_assets.home import Home
-from reflection_assets.prices.bars import ticker_slices
 from reflection_assets.prices.feed import Feed, Reply
 from reflection_assets.prices.files.reader import read_price_table
-from reflection_assets.prices.store import as_price_rows
-from reflection_assets.storage.arrays import with_column
+from reflection_assets.prices.files.sessions import histories_in
 from reflection_assets.tabular.headers import clean_headers
 from reflection_assets.tabular.sheet import Sheet
 
@@ -27,21 +24,18 @@ class PriceFunction(Feed):
 
     name = "your price function"
 
-    def __init__(self, home: Home) -> None:
-        super().__init__(home)
-        self._label = home.settings.prices.source.partition(":")[2].strip()
-
     def fetch(self, starts: dict[str, date]) -> dict[str, Reply]:
         import pandas as pd
 
-        function = load_function(self._label, self.home.root)
+        label = self.home.settings.prices.source.partition(":")[2].strip()
+        function = load_function(label, self.home.root)
         try:
             frame = function(list(starts), min(starts.values()), self.home.now().date())
         except Exception as error:  # a team's code can raise anything
-            return dict.fromkeys(starts, DataFeedError(f"{self._label} raised {described(error)}"))
+            return dict.fromkeys(starts, DataFeedError(f"{label} raised {described(error)}"))
         if not isinstance(frame, pd.DataFrame):
             raise InputError(
-                f"{self._label} returned {type(frame).__name__}. It must return a DataFrame with a row for "
+                f"{label} returned {type(frame).__name__}. It must return a DataFrame with a row for "
                 "each ticker and day, and the columns ticker, date and close."
             )
         if frame.empty:
@@ -49,13 +43,10 @@ class PriceFunction(Feed):
         frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
         columns = [_as_column(cells) for _, cells in frame.items()]
         headers = clean_headers(list(map(str, frame.columns)))
-        read = read_price_table(Sheet(self._label, headers, columns, np.arange(len(frame)) + 1))
+        read = read_price_table(Sheet(label, headers, columns, np.arange(len(frame)) + 1))
         for warning in read.warnings:
             logger.warning("%s", warning)
-        bars = with_column(read.bars, "ticker", read.bars["ticker"].cast(pa.string()))
-        bars = bars.sort_by([("ticker", "ascending"), ("date", "ascending")])
-        rows = as_price_rows({name: bars[name] for name in bars.column_names})
-        return {ticker: rows[span] for ticker, span in ticker_slices(bars["ticker"]).items()}
+        return histories_in(read.bars)
 
 
 def _as_column(cells: Any) -> pa.Array:

@@ -7,7 +7,8 @@ from reflection_assets.storage.arrays import numbers
 
 _NOISE = 0.02  # of a move, as a logarithm, beside the rounding to cents
 USUAL_DIVIDEND = np.log(1.15)  # at most; a source may fold one in without listing it
-_SMALLEST_SPLIT = np.log(1.2)
+# Smaller splits are stock dividends, whose ratio an ordinary day can match.
+SMALLEST_SPLIT = np.log(1.2)
 _NOT_DAILY_GAP = 5  # days
 _NOT_DAILY_RUN = 3  # such gaps in a row
 
@@ -29,9 +30,8 @@ def as_traded_factors(rows: pa.Table) -> np.ndarray:
     splits = numbers(rows["splits"])
     factors = np.ones(len(rows))
     for bar in np.flatnonzero(splits[1:] > 0) + 1:
-        before, after = numbers(rows["adj_close"][bar - 1 : bar + 1]) / numbers(
-            rows["close"][bar - 1 : bar + 1]
-        )
+        pair = rows[bar - 1 : bar + 1]
+        before, after = numbers(pair["adj_close"]) / numbers(pair["close"])
         size = np.log(splits[bar])
         if before * after > 0 and abs(np.log(after / before) - size) < abs(size) / 3:
             factors[:bar] *= splits[bar]
@@ -60,7 +60,7 @@ def _against_close(rows: pa.Table, close: np.ndarray, adjusted: np.ndarray) -> n
     # Where only `close` jumps, that is an unlisted split, unless the source lists its splits.
     lists_none = numbers(rows["splits"])[1:] == 0
     is_wilder = np.abs(adjusted_move) > np.abs(move)
-    is_at_odds = ~is_explained & (is_wilder | (lists_none & (np.abs(gap) > _SMALLEST_SPLIT)))
+    is_at_odds = ~is_explained & (is_wilder | (lists_none & (np.abs(gap) > SMALLEST_SPLIT)))
     # A large dividend comes out of the price, and so leaves the adjusted one about where it was.
     shows_dividend = (dividend > USUAL_DIVIDEND) & (np.abs(np.abs(adjusted_move) - dividend) < dividend / 3)
     return is_at_odds | shows_dividend
@@ -72,4 +72,4 @@ def _against_range(rows: pa.Table, close: np.ndarray) -> np.ndarray:
     is_range = (low > 0) & (high >= low)
     outside = np.log(close / np.where(is_range, np.clip(close, low, high), np.nan))
     leap = np.abs(np.diff(outside))
-    return (leap > _SMALLEST_SPLIT) & (np.abs(np.diff(np.log(close))) > leap / 2)
+    return (leap > SMALLEST_SPLIT) & (np.abs(np.diff(np.log(close))) > leap / 2)

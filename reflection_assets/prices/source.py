@@ -1,18 +1,15 @@
 """What a source of prices must do, and which source a setting names."""
 
-from __future__ import annotations
-
 import re
+from abc import ABC, abstractmethod
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import ClassVar
 
 from reflection_assets.errors import InputError
-
-if TYPE_CHECKING:
-    from reflection_assets.home import Home, Scope
-    from reflection_assets.prices.store import PriceStore
-    from reflection_assets.storage.stamps import Due
-    from reflection_assets.storage.tables import Summary
+from reflection_assets.home import Home, Scope
+from reflection_assets.prices.store import PriceStore
+from reflection_assets.storage.stamps import Due
+from reflection_assets.storage.tables import Summary
 
 # Patterns for `prices.source`, of which the first to match counts. A class is imported when it is chosen.
 SOURCES = {
@@ -26,21 +23,25 @@ class NoPriceFiles(InputError):
     """The folder of prices is empty."""
 
 
-class PriceSource(Protocol):
+class PriceSource(ABC):
     """A source that is asked by ticker gets all of this from `Feed`, and adds only a name and `fetch`."""
 
-    is_remote: ClassVar[bool]  # a service, as opposed to the user's files
-    bar_delay: ClassVar[int]  # seconds from a session's close until its bar is final
+    is_remote: ClassVar[bool] = True  # a service, as opposed to the user's files
+    bar_delay: ClassVar[int] = 0  # seconds from a session's close until its bar is final
 
-    def __init__(self, home: Home) -> None: ...
+    def __init__(self, home: Home) -> None:
+        self.home = home
 
     @staticmethod
     def checked(typed: str) -> str:
         """A typed `--prices` value as a setting that holds in any folder. Raises InputError."""
+        return typed
 
+    @abstractmethod
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
         """Puts new bars and each ticker's errors in the store. Raises DataFeedError if all fails."""
 
+    @abstractmethod
     def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
         """Why a run might get prices now. `last_overdue` is when the newest window without them closed."""
 

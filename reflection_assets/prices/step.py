@@ -33,7 +33,6 @@ def update_prices(run: Run) -> Summary:
                 raise
             cause = str(error).split(". ")[0].rstrip(".")
             logger.warning("%s. Trades are measured from their fills, with no alpha.", cause)
-            store.table.create()
             work = {}
         store.save()
     pa.default_memory_pool().release_unused()

@@ -14,18 +14,11 @@ from reflection_assets.domain.clock import day_number
 from reflection_assets.prices.soundness import are_daily, as_traded_factors
 from reflection_assets.storage.arrays import flags, integers, numbers, with_column
 
+_ON_SCALE_OF_CLOSE = ("close", "open", "high", "low", "dividends")
 _COMPARED_BARS = 5
 _AGREEMENT = 1e-3  # leaves room for prices rounded to cents
 _NOISE = 1e-6  # Yahoo sends single-precision floats
 _SPLIT_SIZED = 0.1  # the log of a factor beyond which volumes were rescaled too
-
-
-class Delivery(NamedTuple):
-    """Usable bars in date order, and the days that the source spoke of, unusable closes included."""
-
-    bars: pa.Table
-    first_day: int
-    last_day: int
 
 
 class Stitched(NamedTuple):
@@ -38,40 +31,21 @@ def last_day(history: pa.Table | None) -> int:
     return day_number(history["date"][-1].as_py()) if history else 0
 
 
-def deliver(rows: pa.Table, through_day: int) -> Delivery | None:
-    """Drops the bars after `through_day`, and undoes the splits among them. `rows` are in date order.
-
-    A history has one scale, so give no day before the last stored bar, whatever the as-of date.
-    """
-    days = integers(rows["date"])
+def stitch(stored: pa.Table | None, delivery: pa.Table, through_day: int) -> Stitched | None:
+    days = integers(delivery["date"])
     closed = int(np.searchsorted(days, through_day, "right"))
     if not closed:
         return None
-    if (as_traded := as_traded_factors(rows))[0] != 1:
-        rows = _adjusted_for_splits(rows, as_traded)
-    if closed < len(days):
-        later_splits = numbers(rows["splits"][closed:])
-        factor = float(later_splits[later_splits > 0].prod())
-        rows = _rescaled(rows[:closed], close=factor, adj_close=factor)
-    close = numbers(rows["close"])
-    adjusted = numbers(rows["adj_close"])
-    usable = (close > 0) & (adjusted > 0) & np.isfinite(close + adjusted) & are_daily(days)[:closed]
-    if not usable.all():
-        rows = _with_splits_carried_on(rows, usable).filter(usable)
-    return Delivery(rows, first_day=int(days[0]), last_day=int(days[closed - 1]))
-
-
-def stitch(stored: pa.Table | None, delivery: Delivery) -> Stitched:
-    """The delivery, between the stored bars before and after it."""
-    new = delivery.bars
+    new = _usable_bars(delivery, days, closed)
     if stored is None or not new:
         return Stitched(stored or new, is_checked=True)
-    days = integers(stored["date"])
-    before = stored[: np.searchsorted(days, delivery.first_day)]
-    after = stored[np.searchsorted(days, delivery.last_day, "right") :]
+    # The delivery replaces every day that it speaks of, even where its close is unusable.
+    stored_days = integers(stored["date"])
+    before = stored[: np.searchsorted(stored_days, days[0])]
+    after = stored[np.searchsorted(stored_days, days[closed - 1], "right") :]
     if not before and not after:
         return Stitched(new, is_checked=True)
-    _, in_stored, in_new = np.intersect1d(days, integers(new["date"]), return_indices=True)
+    _, in_stored, in_new = np.intersect1d(stored_days, integers(new["date"]), return_indices=True)
     at_start = _scale(stored.take(in_stored[:_COMPARED_BARS]), new.take(in_new[:_COMPARED_BARS]))
     at_end = _scale(stored.take(in_stored[-_COMPARED_BARS:]), new.take(in_new[-_COMPARED_BARS:]))
     if before and at_start:
@@ -83,6 +57,19 @@ def stitch(stored: pa.Table | None, delivery: Delivery) -> Stitched:
         after = _rescaled(after, **at_end) if at_end else _marked_unchecked(after)
     is_unchecked = (before and not at_start) or (after and not at_end)
     return Stitched(pa.concat_tables([before, new, after]), is_checked=not is_unchecked)
+
+
+def _usable_bars(rows: pa.Table, days: np.ndarray, closed: int) -> pa.Table:
+    if (as_traded := as_traded_factors(rows))[0] != 1:
+        rows = _adjusted_for_splits(rows, as_traded)
+    if closed < len(days):
+        later_splits = numbers(rows["splits"][closed:])
+        factor = float(later_splits[later_splits > 0].prod())
+        rows = _rescaled(rows[:closed], close=factor, adj_close=factor)
+    close = numbers(rows["close"])
+    adjusted = numbers(rows["adj_close"])
+    usable = (close > 0) & (adjusted > 0) & np.isfinite(close + adjusted) & are_daily(days)[:closed]
+    return rows if usable.all() else _with_splits_carried_on(rows, usable).filter(usable)
 
 
 def _scale(old: pa.Table, new: pa.Table) -> dict[str, float] | None:
@@ -103,7 +90,7 @@ def _scale(old: pa.Table, new: pa.Table) -> dict[str, float] | None:
 
 
 def _rescaled(rows: pa.Table, *, close: float, adj_close: float) -> pa.Table:
-    factors = dict.fromkeys(("close", "open", "high", "low", "dividends"), close) | {"adj_close": adj_close}
+    factors = dict.fromkeys(_ON_SCALE_OF_CLOSE, close) | {"adj_close": adj_close}
     if abs(np.log(close)) > _SPLIT_SIZED:
         factors["volume"] = 1 / close
     for name, factor in factors.items():
@@ -113,7 +100,7 @@ def _rescaled(rows: pa.Table, *, close: float, adj_close: float) -> pa.Table:
 
 
 def _adjusted_for_splits(rows: pa.Table, factors: np.ndarray) -> pa.Table:
-    for name in ("close", "open", "high", "low", "dividends"):
+    for name in _ON_SCALE_OF_CLOSE:
         rows = with_column(rows, name, pc.divide(rows[name], factors))
     return with_column(rows, "volume", pc.multiply(rows["volume"], factors))
 

@@ -63,11 +63,10 @@ class PriceStore:
         histories = _by_ticker(self.table.read_part(part))
         yield histories
         if histories:
-            rows = pa.concat_tables(histories[ticker] for ticker in sorted(histories))
-            at_odds = np.concatenate([contradictions(histories[ticker]) for ticker in sorted(histories)])
-            self.table.write_part(
-                part, with_column(rows.combine_chunks(), "contradictory", pa.array(at_odds))
-            )
+            ordered = [histories[ticker] for ticker in sorted(histories)]
+            at_odds = pa.array(np.concatenate([contradictions(history) for history in ordered]))
+            rows = pa.concat_tables(ordered).combine_chunks()
+            self.table.write_part(part, with_column(rows, "contradictory", at_odds))
             self._note_coverage(part, self.table.version(part), histories)
 
     def save(self) -> None:

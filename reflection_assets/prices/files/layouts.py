@@ -62,9 +62,8 @@ def find_layout(sheet: Sheet, vocabulary: Vocabulary, *, alone: bool) -> Layout:
             f"{sheet.label} has no close column. If its columns are tickers, "
             "give the file itself as prices.source or --prices, not its folder."
         )
-    return Layout(
-        sheet, date, ticker=None, series=_by_ticker(sheet, dict.fromkeys(tickers, "close"), tickers)
-    )
+    series = _by_ticker(sheet, dict.fromkeys(tickers, "close"), tickers)
+    return Layout(sheet, date, ticker=None, series=series)
 
 
 def _has_close(columns: dict[str, int]) -> bool:
@@ -92,9 +91,8 @@ def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:
     pairs = [_FIELD_AND_TICKER.fullmatch(header) for header in sheet.headers]
     if sum(map(bool, pairs)) >= max(len(pairs) - 1, 1):
         # Of a pair, the field is the one in title case.
-        levels = [
-            sorted(pair.groups(), key=str.istitle, reverse=True) if pair else ["", ""] for pair in pairs
-        ]
+        names = [pair.groups() if pair else ("", "") for pair in pairs]
+        levels = [sorted(both, key=str.istitle, reverse=True) for both in names]
         fields = [field for field, _ in levels]
         tickers = [ticker for _, ticker in levels]
         date = tickers.index("") if "" in tickers else 0

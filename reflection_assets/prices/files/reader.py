@@ -1,6 +1,7 @@
 """Reads daily bars from users' files: one file for each ticker, or one long or wide file."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -183,11 +184,10 @@ def _read_columns(
     cells = list(sheet.columns)
     values: dict[int, Values] = {}
     for column, name in field_of.items():
-        if name == "splits":
-            cells[column] = _ratios_as_numbers(cells[column])
+        if name == "splits" and not pa.types.is_primitive(cells[column].type):
+            cells[column] = _converted(cells[column], _as_quotient)
         if name == "currency":
-            codes, texts = distinct_texts(cells[column])
-            values[column] = labels(codes, [text or None for text in texts])
+            values[column] = _converted(cells[column], lambda text: text or None)
     numeric = [column for column in field_of if column not in values]
     for column, read in read_numbers(replace(sheet, columns=cells), numeric, decimal).items():
         values[column] = read.values
@@ -198,12 +198,9 @@ def _read_columns(
     return values
 
 
-def _ratios_as_numbers(cells: Values) -> Values:
-    """`4:1` and `4-for-1` become 4."""
-    if pa.types.is_primitive(cells.type):
-        return cells
+def _converted(cells: Values, convert: Callable[[str], str | None]) -> Values:
     codes, texts = distinct_texts(cells)
-    return labels(codes, [_as_quotient(text) for text in texts])
+    return labels(codes, [convert(text) for text in texts])
 
 
 def _as_quotient(text: str) -> str:

@@ -6,7 +6,9 @@ import pyarrow.compute as pc
 
 from reflection_assets.domain.exchanges import UNKNOWN, exchange_of
 from reflection_assets.errors import InputError
-from reflection_assets.storage.arrays import numbers, with_column
+from reflection_assets.prices.bars import ticker_slices
+from reflection_assets.prices.store import Histories, as_price_rows
+from reflection_assets.storage.arrays import factorize, integers, numbers, with_column
 from reflection_assets.tabular.columns.dates import NO_OFFSET, SECOND, WHOLE_DAY, Moments, utc_to_wall
 from reflection_assets.tabular.columns.symbols import Tickers
 from reflection_assets.tabular.sheet import Sheet
@@ -82,3 +84,12 @@ def one_bar_a_session(bars: pa.Table, keys: np.ndarray, sheet: Sheet, warnings: 
         for name in ("close", "adj_close"):
             bars = with_column(bars, name, pc.if_else(np.isin(keys, disputed), None, bars[name]))
     return bars.take(np.delete(np.arange(len(bars)), later))
+
+
+def histories_in(bars: pa.Table) -> Histories:
+    codes, _ = factorize(bars["ticker"])
+    keys = bar_keys(codes, integers(bars["date"]))
+    if (keys[1:] < keys[:-1]).any():
+        bars = bars.take(np.argsort(keys, kind="stable"))
+    rows = as_price_rows({name: bars[name] for name in bars.column_names})
+    return {ticker: rows[span] for ticker, span in ticker_slices(bars["ticker"]).items()}

@@ -13,12 +13,11 @@ from reflection_assets.domain.clock import DAY, NEVER, seconds
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import DataFeedError, InputError
 from reflection_assets.home import Home, Scope
-from reflection_assets.prices.bars import ticker_slices
 from reflection_assets.prices.files.reader import price_files, read_price_file, stem_of
-from reflection_assets.prices.files.sessions import bar_keys
+from reflection_assets.prices.files.sessions import histories_in
 from reflection_assets.prices.source import PriceSource
-from reflection_assets.prices.stitch import deliver, last_day, stitch
-from reflection_assets.prices.store import PriceStore, as_price_rows
+from reflection_assets.prices.stitch import last_day, stitch
+from reflection_assets.prices.store import PriceStore
 from reflection_assets.storage.arrays import factorize, integers
 from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
@@ -36,15 +35,14 @@ _STAMPS = "price_files"
 class _PriceFile:
     bars: pa.Table
     buckets: np.ndarray  # of each bar
-    saved_at: int
+    saved_at: int  # in seconds
 
 
 class PriceFiles(PriceSource):
     is_remote = False
-    bar_delay = 0
 
     def __init__(self, home: Home) -> None:
-        self._home = home
+        super().__init__(home)
         self._source = home.path(home.settings.prices.source)
         self._now = seconds(home.now())
 
@@ -55,7 +53,7 @@ class PriceFiles(PriceSource):
         return str(path)
 
     def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
-        stamps = Stamps(self._home.warehouse, _STAMPS, [PRICE_HISTORIES])
+        stamps = Stamps(self.home.warehouse, _STAMPS, [PRICE_HISTORIES])
         now = self._now if last_overdue else 0  # bars that were left out so far matter only to a waiting pick
         with suppress(InputError):  # a missing folder is for a run to report
             if changed := self._changed(price_files(self._source), stamps, now):
@@ -64,12 +62,12 @@ class PriceFiles(PriceSource):
 
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
         paths = price_files(self._source)
-        with updating(self._home.warehouse, _STAMPS, [PRICE_HISTORIES]) as stamps:
+        with updating(self.home.warehouse, _STAMPS, [PRICE_HISTORIES]) as stamps:
             for gone in stamps.notes.keys() - map(str, paths):
                 stamps.forget(gone)
             changed = paths if refresh else self._changed(paths, stamps, self._now)
             if changed:
-                logger.info("Reading prices from %s", self._home.label(self._source))
+                logger.info("Reading prices from %s", self.home.label(self._source))
                 files = list(filter(None, (self._read(path, stamps) for path in changed)))
                 in_threads(lambda bucket: self._load_bucket(store, bucket, files, refresh), BUCKETS)
             errors = {Path(name): error for name, error in stamps.notes.items() if error}
@@ -78,7 +76,7 @@ class PriceFiles(PriceSource):
                 logger.warning("%s", error)
                 stem = stem_of(path)
                 store.errors[stem if ticker_fault(stem) else normalize_ticker(stem)] = error
-            if not store.last_days() and not self._home.as_of:
+            if not store.last_days() and not self.home.as_of:
                 if errors:
                     raise InputError(errors[min(errors)])
                 raise DataFeedError(f"{self._source} holds no usable prices.")
@@ -88,13 +86,13 @@ class PriceFiles(PriceSource):
         return [path for path in paths if not stamps.is_fresh(str(path), self._version(path), now)]
 
     def _version(self, path: Path) -> str:
-        return fingerprint(file_stamp(path), self._source, self._home.settings.imports)
+        return fingerprint(file_stamp(path), self._source, self.home.settings.imports)
 
     def _read(self, path: Path, stamps: Stamps) -> _PriceFile | None:
         """Reads and stamps one file. In a folder, a faulty file gives None and stops no other."""
         version = self._version(path)
         try:
-            read = read_price_file(path, self._home.settings.imports, alone=path == self._source)
+            read = read_price_file(path, self.home.settings.imports, alone=path == self._source)
         except InputError as error:
             if path == self._source:
                 raise
@@ -103,7 +101,7 @@ class PriceFiles(PriceSource):
         for warning in read.warnings:
             logger.warning("%s", warning)
         # Bars after an as-of date are left out for now. Bars in the real future are nonsense.
-        holds_later_bars = self._home.as_of and (integers(read.bars["date"]) >= self._now // DAY).any()
+        holds_later_bars = self.home.as_of and (integers(read.bars["date"]) >= self._now // DAY).any()
         stamps.record(str(path), version, until=self._now + 1 if holds_later_bars else NEVER)
         codes, tickers = factorize(read.bars["ticker"])
         buckets = np.array([bucket_of(ticker) for ticker in tickers], np.int8)[codes]
@@ -116,10 +114,11 @@ class PriceFiles(PriceSource):
         with store.editing(bucket) as histories:
             to_replace = set(histories) if refresh else set()
             for file in files:
-                for ticker, rows in _histories_in(file, bucket).items():
+                for ticker, rows in histories_in(file.bars.filter(file.buckets == bucket)).items():
                     stored = histories.get(ticker)
-                    if delivery := deliver(rows, self._last_finished_day(ticker, rows, file, stored)):
-                        histories[ticker] = stitch(None if ticker in to_replace else stored, delivery).history
+                    through = self._last_finished_day(ticker, rows, file, stored)
+                    if stitched := stitch(None if ticker in to_replace else stored, rows, through):
+                        histories[ticker] = stitched.history
                         to_replace.discard(ticker)
 
     def _last_finished_day(self, ticker: str, rows: pa.Table, file: _PriceFile, stored: pa.Table) -> int:
@@ -131,13 +130,3 @@ class PriceFiles(PriceSource):
         if 0 <= last - file.saved_at // DAY <= 1:
             finished = min(finished, calendar_of(ticker).last_closed_day(file.saved_at))
         return finished
-
-
-def _histories_in(file: _PriceFile, bucket: int) -> dict[str, pa.Table]:
-    bars = file.bars.filter(file.buckets == bucket)
-    codes, _ = factorize(bars["ticker"])
-    keys = bar_keys(codes, integers(bars["date"]))
-    if (keys[1:] < keys[:-1]).any():
-        bars = bars.take(np.argsort(keys, kind="stable"))
-    rows = as_price_rows({name: bars[name] for name in bars.column_names})
-    return {ticker: rows[span] for ticker, span in ticker_slices(bars["ticker"]).items()}
