@@ -15,60 +15,48 @@ class Exchange:
     calendar: str | None  # None: only the bars tell which days are sessions
     timezone: str
     benchmark: str | None = None  # None: `returns.benchmark`
+    currency: str = ""  # of the quotes of tickers with its suffix
+    broker_names: str = ""  # what brokers' exports call it, with spaces between
 
 
 NEW_YORK = Exchange("XNYS", "America/New_York")
 CRYPTO = Exchange(EVERY_DAY, "UTC")
 UNKNOWN = Exchange(None, "UTC")
 BY_SUFFIX = {
-    ".AS": Exchange("XAMS", "Europe/Amsterdam", "^AEX"),
-    ".AX": Exchange("XASX", "Australia/Sydney", "^AXJO"),
-    ".BO": Exchange("XBOM", "Asia/Kolkata", "^BSESN"),
-    ".BR": Exchange("XBRU", "Europe/Brussels", "^BFX"),
-    ".CO": Exchange("XCSE", "Europe/Copenhagen", "^OMXC25"),
-    ".DE": Exchange("XETR", "Europe/Berlin", "^GDAXI"),
-    ".F": Exchange("XFRA", "Europe/Berlin", "^GDAXI"),
-    ".HE": Exchange("XHEL", "Europe/Helsinki", "^OMXH25"),
-    ".HK": Exchange("XHKG", "Asia/Hong_Kong", "^HSI"),
-    ".JK": Exchange("XIDX", "Asia/Jakarta", "^JKSE"),
-    ".KQ": Exchange("XKRX", "Asia/Seoul", "^KQ11"),
-    ".KS": Exchange("XKRX", "Asia/Seoul", "^KS11"),
-    ".L": Exchange("XLON", "Europe/London", "^FTSE"),
-    ".MC": Exchange("XMAD", "Europe/Madrid", "^IBEX"),
-    ".MI": Exchange("XMIL", "Europe/Rome", "FTSEMIB.MI"),
-    ".MX": Exchange("XMEX", "America/Mexico_City", "^MXX"),
-    ".NS": Exchange("XBOM", "Asia/Kolkata", "^NSEI"),
-    ".NZ": Exchange("XNZE", "Pacific/Auckland", "^NZ50"),
-    ".PA": Exchange("XPAR", "Europe/Paris", "^FCHI"),
-    ".SA": Exchange("BVMF", "America/Sao_Paulo", "^BVSP"),
-    ".SI": Exchange("XSES", "Asia/Singapore", "^STI"),
-    ".SS": Exchange("XSHG", "Asia/Shanghai", "000001.SS"),
-    ".ST": Exchange("XSTO", "Europe/Stockholm", "^OMX"),
-    ".SW": Exchange("XSWX", "Europe/Zurich", "^SSMI"),
-    ".SZ": Exchange("XSHG", "Asia/Shanghai", "399001.SZ"),
-    ".T": Exchange("XTKS", "Asia/Tokyo", "^N225"),
-    ".TO": Exchange("XTSE", "America/Toronto", "^GSPTSE"),
-    ".TW": Exchange("XTAI", "Asia/Taipei", "^TWII"),
-    ".V": Exchange("XTSE", "America/Toronto", "^GSPTSE"),
+    ".AS": Exchange("XAMS", "Europe/Amsterdam", "^AEX", "EUR", "AEB XAMS"),
+    ".AX": Exchange("XASX", "Australia/Sydney", "^AXJO", "AUD", "ASX XASX"),
+    ".BO": Exchange("XBOM", "Asia/Kolkata", "^BSESN", "INR", "BSE BSE_EQ XBOM"),
+    ".BR": Exchange("XBRU", "Europe/Brussels", "^BFX", "EUR"),
+    ".CO": Exchange("XCSE", "Europe/Copenhagen", "^OMXC25", "DKK", "CPH XCSE"),
+    ".DE": Exchange("XETR", "Europe/Berlin", "^GDAXI", "EUR", "IBIS IBIS2 XETRA XETR"),
+    ".F": Exchange("XFRA", "Europe/Berlin", "^GDAXI", "EUR", "FWB FWB2"),
+    ".HE": Exchange("XHEL", "Europe/Helsinki", "^OMXH25", "EUR", "HEX XHEL"),
+    ".HK": Exchange("XHKG", "Asia/Hong_Kong", "^HSI", "HKD", "SEHK HKEX"),
+    ".JK": Exchange("XIDX", "Asia/Jakarta", "^JKSE", "IDR"),
+    ".KQ": Exchange("XKRX", "Asia/Seoul", "^KQ11", "KRW"),
+    ".KS": Exchange("XKRX", "Asia/Seoul", "^KS11", "KRW"),
+    ".L": Exchange("XLON", "Europe/London", "^FTSE", "GBp", "LSE LSEETF XLON"),
+    ".MC": Exchange("XMAD", "Europe/Madrid", "^IBEX", "EUR", "BM XMAD"),
+    ".MI": Exchange("XMIL", "Europe/Rome", "FTSEMIB.MI", "EUR", "BVME XMIL"),
+    ".MX": Exchange("XMEX", "America/Mexico_City", "^MXX", "MXN"),
+    ".NS": Exchange("XBOM", "Asia/Kolkata", "^NSEI", "INR", "NSE NSE_EQ XNSE"),
+    ".NZ": Exchange("XNZE", "Pacific/Auckland", "^NZ50", "NZD"),
+    ".PA": Exchange("XPAR", "Europe/Paris", "^FCHI", "EUR", "SBF XPAR"),
+    ".SA": Exchange("BVMF", "America/Sao_Paulo", "^BVSP", "BRL", "B3 BVMF"),
+    ".SI": Exchange("XSES", "Asia/Singapore", "^STI", "SGD", "SGX"),
+    ".SS": Exchange("XSHG", "Asia/Shanghai", "000001.SS", "CNY"),
+    ".ST": Exchange("XSTO", "Europe/Stockholm", "^OMX", "SEK", "SFB XSTO"),
+    ".SW": Exchange("XSWX", "Europe/Zurich", "^SSMI", "CHF", "EBS XSWX"),
+    ".SZ": Exchange("XSHG", "Asia/Shanghai", "399001.SZ", "CNY"),
+    ".T": Exchange("XTKS", "Asia/Tokyo", "^N225", "JPY", "TSEJ XTKS"),
+    ".TO": Exchange("XTSE", "America/Toronto", "^GSPTSE", "CAD", "TSX XTSE"),
+    ".TW": Exchange("XTAI", "Asia/Taipei", "^TWII", "TWD"),
+    ".V": Exchange("XTSE", "America/Toronto", "^GSPTSE", "CAD", "VENTURE TSXV"),
 }
-_SUFFIXES_BY_CURRENCY = {
-    **{"EUR": ".AS .BR .DE .F .HE .MC .MI .PA", "INR": ".BO .NS", "CAD": ".TO .V", "CNY": ".SS .SZ"},
-    **{"KRW": ".KQ .KS", "AUD": ".AX", "DKK": ".CO", "HKD": ".HK", "IDR": ".JK", "GBp": ".L", "MXN": ".MX"},
-    **{"NZD": ".NZ", "BRL": ".SA", "SGD": ".SI", "SEK": ".ST", "CHF": ".SW", "JPY": ".T", "TWD": ".TW"},
-}
-_CURRENCIES = {suffix: name for name, listed in _SUFFIXES_BY_CURRENCY.items() for suffix in listed.split()}
-# As brokers name each exchange.
-_NAMES_BY_SUFFIX = {
-    **{".NS": "NSE NSE_EQ XNSE", ".BO": "BSE BSE_EQ XBOM"},
-    **{".L": "LSE LSEETF XLON", ".DE": "IBIS IBIS2 XETRA XETR", ".F": "FWB FWB2"},
-    **{".PA": "SBF XPAR", ".AS": "AEB XAMS", ".MC": "BM XMAD", ".MI": "BVME XMIL", ".SW": "EBS XSWX"},
-    **{".ST": "SFB XSTO", ".HE": "HEX XHEL", ".CO": "CPH XCSE", ".TO": "TSX XTSE", ".V": "VENTURE TSXV"},
-    **{".AX": "ASX XASX", ".HK": "SEHK HKEX", ".T": "TSEJ XTKS", ".SI": "SGX", ".SA": "B3 BVMF"},
-}
-SUFFIX_OF_EXCHANGE = {name: suffix for suffix, names in _NAMES_BY_SUFFIX.items() for name in names.split()}
-# The main exchange of each currency that has one.
+SUFFIX_OF_EXCHANGE = {name: suffix for suffix, one in BY_SUFFIX.items() for name in one.broker_names.split()}
+# The main exchange of each currency that has one: the first above, unless it is named here.
 SUFFIX_OF_CURRENCY = {
-    **{currency: listed.split()[0] for currency, listed in _SUFFIXES_BY_CURRENCY.items()},
+    **{exchange.currency: suffix for suffix, exchange in reversed(BY_SUFFIX.items())},
     **{"GBP": ".L", "INR": ".NS", "KRW": ".KS", "EUR": "", "CNY": ""},
 }
 _BY_INDEX = {exchange.benchmark: exchange for exchange in reversed(BY_SUFFIX.values())}
@@ -103,7 +91,8 @@ def currency_of(ticker: str) -> str:
         return ticker.removesuffix("=X")[-3:]
     if exchange_of(ticker) is NEW_YORK:
         return "USD"
-    return _CURRENCIES.get(suffix_of(ticker)) or f"({suffix_of(ticker) or ticker} quotes)"
+    suffix = suffix_of(ticker)
+    return BY_SUFFIX.get(suffix, UNKNOWN).currency or f"({suffix or ticker} quotes)"
 
 
 def has_unknown_suffix(ticker: str, chosen: Mapping[str, str]) -> bool:

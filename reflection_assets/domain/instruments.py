@@ -129,9 +129,8 @@ def future_of(root: str, delivery: str = "") -> Contract | None:
     if root.isdigit():
         return None
     multiplier = FUTURES_MULTIPLIERS.get(root)
-    return Contract(
-        root + delivery, root, f"{root}=F", Kind.FUTURE, multiplier, "USD" if multiplier else None
-    )
+    currency = "USD" if multiplier else None
+    return Contract(root + delivery, root, f"{root}=F", Kind.FUTURE, multiplier, currency)
 
 
 def put_signs(instruments: pa.Array | pa.ChunkedArray) -> np.ndarray:

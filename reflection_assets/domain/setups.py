@@ -65,15 +65,9 @@ _CODES_OVER = _codes_by_band(OVER)
 _CODES_UNDER = _codes_by_band(UNDER)
 
 
-def rsi_bands(rsi: np.ndarray) -> np.ndarray:
-    """The RsiBand of each RSI, and -1 where it is NaN."""
-    bounds_passed = (rsi >= 30).astype(int) + (rsi >= 45) + (rsi >= 55) + (rsi > 70)
-    return np.where(np.isnan(rsi), -1, bounds_passed)
-
-
 def setup_codes(rsi: np.ndarray, trend: np.ndarray) -> np.ndarray:
     """The position in SETUPS of each chart."""
-    bands = rsi_bands(rsi)
+    bands = (rsi >= 30).astype(int) + (rsi >= 45) + (rsi >= 55) + (rsi > 70)  # each is an RsiBand
     codes = np.where(trend == OVER, _CODES_OVER[bands], _CODES_UNDER[bands])
     return np.where(np.isnan(rsi), NO_SETUP, codes)
 

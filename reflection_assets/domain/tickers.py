@@ -15,42 +15,13 @@ _PREFIX_SUFFIXES = {
 _COINS = "BTC|ETH|SOL|XRP|ADA|DOGE|LTC|BNB|DOT|AVAX|LINK|BCH|XLM|TRX"
 _COIN_PAIR = re.compile(rf"({_COINS})[-/]?USD[TC]?")
 _FIAT = {"USD", "EUR", "GBP", "JPY", "CHF", "CAD", "AUD", "NZD"}
-_OTHER_MONEY = (
-    "XAU",
-    "XAG",
-    "SEK",
-    "NOK",
-    "DKK",
-    "PLN",
-    "MXN",
-    "ZAR",
-    "TRY",
-    "SGD",
-    "HKD",
-    "CNH",
-    "CNY",
-    "INR",
-)
-_MONEY = "|".join(sorted({*_FIAT, *_OTHER_MONEY}))
+_MONEY = "|".join(sorted(_FIAT)) + "|XAU|XAG|SEK|NOK|DKK|PLN|MXN|ZAR|TRY|SGD|HKD|CNH|CNY|INR"
 _CURRENCY_PAIR = re.compile(rf"({_MONEY})[/_.]?({_MONEY})")
 # As CFD brokers name them.
 _INDEXES = {
-    **{
-        "SPX500": "^GSPC",
-        "US500": "^GSPC",
-        "NAS100": "^NDX",
-        "US100": "^NDX",
-        "USTEC": "^NDX",
-        "US30": "^DJI",
-    },
-    **{
-        "US2000": "^RUT",
-        "GER40": "^GDAXI",
-        "DE40": "^GDAXI",
-        "UK100": "^FTSE",
-        "JP225": "^N225",
-        "HK50": "^HSI",
-    },
+    **{"SPX500": "^GSPC", "US500": "^GSPC", "US30": "^DJI", "US2000": "^RUT"},
+    **{"NAS100": "^NDX", "US100": "^NDX", "USTEC": "^NDX"},
+    **{"GER40": "^GDAXI", "DE40": "^GDAXI", "UK100": "^FTSE", "JP225": "^N225", "HK50": "^HSI"},
 }
 _CANADIAN_UNIT = re.compile(r"\.(UN|U|WT|PR\.?[A-Z])(?=\.(?:TO|V)$)")
 _QUOTES = "USDT|USDC|BUSD|FDUSD|USD|EUR|GBP|JPY|BTC|ETH|BNB|TRY|AUD|CAD|CHF|BRL|KRW|DAI"
@@ -121,8 +92,6 @@ def as_pair(typed: str) -> str:
         return name
     if match := _ANY_PAIR.fullmatch(name):
         return _pair(match["base"], match["quote"])
-    if name[:3] in _FIAT and name[3:].removeprefix("/") in _FIAT:
-        return _pair(name[:3], name[-3:])
     return f"{name}-USD" if name.removeprefix("@").isalnum() else typed
 
 
