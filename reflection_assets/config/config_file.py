@@ -36,6 +36,8 @@ _PLAINER_WORDS = {  # than pydantic's
     "a valid integer": "a whole number",
 }
 _MOST_FAULTS_SHOWN = 10
+# The importer's own readers of two settings under `imports`. Each raises InputError.
+_IMPORT_CHECKS: dict[str, Any] = {"columns": chosen_headers, "default_rating": read_default_rating}
 
 
 def load_settings(path: Path) -> Settings:
@@ -128,15 +130,11 @@ class _Reader:
         return line, f"{_dotted(path)} cannot be {shown}: {cause}."
 
     def _check_imports(self, imports: ImportSettings) -> None:
-        try:
-            chosen_headers(imports.columns)
-        except InputError as error:
-            self.faults.add((self.key_lines["imports", "columns"], str(error)))
-        if imports.default_rating:
+        for name, check in _IMPORT_CHECKS.items():
             try:
-                read_default_rating(imports.default_rating)
+                check(getattr(imports, name))
             except InputError as error:
-                self.faults.add((self.key_lines["imports", "default_rating"], str(error)))
+                self.faults.add((self.key_lines["imports", name], str(error)))
 
 
 def _only_vouches(node: yaml.Node) -> bool:

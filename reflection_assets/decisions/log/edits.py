@@ -5,11 +5,7 @@ from itertools import compress
 from pathlib import Path
 
 from reflection_assets.decisions.log.file import LogFile
-from reflection_assets.decisions.log.format import (
-    ParsedLog,
-    splice,
-    write_entry,
-)
+from reflection_assets.decisions.log.format import ParsedLog, splice, write_entry
 from reflection_assets.decisions.log.rows import entry_of, rows_of
 from reflection_assets.decisions.lookup import by_id, rows_of_decisions
 from reflection_assets.decisions.merge import same_content
@@ -28,13 +24,10 @@ def show_winners(home: Home, ids: Collection[str]) -> None:
         rows = rows_of(contested)
         winners = rows_of_decisions(table, rows)
         is_winner = same_content(align(winners, rows["decision_id"]), rows)
-        unshown = by_id(winners)
-        for entry in compress(contested, is_winner):
-            unshown.pop(entry.decision_id, None)
-        edits = []
-        for entry in compress(contested, ~is_winner):
-            winner = unshown.pop(entry.decision_id, None)
-            edits.append((entry, write_entry(entry_of(winner)) if winner else ""))
+        shown = {entry.decision_id for entry in compress(contested, is_winner)}
+        unshown = {key: write_entry(entry_of(row)) for key, row in by_id(winners).items() if key not in shown}
+        # A winner that the log lacks takes the place of the first of its losers.
+        edits = [(loser, unshown.pop(loser.decision_id, "")) for loser in compress(contested, ~is_winner)]
         return splice(log.content, edits)
 
     LogFile(home.log_path).rewrite(edit)

@@ -55,12 +55,18 @@ class LogFile:
         check_size(self.path)
         return self.path.read_bytes()
 
+    def read_from(self, start: int, size: int = -1) -> bytes:
+        with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb", buffering=0) as file:
+            file.seek(start if start >= 0 else max(file.seek(0, os.SEEK_END) + start, 0))
+            return file.read(size)
+        return b""
+
     def read(self) -> ParsedLog:
         return parse_log(decode_log(self.read_bytes()))
 
     def append_holding_lock(self, entry: LogEntry) -> None:
         self._convert_utf16()
-        gap = b"" if self._last_byte() in (b"", b"\n") else b"\n\n"
+        gap = b"" if self.read_from(-1, 1) in (b"", b"\n") else b"\n\n"
         append_to_file(self.path, gap + write_entry(entry).encode())
 
     def rewrite(self, edit: Callable[[ParsedLog], str]) -> bool:
@@ -107,7 +113,7 @@ class LogFile:
         return True
 
     def _convert_utf16(self) -> None:
-        data = self.read_bytes() if is_utf16(self._head()) else b""
+        data = self.read_bytes() if is_utf16(self.read_from(0, HEAD_BYTES)) else b""
         if utf16_length(data):
             text = decode_log(data)
             self._keep_if_garbled(data, text)
@@ -117,17 +123,6 @@ class LogFile:
         """Broken UTF-16 has no spelling in UTF-8, so the file as it was stays beside the log."""
         if utf16_length(data) and "\ufffd" in text:
             replace_file(self.path.with_name(f"{self.path.name}.utf16"), data)
-
-    def _head(self) -> bytes:
-        with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb", buffering=0) as file:
-            return file.read(HEAD_BYTES)
-        return b""
-
-    def _last_byte(self) -> bytes:
-        with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb", buffering=0) as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
-            return file.read(1)
-        return b""
 
 
 class LogIndex:
@@ -148,24 +143,21 @@ class LogIndex:
                 return
             appended = self._appended() if self._anchor and is_same_file(current, self._stamp) else b""
             if appended:
-                self._take(appended, self.by_key, self.resolved, offset=self._size)
+                self._take(appended, offset=self._size)
             else:
-                self._take(self.file.read_bytes(), by_key={}, resolved=[], offset=0)
+                self._take(self.file.read_bytes(), offset=0)
             self._stamp = current
 
     def _appended(self) -> bytes:
         """Nothing if what was parsed has changed too."""
-        with self.file.path.open("rb") as file:
-            file.seek(self._size - len(self._anchor))
-            return file.read() if file.read(len(self._anchor)) == self._anchor else b""
+        tail = self.file.read_from(self._size - len(self._anchor))
+        return tail.removeprefix(self._anchor) if tail.startswith(self._anchor) else b""
 
-    def _take(
-        self, data: bytes, by_key: dict[DecisionKey, list[LogEntry]], resolved: list[LogEntry], offset: int
-    ) -> None:
+    def _take(self, data: bytes, offset: int) -> None:
         """Adds the entries in `data` to those before `offset`. Readers in other threads see no half index."""
         log = parse_log(decode_log(data))
         newly_resolved = []
-        trades = self.trades if offset else {}
+        by_key, trades, resolved = (self.by_key, self.trades, self.resolved) if offset else ({}, {}, [])
         for entry in log.entries:
             same_key = by_key.setdefault(entry.key, [])
             same_key.append(entry)
