@@ -41,7 +41,10 @@ _IMPORT_CHECKS: dict[str, Any] = {"columns": chosen_headers, "default_rating": r
 
 
 def load_settings(path: Path) -> Settings:
-    """The defaults where there is no file."""
+    """Return the settings in this file, or the defaults if there is no file.
+
+    A fault raises InputError, whose message shows nothing that looks like a secret.
+    """
     try:
         if not path.exists() and not path.is_symlink():
             return Settings()
@@ -58,7 +61,10 @@ def load_settings(path: Path) -> Settings:
 
 
 class _Reader:
-    """Hands pydantic each value as it was typed: to YAML, the ticker ON is true and 010 is eight."""
+    """One reading of a YAML tree as settings, which collects every fault with its line.
+
+    It hands pydantic each value as it was typed, because to YAML the ticker ON is true and 010 is eight.
+    """
 
     def __init__(self) -> None:
         self.key_lines: dict[KeyPath, int] = {}
@@ -66,6 +72,7 @@ class _Reader:
         self.faults: set[tuple[int, str]] = set()  # each is a line and a message
 
     def read(self, root: yaml.Node, label: str) -> Settings:
+        """Return the settings, or raise an InputError that lists the faults. `label` names the file."""
         typed = self._plain(root, ())
         try:
             settings = Settings.model_validate(typed)
@@ -80,7 +87,7 @@ class _Reader:
         return settings
 
     def _plain(self, node: yaml.Node, path: KeyPath) -> Any:
-        """The node as dicts, lists and strings."""
+        """Return the node as dicts, lists and strings, and note its line."""
         self.value_lines[path] = line_of(node)
         if is_null(node) or len(path) > limits.MAX_YAML_DEPTH:  # aliases can nest deeper than the text does
             return None
@@ -93,6 +100,7 @@ class _Reader:
         return node.value.strip()
 
     def _plain_mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
+        """Return a mapping as a dict, and note a fault for each key that is set twice."""
         typed: dict[str, Any] = {}
         first_lines: dict[str, int] = {}
         for key, value in node.value:
@@ -110,7 +118,7 @@ class _Reader:
         return typed
 
     def _explain(self, error: Any) -> tuple[int, str]:
-        """One of pydantic's errors, as a fault."""
+        """Return the line and a plain message for one of pydantic's errors."""
         path = error["loc"]
         if error["type"] == "extra_forbidden":
             return self.key_lines[path], _unknown_key(_dotted(path))
@@ -130,6 +138,7 @@ class _Reader:
         return line, f"{_dotted(path)} cannot be {shown}: {cause}."
 
     def _check_imports(self, imports: ImportSettings) -> None:
+        """Note the faults under `imports` that only the importer's own readers can find."""
         for name, check in _IMPORT_CHECKS.items():
             try:
                 check(getattr(imports, name))
@@ -138,12 +147,16 @@ class _Reader:
 
 
 def _only_vouches(node: yaml.Node) -> bool:
-    """The line that the checks advise. It may be pasted anywhere, and again."""
+    """Return whether a `prices` section holds nothing but `vouched`.
+
+    That is the line which the checks advise. It may be pasted anywhere, and more than once.
+    """
     is_one_key = isinstance(node, yaml.MappingNode) and [key.value for key, _ in node.value] == ["vouched"]
     return is_one_key and isinstance(node.value[0][1], yaml.MappingNode)
 
 
 def _with_vouched(prices: Any, pasted: dict[str, Any]) -> Any:
+    """Return the `prices` section with the days of a pasted `vouched` added to its own."""
     prices = prices or {}
     if not isinstance(prices, dict) or not isinstance(vouched := prices.get("vouched") or {}, dict):
         return prices  # its own fault is reported
@@ -154,18 +167,19 @@ def _with_vouched(prices: Any, pasted: dict[str, Any]) -> Any:
 
 
 def _shown(typed: Any) -> str:
+    """Word a refused value for a message."""
     if isinstance(typed, str):
         return repr(typed[:60])
     return "empty" if typed is None else "of that form"
 
 
 def _dotted(path: KeyPath) -> str:
-    """Without positions in lists, and without pydantic's mark for a key."""
+    """Spell a path as `returns.holding_days`, without positions in lists or pydantic's mark for a key."""
     return ".".join(part[:60] for part in path if isinstance(part, str) and part != "[key]")
 
 
 def _unknown_key(dotted: str) -> str:
-    """What to tell the user about a key that is no setting."""
+    """Return what to tell the user about a key that is no setting."""
     section, _, name = dotted.rpartition(".")
     if _API_KEY_NAME.search(name) or any(prefix in name.replace("_", "-") for prefix in _KEY_PREFIXES):
         return _KEY_ADVICE

@@ -11,7 +11,7 @@ from reflection_assets.errors import InputError
 
 
 def load_function(name: str, *folders: Path) -> Callable[..., Any]:
-    """The module may be installed, or lie in one of `folders`."""
+    """Import and return the named function. Its module may be installed, or lie in one of `folders`."""
     module, _, attribute = (part.strip() for part in name.partition(":"))
     module = module.removesuffix(".py").replace("/", ".")
     if not all(part.isidentifier() for part in f"{module}.{attribute}".split(".")):
@@ -29,7 +29,7 @@ def load_function(name: str, *folders: Path) -> Callable[..., Any]:
 
 
 def described(error: Exception) -> str:
-    """An error of a user's code, with the first line of theirs on its way."""
+    """Word an error of a user's code, with the first line of that code in its traceback."""
     frames = traceback.extract_tb(error.__traceback__)
     ours = (str(Path(__file__).parents[1]), "<frozen", str(Path(traceback.__file__).parent / "importlib"))
     theirs = [one for one in frames if not one.filename.startswith(ours) and one.name != "resolve_name"]

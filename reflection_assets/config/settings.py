@@ -20,6 +20,7 @@ _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,\d\d?")  # not 1,000, which may be a tho
 
 
 def _known_timezone(name: str) -> str:
+    """Return a timezone's name, typed in any case, as the system spells it."""
     for known in available_timezones():
         if known.lower() == name.lower():
             return known
@@ -27,39 +28,45 @@ def _known_timezone(name: str) -> str:
 
 
 def _ticker_or_contract(typed: str) -> str:
+    """Refuse a text that names neither a ticker, nor an option, nor a future."""
     if read_contract(typed) is None:
         normalize_ticker(typed)
     return typed
 
 
 def _lowercase(value: Any) -> Any:
+    """Return a text trimmed and in lower case, and any other value as it is."""
     return value.strip().lower() if isinstance(value, str) else value
 
 
 def _not_a_switch(value: Any) -> Any:
+    """Refuse true and false, which pydantic would take for 1 and 0."""
     if isinstance(value, bool):
         raise ValueError("a number is needed, not true or false")
     return value
 
 
 def _feed_in_any_case(source: str) -> str:
-    """Any other source is a path, whose case matters."""
+    """Accept `yahoo` in any case. Any other source is left alone, since a path's case matters."""
     return _PRICE_FEED if source.lower() == _PRICE_FEED else source
 
 
 def _known_provider(name: Any) -> str:
+    """Refuse a name that is no provider, nor `auto` or `rules`."""
     if name not in (AUTO, *PROVIDERS, RULES):
         raise ValueError(f"it should be {', '.join(map(repr, [AUTO, *PROVIDERS]))} or {RULES!r}")
     return name
 
 
 def _web_address(typed: str) -> str:
+    """Check a server's address, and return it without a closing slash or `/chat/completions`."""
     if not re.fullmatch(r"(?i)https?://(?:[^\s/@]+@)?(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?(?:/\S*)?", typed):
         raise ValueError("not an address; write one such as http://localhost:11434/v1")
     return typed.rstrip("/").removesuffix("/chat/completions")
 
 
 def _variable_name(typed: str) -> str:
+    """Check the name of an environment variable, and return it without a leading `$`."""
     name = typed.removeprefix("$")
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
         raise ValueError("write the name of an environment variable, such as OPENROUTER_API_KEY, not the key")
@@ -67,6 +74,7 @@ def _variable_name(typed: str) -> str:
 
 
 def _known_encoding(name: str) -> str:
+    """Refuse a name that is no text encoding."""
     try:
         "x".encode(name)
     except (LookupError, ValueError):
@@ -75,17 +83,19 @@ def _known_encoding(name: str) -> str:
 
 
 def _known_rating(typed: str) -> str:
+    """Return which of the five ratings a word stands for, or refuse it."""
     if read_rating(typed) == REVIEW:
         raise ValueError("not a rating; write Buy, Overweight, Hold, Underweight or Sell")
     return read_rating(typed)
 
 
 def _as_list(names: Any) -> Any:
-    """People also write one name alone, or several with commas."""
+    """Return names as a list. People also write one name alone, or several with commas."""
     return names.split(",") if isinstance(names, str) else [] if names is None else names
 
 
 def _suffix_or_ticker(key: str) -> str:
+    """Spell a key of `returns.benchmarks`, which is `crypto`, a suffix such as `.L`, or a ticker."""
     if key.lower() == COINS:
         return COINS
     return key.upper() if key.startswith(".") else normalize_ticker(key)
@@ -114,6 +124,7 @@ class Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _as_meant(cls, typed: Any, info: Any) -> Any:
+        """Forgive an empty heading, the word `none`, a decimal comma and curly quotes."""
         default = cls.model_fields[info.field_name].default
         if typed is None and isinstance(default, Section | dict):  # a heading with nothing below it
             return default
@@ -127,6 +138,8 @@ class Section(BaseModel):
 
 
 class LogSettings(Section):
+    """The section `decision_log`: where the log lies, and how much of it a prompt is shown."""
+
     path: Filled = "data/reflections/decision_log.md"
     max_entries: Annotated[Whole, Field(ge=1)] | None = None
     same_ticker: Whole = Field(default=5, ge=0)
@@ -136,6 +149,8 @@ class LogSettings(Section):
 
 
 class ImportSettings(Section):
+    """The section `imports`: how to read users' files, where the guesses would be wrong."""
+
     columns: dict[str, str] = {}
     day_first: bool | None = None
     timezone: Timezone | None = None
@@ -153,12 +168,16 @@ class ImportSettings(Section):
 
 
 class PriceSettings(Section):
+    """The section `prices`: where prices come from, and which suspect moves are real."""
+
     source: Annotated[Filled, AfterValidator(_feed_in_any_case)] = _PRICE_FEED
     vouched: dict[Ticker, list[date]] = {}
     max_concurrency: Whole = Field(default=4, ge=1, le=32)
 
 
 class ReturnSettings(Section):
+    """The section `returns`: over how many sessions a pick is measured, and against what."""
+
     holding_days: Sessions = 5
     extra_horizons: Annotated[list[Sessions], AfterValidator(lambda days: sorted(set(days)))] = [1, 21, 63]
     entry: Annotated[Literal["same_close", "next_close"], AnyCase] = "same_close"
@@ -168,6 +187,8 @@ class ReturnSettings(Section):
 
 
 class ModelSettings(Section):
+    """The section `llm`: which language model is asked, and what it may cost."""
+
     provider: Annotated[str, BeforeValidator(_known_provider), AnyCase] = RULES
     model: Filled = DEFAULT_MODEL
     base_url: Annotated[str, AfterValidator(_web_address)] | None = None
@@ -182,7 +203,10 @@ class ModelSettings(Section):
     @field_validator("base_url", "api_key_env")
     @classmethod
     def _is_used(cls, value: str | None, info: Any) -> str | None:
-        """Theses or a key that are meant for one server must not go to another."""
+        """Refuse an address or a key's variable that the provider would ignore.
+
+        Theses or a key that are meant for one server must not go to another.
+        """
         provider = info.data.get("provider", RULES)
         serving = [name for name, vendor in PROVIDERS.items() if vendor.takes_base_url]
         if value and provider not in (RULES, *serving):
@@ -191,6 +215,8 @@ class ModelSettings(Section):
 
 
 class ReviewSettings(Section):
+    """The section `review_agent`: the lessons, the weekly review and the evaluation of prompts."""
+
     instant_reflection_enabled: bool = False
     weekly_reflection_enabled: bool = False
     weekly_reflection_day: Whole = Field(default=0, ge=0, le=6)
@@ -222,22 +248,30 @@ class ReviewSettings(Section):
 
 
 class FindingSettings(Section):
+    """The section `findings`: the rate of false alarms, and the features to ignore or to trust."""
+
     false_alarm_rate: Number = Field(default=0.05, ge=0.001, le=0.5)
     ignore: Names = []
     trust: Names = []
 
 
 class ReferenceSettings(Section):
+    """The section `reference`: the user's files of facts about tickers, and of earnings dates."""
+
     tickers: Filled | None = None
     earnings: Filled | None = None
 
 
 class ExecutionSettings(Section):
+    """The section `execution`: whether steps run in this process or on Celery workers."""
+
     executor: Annotated[Literal["in_process", "celery"], AnyCase] = "in_process"
     broker_url: Filled = "redis://localhost:6379/0"
 
 
 class Settings(Section):
+    """All settings of a home, as config.yaml holds them."""
+
     timezone: Timezone = "America/New_York"
     as_of: date | None = None
     decision_log: LogSettings = LogSettings()

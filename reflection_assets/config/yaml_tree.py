@@ -12,7 +12,10 @@ _STANDARD_TAGS = "tag:yaml.org,2002:"
 
 
 class _BoundedLoader(yaml.SafeLoader):
-    """Counts an alias as all that it stands for, so that a small file cannot unfold into a huge one."""
+    """A YAML loader that limits the depth and the number of values.
+
+    It counts an alias as all that it stands for, so that a small file cannot unfold into a huge one.
+    """
 
     def __init__(self, text: str, label: str) -> None:
         super().__init__(text)
@@ -22,6 +25,7 @@ class _BoundedLoader(yaml.SafeLoader):
         self.size_of: dict[yaml.Node, int] = {}  # of each finished node, in values
 
     def compose_node(self, parent: Any, index: Any) -> Any:
+        """Build the next node. Refuse one that passes a limit, holds itself or has a custom tag."""
         event = self.peek_event()
         place = f"{self.label}, line {line_of(event)}"
         values_before = self.values
@@ -44,7 +48,10 @@ class _BoundedLoader(yaml.SafeLoader):
         return node
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        """Merges `<<`. Keys that are overridden are dropped, so that only a real repeat is left to refuse."""
+        """Build the next mapping, with what `<<` names merged into it.
+
+        Keys that are overridden are dropped, so that only a real repeat is left to refuse.
+        """
         node = super().compose_mapping_node(anchor)
         own = [(key, value) for key, value in node.value if key.tag != f"{_STANDARD_TAGS}merge"]
         self.flatten_mapping(node)
@@ -54,7 +61,10 @@ class _BoundedLoader(yaml.SafeLoader):
 
 
 def parse_yaml(text: str, label: str) -> yaml.Node | None:
-    """No message quotes a line of the file, which may hold a secret."""
+    """Return the root node of a YAML text, or None if it is empty. `label` names the file in errors.
+
+    No message quotes a line of the file, which may hold a secret.
+    """
     # No-break spaces and code fences come along with text that is copied from a page.
     lines = text.replace("\xa0", " ").splitlines()
     text = "\n".join("" if line.startswith("```") else line.rstrip() for line in lines)
@@ -78,8 +88,10 @@ def parse_yaml(text: str, label: str) -> yaml.Node | None:
 
 
 def line_of(node: yaml.Node) -> int:
+    """Return the line on which a node starts, counted from 1."""
     return node.start_mark.line + 1
 
 
 def is_null(node: yaml.Node) -> bool:
+    """Return whether the node is empty, or says `null` or `~`."""
     return node.tag == f"{_STANDARD_TAGS}null"

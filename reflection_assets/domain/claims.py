@@ -26,12 +26,15 @@ _CLAIMS_A_YIELD = re.compile(
 
 
 def claims_a_rate(text: str) -> bool:
-    """How often something works."""
+    """Return whether the text says how often something works. A conviction such as 8 out of 10 does not."""
     return bool(
         _CLAIMS_A_RATE.search(re.sub(r"(?i)(?:conviction|confidence)(?: of| was)? \d+ out of \d+", "", text))
     )
 
 
 def claims_a_result(lesson: str) -> bool:
-    """A lesson speaks of calls in general, so there what they yield is unmeasured too."""
+    """Return whether a lesson says how often calls work, or what they yield.
+
+    A lesson speaks of calls in general, so a yield that it states is unmeasured too.
+    """
     return claims_a_rate(lesson) or bool(_CLAIMS_A_YIELD.search(lesson))

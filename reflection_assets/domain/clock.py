@@ -18,7 +18,10 @@ _EPOCH = date(1970, 1, 1)
 
 
 def parse_when(value: When) -> date | datetime:
-    """A date or a timestamp. Midnight with no offset is how pandas spells a bare date."""
+    """Read a date or a timestamp, or raise InputError.
+
+    A datetime at midnight with no offset becomes a date, since that is how pandas spells one.
+    """
     parsed = value
     if isinstance(value, str):
         try:
@@ -36,7 +39,7 @@ def parse_when(value: When) -> date | datetime:
 
 
 def cutoff(value: When, timezone: str) -> datetime:
-    """The instant that `as of value` means. `timezone` places a time that has no offset."""
+    """Return the instant that "as of `value`" means. `timezone` places a time that has no offset."""
     parsed = parse_when(value)
     if not isinstance(parsed, datetime):
         return datetime.combine(parsed, time(), UTC)
@@ -44,22 +47,24 @@ def cutoff(value: When, timezone: str) -> datetime:
 
 
 def as_moment(instant: int) -> date | datetime:
-    """The date or the time that has this cutoff."""
+    """Return the date or the time whose cutoff is this second."""
     return datetime.fromtimestamp(instant, UTC) if instant % DAY else from_day_number(instant // DAY)
 
 
 def is_zone_shift(one: datetime | None, other: datetime | None) -> bool:
-    """Whether they may be one reading of a clock, taken in two time zones."""
+    """Return whether two times may be one reading of a clock, taken in two time zones."""
     if one is None or other is None:
         return False
     return timedelta(0) < abs(one - other) < timedelta(days=1) and not (one - other) % timedelta(minutes=15)
 
 
 def day_number(day: date) -> int:
+    """Return the number of days from 1970-01-01 to this date."""
     return (day - _EPOCH).days
 
 
 def from_day_number(number: int) -> date:
+    """Return the date that lies this many days after 1970-01-01."""
     return _EPOCH + timedelta(days=int(number))
 
 
@@ -79,4 +84,5 @@ def month_around(moment: int) -> tuple[int, int]:
 
 
 def seconds(instant: datetime) -> int:
+    """Return the whole seconds from the start of 1970 in UTC to this instant."""
     return int(instant.timestamp())

@@ -1,4 +1,4 @@
-"""The exchange behind a ticker's suffix: its calendar, its timezone and its benchmark."""
+"""The exchange behind a ticker's suffix: its calendar, timezone, benchmark and currency."""
 
 import re
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ EVERY_DAY = "24/7"
 
 @dataclass(frozen=True)
 class Exchange:
+    """What is known of one exchange. `calendar` is its code in the package exchange_calendars."""
+
     calendar: str | None  # None: only the bars tell which days are sessions
     timezone: str
     benchmark: str | None = None  # None: `returns.benchmark`
@@ -65,11 +67,13 @@ _CRYPTO_PAIR = re.compile(r"@?[A-Z0-9]+-(USD|USDT|USDC|EUR|GBP|JPY|BTC|ETH|BNB|T
 
 
 def suffix_of(ticker: str) -> str:
+    """Return the suffix that names a ticker's exchange, such as `.L`, or nothing if it has none."""
     return ticker[ticker.rindex(".") :] if "." in ticker else ""
 
 
 @lru_cache(maxsize=65_536)
 def exchange_of(ticker: str) -> Exchange:
+    """Return the exchange on which a ticker trades, or UNKNOWN."""
     if ticker.startswith("^"):
         return NEW_YORK if ticker in _US_INDEXES else _BY_INDEX.get(ticker, UNKNOWN)
     if _CRYPTO_PAIR.fullmatch(ticker):
@@ -80,11 +84,15 @@ def exchange_of(ticker: str) -> Exchange:
 
 
 def is_coin(ticker: str) -> bool:
+    """Return whether the ticker is a pair of a cryptocurrency."""
     return exchange_of(ticker) is CRYPTO or ticker.endswith(("USDT", "USDC"))
 
 
 def currency_of(ticker: str) -> str:
-    """Of its quotes. If it is not known, a name that no other listing shares, so that nothing is added."""
+    """Return the currency of the ticker's quotes.
+
+    If it is not known, return a name that no other exchange shares, so that unlike amounts are never added.
+    """
     if pair := _CRYPTO_PAIR.fullmatch(ticker):
         return pair[1]
     if ticker.endswith("=X"):
@@ -96,5 +104,6 @@ def currency_of(ticker: str) -> str:
 
 
 def has_unknown_suffix(ticker: str, chosen: Mapping[str, str]) -> bool:
+    """Return whether the ticker has a suffix for which no benchmark is known or `chosen`."""
     suffix = suffix_of(ticker)
     return bool(suffix) and suffix not in BY_SUFFIX and suffix not in chosen and ticker not in chosen

@@ -66,11 +66,15 @@ _PUT = r"\d{6}P\d{8}$|\dPE$|-P(-USD[TC])?$| put$"
 
 
 class Kind(StrEnum):
+    """The kinds of contract."""
+
     OPTION = "option"
     FUTURE = "future"
 
 
 class Contract(NamedTuple):
+    """An option or a future. Its `root` is the symbol that its name begins with."""
+
     name: str  # an option by its OCC symbol, as SOFI250417P00011000, and a future as ESM5
     root: str
     underlying: str  # as a ticker
@@ -105,6 +109,7 @@ def read_contract(typed: str) -> Contract | None:
 
 
 def _option(parts: re.Match[str]) -> Contract | None:
+    """Return the option that one of `_OPTION_SPELLINGS` matched, or None if its expiry is no date."""
     expiry = _read_expiry(parts["expiry"])
     if expiry is None:
         return None
@@ -118,6 +123,7 @@ def _option(parts: re.Match[str]) -> Contract | None:
 
 
 def _read_expiry(text: str) -> date | None:
+    """Read an option's expiry in any of the usual spellings, or return None."""
     for spelling in _EXPIRY_SPELLINGS:
         with suppress(ValueError):
             return datetime.strptime(text, spelling).date()

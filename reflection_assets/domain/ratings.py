@@ -38,6 +38,7 @@ _LONGEST_RATING = 80
 
 
 def _bare(words: str) -> str:
+    """Return words in lower case, without spaces, punctuation or markup."""
     return _DECORATION.sub("", unicodedata.normalize("NFKC", words)).lower()
 
 
@@ -45,12 +46,16 @@ _RATING_OF = {_bare(word): rating for rating, words in _WORDS.items() for word i
 
 
 def read_rating(typed: str) -> str:
-    """One of the five ratings, or REVIEW. `Hold (持有)` is read, as both words agree; `Buy/Hold` is not."""
+    """Return which of the five ratings the words stand for, or REVIEW if that is unclear.
+
+    `Hold (持有)` is read, as both words agree. `Buy/Hold` is not.
+    """
     return _read_short_rating(typed) if len(typed) <= _LONGEST_RATING else REVIEW
 
 
 @lru_cache(maxsize=4096)
 def _read_short_rating(typed: str) -> str:
+    """Do the work of `read_rating` for a text that is short enough to cache."""
     bare = _bare(typed)
     glossed = _GLOSSED.fullmatch(bare)
     found = {_RATING_OF.get(word, REVIEW) for word in (glossed.groups() if glossed else [bare]) if word}
@@ -58,12 +63,13 @@ def _read_short_rating(typed: str) -> str:
 
 
 def directions(ratings: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """1 for a long call, -1 for a short one, 0 for Hold and REVIEW."""
+    """Return 1 for each long call, -1 for each short one, and 0 for Hold and REVIEW."""
     places = pc.index_in(ratings, pa.array(DIRECTIONS.keys()))
     return pa.array(DIRECTIONS.values()).take(places).fill_null(0).to_numpy()
 
 
 def read_default_rating(typed: str | None) -> str | None:
+    """Return the rating that `imports.default_rating` names, or None if it is not set."""
     if typed and read_rating(typed) == REVIEW:
         raise InputError(f"imports.default_rating: {typed[:40]!r} is not one of {', '.join(RATINGS)}.")
     return read_rating(typed) if typed else None
@@ -86,11 +92,11 @@ _CLAUSE_END = re.compile(r"[,;:.!|(，；：。！（、—–]| - | (?:with|at|
 
 
 def find_rating(text: str) -> str:
-    """The rating that a text states on a labelled line, or REVIEW. Words in its prose do not count.
+    """Return the rating that a text states on a labelled line, or REVIEW. Its prose does not count.
 
-    A rating on the first line wins, then a final one, then `Rating`, then labels such as
-    `Recommendation`. Lines of the same rank that disagree give REVIEW. What is quoted, after > or in a code
-    fence, counts only where there is no other.
+    A rating on the first line wins, then a final one, then `Rating`, then labels such as `Recommendation`.
+    Lines of the same rank that disagree give REVIEW. What is quoted, after > or in a code fence, counts only
+    where there is no other.
     """
     if (field := _json_rating(text)) is not None:
         return read_rating(field)
@@ -99,7 +105,7 @@ def find_rating(text: str) -> str:
 
 
 def _json_rating(text: str) -> str | None:
-    """Of a decision that is one JSON object, fenced or not."""
+    """Return the rating's field if the text is one JSON object, fenced or not, and else None."""
     body = text.strip().removeprefix("```json").strip("`").strip()
     try:
         fields = {name.lower(): value for name, value in json.loads(body).items()} if body[:1] == "{" else {}
@@ -109,6 +115,7 @@ def _json_rating(text: str) -> str | None:
 
 
 def _labelled_rating(text: str) -> str:
+    """Return the rating of the labelled lines of highest rank. Without any, read the text as a rating."""
     stated: dict[tuple[bool, bool, bool], set[str]] = {}
     for line in _LABELLED.finditer("\n" + text.lstrip()):
         rating = _leading_rating(line["value"])
@@ -124,7 +131,7 @@ def _labelled_rating(text: str) -> str:
 
 
 def _leading_rating(value: str) -> str:
-    """The rating that follows a label. `Buy, Hold or Sell` lists the choices, and is none."""
+    """Return the rating that follows a label. `Buy, Hold or Sell` lists the choices, and gives REVIEW."""
     named = _TICKER_FIRST.match(value)
     if named and read_rating(named[1]) == REVIEW:
         value = value[named.end() :]
@@ -145,7 +152,7 @@ class Mark(NamedTuple):
 
 
 def split_conviction(typed: str) -> Mark | None:
-    """None if it is unreadable."""
+    """Split a conviction into its figure and the top of its scale, or return None if it is unreadable."""
     match = _CONVICTION.fullmatch(" ".join(unicodedata.normalize("NFKC", typed).lower().split()))
     if not match:
         return None
@@ -156,12 +163,15 @@ def split_conviction(typed: str) -> Mark | None:
 
 
 def bare_scale(largest: Decimal) -> Decimal:
-    """The top of the scale that bare numbers up to `largest` are on."""
+    """Return the top of the scale that bare numbers up to `largest` are on: 1, 10 or 100."""
     return Decimal(next((top for top in (1, 10) if largest <= top), 100))
 
 
 def read_conviction(typed: str | float) -> float:
-    """From 0 to 1. A bare number is a fraction up to 1, out of ten up to 10, and a percentage above."""
+    """Return a conviction from 0 to 1, or raise InputError.
+
+    A bare number is a fraction up to 1, out of ten up to 10, and a percentage above.
+    """
     is_fraction = isinstance(typed, int | float) and not isinstance(typed, bool) and 0 <= typed <= 1
     if is_fraction:
         return float(typed)

@@ -16,7 +16,10 @@ UNDER = -1
 
 
 class RsiBand(IntEnum):
-    """A position in RSI_BANDS. Lesson ids are made from these numbers, so they are frozen."""
+    """A band of the relative strength index (RSI), by its position in RSI_BANDS.
+
+    Lesson ids are made from these numbers, so they are frozen.
+    """
 
     OVERSOLD = 0
     WEAK = 1
@@ -33,7 +36,7 @@ class Setup:
     trend: int = 0  # OVER or UNDER, or 0 where the RSI says it all
 
     def describe(self, regime: str) -> str:
-        """For example: at RSI above 70 in a ranging market."""
+        """Word the setup in a regime, as in "at RSI above 70 in a ranging market"."""
         chart = "with under 120 sessions of history"
         if self.band is not None:
             chart = f"at RSI {RSI_BANDS[self.band]}"
@@ -57,6 +60,7 @@ NO_SETUP = SETUPS.index(Setup(None))
 
 
 def _codes_by_band(trend: int) -> np.ndarray:
+    """Return the position in SETUPS of each band, on this side of the 50-day average."""
     extremes = (RsiBand.OVERSOLD, RsiBand.OVERBOUGHT)
     return np.array([SETUPS.index(Setup(band, 0 if band in extremes else trend)) for band in RsiBand])
 
@@ -66,12 +70,12 @@ _CODES_UNDER = _codes_by_band(UNDER)
 
 
 def setup_codes(rsi: np.ndarray, trend: np.ndarray) -> np.ndarray:
-    """The position in SETUPS of each chart."""
+    """Return the position in SETUPS of each chart. It is NO_SETUP where the RSI is NaN."""
     bands = (rsi >= 30).astype(int) + (rsi >= 45) + (rsi >= 55) + (rsi > 70)  # each is an RsiBand
     codes = np.where(trend == OVER, _CODES_OVER[bands], _CODES_UNDER[bands])
     return np.where(np.isnan(rsi), NO_SETUP, codes)
 
 
 def setup_code(rsi: float | None, trend: float | None) -> int:
-    """`setup_codes` for one chart."""
+    """Return the position in SETUPS of one chart."""
     return int(setup_codes(np.array(np.nan if rsi is None else rsi), np.array(trend or 0)))

@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Regime(StrEnum):
+    """The state of the market when a decision was made."""
+
     TRENDING = "trending"
     RANGING = "ranging"
     VOLATILE = "volatile"
@@ -19,6 +21,8 @@ class Basis(StrEnum):
 
 
 class Side(StrEnum):
+    """The direction of a call."""
+
     LONG = "long"
     SHORT = "short"
     HOLD = "hold"

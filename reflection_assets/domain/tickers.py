@@ -42,7 +42,10 @@ _ISIN = re.compile(r"[A-Z]{2}[A-Z0-9]{9}\d")
 
 @lru_cache(maxsize=65_536)
 def normalize_ticker(typed: str) -> str:
-    """`$nvda` as NVDA, `BRK.B` as BRK-B. What comes back is safe in a URL and a file name."""
+    """Return a ticker in Yahoo's spelling, such as NVDA for `$nvda` and BRK-B for `BRK.B`.
+
+    What comes back is safe in a URL and a file name. A text that is no ticker raises InputError.
+    """
     ticker = unicodedata.normalize("NFKC", str(typed)).strip().upper().removeprefix("$")
     if ticker == "N/A":  # not class A of N
         raise InputError(f"{typed!r} is not a ticker")
@@ -86,7 +89,7 @@ def refuse_isin(ticker: str) -> None:
 
 
 def as_pair(typed: str) -> str:
-    """For a cell that is known to name a coin or a pair: `HYPE` as HYPE-USD, `PEPEUSDT` as PEPE-USD."""
+    """Spell a cell that is known to name a coin or a pair: `HYPE` as HYPE-USD, `PEPEUSDT` as PEPE-USD."""
     name = typed.strip().upper()
     if name in _INDEXES or _CURRENCY_PAIR.fullmatch(name):
         return name
@@ -106,7 +109,7 @@ def is_known_pair(typed: str) -> bool:
 
 
 def quote_of(typed: str) -> str | None:
-    """The currency that a pair such as `BTC/USDT` names, which Yahoo's spelling may not keep."""
+    """Return the currency that a pair such as `BTC/USDT` is quoted in, which Yahoo's spelling may lose."""
     match = _ANY_PAIR.fullmatch(typed.strip().upper())
     return match["quote"] if match else None
 
@@ -118,6 +121,7 @@ def currency_pair_in(typed: str) -> str | None:
 
 
 def _pair(base: str, quote: str) -> str:
+    """Spell a pair of currencies or coins as Yahoo does. A dollar stablecoin as the quote becomes USD."""
     if base in _FIAT and quote in _FIAT:
         return f"{base}{quote}=X"
     return f"{base}-{'USD' if 'USD' in quote else quote}"

@@ -10,19 +10,22 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def percent(fraction: float) -> str:
-    """0.0289 as +2.9%. Arrays get the same text from `numpy.rint(fractions * 1000)`."""
+    """Show 0.0289 as +2.9%. Arrays get the same text from `numpy.rint(fractions * 1000)`."""
     return f"{round(fraction * 1000) / 10:+.1f}%"
 
 
 def figures(raw_return: float | None, alpha: float | None) -> str:
-    """As a tag shows them: +2.9% | +1.2%, with n/a for None or NaN."""
+    """Show a return and an alpha as a tag does: +2.9% | +1.2%, with n/a for None or NaN."""
     return " | ".join(
         "n/a" if figure is None or math.isnan(figure) else percent(figure) for figure in (raw_return, alpha)
     )
 
 
 def shorten(text: str, limit: int) -> str:
-    """At most `limit` characters. The middle goes, as a thesis states its call first and last."""
+    """Cut a text to at most `limit` characters.
+
+    The middle goes, as a thesis states its call first and last.
+    """
     if len(text) <= limit:
         return text
     gap = "\n[… shortened …]\n"
@@ -34,16 +37,17 @@ def shorten(text: str, limit: int) -> str:
 
 
 def printable(text: str) -> str:
-    """Without the bytes that steer a terminal, and the marks that reorder a line."""
+    """Return the text without the bytes that steer a terminal, or the marks that reorder a line."""
     return _CONTROL.sub("", text)
 
 
 def count(number: int, noun: str) -> str:
+    """Show a number with its noun: 1 ticker, or 1,200 tickers."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def money(amount: float, currency: str, *, signed: bool = True) -> str:
-    """-1,234.50 USD. An amount under a cent, as in a pair quoted in BTC, keeps three digits."""
+    """Show an amount as -1,234.50 USD. One under a cent, as in a pair quoted in BTC, keeps three digits."""
     digits = ",.2f" if abs(amount) >= 0.01 or not amount else ".3g"
     if currency in _WITHOUT_CENTS and abs(amount) >= 1:
         digits = ",.0f"
@@ -81,4 +85,5 @@ def amounts(by_currency: Mapping[str, float]) -> str:
 
 
 def held_for(sessions: int) -> str:
+    """Word how long a position was held: over 5 sessions, or within one session."""
     return f"over {count(sessions, 'session')}" if sessions else "within one session"

@@ -1,4 +1,8 @@
-"""One bucket's stored bars as arrays, and the moves in them that cannot be trusted."""
+"""One bucket's stored bars as arrays, and the moves in them that cannot be trusted.
+
+A *bar* is one ticker's prices for one session. A *bucket* is the share of all tickers that is stored in one
+file.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -27,7 +31,11 @@ _MARKS = ("unchecked_join", "contradictory")  # the columns that flag a bar as i
 
 
 class Bars:
-    """Sorted by ticker and date. Arrays hold every stored bar; `known` gives those closed by `now`."""
+    """The stored bars of one bucket, sorted by ticker and date.
+
+    Each array holds every stored bar, even those after `now`. `known` says which had closed by then. `days`
+    are day numbers, `prices` are adjusted closes, and `columns` names any others to read.
+    """
 
     def __init__(self, table: StoredTable, bucket: int, now: int, columns: Sequence[str] = ()) -> None:
         names = [*_ALWAYS_READ, *_MARKS, *columns]
@@ -40,6 +48,7 @@ class Bars:
         self.holds_later_bars = self._known != self._stored
 
     def _closed_by(self, ticker: str, now: int) -> slice:
+        """Return the positions of the ticker's bars that had closed by `now`."""
         span = self._stored[ticker]
         if self.days[span.stop - 1] < now // DAY:
             return span
@@ -47,20 +56,24 @@ class Bars:
         return slice(span.start, span.start + int(closed))
 
     def known(self, ticker: str) -> slice:
-        """Where the ticker's bars lie that had closed by `now`."""
+        """Return the positions of the ticker's bars that had closed by `now`. A ticker may have none."""
         return self._known.get(ticker, slice(0, 0))
 
     def stored(self, ticker: str) -> slice:
-        """Where all of its bars lie, later ones too: their splits have already rescaled the earlier."""
+        """Return the positions of all the ticker's bars, even those after `now`.
+
+        The later ones matter because their splits have already rescaled the earlier ones.
+        """
         return self._stored.get(ticker, slice(0, 0))
 
     @cached_property
     def closes(self) -> np.ndarray:
-        """As quoted, but for later splits."""
+        """The close of each bar as it was quoted, adjusted only for later splits."""
         return self.column("close")
 
     @cached_property
     def dividends(self) -> np.ndarray:
+        """The dividend that went ex on each bar, or NaN if the source lists none."""
         return self.column("dividends")
 
     def split_factors(self, ticker: str, days: np.ndarray) -> np.ndarray:
@@ -72,10 +85,15 @@ class Bars:
         return factors
 
     def column(self, name: str) -> np.ndarray:
+        """Return one of the columns that were read, as floats with NaN for null."""
         return numbers(self.rows[name])
 
     def suspects(self, vouched: Mapping[str, Sequence[date]]) -> np.ndarray:
-        """Positions of bars that jump by a unit, or like a split nearby, or that are marked."""
+        """Return the positions of the known bars whose move from the bar before cannot be trusted.
+
+        Such a bar jumps as if its unit had changed, jumps by about the ratio of a split nearby, or was
+        flagged when it was stored. `vouched` lists, by ticker, the days whose moves the user has confirmed.
+        """
         moves = np.ones(len(self.prices))
         np.divide(self.prices[1:], self.prices[:-1], out=moves[1:])
         suspect = (moves >= UNIT_JUMP) | (moves <= 1 / UNIT_JUMP)
@@ -97,7 +115,7 @@ class Bars:
 
 
 def ticker_slices(tickers: pa.ChunkedArray) -> dict[str, slice]:
-    """Where each ticker's rows lie in a column that is grouped by ticker."""
+    """Return the positions of each ticker's rows in a column that is grouped by ticker."""
     if not len(tickers):
         return {}
     codes, names = factorize(tickers)
@@ -106,13 +124,16 @@ def ticker_slices(tickers: pa.ChunkedArray) -> dict[str, slice]:
 
 
 def at_bars(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """`values[positions]`, with NaN for NO_BAR."""
+    """Return the value at each position, and NaN where the position is NO_BAR."""
     if not len(values):
         return np.full(len(positions), np.nan)
     return np.where(positions == NO_BAR, np.nan, values[positions])
 
 
 def first_within(marks: np.ndarray, *, after: np.ndarray, through: np.ndarray) -> np.ndarray:
-    """The first of the sorted `marks` in each span, or NaN."""
+    """Return the first of the sorted `marks` in each span from `after` to `through`, or NaN for none.
+
+    A span leaves out its start and includes its end.
+    """
     following = np.append(marks, np.nan)[np.searchsorted(marks, after, "right")]
     return np.where(following <= through, following, np.nan)

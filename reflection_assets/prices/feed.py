@@ -1,4 +1,7 @@
-"""What sources that are asked by ticker share: asking only for what is missing, and keeping what arrives."""
+"""Asks a feed only for the bars that are missing, and stores what arrives.
+
+A *feed* is a source of prices that is asked by ticker, such as Yahoo or a team's own function.
+"""
 
 import logging
 import time
@@ -32,16 +35,20 @@ _BATCH = 32  # tickers between saves
 
 
 class Feed(PriceSource):
+    """A source of prices that is asked by ticker. A subclass adds only a `name` and `fetch`."""
+
     name: ClassVar[str]  # for messages
 
     @abstractmethod
     def fetch(self, starts: dict[str, date]) -> dict[str, Reply]:
-        """Each ticker's bars from its start on. Unfinished and unusable ones are dropped afterwards."""
+        """Return each ticker's bars from its start on. Unfinished and unusable ones are dropped later."""
 
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
+        """Fetch the bars that the decisions in scope lack, and count the tickers that were asked for."""
         return {"tickers_fetched": _Round(self, store, scope).fetch_missing(refresh=refresh)}
 
     def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
+        """Return a reason to run if a request has failed, or a missing bar may only be late."""
         recently = seconds(self.home.now()) - _LATE_BAR_DAYS * DAY
         may_be_late = last_overdue is not None and last_overdue > recently
         return Due("prices are still missing") if has_failed or may_be_late else None
@@ -58,7 +65,11 @@ class _Asked:
     at: int  # the time of the last answer, in seconds
 
     def has_rested(self) -> bool:
-        """A delisted ticker is asked for less and less often, from hourly down to weekly."""
+        """Return whether enough time has passed to ask for the ticker again.
+
+        After three answers without a new bar the pause doubles from an hour up to a week, so that a delisted
+        ticker is asked for less and less often.
+        """
         pause = min(3600 * 2 ** min(self.misses - _FREE_RETRIES, 8), 7 * DAY)
         return self.misses < _FREE_RETRIES or time.time() >= self.at + pause
 
@@ -80,7 +91,10 @@ class _Round:
         self._got_bars = False
 
     def fetch_missing(self, *, refresh: bool) -> int:
-        """Returns how many tickers were asked for. Raises DataFeedError if the feed is down altogether."""
+        """Fetch and store what is missing, and return how many tickers were asked for.
+
+        Raise DataFeedError if the feed is down altogether.
+        """
         wanted = {ticker: self._start_day(ticker, refresh) for ticker in self._needs}
         starts = {ticker: day for ticker, day in wanted.items() if day is not None}
         if not starts:
@@ -103,7 +117,7 @@ class _Round:
         )
 
     def _start_day(self, ticker: str, refresh: bool) -> int | None:
-        """From which day to fetch, or None if nothing is missing."""
+        """Return the day from which to fetch the ticker, or None if nothing is missing."""
         need = self._needs[ticker]
         asked = self._asked.get(ticker)
         last = self._last_days.get(ticker)
@@ -117,6 +131,7 @@ class _Round:
         return None
 
     def _fetch(self, starts: dict[str, int]) -> None:
+        """Fetch each ticker from its start day on, and save after each batch."""
         # Benchmarks first, since no return can do without. Then by bucket, so that a batch rewrites few.
         ordered = sorted(starts, key=lambda ticker: (not self._needs[ticker].is_benchmark, bucket_of(ticker)))
         for done in range(0, len(ordered), _BATCH):
@@ -132,7 +147,7 @@ class _Round:
                 logger.info("Prices: %d of %d tickers", done + len(batch), len(ordered))
 
     def _keep(self, histories: Histories, ticker: str, start: int, reply: Reply) -> None:
-        """Joins a reply to the ticker's history. Where the two disagree, asks for the whole of it."""
+        """Join a reply to the ticker's history. If the two disagree, ask for the whole history."""
         if isinstance(reply, DataFeedError):
             logger.warning("%s", reply)
             self._store.errors[ticker] = str(reply)

@@ -20,11 +20,12 @@ logger = logging.getLogger(__name__)
 
 
 class PriceFunction(Feed):
-    """Calls `function(tickers, start, end)`, and reads its long DataFrame as it would read a file."""
+    """A feed that calls a team's `function(tickers, start, end)`."""
 
     name = "your price function"
 
     def fetch(self, starts: dict[str, date]) -> dict[str, Reply]:
+        """Call the function once for all tickers, and read its DataFrame like a price file."""
         import pandas as pd
 
         label = self.home.settings.prices.source.partition(":")[2].strip()
@@ -50,7 +51,7 @@ class PriceFunction(Feed):
 
 
 def _as_column(cells: Any) -> pa.Array:
-    """Periods and mixed types go on as text, as they would in a file."""
+    """Convert a pandas column to Arrow. Periods and mixed types become text, as they would in a file."""
     with suppress(pa.ArrowException):
         column = pa.array(cells, from_pandas=True)
         if not isinstance(column.type, pa.BaseExtensionType):

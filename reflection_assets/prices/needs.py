@@ -19,13 +19,18 @@ _LOOKBACK_DAYS = 270  # holds the sessions that a market context needs
 
 @dataclass
 class Need:
+    """The first and the last day on which a ticker's prices are needed, as day numbers."""
+
     first_day: int
     last_day: int
     is_benchmark: bool = False
 
 
 def needed_prices(home: Home, scope: Scope, now: int) -> dict[str, Need]:
-    """For each ticker and benchmark, from the look-back of its first decision to its last closed exit."""
+    """Return the days for which each picked ticker and each benchmark needs prices.
+
+    They run from the look-back before its first decision to its last exit that has closed by `now`.
+    """
     returns = home.settings.returns
     needs: dict[str, Need] = {}
     for ticker, held in _days_held(home, scope, today=now // DAY).items():
@@ -43,7 +48,7 @@ def needed_prices(home: Home, scope: Scope, now: int) -> dict[str, Need]:
 
 
 def _days_held(home: Home, scope: Scope, today: int) -> dict[str, Need]:
-    """For each ticker, from its first decision to the last day on which one may exit."""
+    """Return, for each ticker, the days from its first decision to the last on which one may exit."""
     usual = max([home.settings.returns.holding_days, *home.settings.returns.extra_horizons])
     columns = ["date", "exit_date", "holding_days", "logged_days"]
     rows = rows_in_scope(home.warehouse.table(DECISION_ENTRIES), scope, ["ticker", *columns])
@@ -67,6 +72,7 @@ def _days_held(home: Home, scope: Scope, today: int) -> dict[str, Need]:
 
 
 def _with_open_trades(home: Home, scope: Scope) -> list[str]:
+    """Return the tickers in scope that have a trade with neither a stated nor a recorded exit."""
     columns = ["decision_id", "ticker", "date", *TELLING_COLUMNS, "fees", "exit_time"]
     rows = with_closes(
         rows_in_scope(home.warehouse.table(DECISION_ENTRIES), scope, columns), recorded_closes(home)
@@ -75,7 +81,10 @@ def _with_open_trades(home: Home, scope: Scope) -> list[str]:
 
 
 def lagging_tickers(home: Home, scope: Scope, last_days: dict[str, int]) -> set[str]:
-    """Those whose history stops short of a window that has closed."""
+    """Return the tickers whose stored bars stop before the end of a pending window that has closed.
+
+    `last_days` gives the day of each ticker's last bar.
+    """
     columns = ["ticker", "date", "benchmark", "reason", "due_at"]
     pending = rows_in_scope(home.warehouse.table(REALIZED_RETURNS), scope, columns).drop_null()
     return {

@@ -1,4 +1,4 @@
-"""What a source's own columns say about each other, and above all about `adj_close`."""
+"""Checks a source's columns against each other, above all `adj_close` against the rest."""
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,11 @@ _NOT_DAILY_RUN = 3  # such gaps in a row
 
 
 def are_daily(days: np.ndarray) -> np.ndarray:
-    """False for weekly or monthly bars: their date is when a period began, and their close when it ended."""
+    """Flag the bars that are daily, given one ticker's days in order.
+
+    Weekly and monthly bars are of no use: their date is when a period began, and their close is from when it
+    ended.
+    """
     gaps = np.diff(days)
     is_wide = gaps >= _NOT_DAILY_GAP
     run = min(_NOT_DAILY_RUN, len(gaps))
@@ -26,7 +30,10 @@ def are_daily(days: np.ndarray) -> np.ndarray:
 
 
 def as_traded_factors(rows: pa.Table) -> np.ndarray:
-    """For each bar, the later splits that its `adj_close` holds and its `close` does not."""
+    """Return, for each bar, the product of the later splits that only its `adj_close` is adjusted for.
+
+    It is 1 throughout unless the source gives `close` as it was traded on the day.
+    """
     splits = numbers(rows["splits"])
     factors = np.ones(len(rows))
     for bar in np.flatnonzero(splits[1:] > 0) + 1:
@@ -39,7 +46,7 @@ def as_traded_factors(rows: pa.Table) -> np.ndarray:
 
 
 def contradictions(rows: pa.Table) -> np.ndarray:
-    """Flags the bars of one ticker whose move from the bar before is at odds with its other columns."""
+    """Flag the bars of one ticker whose move from the bar before is at odds with their other columns."""
     close, adjusted = numbers(rows["close"]), numbers(rows["adj_close"])
     found = np.zeros(len(rows), bool)
     has_dividends = rows["dividends"].null_count < len(rows)
@@ -51,6 +58,10 @@ def contradictions(rows: pa.Table) -> np.ndarray:
 
 
 def _against_close(rows: pa.Table, close: np.ndarray, adjusted: np.ndarray) -> np.ndarray:
+    """Flag each move of `adj_close` that the close, dividends and splits do not explain.
+
+    There is a flag for each bar but the first.
+    """
     move, adjusted_move = np.diff(np.log(close)), np.diff(np.log(adjusted))
     paid = numbers(rows["dividends"])[1:]
     dividend = -np.log1p(-np.clip(np.nan_to_num(paid) / close[:-1], 0, 0.99))
@@ -67,7 +78,10 @@ def _against_close(rows: pa.Table, close: np.ndarray, adjusted: np.ndarray) -> n
 
 
 def _against_range(rows: pa.Table, close: np.ndarray) -> np.ndarray:
-    """A close that leaps out of its day's range, or back. Ranges on another scale throughout do no harm."""
+    """Flag each move in which the close leaps out of its day's range, or back into it.
+
+    Highs and lows that are on another scale throughout do no harm.
+    """
     low, high = numbers(rows["low"]), numbers(rows["high"])
     is_range = (low > 0) & (high >= low)
     outside = np.log(close / np.where(is_range, np.clip(close, low, high), np.nan))

@@ -20,11 +20,11 @@ SOURCES = {
 
 
 class NoPriceFiles(InputError):
-    """The folder of prices is empty."""
+    """The error for a folder of prices that holds no price file."""
 
 
 class PriceSource(ABC):
-    """A source that is asked by ticker gets all of this from `Feed`, and adds only a name and `fetch`."""
+    """Where a home's prices come from. For a source that is asked by ticker, subclass `Feed`."""
 
     is_remote: ClassVar[bool] = True  # a service, as opposed to the user's files
     bar_delay: ClassVar[int] = 0  # seconds from a session's close until its bar is final
@@ -34,30 +34,38 @@ class PriceSource(ABC):
 
     @staticmethod
     def checked(typed: str) -> str:
-        """A typed `--prices` value as a setting that holds in any folder. Raises InputError."""
+        """Turn a typed `--prices` value into a setting that holds in any folder, or raise InputError."""
         return typed
 
     @abstractmethod
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
-        """Puts new bars and each ticker's errors in the store. Raises DataFeedError if all fails."""
+        """Put new bars and each ticker's error in the store. Raise DataFeedError if everything fails."""
 
     @abstractmethod
     def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
-        """Why a run might get prices now. `last_overdue` is when the newest window without them closed."""
+        """Return why a run might get prices now, or None if it would get none.
+
+        `last_overdue` is the second at which the newest window that lacks prices closed. `has_failed` says
+        that a pick is pending because a request failed.
+        """
 
 
 def source_class(setting: str) -> type[PriceSource]:
+    """Return the class of the source that a value of `prices.source` names."""
     pattern = next(pattern for pattern in SOURCES if re.fullmatch(pattern, setting, re.I | re.DOTALL))
     return resolve_name(SOURCES[pattern])
 
 
 def source_of(home: Home) -> PriceSource:
+    """Return the source that the home's settings name."""
     return source_class(home.settings.prices.source)(home)
 
 
 def is_remote(setting: str) -> bool:
+    """Return whether a value of `prices.source` names a service, and not the user's files."""
     return source_class(setting).is_remote
 
 
 def checked_source(typed: str) -> str:
+    """Turn a typed `--prices` value into a setting, as the source that it names checks it."""
     return source_class(typed).checked(typed)

@@ -41,6 +41,7 @@ def update_prices(run: Run) -> Summary:
 
 
 def _holds_only_trades(home: Home) -> bool:
+    """Return whether there are decisions and all are trades, which can be measured without prices."""
     rows = home.warehouse.table(DECISION_ENTRIES).read(["decision_id", *TELLING_COLUMNS, "fees", "exit_time"])
     rows = with_closes(rows, recorded_closes(home))
     return len(rows) > 0 and bool((is_closed_trade(rows) | is_open_trade(rows)).all())

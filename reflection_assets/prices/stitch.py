@@ -1,7 +1,7 @@
 """Joins a new delivery of one ticker's bars to its stored history.
 
-A source rescales its whole history after each split and dividend, so the stored bars are brought to
-the delivery's scale by the days that both hold.
+A *delivery* is what one reply or one file holds of a ticker. A source rescales its whole history after each
+split and dividend, so the stored bars are brought to the delivery's scale by the days that both hold.
 """
 
 from typing import NamedTuple
@@ -22,16 +22,24 @@ _SPLIT_SIZED = 0.1  # the log of a factor beyond which volumes were rescaled too
 
 
 class Stitched(NamedTuple):
+    """A ticker's history after a delivery was joined to it."""
+
     history: pa.Table
     is_checked: bool  # whether the scale could be checked wherever stored and new bars meet
 
 
 def last_day(history: pa.Table | None) -> int:
-    """The day of the last bar. Without bars it is 0, which comes before any day."""
+    """Return the day of the last bar. Without bars it is 0, which comes before any day."""
     return day_number(history["date"][-1].as_py()) if history else 0
 
 
 def stitch(stored: pa.Table | None, delivery: pa.Table, through_day: int) -> Stitched | None:
+    """Put the delivery's usable bars between the stored bars that come before and after them.
+
+    The delivery is in date order. Its bars after `through_day` are left out, and the result is None if it has
+    no others. A history has one scale, so `through_day` must not precede the last stored bar, whatever the
+    as-of date.
+    """
     days = integers(delivery["date"])
     closed = int(np.searchsorted(days, through_day, "right"))
     if not closed:
@@ -60,6 +68,10 @@ def stitch(stored: pa.Table | None, delivery: pa.Table, through_day: int) -> Sti
 
 
 def _usable_bars(rows: pa.Table, days: np.ndarray, closed: int) -> pa.Table:
+    """Return the daily bars with a positive close among the first `closed` rows, which have these days.
+
+    They are adjusted for the splits up to the last closed row. Any later split is undone.
+    """
     if (as_traded := as_traded_factors(rows))[0] != 1:
         rows = _adjusted_for_splits(rows, as_traded)
     if closed < len(days):
@@ -73,7 +85,10 @@ def _usable_bars(rows: pa.Table, days: np.ndarray, closed: int) -> pa.Table:
 
 
 def _scale(old: pa.Table, new: pa.Table) -> dict[str, float] | None:
-    """New over old for `close` and `adj_close`, if most of these shared days agree on it."""
+    """Return the ratio of new to old for `close` and `adj_close`, given the bars of the same days.
+
+    The result is None unless most of the days agree on it.
+    """
     if not old:
         return None
     factors = {}
@@ -90,6 +105,7 @@ def _scale(old: pa.Table, new: pa.Table) -> dict[str, float] | None:
 
 
 def _rescaled(rows: pa.Table, *, close: float, adj_close: float) -> pa.Table:
+    """Multiply the prices by these factors. If `close` is as large as a split, divide the volume by it."""
     factors = dict.fromkeys(_ON_SCALE_OF_CLOSE, close) | {"adj_close": adj_close}
     if abs(np.log(close)) > _SPLIT_SIZED:
         factors["volume"] = 1 / close
@@ -100,13 +116,14 @@ def _rescaled(rows: pa.Table, *, close: float, adj_close: float) -> pa.Table:
 
 
 def _adjusted_for_splits(rows: pa.Table, factors: np.ndarray) -> pa.Table:
+    """Bring bars that are as traded to the scale after their splits, by `as_traded_factors`."""
     for name in _ON_SCALE_OF_CLOSE:
         rows = with_column(rows, name, pc.divide(rows[name], factors))
     return with_column(rows, "volume", pc.multiply(rows["volume"], factors))
 
 
 def _with_splits_carried_on(rows: pa.Table, usable: np.ndarray) -> pa.Table:
-    """A split listed on a row that has no close moves to the next bar, so it is not lost."""
+    """Move a split that is listed on an unusable row to the next usable one, so that it is not lost."""
     splits = numbers(rows["splits"]).copy()
     for row in np.flatnonzero(~usable & (splits > 0)):
         if usable[row:].any():
@@ -116,6 +133,7 @@ def _with_splits_carried_on(rows: pa.Table, usable: np.ndarray) -> pa.Table:
 
 
 def _marked_unchecked(rows: pa.Table) -> pa.Table:
+    """Flag the first bar as one whose scale could not be checked against the bar before."""
     marks = flags(rows["unchecked_join"])
     marks[0] = True
     return with_column(rows, "unchecked_join", pa.array(marks))

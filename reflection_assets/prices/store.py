@@ -21,18 +21,23 @@ Histories = dict[str, pa.Table]  # each ticker's bars, in date order
 
 
 def as_price_rows(columns: Mapping[str, Any]) -> pa.Table:
-    """A source's columns as rows of the table. It needs ticker, date, close and adj_close."""
+    """Turn a source's columns into rows of the table. It needs ticker, date, close and adj_close."""
     return PRICE_HISTORIES.build({**columns, "unchecked_join": np.zeros(len(columns["date"]), bool)})
 
 
 @dataclass
 class _Failures:
+    """The last error of each ticker, and the source that gave them."""
+
     source: str = ""
     errors: dict[str, str] = field(default_factory=dict)
 
 
 class PriceStore:
-    """To write, hold the table's lock from before making one until after `save`."""
+    """The stored prices, with each ticker's last day and last error.
+
+    To write, hold the table's lock from before making the store until after `save`.
+    """
 
     def __init__(self, home: Home) -> None:
         self.table = home.warehouse.table(PRICE_HISTORIES)
@@ -47,18 +52,18 @@ class PriceStore:
                 self._note_coverage(part, version, _by_ticker(rows))
 
     def last_days(self) -> dict[str, int]:
-        """The day of each ticker's last bar."""
+        """Return the day of each ticker's last bar, without reading the table."""
         return {ticker: day for part in self._coverage.notes.values() for ticker, day in part.items()}
 
     def use_source(self, setting: str) -> None:
-        """Forgets the errors of any other source."""
+        """Note which source is in use, and forget the errors of any other."""
         if setting != self._failures.source:
             self._failures.source = setting
             self.errors.clear()
 
     @contextmanager
     def editing(self, bucket: int) -> Iterator[Histories]:
-        """The bucket's histories, which are written back as the block leaves them."""
+        """Yield the bucket's histories, and write them back as the block leaves them."""
         part = part_name(bucket)
         histories = _by_ticker(self.table.read_part(part))
         yield histories
@@ -70,14 +75,17 @@ class PriceStore:
             self._note_coverage(part, self.table.version(part), histories)
 
     def save(self) -> None:
+        """Write the last days and the errors. Create the table if it has no file yet."""
         self.table.create()
         self._coverage.save()
         self._failures_file.save(self._failures)
 
     def _note_coverage(self, part: str, version: str, histories: Histories) -> None:
+        """Note the day of each ticker's last bar in this version of a part."""
         last_days = {ticker: last_day(history) for ticker, history in histories.items() if history}
         self._coverage.record(part, version, last_days)
 
 
 def _by_ticker(rows: pa.Table) -> Histories:
+    """Split rows that are grouped by ticker into histories."""
     return {ticker: rows[span] for ticker, span in ticker_slices(rows["ticker"]).items()}

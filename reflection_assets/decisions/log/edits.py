@@ -16,7 +16,10 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 
 def show_winners(home: Home, ids: Collection[str]) -> None:
-    """After a replacement, takes the losers out of the log, and shows the stored entry in their place."""
+    """Make the log show the stored version of each of these decisions, after a replacement.
+
+    The *winner* is the version in the table. Entries with the same id and other content are taken out.
+    """
     table = home.warehouse.table(DECISION_ENTRIES)
 
     def edit(log: ParsedLog) -> str:
@@ -34,6 +37,8 @@ def show_winners(home: Home, ids: Collection[str]) -> None:
 
 
 def drop_entries(file: LogFile, ids: Collection[str], saving_to: Path | None = None) -> None:
+    """Take these decisions out of a log. If `saving_to` is given, write them to that file first."""
+
     def edit(log: ParsedLog) -> str:
         going = [entry for entry in log.entries if entry.decision_id in ids]
         if going and saving_to:

@@ -26,12 +26,16 @@ _WIDE_WORD = re.compile(rb"(?i)E\0N\0T\0R\0Y\0_|D\0E\0C\0I\0S\0I\0O\0N")
 
 
 def decode_log(data: bytes) -> str:
+    """Decode a log, which may begin in UTF-16 and go on in an eight-bit encoding."""
     wide = utf16_length(data)
     return decode(data[:wide]) + decode_eight_bit(data[wide:])
 
 
 def utf16_length(data: bytes) -> int:
-    """How many bytes are UTF-16: an editor may have saved the log so, and a picker then appended UTF-8."""
+    """Return how many bytes at the start of a log are UTF-16.
+
+    An editor may have saved the log in UTF-16, and a picker then appended UTF-8.
+    """
     if not is_utf16(data):
         return 0
     appended = _EIGHT_BIT_TAG.search(data)
@@ -42,35 +46,50 @@ def utf16_length(data: bytes) -> int:
 
 
 class LogFile:
+    """One log file, which can be read, appended to and rewritten by several processes at once."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()  # replacing a link would cut it
 
     def lock(self) -> AbstractContextManager[None]:
-        """Held for one append, one rename or the storing of one file, so that nobody waits long."""
+        """Return the lock that guards the file.
+
+        Hold it only for one append, one rename or the storing of one file, so that nobody waits long.
+        """
         return locked(self.path.with_name(f"{self.path.name}.lock"))
 
     def read_bytes(self) -> bytes:
+        """Return the whole file, or nothing if there is none. Refuse one that is too large."""
         if not self.path.exists():
             return b""
         check_size(self.path)
         return self.path.read_bytes()
 
     def read_from(self, start: int, size: int = -1) -> bytes:
+        """Return up to `size` bytes from `start` on, or nothing if there is no file.
+
+        A negative `start` counts from the end.
+        """
         with suppress(FileNotFoundError, NotADirectoryError), self.path.open("rb", buffering=0) as file:
             file.seek(start if start >= 0 else max(file.seek(0, os.SEEK_END) + start, 0))
             return file.read(size)
         return b""
 
     def read(self) -> ParsedLog:
+        """Read and parse the whole log."""
         return parse_log(decode_log(self.read_bytes()))
 
     def append_holding_lock(self, entry: LogEntry) -> None:
+        """Append an entry. The caller holds `lock`."""
         self._convert_utf16()
         gap = b"" if self.read_from(-1, 1) in (b"", b"\n") else b"\n\n"
         append_to_file(self.path, gap + write_entry(entry).encode())
 
     def rewrite(self, edit: Callable[[ParsedLog], str]) -> bool:
-        """Replaces the log with `edit`'s text, keeping what was appended meanwhile. True if it changed."""
+        """Replace the log with the text that `edit` returns, and return whether it changed.
+
+        What was appended meanwhile is kept. After any other change, `edit` is called again.
+        """
         if not self.path.exists():
             return False
         with locked(self.path.with_name(f".{self.path.name}.rewrite.lock")):
@@ -86,7 +105,10 @@ class LogFile:
                     return True
 
     def _swap(self, old: bytes, new: bytes) -> bool:
-        """False if someone changed the old text meanwhile, so that the edit must be made again."""
+        """Put `new` in the place of `old` at the start of the file, and keep what follows.
+
+        Return False if someone changed the old text meanwhile, so that the edit must be made again.
+        """
         with (
             staged(self.path, new, suffix="new") as temporary,
             self.lock(),
@@ -113,6 +135,7 @@ class LogFile:
         return True
 
     def _convert_utf16(self) -> None:
+        """Rewrite a log in UTF-8 if it is in UTF-16."""
         data = self.read_bytes() if is_utf16(self.read_from(0, HEAD_BYTES)) else b""
         if utf16_length(data):
             text = decode_log(data)
@@ -120,12 +143,14 @@ class LogFile:
             replace_file(self.path, text.encode())
 
     def _keep_if_garbled(self, data: bytes, text: str) -> None:
-        """Broken UTF-16 has no spelling in UTF-8, so the file as it was stays beside the log."""
+        """Save a copy of the file beside the log if it has broken UTF-16, which UTF-8 cannot spell."""
         if utf16_length(data) and "\ufffd" in text:
             replace_file(self.path.with_name(f"{self.path.name}.utf16"), data)
 
 
 class LogIndex:
+    """A log's entries in memory, by key. After an append, `refresh` parses only what is new."""
+
     def __init__(self, file: LogFile) -> None:
         self.file = file
         self.by_key: dict[DecisionKey, list[LogEntry]] = {}
@@ -137,6 +162,7 @@ class LogIndex:
         self._anchor = b""  # the bytes before `_size`; empty where parsing cannot resume
 
     def refresh(self) -> None:
+        """Bring the index up to date with the file."""
         with self._guard:
             current = file_stamp(self.file.path)
             if current == self._stamp:
@@ -149,12 +175,15 @@ class LogIndex:
             self._stamp = current
 
     def _appended(self) -> bytes:
-        """Nothing if what was parsed has changed too."""
+        """Return the bytes that were added to the file, or nothing if what was parsed has changed too."""
         tail = self.file.read_from(self._size - len(self._anchor))
         return tail.removeprefix(self._anchor) if tail.startswith(self._anchor) else b""
 
     def _take(self, data: bytes, offset: int) -> None:
-        """Adds the entries in `data` to those before `offset`. Readers in other threads see no half index."""
+        """Add the entries in `data` to those before `offset`. An offset of 0 starts afresh.
+
+        A fresh index is built aside, so that readers in other threads never see half of one.
+        """
         log = parse_log(decode_log(data))
         newly_resolved = []
         by_key, trades, resolved = (self.by_key, self.trades, self.resolved) if offset else ({}, {}, [])

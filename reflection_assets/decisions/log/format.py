@@ -1,7 +1,10 @@
 """The markdown log's format: text in, entries out, and back.
 
-A line of a thesis or reflection that would read as structure gets a leading backslash, which
-reading takes off again. What stands between entries belongs to the user and is never touched.
+An entry has a *tag* such as `[2024-05-10 | NVDA | Buy | pending]`, perhaps a comment with notes, a thesis
+after `DECISION:`, a reflection after `REFLECTION:` once it is resolved, and a separator.
+
+A line of a thesis or reflection that would read as structure gets a leading backslash, which reading takes
+off again. What stands between entries belongs to the user and is never touched.
 """
 
 import re
@@ -43,6 +46,8 @@ _DAYS = re.compile(r"(?i)([0-9]{1,4}) ?d(?:ays?)?")
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """What a resolved entry shows: its returns as fractions, the sessions it was held, and a reflection."""
+
     raw_return: float
     alpha: float | None
     days: int
@@ -64,6 +69,8 @@ class Place:
 
 @dataclass(frozen=True, slots=True)
 class LogEntry:
+    """One decision as the log holds it. It is pending while it has no outcome."""
+
     date: date
     ticker: str
     rating: str
@@ -74,33 +81,39 @@ class LogEntry:
 
     @property
     def key(self) -> DecisionKey:
+        """What tells this decision from any other."""
         notes = self.notes
         trade_key = key_of_trade_id(notes.trade_id or "") if notes.trade_key is None else notes.trade_key
         return DecisionKey(self.date, self.ticker, notes.source, trade_key, notes.instrument or "")
 
     @property
     def decision_id(self) -> str:
+        """The id of its key."""
         return self.key.id
 
 
 @dataclass(frozen=True)
 class ParsedLog:
+    """A log's text, the entries in it, and the parts of it that could not be read."""
+
     content: str
     entries: list[LogEntry]
     problems: list[Rejection]
 
 
 def tag(day: date, ticker: str, rating: str, outcome: Outcome | None) -> str:
+    """Return an entry's first line, such as `[2024-05-10 | NVDA | Buy | +2.9% | +1.2% | 5d]`."""
     return f"[{day} | {ticker} | {rating} | {_status(outcome)}]"
 
 
 def write_entry(entry: LogEntry) -> str:
+    """Return the whole text of an entry, with its separator and the blank line after it."""
     head = tag(entry.date, entry.ticker, entry.rating, entry.outcome) + write_notes(entry.notes)
     return f"{head}\n\nDECISION:\n{_escape(entry.text)}{_reflection_block(entry.outcome)}{SEPARATOR}\n\n"
 
 
 def with_outcome(content: str, entry: LogEntry, outcome: Outcome | None) -> str:
-    """The entry's own characters in `content`, with only its status and reflection changed."""
+    """Return the entry's own text in `content`, with only its status and its reflection changed."""
     place = entry.place
     as_typed = "|".join(content[place.start : place.tag_end].split("|")[:3])
     resolved = f" | resolved:{outcome.resolved_on}" if outcome and outcome.resolved_on else ""
@@ -113,7 +126,7 @@ def with_outcome(content: str, entry: LogEntry, outcome: Outcome | None) -> str:
 
 
 def splice(content: str, edits: list[tuple[LogEntry, str]]) -> str:
-    """`content` with each entry replaced by its new characters."""
+    """Return `content` with each of these entries replaced by its new text."""
     pieces = []
     position = 0
     for entry, replacement in sorted(edits, key=lambda edit: edit[0].place.start):
@@ -133,7 +146,10 @@ class _Opened:
 
 
 def parse_log(content: str) -> ParsedLog:
-    """Never raises: what cannot be read is a problem with its line number, and stays in the file."""
+    """Read the entries in a log's text.
+
+    It never raises: what cannot be read becomes a problem with its line number, and stays in the file.
+    """
     text = "\n" + content  # so that every marker follows a newline
     entries: list[LogEntry] = []
     problems: list[Rejection] = []
@@ -176,6 +192,7 @@ def parse_log(content: str) -> ParsedLog:
 
 
 def _read_entry(text: str, opened: _Opened, separator: re.Match[str]) -> LogEntry:
+    """Read the entry that this separator ends, or raise InputError."""
     if opened.label is None:
         raise InputError("the tag is not followed by a line DECISION:")
     day, ticker, typed_rating, *status = (
@@ -211,7 +228,10 @@ def _read_entry(text: str, opened: _Opened, separator: re.Match[str]) -> LogEntr
 
 
 def _section(text: str, label_end: int, next_marker: int, windows: bool) -> tuple[str, int]:
-    """What stands between a label and the blank line before the next marker, and where it ends."""
+    """Return the unescaped text from a label to the blank line before the next marker, and its end.
+
+    `windows` says that the entry's lines end in CR LF.
+    """
     end = next_marker + 1
     start = min(_skip(_AFTER_LABEL, text, label_end), end)
     for _ in range(2):  # the end of its last line, and the blank line
@@ -226,11 +246,13 @@ def _section(text: str, label_end: int, next_marker: int, windows: bool) -> tupl
 
 
 def _skip(pattern: re.Pattern[str], text: str, position: int) -> int:
+    """Return the position after whatever the pattern matches at this one."""
     match = pattern.match(text, position)
     return match.end() if match else position
 
 
 def _read_date(typed: str) -> date:
+    """Read a date in a tag, which may have slashes but no time."""
     day = parse_when(typed.replace("/", "-"))
     if type(day) is not date:
         raise InputError(f"the tag holds {typed!r}, where a date such as 2024-05-10 belongs")
@@ -238,7 +260,7 @@ def _read_date(typed: str) -> date:
 
 
 def _read_outcome(status: list[str], reflection: str, resolved_on: date | None) -> Outcome:
-    """From a tag's `+1.0% | +0.5% | 5d`, which `resolved:2024-05-22` may follow."""
+    """Read the fields `+1.0% | +0.5% | 5d` of a tag, which `resolved:2024-05-22` may follow."""
     raw_return, alpha, period, *resolved = status
     days = _DAYS.fullmatch(period)
     if not days or int(days[1]) > MAX_HOLDING_DAYS:
@@ -253,6 +275,7 @@ def _read_outcome(status: list[str], reflection: str, resolved_on: date | None) 
 
 
 def _read_percent(typed: str) -> float:
+    """Read a return such as `+2.9%` as a fraction."""
     match = _PERCENT.fullmatch(typed)
     if not match:
         raise InputError(f"{typed!r} is not a return such as +2.9%")
@@ -260,14 +283,17 @@ def _read_percent(typed: str) -> float:
 
 
 def _status(outcome: Outcome | None) -> str:
+    """Return the end of a tag: `pending`, or the return, the alpha and the holding period."""
     if outcome is None:
         return "pending"
     return f"{figures(outcome.raw_return, outcome.alpha)} | {outcome.days}d"
 
 
 def _reflection_block(outcome: Outcome | None) -> str:
+    """Return what stands between a thesis and the separator."""
     return "\n\n" if outcome is None else f"\n\nREFLECTION:\n{_escape(outcome.reflection)}\n\n"
 
 
 def _escape(text: str) -> str:
+    """Put backslashes before whatever would read as the log's structure, or render as live markup."""
     return _NEEDS_ESCAPE.sub(r"\\", _LIVE_MARKUP.sub(r"\1\1\\\2", text))

@@ -1,4 +1,4 @@
-"""Appends a decision to the log, once."""
+"""Finds a decision in the log or the table, and appends one to the log only once."""
 
 import logging
 from dataclasses import replace
@@ -24,12 +24,12 @@ logger = logging.getLogger(__name__)
 
 
 def kept_aside_path(home: Home) -> Path:
-    """A second log, for entries whose key was already taken by other content."""
+    """Return the path of a second log, for entries whose key was already taken by other content."""
     return home.log_path.with_name(f"{home.log_path.stem}.kept_aside.md")
 
 
 class Logbook:
-    """Knows every decision of a home: those in the log, and those in the table."""
+    """Every decision of a home: those in the log, and those in the table."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -40,31 +40,36 @@ class Logbook:
         self.index = LogIndex(LogFile(home.log_path))
 
     def __contains__(self, key: DecisionKey) -> bool:
+        """Return whether the log or the table holds a decision with this key."""
         # The log first: rotation takes an entry out of it only once it is in the table.
         self.index.refresh()
         return key in self.index.by_key or key in self._stored
 
     def has_result(self, key: DecisionKey) -> bool:
+        """Return whether the decision has a stored reflection."""
         return key in self._reflected
 
     def keys_of_day(self, plain: DecisionKey) -> list[DecisionKey]:
-        """Of every decision with this date, ticker and source."""
+        """Return the keys of all decisions with this date, ticker and source."""
         own = [plain] if plain in self else []
         return sorted({*own, *self.index.trades.get(plain, []), *self._stored.trades_of_day(plain)})
 
     def unimported(self) -> list[DecisionKey]:
-        """The keys in the log that no run has taken in yet."""
+        """Return the keys in the log that no run has taken in yet."""
         self.index.refresh()
         return [key for key in self.index.by_key if key not in self._stored]
 
     def find(self, key: DecisionKey) -> pa.Table:
-        """The decision as a row of `decision_entries`, imported yet or not. No row if there is none."""
+        """Return the decision as a row of `decision_entries`, imported yet or not, or else no row."""
         self.index.refresh()
         logged = self.index.by_key.get(key)
         return rows_of(logged[:1]) if logged else rows_of_decisions(self._table, as_rows([key]))
 
     def find_closed(self, close: RecordedClose) -> pa.Table:
-        """As `find`. A close does not hold its decision's date, so the years up to its exit are searched."""
+        """Return the decision that a recorded close belongs to, as `find` does.
+
+        A close does not hold its decision's date, so the years up to its exit are searched.
+        """
         self.index.refresh()
         for key in self.index.by_key:
             if key.ticker == close.ticker and key.id == close.decision_id:
@@ -78,7 +83,11 @@ class Logbook:
         return DECISION_ENTRIES.schema.empty_table()
 
     def store(self, entry: LogEntry, spelled: str | None = None) -> bool:
-        """True if its key is new. `spelled` is another spelling of its ticker, for the tag."""
+        """Append the entry if its key is new, and return whether it was.
+
+        If the key is taken by other content, the entry is kept aside. `spelled` is another spelling of its
+        ticker, for the tag.
+        """
         key = entry.key
         self.index.refresh()  # a first, long read must not hold up other writers
         with self.index.file.lock():
@@ -90,12 +99,16 @@ class Logbook:
         return False
 
     def conflicts_with(self, entry: LogEntry) -> bool:
-        """Whether its key is taken by other content."""
+        """Return whether the entry's key is taken by other content."""
         known = self.find(entry.key)
         return bool(known.num_rows and not same_content(known, rows_of([entry]))[0])
 
     def as_first_made(self, entry: LogEntry) -> LogEntry:
-        """For an entry stamped by the clock: the same call made again that day is the same decision."""
+        """Give the entry the time of the stored decision, if only their times differ.
+
+        It is for an entry whose time came from the clock: the same call made again that day is the same
+        decision.
+        """
         for time in self.find(entry.key)["time"].to_pylist():
             again = replace(entry, notes=entry.notes.model_copy(update={"time": time}))
             if not self.conflicts_with(again):
@@ -103,6 +116,7 @@ class Logbook:
         return entry
 
     def _keep_aside(self, entry: LogEntry) -> None:
+        """Append the entry to the second log unless it is there already, and warn of the conflict."""
         file = self._kept_aside.file
         with file.lock():
             self._kept_aside.refresh()

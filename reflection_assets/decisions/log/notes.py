@@ -44,7 +44,10 @@ _EveryColumn: Any = create_model("_EveryColumn", **_optional)
 
 
 class Notes(_EveryColumn):
-    """Any stated column of `decision_entries`; those below have narrower rules. They win over the thesis."""
+    """The columns of `decision_entries` that an entry's comment states. They win over its thesis.
+
+    Any column that users state may be noted. Those below have narrower rules than their types give.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -67,7 +70,7 @@ class Notes(_EveryColumn):
     @model_validator(mode="before")
     @classmethod
     def _keep_unknown_notes(cls, notes: dict[str, Any]) -> dict[str, Any]:
-        """A later release or another program may have written them. They go to `extra`."""
+        """Move unknown notes to `extra`. A later release or another program may have written them."""
         unknown = {name: value for name, value in notes.items() if name not in cls.model_fields}
         if not unknown:
             return notes
@@ -78,7 +81,7 @@ NO_NOTES = Notes()
 
 
 def make_notes(**values: Any) -> Notes:
-    """Checked. A fault is an InputError that names the note."""
+    """Return notes with these values. A fault raises an InputError that names the note."""
     try:
         return Notes(**values)
     except ValidationError as error:
@@ -86,7 +89,7 @@ def make_notes(**values: Any) -> Notes:
 
 
 def write_notes(notes: Notes) -> str:
-    """The comment with the newline before it, or nothing."""
+    """Return the comment with the newline before it, or nothing if there are no notes."""
     fields = notes.model_dump_json(exclude_defaults=True)
     if fields == "{}":
         return ""
@@ -95,7 +98,7 @@ def write_notes(notes: Notes) -> str:
 
 
 def read_notes(comment: str | None) -> Notes:
-    """A comment of any other kind is the user's own."""
+    """Read the notes in a `<!-- meta {…} -->` comment. A comment of any other kind is the user's own."""
     match = _COMMENT.match(comment or "")
     if not match:
         return NO_NOTES
@@ -106,5 +109,6 @@ def read_notes(comment: str | None) -> Notes:
 
 
 def _first_fault(error: ValidationError) -> str:
+    """Word pydantic's first error as the note's name and the cause."""
     fault = error.errors()[0]
     return ": ".join([*map(str, fault["loc"]), fault["msg"]])

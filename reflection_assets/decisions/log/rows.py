@@ -36,7 +36,7 @@ def new_entry(
     size: float | None = None,
     fields: Mapping[str, Any] | None = None,
 ) -> LogEntry:
-    """A pending entry from a caller's arguments, checked."""
+    """Check a caller's arguments, and return them as a pending entry."""
     if not isinstance(ticker, str) or not isinstance(text, str):
         raise InputError("A decision's ticker and text must be strings.")
     if len(text) > MAX_ENTRY_CHARS:
@@ -78,10 +78,12 @@ def new_entry(
 
 
 def clean_trade_id(typed: str | int | None) -> str | None:
+    """Return a trade's id as text with single spaces, or None if it is empty."""
     return None if typed is None else " ".join(str(typed).split()) or None
 
 
 def _written_fields(fields: Mapping[str, Any] | None) -> str | None:
+    """Check a caller's own fields, and return them as the text of the column `extra`."""
     if fields is None:
         return None
     if not isinstance(fields, Mapping) or not all(isinstance(name, str) and name for name in fields):
@@ -93,13 +95,13 @@ def _written_fields(fields: Mapping[str, Any] | None) -> str | None:
 
 
 def local_day(ticker: str, when: When) -> date:
-    """The date at the ticker's exchange."""
+    """Return the date of this moment at the ticker's exchange."""
     day, _ = at_exchange(ticker, when)
     return day
 
 
 def at_exchange(ticker: str, when: When) -> tuple[date, datetime | None]:
-    """The date at the ticker's exchange, and the instant if `when` has a time."""
+    """Return the date at the ticker's exchange, and the instant in UTC if `when` has a time."""
     parsed = parse_when(when)
     if not isinstance(parsed, datetime):
         return parsed, None
@@ -109,7 +111,7 @@ def at_exchange(ticker: str, when: When) -> tuple[date, datetime | None]:
 
 
 def row_of(entry: LogEntry) -> dict[str, Any]:
-    """The tag and the thesis give the columns first, and the notes overrule them."""
+    """Turn an entry into a row. The tag and the thesis give the columns, and the notes overrule them."""
     row = {
         "decision_id": entry.decision_id,
         "date": entry.date,
@@ -135,11 +137,12 @@ def row_of(entry: LogEntry) -> dict[str, Any]:
 
 
 def rows_of(entries: Iterable[LogEntry], origin_file: str = "") -> pa.Table:
+    """Turn entries into a table of `decision_entries`."""
     return DECISION_ENTRIES.from_rows({**row_of(entry), "origin_file": origin_file} for entry in entries)
 
 
 def entry_of(row: Mapping[str, Any], outcome: Outcome | None = None) -> LogEntry:
-    """The entry that reads back as `row`. An outcome that it arrived with wins over `outcome`."""
+    """Return the entry that reads back as `row`. An outcome that it arrived with wins over `outcome`."""
     implied = {**read_thesis(row["text"])._asdict(), "rating_as_typed": row["rating"]}
     implied["trade_key"] = key_of_trade_id(row["trade_id"] or "")
     stated = {name: row[name] for name in (*NOTED, "logged_resolved_on") if row[name] != implied.get(name)}
@@ -157,7 +160,7 @@ def entry_of(row: Mapping[str, Any], outcome: Outcome | None = None) -> LogEntry
 
 
 def outcome_of(reflection: Mapping[str, Any]) -> Outcome:
-    """From a row of `reflections`."""
+    """Return the outcome in a row of `reflections`."""
     return Outcome(
         reflection["raw_return"], reflection["alpha"], reflection["holding_days"], reflection["text"]
     )

@@ -10,6 +10,8 @@ from reflection_assets.errors import InputError
 
 
 class ThesisFields(NamedTuple):
+    """The values that a thesis may state on labelled lines. The conviction is from 0 to 1."""
+
     conviction: float | None = None
     account: str | None = None
     entry: float | None = None
@@ -36,7 +38,7 @@ _PRICE = re.compile(
 
 
 def read_thesis(text: str) -> ThesisFields:
-    """The first readable value of each field. A range or a sentence is no value."""
+    """Return the first readable value of each field in the text. A range or a sentence is no value."""
     found: dict[str, Any] = {}
     for line in _FIELD_LINE.findall("\n" + text):
         for part in line.split("|"):
@@ -48,6 +50,7 @@ def read_thesis(text: str) -> ThesisFields:
 
 
 def _value(field: str, typed: str) -> float | str | None:
+    """Read what follows a field's label, or return None if it is unreadable."""
     if field == "account":
         return typed or None
     if field == "conviction":
@@ -63,7 +66,7 @@ def _value(field: str, typed: str) -> float | str | None:
 
 
 def compose_thesis(ticker: str, rating: str, prose: str, fields: ThesisFields) -> str:
-    """A decision's text, from which `read_thesis` gets the same fields back."""
+    """Write a decision's text, from which `read_thesis` gets the same fields back."""
     lines = [f"Rating: {rating}", f"Ticker: {ticker}"]
     if fields.conviction is not None:
         lines.append(f"Conviction: {_plain(fields.conviction, times=10)}/10")
@@ -76,5 +79,5 @@ def compose_thesis(ticker: str, rating: str, prose: str, fields: ThesisFields) -
 
 
 def _plain(number: float, times: int = 1) -> str:
-    """Every digit that the float needs, and no exponent."""
+    """Spell a multiple of a number with every digit that the float needs, and no exponent."""
     return format((Decimal(str(number)) * times).normalize(), "f")

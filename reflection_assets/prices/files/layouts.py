@@ -37,6 +37,12 @@ _FIELD_AND_TICKER = re.compile(r"\('([^']*)', '([^']*)'\)")  # how pandas names 
 
 @dataclass(frozen=True)
 class Layout:
+    """Which columns of a price file hold what.
+
+    A *long* file has a column of tickers, and a file for one ticker has none. Either has one series. A *wide*
+    file names tickers in its headers, and has a series of columns for each.
+    """
+
     sheet: Sheet
     date: int  # the position of a column, as are the other numbers
     ticker: int | None
@@ -44,7 +50,11 @@ class Layout:
 
 
 def find_layout(sheet: Sheet, vocabulary: Vocabulary, *, alone: bool) -> Layout:
-    """Tries yfinance's two rows of headers, then a column for each field, then one for each ticker."""
+    """Return the layout of a price file, or raise InputError.
+
+    It tries yfinance's two rows of headers, then a column for each field, then a column for each ticker. Only
+    a file that is `alone`, and so the whole source, may have the last.
+    """
     if two_levels := _two_level_layout(sheet, vocabulary):
         return two_levels
     columns = single_columns(sheet, vocabulary.locate(sheet.headers))
@@ -67,10 +77,12 @@ def find_layout(sheet: Sheet, vocabulary: Vocabulary, *, alone: bool) -> Layout:
 
 
 def _has_close(columns: dict[str, int]) -> bool:
+    """Return whether the fields include a close of either kind."""
     return "close" in columns or "adj_close" in columns
 
 
 def _are_tickers(headers: list[str], known_fields: dict[str, int]) -> bool:
+    """Return whether the headers name tickers, given those of them that could name fields."""
     # A few names of fields may be tickers, such as LOW and OPEN.
     if not headers or "ticker" in known_fields or len(known_fields) > 1 + len(headers) // 10:
         return False
@@ -78,6 +90,7 @@ def _are_tickers(headers: list[str], known_fields: dict[str, int]) -> bool:
 
 
 def _no_column(sheet: Sheet, name: str, expected: str) -> InputError:
+    """Return the error for a missing column, which lists the headers that were found."""
     refuse_headerless(sheet)
     headers = ", ".join(header[:30] for header in sheet.headers[:15] if header and header.isprintable())
     return InputError(
@@ -87,7 +100,11 @@ def _no_column(sheet: Sheet, name: str, expected: str) -> InputError:
 
 
 def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:
-    """yfinance writes a row of fields and a row of tickers, in either order, then a row that says Date."""
+    """Return the layout of a file whose headers give both a field and a ticker, or None for any other.
+
+    yfinance writes a row of fields and a row of tickers, in either order, then a row that says Date. In
+    Parquet, each header is a pair of the two.
+    """
     pairs = [_FIELD_AND_TICKER.fullmatch(header) for header in sheet.headers]
     if sum(map(bool, pairs)) >= max(len(pairs) - 1, 1):
         # Of a pair, the field is the one in title case.
@@ -118,6 +135,7 @@ def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:
 
 
 def _by_ticker(sheet: Sheet, field_of: dict[int, str], ticker_of: dict[int, str]) -> _Series:
+    """Group columns into a series for each ticker, given each column's field and ticker."""
     series: _Series = {}
     for column, name in field_of.items():
         if fault := ticker_fault(ticker_of[column]):

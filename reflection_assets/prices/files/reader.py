@@ -37,14 +37,17 @@ _SPLIT_RATIO = re.compile(r"(\d+(?:\.\d+)?) ?(?::|/|-?for-?) ?([1-9]\d*(?:\.\d+)
 
 @dataclass(frozen=True)
 class ReadPrices:
-    """One bar for each ticker and date, in no given order. A close may be null, NaN, zero or negative."""
+    """The bars of one file, and the warnings about it.
+
+    There is one bar for each ticker and date, in no given order. A close may be null, NaN, zero or negative.
+    """
 
     bars: pa.Table
     warnings: list[str]
 
 
 def price_files(source: Path) -> list[Path]:
-    """The tables in a folder, or the one file."""
+    """Return the price files in a folder, or the one file that `source` is. Raise InputError for none."""
     try:
         if not source.exists():
             raise InputError(
@@ -70,13 +73,19 @@ def price_files(source: Path) -> list[Path]:
 
 
 def stem_of(path: Path) -> str:
-    """`NVDA` for NVDA.csv, NVDA.csv.gz and Stooq's nvda_us_d.csv. `BRK-B` for BRK_B.csv."""
+    """Return the part of a file's name that may be its ticker.
+
+    It is `NVDA` for NVDA.csv and NVDA.csv.gz, `nvda` for Stooq's nvda_us_d.csv, and `BRK-B` for BRK_B.csv.
+    """
     stem = Path(path.stem).stem if path.suffix.lower() == ".gz" else path.stem
     return re.sub(r"(?i)^([a-z]{1,5})_([abc])$", r"\1-\2", _AROUND_TICKER.sub("", stem))
 
 
 def read_price_file(path: Path, settings: ImportSettings, *, alone: bool) -> ReadPrices:
-    """`alone` says that the file is the whole source, and so may have a column for each ticker."""
+    """Read the bars of one file.
+
+    `alone` says that the file is the whole source, and so may have a column for each ticker.
+    """
     # A journal's `Open` and `Close` may be its times, and here they are prices.
     usual = Vocabulary(USUAL_HEADERS, {})
     chosen = {
@@ -88,7 +97,7 @@ def read_price_file(path: Path, settings: ImportSettings, *, alone: bool) -> Rea
 
 
 def read_price_table(sheet: Sheet) -> ReadPrices:
-    """A table that came from no file, and so must name its tickers."""
+    """Read the bars of a table that came from no file, and so must name its tickers."""
     layout = find_layout(sheet, Vocabulary(USUAL_HEADERS, {}), alone=True)
     if layout.ticker is None and not any(layout.series):
         raise InputError(f"{sheet.label} has no ticker column. It has {', '.join(sheet.headers)}.")
@@ -96,6 +105,7 @@ def read_price_table(sheet: Sheet) -> ReadPrices:
 
 
 def _read_bars(layout: Layout, settings: ImportSettings, path: Path) -> ReadPrices:
+    """Read the bars of a sheet whose layout is known. `path` gives the ticker if the sheet names none."""
     warnings: list[str] = []
     sheet, moments, listed = _usable_rows(layout, settings.day_first, warnings)
     if names := [name for name in layout.series if name]:  # the tickers' series are laid end to end
@@ -118,7 +128,10 @@ def _read_bars(layout: Layout, settings: ImportSettings, path: Path) -> ReadPric
 def _usable_rows(
     layout: Layout, day_first: bool | None, warnings: list[str]
 ) -> tuple[Sheet, Moments, Tickers | None]:
-    """The rows that have a date, and a ticker if the file has a column for it."""
+    """Return the usable rows, their dates and their tickers, and warn of the other rows.
+
+    A usable row has a date, and a ticker if the file has a column for it.
+    """
     sheet = layout.sheet
     moments = read_dates(sheet, [layout.date], day_first, warnings)[layout.date]
     kept = moments.valid[moments.codes]
@@ -147,6 +160,7 @@ def _usable_rows(
 
 
 def _tickers_of_rows(path: Path, listed: Tickers | None, length: int) -> Tickers:
+    """Return the ticker of each row: the one that its column lists, or else the file's name."""
     named = None if ticker_fault(stem_of(path)) else normalize_ticker(stem_of(path))
     if listed:
         # An exchange's own export leaves out the suffix that the file's name gives.
@@ -164,7 +178,7 @@ def _tickers_of_rows(path: Path, listed: Tickers | None, length: int) -> Tickers
 def _read_fields(
     sheet: Sheet, series: list[dict[str, int]], decimal: str | None, warnings: list[str]
 ) -> dict[str, Values]:
-    """Each field as one column: that of the first series, then that of the next."""
+    """Return each field as one column, which holds the first series, then the next, and so on."""
     field_of = {column: name for columns in series for name, column in columns.items()}
     values = _read_columns(sheet, field_of, decimal, warnings)
     for one in series:  # either close stands in for the other
@@ -181,6 +195,7 @@ def _read_fields(
 def _read_columns(
     sheet: Sheet, field_of: dict[int, str], decimal: str | None, warnings: list[str]
 ) -> dict[int, Values]:
+    """Return the values of each column in `field_of`, and warn of the cells that are no numbers."""
     cells = list(sheet.columns)
     values: dict[int, Values] = {}
     for column, name in field_of.items():
@@ -199,17 +214,19 @@ def _read_columns(
 
 
 def _converted(cells: Values, convert: Callable[[str], str | None]) -> Values:
+    """Return a column of text with `convert` applied to each cell, once for each distinct one."""
     codes, texts = distinct_texts(cells)
     return labels(codes, [convert(text) for text in texts])
 
 
 def _as_quotient(text: str) -> str:
+    """Spell a split such as `4:1` or `4-for-1` as a number. Return any other text as it is."""
     ratio = _SPLIT_RATIO.fullmatch(text)
     return f"{float(ratio[1]) / float(ratio[2]):.17f}" if ratio else text
 
 
 def _zero_if_none(read: Numbers, *, is_ratio: bool) -> Values:
-    """An empty cell means no dividend or split that day. An unreadable one stays null."""
+    """Read an empty cell as 0, which means no dividend or split that day. An unreadable one stays null."""
     none = flags(pc.is_null(read.values, nan_is_null=True)).copy()
     if is_ratio:  # some sources write 1 on every day without a split
         none |= flags(pc.equal(read.values, 1))

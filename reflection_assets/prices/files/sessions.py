@@ -1,4 +1,4 @@
-"""Gives each bar of a price file its session, and leaves one bar for each ticker and session."""
+"""Gives each bar of a price file its session, keeps one bar a session, and sorts them into histories."""
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,10 @@ _LARGEST_GRID = 2**27  # of tickers by days
 
 
 def session_days(moments: Moments, tickers: Tickers, label: str) -> np.ndarray:
-    """The date as written, unless the time shows that it was converted out of the exchange's zone."""
+    """Return the day of each row's session.
+
+    It is the date as written, unless the time shows that it was converted out of the exchange's zone.
+    """
     written = moments.days  # of each distinct moment; `moments.codes` spreads those over the rows
     days = written[moments.codes]
     has_time = moments.past_midnight
@@ -46,7 +49,7 @@ def session_days(moments: Moments, tickers: Tickers, label: str) -> np.ndarray:
 
 
 def bar_keys(ticker_codes: np.ndarray, days: np.ndarray) -> np.ndarray:
-    """Each bar's cell in a grid of tickers by days, so keys sort by ticker and then by day."""
+    """Number each bar by its cell in a grid of tickers by days, so that keys sort by ticker, then day."""
     width = int(days.max() - days.min()) + 1
     is_small = (int(ticker_codes.max()) + 1) * width <= _LARGEST_GRID
     keys: np.ndarray = ticker_codes.astype(np.int32 if is_small else np.int64)
@@ -56,7 +59,10 @@ def bar_keys(ticker_codes: np.ndarray, days: np.ndarray) -> np.ndarray:
 
 
 def one_bar_a_session(bars: pa.Table, keys: np.ndarray, sheet: Sheet, warnings: list[str]) -> pa.Table:
-    """Of identical rows the first stays. Where they differ none can be trusted, so the close is null."""
+    """Keep the first bar of each ticker and session, given the `bar_keys`.
+
+    Where the bars of one session differ none can be trusted, so the close becomes null, with a warning.
+    """
     if keys.max() < _LARGEST_GRID:  # shows that there are no repeats, without a sort
         seen = np.zeros(keys.max() + 1, bool)
         seen[keys] = True
@@ -87,6 +93,7 @@ def one_bar_a_session(bars: pa.Table, keys: np.ndarray, sheet: Sheet, warnings: 
 
 
 def histories_in(bars: pa.Table) -> Histories:
+    """Split the bars that were read into a history for each ticker, as rows of the table."""
     codes, _ = factorize(bars["ticker"])
     keys = bar_keys(codes, integers(bars["date"]))
     if (keys[1:] < keys[:-1]).any():

@@ -33,12 +33,16 @@ _STAMPS = "price_files"
 
 @dataclass(frozen=True)
 class _PriceFile:
+    """A file that was read, and whose bars are still to be stored."""
+
     bars: pa.Table
     buckets: np.ndarray  # of each bar
     saved_at: int  # in seconds
 
 
 class PriceFiles(PriceSource):
+    """The user's own price files as a source."""
+
     is_remote = False
 
     def __init__(self, home: Home) -> None:
@@ -48,11 +52,13 @@ class PriceFiles(PriceSource):
 
     @staticmethod
     def checked(typed: str) -> str:
+        """Return the typed path in full. Raise InputError if it has no price files."""
         path = Path(typed).expanduser().resolve()  # or it would be taken as relative to the home
         price_files(path)
         return str(path)
 
     def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
+        """Return a reason to run if a file has changed, or holds bars that a waiting pick may now use."""
         stamps = Stamps(self.home.warehouse, _STAMPS, [PRICE_HISTORIES])
         now = self._now if last_overdue else 0  # bars that were left out so far matter only to a waiting pick
         with suppress(InputError):  # a missing folder is for a run to report
@@ -61,6 +67,7 @@ class PriceFiles(PriceSource):
         return None
 
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
+        """Store the bars of the files that changed, or of all with `refresh`, and count those files."""
         paths = price_files(self._source)
         with updating(self.home.warehouse, _STAMPS, [PRICE_HISTORIES]) as stamps:
             for gone in stamps.notes.keys() - map(str, paths):
@@ -83,13 +90,15 @@ class PriceFiles(PriceSource):
         return {"files_read": len(changed)}
 
     def _changed(self, paths: list[Path], stamps: Stamps, now: int) -> list[Path]:
+        """Return the files whose stamps no longer hold at the second `now`."""
         return [path for path in paths if not stamps.is_fresh(str(path), self._version(path), now)]
 
     def _version(self, path: Path) -> str:
+        """Fingerprint a file with the settings by which it is read."""
         return fingerprint(file_stamp(path), self._source, self.home.settings.imports)
 
     def _read(self, path: Path, stamps: Stamps) -> _PriceFile | None:
-        """Reads and stamps one file. In a folder, a faulty file gives None and stops no other."""
+        """Read and stamp one file. In a folder, a faulty file gives None and stops no other."""
         version = self._version(path)
         try:
             read = read_price_file(path, self.home.settings.imports, alone=path == self._source)
@@ -108,6 +117,7 @@ class PriceFiles(PriceSource):
         return _PriceFile(read.bars, buckets, saved_at=int(path.stat().st_mtime))
 
     def _load_bucket(self, store: PriceStore, bucket: int, files: list[_PriceFile], refresh: bool) -> None:
+        """Join the files' bars to one bucket's histories. With `refresh`, they replace the stored ones."""
         files = [file for file in files if bucket in file.buckets]
         if not files:
             return
@@ -122,6 +132,7 @@ class PriceFiles(PriceSource):
                         to_replace.discard(ticker)
 
     def _last_finished_day(self, ticker: str, rows: pa.Table, file: _PriceFile, stored: pa.Table) -> int:
+        """Return the last day whose bar was final, both by the home's clock and when the file was saved."""
         last = last_day(rows)
         finished = last
         if last >= self._now // DAY:

@@ -22,7 +22,7 @@ _COLUMNS = {header: header.lower().replace(" ", "_") for header in _HEADERS} | {
 
 
 def configure(cache_folder: Path) -> None:
-    """Makes yfinance raise its errors, and keep its cache in the home."""
+    """Make yfinance raise its errors, and keep its cache in the home."""
     yfinance.config.debug.hide_exceptions = False
     logging.getLogger("yfinance").setLevel(logging.CRITICAL)  # its errors reach the user through ours
     with writing(cache_folder):
@@ -31,7 +31,10 @@ def configure(cache_folder: Path) -> None:
 
 
 def fetch(ticker: str, start: date) -> pa.Table | None:
-    """Bars from `start` on, in date order. None if Yahoo says it has none; DataFeedError if it failed."""
+    """Return the ticker's bars from `start` on, in date order, or None if Yahoo says that it has none.
+
+    A rate limit is waited out a few times. Any failure raises DataFeedError.
+    """
     symbol = normalize_ticker(ticker)  # it goes into the URL unescaped
     refuse_isin(symbol)  # yfinance would search for it, and take any listing
     retrying = Retrying(
@@ -51,6 +54,7 @@ def fetch(ticker: str, start: date) -> pa.Table | None:
 
 
 def _history(symbol: str, start: date) -> pa.Table | None:
+    """Ask yfinance once, and return its reply as rows of the table, or None if it is empty."""
     listing = yfinance.Ticker(symbol)
     # No `end`: yfinance caches replies, failed ones too, for windows that end in the past.
     frame = listing.history(start=start.isoformat(), auto_adjust=False, keepna=True)
@@ -70,6 +74,7 @@ def _history(symbol: str, start: date) -> pa.Table | None:
 
 
 def _says_no_data(error: Exception, symbol: str) -> bool:
+    """Return whether the error means that Yahoo has no such prices, and not that the request failed."""
     if isinstance(error, YFPricesMissingError):  # also raised for a 401 or 500 with a JSON body
         reason = (getattr(error, "yahoo_reason", None) or "").lower()
         return "no data" in reason or "doesn't exist" in reason
@@ -78,7 +83,10 @@ def _says_no_data(error: Exception, symbol: str) -> bool:
 
 
 def _is_unknown(symbol: str) -> bool:
-    """yfinance reports an unknown symbol and a failed look-up alike, so Yahoo is asked once more."""
+    """Ask Yahoo once more, and return whether it does not know the symbol.
+
+    yfinance reports an unknown symbol and a failed look-up alike.
+    """
     try:
         reply = YfData().get(url=_CHART + symbol, params={"range": "1d", "interval": "1d"})
         return reply.status_code == 404 or (reply.ok and not reply.json()["chart"]["result"])
@@ -87,6 +95,7 @@ def _is_unknown(symbol: str) -> bool:
 
 
 def _describe(error: Exception) -> str:
+    """Return the cause of a failure in a few words, for the user."""
     if isinstance(error, YFRateLimitError):
         return "too many requests"
     if isinstance(error, YFPricesMissingError):

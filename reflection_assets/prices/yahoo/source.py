@@ -10,15 +10,19 @@ _GIVE_UP_AFTER = 8  # failures in a row
 
 
 class Yahoo(Feed):
+    """The feed of Yahoo Finance."""
+
     name = "Yahoo"
     bar_delay = 60 * 60  # its quotes run 20 minutes late, and some closing auctions end well after the bell
     _failures_in_a_row = 0
 
     @staticmethod
     def checked(typed: str) -> str:
+        """Return the source's name in lower case."""
         return typed.lower()
 
     def fetch(self, starts: dict[str, date]) -> dict[str, Reply]:
+        """Ask for each ticker, a few at a time. After eight failures in a row, ask for no more."""
         from reflection_assets.prices.yahoo import client  # yfinance is slow to import
 
         def ask(ticker: str) -> Reply:
