@@ -56,10 +56,8 @@ def chosen_headers(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def _name_and_header(left: str, right: str) -> tuple[str, str]:
-    for names in (
-        {exact_key(name): name for name in USUAL_HEADERS | LEDGER_HEADERS | DETAIL_HEADERS},
-        _ALSO_CALLED,
-    ):
+    ours = {exact_key(name): name for name in USUAL_HEADERS | LEDGER_HEADERS | DETAIL_HEADERS}
+    for names in (ours, _ALSO_CALLED):
         if exact_key(left) in names:
             return names[exact_key(left)], right
         if exact_key(right) in names:

@@ -31,7 +31,7 @@ def join_sections(whole: Sheet, is_header: Callable[[list[str]], bool]) -> Sheet
     columns: dict[str, list[str]] = {}
     body: list[Line] = []
     headers: list[str] = []
-    for line in whole.lines() if whole.lines else ():
+    for line in whole.lines():
         filled = sum(bool(cell.strip(PADDING)) for cell in line.cells)
         if filled > 1 and is_header(line.cells):
             headers = distinct_headers(clean_headers(line.cells))

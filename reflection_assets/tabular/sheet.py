@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.storage.arrays import Values, flags
+from reflection_assets.storage.arrays import Values, flags, labels
 from reflection_assets.tabular.rejection import Rejection
 
 PADDING = " \t\r\n\0\x1a\xa0\u200b\u202f\u3000\ufeff"
@@ -38,7 +38,7 @@ class Sheet:
     broken: list[Rejection] = field(default_factory=list)  # rows that could not be split into cells
     # Where semicolons or tabs separate the cells, 1.234 may well be a thousand and more.
     may_group_with_points: bool = False
-    lines: Callable[[], Iterable[Line]] | None = None  # the whole file, where it may hold other tables too
+    lines: Callable[[], Iterable[Line]] = tuple  # the whole file, where it may hold other tables too
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -58,18 +58,22 @@ class Sheet:
         return self.only(~empty)
 
     def cells(self, positions: Sequence[int] | np.ndarray) -> list[tuple[str, ...]]:
+        if not len(positions):
+            return []  # `take` would join the chunks of every column
         wanted = pa.array(positions, pa.int64())
         return list(zip(*(trimmed(column.take(wanted)).to_pylist() for column in self.columns), strict=True))
 
-    def cell(self, column: int, position: int) -> str:
-        """One cell, shortened for a message."""
-        return trimmed(self.columns[column].slice(position, 1))[0].as_py()[:40]
+    def flags_at(self, positions: np.ndarray) -> np.ndarray:
+        is_among = np.zeros(len(self), bool)
+        is_among[positions] = True
+        return is_among
 
     def describe(self, column: int, positions: np.ndarray) -> str:
         """Names the first of some cells, and counts the rest."""
         first = int(positions[0])
         more = len(positions) - 1
-        place = f"{self.label}, row {self.rows[first]}: {self.headers[column]} {self.cell(column, first)!r}"
+        cell = trimmed(self.columns[column].slice(first, 1))[0].as_py()
+        place = f"{self.label}, row {self.rows[first]}: {self.headers[column]} {cell[:40]!r}"
         return f"{place} (and {more:,} more)" if more else place
 
 
@@ -111,8 +115,7 @@ def trimmed(values: Values) -> Values:
 
 def is_empty(values: Values) -> np.ndarray:
     if pa.types.is_dictionary(values.type):
-        codes, cells = distinct(values)
-        return flags(pc.equal(trimmed(cells), ""))[codes]
+        return distinct_texts(values).each(lambda text: not text)
     if pa.types.is_primitive(values.type):
         return flags(pc.is_null(values, nan_is_null=True))
     return flags(pc.equal(trimmed(values), ""))
@@ -133,7 +136,20 @@ def distinct(values: Values) -> tuple[np.ndarray, pa.Array]:
     return codes.to_numpy(), cells
 
 
-def distinct_texts(values: Values) -> tuple[np.ndarray, list[str]]:
-    """`distinct`, with each value as trimmed text."""
+class DistinctTexts(NamedTuple):
+    codes: np.ndarray  # for each row, its place in `texts`
+    texts: list[str]
+
+    def each(self, read: Callable[[str], object], dtype: type = bool) -> np.ndarray:
+        return np.array([read(text) for text in self.texts], dtype)[self.codes]
+
+    def labels(self, read: Callable[[str], str | None]) -> pa.Array:
+        return labels(self.codes, [read(text) for text in self.texts])
+
+    def are_missing(self) -> np.ndarray:
+        return self.each(lambda text: text in MISSING)
+
+
+def distinct_texts(values: Values) -> DistinctTexts:
     codes, cells = distinct(values)
-    return codes, trimmed(cells).to_pylist()
+    return DistinctTexts(codes, trimmed(cells).to_pylist())

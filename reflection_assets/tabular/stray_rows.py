@@ -24,8 +24,6 @@ def find_stray_rows(
     """Of the rows with no readable date, marks the titles, notes, totals, units and repeated headers."""
     stray = np.zeros(len(sheet), bool)
     positions = np.flatnonzero(undated)
-    if not len(positions):
-        return stray
     headers = [exact_key(header) for header in sheet.headers]
     skipped: dict[str, list[int]] = {}
     for position, cells in zip(positions, sheet.cells(positions), strict=True):
@@ -46,7 +44,7 @@ def find_total_rows(sheet: Sheet, stray: np.ndarray) -> np.ndarray:
     """Of the stray rows, marks those that are totals or subtotals."""
     totals = np.zeros(len(sheet), bool)
     positions = np.flatnonzero(stray)
-    for position, cells in zip(positions, sheet.cells(positions) if len(positions) else [], strict=True):
+    for position, cells in zip(positions, sheet.cells(positions), strict=True):
         totals[position] = any(map(_SUM.match, [cell for cell in cells if cell[:1].isalpha()][:2]))
     return totals
 
@@ -54,9 +52,8 @@ def find_total_rows(sheet: Sheet, stray: np.ndarray) -> np.ndarray:
 def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:
     text = filled[0]
     may_be_label = filled[:2] if ticker else filled
-    if any(_TOTAL.fullmatch(cell.rstrip(": ")) for cell in may_be_label) or (
-        _TOTAL.match(text) and not ticker
-    ):
+    has_label = any(_TOTAL.fullmatch(cell.rstrip(": ")) for cell in may_be_label)
+    if has_label or (_TOTAL.match(text) and not ticker):
         return "total row"
     is_lone_ticker = text == ticker and text.isupper() and " " not in text
     is_unsplit_row = text[0].isdigit() or len(re.findall(r"[;\t|]|,\S", text)) >= 2

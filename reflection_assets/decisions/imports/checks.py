@@ -8,20 +8,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.listings import Listings, currency_in_header
-from reflection_assets.decisions.imports.own_figures import Stated, find_figure
-from reflection_assets.decisions.imports.realised import realised_profits, shown_by_flat_books
-from reflection_assets.decisions.imports.reconciliation import (
-    Figures,
-    Verdict,
-    half_unit,
-    reconcile,
+from reflection_assets.decisions.imports.own_figures import (
+    Stated,
+    find_figure,
+    realised_profits,
+    shown_by_flat_books,
 )
+from reflection_assets.decisions.imports.reconciliation import Figures, Verdict, half_unit, reconcile
 from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.instruments import FUTURES_MULTIPLIERS, OPTION_MULTIPLIER, Kind
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import figure
-from reflection_assets.storage.arrays import flags, integers
+from reflection_assets.storage.arrays import flags, integers, numbers
 from reflection_assets.storage.schemas.spec import TEXT
+from reflection_assets.tabular.columns.numbers import read_numbers
 
 _PRECISE = 40  # times its rounding: a profit of this size gives its multiplier to about 1%
 _ROUNDED_RATE = 5e-6  # of an exchange rate, which is quoted to six digits
@@ -37,9 +37,8 @@ def check_fills(reading: Reading, columns: Columns, listings: Listings, directio
 
     def as_received(money: np.ndarray) -> np.ndarray:
         # The cash of a future is its profit, and not what the contract is worth.
-        is_margin = (listings.kind == Kind.FUTURE) & (
-            np.abs(money) < rows.turnover * np.fmax(rows.usual, 1) / 2
-        )
+        worth = rows.turnover * np.fmax(rows.usual, 1)
+        is_margin = (listings.kind == Kind.FUTURE) & (np.abs(money) < worth / 2)
         money = np.where((direction == 0) | is_margin | (money == 0), np.nan, money)
         if not (money < 0).any():
             return -direction * np.abs(money)
@@ -58,13 +57,15 @@ def check_fills(reading: Reading, columns: Columns, listings: Listings, directio
         held_back = held_back.fill_null(off_total)
     instrument = _instruments(reading, listings, verdict.multiplier)
     is_unnamed_option = flags(pc.ends_with(instrument, " option"))
+    value = -direction * verdict.before_fees
+    by_price = rows.turnover * verdict.multiplier  # free of the noise that taking out the fees leaves
     advice = "the amounts are those of options, but no column says which contract each row trades"
     return {
         "multiplier": verdict.multiplier,
         "instrument": instrument,
         "fees": verdict.fees,
         "currency": _currencies(reading, listings, cash, verdict),
-        "value": _snapped(-direction * verdict.before_fees, rows.turnover * verdict.multiplier),
+        "value": np.where(np.isclose(value, by_price, rtol=1e-12, atol=0), by_price, value),
         "stated_pnl": _stated_profits(reading, profit),
         "held_back": pc.if_else(is_unnamed_option, Reason.INCOMPLETE.because(advice), held_back),
     }
@@ -73,9 +74,7 @@ def check_fills(reading: Reading, columns: Columns, listings: Listings, directio
 def check_trades(reading: Reading, columns: Columns, listings: Listings, direction: np.ndarray) -> Columns:
     """Return the same for a journal's trades. `direction` is 1 for a long position, -1 for a short one."""
     size, entry = columns["size"], columns["entry"]
-    is_closed = (
-        flags(columns["exit_date"].is_valid()) if "exit_date" in columns else np.zeros(len(size), bool)
-    )
+    is_closed = flags(columns.get("exit_date", pa.nulls(len(size))).is_valid())
     exit_price = np.where(is_closed & (direction != 0), columns.get("exit_price", np.nan), np.nan)
     slack = 2 * np.fmin(_slack(listings, size, entry), _slack(listings, size, exit_price))
     rows = _figures(columns, listings, direction * size * (exit_price - entry), slack)
@@ -134,21 +133,13 @@ def _slack(listings: Listings, size: np.ndarray, price: np.ndarray) -> np.ndarra
     return size * rounding + is_fraction * price * half_unit(size, fewest_decimals=3)
 
 
-def _snapped(values: np.ndarray, exact: np.ndarray) -> np.ndarray:
-    return np.where(np.isclose(values, exact, rtol=1e-12, atol=0), exact, values)
-
-
 def _currencies(reading: Reading, listings: Listings, stated: Stated | None, verdict: Verdict) -> pa.Array:
     """A header such as `Amount (EUR)` gives the currency, if its figures are those of the prices."""
     if stated is None or np.isnan(verdict.before_fees).all():
         return listings.currency
-    if not np.array_equal(
-        stated.money, reading.numbers(stated.column)[0], equal_nan=True
-    ):  # it was converted
-        return listings.currency
-    return pc.coalesce(
-        listings.currency, pa.scalar(currency_in_header(reading.sheet.headers[stated.column]), TEXT)
-    )
+    is_converted = not np.array_equal(stated.money, reading.numbers(stated.column)[0], equal_nan=True)
+    named = None if is_converted else currency_in_header(stated.header)
+    return listings.currency.fill_null(named) if named else listings.currency
 
 
 def _stated_profits(reading: Reading, profit: Stated | None) -> np.ndarray:
@@ -170,9 +161,8 @@ def _as_stated(rows: Figures, opened_at: np.ndarray) -> Verdict:
     trades = pd.DataFrame({"book": rows.book, "opened_at": opened_at})
     trades["ratio"] = rows.stated / np.where(rows.points == 0, np.nan, rows.points)
     trades["is_rough"] = np.abs(rows.stated) < _PRECISE * rows.rounding
-    first = (
-        trades[trades["ratio"] > 0].sort_values(["is_rough", "opened_at"]).groupby("book")["ratio"].first()
-    )
+    telling = trades[trades["ratio"] > 0].sort_values(["is_rough", "opened_at"])
+    first = telling.groupby("book")["ratio"].first()
     multiplier = trades["book"].map(first.map(lambda ratio: float(f"{ratio:.3g}"))).to_numpy(float)
     disagrees = (rows.stated * rows.points < 0) & (np.abs(rows.points) > rows.slack)
     ours = rows.points * np.nan_to_num(multiplier, nan=1.0)
@@ -207,7 +197,7 @@ def _faults(
     if stated:
         for row in np.flatnonzero(verdict.disagrees).tolist():
             faults[row] = Reason.UNRECONCILED.because(
-                f"{sheet.label}, row {sheet.rows[row]}: {sheet.headers[stated.column]} states "
+                f"{sheet.label}, row {sheet.rows[row]}: {stated.header} states "
                 f"{figure(rows.stated[row])}, and its prices give {figure(verdict.ours[row])}"
             )
     return pa.array(faults, TEXT)
@@ -215,7 +205,7 @@ def _faults(
 
 def _off_total(reading: Reading, rows: Figures, result: np.ndarray, profit: Stated | None) -> str | None:
     """Return the fault of a statement whose trades do not add up to its own total."""
-    total = reading.layout.stated_total
+    total = reading.stated_total
     is_whole = reading.accepted().all() and not reading.sheet.broken
     if reading.format.total_holds_open_trades and np.isnan(rows.points).any():
         return None
@@ -229,7 +219,11 @@ def _off_total(reading: Reading, rows: Figures, result: np.ndarray, profit: Stat
 
 def _off_total_rows(reading: Reading, profit: Stated | None) -> str | None:
     """Return the fault of a file whose rows hold more profit than its total row, as if listed twice."""
-    if profit is None or not len(totals := reading.totals(profit.column)):
+    if profit is None:
+        return None
+    read = read_numbers(reading.total_rows, [profit.column], reading.decimal or ".")[profit.column]
+    totals = numbers(read.values)
+    if not len(totals := totals[~np.isnan(totals)]):
         return None
     ours = np.nansum(profit.money)
     # The last may be the grand total, alone or under subtotals. Several currencies may each have theirs.

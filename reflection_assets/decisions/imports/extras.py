@@ -1,12 +1,12 @@
 """Keeps a file's other columns, and the cells that could not be read, as one JSON object a row."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.extra import read_extra, write_extra
 from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.storage.arrays import Values
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.tabular.columns.numbers import with_sure_decimals
 from reflection_assets.tabular.sheet import trimmed
 
@@ -14,11 +14,7 @@ RESULTS = ("status", "reason", "raw_return", "benchmark", "alpha", "won", "pnl",
 # An export's columns that are computed anew, and so are no part of a decision.
 _DERIVED = (
     "decision_id",
-    "origin_file",
-    "origin_row",
-    "origin_fills",
-    "origin_format",
-    "origin_figures",
+    *(name for name in DECISION_ENTRIES.schema.names if name.startswith("origin_")),
     *(f"result_{name}" for name in (*RESULTS, "reflection")),
 )
 # Columns that the importer reads, and whose cells no column of ours holds.
@@ -32,16 +28,12 @@ _ROWS_AT_A_TIME = 20_000
 def read_extras(reading: Reading) -> Values | None:
     """An export's own `extra` comes first, then each filled cell under its header."""
     cells = _other_cells(reading)
-    if not cells and "extra" not in reading.columns:
+    if not cells and not reading.has("extra"):
         return None
-    exported = trimmed(reading["extra"]) if "extra" in reading.columns else pa.repeat("", len(reading.sheet))
+    exported = trimmed(reading["extra"]) if reading.has("extra") else pa.repeat("", len(reading.sheet))
     rows = pa.table({"": exported, **cells})  # no other column goes without a name
-    return pa.chunked_array(
-        [
-            pa.array(map(_as_json, batch.to_pylist()), pa.string())
-            for batch in rows.to_batches(_ROWS_AT_A_TIME)
-        ]
-    )
+    batches = rows.to_batches(_ROWS_AT_A_TIME)
+    return pa.chunked_array([pa.array(map(_as_json, batch.to_pylist()), pa.string()) for batch in batches])
 
 
 def _as_json(row: dict[str, str]) -> str | None:
@@ -58,8 +50,7 @@ def _other_cells(reading: Reading) -> dict[str, Values]:
         name = header if header and header not in others else f"{header} column {column + 1}".strip()
         is_ours = column in stored or (reading.is_export and header in _DERIVED)
         if column in reading.unread:
-            is_unread = np.isin(np.arange(len(sheet)), reading.unread[column])
-            others[name] = pc.if_else(is_unread, trimmed(sheet.columns[column]), "")
+            others[name] = pc.if_else(reading.unread[column], trimmed(sheet.columns[column]), "")
         elif not is_ours:
             others[name] = with_sure_decimals(trimmed(sheet.columns[column]), reading.decimal)
     return others

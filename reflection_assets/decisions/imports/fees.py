@@ -6,12 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import Listings, currency_in_header
 from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.exchanges import currency_of, is_coin
 from reflection_assets.storage.arrays import flags
-from reflection_assets.tabular.headers import header_key
 from reflection_assets.tabular.sheet import MISSING, trimmed
 
 _ALL_FEES = ("fee", "fees")
@@ -30,23 +28,23 @@ def read_fees(reading: Reading, columns: Columns, listings: Listings) -> Columns
         return {}
     # Only an exchange for coins pays rebates on all the fills of an export.
     may_be_rebates = len(names) == 1 and any(map(is_coin, listings.tickers.names))
-    if may_be_rebates and columns.keys() >= {"size", "entry"}:
-        figures, _ = reading.numbers(reading.columns[names[0]])
-        may_be_rebates = not (-figures > _LARGEST_REBATE * np.abs(columns["size"] * columns["entry"])).any()
+    if may_be_rebates and reading.has("size", "entry"):
+        turnover = np.abs(columns["size"] * columns["entry"])
+        may_be_rebates = not (-reading.figures(names[0]) > _LARGEST_REBATE * turnover).any()
     costs = np.array([_costs(reading, name, may_be_rebates=may_be_rebates) for name in names]) + 0.0
-    if reading.format is GUESSED:
+    if reading.is_guessed:
         costs[np.array([_in_another_currency(reading, name, listings) for name in names])] = np.nan
-        costs = _without_parts_of_a_total(costs, [header_key(reading.header(name)) for name in names])
+        costs = _without_parts_of_a_total(costs, [reading.key(name) for name in names])
     # In a broker's own export, an empty cell means that nothing was charged.
-    is_unknown = np.isnan(costs).all(axis=0) & (reading.format is GUESSED)
+    is_unknown = np.isnan(costs).all(axis=0) & reading.is_guessed
     fees = np.where(is_unknown, np.nan, np.nansum(costs, axis=0))
     if "fees" in reading.format.converted:
         fees = fees * reading.rates()
     if "entry" not in columns:
         return {"fees": fees}
-    if "fee_currency" in reading.columns:
+    if reading.has("fee_currency"):
         return _in_price_currency(reading, fees, columns["entry"], listings)
-    return _with_fees_in_the_coin(fees, columns, listings) if reading.format is GUESSED else {"fees": fees}
+    return _with_fees_in_the_coin(fees, columns, listings) if reading.is_guessed else {"fees": fees}
 
 
 def _without_parts_of_a_total(costs: np.ndarray, keys: list[str]) -> np.ndarray:
@@ -72,21 +70,19 @@ def _with_fees_in_the_coin(fees: np.ndarray, columns: Columns, listings: Listing
 
 def _costs(reading: Reading, name: str, *, may_be_rebates: bool) -> np.ndarray:
     """Return one column with costs above 0, and rebates below."""
-    figures, unreadable = reading.numbers(reading.columns[name])
-    if reading.columns.keys() >= {"size", "entry"}:
-        reading.reject(name, unreadable, "not a number")
+    figures, is_unreadable = reading.numbers(reading.columns[name])
+    if reading.has("size", "entry"):
+        reading.reject(name, is_unreadable, "not a number")
     else:
-        reading.leave_empty(name, unreadable, "not a number")
-    if reading.format is not GUESSED:
+        reading.leave_empty(name, is_unreadable, "not a number")
+    if not reading.is_guessed:
         return {"positive": figures, "negative": -figures, "any": np.abs(figures)}[reading.format.fee_sign]
-    key = header_key(reading.header(name))
-    if _SWAP.fullmatch(key):
+    if _SWAP.fullmatch(reading.key(name)):
         return -figures
     if reading.is_export or not np.nansum(figures) < 0:
         return figures
-    if may_be_rebates and key in _ALL_FEES:
-        place = reading.sheet.describe(reading.columns[name], np.flatnonzero(figures < 0))
-        reading.warnings.append(f"{place} is negative, and counts as a rebate.")
+    if may_be_rebates and reading.key(name) in _ALL_FEES:
+        reading.warn_of_cells(reading.columns[name], figures < 0, "is negative, and counts as a rebate.")
         return figures
     return -figures  # the file lists the cash that left the account
 
@@ -97,7 +93,7 @@ def _in_another_currency(reading: Reading, name: str, listings: Listings) -> np.
     if paid_in is None:
         return np.zeros(len(reading.sheet), bool)
     is_other = flags(pc.not_equal(pc.utf8_slice_codeunits(listings.currency, 0, 3), paid_in[:3]))
-    reading.leave_empty(name, np.flatnonzero(is_other), _FOREIGN)
+    reading.leave_empty(name, is_other, _FOREIGN)
     return is_other
 
 
@@ -110,7 +106,7 @@ def _in_price_currency(reading: Reading, fees: np.ndarray, price: np.ndarray, li
     is_named = ~flags(pc.is_in(paid_in, pa.array(MISSING))) & (np.abs(fees) > 0)
     in_base = is_named & flags(pc.equal(paid_in, bases))
     in_third = is_named & ~in_base & flags(pc.not_equal(paid_in, currency))
-    reading.leave_empty(reading.fee_names[0], np.flatnonzero(in_third), _FOREIGN)
+    reading.leave_empty(reading.fee_names[0], in_third, _FOREIGN)
     return {
         "fees": np.select([in_base, in_third], [fees * price, np.nan], fees),
         "fee_units": pa.array(fees, mask=~in_base | listings.is_currency_pair),

@@ -7,14 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.sheet_reader import Reading
+from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.limits import MAX_HOLDING_DAYS
 from reflection_assets.domain.ratings import bare_scale, split_conviction
 from reflection_assets.storage.arrays import numbers
 from reflection_assets.storage.schemas.decisions import LOGGED
 from reflection_assets.storage.schemas.spec import COUNT, NUMBER
 from reflection_assets.tabular.columns.numbers import read_numbers
-from reflection_assets.tabular.sheet import MISSING, distinct_texts
 
 _LEVELS = ("entry", "target", "stop", "exit_price")
 _FEWEST_SESSIONS = {"holding_days": 1, "logged_days": 0}
@@ -25,6 +24,7 @@ _SESSIONS_IN = {
     r"y|yrs?|years?|年": 252,
 }
 _PERIOD = re.compile(r"(\d{1,4}(?:\.\d+)?(?:e\+?\d{1,2})?)(?:,0)?[ -]?(.*)")
+_IN_CASH = re.compile(r"[$€£¥₹]|(?<![a-z])(?:usdt?|eur|gbp|cad|inr|jpy)\b", re.IGNORECASE)
 _SCALE_IN_HEADER = re.compile(r"(?:\b[01] ?(?:-|–|to) ?|/ ?|out of )([1-9]\d{0,2})\b")
 
 
@@ -36,26 +36,40 @@ def read_figures(reading: Reading, has_exit_date: np.ndarray, is_option: np.ndar
     for name in names:
         column = read[reading.columns[name]]
         figures[name] = numbers(column.values)
+        is_unreadable = reading.sheet.flags_at(column.unreadable)
         if name in _LEVELS:
-            faulty = np.union1d(column.unreadable, np.flatnonzero(figures[name] < 0))
+            is_faulty = is_unreadable | (figures[name] < 0)
             if name in ("entry", "exit_price") and "exit_price" in names:
-                reading.reject(name, faulty[has_exit_date[faulty]], "not a price")
-            is_ledgers_price = name == "entry" and reading.layout.is_ledger  # `as_fills` rejects its row
+                reading.reject(name, is_faulty & has_exit_date, "not a price")
+            is_ledgers_price = name == "entry" and reading.is_ledger  # `as_fills` rejects its row
             if not is_ledgers_price:
-                reading.leave_empty(name, faulty, "not a price")
+                reading.leave_empty(name, is_faulty, "not a price")
             # 0 is how files say none, but an option does expire at 0.
             may_be_zero = is_ledgers_price or (is_option & has_exit_date if name == "exit_price" else False)
             is_price = (figures[name] > 0) | ((figures[name] == 0) & may_be_zero)
             figures[name] = np.where(is_price, figures[name], np.nan)
-        elif name in LOGGED or (name == "multiplier" and {"size", "entry"} <= set(names)):
-            reading.reject(name, column.unreadable, "not a number")
+        elif name in LOGGED or (name == "multiplier" and reading.has("size", "entry")):
+            reading.reject(name, is_unreadable, "not a number")
         else:
-            reading.leave_empty(name, column.unreadable, "not a number")
+            reading.leave_empty(name, is_unreadable, "not a number")
     for name in reading.names_of_type(COUNT):
         figures[name] = _read_sessions(reading, name, has_exit_date)
-    if "conviction" in reading.columns:
+    if reading.has("conviction"):
         figures["conviction"] = _read_convictions(reading)
+    if reading.has("size"):
+        figures["size"] = _sizes_in_units(reading, figures)
     return figures
+
+
+def _sizes_in_units(reading: Reading, figures: Columns) -> np.ndarray:
+    """Return the sizes with their signs. One that is an amount of cash is divided by the entry price."""
+    sizes = np.where(figures["size"] == 0, np.nan, figures["size"])
+    is_cash = reading.matches("size", "[$€£¥₹]") | bool(_IN_CASH.search(reading.header("size")))
+    entry = figures.get("entry", np.full(len(sizes), np.nan))
+    entry = np.where(entry > 0, entry, np.nan)
+    unpriced = is_cash & np.isnan(entry) & ~np.isnan(sizes)
+    reading.leave_empty("size", unpriced, "cash, with no entry price to turn it into units")
+    return np.where(is_cash, sizes / entry, sizes)
 
 
 def read_period(typed: str) -> float:
@@ -67,20 +81,14 @@ def read_period(typed: str) -> float:
 
 def _read_sessions(reading: Reading, name: str, has_exit_date: np.ndarray) -> np.ndarray:
     fewest = _FEWEST_SESSIONS.get(name, 0)
-    codes, texts = distinct_texts(reading[name])
-    days = np.array(list(map(read_period, texts)))
+    cells = reading.texts(name)
+    days = np.array(list(map(read_period, cells.texts)))
     days[(days < fewest) | (days > MAX_HOLDING_DAYS) | (days % 1 != 0)] = np.nan
-    faulty = _unread(codes, texts, days)
+    is_faulty = np.isnan(days)[cells.codes] & ~cells.are_missing()
     cause = f"not a whole number of sessions from {fewest} to {MAX_HOLDING_DAYS}"
-    reading.reject(name, faulty[~has_exit_date[faulty]], cause)
-    reading.leave_empty(name, faulty, cause)
-    return days[codes]
-
-
-def _unread(codes: np.ndarray, texts: list[str], values: np.ndarray) -> np.ndarray:
-    """The rows whose cell is filled, and gave no value."""
-    filled = np.array([text not in MISSING for text in texts], bool)
-    return np.flatnonzero((filled & np.isnan(values))[codes])
+    reading.reject(name, is_faulty & ~has_exit_date, cause)
+    reading.leave_empty(name, is_faulty, cause)
+    return days[cells.codes]
 
 
 def _read_convictions(reading: Reading) -> np.ndarray:
@@ -89,24 +97,21 @@ def _read_convictions(reading: Reading) -> np.ndarray:
     fractions = None if stated or "%" in header else _plain_fractions(reading["conviction"])
     if fractions is not None:
         return fractions
-    codes, texts = distinct_texts(reading["conviction"])
-    in_use = np.unique(codes[reading.accepted()]).tolist()  # a rejected row must not set the scale
-    read = {code: split_conviction(texts[code]) for code in in_use}
+    cells = reading.texts("conviction")
+    in_use = np.unique(cells.codes[reading.accepted()]).tolist()  # a rejected row must not set the scale
+    read = {code: split_conviction(cells.texts[code]) for code in in_use}
     marks = {code: mark for code, mark in read.items() if mark}
     bare = [mark.figure for mark in marks.values() if mark.top is None and mark.figure <= 100]
     scale = Decimal(stated[1]) if stated else _scale_of(bare, percent="%" in header)
-    values = np.full(len(texts), np.nan)
+    values = np.full(len(cells.texts), np.nan)
     for code, mark in marks.items():
         top = scale if mark.top is None else mark.top
         if top and mark.figure <= top:
             values[code] = mark.figure / top
-    cause = "not a conviction such as 8/10, 80% or 0.8"
-    if scale is None:
-        cause = (
-            f"on an unclear scale: write it as 4/5, or state the scale in the header, as in '{header} (1-5)'"
-        )
-    reading.leave_empty("conviction", _unread(codes, texts, values), cause)
-    return values[codes]
+    advice = f"write it as 4/5, or state the scale in the header, as in '{header} (1-5)'"
+    cause = f"on an unclear scale: {advice}" if scale is None else "not a conviction such as 8/10, 80% or 0.8"
+    reading.leave_empty("conviction", np.isnan(values)[cells.codes] & ~cells.are_missing(), cause)
+    return values[cells.codes]
 
 
 def _plain_fractions(column: pa.ChunkedArray) -> np.ndarray | None:

@@ -1,5 +1,7 @@
 """Turns the columns of a ledger into rows of `fills`."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -7,34 +9,29 @@ import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.checks import check_fills
 from reflection_assets.decisions.imports.extras import read_extras
-from reflection_assets.decisions.imports.ledger_rows import (
-    Moves,
-    counts_what_was_filled,
-    read_moves,
-    status_is,
-)
+from reflection_assets.decisions.imports.ledger_rows import Moves, counts_what_was_filled, read_moves
 from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.repeats import drop_outdated_parts, drop_pasted
 from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.decisions.imports.trades import read_ids
-from reflection_assets.decisions.imports.unreadable import stand_ins
 from reflection_assets.decisions.ledger.terms import Effect, Shorts
-from reflection_assets.storage.arrays import flags, labels, with_column
+from reflection_assets.domain.terms import Reason
+from reflection_assets.storage.arrays import dates, flags, integers, labels, with_column
 from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.schemas.spec import TEXT
-from reflection_assets.tabular.sheet import distinct_texts
+from reflection_assets.tabular.sheet import distinct_texts, trimmed
 
 _PARTIAL = "(?i)part|部成"
 _FLAT = 1e-9
+_OF_THE_BOOK = ["ticker", "instrument", "source", "account", "currency", "origin_file", "origin_format"]
 
 
 def as_fills(reading: Reading, columns: Columns, listings: Listings) -> pa.Table:
     """Return the accepted rows, and a stand-in for each that changes a position and cannot be read."""
     moves = read_moves(reading, columns, listings)
     priced = {"size": moves.size, "entry": moves.price}
-    checked = check_fills(
-        reading, columns | priced, listings, moves.direction * moves.has_own_cash * reading.accepted()
-    )
+    direction = moves.direction * moves.has_own_cash * reading.accepted()
+    checked = check_fills(reading, columns | priced, listings, direction)
     profit = checked["stated_pnl"]
     # Some brokers book an opening fill's fee as its result.
     is_realised = (np.abs(profit) > 0) & ~np.isclose(profit, -checked["fees"])
@@ -44,16 +41,16 @@ def as_fills(reading: Reading, columns: Columns, listings: Listings) -> pa.Table
         "side": pc.if_else(effect == Effect.EXPIRY, None, labels((moves.direction > 0) * 1, ["Sell", "Buy"])),
         "size": moves.size,
         "price": moves.price,
-        "order_id": read_ids(reading, "order_id") if "order_id" in reading.columns else None,
-        "position_before": reading.quantities("position_before"),
+        "order_id": read_ids(reading, "order_id"),
+        "position_before": reading.checked_figures("position_before", "not a quantity"),
         "effect": pa.array(effect, TEXT, mask=effect == ""),
-        "is_partial": status_is(reading, _PARTIAL),
+        "is_partial": reading.matches("status", _PARTIAL),
         "removed": np.zeros(len(effect), bool),
     }
-    if "fee_units" in reading.columns:
-        fills["fee_units"] = reading.quantities("fee_units")
+    if reading.has("fee_units"):
+        fills["fee_units"] = reading.checked_figures("fee_units", "not a quantity")
     table = FILLS.build(fills | {"extra": read_extras(reading)})
-    unreadable = stand_ins(reading, table)
+    unreadable = _stand_ins(reading, table)
     drop_pasted(reading, table)
     if counts_what_was_filled(reading):
         drop_outdated_parts(reading, table)
@@ -82,3 +79,49 @@ def _ends_flat(reading: Reading, fills: pa.Table, listings: Listings, moves: Mov
     book = [listings.book, *(distinct_texts(fills[name])[0] for name in ("source", "account"))]
     totals = pd.DataFrame({"units": units, "turnover": np.abs(units)}).groupby(book).transform("sum")
     return (totals["units"].abs() <= _FLAT * totals["turnover"]).to_numpy()
+
+
+def _stand_ins(reading: Reading, fills: pa.Table) -> pa.Table:
+    """Return a row of `fills` for each rejected row whose book is known. It holds back that book.
+
+    `fills` has a row for each of the sheet's, rejected or not.
+    """
+    sheet = reading.sheet
+    has_date = ~reading.is_rejected("date")
+    rejected = np.flatnonzero(reading.is_rejected() & ~reading.is_skipped() & (reading.figures("size") != 0))
+    # For each stand-in, its row in the file, and the position of a row that names the same book.
+    like = dict(zip(sheet.rows[rejected].tolist(), rejected.tolist(), strict=True)) | _broken_rows(reading)
+    if not like or not has_date.any():
+        return fills[:0]
+    rows = np.array(list(like))
+    places = np.array(list(like.values()))
+    has_own_date = has_date[places] & (sheet.rows[places] == rows)
+    days = integers(fills["date"])
+    # A row without a date may be as early as the earlier of its neighbours.
+    after = sheet.rows[has_date].searchsorted(rows).clip(max=has_date.sum() - 1)
+    earliest = np.minimum(days[has_date][after], days[has_date][(after - 1).clip(0)])
+    causes = [f"{sheet.label}, row {row} changes this position, and cannot be read" for row in like]
+    columns = {
+        **{name: fills[name].take(places) for name in _OF_THE_BOOK},
+        "date": dates(np.where(has_own_date, days[places], earliest)),
+        "time": fills["time"].take(pa.array(places, mask=~has_own_date)),
+        "text": [""] * len(like),
+        "effect": [Effect.UNREADABLE.value] * len(like),
+        "held_back": list(map(Reason.INCOMPLETE.because, causes)),
+        "origin_row": rows,
+        "removed": [False] * len(like),
+    }
+    return FILLS.build(columns).filter(pc.field("ticker") != "")
+
+
+def _broken_rows(reading: Reading) -> dict[int, int]:
+    """Find the book of each row that could not be split into cells, by a symbol that other rows have too."""
+    if not reading.sheet.broken or not reading.has("ticker"):
+        return {}
+    place_of = {typed: place for place, typed in enumerate(trimmed(reading["ticker"]).to_pylist()) if typed}
+    found = {}
+    for broken in reading.sheet.broken:
+        cells = (cell.strip('" ') for cell in re.split(r"[,;\t|]", broken.content))
+        if broken.row and (symbol := next((cell for cell in cells if cell in place_of), None)):
+            found[broken.row] = place_of[symbol]
+    return found

@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.formats.declaration import Format
-from reflection_assets.decisions.imports.sheet_reader import Layout
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.decisions.ledger.terms import BACKTEST, DATABASE
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.formats.json_records import check_json_size
@@ -24,24 +25,24 @@ from reflection_assets.tabular.text import check_size, decode
 
 Trade = dict[str, Any]
 
-# Our header, and freqtrade's names for it in a backtest and in its database.
+# Our header, and freqtrade's name for it.
 _RENAMED = {
-    "trade_id": ["id"],
-    "source": ["strategy"],
-    "ticker": ["pair"],
-    "date": ["open_date"],
-    "exit_date": ["close_date"],
-    "entry": ["open_rate"],
-    "exit_price": ["close_rate"],
-    "size": ["amount"],
-    "stop": ["initial_stop_loss_abs", "initial_stop_loss"],
+    "trade_id": "id",
+    "source": "strategy",
+    "ticker": "pair",
+    "date": "open_date",
+    "exit_date": "close_date",
+    "entry": "open_rate",
+    "exit_price": "close_rate",
+    "size": "amount",
+    "stop": "initial_stop_loss",
 }
-_TAKEN = {"is_short", *(name for names in _RENAMED.values() for name in names)}
+_TAKEN = {"is_short", "initial_stop_loss_abs", *_RENAMED.values()}
 _OURS = [*_RENAMED, "rating", "fees", "profit"]
 _FORMAT = Format(name="freqtrade", recognised_by=["", ""], rows="trades", tickers="pairs", timezone="UTC")
 
 
-def read_freqtrade(path: Path, label: str) -> Layout | None:
+def read_freqtrade(path: Path, label: str) -> Reading | None:
     """None for any other file. A row's number is the trade's place in the file."""
     check_size(path)
     try:
@@ -54,9 +55,9 @@ def read_freqtrade(path: Path, label: str) -> Layout | None:
     headers = list(dict.fromkeys([*_OURS, *(header for row in rows for header in row)]))
     columns = [column_of([row.get(header) for row in rows]) for header in headers]
     sheet = Sheet(label, headers, columns, np.arange(1, len(rows) + 1, dtype=np.int32))
-    is_backtest = any("profit_abs" in trade for trade in trades)
+    key = BACKTEST if any("profit_abs" in trade for trade in trades) else DATABASE
     ours = {name: headers.index(name) for name in _OURS}
-    return Layout(sheet, ours, format_key=BACKTEST if is_backtest else DATABASE, format=_FORMAT)
+    return Reading(sheet, ImportSettings(), ours, format_key=key, format=_FORMAT)
 
 
 def _trades_in(path: Path, label: str) -> list[Trade] | None:
@@ -99,9 +100,8 @@ def _from_database(path: Path, label: str) -> list[Trade]:
                 shutil.copyfile(original, Path(folder, f"copy{suffix}"))
         with closing(sqlite3.connect(Path(folder, "copy"))) as database:
             database.row_factory = sqlite3.Row
-            if "open_rate" not in [
-                column["name"] for column in database.execute("PRAGMA table_info(trades)")
-            ]:
+            names = [column["name"] for column in database.execute("PRAGMA table_info(trades)")]
+            if "open_rate" not in names:
                 raise InputError(f"{label} is a database, but not freqtrade's. Export its table as CSV.")
             orders = _filled_orders(database)
             trades = map(dict, database.execute("SELECT * FROM trades ORDER BY id"))
@@ -150,9 +150,8 @@ def _row(trade: Trade) -> Trade:
     if trade.get("is_open") and "profit_abs" not in trade:  # a part exit leaves a close rate behind
         trade = trade | {"close_date": None, "close_rate": None}
     trade = trade | _from_orders(trade)
-    row: Trade = {
-        ours: next((trade[name] for name in names if name in trade), None) for ours, names in _RENAMED.items()
-    }
+    row: Trade = {ours: trade.get(theirs) for ours, theirs in _RENAMED.items()}
+    row["stop"] = trade.get("initial_stop_loss_abs", row["stop"])  # as a backtest calls it
     row["rating"] = "Short" if trade.get("is_short") else "Long"
     try:
         # Its own profit is the truth: that holds funding, and the fees of every adjustment.

@@ -7,32 +7,17 @@ import time
 from pathlib import Path
 
 SETTLE_SECONDS = 2.0
-_IN_TRANSIT = (
-    ".part",
-    ".partial",
-    ".crdownload",
-    ".download",
-    ".filepart",
-    ".tmp",
-    ".lock",
-    "~",
-    "-wal",
-    "-shm",
-)
+_IN_TRANSIT = (".part", ".partial", ".crdownload", ".download", ".filepart", ".tmp")
+_LEFT_BY_PROGRAMS = (".lock", "~", "-wal", "-shm", "thumbs.db", "desktop.ini")
 
 
 def inbox_files(inbox: Path) -> list[Path]:
-    def hidden(path: Path) -> bool:
-        return any(part.startswith((".", "~$")) for part in path.relative_to(inbox).parts)
+    def is_ignored(path: Path) -> bool:
+        is_hidden = any(part.startswith((".", "~$")) for part in path.relative_to(inbox).parts)
+        is_temporary = path.name.lower().endswith(_IN_TRANSIT + _LEFT_BY_PROGRAMS)
+        return is_hidden or is_temporary or path.stem.lower() == "readme"
 
-    return sorted(
-        path
-        for path in inbox.rglob("*")
-        if path.is_file()
-        and not hidden(path)
-        and path.stem.lower() != "readme"
-        and not path.name.lower().endswith((*_IN_TRANSIT, "thumbs.db", "desktop.ini"))
-    )
+    return sorted(path for path in inbox.rglob("*") if path.is_file() and not is_ignored(path))
 
 
 def seconds_until_settled(path: Path) -> float:

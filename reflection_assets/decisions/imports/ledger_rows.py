@@ -4,7 +4,6 @@ import re
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.actions import (
     ACTIONS,
@@ -15,14 +14,11 @@ from reflection_assets.decisions.imports.actions import (
     read_action,
     read_effect,
 )
-from reflection_assets.decisions.imports.formats.declaration import GUESSED
 from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.sheet_reader import CASH_ROWS, UNFILLED_ROWS, Columns, Reading
 from reflection_assets.decisions.ledger.terms import Effect
 from reflection_assets.domain.instruments import Kind
-from reflection_assets.storage.arrays import flags
-from reflection_assets.tabular.headers import header_key
-from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
+from reflection_assets.tabular.sheet import DistinctTexts
 
 _UNFILLED = "(?i)^(cancel|reject|expire|fail|working|unfilled|bust|void|已撤|废单)"
 _WAITING = "(?i)^(pending|new|open|accept|accepted|submitted)$"
@@ -46,87 +42,68 @@ class Moves(NamedTuple):
 
 def skip_rows_without_fills(reading: Reading) -> None:
     """Skip the orders that were never filled, and the rows that move only cash."""
-    size, _ = reading.numbers(reading.columns["size"])
-    has_no_size = _is_missing(reading, "size") | (size == 0)
-    has_no_price = _is_missing(reading, "entry") & _is_missing(reading, "exit_price")
-    is_unfilled = status_is(reading, _UNFILLED)
+    size = reading.figures("size")
+    has_no_size = reading.is_missing("size") | (size == 0)
+    has_no_price = reading.is_missing("entry") & reading.is_missing("exit_price")
+    is_unfilled = reading.matches("status", _UNFILLED)
     # A cancelled order may have been filled in part, which only a column of filled quantities can tell.
     if counts_what_was_filled(reading):
-        is_unfilled = (size == 0) | (
-            (is_unfilled | status_is(reading, _WAITING)) & (has_no_size | has_no_price)
-        )
-    elif status_is(reading, "(?i)^(filled|executed?)$").any():
-        is_unfilled |= status_is(reading, _WAITING)
+        is_unfilled |= reading.matches("status", _WAITING)
+        is_unfilled = (size == 0) | (is_unfilled & (has_no_size | has_no_price))
+    elif reading.matches("status", "(?i)^(filled|executed?)$").any():
+        is_unfilled |= reading.matches("status", _WAITING)
     reading.skip(UNFILLED_ROWS, is_unfilled)
-    if "sold" in reading.columns:
+    if reading.has("sold"):
         return
-    codes, names = _action_names(reading)
-    is_cash = np.array([name == CASH for name in names])[codes]
-    is_trade = np.array([name in ACTIONS and _is_a_trade(name) for name in names])[codes]
-    is_declared = reading.format is not GUESSED
-    is_cash |= has_no_size & ~is_trade & (has_no_price | is_declared)
-    if "ticker" in reading.columns:
+    names = _action_names(reading)
+    is_declared = not reading.is_guessed
+    is_cash = names.each(lambda name: name == CASH)
+    is_cash |= has_no_size & ~names.each(_is_a_trade) & (has_no_price | is_declared)
+    if reading.has("ticker"):
         # A Flex query names no security in the rows that change one currency for another.
-        is_conversion = is_declared & ~_is_missing(reading, "fee_currency")
-        is_cash |= _is_missing(reading, "ticker") & (has_no_price | is_conversion)
+        is_conversion = is_declared & ~reading.is_missing("fee_currency")
+        is_cash |= reading.is_missing("ticker") & (has_no_price | is_conversion)
     reading.skip(CASH_ROWS, is_cash)
 
 
 def counts_what_was_filled(reading: Reading) -> bool:
     """Return whether the size is the filled part of an order, and not the size that was ordered."""
-    return bool(re.search("fill|executed|成交", header_key(reading.header("size"))))
+    return bool(re.search("fill|executed|成交", reading.key("size")))
 
 
 def _is_a_trade(action: str) -> bool:
-    return ACTIONS[action].direction != BY_SIGN and ACTIONS[action].effect != Effect.TRANSFER
+    return bool(action) and ACTIONS[action].direction != BY_SIGN and ACTIONS[action].effect != Effect.TRANSFER
 
 
-def _is_missing(reading: Reading, name: str) -> np.ndarray:
-    if name not in reading.columns:
-        return np.ones(len(reading.sheet), bool)
-    codes, texts = distinct_texts(reading[name])
-    return np.array([text in MISSING for text in texts], bool)[codes]
-
-
-def status_is(reading: Reading, pattern: str) -> np.ndarray:
-    if "status" not in reading.columns:
-        return np.zeros(len(reading.sheet), bool)
-    return flags(pc.match_substring_regex(trimmed(reading["status"]), pattern))
-
-
-def _action_names(reading: Reading) -> tuple[np.ndarray, list[str]]:
-    """Return a code for each row, and the key of ACTIONS that each code stands for, or "" for other words."""
-    if "rating" not in reading.columns:
-        return np.zeros(len(reading.sheet), int), ["signed"]
-    codes, typed = distinct_texts(reading["rating"])
-    return codes, [read_action(text, reading.format.words) or "" for text in typed]
+def _action_names(reading: Reading) -> DistinctTexts:
+    if not reading.has("rating"):
+        return DistinctTexts(np.zeros(len(reading.sheet), int), ["signed"])
+    codes, typed = reading.texts("rating")
+    return DistinctTexts(codes, [read_action(text, reading.format.words) or "" for text in typed])
 
 
 def read_moves(reading: Reading, columns: Columns, listings: Listings) -> Moves:
     """`columns` were read as if the rows were trades. A row without a side, a size or a price is rejected."""
-    codes, names = _action_names(reading)
-    reading.reject(
-        "rating", np.flatnonzero(np.array([not name for name in names])[codes]), "neither a buy nor a sell"
-    )
-    actions = [ACTIONS[name or "signed"] for name in names]
-    direction = np.array([action.direction for action in actions])[codes]
-    effect = np.array([action.effect or "" for action in actions], object)[codes]
-    says_short = np.array([action.is_short for action in actions])[codes]
-    if "effect" in reading.columns:
-        codes, typed = distinct_texts(reading["effect"])
-        stated = np.array([read_effect(text) or "" for text in typed], object)[codes]
+    names = _action_names(reading)
+    reading.reject("rating", names.each(lambda name: not name), "neither a buy nor a sell")
+    actions = [ACTIONS[name or "signed"] for name in names.texts]
+    direction = np.array([action.direction for action in actions])[names.codes]
+    effect = np.array([action.effect or "" for action in actions], object)[names.codes]
+    says_short = np.array([action.is_short for action in actions])[names.codes]
+    if reading.has("effect"):
+        stated = reading.texts("effect").each(lambda text: read_effect(text) or "", object)
         effect = np.where(effect == "", stated, effect)
         says_short |= np.isin(stated, (Effect.OPEN, Effect.REDUCE))
     direction, size, price = _sides_sizes_and_prices(reading, columns, direction)
-    reading.reject("size", np.flatnonzero(np.isnan(size)), "not a quantity")
+    reading.reject("size", np.isnan(size), "not a quantity")
 
     is_expiry = effect == Effect.EXPIRY
     by_cash = _prices_by_cash(reading, size, is_expiry, columns, listings)
-    price = np.where(_is_missing(reading, "entry") & np.isnan(price), by_cash, price)
+    price = np.where(reading.is_missing("entry") & np.isnan(price), by_cash, price)
     price = np.where(is_expiry, np.nan_to_num(by_cash), price)  # an index option is settled in cash
     needs_price = ~np.isin(effect, _WITHOUT_PRICE)
     has_expired = (price == 0) & (is_expiry | ((listings.kind == Kind.OPTION) & (effect != Effect.OPEN)))
-    reading.reject("entry", np.flatnonzero(needs_price & ~(price > 0) & ~has_expired), "not a price")
+    reading.reject("entry", needs_price & ~(price > 0) & ~has_expired, "not a price")
     effect[has_expired & (effect == "")] = Effect.CLOSE
     return Moves(direction, size, np.where(needs_price, price, np.nan), effect, says_short)
 
@@ -137,11 +114,11 @@ def _sides_sizes_and_prices(
     """Settle the side of the rows whose words do not. Some ledgers give sales columns of their own."""
     size = columns["size"]
     price = columns["entry"]
-    sold = reading.quantities("sold")
+    sold = reading.checked_figures("sold", "not a quantity")
     if sold is not None:
         sells = np.abs(sold) > 0
         cause = "on the row of a purchase: give each fill a row, or add an exit date"
-        reading.reject("sold", np.flatnonzero(sells & (size > 0)), cause)
+        reading.reject("sold", sells & (size > 0), cause)
         size = np.where(sells, sold, size)
     else:
         sells = (size < 0) | (~(price > 0) & (columns.get("exit_price", 0) > 0))
@@ -155,10 +132,9 @@ def _prices_by_cash(
     reading: Reading, size: np.ndarray, is_expiry: np.ndarray, columns: Columns, listings: Listings
 ) -> np.ndarray:
     """Return the price that each row's cash gives, or NaN if fees may be a part of that cash."""
-    if "cash" not in reading.columns or reading.format.converted:
+    if not reading.has("cash") or reading.format.converted:
         return np.full(len(size), np.nan)
-    cash, _ = reading.numbers(reading.columns["cash"])
     listed = columns.get("multiplier", listings.usual_multiplier)
     multiplier = np.where(listed > 0, listed, listings.usual_multiplier)
     has_fees = np.abs(columns.get("fees", 0.0)) > 0
-    return np.where(has_fees & ~is_expiry, np.nan, np.abs(cash) / (size * multiplier))
+    return np.where(has_fees & ~is_expiry, np.nan, np.abs(reading.figures("cash")) / (size * multiplier))

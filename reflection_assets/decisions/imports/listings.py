@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,26 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.config.settings import ImportSettings
-from reflection_assets.decisions.imports.formats.declaration import GUESSED
+from reflection_assets.decisions.imports.layout import Layout
 from reflection_assets.decisions.imports.sheet_reader import Reading
-from reflection_assets.domain.exchanges import (
-    NEW_YORK,
-    SUFFIX_OF_CURRENCY,
-    SUFFIX_OF_EXCHANGE,
-    currency_of,
-    exchange_of,
-    is_coin,
-)
-from reflection_assets.domain.instruments import (
-    DEAR_FUTURES,
-    DEAREST_NAMESAKE,
-    INDIAN_INDEXES,
-    OPTION_MULTIPLIER,
-    Contract,
-    Kind,
-    future_of,
-    read_contract,
-)
+from reflection_assets.domain import exchanges, instruments
+from reflection_assets.domain.instruments import OPTION_MULTIPLIER, Contract, Kind, read_contract
 from reflection_assets.domain.tickers import (
     as_pair,
     is_known_pair,
@@ -40,12 +23,10 @@ from reflection_assets.domain.tickers import (
     quote_of,
     with_quote_last,
 )
-from reflection_assets.storage.arrays import Values, labels
+from reflection_assets.storage.arrays import labels
 from reflection_assets.tabular.columns.symbols import Tickers, ticker_fault
-from reflection_assets.tabular.headers import header_key
-from reflection_assets.tabular.sheet import MISSING, distinct_texts, trimmed
+from reflection_assets.tabular.sheet import MISSING, DistinctTexts, trimmed
 
-_PAIR_HEADERS = ("coin", "pair")
 _SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
 _PENCE = ("GBp", "GBX", "GBx", "gbx", "p", "pence")
 _PENNY = 0.01
@@ -98,24 +79,23 @@ class Listings:
         return self.tickers.each(lambda name: name.endswith("=X"))
 
 
-def names_pairs(header: str) -> bool:
-    return header_key(header) in _PAIR_HEADERS
+def names_pairs(layout: Layout) -> bool:
+    return layout.key("ticker") in ("coin", "pair")
 
 
-def read_listings(reading: Reading, settings: ImportSettings) -> Listings:
+def read_listings(reading: Reading) -> Listings:
     """Read the columns that say what was traded, and reject the rows that name nothing."""
-    book, distinct = _distinct_cells(reading, settings.default_ticker or "")
+    book, distinct = _distinct_cells(reading)
     shown_currency = _shown_currency(reading)
-    distinct = _with_one_exchange_each(distinct)
-    listings = [_listing(reading, cells, settings, shown_currency) for cells in distinct]
+    listings = [_listing(reading, cells, shown_currency) for cells in _with_one_exchange_each(distinct)]
     for code, listing in enumerate(listings):
         if listing.ticker is None:
-            reading.reject("ticker", np.flatnonzero(book == code), partial(_fault_of, listing))
+            reading.reject("ticker", book == code, listing.fault, quotes_cell=False)
     ticker_codes, tickers = pd.factorize(np.array([listing.ticker for listing in listings], object))
     contracts = [listing.contract for listing in listings]
     trades_in_new_york = [bool(one and one.multiplier != 1) for one in contracts]
     configured = [
-        _configured_multiplier(listing, cells.ticker, settings)
+        _configured_multiplier(listing, cells.ticker, reading.settings)
         for listing, cells in zip(listings, distinct, strict=True)
     ]
     usual = [own or listing.multiplier for own, listing in zip(configured, listings, strict=True)]
@@ -131,19 +111,15 @@ def read_listings(reading: Reading, settings: ImportSettings) -> Listings:
     )
 
 
-def _fault_of(listing: _Listing, cell: str) -> str:
-    return listing.fault
-
-
-def _distinct_cells(reading: Reading, default_ticker: str) -> tuple[np.ndarray, list[_Cells]]:
+def _distinct_cells(reading: Reading) -> tuple[np.ndarray, list[_Cells]]:
     """Return a code for each row, and the cells that each code stands for."""
     codes = np.zeros(len(reading.sheet), np.int64)
-    columns = {name: distinct_texts(reading[name]) for name in _Cells._fields if name in reading.columns}
+    columns = {name: reading.texts(name) for name in _Cells._fields if reading.has(name)}
     if (asset_types := _asset_types_by_price(reading)) is not None:
         columns.setdefault("asset_type", asset_types)
     for own_codes, texts in columns.values():
         codes = pd.factorize(codes * len(texts) + own_codes)[0]
-    blank = dict.fromkeys(_Cells._fields, "") | {"ticker": default_ticker}
+    blank = dict.fromkeys(_Cells._fields, "") | {"ticker": reading.settings.default_ticker or ""}
     _, first_rows = np.unique(codes, return_index=True)
     return codes, [
         _Cells(**blank | {name: texts[own_codes[row]] for name, (own_codes, texts) in columns.items()})
@@ -155,7 +131,7 @@ def _with_one_exchange_each(distinct: list[_Cells]) -> list[_Cells]:
     """Keep a position in one book, although a row names no exchange, or India's other one."""
     suffixes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for cells in distinct:
-        if suffix := SUFFIX_OF_EXCHANGE.get(cells.exchange.upper()):
+        if suffix := exchanges.SUFFIX_OF_EXCHANGE.get(cells.exchange.upper()):
             suffixes[cells.ticker, cells.currency][suffix] = cells.exchange
 
     def exchange_for(cells: _Cells) -> str:
@@ -167,32 +143,27 @@ def _with_one_exchange_each(distinct: list[_Cells]) -> list[_Cells]:
     return [cells._replace(exchange=exchange_for(cells)) for cells in distinct]
 
 
-def _asset_types_by_price(reading: Reading) -> tuple[np.ndarray, list[str]] | None:
-    """Return codes and texts as if from a column, where prices show that a bare `ES` is a future."""
-    if not reading.columns.keys() >= {"ticker", "size", "entry"}:
+def _asset_types_by_price(reading: Reading) -> DistinctTexts | None:
+    if not reading.has("ticker", "size", "entry"):
         return None
-    codes, typed = distinct_texts(reading["ticker"])
-    may_be_future = np.array([text.upper() in DEAR_FUTURES for text in typed], bool)[codes]
+    may_be_future = reading.texts("ticker").each(lambda text: text.upper() in instruments.DEAR_FUTURES)
     if not may_be_future.any():
         return None
-    prices, _ = reading.numbers(reading.columns["entry"])
-    return (may_be_future & (prices > DEAREST_NAMESAKE)).astype(int), ["", Kind.FUTURE.value]
+    is_future = may_be_future & (reading.figures("entry") > instruments.DEAREST_NAMESAKE)
+    return DistinctTexts(is_future.astype(int), ["", Kind.FUTURE.value])
 
 
-def _listing(
-    reading: Reading, cells: _Cells, settings: ImportSettings, shown_currency: str | None
-) -> _Listing:
-    holds_trades = "size" in reading.columns
+def _listing(reading: Reading, cells: _Cells, shown_currency: str | None) -> _Listing:
+    holds_trades = reading.has("size")
+    is_as_traded = holds_trades and not reading.is_export  # an export of ours has Yahoo's spelling already
     if holds_trades:
         cells = cells._replace(ticker=with_quote_last(cells.ticker))
     stated = _as_currency(cells.currency, is_export=reading.is_export) or shown_currency
     are_pairs = reading.format.tickers == "pairs" or (holds_trades and is_known_pair(cells.ticker))
-    are_pairs |= "ticker" in reading.columns and names_pairs(reading.header("ticker"))
-    contract = (
-        _contract(cells, settings, are_pairs=are_pairs) if holds_trades and not reading.is_export else None
-    )
+    are_pairs |= names_pairs(reading)
+    contract = _contract(cells, reading.settings, are_pairs=are_pairs) if is_as_traded else None
     if contract and _is_indian(contract, cells):
-        underlying = INDIAN_INDEXES.get(contract.root, f"{contract.root.removesuffix('.NS')}.NS")
+        underlying = instruments.INDIAN_INDEXES.get(contract.root, f"{contract.root.removesuffix('.NS')}.NS")
         contract = contract._replace(underlying=underlying, multiplier=1.0, currency="INR")
     if contract is None and cells.strike not in MISSING and _is_right(cells.right):
         return _Listing(None, fault=f"{' '.join(cells[:5])!r} is not an option that we can read")
@@ -201,24 +172,23 @@ def _listing(
         typed = contract.underlying
     elif are_pairs and typed not in MISSING:
         typed = as_pair(typed)
-    elif holds_trades and not reading.is_export:
+    elif is_as_traded:
         typed = _with_suffix(typed, cells.exchange, stated or reading.format.currency, reading)
     if fault := ticker_fault(typed, allows_isin=holds_trades):
         return _Listing(None, fault=fault)
     ticker = normalize_ticker(typed)
     if not holds_trades:
         return _Listing(ticker, currency=stated)
-    quote = quote_of(cells.ticker) if is_coin(ticker) and not reading.is_export else None
+    quote = quote_of(cells.ticker) if exchanges.is_coin(ticker) and is_as_traded else None
     currency = stated or quote or reading.format.currency
     is_a_cfd = ticker.startswith("^") and not typed.startswith("^")
-    is_counted = is_a_cfd or header_key(reading.header("size")) in COUNTED_SIZES
-    is_counted &= reading.format is GUESSED and not reading.is_export
+    is_counted = reading.is_guessed and is_as_traded and (is_a_cfd or reading.key("size") in COUNTED_SIZES)
     if contract:
         multiplier = None if is_counted and contract.multiplier == 1 else contract.multiplier
         return _Listing(ticker, contract, currency or contract.currency, multiplier)
     if is_counted:
         return _Listing(ticker, currency=currency, multiplier=None)
-    if (currency or currency_of(ticker)) == "GBp" and _charges_pounds(reading):
+    if (currency or exchanges.currency_of(ticker)) == "GBp" and _charges_pounds(reading):
         return _Listing(ticker, currency="GBP", multiplier=_PENNY)
     return _Listing(ticker, currency=currency)
 
@@ -226,13 +196,13 @@ def _listing(
 def _is_indian(contract: Contract, cells: _Cells) -> bool:
     """Return whether other cells place a contract in India, where its quantity is in units."""
     has_indian_terms = cells.right.upper() in ("CE", "PE") or cells.exchange.upper() in ("NSE", "NFO", "BFO")
-    is_there = has_indian_terms or cells.currency == "INR" or contract.root in INDIAN_INDEXES
+    is_there = has_indian_terms or cells.currency == "INR" or contract.root in instruments.INDIAN_INDEXES
     return is_there and contract.currency != "INR"
 
 
 def _charges_pounds(reading: Reading) -> bool:
     fees = map(reading.header, reading.fee_names)
-    return reading.format is GUESSED and "GBP" in map(currency_in_header, fees)
+    return reading.is_guessed and "GBP" in map(currency_in_header, fees)
 
 
 def _is_right(text: str) -> bool:
@@ -246,9 +216,8 @@ def _contract(cells: _Cells, settings: ImportSettings, *, are_pairs: bool) -> Co
     if _is_right(cells.right):
         right = "put" if cells.right[0] in "Pp" else "call"
         if cells.expiry not in MISSING and cells.strike not in MISSING:
-            return read_contract(
-                f"{cells.ticker} {cells.expiry.removesuffix(' 00:00:00')} {cells.strike} {right}"
-            )
+            expiry = cells.expiry.removesuffix(" 00:00:00")
+            return read_contract(f"{cells.ticker} {expiry} {cells.strike} {right}")
         if named is None:
             name = " ".join(filter(None, [cells.ticker.upper(), cells.strike, right]))
             return Contract(name, cells.ticker, cells.ticker, Kind.OPTION, OPTION_MULTIPLIER, "USD")
@@ -268,7 +237,7 @@ def _of_asset_type(root: str, asset_type: str) -> Contract | None:
     if not root.isalnum() or is_known_pair(f"{root}USD"):  # a coin's futures are counted in coins
         return None
     if re.fullmatch("fut|futures?", asset_type):
-        return future_of(root)
+        return instruments.future_of(root)
     if re.fullmatch("optn?|(?:equity |stock )?options?", asset_type):
         return Contract(f"{root} option", root, root, Kind.OPTION, OPTION_MULTIPLIER, "USD")
     return None
@@ -276,11 +245,15 @@ def _of_asset_type(root: str, asset_type: str) -> Contract | None:
 
 def _with_suffix(typed: str, exchange: str, currency: str | None, reading: Reading) -> str:
     """Add Yahoo's suffix to a stock that the file shows to be listed abroad."""
-    suffix = SUFFIX_OF_EXCHANGE.get(exchange.upper())
+    suffix = exchanges.SUFFIX_OF_EXCHANGE.get(exchange.upper())
     if suffix is None and reading.format.tickers == "by currency":
-        suffix = SUFFIX_OF_CURRENCY.get(currency or "")
+        suffix = exchanges.SUFFIX_OF_CURRENCY.get(currency or "")
     bare = typed.removesuffix(".")
-    if not suffix or ticker_fault(bare) or exchange_of(normalize_ticker(bare)) is not NEW_YORK:
+    if (
+        not suffix
+        or ticker_fault(bare)
+        or exchanges.exchange_of(normalize_ticker(bare)) is not exchanges.NEW_YORK
+    ):
         return typed
     return bare + suffix
 
@@ -301,11 +274,11 @@ def currency_in_header(header: str) -> str | None:
 
 def _shown_currency(reading: Reading) -> str | None:
     """Return the currency that the header of the prices names, or that all their cells are marked with."""
-    if "entry" not in reading.columns or "size" not in reading.columns:
+    if not reading.has("entry", "size"):
         return None
     if named := currency_in_header(reading.header("entry")):
         return named
-    prices: Values = reading["entry"]
+    prices = reading["entry"]
     if prices.type != pa.string():
         return None
     filled = prices.filter(pc.match_substring_regex(prices, r"\d"))

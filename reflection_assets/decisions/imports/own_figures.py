@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from reflection_assets.decisions.imports.formats.declaration import GUESSED
-from reflection_assets.decisions.imports.listings import currency_in_header
+from reflection_assets.decisions.imports.listings import Listings, currency_in_header
 from reflection_assets.decisions.imports.reconciliation import (
     LARGEST_FLAT_FEE,
     Figures,
@@ -17,9 +17,12 @@ from reflection_assets.decisions.imports.reconciliation import (
     multipliers,
     reconcile,
 )
-from reflection_assets.decisions.imports.sheet_reader import Reading
+from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
+from reflection_assets.domain.instruments import FUTURES_MULTIPLIERS
 from reflection_assets.errors import InputError
+from reflection_assets.storage.arrays import Values, integers
 from reflection_assets.tabular.headers import header_key
+from reflection_assets.tabular.sheet import MISSING, trimmed
 
 # A column under such a header is the file's own figure, even where it disagrees.
 _SURE = {
@@ -44,19 +47,29 @@ _NOT_MONEY = re.compile(
 )
 _RUNNING_TOTAL = re.compile(r"balance|^cum|^running|equity|余额")
 _RATE = re.compile(r"(?:exchange|fx|conversion)rate.*")
+_SAYS_REALISED = re.compile("(?:net|gross)?(?:reali[sz]ed|closed)")
+_LIKE_AN_AMOUNT = re.compile(r"\D{0,5}\d[\d.,' ]*(?:[eE][-+]?\d+)?\D{0,5}")
 _SAMPLE_ROWS = 2000
 _MOST_ROWS = 0.6
 _LIKE_A_PRICE = 0.2
 _SAME_TARIFF = 0.1
 _ROWS_OF_A_DEAR_TARIFF = 4
+_SAMPLE_CELLS = 50
+_FLAT = 1e-9
+_SUMMED = ["size", "points", "turnover", "slack", "stated", "rounding", "fees", "units"]
 
 AsReceived = Callable[[np.ndarray], np.ndarray]  # gives a column the signs of money that was received
 
 
 class Stated(NamedTuple):
     column: int
+    header: str
     money: np.ndarray  # in the currency of the price, with NaN for none
     rounding: np.ndarray
+
+    @property
+    def key(self) -> str:
+        return header_key(self.header)
 
 
 def find_figure(reading: Reading, name: str, rows: Figures, as_received: AsReceived) -> Stated | None:
@@ -64,8 +77,8 @@ def find_figure(reading: Reading, name: str, rows: Figures, as_received: AsRecei
 
     Of several that fit, the one that is after the most costs is taken.
     """
-    if name in reading.columns or reading.format is not GUESSED:
-        return declared_figure(reading, name)
+    if reading.has(name) or not reading.is_guessed:
+        return _declared_figure(reading, name)
     usable = np.flatnonzero(reading.accepted() & (np.abs(rows.points) > 0))[:_SAMPLE_ROWS]
     candidates = list(_candidates(reading, name)) if len(usable) else []
     costs = {}
@@ -76,33 +89,26 @@ def find_figure(reading: Reading, name: str, rows: Figures, as_received: AsRecei
         if not len(sample.stated):
             continue
         multiplier = multipliers(sample, None)
-        header = reading.sheet.headers[found.column]
-        if _fits(name, header, sample, multiplier):
+        if _fits(name, found, sample, multiplier):
             costs[place] = np.mean(sample.cost(multiplier))
-        elif currency_in_header(header) and _may_be_converted(sample):
+        elif currency_in_header(found.header) and _may_be_converted(sample):
             in_other_currency.add(found.column)
     if costs:
         return candidates[max(costs, key=costs.__getitem__)]
-    return next(
-        (found for found in sure_figures(reading, name) if found.column not in in_other_currency), None
-    )
+    sure = (found for found in sure_figures(reading, name) if found.column not in in_other_currency)
+    return next(sure, None)
 
 
-def declared_figure(reading: Reading, name: str) -> Stated | None:
-    """Return the column that the format or the settings name as the `cash` or the `profit`."""
-    if name not in reading.columns:
+def _declared_figure(reading: Reading, name: str) -> Stated | None:
+    money = reading.checked_figures(name, "not a number")
+    if money is None:
         return None
-    money, unreadable = reading.numbers(reading.columns[name])
-    reading.reject(name, unreadable, "not a number")
     rates = reading.rates() if name in reading.format.converted else 1.0
-    return Stated(reading.columns[name], money * rates, money_rounding(money) * rates)
+    return Stated(reading.columns[name], reading.header(name), money * rates, money_rounding(money) * rates)
 
 
 def sure_figures(reading: Reading, name: str) -> Iterator[Stated]:
-    """Yield the other columns whose headers can only mean the file's `cash` or `profit`."""
-    for found in numeric_columns(reading):
-        if _SURE[name].fullmatch(header_key(reading.sheet.headers[found.column])):
-            yield found
+    return (found for found in _numeric_columns(reading) if _SURE[name].fullmatch(found.key))
 
 
 def names_profit(key: str) -> bool:
@@ -110,24 +116,29 @@ def names_profit(key: str) -> bool:
     return bool(_SURE["profit"].fullmatch(key))
 
 
-def numeric_columns(reading: Reading) -> Iterator[Stated]:
+def _numeric_columns(reading: Reading) -> Iterator[Stated]:
     """Yield the columns that may hold money, and that are not ours."""
     for column, header in enumerate(reading.sheet.headers):
         is_money = column not in reading.columns.values() and not _NOT_MONEY.search(header.replace("_", " "))
-        if is_money and reading.may_hold_numbers(column):
+        if is_money and _may_hold_numbers(reading.sheet.columns[column]):
             with suppress(InputError):  # a column of the user's own whose decimal mark is unclear
                 money, _ = reading.numbers(column)
                 if np.nansum(np.abs(money)):
-                    yield Stated(column, money, money_rounding(money))
+                    yield Stated(column, header, money, money_rounding(money))
 
 
-def _fits(name: str, header: str, sample: Figures, multiplier: np.ndarray) -> bool:
+def _may_hold_numbers(values: Values) -> bool:
+    cells = trimmed(values.slice(0, _SAMPLE_CELLS**2)).to_pylist()
+    filled = [cell for cell in cells if cell not in MISSING][:_SAMPLE_CELLS]
+    return 2 * sum(bool(_LIKE_AN_AMOUNT.fullmatch(cell)) for cell in filled) >= len(filled)
+
+
+def _fits(name: str, found: Stated, sample: Figures, multiplier: np.ndarray) -> bool:
     """Return whether a column is the file's own figure. The less its header says, the better it must fit."""
-    key = header_key(header)
     may_be_after_fees = sample.leaves_a_fee(multiplier, None).mean() >= _MOST_ROWS
-    if currency_in_header(header):  # an exchange rate near 1 would pass for a fee
+    if currency_in_header(found.header):  # an exchange rate near 1 would pass for a fee
         return bool((~reconcile(sample, None).disagrees).mean() > _MOST_ROWS)
-    if _SURE[name].fullmatch(key) or (name == "cash" and _LIKELY[name].fullmatch(key)):
+    if _SURE[name].fullmatch(found.key) or (name == "cash" and _LIKELY[name].fullmatch(found.key)):
         return bool(may_be_after_fees)
     # Another price fits where the size is 1. So do a result for one share, and a fee that is a share.
     is_a_price = np.abs(np.abs(sample.stated) * sample.size / sample.turnover - 1) < _LIKE_A_PRICE
@@ -135,7 +146,7 @@ def _fits(name: str, header: str, sample: Figures, multiplier: np.ndarray) -> bo
         return False
     if sample.fits(multiplier).mean() >= _MOST_ROWS:
         return True
-    if _LIKELY[name].fullmatch(key):
+    if _LIKELY[name].fullmatch(found.key):
         return bool(may_be_after_fees and not reconcile(sample, None).disagrees.any())
     return bool(may_be_after_fees and _follows_a_tariff(sample, sample.cost(multiplier)))
 
@@ -155,23 +166,71 @@ def _follows_a_tariff(sample: Figures, cost: np.ndarray) -> bool:
 
 
 def _candidates(reading: Reading, name: str) -> Iterator[Stated]:
-    """Yield each numeric column, and the other ways in which it may hold the figure."""
-    columns = list(numeric_columns(reading))
-    by_key = {header_key(reading.sheet.headers[found.column]): found for found in columns}
-    rates = [
-        np.where(found.money > 0, found.money, 1.0) for key, found in by_key.items() if _RATE.fullmatch(key)
-    ]
+    columns = list(_numeric_columns(reading))
+    by_key = {found.key: found.money for found in columns}
+    rates = [np.where(money > 0, money, 1.0) for key, money in by_key.items() if _RATE.fullmatch(key)]
     for found in columns:
-        key = header_key(reading.sheet.headers[found.column])
         yield found
-        if _RUNNING_TOTAL.search(key) or (name == "profit" and key.startswith("total")):
-            before_first = np.nan if re.search("balance|equity|余额", key) else 0.0
+        if _RUNNING_TOTAL.search(found.key) or (name == "profit" and found.key.startswith("total")):
+            before_first = np.nan if re.search("balance|equity|余额", found.key) else 0.0
             yield found._replace(money=np.diff(found.money, prepend=before_first))
             yield found._replace(money=-np.diff(found.money, append=before_first))
         for rate in rates[:1]:
-            yield Stated(found.column, found.money * rate, found.rounding * rate)
-            yield Stated(found.column, found.money / rate, found.rounding / rate)
-        if name == "profit" and key == "profit" and "loss" in by_key:
-            yield found._replace(
-                money=np.nan_to_num(found.money) - np.nan_to_num(np.abs(by_key["loss"].money))
-            )
+            yield found._replace(money=found.money * rate, rounding=found.rounding * rate)
+            yield found._replace(money=found.money / rate, rounding=found.rounding / rate)
+        if name == "profit" and found.key == "profit" and "loss" in by_key:
+            yield found._replace(money=np.nan_to_num(found.money) - np.nan_to_num(np.abs(by_key["loss"])))
+
+
+def realised_profits(
+    reading: Reading, columns: Columns, rows: Figures, direction: np.ndarray
+) -> Stated | None:
+    """Return that column. Under an unknown header, it is one that the books which end flat add up to."""
+    if reading.has("profit") or not reading.is_guessed:
+        return _declared_figure(reading, "profit")
+    candidates = list(_numeric_columns(reading))
+    if not candidates:
+        return None
+    traded = np.flatnonzero(direction != 0)
+    in_order = traded[np.lexsort((integers(columns["time"])[traded], integers(columns["date"])[traded]))]
+    first_fills = in_order[np.unique(rows.book[in_order], return_index=True)[1]]
+    first_purchases = first_fills[direction[first_fills] > 0]
+
+    def is_realised(found: Stated) -> bool:
+        """Return False for a gain on paper, which the first purchases have too."""
+        if _SAYS_REALISED.match(found.key):
+            return True
+        money = found.money[first_purchases]
+        has_gain = (np.abs(money) > 0) & ~np.isclose(money, -rows.fees[first_purchases])
+        return not len(money) or has_gain.mean() <= 0.5
+
+    def adds_up(found: Stated) -> bool:
+        books = _flat_books(rows, found, direction)
+        multiplier = multipliers(books, None, fewest_rows=1)
+        opens_at_nothing = not np.nansum(np.abs(found.money[first_fills]))
+        fits = books.fits(multiplier) & (multiplier >= 1)
+        return opens_at_nothing and len(fits) > 0 and bool(fits.all())
+
+    named = (found for found in candidates if names_profit(found.key))
+    return next(filter(is_realised, named), None) or next(filter(adds_up, candidates), None)
+
+
+def shown_by_flat_books(
+    rows: Figures, profit: Stated, listings: Listings, direction: np.ndarray
+) -> np.ndarray:
+    """Return the usual multipliers, overruled where a contract ends flat and its profits show another."""
+    may_be_contract = (rows.usual != 1) | listings.tickers.each(lambda name: name in FUTURES_MULTIPLIERS)
+    books = _flat_books(rows, profit, direction * may_be_contract)
+    shown = pd.Series(multipliers(books, None, fewest_rows=1), books.book).reindex(rows.book).to_numpy()
+    return np.where(np.isnan(shown), rows.usual, shown)
+
+
+def _flat_books(rows: Figures, profit: Stated, direction: np.ndarray) -> Figures:
+    """Return a row for each book that ends flat with a profit or a loss: the sum of its fills."""
+    fills = pd.DataFrame(vars(rows))
+    fills = fills.assign(stated=profit.money, rounding=profit.rounding, units=direction * rows.size)
+    by_book = fills[direction != 0].groupby("book")
+    terms = by_book[["listed", "usual", "is_currency_pair"]].first()
+    books = by_book[_SUMMED].sum().join(terms).reset_index()
+    books = books[(books["units"].abs() <= _FLAT * books["size"]) & (books["stated"] != 0)]
+    return Figures(**{field.name: books[field.name].to_numpy() for field in fields(Figures)})

@@ -17,9 +17,8 @@ _CHARGED_SHARE = 0.4  # of the rows. Brokers that charge only for sales still ch
 _NEARLY_ALL = 0.9
 _LARGEST_SHARE_OF_A_RESULT = 0.25
 _HUNDREDTH = 0.01  # the multiplier of a price in pence, or in percent of a bond's face value
-_CONTRACT_SIZES = (
-    np.outer(10.0 ** np.arange(-3, 8), [1, 1.25, 2, 2.5, 3.75, 4, 4.2, 5, 6.25]).ravel().round(6)
-)
+_LEADING_DIGITS = [1, 1.25, 2, 2.5, 3.75, 4, 4.2, 5, 6.25]  # of the sizes in which contracts come
+_CONTRACT_SIZES = np.outer(10.0 ** np.arange(-3, 8), _LEADING_DIGITS).ravel().round(6)
 _LOT_SIZES = np.array([1, 10, 100, 1000, 5000, 10_000, 100_000.0])  # 100 ounces of gold, or 5,000 of silver
 _NOISE = 1e-9
 
@@ -65,10 +64,8 @@ class Figures:
         if largest_share is None:
             largest = LARGEST_FLAT_FEE + _LARGEST_FEE_SHARE * self.turnover * multiplier
         else:
-            per_contract = _FEE_PER_CONTRACT * self.size * (multiplier - 1)
-            largest = (
-                _FLAT_FEE_OF_A_FORMAT + np.abs(per_contract) + largest_share * self.turnover * multiplier
-            )
+            per_contract = np.abs(_FEE_PER_CONTRACT * self.size * (multiplier - 1))
+            largest = _FLAT_FEE_OF_A_FORMAT + per_contract + largest_share * self.turnover * multiplier
         cost = self.cost(multiplier)
         tolerance = self.tolerance(multiplier)
         return (cost >= -tolerance) & (cost <= largest + tolerance)
@@ -157,19 +154,19 @@ def multipliers(rows: Figures, unlisted_fees: float | None, *, fewest_rows: int 
     for book, own in pd.Series(places).groupby(rows.book[places]):
         shown[book] = _shown_multiplier(rows.of_rows(own.to_numpy()), unlisted_fees, fewest_rows)
     is_shown = np.isnan(rows.listed) & ~np.isnan(shown[rows.book])
-    if (tells & rows.is_currency_pair & np.isnan(chosen) & ~is_shown).any():
+    chosen = np.where(is_shown, shown[rows.book], chosen)
+    if (tells & rows.is_currency_pair & np.isnan(chosen)).any():
         # Lots whose profit is no round multiple of their move: the money is in the account's currency.
-        return np.where(rows.is_currency_pair, np.where(is_shown, shown[rows.book], chosen), rows.listed)
-    return np.where(is_shown, shown[rows.book], chosen)
+        return np.where(rows.is_currency_pair, chosen, rows.listed)
+    return chosen
 
 
 def _shown_multiplier(rows: Figures, unlisted_fees: float | None, fewest_rows: int) -> float:
     """Return the multiplier that most rows of one book agree with, or NaN."""
     usual = rows.usual[0]
     of_a_stock = [OPTION_MULTIPLIER, _HUNDREDTH] if usual == 1 else []
-    nearest = [
-        _nearest_contract_size(rows, money) for money in (rows.stated + np.nan_to_num(rows.fees), rows.stated)
-    ]
+    before_fees = rows.stated + np.nan_to_num(rows.fees)
+    nearest = [_nearest_contract_size(rows, money) for money in (before_fees, rows.stated)]
     if not np.isnan(usual):
         nearest = [one for one in nearest if len(rows.book) >= fewest_rows and not 0.6 < one / usual < 1.6]
     for multiplier in (usual, *nearest, *of_a_stock):

@@ -1,6 +1,5 @@
 """Tells rows that were pasted into an export twice from equal fills and trades, which brokers do list."""
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -27,8 +26,8 @@ def drop_pasted(reading: Reading, table: pa.Table) -> None:
     ids = rows["trade_id"].fillna(rows["order_id"]) if "order_id" in rows else rows["trade_id"]
     is_pasted = _repeats_a_block(rows, content, ids)
     is_proven = _repeats_own_id(rows, content) | (ids.notna() & (is_pasted | _has_all_twice(content)))
-    reading.skip(REPEATED_ROWS, np.isin(np.arange(len(table)), rows.index[is_proven]))
-    reading.reject("date", rows.index[is_pasted].to_numpy(), lambda _: _MAY_BE_PASTED)
+    reading.skip(REPEATED_ROWS, reading.sheet.flags_at(rows.index[is_proven]))
+    reading.reject("date", reading.sheet.flags_at(rows.index[is_pasted]), _MAY_BE_PASTED, quotes_cell=False)
 
 
 def _repeats_own_id(rows: pd.DataFrame, content: pd.Series) -> pd.Series:

@@ -1,7 +1,6 @@
 """What is gathered while a file of picks is read: its warnings, its faults and its unread cells."""
 
-import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -9,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from reflection_assets.decisions.imports.formats.declaration import GUESSED, Format
+from reflection_assets.decisions.imports.layout import Layout
 from reflection_assets.decisions.ledger.terms import GUESSED_KEY
 from reflection_assets.domain.wording import shorten
-from reflection_assets.storage.arrays import Values, numbers
+from reflection_assets.storage.arrays import numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.tabular.columns.numbers import read_numbers
 from reflection_assets.tabular.rejection import Rejection
-from reflection_assets.tabular.sheet import MISSING, Sheet, trimmed
+from reflection_assets.tabular.sheet import Sheet
 
 Columns = dict[str, Any]  # of `decision_entries` or `fills`, as they are read
 CASH_ROWS = "cash"
@@ -29,22 +29,6 @@ SKIPPED_AS = {
     OTHER_ROWS: "of deposits, totals and other things that are no trade of their own",
 }
 _QUOTED_CHARS = 2000
-_LIKE_AN_AMOUNT = re.compile(r"\D{0,5}\d[\d.,' ]*(?:[eE][-+]?\d+)?\D{0,5}")
-_SAMPLE_CELLS = 50
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Which column of a table holds what."""
-
-    sheet: Sheet
-    columns: dict[str, int]  # where each of our columns is. Those of fees have names that begin with `fees`
-    is_ledger: bool = False
-    doubt: str | None = None  # a warning
-    format_key: str = GUESSED_KEY
-    format: Format = GUESSED
-    left_out: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # rows that the format ignores
-    stated_total: float | None = None  # of a statement's closed trades
 
 
 @dataclass(frozen=True)
@@ -62,129 +46,108 @@ class ReadPicks:
 class _Fault(NamedTuple):
     positions: np.ndarray
     column: int
-    cause: Callable[[str], str]  # from the faulty cell
+    cause: str
+    quotes_cell: bool
 
 
 @dataclass
-class Reading:
-    layout: Layout
-    decimal: str | None = None
+class Reading(Layout):
+    is_ledger: bool = False
+    format_key: str = GUESSED_KEY
+    format: Format = GUESSED
+    left_out: np.ndarray = field(default_factory=lambda: np.zeros(0, int))  # rows that the format ignores
+    stated_total: float | None = None  # of a statement's closed trades
+    total_rows: Sheet = field(init=False)  # `read_moments` takes them out of `sheet`
     reads_exit_times: bool = True  # format 1 took an exit's date as it was written
     warnings: list[str] = field(default_factory=list)
-    unread: dict[int, np.ndarray] = field(default_factory=dict)  # by column, the cells that go to `extra`
+    unread: dict[int, np.ndarray] = field(default_factory=dict)  # by column, flags the cells for `extra`
     skipped: dict[str, np.ndarray] = field(default_factory=dict)  # a flag for each row, by what it is
     _faults: list[_Fault] = field(default_factory=list)
     _numbers: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self.sheet = self.layout.sheet
-        self.columns = self.layout.columns
-        self.format = self.layout.format
-        self.total_rows = self.sheet.only(np.zeros(len(self.sheet), bool))
+    @property
+    def is_guessed(self) -> bool:
+        return self.format is GUESSED
 
-    def __getitem__(self, name: str) -> Values:
-        return self.sheet.columns[self.columns[name]]
-
-    def header(self, name: str) -> str:
-        return self.sheet.headers[self.columns[name]]
-
-    def numbers(self, column: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return a column's figures, with NaN for none, and the positions of its unreadable cells."""
-        if column not in self._numbers:
-            # The prices and the sizes may settle the decimal mark.
-            others = [self.columns[name] for name in ("entry", "size") if name in self.columns]
-            read = read_numbers(self.sheet, [column, *others], self.decimal)[column]
-            self._numbers[column] = numbers(read.values), read.unreadable
-        return self._numbers[column]
-
-    def quantities(self, name: str) -> np.ndarray | None:
-        """Return the figures of a column that the file may lack, and reject its unreadable rows."""
-        if name not in self.columns:
-            return None
-        figures, unreadable = self.numbers(self.columns[name])
-        self.reject(name, unreadable, "not a quantity")
-        return figures
-
-    def may_hold_numbers(self, column: int) -> bool:
-        """Return whether most of a column's first filled cells look like amounts."""
-        cells = trimmed(self.sheet.columns[column].slice(0, _SAMPLE_CELLS**2)).to_pylist()
-        filled = [cell for cell in cells if cell not in MISSING][:_SAMPLE_CELLS]
-        return 2 * sum(bool(_LIKE_AN_AMOUNT.fullmatch(cell)) for cell in filled) >= len(filled)
-
-    def rates(self) -> np.ndarray:
-        """Return what one unit of the account's currency is in that of the price, or 1."""
-        if "rate" not in self.columns:
-            return np.ones(len(self.sheet))
-        rates, _ = self.numbers(self.columns["rate"])
-        return np.where(rates > 0, rates, 1.0)
-
-    def totals(self, column: int) -> np.ndarray:
-        """Return the figures that the file's total rows have in a column."""
-        figures = numbers(read_numbers(self.total_rows, [column], self.decimal or ".")[column].values)
-        return figures[~np.isnan(figures)]
+    @property
+    def decimal(self) -> str | None:
+        is_by_a_program = self.is_export or not self.is_guessed
+        return "." if is_by_a_program and not self.sheet.may_group_with_points else self.settings.decimal
 
     @property
     def fee_names(self) -> list[str]:
         return [name for name in self.columns if name.startswith("fees")]
 
-    @property
-    def is_export(self) -> bool:
-        return "rating_as_typed" in self.columns
-
     def names_of_type(self, *types: pa.DataType, besides: Collection[str] = ()) -> list[str]:
-        """The file's columns that have one of these types in `decision_entries`."""
         typed = [column.name for column in DECISION_ENTRIES.columns if column.type in types]
-        return [name for name in typed if name in self.columns and name not in besides]
+        return [name for name in typed if self.has(name) and name not in besides]
 
-    def reject(self, name: str, positions: np.ndarray, cause: str | Callable[[str], str]) -> None:
-        """Keeps rows aside for their cell in a column. A function words the whole cause from that cell."""
-        if not len(positions):
-            return
-        header = self.header(name)
+    def numbers(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        if column not in self._numbers:
+            # The prices and the sizes may settle the decimal mark.
+            others = [self.columns[name] for name in ("entry", "size") if self.has(name)]
+            read = read_numbers(self.sheet, [column, *others], self.decimal)[column]
+            self._numbers[column] = numbers(read.values), self.sheet.flags_at(read.unreadable)
+        return self._numbers[column]
 
-        def with_cell(cell: str) -> str:
-            return f"{header} {cell[:40]!r} is {cause}" if cell else f"{header} is missing"
+    def figures(self, name: str) -> np.ndarray:
+        return self.numbers(self.columns[name])[0]
 
-        self._faults.append(_Fault(positions, self.columns[name], cause if callable(cause) else with_cell))
+    def checked_figures(self, name: str, cause: str) -> np.ndarray | None:
+        if not self.has(name):
+            return None
+        figures, is_unreadable = self.numbers(self.columns[name])
+        self.reject(name, is_unreadable, cause)
+        return figures
 
-    def leave_empty(self, name: str, positions: np.ndarray, cause: str) -> None:
-        """For a cell that the pick can do without."""
-        positions = positions[self.accepted()[positions]]
-        if len(positions):
+    def rates(self) -> np.ndarray:
+        rates = self.figures("rate") if self.has("rate") else np.ones(len(self.sheet))
+        return np.where(rates > 0, rates, 1.0)
+
+    def warn(self, warning: str) -> None:
+        self.warnings.append(f"{self.sheet.label}: {warning}")
+
+    def warn_of_cells(self, column: int, is_meant: np.ndarray, warning: str) -> None:
+        if is_meant.any():
+            self.warnings.append(f"{self.sheet.describe(column, np.flatnonzero(is_meant))} {warning}")
+
+    def reject(self, name: str, is_faulty: np.ndarray, cause: str, *, quotes_cell: bool = True) -> None:
+        if is_faulty.any():
+            self._faults.append(_Fault(np.flatnonzero(is_faulty), self.columns[name], cause, quotes_cell))
+
+    def leave_empty(self, name: str, is_faulty: np.ndarray, cause: str) -> None:
+        if (is_unread := is_faulty & self.accepted()).any():
             column = self.columns[name]
-            self.unread[column] = np.union1d(self.unread.get(column, positions), positions)
-            self.warnings.append(
-                f"{self.sheet.describe(column, positions)} is {cause}. It is kept in `extra`."
-            )
+            self.unread[column] = self.unread.get(column, False) | is_unread
+            self.warn_of_cells(column, is_unread, f"is {cause}. It is kept in `extra`.")
 
     def skip(self, kind: str, is_skipped: np.ndarray) -> None:
-        """Leave out rows that are no fault of the file, and count them as `kind`."""
         self.skipped[kind] = self.skipped.get(kind, False) | (is_skipped & ~self.is_skipped())
 
     def is_skipped(self) -> np.ndarray:
         return np.logical_or.reduce([np.zeros(len(self.sheet), bool), *self.skipped.values()])
 
-    def has_fault(self, name: str) -> np.ndarray:
-        """Flag the rows that were rejected for their cell in this column."""
-        positions = [fault.positions for fault in self._faults if fault.column == self.columns[name]]
-        return np.isin(np.arange(len(self.sheet)), np.concatenate([[], *positions]))
+    def is_rejected(self, name: str | None = None) -> np.ndarray:
+        is_rejected = np.zeros(len(self.sheet), bool)
+        for fault in self._faults:
+            if name is None or fault.column == self.columns[name]:
+                is_rejected[fault.positions] = True
+        return is_rejected
 
     def accepted(self) -> np.ndarray:
-        """A flag for each row that is not skipped, and has no fault so far."""
-        accepted = ~self.is_skipped()
-        for fault in self._faults:
-            accepted[fault.positions] = False
-        return accepted
+        return ~self.is_skipped() & ~self.is_rejected()
 
     def rejections(self) -> list[Rejection]:
-        """One for each faulty row, with its first fault."""
         rejected = list(self.sheet.broken)
         reported = self.is_skipped()
         for fault in self._faults:
             positions = fault.positions[~reported[fault.positions]]
             reported[positions] = True
-            faulty_rows = self.sheet.cells(positions) if len(positions) else []
-            for row, cells in zip(self.sheet.rows[positions].tolist(), faulty_rows, strict=True):
+            header = self.sheet.headers[fault.column]
+            for position, cells in zip(positions, self.sheet.cells(positions), strict=True):
+                cell = cells[fault.column]
+                with_cell = f"{header} {cell[:40]!r} is {fault.cause}" if cell else f"{header} is missing"
+                cause = with_cell if fault.quotes_cell else fault.cause
                 content = shorten(", ".join(cells), _QUOTED_CHARS)
-                rejected.append(Rejection(row, fault.cause(cells[fault.column]), content))
+                rejected.append(Rejection(int(self.sheet.rows[position]), cause, content))
         return sorted(rejected, key=lambda rejection: rejection.row or 0)

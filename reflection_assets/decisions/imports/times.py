@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from datetime import datetime, time, timedelta
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.sheet_reader import Reading
+from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.clock import from_day_number
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import Values, codes_in, dates, flags
@@ -29,6 +29,14 @@ from reflection_assets.tabular.sheet import distinct_texts, trimmed
 from reflection_assets.tabular.stray_rows import find_stray_rows, find_total_rows
 
 _STILL_OPEN = ("open", "pending")
+_USUAL_ZONE = (
+    "times were taken as those of {}, as is usual for this export. "
+    "If they are in another zone, set imports.timezone."
+)
+_OWN_ZONES = (
+    "times with no offset were taken as each exchange's own. "
+    "If they are in another zone, such as UTC, set imports.timezone."
+)
 
 
 @dataclass
@@ -41,10 +49,10 @@ class _Stamps:
     timed: np.ndarray
 
 
-def read_moments(reading: Reading, day_first: bool | None) -> dict[str, Moments]:
+def read_moments(reading: Reading) -> dict[str, Moments]:
     """Reads every column of dates, and drops the stray rows, which are told by having no date."""
     dated = {name: reading.columns[name] for name in reading.names_of_type(DATE, INSTANT)}
-    read = _in_the_formats_order(reading, list(dated.values()), day_first)
+    read = _in_the_formats_order(reading, list(dated.values()))
     decided = read[dated["date"]]
     undated = ~decided.valid[decided.codes]
     kept = ~find_stray_rows(reading.sheet, undated, reading.columns.get("ticker"), reading.warnings)
@@ -53,50 +61,43 @@ def read_moments(reading: Reading, day_first: bool | None) -> dict[str, Moments]
     return {name: replace(read[column], codes=read[column].codes[kept]) for name, column in dated.items()}
 
 
-def _in_the_formats_order(reading: Reading, columns: list[int], day_first: bool | None) -> dict[int, Moments]:
-    """What the file proves comes first, then its format's own order, the setting, and the usual order."""
+def _in_the_formats_order(reading: Reading, columns: list[int]) -> dict[int, Moments]:
     declared = reading.format
+    read = partial(read_dates, reading.sheet, columns, warnings=reading.warnings)
     try:
-        return read_dates(
-            reading.sheet, columns, day_first if declared.day_first is None else None, reading.warnings
-        )
+        return read(day_first=reading.settings.day_first if declared.day_first is None else None)
     except InputError:
         if declared.day_first is not None:
-            return read_dates(reading.sheet, columns, declared.day_first, reading.warnings)
+            return read(day_first=declared.day_first)
         if declared.usual_day_first is None:
             raise
     order = "day" if declared.usual_day_first else "month"
-    reading.warnings.append(
-        f"{reading.sheet.label}: its dates were taken as {order} first, "
-        "as is usual for this export. If they are not, set imports.day_first before you import it."
-    )
-    return read_dates(reading.sheet, columns, declared.usual_day_first, reading.warnings)
+    advice = "If they are not, set imports.day_first before you import it."
+    reading.warn(f"its dates were taken as {order} first, as is usual for this export. {advice}")
+    return read(day_first=declared.usual_day_first)
 
 
-def read_times(
-    reading: Reading, moments: dict[str, Moments], tickers: Tickers, timezone: str | None
-) -> dict[str, Any]:
+def read_times(reading: Reading, moments: dict[str, Moments], tickers: Tickers) -> Columns:
     """The columns `date` and `time`, and the later ones, such as `exit_date` and `exit_time`."""
     stamps = _stamps_of(moments["date"])
     if "time" in moments:
         _apply_time_column(reading, "time", moments["time"], stamps)
     written_days = stamps.days.copy()
-    columns = {"time": _place_at_exchange(reading, stamps, tickers, timezone), "date": dates(stamps.days)}
+    columns = {"time": _place_at_exchange(reading, stamps, tickers), "date": dates(stamps.days)}
     for name in reading.names_of_type(DATE, besides=["date"]):
         columns[name] = dates(_stamps_of(moments[name]).days, _has_date(reading, name, moments[name]))
-    exit_column = next((name for name in ("exit_date", "exit_time") if name in moments), None)
-    if exit_column is None:
+    if not reading.has_exits:
         return columns
     if reading.reads_exit_times:
         exits, has_exit = _exit_stamps(reading, moments, written_days)
-        columns["exit_time"] = _place_at_exchange(reading, exits, tickers, timezone)
+        columns["exit_time"] = _place_at_exchange(reading, exits, tickers)
         columns["exit_date"] = dates(exits.days, has_exit)
     is_early = flags(pc.less(columns["exit_date"], columns["date"]))
-    reading.reject(exit_column, np.flatnonzero(is_early), "before the pick's date")
+    reading.reject("exit_date" if "exit_date" in moments else "exit_time", is_early, "before the pick's date")
     if reading.reads_exit_times:
         is_early = flags(pc.less(columns["exit_time"], columns["time"]))
         timed_by = "exit_time" if "exit_time" in moments else "exit_date"
-        reading.reject(timed_by, np.flatnonzero(is_early), "before the entry's time")
+        reading.reject(timed_by, is_early, "before the entry's time")
     return columns
 
 
@@ -111,7 +112,7 @@ def _exit_stamps(
         stamps.days[~has_exit] = entry_days[~has_exit]
         is_clock = _apply_times_of_day(reading["exit_time"], stamps)
         stamps.timed |= is_clock
-        has_exit = _has_date(reading, "exit_time", dated, besides=is_clock) | is_clock
+        has_exit = _has_date(reading, "exit_time", dated, is_clock) | is_clock
     elif "exit_time" in moments:
         _apply_time_column(reading, "exit_time", moments["exit_time"], stamps)
     stamps.timed &= has_exit
@@ -124,14 +125,14 @@ def _stamps_of(moments: Moments) -> _Stamps:
     return _Stamps(days=moments.days[rows], wall=moments.wall[rows], offset=moments.offset[rows], timed=timed)
 
 
-def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers, timezone: str | None) -> pa.Array:
+def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers) -> pa.Array:
     """Gives the UTC instants, and moves `stamps.days` to the dates that they have at their exchange."""
     # Midnight in every row is how programs write bare dates.
     has_times = stamps.timed.any() if reading.is_export else (stamps.wall[stamps.timed] % WHOLE_DAY).any()
     if not has_times:
         return pa.nulls(len(stamps.days), INSTANT)
-    is_assumed = not (reading.format.timezone or timezone)
-    timezone = reading.format.timezone or timezone or reading.format.usual_timezone
+    stated = reading.format.timezone or reading.settings.timezone
+    timezone = stated or reading.format.usual_timezone
     lacks_offset = stamps.timed & (stamps.offset == NO_OFFSET)
     instants = np.where(stamps.timed & ~lacks_offset, stamps.wall - stamps.offset * SECOND, 0)
     for zone, is_listed_there in tickers.by_timezone().items():
@@ -140,16 +141,8 @@ def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers, time
         if not reading.is_export:  # whose dates are part of stored keys
             timed = stamps.timed & is_listed_there
             stamps.days[timed] = utc_to_wall(instants[timed], zone) // WHOLE_DAY
-    if lacks_offset.any() and timezone and is_assumed:
-        reading.warnings.append(
-            f"{reading.sheet.label}: times were taken as those of {timezone}, as is usual for this export. "
-            "If they are in another zone, set imports.timezone."
-        )
-    elif lacks_offset.any() and not timezone:
-        reading.warnings.append(
-            f"{reading.sheet.label}: times with no offset were taken as each exchange's own. "
-            "If they are in another zone, such as UTC, set imports.timezone."
-        )
+    if lacks_offset.any() and not stated:
+        reading.warn(_USUAL_ZONE.format(timezone) if timezone else _OWN_ZONES)
     return pa.array(instants, INSTANT, mask=~stamps.timed)
 
 
@@ -166,7 +159,7 @@ def _apply_time_column(reading: Reading, name: str, times: Moments, stamps: _Sta
     stamps.timed |= used
     of = "pick" if name == "time" else "exit"
     unread = ~used & ~same_day & ~times.missing[rows]
-    reading.leave_empty(name, np.flatnonzero(unread), f"not a time on the {of}'s date, such as 17:00")
+    reading.leave_empty(name, unread, f"not a time on the {of}'s date, such as 17:00")
 
 
 def _apply_times_of_day(cells: Values, stamps: _Stamps) -> np.ndarray:
@@ -184,13 +177,10 @@ def _apply_times_of_day(cells: Values, stamps: _Stamps) -> np.ndarray:
     return is_clock
 
 
-def _has_date(reading: Reading, name: str, moments: Moments, besides: np.ndarray | None = None) -> np.ndarray:
-    """Flags the rows with a date in a column that may be empty, and rejects those with anything else."""
-    valid = moments.valid[moments.codes]
-    unreadable = ~valid & ~moments.missing[moments.codes]
-    if besides is not None:
-        unreadable &= ~besides
-    if unreadable.any():
-        unreadable &= codes_in(pc.utf8_lower(trimmed(reading[name])), _STILL_OPEN) < 0
-    reading.reject(name, np.flatnonzero(unreadable), DATE_ADVICE)
-    return valid
+def _has_date(reading: Reading, name: str, read: Moments, is_clock: np.ndarray | bool = False) -> np.ndarray:
+    has_date = read.valid[read.codes]
+    is_unreadable = ~(has_date | read.missing[read.codes] | is_clock)
+    if is_unreadable.any():
+        is_open = codes_in(pc.utf8_lower(trimmed(reading[name])), _STILL_OPEN) >= 0
+        reading.reject(name, is_unreadable & ~is_open, DATE_ADVICE)
+    return has_date

@@ -18,7 +18,7 @@ _REAL_TICKERS = {"NA", "NAN", "NAT", "na", "Na", "nat", "Nat"}  # elsewhere, the
 class Tickers(NamedTuple):
     codes: np.ndarray  # for each row, its place in `names`, or -1 where the cell is no ticker
     names: list[str]
-    in_new_york: np.ndarray | None = None  # flags the rows of American contracts, whatever their underlying
+    in_new_york: np.ndarray | bool = False  # flags the rows of American contracts, whatever their underlying
 
     def each(self, of_ticker: Callable[[str], float]) -> np.ndarray:
         """Return a flag or a number for each row's ticker, and False for a row that has none."""
@@ -32,19 +32,18 @@ class Tickers(NamedTuple):
         """A mask of the rows for each exchange timezone."""
         zones = np.array([exchange_of(name).timezone for name in self.names] + [NEW_YORK.timezone])
         distinct, places = np.unique(zones, return_inverse=True)
-        of_row = places[
-            self.codes if self.in_new_york is None else np.where(self.in_new_york, -1, self.codes)
-        ]
+        of_row = places[np.where(self.in_new_york, -1, self.codes)]
         return {str(zone): (of_row == place) & (self.codes >= 0) for place, zone in enumerate(distinct)}
 
 
 def read_tickers(values: Values) -> Tickers:
-    codes, texts = distinct_texts(values)
     names: dict[str, int] = {}
-    places = [
-        -1 if ticker_fault(text) else names.setdefault(normalize_ticker(text), len(names)) for text in texts
-    ]
-    return Tickers(np.array(places, np.int32)[codes], list(names))
+
+    def place_of(text: str) -> int:
+        return -1 if ticker_fault(text) else names.setdefault(normalize_ticker(text), len(names))
+
+    codes = distinct_texts(values).each(place_of, np.int32)
+    return Tickers(codes, list(names))
 
 
 def ticker_fault(text: str, *, allows_isin: bool = False) -> str | None:

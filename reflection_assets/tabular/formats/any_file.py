@@ -13,7 +13,7 @@ from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.formats.delimited import read_delimited
 from reflection_assets.tabular.formats.json_records import check_json_size, read_json
-from reflection_assets.tabular.formats.markup import check_markup_size, read_html, read_xml
+from reflection_assets.tabular.formats.markup import read_html, read_xml
 from reflection_assets.tabular.formats.workbooks import read_workbook
 from reflection_assets.tabular.headers import Vocabulary, clean_headers
 from reflection_assets.tabular.sheet import Sheet
@@ -68,7 +68,8 @@ def _read_by_format(
     if head.startswith(b"PAR1") or suffix == ".parquet":
         return _read_parquet(path, label, vocabulary)
     if _MARKUP.match(opening := decode(head)):
-        check_markup_size(path.stat().st_size, label)
+        if path.stat().st_size > limits.MAX_MARKUP_BYTES:
+            raise InputError(f"{label} is {past_limit(limits.MAX_MARKUP_BYTES)}. Export a shorter period.")
         return (read_html if _HTML.search(opening) else read_xml)(path.read_bytes(), label, vocabulary)
     if suffix == ".json":
         check_json_size(path.stat().st_size, label)

@@ -28,6 +28,7 @@ _HEAD_BYTES = 256 * 1024
 _BLOCK_BYTES = 8 * limits.MIB  # Arrow needs a whole row in one block
 _BATCH_ROWS = 20_000
 _LINE_END = r"\r\n|\r|\n"
+_Body = tuple[list[pa.ChunkedArray], np.ndarray]  # the columns, and the line that each row starts on
 
 csv.field_size_limit(2**31 - 1)  # a long cell is judged by the limit on an entry
 
@@ -37,12 +38,6 @@ class _Layout(NamedTuple):
     above: list[list[str]]  # the rows above the header
     header: list[str]
     line_count: int  # up to the header's end
-
-
-class _Body(NamedTuple):
-    columns: list[pa.ChunkedArray]
-    rows: np.ndarray  # the line that each starts on
-    broken: list[Rejection]
 
 
 def read_delimited(data: bytes, label: str, vocabulary: Vocabulary, encoding: str | None = None) -> Sheet:
@@ -62,17 +57,18 @@ def read_delimited(data: bytes, label: str, vocabulary: Vocabulary, encoding: st
     start = len("".join(head[: layout.line_count]).encode())
     if start >= _HEAD_BYTES - 4:  # the cut may have cost a character
         raise InputError(f"{label} has no header row in its first {_HEAD_BYTES // 1024} KiB.")
-    spaced = f"{layout.separator} "  # Arrow takes a quote after it for text
+    separator = layout.separator
+    spaced = f"{separator} "  # Arrow takes a quote after it for text
     has_spaced_quotes = spaced in head[layout.line_count - 1] and any(f'{spaced}"' in line for line in head)
     regular = None if has_spaced_quotes else _read_regular(data, start, layout)
-    body = regular or _read_irregular(data[start:].splitlines(keepends=True), layout)
+    broken: list[Rejection] = []
+    columns, rows = regular or _read_irregular(data[start:].splitlines(keepends=True), layout, broken)
     headers = clean_headers(layout.header)
-    may_group_with_points = layout.separator != ","
-    sheet = Sheet(label, headers, body.columns, body.rows, layout.above, body.broken, may_group_with_points)
-    may_have_sections = (layout.above or not regular or len(body.rows) < _BATCH_ROWS) and (
-        len(data) <= limits.MAX_STATEMENT_BYTES
-    )
-    return replace(sheet, lines=partial(_lines, data, layout.separator)) if may_have_sections else sheet
+    sheet = Sheet(label, headers, columns, rows, layout.above, broken, may_group_with_points=separator != ",")
+    is_one_long_table = regular and not layout.above and len(rows) >= _BATCH_ROWS
+    if is_one_long_table or len(data) > limits.MAX_STATEMENT_BYTES:
+        return sheet
+    return replace(sheet, lines=partial(_lines, data, separator))
 
 
 def _lines(data: bytes, separator: str) -> Iterator[Line]:
@@ -134,14 +130,13 @@ def _read_regular(data: bytes, start: int, layout: _Layout) -> _Body | None:
         if line_count != len(table):
             breaks = sum(pc.count_substring_regex(column, _LINE_END).to_numpy() for column in table.columns)
             rows[1:] += np.cumsum(breaks, dtype=np.int32)[:-1]
-    return _Body(table.columns, rows, broken=[])
+    return table.columns, rows
 
 
-def _read_irregular(lines: list[bytes], layout: _Layout) -> _Body:
+def _read_irregular(lines: list[bytes], layout: _Layout, broken: list[Rejection]) -> _Body:
     separator = layout.separator
     width = len(layout.header)
     rows: list[int] = []
-    broken: list[Rejection] = []
 
     def whole_rows() -> Iterator[list[str]]:
         for offset, cells in _records(lines, separator):
@@ -158,18 +153,15 @@ def _read_irregular(lines: list[bytes], layout: _Layout) -> _Body:
                 rows.append(row)
                 yield cells[:width] + [""] * (width - len(cells))
                 continue
-            broken.append(
-                Rejection(row, cause, lines[offset].decode().rstrip()[: limits.MAX_ENTRY_CHARS // 500])
-            )
+            content = lines[offset].decode().rstrip()
+            broken.append(Rejection(row, cause, content[: limits.MAX_ENTRY_CHARS // 500]))
 
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     unread = whole_rows()
     while batch := list(islice(unread, _BATCH_ROWS)):
         for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
             column.append(pa.array(cells, pa.string()))
-    return _Body(
-        [pa.chunked_array(column, pa.string()) for column in chunks], np.array(rows, np.int32), broken
-    )
+    return [pa.chunked_array(column, pa.string()) for column in chunks], np.array(rows, np.int32)
 
 
 def _records(lines: list[bytes], separator: str) -> Iterator[tuple[int, list[str] | None]]:

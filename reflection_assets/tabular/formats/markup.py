@@ -1,23 +1,18 @@
 """Reads the tables of a web page, and the records of an XML file. Nothing outside the file is loaded."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
-from reflection_assets.domain import limits
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.formats.json_records import tabulate
 from reflection_assets.tabular.headers import Vocabulary
 from reflection_assets.tabular.sections import best_table
 from reflection_assets.tabular.sheet import Line, Sheet
-from reflection_assets.tabular.text import decode, past_limit
+from reflection_assets.tabular.text import decode
 
 _WIDEST_CELL = 50  # columns
 _FEWEST_KNOWN_NAMES = 3
-
-
-def check_markup_size(size: int, label: str) -> None:
-    if size > limits.MAX_MARKUP_BYTES:
-        raise InputError(f"{label} is {past_limit(limits.MAX_MARKUP_BYTES)}. Export a shorter period.")
 
 
 def read_html(data: bytes, label: str, vocabulary: Vocabulary) -> Sheet:
@@ -51,14 +46,12 @@ def read_xml(data: bytes, label: str, vocabulary: Vocabulary) -> Sheet:
         raise InputError(f"{label} is damaged or incomplete XML ({error.msg}).") from None
     if document.docinfo.doctype:
         raise InputError(f"{label} is XML with a DOCTYPE, which could name other files. Take that line out.")
-    is_record: dict[tuple[str, ...], bool] = {}
-    records = []
-    for element in document.iter(etree.Element):
-        names = tuple(element.keys())
-        if names not in is_record:
-            is_record[names] = vocabulary.rank(names).known_names >= _FEWEST_KNOWN_NAMES
-        if is_record[names]:
-            records.append((element.sourceline, {"Element": element.tag, **element.attrib}))
+    rank = cache(vocabulary.rank)  # most elements have the same attributes
+    records = [
+        (element.sourceline, {"Element": element.tag, **element.attrib})
+        for element in document.iter(etree.Element)
+        if rank(tuple(element.keys())).known_names >= _FEWEST_KNOWN_NAMES
+    ]
     if not records:
         raise InputError(f"{label} is XML with no rows of trades or picks. Save the table as CSV.")
     return tabulate(iter(records), label, broken=[])

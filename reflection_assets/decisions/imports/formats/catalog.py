@@ -64,9 +64,8 @@ def recognise(sheet: Sheet, catalog: Catalog, forced: str | None) -> Recognised 
     if forced == NO_FORMAT:
         return None
     if forced and forced not in catalog:
-        raise InputError(
-            f"imports.format is {forced!r}, and must be {NO_FORMAT} or one of {', '.join(catalog)}."
-        )
+        known = ", ".join(catalog)
+        raise InputError(f"imports.format is {forced!r}, and must be {NO_FORMAT} or one of {known}.")
     candidates = {forced: catalog[forced]} if forced else catalog
     headers = distinct_headers(sheet.headers)
     section_headers = _possible_headers(sheet)
@@ -88,8 +87,7 @@ def _may_be_header(cells: list[str]) -> bool:
 
 
 def _possible_headers(sheet: Sheet) -> list[list[str]]:
-    lines = sheet.lines() if sheet.lines else ()
-    distinct = dict.fromkeys(tuple(line.cells) for line in lines if _may_be_header(line.cells))
+    distinct = dict.fromkeys(tuple(line.cells) for line in sheet.lines() if _may_be_header(line.cells))
     return [distinct_headers(cells) for cells in distinct]
 
 

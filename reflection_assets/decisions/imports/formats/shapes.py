@@ -49,12 +49,10 @@ def ibkr_activity(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     is_action = rows["section"] != "Trades"
     is_order = rows["detail"] == "Order"
     is_lot = rows["detail"] == "ClosedLot"
-    rows["ticker"] = rows["ticker"].mask(
-        is_action, rows["description"].str.extract(r"\(([^,()]+),[^()]*\)$")[0]
-    )
+    described = rows["description"].str.extract(r"\(([^,()]+),[^()]*\)$")[0]
+    rows["ticker"] = rows["ticker"].mask(is_action, described.str.removesuffix(".OLD"))
     rows["side"] = pd.Series("signed", rows.index).mask(is_action, rows["description"])
     rows.loc[is_lot, "side"] = "listed lot"
-    rows.loc[is_action, "ticker"] = rows["ticker"].str.removesuffix(".OLD")
     # A lot is listed under the sale that closed it, and equal lots of two sales are not one.
     sale = rows["date"].mask(is_lot).ffill().map(lambda text: str(read_moment(text).month_first)[:16])
     nth = rows.groupby([sale, "ticker", is_lot]).cumcount() + 1
@@ -105,22 +103,17 @@ def robinhood(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
 def tastytrade(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     """Turn the signed money of one contract into its price."""
     quoted = figures(rows["description"].str.extract(r"@ ([\d.,]+)$")[0])
-    of_one_unit = figures(rows["price"]).abs() / figures(rows.get("multiplier", rows["description"])).fillna(
-        1
-    )
+    multiplier = figures(rows.get("multiplier", rows["description"])).fillna(1)
+    of_one_unit = figures(rows["price"]).abs() / multiplier
     return rows.assign(price=_texts(quoted.fillna(of_one_unit)))
 
 
 def bybit_log(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     """Join the two rows of a spot fill: the coin's, which has the size, and the money's."""
     is_spot = ~rows["effect"].str.upper().isin(["OPEN", "CLOSE"]) & (figures(rows["position"]).fillna(0) == 0)
-    is_coin = np.array(
-        [pair.startswith(coin) for pair, coin in zip(rows["ticker"], rows["wallet"], strict=True)]
-    )
+    is_coin = np.array(list(map(str.startswith, rows["ticker"], rows["wallet"])))
     is_option = rows["ticker"].str.contains(r"-[CP]\b")
-    rows = rows.assign(
-        fee_currency=rows["wallet"], profit=rows["flow"].mask(is_spot | is_option, ""), cash=""
-    )
+    rows = rows.assign(fee_currency=rows["wallet"], profit=rows["flow"].mask(is_spot | is_option, ""))
     same_fill = rows[["ticker", "side", "price"]].assign(second=rows["date"].str[:19])
     same_fill["nth"] = same_fill.assign(is_coin=is_coin).groupby([*same_fill, "is_coin"]).cumcount()
     fill = same_fill.groupby([*same_fill]).ngroup()
@@ -202,9 +195,7 @@ def metatrader_deals(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     exits = rows.assign(costs=costs).reindex(trades.index.map(exit_of)).set_axis(trades.index)
     trades = trades.assign(exit_date=exits["date"], exit_price=exits["price"], profit=exits["profit"])
     trades["fees 0"] = _texts(costs + exits["costs"].fillna(0).reindex(costs.index))
-    trades["side"] = trades["side"].where(
-        trades["direction"] == "in", "a deal out, with no deal in of its size"
-    )
+    trades.loc[trades["direction"] != "in", "side"] = "a deal out, with no deal in of its size"
     return metatrader(trades.fillna(""), context)
 
 
@@ -237,10 +228,8 @@ def tradingview(rows: pd.DataFrame, context: Context) -> pd.DataFrame:
     if "ticker" in trades or context.default_ticker:
         return trades
     if not in_name:
-        advice = "For an alpha, set imports.default_ticker and import it again."
-        logger.warning(
-            "%s names no ticker, so its trades are stored as %s. %s", context.label, UNNAMED, advice
-        )
+        fault = f"{context.label} names no ticker, so its trades are stored as {UNNAMED}."
+        logger.warning("%s For an alpha, set imports.default_ticker and import it again.", fault)
     return trades.assign(ticker=in_name[1] if in_name else UNNAMED)
 
 

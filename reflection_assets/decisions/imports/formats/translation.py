@@ -12,7 +12,7 @@ from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.formats.catalog import Recognised
 from reflection_assets.decisions.imports.formats.declaration import COLUMN_NAMES, Format, matching
 from reflection_assets.decisions.imports.formats.shapes import RESHAPERS, Context, figures
-from reflection_assets.decisions.imports.sheet_reader import Layout
+from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.errors import InputError
 from reflection_assets.tabular.headers import Vocabulary
 from reflection_assets.tabular.pick_headers import USUAL_HEADERS, chosen_headers
@@ -21,22 +21,15 @@ from reflection_assets.tabular.sheet import MISSING, Sheet, trimmed
 _AS_READ = {"side": "rating", "price": "entry"}  # the names that the readers of columns know them by
 # Columns that people add to an export by hand.
 _ADDED = (
-    "text",
-    "exit_note",
-    "conviction",
-    "stop",
-    "target",
-    "source",
-    "account",
-    "prompt_version",
-    "regime",
+    *("text", "exit_note", "conviction", "stop", "target"),
+    *("source", "account", "prompt_version", "regime"),
 )
 _FEE = "fees "  # with a number, the name of each column of fees
 _OTHER = "other "
 _TITLE_LINES = 12
 
 
-def declared_layout(found: Recognised, settings: ImportSettings) -> Layout:
+def declared_layout(found: Recognised, settings: ImportSettings) -> Reading:
     """Return the rows that the format takes, with a column for each of our names that it declares."""
     declared = found.format
     whole = found.sheet
@@ -45,10 +38,10 @@ def declared_layout(found: Recognised, settings: ImportSettings) -> Layout:
     rows = _named_columns(sheet, declared, sources)
     _require_columns(sheet, declared, rows, settings)
     if declared.reshape and len(rows):
-        titles = [" ".join(line.cells) for line in islice(whole.lines() if whole.lines else (), _TITLE_LINES)]
+        titles = [" ".join(line.cells) for line in islice(whole.lines(), _TITLE_LINES)]
         context = Context(whole.label, "\n".join(titles), settings.default_ticker)
         rows = RESHAPERS[declared.reshape](rows, context).fillna("")
-    kept = [name for name in rows if name in (*COLUMN_NAMES, *_ADDED) or name.startswith((_FEE, _OTHER))]
+    kept = [name for name in rows if _is_ours(name) or name.startswith(_OTHER)]
     headers = [sources[name][0] if name in sources else name.removeprefix(_OTHER) for name in kept]
     laid_out = replace(
         sheet,
@@ -56,8 +49,9 @@ def declared_layout(found: Recognised, settings: ImportSettings) -> Layout:
         columns=[pa.array(rows[name].astype(str)).cast(pa.string()) for name in kept],
         rows=rows.index.to_numpy(np.int32),
     )
-    return Layout(
+    return Reading(
         laid_out,
+        settings,
         {_AS_READ.get(name, name): place for place, name in enumerate(kept) if not name.startswith(_OTHER)},
         is_ledger=declared.rows == "fills",
         format_key=found.key,
@@ -65,6 +59,10 @@ def declared_layout(found: Recognised, settings: ImportSettings) -> Layout:
         left_out=np.setdiff1d(whole.rows, laid_out.rows),
         stated_total=_stated_total(whole, declared),
     )
+
+
+def _is_ours(name: str) -> bool:
+    return name in (*COLUMN_NAMES, *_ADDED) or name.startswith(_FEE)
 
 
 def _cells(sheet: Sheet, header: str) -> pd.Series:
@@ -110,8 +108,7 @@ def _named_columns(sheet: Sheet, declared: Format, sources: dict[str, list[str]]
         if name in declared.fill_down:
             cells = cells.mask(cells == "").ffill().fillna("")
         columns[name] = cells.to_numpy()
-    is_ours = {name: name in (*COLUMN_NAMES, *_ADDED) or name.startswith(_FEE) for name in sources}
-    claimed = {headers[0] for name, headers in sources.items() if is_ours[name]}
+    claimed = {headers[0] for name, headers in sources.items() if _is_ours(name)}
     new_names = {
         found: name for header, name in declared.renamed.items() for found in matching(header, sheet.headers)
     }
@@ -138,7 +135,7 @@ def _require_columns(sheet: Sheet, declared: Format, rows: pd.DataFrame, setting
 
 def _stated_total(sheet: Sheet, declared: Format) -> float | None:
     """Return the figure to the right of the label that `total` matches."""
-    if not declared.total or not sheet.lines:
+    if not declared.total:
         return None
     label = re.compile(declared.total, re.IGNORECASE)
     for line in sheet.lines():
