@@ -6,5 +6,9 @@ GUARDED = "^'([=+\\-@\t\r'])"
 
 
 def guard_formula(text: str) -> str:
-    """An apostrophe makes a spreadsheet show the rest as text. A real one is doubled, to be undone."""
+    """Put an apostrophe before text that a spreadsheet would take for a formula.
+
+    The apostrophe makes it show the rest as text. A real one is doubled, so that an import can undo the
+    guard.
+    """
     return f"'{text}" if text.startswith(FORMULA_STARTS) else text

@@ -15,19 +15,23 @@ _LONGEST_HEADER = 120
 
 
 def exact_key(header: str) -> str:
-    """`Stock_Code ` as stockcode."""
+    """Return a header without its case, spaces and punctuation: `Stock_Code ` as stockcode."""
     folded = unicodedata.normalize("NFKC", header[:_LONGEST_HEADER]).casefold()
     return "".join(filter(str.isalnum, folded))
 
 
 def header_key(header: str) -> str:
-    """`Target price (USD)` as targetprice. `Stop (%)` and `Rating (prior)` keep what sets them apart."""
+    """Return the *key* by which a header is known, without its units: `Target price (USD)` as targetprice.
+
+    `Stop (%)` and `Rating (prior)` keep what sets them apart.
+    """
     name = unicodedata.normalize("NFKC", header[:_LONGEST_HEADER]).casefold()
     bare = name if _NOT_A_UNIT.search(name) else _UNITS.sub("", name).strip()
     return exact_key(_CURRENCY_TAIL.sub("", bare)) + ("%" if "%" in name else "")
 
 
 def clean_headers(cells: Iterable[str]) -> list[str]:
+    """Return the headers without padding, with single spaces and composed accents."""
     return [" ".join(unicodedata.normalize("NFC", cell).strip(PADDING).split()) for cell in cells]
 
 
@@ -47,16 +51,20 @@ class Vocabulary:
         self._name_of = {key: name for name, keys in self._usual.items() for key in keys}
 
     def name_of(self, header: str) -> str | None:
-        """Our name for the header, if it is a known one."""
+        """Return our name for the header, or None if it is not a known one."""
         chosen = (name for name, key in self._chosen.items() if key and key == exact_key(header))
         return next(chosen, None) or self._name_of.get(header_key(header))
 
     def rank(self, cells: Collection[str]) -> HeaderRank:
+        """Return how much a row looks like a header, by its known names and then by its words."""
         names = {self.name_of(cell) for cell in cells if len(cell) <= _LONGEST_HEADER} - {None}
         return HeaderRank(len(names), words=sum(cell.strip(PADDING)[:1].isalpha() for cell in cells))
 
     def locate(self, headers: Sequence[str]) -> dict[str, list[int]]:
-        """The columns under each name's best header. More than one means that the header is repeated."""
+        """Return the columns under each name's best header.
+
+        More than one means that the header is repeated.
+        """
         found: dict[str, list[int]] = {}
         exact = [exact_key(header) for header in headers]
         for name, key in self._chosen.items():

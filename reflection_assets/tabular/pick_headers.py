@@ -46,7 +46,7 @@ _ALSO_CALLED = {"thesis": "text", "symbol": "ticker", "price": "entry", "side": 
 
 
 def chosen_headers(columns: Mapping[str, str]) -> dict[str, str]:
-    """`imports.columns` as our name: their header, whichever way round each pair was written."""
+    """Return `imports.columns` as {our name: their header}, whichever way round each pair was written."""
     chosen: dict[str, str] = {}
     for left, right in columns.items():
         name, header = _name_and_header(left, right)
@@ -56,6 +56,7 @@ def chosen_headers(columns: Mapping[str, str]) -> dict[str, str]:
 
 
 def _name_and_header(left: str, right: str) -> tuple[str, str]:
+    """Return a pair of `imports.columns` with our name first, or raise InputError if it has none."""
     ours = {exact_key(name): name for name in USUAL_HEADERS | LEDGER_HEADERS | DETAIL_HEADERS}
     for names in (ours, _ALSO_CALLED):
         if exact_key(left) in names:

@@ -50,7 +50,10 @@ def join_sections(whole: Sheet, is_header: Callable[[list[str]], bool]) -> Sheet
 
 
 def distinct_headers(headers: Sequence[str]) -> list[str]:
-    """Call a second `Price` `Price 2`, and an unnamed column to the right of it `after Price 2`."""
+    """Give each column a header of its own.
+
+    A second `Price` becomes `Price 2`, and an unnamed column to the right of it `after Price 2`.
+    """
     seen = Counter[str]()
     names: list[str] = []
     for header in headers:
@@ -62,4 +65,5 @@ def distinct_headers(headers: Sequence[str]) -> list[str]:
 
 
 def _numbers(lines: Iterable[Line]) -> np.ndarray:
+    """Return the number of each line, as `Sheet.rows` holds them."""
     return np.array([line.number for line in lines], np.int32)

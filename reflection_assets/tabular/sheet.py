@@ -22,13 +22,18 @@ _THREE_DECIMALS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 class Line(NamedTuple):
+    """One line or row of a file, with its number there."""
+
     number: int
     cells: list[str]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A *position* counts its records from 0. `rows` says where the user finds each."""
+    """A table of a user's file, whose cells are not interpreted yet.
+
+    A *position* counts its records from 0. `rows` says where the user finds each.
+    """
 
     label: str
     headers: list[str]
@@ -41,15 +46,18 @@ class Sheet:
     lines: Callable[[], Iterable[Line]] = tuple  # the whole file, where it may hold other tables too
 
     def __len__(self) -> int:
+        """Return the number of records."""
         return len(self.rows)
 
     def only(self, kept: np.ndarray) -> "Sheet":
+        """Return the sheet with only the flagged records."""
         if kept.all():
             return self
         mask = pa.array(kept)
         return replace(self, columns=[column.filter(mask) for column in self.columns], rows=self.rows[kept])
 
     def without_empty_rows(self) -> "Sheet":
+        """Return the sheet without the records whose cells are all empty."""
         empty = np.ones(len(self), bool)
         for column in self.columns:
             empty &= is_empty(column)
@@ -58,18 +66,20 @@ class Sheet:
         return self.only(~empty)
 
     def cells(self, positions: Sequence[int] | np.ndarray) -> list[tuple[str, ...]]:
+        """Return the records at these positions, each as its cells in trimmed text."""
         if not len(positions):
             return []  # `take` would join the chunks of every column
         wanted = pa.array(positions, pa.int64())
         return list(zip(*(trimmed(column.take(wanted)).to_pylist() for column in self.columns), strict=True))
 
     def flags_at(self, positions: np.ndarray) -> np.ndarray:
+        """Return a flag for each record, which is true at these positions."""
         is_among = np.zeros(len(self), bool)
         is_among[positions] = True
         return is_among
 
     def describe(self, column: int, positions: np.ndarray) -> str:
-        """Names the first of some cells, and counts the rest."""
+        """Name the first of some cells for a message, and count the rest."""
         first = int(positions[0])
         more = len(positions) - 1
         cell = trimmed(self.columns[column].slice(first, 1))[0].as_py()
@@ -78,7 +88,7 @@ class Sheet:
 
 
 def cell_text(value: Any) -> str:
-    """A JSON or Excel value as a CSV file would hold it."""
+    """Return a JSON or Excel value as a CSV file would hold it."""
     if value is None or value != value:  # NaN differs from itself
         return ""
     if isinstance(value, dict | list):
@@ -91,7 +101,7 @@ def cell_text(value: Any) -> str:
 
 
 def column_of(cells: Sequence[Any]) -> pa.Array:
-    """Numbers where the cells are fractional numbers alone, else text."""
+    """Return a column of numbers if the cells are fractional numbers alone, and else one of text."""
     kinds = set(map(type, cells))
     if float in kinds and kinds <= {float, type(None)}:
         return pa.array(cells, pa.float64(), from_pandas=True)
@@ -99,7 +109,7 @@ def column_of(cells: Sequence[Any]) -> pa.Array:
 
 
 def as_text(values: Values) -> Values:
-    """Any column as text, with "" for null."""
+    """Return any column as text, with "" for null."""
     if pa.types.is_floating(values.type):
         values = pc.if_else(pc.is_nan(values), None, values)
     try:
@@ -110,10 +120,12 @@ def as_text(values: Values) -> Values:
 
 
 def trimmed(values: Values) -> Values:
+    """Return any column as text, without the padding around its cells."""
     return pc.utf8_trim(as_text(values), PADDING)
 
 
 def is_empty(values: Values) -> np.ndarray:
+    """Flag the cells that hold nothing, or only padding."""
     if pa.types.is_dictionary(values.type):
         return distinct_texts(values).each(lambda text: not text)
     if pa.types.is_primitive(values.type):
@@ -122,7 +134,10 @@ def is_empty(values: Values) -> np.ndarray:
 
 
 def distinct(values: Values) -> tuple[np.ndarray, pa.Array]:
-    """Codes, and the distinct values that they point to. A column is parsed one distinct value at a time."""
+    """Return a code for each cell, and the distinct values that the codes point to.
+
+    A column is parsed one distinct value at a time.
+    """
     if pa.types.is_nested(values.type) or pa.types.is_null(values.type) or not len(values):
         values = as_text(values)
     encoded = values if pa.types.is_dictionary(values.type) else pc.dictionary_encode(values)
@@ -137,19 +152,25 @@ def distinct(values: Values) -> tuple[np.ndarray, pa.Array]:
 
 
 class DistinctTexts(NamedTuple):
+    """A column as its distinct cells, so that each spelling is read only once."""
+
     codes: np.ndarray  # for each row, its place in `texts`
     texts: list[str]
 
     def each(self, read: Callable[[str], object], dtype: type = bool) -> np.ndarray:
+        """Return what `read` makes of each row's cell, as an array of flags or of `dtype`."""
         return np.array([read(text) for text in self.texts], dtype)[self.codes]
 
     def labels(self, read: Callable[[str], str | None]) -> pa.Array:
+        """Return the text that `read` makes of each row's cell, with null for None."""
         return labels(self.codes, [read(text) for text in self.texts])
 
     def are_missing(self) -> np.ndarray:
+        """Flag the rows whose cell is empty, or a word such as n/a."""
         return self.each(lambda text: text in MISSING)
 
 
 def distinct_texts(values: Values) -> DistinctTexts:
+    """Return a column's distinct values as trimmed text, with each row's place among them."""
     codes, cells = distinct(values)
     return DistinctTexts(codes, trimmed(cells).to_pylist())

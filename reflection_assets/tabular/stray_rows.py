@@ -21,7 +21,10 @@ _UNIT = re.compile(r"[(\[].*[)\]]|[^\w]*|[a-z/. -]+|USD|EUR|GBP|YYYY-MM-DD")  # 
 def find_stray_rows(
     sheet: Sheet, undated: np.ndarray, ticker_column: int | None, warnings: list[str]
 ) -> np.ndarray:
-    """Of the rows with no readable date, marks the titles, notes, totals, units and repeated headers."""
+    """Flag the *stray* rows: titles, notes, totals, units and repeated headers.
+
+    Only the `undated` rows, which have no readable date, can be stray.
+    """
     stray = np.zeros(len(sheet), bool)
     positions = np.flatnonzero(undated)
     headers = [exact_key(header) for header in sheet.headers]
@@ -41,7 +44,7 @@ def find_stray_rows(
 
 
 def find_total_rows(sheet: Sheet, stray: np.ndarray) -> np.ndarray:
-    """Of the stray rows, marks those that are totals or subtotals."""
+    """Flag those of the stray rows that are totals or subtotals."""
     totals = np.zeros(len(sheet), bool)
     positions = np.flatnonzero(stray)
     for position, cells in zip(positions, sheet.cells(positions), strict=True):
@@ -50,6 +53,7 @@ def find_total_rows(sheet: Sheet, stray: np.ndarray) -> np.ndarray:
 
 
 def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:
+    """Return what a warning calls a stray row with these filled cells, or None if it is a faulty record."""
     text = filled[0]
     may_be_label = filled[:2] if ticker else filled
     has_label = any(_TOTAL.fullmatch(cell.rstrip(": ")) for cell in may_be_label)
@@ -66,7 +70,7 @@ def _kind(filled: list[str], ticker: str, *, first: bool) -> str | None:
 
 
 def refuse_headerless(sheet: Sheet) -> None:
-    """Raises InputError if what was taken for the header holds a date, and so is a row of data."""
+    """Raise InputError if what was taken for the header holds a date, and so is a row of data."""
     if any(any(read_moment(cell)) for cell in sheet.headers if not cell.isdigit() or len(cell) == 8):
         raise InputError(
             f"{sheet.label} has no header row: its first row holds data. "

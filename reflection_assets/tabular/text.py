@@ -17,6 +17,7 @@ _WINDOWS_CHARACTERS = [bytes([byte]).decode("cp1252", "ignore") or chr(byte) for
 
 
 def _read_as_windows(error: UnicodeError) -> tuple[str, int]:
+    """Return the cp1252 character of a byte that is not UTF-8, and where to go on decoding."""
     assert isinstance(error, UnicodeDecodeError)
     return _WINDOWS_CHARACTERS[error.object[error.start]], error.start + 1
 
@@ -25,6 +26,7 @@ codecs.register_error(_AS_WINDOWS, _read_as_windows)
 
 
 def _utf16_codec(data: bytes) -> str | None:
+    """Return the codec of a UTF-16 file, or None if the bytes are not UTF-16."""
     head = data[:HEAD_BYTES]
     if head.startswith(codecs.BOM_UTF16_LE):
         return "utf-16-le"
@@ -41,29 +43,29 @@ def _utf16_codec(data: bytes) -> str | None:
 
 
 def is_utf16(head: bytes) -> bool:
-    """Whether a file that begins with these bytes is UTF-16, with or without a byte-order mark."""
+    """Return whether a file that begins with these bytes is UTF-16, with or without a byte-order mark."""
     return _utf16_codec(head) is not None
 
 
 def decode(data: bytes) -> str:
-    """UTF-8 or UTF-16, less the byte-order mark. Bytes that are not UTF-8 are read as cp1252."""
+    """Decode UTF-8 or UTF-16, less the byte-order mark. Bytes that are not UTF-8 are read as cp1252."""
     codec = _utf16_codec(data)
     return data.decode(codec, "replace").removeprefix("\ufeff") if codec else decode_eight_bit(data)
 
 
 def decode_eight_bit(data: bytes) -> str:
-    """`decode` for bytes that are known not to be UTF-16."""
+    """Decode bytes that are known not to be UTF-16, as `decode` does."""
     return data.decode("utf-8", _AS_WINDOWS).removeprefix("\ufeff")
 
 
 def encoding_hint(texts: Iterable[str]) -> str:
-    """A sentence for a message about words that could not be read."""
+    """Return advice on the encoding for a message about unread words, or "" if they are all ASCII."""
     is_plain = all(text.isascii() for text in texts)
     return "" if is_plain else " If the text looks garbled, set imports.encoding, such as gbk or shift_jis."
 
 
 def check_size(path: Path) -> None:
-    """Refuses anything but a readable, regular file within the size limit."""
+    """Raise InputError for anything but a readable, regular file within the size limit."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -78,4 +80,5 @@ def check_size(path: Path) -> None:
 
 
 def past_limit(limit: int) -> str:
+    """Return the words of a message that say that a file has more than `limit` bytes."""
     return f"larger than the limit of {limit / limits.MIB:,.4g} MiB"

@@ -12,6 +12,8 @@ BY_SIGN = 0  # the sign of the quantity tells
 
 
 class Action(NamedTuple):
+    """What a row of a ledger does: whether it buys or sells, and its effect on the position."""
+
     direction: int
     effect: Effect | None = None
     is_short: bool = False  # the words say that it may open a short
@@ -68,6 +70,7 @@ _EFFECTS = {
 
 
 def _words(typed: str) -> str:
+    """Return a cell's words in lower case, without punctuation."""
     return " ".join(re.findall(r"[^\W_]+", typed[:200].casefold()))
 
 
@@ -78,7 +81,10 @@ def read_side(typed: str) -> str | None:
 
 
 def read_action(typed: str, own_words: Mapping[str, str]) -> str | None:
-    """Return a key of ACTIONS. A format's `own_words` are patterns, and are tried first."""
+    """Return the key of ACTIONS that a cell means, or None.
+
+    A format's `own_words` are patterns, and are tried first.
+    """
     words = _words(typed)
 
     def first_of(patterns: Mapping[str, str]) -> str | None:

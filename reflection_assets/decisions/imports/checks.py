@@ -36,6 +36,7 @@ def check_fills(reading: Reading, columns: Columns, listings: Listings, directio
     rows = _figures(columns, listings, -direction * size * price, _slack(listings, size, price))
 
     def as_received(money: np.ndarray) -> np.ndarray:
+        """Return a column of cash with what was received above 0, and NaN where it cannot be checked."""
         # The cash of a future is its profit, and not what the contract is worth.
         worth = rows.turnover * np.fmax(rows.usual, 1)
         is_margin = (listings.kind == Kind.FUTURE) & (np.abs(money) < worth / 2)
@@ -72,7 +73,10 @@ def check_fills(reading: Reading, columns: Columns, listings: Listings, directio
 
 
 def check_trades(reading: Reading, columns: Columns, listings: Listings, direction: np.ndarray) -> Columns:
-    """Return the same for a journal's trades. `direction` is 1 for a long position, -1 for a short one."""
+    """Return each trade's multiplier, fees and stated result, and why it is held back, if it is.
+
+    `direction` is 1 for a long position, and -1 for a short one.
+    """
     size, entry = columns["size"], columns["entry"]
     is_closed = flags(columns.get("exit_date", pa.nulls(len(size))).is_valid())
     exit_price = np.where(is_closed & (direction != 0), columns.get("exit_price", np.nan), np.nan)
@@ -107,6 +111,7 @@ def check_trades(reading: Reading, columns: Columns, listings: Listings, directi
 
 
 def _figures(columns: Columns, listings: Listings, points: np.ndarray, slack: np.ndarray) -> Figures:
+    """Gather what `reconcile` needs of the rows, still without the money that the file states."""
     size = columns["size"]
     nothing = np.full(len(size), np.nan)
     listed = columns.get("multiplier", nothing)
@@ -126,7 +131,10 @@ def _figures(columns: Columns, listings: Listings, points: np.ndarray, slack: np
 
 
 def _slack(listings: Listings, size: np.ndarray, price: np.ndarray) -> np.ndarray:
-    """A fraction of a share is rounded too. A coin's size is exact, and a lot's."""
+    """Return how far the rounding of a row's price and size can move its money.
+
+    A fraction of a share is rounded too. A coin's size is exact, and so is a lot's.
+    """
     is_share = listings.tickers.each(lambda name: "-" not in name and "=" not in name)
     is_fraction = is_share & (size % 1 != 0)
     rounding = np.where(listings.is_currency_pair, _ROUNDED_RATE * price, half_unit(price))
@@ -134,7 +142,10 @@ def _slack(listings: Listings, size: np.ndarray, price: np.ndarray) -> np.ndarra
 
 
 def _currencies(reading: Reading, listings: Listings, stated: Stated | None, verdict: Verdict) -> pa.Array:
-    """A header such as `Amount (EUR)` gives the currency, if its figures are those of the prices."""
+    """Return each row's currency, or else the one in the header of the stated money.
+
+    A header such as `Amount (EUR)` gives the currency only if its figures are those of the prices.
+    """
     if stated is None or np.isnan(verdict.before_fees).all():
         return listings.currency
     is_converted = not np.array_equal(stated.money, reading.numbers(stated.column)[0], equal_nan=True)
@@ -184,7 +195,7 @@ def _instruments(reading: Reading, listings: Listings, multiplier: np.ndarray) -
 def _faults(
     reading: Reading, rows: Figures, verdict: Verdict, stated: Stated | None, listings: Listings
 ) -> pa.Array:
-    """Return `held_back`: null, or the reason with both figures."""
+    """Return the column `held_back`: null, or the reason with both figures."""
     sheet = reading.sheet
     faults = np.full(len(sheet), None, object)
     lacks_multiplier = np.isnan(verdict.multiplier) & np.isnan(verdict.before_fees) & ~np.isnan(rows.size)
@@ -234,5 +245,6 @@ def _off_total_rows(reading: Reading, profit: Stated | None) -> str | None:
 
 
 def _total_fault(reading: Reading, total: float, ours: float) -> str:
+    """Return the reason for holding back a file whose rows do not add up to its total."""
     both = f"states a total of {figure(total)}, and its rows add up to {figure(ours)}"
     return Reason.UNRECONCILED.because(f"{reading.sheet.label} {both}")

@@ -38,6 +38,7 @@ _CONTRACTS_TRIED = 100
 
 
 def add_details(layout: Layout) -> None:
+    """Add the columns that matter only beside a size: further fees, the status and the contract."""
     if not layout.has("size") or layout.is_export:
         return
     layout.locate(DETAIL_HEADERS)
@@ -58,6 +59,10 @@ def add_details(layout: Layout) -> None:
 
 
 def _further_fees(layout: Layout) -> list[int]:
+    """Return the columns whose costs that of `fees` does not hold.
+
+    A column headed "Fees" holds all but commission and taxes.
+    """
     headers = layout.sheet.headers
     own = layout.key("fees")
     if not layout.has("fees") or _COMMISSION.fullmatch(own) or _ONE_KIND_OF_FEE.fullmatch(own):
@@ -74,10 +79,12 @@ def _further_fees(layout: Layout) -> list[int]:
 
 
 def holding_amounts(layout: Layout, columns: list[int]) -> list[int]:
+    """Return those of the columns in which most cells are amounts of money, or missing."""
     return layout.holding(columns, lambda text: text in MISSING or _AMOUNT.fullmatch(text))
 
 
 def add_traded_size(layout: Layout) -> None:
+    """Add or change the column of sizes, where its header alone would not tell that it is one."""
     if layout.has("size"):
         for column in layout.headed(["filled", "executed"]):
             is_equal = flags(pc.equal(trimmed(layout.sheet.columns[column]), trimmed(layout["size"])))
@@ -94,12 +101,14 @@ def add_traded_size(layout: Layout) -> None:
 
 
 def _tells_of_contracts(layout: Layout) -> bool:
+    """Return whether a file may show what a contract or a lot is worth."""
     if layout.has("multiplier") or layout.headed(DETAIL_HEADERS["strike"].split()):
         return True
     return layout.has("ticker") and layout.share(layout.columns["ticker"], read_contract) > 0
 
 
 def _names_contracts(layout: Layout, column: int) -> bool:
+    """Return whether some cell of a column names an option or a future on its own row's ticker."""
     cells = layout.sheet.columns[column]
     if cells.type != pa.string():
         return False

@@ -26,7 +26,10 @@ _ROWS_AT_A_TIME = 20_000
 
 
 def read_extras(reading: Reading) -> Values | None:
-    """An export's own `extra` comes first, then each filled cell under its header."""
+    """Return the column `extra`, or None if the file has nothing for it.
+
+    An export's own `extra` comes first, then each filled cell under its header.
+    """
     cells = _other_cells(reading)
     if not cells and not reading.has("extra"):
         return None
@@ -37,12 +40,14 @@ def read_extras(reading: Reading) -> Values | None:
 
 
 def _as_json(row: dict[str, str]) -> str | None:
+    """Return one row's filled cells as a JSON object. An export's own `extra` is under the key ""."""
     exported = row.pop("")
     filled = {header: cell for header, cell in row.items() if cell}
     return write_extra(read_extra(exported) | filled if exported else filled)
 
 
 def _other_cells(reading: Reading) -> dict[str, Values]:
+    """Return, by header, the cells that no column of ours holds."""
     sheet = reading.sheet
     others: dict[str, Values] = {}
     stored = {column for name, column in reading.columns.items() if name not in _ALSO_KEPT}

@@ -59,7 +59,10 @@ def _without_parts_of_a_total(costs: np.ndarray, keys: list[str]) -> np.ndarray:
 
 
 def _with_fees_in_the_coin(fees: np.ndarray, columns: Columns, listings: Listings) -> Columns:
-    """With no column of currencies, a fee is in the coin if only that makes it a likely share of its fill."""
+    """Convert the fees that seem to be paid in the coin, in a file with no column of their currency.
+
+    A fee is in the coin if only that makes it a likely share of its fill.
+    """
     of_a_coin = listings.tickers.each(is_coin)
     size, price = np.abs(columns.get("size", np.nan)), columns["entry"]
     in_coin = of_a_coin & (fees > _LARGEST_COIN_FEE * size * price) & (fees <= _LIKELY_COIN_FEE * size)
@@ -98,7 +101,11 @@ def _in_another_currency(reading: Reading, name: str, listings: Listings) -> np.
 
 
 def _in_price_currency(reading: Reading, fees: np.ndarray, price: np.ndarray, listings: Listings) -> Columns:
-    """A fee in the pair's first currency has the row's own price as its rate. One in a third has none."""
+    """Convert each fee from the currency that its row names to that of the price.
+
+    A fee in the pair's first currency has the row's own price as its rate. One in a third currency has no
+    rate, and is left empty.
+    """
     paid_in = pc.utf8_upper(trimmed(reading["fee_currency"]))
     bases = listings.tickers.texts(lambda name: name[:3] if name.endswith("=X") else name.rpartition("-")[0])
     of_listing = listings.tickers.texts(currency_of)

@@ -1,4 +1,4 @@
-"""The figures of a file's picks: price levels, holding days and conviction."""
+"""Reads the figures of a file's picks: price levels, sizes, holding days and conviction."""
 
 import re
 from decimal import Decimal
@@ -29,7 +29,10 @@ _SCALE_IN_HEADER = re.compile(r"(?:\b[01] ?(?:-|–|to) ?|/ ?|out of )([1-9]\d{0
 
 
 def read_figures(reading: Reading, has_exit_date: np.ndarray, is_option: np.ndarray) -> dict[str, np.ndarray]:
-    """NaN where there is none. A faulty figure rejects its row only if the return would rest on it."""
+    """Return the numeric columns other than fees, with NaN where there is no figure.
+
+    A faulty figure rejects its row only if the return would rest on it.
+    """
     names = reading.names_of_type(NUMBER, besides=["conviction", "fees"])
     read = read_numbers(reading.sheet, [reading.columns[name] for name in names], reading.decimal)
     figures = {}
@@ -73,13 +76,14 @@ def _sizes_in_units(reading: Reading, figures: Columns) -> np.ndarray:
 
 
 def read_period(typed: str) -> float:
-    """In sessions, from 10, 10d, 2 weeks or 3M. NaN if it is none."""
+    """Return a period such as 10, 10d, 2 weeks or 3M in sessions, or NaN if it is none."""
     period = _PERIOD.fullmatch(typed.lower())
     units = [size for unit, size in _SESSIONS_IN.items() if period and re.fullmatch(unit, period[2])]
     return float(period[1]) * units[0] if period and units else np.nan
 
 
 def _read_sessions(reading: Reading, name: str, has_exit_date: np.ndarray) -> np.ndarray:
+    """Read a column of periods. A faulty one rejects its row, unless that has an exit date."""
     fewest = _FEWEST_SESSIONS.get(name, 0)
     cells = reading.texts(name)
     days = np.array(list(map(read_period, cells.texts)))
@@ -92,6 +96,7 @@ def _read_sessions(reading: Reading, name: str, has_exit_date: np.ndarray) -> np
 
 
 def _read_convictions(reading: Reading) -> np.ndarray:
+    """Return each conviction from 0 to 1, on the scale that its cell, its header or its column shows."""
     header = reading.header("conviction")
     stated = _SCALE_IN_HEADER.search(header.lower())
     fractions = None if stated or "%" in header else _plain_fractions(reading["conviction"])
@@ -115,6 +120,7 @@ def _read_convictions(reading: Reading) -> np.ndarray:
 
 
 def _plain_fractions(column: pa.ChunkedArray) -> np.ndarray | None:
+    """Return the column as it is if it holds only numbers from 0 to 1, and else None."""
     try:
         if column.type == pa.string():
             column = pc.if_else(pc.equal(column, ""), None, column)
@@ -125,7 +131,7 @@ def _plain_fractions(column: pa.ChunkedArray) -> np.ndarray | None:
 
 
 def _scale_of(bare: list[Decimal], *, percent: bool) -> Decimal | None:
-    """The one scale that fits all of a column's bare numbers, if there is just one."""
+    """Return the one scale that fits all of a column's bare numbers, or None if several may."""
     largest = max(bare, default=Decimal(0))
     if largest <= 1:
         return Decimal(1)  # also under a percent header: a spreadsheet holds 80% as 0.8

@@ -1,4 +1,7 @@
-"""Turns the columns of a ledger into rows of `fills`."""
+"""Turns the columns of a ledger into rows of `fills`.
+
+A *ledger* has a row for each purchase or sale. A *book* is the rows that trade the same thing.
+"""
 
 import re
 
@@ -61,7 +64,10 @@ def as_fills(reading: Reading, columns: Columns, listings: Listings) -> pa.Table
 def _shorts(
     reading: Reading, fills: pa.Table, listings: Listings, moves: Moves, realised_nothing: np.ndarray
 ) -> pa.Array:
-    """Return each fill's `Shorts`. What one file shows must outlast the exports that follow it."""
+    """Return, for each fill, the rule of `Shorts` that says when a sale from flat opens a short.
+
+    It is stored with the fill, since what one file shows must outlast the exports that follow it.
+    """
     rules = list(Shorts)
     rule = np.full(len(fills), rules.index(reading.format.shorts))
     if reading.format.shorts != Shorts.MARKED:

@@ -43,7 +43,10 @@ _FORMAT = Format(name="freqtrade", recognised_by=["", ""], rows="trades", ticker
 
 
 def read_freqtrade(path: Path, label: str) -> Reading | None:
-    """None for any other file. A row's number is the trade's place in the file."""
+    """Lay out a file of freqtrade's as a table of trades, or return None for any other file.
+
+    A row's number is the trade's place in the file. The user's settings for imports do not apply.
+    """
     check_size(path)
     try:
         trades = _trades_in(path, label)
@@ -61,6 +64,7 @@ def read_freqtrade(path: Path, label: str) -> Reading | None:
 
 
 def _trades_in(path: Path, label: str) -> list[Trade] | None:
+    """Return the trades of a database or a backtest, or None if the file is neither."""
     with path.open("rb") as file:
         if file.read(16) == b"SQLite format 3\0":
             return _from_database(path, label)
@@ -71,6 +75,7 @@ def _trades_in(path: Path, label: str) -> list[Trade] | None:
 
 
 def _documents(path: Path, label: str) -> Iterator[bytes]:
+    """Yield the content of a JSON file, or of each one in a zip archive."""
     if path.suffix.lower() == ".json":
         check_json_size(path.stat().st_size, label)
         yield path.read_bytes()
@@ -83,6 +88,7 @@ def _documents(path: Path, label: str) -> Iterator[bytes]:
 
 
 def _from_backtest(text: str) -> list[Trade] | None:
+    """Return the trades of all strategies in a backtest's result, or None if the text is none."""
     if '"strategy"' not in text or '"trades"' not in text:  # spares parsing a large file of picks twice
         return None
     try:
@@ -93,7 +99,10 @@ def _from_backtest(text: str) -> list[Trade] | None:
 
 
 def _from_database(path: Path, label: str) -> list[Trade]:
-    """Reads a copy, with its write-ahead log: opening the bot's own file would write beside it."""
+    """Return the trades of a bot's SQLite file, each with its filled orders.
+
+    It reads a copy, with its write-ahead log: opening the bot's own file would write beside it.
+    """
     with tempfile.TemporaryDirectory() as folder:
         for suffix in ("", "-wal"):
             if (original := path.with_name(path.name + suffix)).exists():
@@ -142,11 +151,13 @@ def _from_orders(trade: Trade) -> Trade:
 
 
 def _size_and_mean_price(orders: list[Trade]) -> tuple[float, float]:
+    """Return the total size of some orders, and their price weighted by size."""
     size = sum(order["amount"] for order in orders)
     return size, sum(order["amount"] * order["safe_price"] for order in orders) / size
 
 
 def _row(trade: Trade) -> Trade:
+    """Return a trade under our headers, followed by its other plain values."""
     if trade.get("is_open") and "profit_abs" not in trade:  # a part exit leaves a close rate behind
         trade = trade | {"close_date": None, "close_rate": None}
     trade = trade | _from_orders(trade)

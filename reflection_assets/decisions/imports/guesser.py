@@ -45,7 +45,7 @@ _NAMES_OF_A_LEDGER = 4  # its time, ticker, quantity and price
 
 
 def every_header(settings: ImportSettings, catalog: Catalog) -> Vocabulary:
-    """For telling a file's header from what stands above it."""
+    """Return all the headers that we know, by which a file's header is told from what stands above it."""
     names = USUAL_HEADERS | LEDGER_HEADERS
     headers = {name: f"{usual} {TRADE_HEADERS.get(name, '')}" for name, usual in names.items()}
     declared = (header for one in catalog.values() for header in one.recognised_by)
@@ -55,6 +55,10 @@ def every_header(settings: ImportSettings, catalog: Catalog) -> Vocabulary:
 
 
 def guess_layout(sheet: Sheet, settings: ImportSettings, vocabulary: Vocabulary) -> Reading:
+    """Find our columns by their headers and cells, and decide whether the rows are decisions or fills.
+
+    A file that can be read as picks is, unless the settings say otherwise.
+    """
     picks = _by_pick_headers(sheet, settings)
     picks.locate({name: USUAL_HEADERS[name] for name in _OF_TRADES})
     # `Brokerage` names a firm, or holds what it charged.
@@ -83,6 +87,10 @@ def guess_layout(sheet: Sheet, settings: ImportSettings, vocabulary: Vocabulary)
 
 
 def pick_columns(sheet: Sheet, settings: ImportSettings) -> dict[str, int]:
+    """Return the columns without those of trades, which is how format 1 of the home read every file.
+
+    It raises InputError if the file cannot be read as picks.
+    """
     layout = _by_pick_headers(sheet, settings)
     if not layout.has("rating") and _closes_positions(layout):
         raise InputError(f"{sheet.label} is a ledger of fills.")
@@ -91,11 +99,13 @@ def pick_columns(sheet: Sheet, settings: ImportSettings) -> dict[str, int]:
 
 
 def _by_pick_headers(sheet: Sheet, settings: ImportSettings) -> Layout:
+    """Return a layout of the columns that have the usual headers of picks."""
     candidates = Layout(sheet, settings, {}).candidates(_PICK_HEADERS)
     return Layout(sheet, settings, single_columns(sheet, candidates))
 
 
 def _with_trade_headers(picks: Layout) -> Layout:
+    """Return a copy of the layout, with the columns whose headers count only among trades and fills."""
     lacking = {name: headers for name, headers in TRADE_HEADERS.items() if not picks.has(name)}
     if "date" in lacking:
         lacking.pop("time", None)
@@ -109,6 +119,7 @@ def _with_trade_headers(picks: Layout) -> Layout:
 
 
 def _as_decisions(layout: Layout) -> Reading:
+    """Complete the layout as one of picks or trades, where each row is a decision."""
     _complete_picks(layout)
     # A horizon is the holding period if it holds periods. As often it says "long term".
     layout.offer("holding_days", layout.holding(layout.headed(_HORIZONS), lambda text: read_period(text) > 0))
@@ -117,6 +128,7 @@ def _as_decisions(layout: Layout) -> Reading:
 
 
 def _as_ledger(layout: Layout, vocabulary: Vocabulary) -> Reading:
+    """Complete the layout as one of fills, and raise InputError if it lacks a quantity or a price."""
     sheet = layout.sheet
     _complete(layout)
     for name, word in {"size": "quantity", "entry": "price"}.items():
@@ -132,6 +144,7 @@ def _as_ledger(layout: Layout, vocabulary: Vocabulary) -> Reading:
 
 
 def _refuse_second_table(layout: Layout, vocabulary: Vocabulary) -> None:
+    """Raise InputError if another table of fills stands under the first, as executions do under orders."""
     sheet = layout.sheet
     undated = np.flatnonzero(~flags(pc.match_substring_regex(layout["date"], r"\d")))[:HEADER_SEARCH_ROWS]
     for place, cells in zip(undated, sheet.cells(undated), strict=True):
@@ -144,6 +157,7 @@ def _refuse_second_table(layout: Layout, vocabulary: Vocabulary) -> None:
 
 
 def _complete(layout: Layout) -> None:
+    """Add the columns that only our own exports have, and raise InputError without a date or a ticker."""
     sheet = layout.sheet
     if not layout.has("date") and layout.has("time"):
         layout.columns["date"] = layout.columns.pop("time")
@@ -160,6 +174,7 @@ def _complete(layout: Layout) -> None:
 
 
 def _complete_picks(layout: Layout) -> None:
+    """Add the columns of picks that their header alone does not tell, and refuse a file with no ratings."""
     sheet = layout.sheet
     _complete(layout)
     # `Exit` is the log's word for the target, and a journal's for the fill.
@@ -175,6 +190,10 @@ def _complete_picks(layout: Layout) -> None:
 
 
 def _find_fill_columns(layout: Layout) -> bool:
+    """Add the columns of a ledger, and return whether the file may be one.
+
+    In a ledger, `rating` is the side, and `entry` the price.
+    """
     layout.locate(LEDGER_HEADERS)
     if bought_and_sold := _bought_and_sold(layout):
         layout.columns["size"], layout.columns["sold"] = bought_and_sold
@@ -196,6 +215,7 @@ def _find_fill_columns(layout: Layout) -> bool:
 
 
 def _headers(sheet: Sheet) -> str:
+    """Return a sentence that lists the file's headers, for a message about a missing column."""
     named = [header[:30] for header in sheet.headers if header and header.isprintable()]
     if not named:
         return "It has no headers."
@@ -203,20 +223,24 @@ def _headers(sheet: Sheet) -> str:
 
 
 def _is_rating(text: str) -> bool:
+    """Return whether a cell holds a rating that we know."""
     return read_rating(text) != REVIEW
 
 
 def _bought_and_sold(layout: Layout) -> list[int]:
+    """Return the two columns of a file that lists the quantities bought and sold apart, or no columns."""
     return next((columns for columns in map(layout.headed, _BOUGHT_AND_SOLD) if len(columns) == 2), [])
 
 
 def _sells_on_own_rows(layout: Layout) -> bool:
+    """Return whether some row has an exit price and no entry price."""
     if not layout.has("entry", "exit_price"):
         return False
     return bool((is_empty(layout["entry"]) & ~is_empty(layout["exit_price"])).any())
 
 
 def _closes_positions(layout: Layout) -> bool:
+    """Return whether some rows plainly close what others opened."""
     if layout.has("exit_date"):
         return False
     if _sells_on_own_rows(layout) or _bought_and_sold(layout):

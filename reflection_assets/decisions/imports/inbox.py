@@ -12,6 +12,8 @@ _LEFT_BY_PROGRAMS = (".lock", "~", "-wal", "-shm", "thumbs.db", "desktop.ini")
 
 
 def inbox_files(inbox: Path) -> list[Path]:
+    """Return the files in the inbox and its folders, without hidden, unfinished and helper files."""
+
     def is_ignored(path: Path) -> bool:
         is_hidden = any(part.startswith((".", "~$")) for part in path.relative_to(inbox).parts)
         is_temporary = path.name.lower().endswith(_IN_TRANSIT + _LEFT_BY_PROGRAMS)
@@ -21,7 +23,7 @@ def inbox_files(inbox: Path) -> list[Path]:
 
 
 def seconds_until_settled(path: Path) -> float:
-    """A file that changed a moment ago may still be growing."""
+    """Return how long to wait for a file, since one that changed a moment ago may still be growing."""
     try:
         status = path.stat()
     except FileNotFoundError:
@@ -31,11 +33,15 @@ def seconds_until_settled(path: Path) -> float:
 
 
 def is_settled(path: Path) -> bool:
+    """Return whether a file is whole: it has not just changed, and nobody is writing to it."""
     return not seconds_until_settled(path) and not _is_open_for_writing(path)
 
 
 def _is_open_for_writing(path: Path) -> bool:
-    """Catches a copy that has stalled: Linux grants no read lease on a file that has a writer."""
+    """Return whether some process has the file open for writing, as far as the system tells.
+
+    This catches a copy that has stalled: Linux grants no read lease on a file that has a writer.
+    """
     if sys.platform != "linux":
         return False
     import fcntl
@@ -57,7 +63,7 @@ def _is_open_for_writing(path: Path) -> bool:
 
 
 def _on_network_disk(descriptor: int) -> bool:
-    """NFS and SMB refuse leases with the same error, writer or not."""
+    """Return whether a file is on NFS or SMB, which refuse leases with the same error, writer or not."""
     device = os.fstat(descriptor).st_dev
     for mount in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
         place, _, file_system = mount.partition(" - ")

@@ -26,7 +26,7 @@ _WITHOUT_PRICE = (Effect.SPLIT, Effect.SPLIT_TO, Effect.TRANSFER)
 
 
 class Moves(NamedTuple):
-    """Each array has one item per row."""
+    """What the rows of a ledger did. Each array has one item per row."""
 
     direction: np.ndarray  # BUY or SELL
     size: np.ndarray
@@ -72,10 +72,12 @@ def counts_what_was_filled(reading: Reading) -> bool:
 
 
 def _is_a_trade(action: str) -> bool:
+    """Return whether a key of ACTIONS names a purchase or a sale. "" names none."""
     return bool(action) and ACTIONS[action].direction != BY_SIGN and ACTIONS[action].effect != Effect.TRANSFER
 
 
 def _action_names(reading: Reading) -> DistinctTexts:
+    """Return each row's key of ACTIONS, or "" where its words are unknown."""
     if not reading.has("rating"):
         return DistinctTexts(np.zeros(len(reading.sheet), int), ["signed"])
     codes, typed = reading.texts("rating")
@@ -83,7 +85,10 @@ def _action_names(reading: Reading) -> DistinctTexts:
 
 
 def read_moves(reading: Reading, columns: Columns, listings: Listings) -> Moves:
-    """`columns` were read as if the rows were trades. A row without a side, a size or a price is rejected."""
+    """Return what each row did, and reject the rows without a side, a size or a price.
+
+    `columns` were read as if the rows were trades.
+    """
     names = _action_names(reading)
     reading.reject("rating", names.each(lambda name: not name), "neither a buy nor a sell")
     actions = [ACTIONS[name or "signed"] for name in names.texts]

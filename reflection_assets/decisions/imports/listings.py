@@ -39,6 +39,8 @@ _FEWEST_UNITS = 100  # of a currency pair. A smaller size is in lots.
 
 
 class _Cells(NamedTuple):
+    """The cells of a row that say what it trades, with "" for a column that the file lacks."""
+
     ticker: str
     contract: str
     expiry: str
@@ -50,6 +52,8 @@ class _Cells(NamedTuple):
 
 
 class _Listing(NamedTuple):
+    """What one set of `_Cells` trades, or the fault for which its rows are rejected."""
+
     ticker: str | None  # None if the cells name none
     contract: Contract | None = None
     currency: str | None = None
@@ -59,7 +63,7 @@ class _Listing(NamedTuple):
 
 @dataclass(frozen=True)
 class Listings:
-    """Each array has one item per row."""
+    """What the rows of a file trade. Each array has one item per row."""
 
     tickers: Tickers
     book: np.ndarray  # equal for rows that trade the same thing
@@ -76,10 +80,12 @@ class Listings:
 
     @property
     def is_currency_pair(self) -> np.ndarray:
+        """A flag for each row that trades one currency for another."""
         return self.tickers.each(lambda name: name.endswith("=X"))
 
 
 def names_pairs(layout: Layout) -> bool:
+    """Return whether the header of the tickers says that they are coins or pairs."""
     return layout.key("ticker") in ("coin", "pair")
 
 
@@ -144,6 +150,7 @@ def _with_one_exchange_each(distinct: list[_Cells]) -> list[_Cells]:
 
 
 def _asset_types_by_price(reading: Reading) -> DistinctTexts | None:
+    """Return asset types as if from a column, where prices show that a bare `ES` is a future."""
     if not reading.has("ticker", "size", "entry"):
         return None
     may_be_future = reading.texts("ticker").each(lambda text: text.upper() in instruments.DEAR_FUTURES)
@@ -154,6 +161,10 @@ def _asset_types_by_price(reading: Reading) -> DistinctTexts | None:
 
 
 def _listing(reading: Reading, cells: _Cells, shown_currency: str | None) -> _Listing:
+    """Work out the ticker, contract, currency and usual multiplier that a row's cells name.
+
+    `shown_currency` is the one that the file's prices are marked with.
+    """
     holds_trades = reading.has("size")
     is_as_traded = holds_trades and not reading.is_export  # an export of ours has Yahoo's spelling already
     if holds_trades:
@@ -201,15 +212,18 @@ def _is_indian(contract: Contract, cells: _Cells) -> bool:
 
 
 def _charges_pounds(reading: Reading) -> bool:
+    """Return whether a file of no known format has fees in pounds, by their header."""
     fees = map(reading.header, reading.fee_names)
     return reading.is_guessed and "GBP" in map(currency_in_header, fees)
 
 
 def _is_right(text: str) -> bool:
+    """Return whether a cell names an option's right: a call or a put."""
     return text.upper() in ("C", "P", "CALL", "PUT", "CE", "PE")
 
 
 def _contract(cells: _Cells, settings: ImportSettings, *, are_pairs: bool) -> Contract | None:
+    """Return the option or future that the cells name, in one symbol or in several columns, or None."""
     named = read_contract(cells.contract) or read_contract(cells.ticker)
     if named and named.kind == Kind.OPTION:
         return named
@@ -259,6 +273,7 @@ def _with_suffix(typed: str, exchange: str, currency: str | None, reading: Readi
 
 
 def _as_currency(text: str, *, is_export: bool) -> str | None:
+    """Return the code of the currency that a cell names, with GBp for pence, or None if it is empty."""
     if text in MISSING:
         return None
     if is_export or text.startswith("("):
@@ -268,6 +283,7 @@ def _as_currency(text: str, *, is_export: bool) -> str | None:
 
 
 def currency_in_header(header: str) -> str | None:
+    """Return the currency at the end of a header such as `Amount (EUR)`, or None."""
     named = _CURRENCY_IN_HEADER.search(header)
     return _as_currency(named[1], is_export=False) if named else None
 
@@ -289,7 +305,10 @@ def _shown_currency(reading: Reading) -> str | None:
 
 
 def _configured_multiplier(listing: _Listing, typed: str, settings: ImportSettings) -> float | None:
-    """An option is named by its own symbol alone, as its root is also the stock's ticker."""
+    """Return the multiplier that `imports.multipliers` gives a listing, or None.
+
+    An option is named by its own symbol alone, as its root is also the stock's ticker.
+    """
     contract = listing.contract
     if contract and contract.kind == Kind.OPTION:
         names = [contract.name]

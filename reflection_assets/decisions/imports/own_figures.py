@@ -62,6 +62,8 @@ AsReceived = Callable[[np.ndarray], np.ndarray]  # gives a column the signs of m
 
 
 class Stated(NamedTuple):
+    """A column of money that the file itself states, with how far each figure may have been rounded."""
+
     column: int
     header: str
     money: np.ndarray  # in the currency of the price, with NaN for none
@@ -69,6 +71,7 @@ class Stated(NamedTuple):
 
     @property
     def key(self) -> str:
+        """The key of the column's header."""
         return header_key(self.header)
 
 
@@ -100,6 +103,7 @@ def find_figure(reading: Reading, name: str, rows: Figures, as_received: AsRecei
 
 
 def _declared_figure(reading: Reading, name: str) -> Stated | None:
+    """Return the column that the format or the settings name as the `cash` or the `profit`."""
     money = reading.checked_figures(name, "not a number")
     if money is None:
         return None
@@ -108,6 +112,7 @@ def _declared_figure(reading: Reading, name: str) -> Stated | None:
 
 
 def sure_figures(reading: Reading, name: str) -> Iterator[Stated]:
+    """Yield the other columns whose headers can only mean the file's `cash` or `profit`."""
     return (found for found in _numeric_columns(reading) if _SURE[name].fullmatch(found.key))
 
 
@@ -128,6 +133,7 @@ def _numeric_columns(reading: Reading) -> Iterator[Stated]:
 
 
 def _may_hold_numbers(values: Values) -> bool:
+    """Return whether most of a column's first filled cells look like amounts."""
     cells = trimmed(values.slice(0, _SAMPLE_CELLS**2)).to_pylist()
     filled = [cell for cell in cells if cell not in MISSING][:_SAMPLE_CELLS]
     return 2 * sum(bool(_LIKE_AN_AMOUNT.fullmatch(cell)) for cell in filled) >= len(filled)
@@ -166,6 +172,10 @@ def _follows_a_tariff(sample: Figures, cost: np.ndarray) -> bool:
 
 
 def _candidates(reading: Reading, name: str) -> Iterator[Stated]:
+    """Yield each numeric column, and the other ways in which it may hold the figure.
+
+    It may be a running total, be in another currency, or leave the losses to a column of their own.
+    """
     columns = list(_numeric_columns(reading))
     by_key = {found.key: found.money for found in columns}
     rates = [np.where(money > 0, money, 1.0) for key, money in by_key.items() if _RATE.fullmatch(key)]
@@ -185,7 +195,11 @@ def _candidates(reading: Reading, name: str) -> Iterator[Stated]:
 def realised_profits(
     reading: Reading, columns: Columns, rows: Figures, direction: np.ndarray
 ) -> Stated | None:
-    """Return that column. Under an unknown header, it is one that the books which end flat add up to."""
+    """Return the column of the profits that a ledger says its fills realised, or None.
+
+    Under an unknown header, it is one that the books which end flat add up to. A book ends flat if its sales
+    equal its purchases.
+    """
     if reading.has("profit") or not reading.is_guessed:
         return _declared_figure(reading, "profit")
     candidates = list(_numeric_columns(reading))
@@ -205,6 +219,7 @@ def realised_profits(
         return not len(money) or has_gain.mean() <= 0.5
 
     def adds_up(found: Stated) -> bool:
+        """Return whether the first fills realise nothing, and each flat book what its prices give."""
         books = _flat_books(rows, found, direction)
         multiplier = multipliers(books, None, fewest_rows=1)
         opens_at_nothing = not np.nansum(np.abs(found.money[first_fills]))

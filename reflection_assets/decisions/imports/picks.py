@@ -46,7 +46,10 @@ _HAVE_OWN_READERS = ("ticker", "source", "text", "rating", "regime", "extra", "t
 def read_picks(
     path: Path, settings: ImportSettings, label: str, own_formats: Sequence[Path] = ()
 ) -> ReadPicks:
-    """Every row is a decision, a fill, a rejection, or is skipped. `label` names the file."""
+    """Read a file, so that every row is a decision, a fill, a rejection, or is skipped.
+
+    `label` names the file in messages, and `own_formats` are the files of the home's own formats.
+    """
     read_default_rating(settings.default_rating)
     nothing = DECISION_ENTRIES.schema.empty_table()
     catalog = catalog_with(own_formats)
@@ -80,7 +83,10 @@ def read_picks(
 
 
 def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa.Table:
-    """The rows that format 1 made of the file, which knew no trades. No rows if it refused the file."""
+    """Return the rows that format 1 of the home, which knew no trades, made of the file.
+
+    There are no rows if it refused the file.
+    """
     with suppress(InputError):
         sheet = _open(path, settings, label, every_header(settings, catalog={}))
         reading = Reading(sheet, settings, pick_columns(sheet, settings), reads_exit_times=False)
@@ -92,6 +98,7 @@ def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa
 
 
 def _open(path: Path, settings: ImportSettings, label: str, vocabulary: Vocabulary) -> Sheet:
+    """Read the file's table. If it is an export of ours, its text is restored to what was stored."""
     sheet = read_sheet(path, label, vocabulary, settings.sheet, settings.encoding)
     if "decision_id" not in sheet.headers:
         return sheet
@@ -99,11 +106,13 @@ def _open(path: Path, settings: ImportSettings, label: str, vocabulary: Vocabula
 
 
 def _without_formula_guards(column: Values) -> Values:
+    """Take off the apostrophes that an export puts before text that looks like a formula."""
     is_guarded = column.type == pa.string() and pc.any(pc.starts_with(column, "'")).as_py()
     return pc.replace_substring_regex(column, GUARDED, r"\1") if is_guarded else column
 
 
 def _is_a_header(sheet: Sheet, vocabulary: Vocabulary) -> bool:
+    """Return whether a sheet without rows is an empty table, and not some other text."""
     return not sheet.headers or vocabulary.rank(sheet.headers).known_names >= 2
 
 
@@ -119,7 +128,10 @@ def _backed_up_fills(sheet: Sheet) -> pa.Table:
 
 
 def _read_columns(reading: Reading, moments: dict[str, Moments]) -> tuple[Columns, Listings]:
-    """A faulty row is rejected for the first of its faults, in this order."""
+    """Read the columns that decisions and fills share.
+
+    A faulty row is rejected for the first of its faults, in the order in which they are read here.
+    """
     length = len(reading.sheet)
     reading.reject("date", ~moments["date"].valid[moments["date"].codes], DATE_ADVICE)
     listings = read_listings(reading)
@@ -148,12 +160,14 @@ def _read_columns(reading: Reading, moments: dict[str, Moments]) -> tuple[Column
 
 
 def _read_sources(reading: Reading) -> pa.Array:
+    """Return each row's source, in the spelling that keys hold."""
     if reading.is_export:  # whose sources are part of stored keys
         return reading.texts("source").labels(normalize_source)
     return reading.texts("source").labels(lambda text: normalize_source(unicodedata.normalize("NFC", text)))
 
 
 def _read_text(reading: Reading, name: str) -> Values:
+    """Read a column of free text, and reject the rows in which it is too long."""
     text = as_text(reading[name]) if reading.is_export else _tidied(reading[name])
     if pc.max(pc.binary_length(text)).as_py() > limits.MAX_ENTRY_CHARS:  # quicker than counting characters
         too_long = flags(pc.greater(pc.utf8_length(text), limits.MAX_ENTRY_CHARS))
@@ -162,7 +176,7 @@ def _read_text(reading: Reading, name: str) -> Values:
 
 
 def _tidied(column: Values) -> Values:
-    """The same text whichever system saved it: no padding, line feeds only, and composed accents."""
+    """Return the same text whichever system saved it: no padding, line feeds only, and composed accents."""
     text = trimmed(column)
     if pc.any(pc.match_substring_regex(text, r"[\r\x{300}-\x{36f}]")).as_py():
         composed = [unicodedata.normalize("NFC", re.sub(r"\r\n?", "\n", cell)) for cell in text.to_pylist()]
@@ -171,6 +185,7 @@ def _tidied(column: Values) -> Values:
 
 
 def _read_regimes(reading: Reading) -> pa.Array:
+    """Return each row's market regime, and leave the unknown ones empty."""
     cells = reading.texts("regime")
     is_unknown = cells.each(lambda text: text.lower() not in REGIMES and text not in MISSING)
     reading.leave_empty("regime", is_unknown, f"not one of {', '.join(REGIMES)}")
@@ -178,7 +193,10 @@ def _read_regimes(reading: Reading) -> pa.Array:
 
 
 def _read_lesson_ids(column: Values) -> pa.Array:
-    """An empty cell is "not recorded". `[]` records that no lesson was shown."""
+    """Return the ids of the lessons that each pick was shown.
+
+    An empty cell is "not recorded". `[]` records that no lesson was shown.
+    """
     codes, typed = distinct_texts(column)
     ids = [None if text in MISSING else re.findall(r"[^\s,;\[\]\"']+", text) for text in typed]
     return pa.array(ids, pa.list_(pa.string())).take(codes)

@@ -1,4 +1,4 @@
-"""Finds the side that a file states although it has no column of ratings. It wins over any default."""
+"""Reads each row's rating, or the side that a file states although it has no column of ratings."""
 
 import numpy as np
 import pyarrow as pa
@@ -38,6 +38,10 @@ _UNKNOWN_RATING = (
 
 
 def read_ratings(reading: Reading, sizes: np.ndarray | None) -> Columns:
+    """Return the column `rating`, and `rating_as_typed` if the file has a column of ratings.
+
+    Without one, a negative size is a sale. Otherwise a side that another column states wins over any default.
+    """
     columns = read_rating_column(reading)
     if reading.has("rating"):
         return columns
@@ -47,6 +51,7 @@ def read_ratings(reading: Reading, sizes: np.ndarray | None) -> Columns:
 
 
 def read_rating_column(reading: Reading) -> Columns:
+    """Read the file's column of ratings. Without one, each row gets `imports.default_rating`, or null."""
     if not reading.has("rating"):
         default = read_default_rating(reading.settings.default_rating)
         return {"rating": pa.repeat(pa.scalar(default, TEXT), len(reading.sheet))}
@@ -60,6 +65,7 @@ def read_rating_column(reading: Reading) -> Columns:
 
 
 def _stated_sides(reading: Reading) -> pa.Array:
+    """Return the side that each row states in a column that is not ours, or null if it states none."""
     sheet = reading.sheet
     own_words = reading.settings.ratings
     ratings = pa.nulls(len(sheet), TEXT)
@@ -76,6 +82,7 @@ def _stated_sides(reading: Reading) -> pa.Array:
 
 
 def _rating(key: str, word: str) -> str | None:
+    """Return the rating that a word means under the header with this key, or None."""
     if key in SIDE_FLAGS:
         if_true, if_false = SIDE_FLAGS[key]
         return if_true if word in _TRUE else if_false if word in _FALSE else None
@@ -85,10 +92,12 @@ def _rating(key: str, word: str) -> str | None:
 
 
 def implies_long(layout: Layout) -> bool:
+    """Return whether a journal with no column of sides means a long position wherever a size is above 0."""
     if not layout.has("size", "entry", "exit_price"):
         return False
     return has_buy_and_sell_prices(layout) or layout.has_negatives(layout.columns["size"])
 
 
 def has_buy_and_sell_prices(layout: Layout) -> bool:
+    """Return whether a journal names its prices by their sides, and not as an entry and an exit."""
     return layout.key("entry") == "buyprice" and layout.key("exit_price") == "sellprice"

@@ -1,4 +1,8 @@
-"""Sets what a row's prices give against the money that its file states. Arithmetic on plain arrays."""
+"""Sets what a row's prices give against the money that its file states, by arithmetic on plain arrays.
+
+A *multiplier* is what a move of 1 in the price is worth for a size of 1. A *book* is the rows that trade the
+same thing.
+"""
 
 from dataclasses import dataclass, fields, replace
 from typing import NamedTuple, Self
@@ -25,7 +29,10 @@ _NOISE = 1e-9
 
 @dataclass(frozen=True)
 class Figures:
-    """Each array has one item per row. Money that was received is above 0."""
+    """The figures of some fills or trades.
+
+    Each array has one item per row. Money that was received is above 0.
+    """
 
     book: np.ndarray  # equal for rows that trade the same thing
     size: np.ndarray
@@ -40,6 +47,7 @@ class Figures:
     is_currency_pair: np.ndarray
 
     def of_rows(self, rows: np.ndarray) -> Self:
+        """Return the figures of the rows at these positions."""
         return replace(self, **{field.name: getattr(self, field.name)[rows] for field in fields(self)})
 
     @property
@@ -52,6 +60,7 @@ class Figures:
         return self.points * multiplier - self.stated
 
     def tolerance(self, multiplier: np.ndarray | float) -> np.ndarray:
+        """Return the gap between each row's stated money and its prices that rounding can explain."""
         return 2 * self.rounding + (self.slack + _NOISE * self.turnover) * multiplier
 
     def fits(self, multiplier: np.ndarray | float) -> np.ndarray:
@@ -72,6 +81,8 @@ class Figures:
 
 
 class Verdict(NamedTuple):
+    """What `reconcile` concludes. Each array has one item per row."""
+
     multiplier: np.ndarray  # NaN where nothing tells
     fees: np.ndarray  # those listed, or those that the stated money leaves
     ours: np.ndarray  # what we make of the stated figure
@@ -89,13 +100,19 @@ def half_unit(figures: np.ndarray, *, fewest_decimals: int = 2) -> np.ndarray:
 
 
 def money_rounding(figures: np.ndarray) -> np.ndarray:
-    """Like `half_unit`. Amounts that are all whole, as in yen, may have been rounded to whole units."""
+    """Return how far rounding may have moved each amount, like `half_unit`.
+
+    Amounts that are all whole, as in yen, may have been rounded to whole units.
+    """
     is_whole = not np.nansum(figures % 1)
     return np.full(len(figures), 0.25) if is_whole else half_unit(figures)  # the tolerance takes it twice
 
 
 def reconcile(rows: Figures, unlisted_fees: float | None) -> Verdict:
-    """`unlisted_fees` is the largest share of the turnover that a format's own figure leaves as fees."""
+    """Find each row's multiplier and fees, and whether its stated money agrees with its prices.
+
+    `unlisted_fees` is the largest share of the turnover that a format's own figure leaves as fees.
+    """
     multiplier = multipliers(rows, unlisted_fees)
     cost = rows.cost(multiplier)
     tolerance = rows.tolerance(multiplier)
@@ -181,6 +198,7 @@ def _shown_multiplier(rows: Figures, unlisted_fees: float | None, fewest_rows: i
 
 
 def _nearest_contract_size(rows: Figures, money: np.ndarray) -> float:
+    """Return the usual size of a contract or a lot that is nearest to the multiplier that the money shows."""
     ratio = max(np.median(np.abs(money / rows.points)), _NOISE)
     sizes = _LOT_SIZES if rows.is_currency_pair[0] else _CONTRACT_SIZES
     return sizes[np.argmin(np.abs(np.log(sizes / ratio)))]

@@ -31,13 +31,19 @@ def drop_pasted(reading: Reading, table: pa.Table) -> None:
 
 
 def _repeats_own_id(rows: pd.DataFrame, content: pd.Series) -> pd.Series:
-    """An id that rows of different fills share is that of a position, or was rounded, and proves nothing."""
+    """Flag the rows that repeat an earlier one, id and all.
+
+    An id that rows of different fills share is that of a position, or was rounded, and proves nothing.
+    """
     are_own_ids = (content.groupby([rows["trade_id"], rows["ticker"]]).nunique() == 1).all()
     return rows["trade_id"].notna() & content.duplicated() & are_own_ids
 
 
 def _repeats_a_block(rows: pd.DataFrame, content: pd.Series, ids: pd.Series) -> pd.Series:
-    """Equal rows stand together in an export. A pasted block repeats earlier ones after other moments."""
+    """Flag the rows of a block that looks pasted.
+
+    Equal rows stand together in an export. A pasted block repeats earlier ones after other moments.
+    """
     moment = rows[rows.columns.intersection(["date", "time", "exit_time"])]
     moment = moment.assign(id=ids.where(rows["time"].isna()))
     moment_code = moment.groupby([*moment], dropna=False, sort=False).ngroup()

@@ -44,6 +44,8 @@ class ReadPicks:
 
 
 class _Fault(NamedTuple):
+    """Some rows that are rejected for their cell in one column."""
+
     positions: np.ndarray
     column: int
     cause: str
@@ -52,6 +54,12 @@ class _Fault(NamedTuple):
 
 @dataclass
 class Reading(Layout):
+    """A file while it is read: its layout and format, and what has been found in its rows so far.
+
+    A row is *skipped* if it is no trade and no fault of the file, *rejected* if it is faulty, and else
+    *accepted*. Methods take rows as an array with a flag for each.
+    """
+
     is_ledger: bool = False
     format_key: str = GUESSED_KEY
     format: Format = GUESSED
@@ -67,22 +75,30 @@ class Reading(Layout):
 
     @property
     def is_guessed(self) -> bool:
+        """Whether the file has no known format, so that its columns were guessed from their headers."""
         return self.format is GUESSED
 
     @property
     def decimal(self) -> str | None:
+        """The decimal mark for the numbers that leave it in doubt, if one is known.
+
+        Brokers, and our own exports, write a point wherever commas separate the cells.
+        """
         is_by_a_program = self.is_export or not self.is_guessed
         return "." if is_by_a_program and not self.sheet.may_group_with_points else self.settings.decimal
 
     @property
     def fee_names(self) -> list[str]:
+        """The names of the file's columns of fees."""
         return [name for name in self.columns if name.startswith("fees")]
 
     def names_of_type(self, *types: pa.DataType, besides: Collection[str] = ()) -> list[str]:
+        """Return the file's columns that have one of these types in `decision_entries`."""
         typed = [column.name for column in DECISION_ENTRIES.columns if column.type in types]
         return [name for name in typed if self.has(name) and name not in besides]
 
     def numbers(self, column: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return a column's figures, with NaN for none, and flags for its unreadable cells."""
         if column not in self._numbers:
             # The prices and the sizes may settle the decimal mark.
             others = [self.columns[name] for name in ("entry", "size") if self.has(name)]
@@ -91,9 +107,11 @@ class Reading(Layout):
         return self._numbers[column]
 
     def figures(self, name: str) -> np.ndarray:
+        """Return the figures of one of our columns, with NaN where a cell is empty or unreadable."""
         return self.numbers(self.columns[name])[0]
 
     def checked_figures(self, name: str, cause: str) -> np.ndarray | None:
+        """Return the figures of a column that the file may lack, and reject its unreadable rows."""
         if not self.has(name):
             return None
         figures, is_unreadable = self.numbers(self.columns[name])
@@ -101,33 +119,44 @@ class Reading(Layout):
         return figures
 
     def rates(self) -> np.ndarray:
+        """Return what one unit of the account's currency is in that of the price, or 1."""
         rates = self.figures("rate") if self.has("rate") else np.ones(len(self.sheet))
         return np.where(rates > 0, rates, 1.0)
 
     def warn(self, warning: str) -> None:
+        """Add a warning about the file as a whole."""
         self.warnings.append(f"{self.sheet.label}: {warning}")
 
     def warn_of_cells(self, column: int, is_meant: np.ndarray, warning: str) -> None:
+        """Add a warning that names the first flagged cell of a column, if there is one."""
         if is_meant.any():
             self.warnings.append(f"{self.sheet.describe(column, np.flatnonzero(is_meant))} {warning}")
 
     def reject(self, name: str, is_faulty: np.ndarray, cause: str, *, quotes_cell: bool = True) -> None:
+        """Keep rows aside for their cell in a column.
+
+        The message reads "Price 'x' is" and then `cause`. Without `quotes_cell`, `cause` is all of it.
+        """
         if is_faulty.any():
             self._faults.append(_Fault(np.flatnonzero(is_faulty), self.columns[name], cause, quotes_cell))
 
     def leave_empty(self, name: str, is_faulty: np.ndarray, cause: str) -> None:
+        """Warn of faulty cells that their rows can do without, and keep those cells for `extra`."""
         if (is_unread := is_faulty & self.accepted()).any():
             column = self.columns[name]
             self.unread[column] = self.unread.get(column, False) | is_unread
             self.warn_of_cells(column, is_unread, f"is {cause}. It is kept in `extra`.")
 
     def skip(self, kind: str, is_skipped: np.ndarray) -> None:
+        """Leave out rows that are no fault of the file, and count them as `kind`."""
         self.skipped[kind] = self.skipped.get(kind, False) | (is_skipped & ~self.is_skipped())
 
     def is_skipped(self) -> np.ndarray:
+        """Flag the rows that were skipped, of whichever kind."""
         return np.logical_or.reduce([np.zeros(len(self.sheet), bool), *self.skipped.values()])
 
     def is_rejected(self, name: str | None = None) -> np.ndarray:
+        """Flag the rows that have a fault so far, or only those with one in the column `name`."""
         is_rejected = np.zeros(len(self.sheet), bool)
         for fault in self._faults:
             if name is None or fault.column == self.columns[name]:
@@ -135,9 +164,11 @@ class Reading(Layout):
         return is_rejected
 
     def accepted(self) -> np.ndarray:
+        """Flag the rows that are not skipped, and have no fault so far."""
         return ~self.is_skipped() & ~self.is_rejected()
 
     def rejections(self) -> list[Rejection]:
+        """Return a rejection for each faulty row, with its first fault."""
         rejected = list(self.sheet.broken)
         reported = self.is_skipped()
         for fault in self._faults:

@@ -50,7 +50,7 @@ class _Stamps:
 
 
 def read_moments(reading: Reading) -> dict[str, Moments]:
-    """Reads every column of dates, and drops the stray rows, which are told by having no date."""
+    """Read every column of dates, and drop the stray rows, which are told by having no date."""
     dated = {name: reading.columns[name] for name in reading.names_of_type(DATE, INSTANT)}
     read = _in_the_formats_order(reading, list(dated.values()))
     decided = read[dated["date"]]
@@ -62,6 +62,10 @@ def read_moments(reading: Reading) -> dict[str, Moments]:
 
 
 def _in_the_formats_order(reading: Reading, columns: list[int]) -> dict[int, Moments]:
+    """Read columns of dates, in the order of day and month that is the surest.
+
+    What the file proves comes first, then its format's own order, the setting, and the usual order.
+    """
     declared = reading.format
     read = partial(read_dates, reading.sheet, columns, warnings=reading.warnings)
     try:
@@ -78,7 +82,7 @@ def _in_the_formats_order(reading: Reading, columns: list[int]) -> dict[int, Mom
 
 
 def read_times(reading: Reading, moments: dict[str, Moments], tickers: Tickers) -> Columns:
-    """The columns `date` and `time`, and the later ones, such as `exit_date` and `exit_time`."""
+    """Return the columns `date` and `time`, and the later ones, such as `exit_date` and `exit_time`."""
     stamps = _stamps_of(moments["date"])
     if "time" in moments:
         _apply_time_column(reading, "time", moments["time"], stamps)
@@ -104,7 +108,10 @@ def read_times(reading: Reading, moments: dict[str, Moments], tickers: Tickers) 
 def _exit_stamps(
     reading: Reading, moments: dict[str, Moments], entry_days: np.ndarray
 ) -> tuple[_Stamps, np.ndarray]:
-    """With a flag for each row that has an exit. A time of day with no exit date is on the entry's day."""
+    """Return each exit's date and time, and a flag for each row that has an exit.
+
+    A time of day with no exit date is on the entry's day.
+    """
     dated = moments.get("exit_date") or moments["exit_time"]
     stamps = _stamps_of(dated)
     has_exit = dated.valid[dated.codes]
@@ -120,13 +127,14 @@ def _exit_stamps(
 
 
 def _stamps_of(moments: Moments) -> _Stamps:
+    """Spread a column's distinct values over its rows. If all are at midnight, none counts as timed."""
     rows = moments.codes
     timed = moments.timed[rows] & moments.past_midnight.any()
     return _Stamps(days=moments.days[rows], wall=moments.wall[rows], offset=moments.offset[rows], timed=timed)
 
 
 def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers) -> pa.Array:
-    """Gives the UTC instants, and moves `stamps.days` to the dates that they have at their exchange."""
+    """Return the UTC instants, and move `stamps.days` to the dates that they have at their exchange."""
     # Midnight in every row is how programs write bare dates.
     has_times = stamps.timed.any() if reading.is_export else (stamps.wall[stamps.timed] % WHOLE_DAY).any()
     if not has_times:
@@ -147,7 +155,7 @@ def _place_at_exchange(reading: Reading, stamps: _Stamps, tickers: Tickers) -> p
 
 
 def _apply_time_column(reading: Reading, name: str, times: Moments, stamps: _Stamps) -> None:
-    """A column of its own may hold whole timestamps, or times of day."""
+    """Put the times from a column of their own on `stamps`. It may hold whole timestamps, or times of day."""
     rows = times.codes
     # A timestamp of another day records something else, such as when the row was typed.
     same_day = times.valid[rows] & (np.abs(times.days[rows] - stamps.days) <= 1)
@@ -163,7 +171,7 @@ def _apply_time_column(reading: Reading, name: str, times: Moments, stamps: _Sta
 
 
 def _apply_times_of_day(cells: Values, stamps: _Stamps) -> np.ndarray:
-    """Marks the rows whose cell is a time such as 17:00, and puts it on their date."""
+    """Put each cell that is a time such as 17:00 on its row's date, and flag those rows."""
     codes, texts = distinct_texts(cells)
     clocks = [read_time_of_day(text) for text in texts]
     is_clock = np.array([clock is not None for clock in clocks], bool)[codes]
@@ -178,6 +186,10 @@ def _apply_times_of_day(cells: Values, stamps: _Stamps) -> np.ndarray:
 
 
 def _has_date(reading: Reading, name: str, read: Moments, is_clock: np.ndarray | bool = False) -> np.ndarray:
+    """Flag the rows with a date in a column that may be empty, and reject those with anything else.
+
+    The rows of `is_clock` hold a time of day, which is no fault.
+    """
     has_date = read.valid[read.codes]
     is_unreadable = ~(has_date | read.missing[read.codes] | is_clock)
     if is_unreadable.any():

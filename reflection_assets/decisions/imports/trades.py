@@ -1,4 +1,7 @@
-"""What a journal of trades has beyond picks: ids, sizes, contracts and its own results."""
+"""Turns the columns of picks, or of a journal, into rows of `decision_entries`.
+
+A *journal* has a row for each trade, with both its entry and its exit.
+"""
 
 import numpy as np
 import pandas as pd
@@ -27,6 +30,10 @@ _ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"  # what a spreadsheet makes of a long id
 
 
 def read_ids(reading: Reading, name: str) -> Values | None:
+    """Return a column of ids, or None if the file lacks it.
+
+    Ids that a spreadsheet has rounded would join trades that differ, so they count as none.
+    """
     if not reading.has(name):
         return None
     ids = trimmed(reading[name])
@@ -38,6 +45,7 @@ def read_ids(reading: Reading, name: str) -> Values | None:
 
 
 def as_decisions(reading: Reading, columns: Columns, listings: Listings) -> pa.Table:
+    """Return the accepted rows with their keys. A journal with sizes is checked against its own results."""
     columns = read_ratings(reading, columns.get("size")) | columns
     columns.pop("fee_units", None)  # a journal's size is that of both legs
     if reading.has("size"):
@@ -62,7 +70,10 @@ def as_decisions(reading: Reading, columns: Columns, listings: Listings) -> pa.T
 
 
 def _with_shorts_sold_first(reading: Reading, columns: Columns) -> Columns:
-    """Return the prices of a journal in which a short's entry stands under `Sell Price`."""
+    """Return the prices of a journal in which a short's entry stands under `Sell Price`.
+
+    Nothing changes where `Buy` is only the user's word for the entry, as it is in `Buy Date`.
+    """
     is_bought_first = reading.key("date").startswith("buy")
     names_entry = "entry" in chosen_headers(reading.settings.columns)
     if not reading.is_guessed or not has_buy_and_sell_prices(reading) or is_bought_first or names_entry:
@@ -100,9 +111,10 @@ def _without_marks(reading: Reading, columns: Columns) -> Columns:
 
 
 def _trade_keys(reading: Reading, rows: pa.Table) -> pa.Array:
-    """A trade has an entry, and a size or an exit price. A pick has a key only if it has a `trade_id`.
+    """Return the key that sets each trade apart from others of its date, ticker and source, or "".
 
-    An entry may be listed once for each exit. The later exits are then `key~2` and so on.
+    A trade has an entry, and a size or an exit price. A pick has a key only if it has a `trade_id`. An entry
+    may be listed once for each exit. The later exits are then `key~2` and so on.
     """
     has_own_key = np.flatnonzero(is_trade(rows) | flags(rows["trade_id"].is_valid()))
     own = rows.select(["trade_id", "time", "entry", "account"]).take(has_own_key).to_pylist()

@@ -47,17 +47,22 @@ _EXCEL_EPOCH = datetime(1899, 12, 30)
 
 
 class Readings(NamedTuple):
-    """They differ only for such dates as 03/04/2024. None where the text is no date in that order."""
+    """A text's date when the day comes first, and when the month does.
+
+    They differ only for such dates as 03/04/2024. One is None where the text is no date in that order.
+    """
 
     day_first: Moment | None
     month_first: Moment | None
 
 
 def _certain(moment: Moment | None) -> Readings:
+    """Return the readings of a text that means the same in both orders."""
     return Readings(moment, moment)
 
 
 def read_moment(text: str) -> Readings:
+    """Return the date, or the date and time, that a text means in either order of day and month."""
     try:
         return _read_moment(text) if len(text) <= _LONGEST_SPELLING else _certain(None)
     except (ValueError, OverflowError):
@@ -66,6 +71,7 @@ def read_moment(text: str) -> Readings:
 
 @lru_cache(maxsize=16_384)  # the files of a folder share their dates
 def _read_moment(typed: str) -> Readings:
+    """Do the work of `read_moment`. Text that is no date may raise ValueError or OverflowError."""
     if _ISO_TIME.match(typed):
         with suppress(ValueError):
             return _certain(datetime.fromisoformat(typed))
@@ -82,7 +88,7 @@ def _read_moment(typed: str) -> Readings:
 
 
 def read_time_of_day(text: str) -> time | None:
-    """`17:00`, `5:00 PM ET`, or a spreadsheet's fraction of a day."""
+    """Read `17:00`, `5:00 PM ET` or a spreadsheet's fraction of a day, or return None."""
     text = _folded(text[:_LONGEST_SPELLING])
     if re.fullmatch(r"0[.,]\d+", text):
         return (_EXCEL_EPOCH + timedelta(seconds=round(float(read_decimal(text)) * DAY))).time()
@@ -94,11 +100,15 @@ def read_time_of_day(text: str) -> time | None:
 
 
 def _folded(text: str) -> str:
+    """Return the text in lower case, with plain characters, single spaces and no leading apostrophe."""
     return " ".join(unicodedata.normalize("NFKC", text).lower().split()).removeprefix("'")
 
 
 def _from_number(number: float) -> Moment:
-    """By its size: a spreadsheet's day, 20240304, 202403041730, or a Unix time in seconds or milliseconds."""
+    """Read a number as a date, by its size.
+
+    It may be a spreadsheet's day, 20240304, 202403041730, or a Unix time in seconds or milliseconds.
+    """
     if number < 100_000:
         moment = _EXCEL_EPOCH + timedelta(seconds=round(number * DAY))
         return moment.date() if number.is_integer() else moment
@@ -112,6 +122,7 @@ def _from_number(number: float) -> Moment:
 
 
 def _time_of(clock: re.Match[str]) -> time:
+    """Return the time of day in a match of `_TIME`, with its zone if it names one."""
     hour = int(clock["hour"])
     if clock["half"] and hour <= 12:
         hour = hour % 12 + (12 if clock["half"] == "p" else 0)
@@ -120,6 +131,7 @@ def _time_of(clock: re.Match[str]) -> time:
 
 
 def _zone_of(clock: re.Match[str]) -> tzinfo | None:
+    """Return the zone or offset in a match of `_TIME`, and raise ValueError for an unknown zone."""
     if clock["sign"]:
         offset = timedelta(hours=int(clock["hours"]), minutes=int(clock["minutes"] or 0))
         return timezone(offset if clock["sign"] == "+" else -offset)
@@ -131,6 +143,7 @@ def _zone_of(clock: re.Match[str]) -> tzinfo | None:
 
 
 def _read_day(text: str) -> Readings:
+    """Read a date that has no time of day, and raise ValueError unless it has three parts."""
     if re.fullmatch(r"\d{8}", text):
         return _certain(date.fromisoformat(text))
     first, second, third = re.findall(r"\d+|[^\d\s]+", _FILLER.sub(" ", _WEEKDAY.sub("", text)))
@@ -144,6 +157,7 @@ def _read_day(text: str) -> Readings:
 
 
 def _date(year: str, month: str, day: str) -> date | None:
+    """Return the date with these parts, or None. A year of two digits is one from 1970 to 2069."""
     try:
         century = {2: 2000 if int(year) < 70 else 1900, 4: 0}[len(year)]
         return date(century + int(year), int(month) if month.isdigit() else _month_number(month), int(day))
@@ -152,6 +166,7 @@ def _date(year: str, month: str, day: str) -> date | None:
 
 
 def _month_number(word: str) -> int:
+    """Return the number of the month whose name begins with this word, in any of five languages."""
     (number,) = (  # a ValueError, unless the word begins the name of exactly one month
         number
         for number, names in enumerate(_MONTH_NAMES, 1)

@@ -26,7 +26,10 @@ _Order = Literal["day", "month", "either"]  # which of them a date can have firs
 
 @dataclass(frozen=True)
 class Moments:
-    """A column's distinct values. `codes` has one entry for each row, and points into the other arrays."""
+    """A column of dates and times, as its distinct values.
+
+    `codes` has one entry for each row, and points into the other arrays.
+    """
 
     codes: np.ndarray
     wall: np.ndarray  # microseconds since 1970 on the clock as written
@@ -37,17 +40,22 @@ class Moments:
 
     @property
     def days(self) -> np.ndarray:
+        """The date of each distinct value as it was written, in days since 1970."""
         return (self.wall // WHOLE_DAY).astype(np.int32)
 
     @property
     def past_midnight(self) -> np.ndarray:
+        """A flag for each distinct value whose time of day is not 00:00."""
         return self.valid & (self.wall % WHOLE_DAY != 0)
 
 
 def read_dates(
     sheet: Sheet, columns: Iterable[int], day_first: bool | None, warnings: list[str]
 ) -> dict[int, Moments]:
-    """By column. `day_first` is the user's setting, for a file whose dates leave the order open."""
+    """Read some columns of dates, all in the same order of day and month, and return them by column.
+
+    `day_first` is the user's setting, for a file whose dates leave the order open.
+    """
     found: dict[int, Moments] = {}
     spelled = {}
     examples: dict[_Order, str] = {}  # a cell of each kind
@@ -70,6 +78,7 @@ def read_dates(
 
 
 def _order_of(read: Readings) -> _Order | None:
+    """Return which of day and month a text can have first, or None if that makes no difference."""
     if read.day_first == read.month_first:
         return None
     if read.day_first and read.month_first:
@@ -78,6 +87,10 @@ def _order_of(read: Readings) -> _Order | None:
 
 
 def _is_day_first(examples: dict[_Order, str], setting: bool | None, warnings: list[str]) -> bool:
+    """Return whether the day comes first, by what the cells prove and else by the setting.
+
+    It raises InputError if the order matters, and neither of them settles it.
+    """
     by_day = examples.get("day")
     by_month = examples.get("month")
     either = examples.get("either")
@@ -100,7 +113,10 @@ def _is_day_first(examples: dict[_Order, str], setting: bool | None, warnings: l
 
 
 def _read_regular(codes: np.ndarray, cells: pa.Array) -> Moments | None:
-    """Real dates and timestamps, and ISO text with no offset, need no look at each value."""
+    """Read a whole column at once if Arrow can, and else return None.
+
+    Real dates and timestamps, and ISO text with no offset, need no look at each value.
+    """
     offset = np.full(len(cells), NO_OFFSET)
     timed = np.full(len(cells), pa.types.is_timestamp(cells.type))
     try:
@@ -120,6 +136,7 @@ def _read_regular(codes: np.ndarray, cells: pa.Array) -> Moments | None:
 
 
 def _from_moments(codes: np.ndarray, texts: list[str], moments: list[Moment | None]) -> Moments:
+    """Gather the distinct values of a column that were read one at a time."""
     wall = [moment.replace(tzinfo=None) if isinstance(moment, datetime) else moment for moment in moments]
     offsets = [moment.utcoffset() if isinstance(moment, datetime) else None for moment in moments]
     offset = np.array([NO_OFFSET if span is None else span.total_seconds() for span in offsets], np.int64)
@@ -131,20 +148,28 @@ def _from_moments(codes: np.ndarray, texts: list[str], moments: list[Moment | No
 def _within_limits(
     codes: np.ndarray, wall: np.ndarray, offset: np.ndarray, timed: np.ndarray, missing: np.ndarray
 ) -> Moments:
-    """`wall` is NaT where a value is unreadable."""
+    """Return `Moments` in which only the dates within our limits are valid.
+
+    `wall` is NaT where a value is unreadable.
+    """
     valid = (wall >= np.datetime64(EARLIEST_DATE)) & (wall < np.datetime64(LATEST_DATE) + 1)
     return Moments(codes, np.where(valid, wall.astype(np.int64), 0), offset, timed & valid, valid, missing)
 
 
 def _microseconds(timestamps: pa.Array) -> np.ndarray:
+    """Return timestamps as microseconds since 1970, with 0 for null."""
     return timestamps.cast(pa.int64()).fill_null(0).to_numpy()
 
 
 def wall_to_utc(wall: np.ndarray, zone: str) -> np.ndarray:
-    """An hour that a clock change repeats is taken at its first time round."""
+    """Convert the times on a zone's clock to UTC, both in microseconds.
+
+    An hour that a clock change repeats is taken at its first time round.
+    """
     local = pc.assume_timezone(pa.array(wall, _WALL_CLOCK), zone, ambiguous="earliest", nonexistent="latest")
     return _microseconds(local)
 
 
 def utc_to_wall(instants: np.ndarray, zone: str) -> np.ndarray:
+    """Convert UTC times to those on a zone's clock, both in microseconds."""
     return _microseconds(pc.local_timestamp(pa.array(instants, pa.timestamp("us", zone))))

@@ -33,6 +33,8 @@ _MAY_BE_A_FRACTION = r"^([-+−]?[1-9]\d{0,2}),(\d{3} ?[%xR€]?)$"  # 1,234
 
 
 class Numbers(NamedTuple):
+    """A column of numbers, and the cells of it that could not be read."""
+
     values: Values  # null where a cell is empty or unreadable
     unreadable: np.ndarray  # positions
 
@@ -45,6 +47,8 @@ class _Readings(NamedTuple):
 
 
 class _SpelledColumn(NamedTuple):
+    """A column that Arrow could not read, with the readings of each of its distinct cells."""
+
     codes: np.ndarray
     texts: list[str]
     readings: list[_Readings]
@@ -52,7 +56,10 @@ class _SpelledColumn(NamedTuple):
 
 
 def read_numbers(sheet: Sheet, columns: Iterable[int], decimal: str | None) -> dict[int, Numbers]:
-    """A doubtful cell follows its column, else the file's other columns, else `decimal`."""
+    """Read some columns of numbers, and return them by column.
+
+    A doubtful cell such as `1,180` follows its column, else the file's other columns, else `decimal`.
+    """
     plain = {column: _plain_numbers(sheet.columns[column]) for column in columns}
     spelled = {column: _spell_out(sheet.columns[column]) for column in plain if plain[column] is None}
     marks = {mark for found in spelled.values() for mark in found.marks}
@@ -76,7 +83,10 @@ def read_numbers(sheet: Sheet, columns: Iterable[int], decimal: str | None) -> d
 
 
 def with_sure_decimals(texts: Values, decimal: str | None) -> Values:
-    """For cells that stay text. Where the comma is the column's decimal mark, `2,430` becomes `2.430`."""
+    """Rewrite `2,430` as `2.430` where the comma is the column's decimal mark.
+
+    This is for cells that stay text.
+    """
     if not pc.any(pc.match_substring_regex(texts, _MAY_BE_A_FRACTION)).as_py():
         return texts
     marks = _spell_out(texts).marks or {decimal or "."}
@@ -84,7 +94,7 @@ def with_sure_decimals(texts: Values, decimal: str | None) -> Values:
 
 
 def _plain_numbers(values: Values) -> Values | None:
-    """The column, if Arrow can read all of it."""
+    """Return the column as numbers if Arrow can read all of it, and else None."""
     if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
         return values.cast(pa.float64(), safe=False)
     text = as_text(values)
@@ -96,6 +106,7 @@ def _plain_numbers(values: Values) -> Values | None:
 
 
 def _finite(values: Values) -> Numbers:
+    """Return the numbers, with the infinite ones counted as unreadable."""
     infinite = pc.is_inf(values)
     if not pc.any(infinite).as_py():
         return Numbers(values, unreadable=np.empty(0, int))
@@ -103,6 +114,7 @@ def _finite(values: Values) -> Numbers:
 
 
 def _spell_out(values: Values) -> _SpelledColumn:
+    """Read each distinct cell under both decimal marks, and note the marks that some cell proves."""
     codes, texts = distinct_texts(values)
     readings = [_readings(text) for text in texts]
     one_sided = [read for read in readings if (read.point is None) != (read.comma is None)]
@@ -111,6 +123,7 @@ def _spell_out(values: Values) -> _SpelledColumn:
 
 
 def _readings(text: str) -> _Readings:
+    """Return an amount's value with a decimal point, and with a decimal comma."""
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
     amount = _AMOUNT.fullmatch(_TRAILING_MINUS.sub(r"-\1", text.removeprefix("'")))
@@ -131,6 +144,7 @@ def _readings(text: str) -> _Readings:
 
 
 def _settle(sheet: Sheet, column: int, spelled: _SpelledColumn, file_mark: str | None) -> Numbers:
+    """Choose one reading for each cell, and raise InputError if a cell's decimal mark stays in doubt."""
     mark = next(iter(spelled.marks)) if len(spelled.marks) == 1 else file_mark
     values: list[float | None] = []
     for code, (text, (point, comma)) in enumerate(zip(spelled.texts, spelled.readings, strict=True)):

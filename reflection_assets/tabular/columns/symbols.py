@@ -16,6 +16,8 @@ _REAL_TICKERS = {"NA", "NAN", "NAT", "na", "Na", "nat", "Nat"}  # elsewhere, the
 
 
 class Tickers(NamedTuple):
+    """A column of tickers, as its distinct names in Yahoo's spelling."""
+
     codes: np.ndarray  # for each row, its place in `names`, or -1 where the cell is no ticker
     names: list[str]
     in_new_york: np.ndarray | bool = False  # flags the rows of American contracts, whatever their underlying
@@ -29,7 +31,7 @@ class Tickers(NamedTuple):
         return labels(self.codes + 1, ["", *map(of_ticker, self.names)])
 
     def by_timezone(self) -> dict[str, np.ndarray]:
-        """A mask of the rows for each exchange timezone."""
+        """Return, for the timezone of each exchange, flags for the rows that trade there."""
         zones = np.array([exchange_of(name).timezone for name in self.names] + [NEW_YORK.timezone])
         distinct, places = np.unique(zones, return_inverse=True)
         of_row = places[np.where(self.in_new_york, -1, self.codes)]
@@ -37,6 +39,7 @@ class Tickers(NamedTuple):
 
 
 def read_tickers(values: Values) -> Tickers:
+    """Read a column of tickers, in which two spellings of one ticker get the same code."""
     names: dict[str, int] = {}
 
     def place_of(text: str) -> int:
@@ -47,7 +50,7 @@ def read_tickers(values: Values) -> Tickers:
 
 
 def ticker_fault(text: str, *, allows_isin: bool = False) -> str | None:
-    """Why the text is no ticker, if it is none."""
+    """Return why the text is no ticker, or None if it is one."""
     if text in MISSING and text not in _REAL_TICKERS:
         return "the ticker is missing"
     try:

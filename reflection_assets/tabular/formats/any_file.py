@@ -33,7 +33,10 @@ _HTML = re.compile(r"<(?:!doctype html|html|table)\b", re.IGNORECASE)
 def read_sheet(
     path: Path, label: str, vocabulary: Vocabulary, worksheet: str | None, encoding: str | None = None
 ) -> Sheet:
-    """`label` names the file in messages, and `vocabulary` tells its header from what stands above it."""
+    """Read the table in a file of any format, without its empty rows.
+
+    `label` names the file in messages, and `vocabulary` tells its header from what stands above it.
+    """
     check_size(path)
     try:
         return _read_by_format(path, label, vocabulary, worksheet, encoding).without_empty_rows()
@@ -42,7 +45,7 @@ def read_sheet(
 
 
 def single_columns(sheet: Sheet, located: dict[str, list[int]]) -> dict[str, int]:
-    """One column for each name. A header may be repeated only over the same cells."""
+    """Return one column for each name. A header may be repeated only over the same cells."""
     for name, (first, *others) in located.items():
         if any(not sheet.columns[other].equals(sheet.columns[first]) for other in others):
             raise InputError(
@@ -55,6 +58,7 @@ def single_columns(sheet: Sheet, located: dict[str, list[int]]) -> dict[str, int
 def _read_by_format(
     path: Path, label: str, vocabulary: Vocabulary, worksheet: str | None, encoding: str | None
 ) -> Sheet:
+    """Hand the file to the reader of its format, and refuse the formats that have none."""
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -80,6 +84,7 @@ def _read_by_format(
 
 
 def _unzip(path: Path, label: str) -> bytes:
+    """Return the content of a gzip file, unless it is damaged or past the size limit."""
     try:
         # Measured first and piece by piece, so that a file past the limit is never held in memory.
         with gzip.open(path) as file:
@@ -92,6 +97,7 @@ def _unzip(path: Path, label: str) -> bytes:
 
 
 def _read_parquet(path: Path, label: str, vocabulary: Vocabulary) -> Sheet:
+    """Read a Parquet file, whose columns keep their types."""
     try:
         metadata = pq.read_metadata(path)
         groups = map(metadata.row_group, range(metadata.num_row_groups))

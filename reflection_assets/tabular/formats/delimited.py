@@ -34,6 +34,8 @@ csv.field_size_limit(2**31 - 1)  # a long cell is judged by the limit on an entr
 
 
 class _Layout(NamedTuple):
+    """A guess at how a file begins: its separator, and which row is its header."""
+
     separator: str
     above: list[list[str]]  # the rows above the header
     header: list[str]
@@ -41,7 +43,10 @@ class _Layout(NamedTuple):
 
 
 def read_delimited(data: bytes, label: str, vocabulary: Vocabulary, encoding: str | None = None) -> Sheet:
-    """Finds the separator and the header by itself. `encoding` is that of a file that is not Unicode."""
+    """Read delimited text, and find its separator and its header.
+
+    `encoding` is that of a file that is not Unicode.
+    """
     try:
         data = _as_utf8(data, encoding)
     except UnicodeDecodeError as error:
@@ -72,12 +77,14 @@ def read_delimited(data: bytes, label: str, vocabulary: Vocabulary, encoding: st
 
 
 def _lines(data: bytes, separator: str) -> Iterator[Line]:
+    """Yield every record of the file, for those who look for further tables in it."""
     lines = data.splitlines(keepends=True)
     for offset, cells in _records(lines, separator):
         yield Line(offset + 1, lines[offset].decode().split(separator) if cells is None else cells)
 
 
 def _as_utf8(data: bytes, encoding: str | None) -> bytes:
+    """Return the file's content as UTF-8, without a byte-order mark."""
     if not is_utf16(data):
         with suppress(pa.ArrowInvalid):
             _as_one_value(data, 0).cast(pa.large_string())  # checks that it is UTF-8
@@ -88,13 +95,13 @@ def _as_utf8(data: bytes, encoding: str | None) -> bytes:
 
 
 def _as_one_value(data: bytes, start: int) -> pa.Array:
-    """`data[start:]` for Arrow, without a copy."""
+    """Return `data[start:]` as an Arrow array of one value, without a copy."""
     bounds = pa.py_buffer(np.array([start, len(data)], np.int64))
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, pa.py_buffer(data)])
 
 
 def _possible_layouts(head: list[str]) -> Iterator[_Layout]:
-    """Each row as the header, under each separator that occurs."""
+    """Yield each of the first rows as the header, under each separator that occurs."""
     # Rows of figures cannot be the header, and ranking them would take longer than reading the file.
     worded = [line if re.search(r"[^\W\d_]{2}", line) else "" for line in head]
     for separator in [mark for mark in _SEPARATORS if any(mark in line for line in worded)] or ",":
@@ -106,7 +113,10 @@ def _possible_layouts(head: list[str]) -> Iterator[_Layout]:
 
 
 def _read_regular(data: bytes, start: int, layout: _Layout) -> _Body | None:
-    """None unless every row is as wide as the header, and every quote is closed."""
+    """Read the rows with Arrow, or return None if the file is irregular.
+
+    In a regular file, every row is as wide as the header, and every quote is closed.
+    """
     separator = layout.separator
     names = [str(column) for column in range(len(layout.header))]
     try:
@@ -134,11 +144,13 @@ def _read_regular(data: bytes, start: int, layout: _Layout) -> _Body | None:
 
 
 def _read_irregular(lines: list[bytes], layout: _Layout, broken: list[Rejection]) -> _Body:
+    """Read the rows one by one, and add those that cannot be split into cells to `broken`."""
     separator = layout.separator
     width = len(layout.header)
     rows: list[int] = []
 
     def whole_rows() -> Iterator[list[str]]:
+        """Yield each row that fits under the headers, padded to their number, and note where it is."""
         for offset, cells in _records(lines, separator):
             row = layout.line_count + offset + 1
             if cells is None:
@@ -165,7 +177,7 @@ def _read_irregular(lines: list[bytes], layout: _Layout, broken: list[Rejection]
 
 
 def _records(lines: list[bytes], separator: str) -> Iterator[tuple[int, list[str] | None]]:
-    """Each record's first line and cells. A stray quote gives None, and costs only its own line."""
+    """Yield each record's first line and cells. A stray quote gives None, and costs only its own line."""
     offset = 0
     while offset < len(lines):
         first = offset

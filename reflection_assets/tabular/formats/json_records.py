@@ -22,6 +22,7 @@ _ITEM_START = re.compile(r"[^\s,]")
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Return a JSON object as a dict, and raise ValueError if a key has two different values."""
     record = dict(pairs)
     if len(record) < len(pairs):
         for key, value in pairs:
@@ -34,7 +35,10 @@ _DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys, strict=False)
 
 
 def read_json(text: str, label: str, vocabulary: Vocabulary, *, by_line: bool) -> Sheet:
-    """`by_line` is what the file's name says. Where the content plainly differs, the content wins."""
+    """Read the records of a JSON or JSON Lines file.
+
+    `by_line` is what the file's name says. Where the content plainly differs, the content wins.
+    """
     if not text.strip(PADDING):
         raise InputError(f"{label} is empty.")
     if text.startswith("```"):  # copied from a chat, fence and all
@@ -55,11 +59,13 @@ def read_json(text: str, label: str, vocabulary: Vocabulary, *, by_line: bool) -
 
 
 def check_json_size(size: int, label: str) -> None:
+    """Raise InputError if a JSON document is too large to be parsed whole."""
     if size > limits.MAX_JSON_BYTES:
         raise InputError(f"{label} is {past_limit(limits.MAX_JSON_BYTES)} for JSON. Save it as JSON Lines.")
 
 
 def _fault(error: Exception) -> str:
+    """Return what a message says of an error from the JSON parser."""
     if isinstance(error, RecursionError):
         return "not readable as JSON: it is nested too deeply"
     if not isinstance(error, json.JSONDecodeError):
@@ -70,6 +76,7 @@ def _fault(error: Exception) -> str:
 
 
 def _read_lines(text: str, label: str) -> Sheet:
+    """Read JSON Lines, where a faulty line costs only itself."""
     broken: list[Rejection] = []
 
     def records() -> _Numbered:
@@ -88,6 +95,8 @@ def _read_lines(text: str, label: str) -> Sheet:
 
 
 def _find_records(document: Any, text: str, label: str, vocabulary: Vocabulary) -> _Numbered:
+    """Return the records of a document: a list, an object that holds one, or a layout that pandas writes."""
+
     def is_record(item: Any) -> bool:
         return isinstance(item, dict) and vocabulary.rank(item).known_names >= 2
 
@@ -121,7 +130,10 @@ def _find_records(document: Any, text: str, label: str, vocabulary: Vocabulary) 
 
 
 def _by_line(records: list[Any], text: str, opening: str) -> _Numbered:
-    """By the line that each starts on, after the pattern `opening`. If some share a line, by their place."""
+    """Number the records by the line that each starts on, after the pattern `opening`.
+
+    If some share a line, all are numbered by their place in the list.
+    """
     bracket = re.search(opening, text)
     if not bracket or text.count("\n") + 1 < len(records):
         return enumerate(records, 1)
@@ -138,7 +150,7 @@ def _by_line(records: list[Any], text: str, opening: str) -> _Numbered:
 
 
 def tabulate(records: _Numbered, label: str, broken: list[Rejection]) -> Sheet:
-    """Keys that differ only in case or padding are one column."""
+    """Make a sheet of numbered records. Keys that differ only in case or padding are one column."""
     rows: list[int] = []
     headers: dict[str, str] = {}
     columns: dict[str, list[Any]] = {}

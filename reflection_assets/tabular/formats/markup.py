@@ -28,6 +28,7 @@ def read_html(data: bytes, label: str, vocabulary: Vocabulary) -> Sheet:
 
 
 def _cells(row: Any) -> Iterator[str]:
+    """Yield the text of a row's visible cells, and an empty one for each further column that a cell spans."""
     for cell in row.iterchildren("td", "th"):
         if "hidden" not in cell.get("class", "").split():
             span = cell.get("colspan", "1")

@@ -20,7 +20,10 @@ _ENOUGH_HEADERS = 3
 
 
 def read_workbook(path: Path, label: str, wanted: str | None, vocabulary: Vocabulary) -> Sheet:
-    """`wanted` is the title of a worksheet. It matters only if there are several."""
+    """Read the table of an .xlsx workbook.
+
+    `wanted` is the title of a worksheet. It matters only if there are several.
+    """
     import openpyxl  # slow to import, and most runs read no workbook
 
     try:
@@ -43,6 +46,7 @@ def read_workbook(path: Path, label: str, wanted: str | None, vocabulary: Vocabu
 
 
 def _filled_rows(worksheet: Any) -> Iterator[tuple[int, list[Any]]]:
+    """Yield the number and the values of each row that holds any. A time at midnight becomes a date."""
     worksheet.reset_dimensions()  # some programs state them wrongly
     for number, row in enumerate(worksheet.iter_rows(values_only=True), 1):
         cells = [
@@ -55,10 +59,12 @@ def _filled_rows(worksheet: Any) -> Iterator[tuple[int, list[Any]]]:
 
 
 def _top_rows(worksheet: Any) -> list[list[str]]:
+    """Return the first filled rows as text, among which the header is looked for."""
     return [list(map(cell_text, cells)) for _, cells in islice(_filled_rows(worksheet), HEADER_SEARCH_ROWS)]
 
 
 def _choose_worksheet(worksheets: list[Any], label: str, wanted: str | None, vocabulary: Vocabulary) -> Any:
+    """Return the wanted worksheet, or else the only visible one that has known headers."""
     if len(worksheets) == 1:
         return worksheets[0]
     if wanted:
@@ -78,6 +84,7 @@ def _choose_worksheet(worksheets: list[Any], label: str, wanted: str | None, voc
 
 
 def _read_table(worksheet: Any, label: str, vocabulary: Vocabulary) -> Sheet:
+    """Return all that stands under the worksheet's likeliest header, without its unused columns."""
     rows = list(_filled_rows(worksheet))
     top = [list(map(cell_text, cells)) for _, cells in rows[:HEADER_SEARCH_ROWS]]
     if not top:

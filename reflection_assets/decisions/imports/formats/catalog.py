@@ -23,6 +23,8 @@ Catalog = Mapping[str, Format]  # by the name of each one's file
 
 
 class Recognised(NamedTuple):
+    """A file whose format is known, with the format's key in the catalog."""
+
     key: str
     format: Format
     sheet: Sheet  # with distinct headers, and with its sections joined
@@ -30,6 +32,7 @@ class Recognised(NamedTuple):
 
 @cache
 def shipped_formats() -> Catalog:
+    """Return the formats that come with the project."""
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     paths = sorted((Path(__file__).parent / "brokers").glob("*.yaml"))
     return {path.stem: Format(**yaml.load(path.read_bytes(), loader)) for path in paths}
@@ -42,6 +45,7 @@ def catalog_with(own_files: Sequence[Path]) -> Catalog:
 
 
 def _read_own(path: Path) -> Format:
+    """Read one of the home's own formats, and raise InputError with the first of its faults."""
     check_size(path)
     if path.stat().st_size > limits.MAX_CONFIG_BYTES:
         raise InputError(f"{path} is {past_limit(limits.MAX_CONFIG_BYTES)} for a format.")
@@ -83,15 +87,19 @@ def recognise(sheet: Sheet, catalog: Catalog, forced: str | None) -> Recognised 
 
 
 def _may_be_header(cells: list[str]) -> bool:
+    """Return whether a row has at least three cells, of which none begins with a digit."""
     return len(cells) > 2 and not any(cell[:1].isdigit() for cell in cells)
 
 
 def _possible_headers(sheet: Sheet) -> list[list[str]]:
+    """Return each different row of the whole file that may be the header of a section."""
     distinct = dict.fromkeys(tuple(line.cells) for line in sheet.lines() if _may_be_header(line.cells))
     return [distinct_headers(cells) for cells in distinct]
 
 
 def _sections_of(sheet: Sheet, declared: Format) -> Sheet:
+    """Return the sections of a statement that the format takes, joined into one table."""
+
     def is_header(cells: list[str]) -> bool:
         if not _may_be_header(cells):
             return False

@@ -22,6 +22,7 @@ COLUMN_NAMES = (
 
 
 def _valid_pattern(pattern: str) -> str:
+    """Return a pattern, and raise ValueError if it is not a regular expression."""
     try:
         re.compile(pattern)
     except re.error as error:
@@ -30,12 +31,14 @@ def _valid_pattern(pattern: str) -> str:
 
 
 def _has_group(pattern: str) -> str:
+    """Return a pattern, and raise ValueError if it captures nothing."""
     if not re.compile(pattern).groups:
         raise ValueError("it needs brackets around the part to keep")
     return pattern
 
 
 def _known_action(name: str) -> str:
+    """Return a name, and raise ValueError if it is not a key of ACTIONS."""
     if name not in ACTIONS:
         raise ValueError(f"not one of {', '.join(ACTIONS)}")
     return name
@@ -46,6 +49,8 @@ Header = str  # `|` separates spellings, and `*` stands for any letters. Case an
 
 
 class Format(BaseModel):
+    """How one broker's export is recognised and read."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
@@ -79,6 +84,7 @@ class Format(BaseModel):
 
     @model_validator(mode="after")
     def _names_our_columns(self) -> Self:
+        """Refuse a name that is not one of our columns, unless a `reshape` function may read it."""
         named = {*self.columns, *self.extract, *self.fill_down}
         if not self.reshape and (unknown := named - {*COLUMN_NAMES, "fees"}):
             raise ValueError(f"{min(unknown)} is not one of our columns: {', '.join(COLUMN_NAMES)}")
@@ -93,6 +99,7 @@ GUESSED = Format(name="guessed from its headers", recognised_by=["", ""])
 
 
 def has_headers(wanted: Sequence[Header], cells: Sequence[str]) -> bool:
+    """Return whether some headers are wanted, and each of them is among the cells."""
     return bool(wanted) and all(matching(header, cells) for header in wanted)
 
 
@@ -107,6 +114,7 @@ def matching(header: Header, cells: Sequence[str]) -> list[str]:
 
 @cache
 def _spellings(header: Header) -> list[str]:
+    """Return each spelling of a header as a pattern for `fnmatchcase`."""
     return ["*".join(map(exact_key, spelling.split("*"))) for spelling in header.split("|")]
 
 

@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 
 class Context(NamedTuple):
+    """What a reshaping function knows of a file beside its rows."""
+
     label: str
     titles: str  # the first lines of the file
     default_ticker: str | None
@@ -40,6 +42,7 @@ def figures(cells: pd.Series) -> pd.Series:
 
 
 def _texts(values: pd.Series) -> pd.Series:
+    """Return numbers as cells, with "" for NaN."""
     # An exponent keeps 1.234 from being taken for a thousand and more.
     return values.map("{:.14e}".format).where(values.notna(), "").astype(str)
 

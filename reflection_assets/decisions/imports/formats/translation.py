@@ -62,10 +62,12 @@ def declared_layout(found: Recognised, settings: ImportSettings) -> Reading:
 
 
 def _is_ours(name: str) -> bool:
+    """Return whether a column of this name is read, and does not only serve a `reshape` function."""
     return name in (*COLUMN_NAMES, *_ADDED) or name.startswith(_FEE)
 
 
 def _cells(sheet: Sheet, header: str) -> pd.Series:
+    """Return the trimmed cells under a header, by row number."""
     return trimmed(sheet.columns[sheet.headers.index(header)]).to_pandas().set_axis(sheet.rows)
 
 
@@ -119,6 +121,7 @@ def _named_columns(sheet: Sheet, declared: Format, sources: dict[str, list[str]]
 
 
 def _require_columns(sheet: Sheet, declared: Format, rows: pd.DataFrame, settings: ImportSettings) -> None:
+    """Raise InputError if a needed column is missing, and add those that only `reshape` reads as empty."""
     needed = ["date", "size", "price", *(() if settings.default_ticker else ("ticker",))]
     for name in [*needed, *(name for name in declared.columns if name not in COLUMN_NAMES)]:
         if name in rows:
