@@ -1,7 +1,6 @@
-"""One free-text question to the model, within the daily budget."""
+"""Puts one free-text question to the model, within the daily budget, and saves the answer."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import replace
 
 from reflection_assets.errors import ModelError
@@ -10,7 +9,7 @@ from reflection_assets.llm.dispatch import Dispatcher
 from reflection_assets.llm.messages import FINISHED, MORE_ROOM, OUT_OF_TOKENS, Reply, Request, storable
 from reflection_assets.llm.provider import connect, model_label
 from reflection_assets.storage.digests import stored_digest
-from reflection_assets.storage.journal import Journal, Record
+from reflection_assets.storage.journal import Journal
 
 _CUT_OFF_ONCE = "cut off once"  # saved as a stop reason: the try with more room is still to come
 
@@ -20,40 +19,25 @@ class NoAnswer(ModelError):
 
 
 def saved_answer(home: Home, key: str) -> str | None:
-    """The answer that was paid for under `key`, if there is one."""
+    """Return the answer that was paid for under `key`, if there is one."""
     return next((record["text"] for record in _journal(home, key).read() if "text" in record), None)
 
 
 def save_answer(home: Home, key: str, text: str) -> None:
-    """Files an answer that was paid for under another key."""
+    """Save under `key` an answer that was paid for under another key."""
     _journal(home, key).append([{"key": key, "asked": "", "text": text}])
 
 
-def ask(home: Home, prompt: str, *, key: str | None = None, max_tokens: int = 1500) -> str:
-    """The model's whole answer. Under a `key` it is saved, and never paid for again.
+def ask(home: Home, prompt: str, *, key: str, max_tokens: int = 1500) -> str:
+    """Return the model's whole answer. It is saved under `key`, and never paid for again.
 
-    Raises `BudgetSpent` before sending, or `ModelError`.
+    Each try is saved, with the `text` of a whole answer or else a `stop_reason`, and a later call goes on
+    from there. Raises `BudgetSpent` before sending, or `ModelError`.
     """
     request = Request(storable(prompt), max_tokens)
-    if key is None:
-        return _answer(home, request, tries=[], save=lambda record: None)
+    roomier = replace(request, max_tokens=max_tokens * MORE_ROOM)
     journal = _journal(home, key)
     asked = stored_digest(request.prompt, max_tokens, home.settings.llm.model)  # frozen: journals hold it
-
-    def save(record: Record) -> None:
-        journal.append_holding_lock([{"key": key, "asked": asked, **record}])
-
-    with journal.lock():
-        tries = [record for record in journal.read() if record["asked"] == asked]
-        if saved := saved_answer(home, key):
-            return saved
-        journal.check_writable()
-        return _answer(home, request, tries, save)
-
-
-def _answer(home: Home, request: Request, tries: list[Record], save: Callable[[Record], None]) -> str:
-    """Goes on after the earlier `tries`. Each holds the `text` of a whole answer, or else a `stop_reason`."""
-    roomier = replace(request, max_tokens=request.max_tokens * MORE_ROOM)
 
     def keep(sent: Request, reply: Reply) -> Request | None:
         try_again = reply.stop_reason == OUT_OF_TOKENS and sent is request
@@ -61,14 +45,19 @@ def _answer(home: Home, request: Request, tries: list[Record], save: Callable[[R
             tries.append({"text": storable(reply.text)})
         else:
             tries.append({"stop_reason": _CUT_OFF_ONCE if try_again else reply.stop_reason})
-        save(tries[-1])
+        journal.append_holding_lock([{"key": key, "asked": asked, **tries[-1]}])
         return roomier if try_again else None
 
-    if not tries or tries[-1]["stop_reason"] == _CUT_OFF_ONCE:
-        with connect(home) as provider:
-            tally = Dispatcher(home, provider, keep).send_all([roomier if tries else request])
-        if problem := tally.failure or tally.over_budget:
-            raise problem
+    with journal.lock():
+        if saved := saved_answer(home, key):
+            return saved
+        journal.check_writable()
+        tries = [record for record in journal.read() if record["asked"] == asked]
+        if not tries or tries[-1]["stop_reason"] == _CUT_OFF_ONCE:
+            with connect(home) as provider:
+                tally = Dispatcher(home, provider, keep).send_all([roomier if tries else request])
+            if problem := tally.failure or tally.over_budget:
+                raise problem
     if "text" in tries[-1]:
         return tries[-1]["text"]
     cause = tries[-1]["stop_reason"]
@@ -76,5 +65,5 @@ def _answer(home: Home, request: Request, tries: list[Record], save: Callable[[R
 
 
 def _journal(home: Home, key: str) -> Journal:
-    """Its name is frozen: under another, the answer would be paid for again."""
+    """Return the journal of a key. Its name is frozen: under another, the answer would be paid for again."""
     return home.journal(f"answers/{hashlib.blake2b(key.encode(), digest_size=16).hexdigest()}")

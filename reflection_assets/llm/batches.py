@@ -21,7 +21,7 @@ from reflection_assets.home import Home
 from reflection_assets.llm.budget import Budget, BudgetSpent, Charge
 from reflection_assets.llm.dispatch import Tally
 from reflection_assets.llm.messages import CallFailed, Request, Tariff
-from reflection_assets.llm.provider import BatchProvider, BatchResults, UnknownBatch
+from reflection_assets.llm.provider import BatchProvider, BatchResults, UnknownBatch, offers_batches
 from reflection_assets.storage.disk import writing
 from reflection_assets.storage.journal import Journal
 
@@ -43,17 +43,23 @@ class Batch:
     subjects: list[Any]
 
     def subjects_by_call(self) -> dict[str, Any]:
-        """The id of a call is frozen: a later release must still collect the batch."""
+        """Return each subject by the id of its call. The ids are frozen, for a later release to collect."""
         return {f"{self.charge.id}-{position}": subject for position, subject in enumerate(self.subjects)}
 
 
+def goes_by_batch(home: Home, calls: int) -> bool:
+    """Return whether so many calls are sent as a batch."""
+    threshold = home.settings.llm.batch_threshold
+    return threshold is not None and calls >= threshold and offers_batches(home)
+
+
 def batch_files(home: Home) -> list[Path]:
-    """The journals of the open batches."""
+    """Return the journals of the open batches."""
     return sorted((home.journals / "batches").glob("*.jsonl"))
 
 
 def subjects_in_open_batches(home: Home) -> list[Any]:
-    """What was asked about and is not collected yet."""
+    """Return the subjects of the requests that were sent in a batch and are not collected yet."""
     records = [record for path in batch_files(home) for record in Journal(path).read()]
     return [subject for record in records for subject in record.get("subjects", [])]
 
@@ -68,7 +74,7 @@ class Batches:
         self._tariff = Tariff.of(home.settings.llm, batch=True)
 
     def send(self, requests: Iterable[Request]) -> Tally:
-        """Sends as many as today's budget covers. Their calls and cost count when they are collected."""
+        """Send as many requests as today's budget covers. Their calls and cost count once collected."""
         try:
             for group in self._affordable_groups(requests):
                 self._create(group)
@@ -79,7 +85,7 @@ class Batches:
         return Tally()
 
     def collect(self, keep: Callable[[Batch, BatchResults], None]) -> Tally:
-        """Hands each ended batch to `keep`. After a crash it may hand the same results over again."""
+        """Hand each ended batch to `keep`. After a crash, the same results may be handed over again."""
         tally = Tally()
         for path in batch_files(self._home):
             records = Journal(path).read()
@@ -103,6 +109,7 @@ class Batches:
         return tally
 
     def _affordable_groups(self, requests: Iterable[Request]) -> Iterator[list[Request]]:
+        """Yield groups of requests that each fit one batch. Raises `BudgetSpent` where the budget ends."""
         group: list[Request] = []
         group_bytes = 0
         left_usd = self._budget.left()
@@ -122,6 +129,7 @@ class Batches:
             yield group
 
     def _create(self, requests: Sequence[Request]) -> None:
+        """Note the intent to send a batch, set its money aside, send it, and note its id."""
         batch = Batch(Charge(), self._tariff, time.time(), [request.subject for request in requests])
         journal = self._home.journal(f"batches/{batch.charge.id}")
         journal.append_holding_lock([asdict(batch)])
@@ -137,7 +145,7 @@ class Batches:
         logger.info("Sent a batch of %s. A later run collects it.", count(len(requests), "request"))
 
     def _results(self, path: Path, batch: Batch, batch_id: str | None) -> BatchResults | None:
-        """None while it is under way. Empty if it was never created."""
+        """Return a batch's results: None while it is under way, and empty if it was never created."""
         if time.time() - batch.sent_at > _RESULTS_KEPT_SECONDS:
             logger.warning("A batch was not collected within 29 days. Its results are gone; asking again.")
             _remove(path)
@@ -151,10 +159,12 @@ class Batches:
             raise ModelError(f"{unknown}, or delete {self._home.label(path)} to pay for it again.") from None
 
     def _close(self, path: Path, batch: Batch, cost_usd: float) -> None:
+        """Settle a batch's charge at its real cost, and remove its journal."""
         self._budget.settle(batch.charge, cost_usd)
         _remove(path)
 
 
 def _remove(path: Path) -> None:
+    """Delete a batch's journal, if it is there."""
     with writing(path):
         path.unlink(missing_ok=True)

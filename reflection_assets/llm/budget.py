@@ -26,7 +26,7 @@ class BudgetSpent(ModelError):
 
 
 def today() -> str:
-    """The UTC day of the real clock, whatever the home's `as_of`."""
+    """Return the UTC day of the real clock, whatever the home's `as_of`."""
     return datetime.now(UTC).date().isoformat()
 
 
@@ -38,38 +38,30 @@ class Charge:
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
 
-class _Ledger:
-    """One day's journal, of which only the new lines are read each time."""
-
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._amounts: dict[str, float] = {}
-        self._offset = 0
-
-    def total(self) -> float:
-        records, self._offset = self._journal.read_from(self._offset)
-        self._amounts.update((record["id"], record["usd"]) for record in records)
-        return sum(self._amounts.values(), 0.0)
-
-
 class Budget:
     """A home's spending, in dollars."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
         self._daily_usd = home.settings.llm.daily_budget_usd
-        self._ledgers: dict[str, _Ledger] = {}
+        self._amounts: dict[str, dict[str, float]] = {}  # by day, then by the id of the charge
+        self._read_to: dict[str, int] = {}  # by day, the offset in its journal
         self._reading = threading.Lock()
 
     def spent(self, day: str) -> float:
+        """Return what was spent or set aside on a day. Only its journal's new lines are read each time."""
         with self._reading:
-            return self._ledgers.setdefault(day, _Ledger(self._journal(day))).total()
+            records, self._read_to[day] = self._journal(day).read_from(self._read_to.get(day, 0))
+            amounts = self._amounts.setdefault(day, {})
+            amounts.update((record["id"], record["usd"]) for record in records)
+            return sum(amounts.values(), 0.0)
 
     def left(self, day: str | None = None) -> float:
+        """Return what is left of a day's budget, by default today's."""
         return max(self._daily_usd - self.spent(day or today()), 0.0)
 
     def set_aside(self, usd: float, charge: Charge | None = None) -> Charge:
-        """Raises `BudgetSpent` if the day has less left."""
+        """Reserve money for a request, and return its charge. Raises `BudgetSpent` if less is left."""
         charge = charge or Charge()
         journal = self._journal(charge.day)
         with journal.lock():
@@ -80,19 +72,20 @@ class Budget:
         return charge
 
     def settle(self, charge: Charge, usd: float) -> None:
-        """Replaces what was set aside with the real cost."""
+        """Replace what was set aside with the real cost."""
         self._journal(charge.day).append([{"id": charge.id, "usd": usd}])
 
     def _journal(self, day: str) -> Journal:
+        """Return the ledger of a day."""
         return self._home.journal(f"spend/{day}")
 
 
 def spent_today(home: Home) -> float:
-    """Dollars, with what is set aside for calls in flight and open batches."""
+    """Return today's spending in dollars, with what is set aside for calls in flight and open batches."""
     return Budget(home).spent(today())
 
 
 def spent_total(home: Home) -> float:
-    """As `spent_today`, over all days."""
+    """Return the same as `spent_today`, over all days."""
     ledgers = sorted((home.journals / "spend").glob("*.jsonl"))
     return sum((Budget(home).spent(ledger.stem) for ledger in ledgers), 0.0)

@@ -12,7 +12,7 @@ from reflection_assets.llm.budget import Budget, BudgetSpent, Charge
 from reflection_assets.llm.messages import CallFailed, Reply, Request, Tariff
 from reflection_assets.llm.pace import Pace
 from reflection_assets.llm.provider import Provider, model_label
-from reflection_assets.llm.retries import send_with_retries
+from reflection_assets.llm.retries import wait_or_give_up
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class Dispatcher:
     home: Home
     provider: Provider
     keep: Callable[[Request, Reply], Request | None]  # saves a reply, and may ask for another try
-    keep_rejection: Callable[[Request, str], None] = lambda request, cause: None
+    keep_rejection: Callable[[Request, str], object] = lambda request, cause: None
 
     def __post_init__(self) -> None:
         self._budget = Budget(self.home)
@@ -50,7 +50,7 @@ class Dispatcher:
         self._stopped = False
 
     def send_all(self, requests: Iterable[Request]) -> Tally:
-        """Takes from `requests` only what it can pay for."""
+        """Send the requests, taking from them only what the budget can pay for, and return the tally."""
         unsent = iter(requests)
         flying: set[Future[Reply]] = set()
         with ThreadPoolExecutor(self.home.settings.llm.max_concurrency) as pool:
@@ -67,6 +67,7 @@ class Dispatcher:
                     self._count(call)
 
     def _pay_for_next(self, unsent: Iterator[Request]) -> tuple[Request, Charge] | None:
+        """Set money aside for the next request and return both, or None if no request or money is left."""
         request = self._go_first.popleft() if self._go_first else next(unsent, None)
         if request is None:
             return None
@@ -81,45 +82,44 @@ class Dispatcher:
         return request, charge
 
     def _ceiling(self, request: Request) -> float:
+        """Return what to set aside for a request, which is at least the cost of the dearest reply so far."""
         return max(self._tariff.ceiling(request), self._dearest_usd)
 
-    def _call(self, request: Request, charge: Charge) -> Reply:
-        """Runs in a thread of the pool."""
-        unspent = [charge]
-
-        def one_try() -> Reply:
-            """A try that may have been billed keeps its money, so the next needs its own."""
-            if not unspent:
-                unspent.append(self._budget.set_aside(self._ceiling(request)))
+    def _call(self, request: Request, charge: Charge | None) -> Reply:
+        """Try a request until it is answered, save the reply and settle its cost. This runs in a thread."""
+        tries = 0
+        while True:
             try:
-                return self.provider.send(request)
+                with self._pace.turn():
+                    charge = charge or self._budget.set_aside(self._ceiling(request))
+                    reply = self.provider.send(request)
+                break
             except CallFailed as failure:
-                if failure.may_be_billed:
-                    unspent.clear()
-                raise
-
-        try:
-            reply = self._tariff.priced(send_with_retries(one_try, self._pace), self._tariff.ceiling(request))
-        except CallFailed as failure:
-            for refund in unspent:
-                self._budget.settle(refund, 0.0)
-            if failure.rejected and not failure.fatal:
-                self.keep_rejection(request, str(failure))
-            raise
+                tries += 1
+                if failure.may_be_billed:  # it keeps its money, so the next try needs its own
+                    charge = None
+                if last := wait_or_give_up(failure, tries, self._pace):
+                    if charge:
+                        self._budget.settle(charge, 0.0)
+                    if last.rejected and not last.fatal:
+                        self.keep_rejection(request, str(last))
+                    raise last from None
+        self._pace.speed_up()
+        reply = self._tariff.priced(reply, self._tariff.ceiling(request))
         second_try = self.keep(request, reply)
-        self._budget.settle(unspent.pop(), reply.cost_usd)
+        self._budget.settle(charge, reply.cost_usd)
         if second_try:
             self._go_first.appendleft(second_try)
         return reply
 
     def _count(self, call: Future[Reply]) -> None:
+        """Add a finished call to the tally, and stop the run if its failure calls for that."""
         tally = self._tally
         try:
             reply = call.result()
         except BudgetSpent as spent:
-            tally.failure = tally.failure or ModelError(
-                f"Answers were lost on the way, and may have been billed. {spent}"
-            )
+            lost = ModelError(f"Answers were lost on the way, and may have been billed. {spent}")
+            tally.failure = tally.failure or lost
             tally.over_budget = spent
             self._stopped = True
             return

@@ -1,7 +1,7 @@
 """Turns the errors of a provider's SDK into `CallFailed`, in words that say what to do."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
@@ -12,7 +12,7 @@ from reflection_assets.llm.messages import CallFailed, speaks_of_account
 
 @dataclass(frozen=True)
 class Service:
-    """One whose SDK raises `APIStatusError` and `APIConnectionError`."""
+    """A model's service whose SDK raises `APIStatusError` and `APIConnectionError`."""
 
     name: str  # as it stands after "the"
     key_variable: str | None  # None if it is sent no key
@@ -22,7 +22,10 @@ class Service:
 
     @contextmanager
     def errors(self) -> Iterator[None]:
-        """The SDK's errors are not chained to ours: their text and their requests can hold the key."""
+        """Turn the SDK's errors in the block into `CallFailed`.
+
+        They are not chained to ours, since their text and their requests can hold the key.
+        """
         import httpx2
 
         sdk = import_module(self.sdk)
@@ -36,17 +39,17 @@ class Service:
             if isinstance(cause, httpx2.TimeoutException) and not never_sent:
                 raise CallFailed(f"The {self.name} did not answer in time.", timed_out=True) from None
             fault = "cannot be reached" if never_sent else "cannot be reached, or its answer broke off"
-            raise CallFailed(
-                f"The {self.name} {fault}. {self.if_unreachable}", never_sent=never_sent
-            ) from None
+            message = f"The {self.name} {fault}. {self.if_unreachable}"
+            raise CallFailed(message, never_sent=never_sent) from None
         except (sdk.APIError.__base__, ValueError):  # the root of the SDK's own errors
             raise self.not_an_answer() from None
 
     def not_an_answer(self) -> CallFailed:
+        """Return the error for a response that did not come from the service, such as a proxy's page."""
         return CallFailed(f"What came back is not an answer of the {self.name}. Is a proxy in the way?")
 
     def advice(self, status: int) -> str:
-        """For a status after which other requests would fail too. Else empty."""
+        """Return the remedy for a status after which other requests would fail too, or else an empty text."""
         if self.key_variable is None and status in (401, 403):
             return "No key was sent. Name the variable that holds this server's key in llm.api_key_env."
         return {
@@ -57,22 +60,22 @@ class Service:
         }.get(status, "")
 
     def shown(self, said: str) -> str:
+        """Return what the service said, on one short line and without the key."""
         if key := read_variable(self.key_variable):
             said = said.replace(key, "[key]")
         return " ".join(said.split())[:300].rstrip(".")
 
-    def refusal(
-        self, status: int, code: object, explanation: object, retry_after: float | None = None
-    ) -> CallFailed:
+    def refusal(self, status: int, code: object, explanation: object) -> CallFailed:
+        """Return the error for a request that the service answered with an error status."""
         said = self.shown(str(explanation or "no explanation"))
         out_of_money = speaks_of_account(f"{code} {said}") and 400 <= status < 500
         advice = self.advice(402 if out_of_money else status)
         message = f"The {self.name} answered {status}: {said}. {advice}".strip()
-        return CallFailed(message, status=status, fatal=bool(advice), retry_after=retry_after)
+        return CallFailed(message, status=status, fatal=bool(advice))
 
     def _explain(self, error: Any) -> CallFailed:
-        try:
-            retry_after = max(0.0, float(error.response.headers.get("retry-after", "")))
-        except ValueError:
-            retry_after = None
-        return self.refusal(error.status_code, *self.explanation(error), retry_after)
+        """Return the `refusal` for an `APIStatusError`, with the pause that the service asks for."""
+        failure = self.refusal(error.status_code, *self.explanation(error))
+        with suppress(ValueError):
+            failure.retry_after = max(0.0, float(error.response.headers.get("retry-after", "")))
+        return failure

@@ -1,4 +1,4 @@
-"""Which key goes with a home's requests. A vendor's own key goes to that vendor alone."""
+"""Decides which key goes with a home's requests. A vendor's own key goes to that vendor alone."""
 
 import os
 from urllib.parse import urlsplit

@@ -57,29 +57,30 @@ class CallFailed(ModelError):
 
     @property
     def may_be_billed(self) -> bool:
-        """An error of the service's own is free. Where its answer was lost on the way, nobody knows."""
+        """Whether the answer may have been lost on the way. An error of the service's own is free."""
         return not self.never_sent and (self.status is None or self.status in _OF_GATEWAYS)
 
     @property
     def busy(self) -> bool:
-        """The service says to slow down."""
+        """Whether the service says to slow down."""
         return self.status in (429, 529)
 
     @property
     def rejected(self) -> bool:
-        """The service would turn the same request down again. 408 is only its own timeout."""
+        """Whether the service would turn the same request down again. 408 is only its own timeout."""
         return self.status in range(400, 500) and self.status != 408 and not self.busy
 
 
 @dataclass(frozen=True)
 class Tariff:
-    """Dollars per million tokens."""
+    """A model's prices, in dollars per million tokens."""
 
     input_usd: float
     output_usd: float
 
     @classmethod
     def of(cls, settings: ModelSettings, *, batch: bool = False) -> "Tariff":
+        """Return the model's prices, as set or else as listed. Raises `InputError` if there are none."""
         share = _BATCH_DISCOUNT if batch else 1
         undated = re.sub(r"-(?:\d{8}|latest)$", "", settings.model)
         prices = dict(zip(_PRICE_KEYS, LISTED_PRICES.get(undated, ()), strict=False))
@@ -92,28 +93,32 @@ class Tariff:
         return cls(*(prices[key] * share for key in _PRICE_KEYS))
 
     def priced(self, reply: Reply, if_uncounted: float = 0.0) -> Reply:
-        """The reply with its cost."""
+        """Return the reply with its cost, which is `if_uncounted` where the server counts no tokens."""
         if reply.input_tokens is None or reply.output_tokens is None:
             return replace(reply, cost_usd=if_uncounted)
         return replace(reply, cost_usd=self._cost(reply.input_tokens, reply.output_tokens))
 
     def ceiling(self, request: Request) -> float:
-        """What to set aside: the longest reply allowed, and twice the tokens that prose takes."""
+        """Return what to set aside: the longest reply allowed, and twice the tokens that prose takes."""
         return self._cost(len(request.prompt.encode()) / 2 + _FRAMING_TOKENS, request.max_tokens)
 
     def likely(self, request: Request, output_tokens: int) -> float:
-        """An estimate, at four bytes of prose a token."""
+        """Estimate the cost of a request, at four bytes of prose a token."""
         return self._cost(len(request.prompt.encode()) / 4 + _FRAMING_TOKENS, output_tokens)
 
     def _cost(self, input_tokens: float, output_tokens: float) -> float:
+        """Return the cost of so many tokens, in dollars."""
         return (input_tokens * self.input_usd + output_tokens * self.output_usd) / 1e6
 
 
 def speaks_of_account(said: str) -> bool:
-    """Services report a spent or frozen account as a bad request, so only their words tell."""
+    """Return whether an error's words tell of a spent or frozen account.
+
+    Services report that as a bad request, so only their words tell.
+    """
     return bool(_ACCOUNT.search(said))
 
 
 def storable(text: str) -> str:
-    """JSON can carry half a surrogate pair, which UTF-8 cannot."""
+    """Replace each half of a surrogate pair, which JSON can carry and UTF-8 cannot."""
     return text.encode(errors="replace").decode()

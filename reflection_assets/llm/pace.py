@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 class Pace:
-    """Starts at one call, so that a wrong key or model costs one request."""
+    """The limit on calls in flight. It starts at one, so that a wrong key or model costs one request."""
 
     def __init__(self, most: int) -> None:
         self._most = most
@@ -19,11 +19,12 @@ class Pace:
 
     @property
     def allowed(self) -> int:
+        """The number of calls that may be in flight now."""
         return int(self._allowed)
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Waits until another call is allowed and no pause is on."""
+        """Wait until another call is allowed and no pause is on, and count the block as that call."""
         with self._changed:
             while self._active >= self.allowed or time.monotonic() < self._resume_at:
                 self._changed.wait(self._resume_at - time.monotonic())
@@ -37,14 +38,14 @@ class Pace:
                 self._changed.notify_all()
 
     def speed_up(self) -> None:
-        """Allows one more call: after each answer at first, after each round of them once it was slowed."""
+        """Allow one more call: after each answer at first, and after each round of them once slowed."""
         with self._changed:
             step = 1 / self._allowed if self._was_slowed else 1
             self._allowed = min(self._allowed + step, self._most)
             self._changed.notify_all()
 
     def slow_down(self, pause_seconds: float) -> None:
-        """Halves the calls allowed, and pauses all of them."""
+        """Halve the calls allowed, and pause all of them."""
         with self._changed:
             self._was_slowed = True
             self._allowed = max(self._allowed / 2, 1)

@@ -6,7 +6,7 @@ import traceback
 from functools import lru_cache
 from pathlib import Path
 
-from jinja2 import StrictUndefined, Template, TemplateSyntaxError
+from jinja2 import StrictUndefined, TemplateSyntaxError
 from jinja2.sandbox import SandboxedEnvironment
 
 from reflection_assets.errors import InputError
@@ -15,44 +15,47 @@ from reflection_assets.storage.disk import file_stamp
 from reflection_assets.tabular.text import decode
 
 _JINJA = SandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+_compile = lru_cache(maxsize=32)(_JINJA.from_string)
 _FENCE_TAG = re.compile(r"<(?=\s*/?\s*data\b)", re.IGNORECASE)
 
 
 def as_data(text: str) -> str:
-    """Fences a user's text. It cannot close the fence itself."""
+    """Fence a user's text in data tags, which the text cannot close itself."""
     return f"<data>\n{_FENCE_TAG.sub('&lt;', text)}\n</data>"
 
 
 def render_prompt(home: Home, name: str | Path, /, **values: object) -> str:
-    """`name` is a file of `prompts/`, with or without `.md`, or the path of any other."""
+    """Fill in a prompt file. Raises `InputError`, with the line, for a fault in it.
+
+    `name` is a file of `prompts/`, with or without `.md`, or the path of any other.
+    """
     path = _path(home, name)
+    source = _source(path, file_stamp(path))
     try:
-        return _compile(_source(path, file_stamp(path))).render(values).strip()
-    except InputError:
-        raise
+        return _compile(source).render(values).strip()
     except TemplateSyntaxError as error:
         raise InputError(f"{home.label(path)}, line {error.lineno}: {error.message}") from None
     except Exception as error:  # a template's expressions can raise anything
         frames = traceback.extract_tb(error.__traceback__)
         line = next((frame.lineno for frame in reversed(frames) if frame.filename == "<template>"), 1)
-        raise InputError(
-            f"{home.label(path)}, line {line}: {error}. Its variables are {', '.join(sorted(values))}."
-        ) from None
+        names = ", ".join(sorted(values))
+        raise InputError(f"{home.label(path)}, line {line}: {error}. Its variables are {names}.") from None
 
 
 def prompt_version(home: Home, name: str | Path) -> str:
-    """A hash of the file's text, the same in any encoding and with any line ends."""
+    """Return a hash of the file's text, which is the same in any encoding and with any line ends."""
     path = _path(home, name)
     return hashlib.sha256(_source(path, file_stamp(path)).encode()).hexdigest()[:8]
 
 
 def _path(home: Home, name: str | Path) -> Path:
+    """Return the path of a prompt: the home's own copy, or else the default."""
     return name if isinstance(name, Path) else home.prompt_path(f"{name.removesuffix('.md')}.md")
 
 
 @lru_cache(maxsize=32)
 def _source(path: Path, _stamp: str) -> str:
-    """The file's stamp is only part of the cache's key, so that an edited file is read again."""
+    """Read a prompt file. Its stamp is only part of the cache's key, so that an edited file is read again."""
     try:
         content = path.read_bytes()
     except OSError as error:
@@ -61,8 +64,3 @@ def _source(path: Path, _stamp: str) -> str:
     if not text.strip():
         raise InputError(f"The prompt {path} is empty. Delete it to use the default.")
     return text
-
-
-@lru_cache(maxsize=32)
-def _compile(source: str) -> Template:
-    return _JINJA.from_string(source)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Protocol, runtime_checkable
 
-from reflection_assets.config.providers import PROVIDERS, RULES
+from reflection_assets.config.providers import RULES
 from reflection_assets.errors import InputError, ModelError
 from reflection_assets.home import Home
 from reflection_assets.llm.keys import key_to_send, key_variable, read_variable, vendor_of
@@ -17,9 +17,13 @@ class Provider(Protocol):
     """A connection to a model, made as `Class(settings.llm, key)`. Import its SDK only then: that is slow."""
 
     def send(self, request: Request) -> Reply:
-        """One try, or `CallFailed`. Threads call it at once. The budget, pace and retries are not its job."""
+        """Make one try at a request, or raise `CallFailed`.
 
-    def close(self) -> None: ...
+        Several threads call it at once. The budget, the pace and retries are not its job.
+        """
+
+    def close(self) -> None:
+        """Release the connection."""
 
 
 @dataclass(frozen=True)
@@ -43,17 +47,17 @@ class BatchProvider(Protocol):
     """What a provider adds if it can answer many requests later, at a discount."""
 
     def create_batch(self, requests: Mapping[str, Request]) -> str:
-        """Sends the requests, each under the id of its call, and returns the batch's id. It never retries."""
+        """Send the requests, each under the id of its call, and return the batch's id. Never retry."""
 
     def batch_results(self, batch_id: str, calls: Sequence[str]) -> BatchResults | None:
-        """A result for each call, or None while it is under way. May raise `UnknownBatch`."""
+        """Return a result for each call, or None while the batch is under way. May raise `UnknownBatch`."""
 
     def find_batch(self, calls: Sequence[str], sent_at: float) -> BatchResults | None:
-        """As `batch_results`, for a batch whose id was lost. Empty if it was never created."""
+        """Return the `batch_results` of a batch whose id was lost. They are empty if it was never created."""
 
 
 def connect(home: Home) -> closing[Provider]:
-    """The home's provider, for a `with` block. Every request passes here, so `rules` can send nothing."""
+    """Return the home's provider, for a `with` block. Every request passes here, so `rules` sends nothing."""
     if not model_available(home):
         raise InputError(f"This needs {model_label(home)}, but {why_no_model(home)}.")
     settings = home.settings.llm
@@ -63,39 +67,29 @@ def connect(home: Home) -> closing[Provider]:
 
 
 def offers_batches(home: Home) -> bool:
-    """Whether the home's provider is a `BatchProvider`, without connecting to it."""
+    """Return whether the home's provider is a `BatchProvider`, without connecting to it."""
     return issubclass(resolve_name(vendor_of(home.settings.llm).provider_class), BatchProvider)
 
 
 def model_label(home: Home) -> str:
-    """What messages call the home's model."""
+    """Return what messages call the home's model."""
     return vendor_of(home.settings.llm).label or home.settings.llm.model
 
 
 def lacks_key(home: Home) -> bool:
-    """The provider needs a key, and none is set."""
+    """Return whether the provider needs a key, and none is set."""
     settings = home.settings.llm
     variable = key_variable(settings)
     return vendor_of(settings).needs_key and variable is not None and not read_variable(variable)
 
 
 def model_available(home: Home) -> bool:
-    """Whether the settings and the environment allow a call. Nothing is sent to find out."""
+    """Return whether the settings and the environment allow a call. Nothing is sent to find out."""
     return home.settings.llm.provider != RULES and not lacks_key(home)
 
 
 def why_no_model(home: Home) -> str:
-    """The cause, as a clause for a message, when `model_available` is false."""
+    """Return the cause, as a clause for a message, when `model_available` is false."""
     if home.settings.llm.provider == RULES:
         return f"llm.provider is {RULES}"
     return f"{key_variable(home.settings.llm)} is not set"
-
-
-def unused_key_notice(home: Home) -> str | None:
-    """Return a line for a user who has set a key, and may expect a home without a provider to use it."""
-    if home.settings.llm.provider != RULES:
-        return None
-    for name, vendor in PROVIDERS.items():
-        if read_variable(vendor.key_variable):
-            return f"{vendor.key_variable} is set, but no model is asked. `init --llm {name}` turns one on."
-    return None

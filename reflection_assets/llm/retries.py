@@ -1,11 +1,8 @@
-"""Tries a call again after a fault that may pass."""
+"""Decides whether a call that failed is tried again, and waits until then."""
 
-from collections.abc import Callable
-from typing import NoReturn, cast
+import time
 
-from tenacity import RetryCallState, Retrying, retry_if_exception
-
-from reflection_assets.llm.messages import CallFailed, Reply
+from reflection_assets.llm.messages import CallFailed
 from reflection_assets.llm.pace import Pace
 
 FIRST_PAUSE_SECONDS = 0.5
@@ -14,49 +11,22 @@ _TRIES = 3
 _TRIES_WHEN_BUSY = 6
 
 
-def send_with_retries(send: Callable[[], Reply], pace: Pace) -> Reply:
-    """Each try waits its turn, and a busy service slows down all calls that share the `pace`."""
+def wait_or_give_up(failure: CallFailed, tries: int, pace: Pace) -> CallFailed | None:
+    """Wait for the next try of a call that has failed `tries` times, or return the error that ends it.
 
-    def slow_down_if_busy(state: RetryCallState) -> None:
-        if _failure(state).busy:
-            pace.slow_down(_pause(state))
-
-    for attempt in Retrying(
-        retry=retry_if_exception(_may_pass),
-        wait=_pause,
-        before_sleep=slow_down_if_busy,
-        stop=_is_hopeless,
-        retry_error_callback=_give_up,
-    ):
-        with attempt, pace.turn():
-            reply = send()
-    pace.speed_up()
-    return reply
-
-
-def _may_pass(error: BaseException) -> bool:
-    """A call that timed out may have been billed, so it is not repeated."""
-    return isinstance(error, CallFailed) and not (error.fatal or error.timed_out or error.rejected)
-
-
-def _pause(state: RetryCallState) -> float:
-    asked_for = _failure(state).retry_after
-    return FIRST_PAUSE_SECONDS * 2 ** (state.attempt_number - 1) if asked_for is None else asked_for
-
-
-def _is_hopeless(state: RetryCallState) -> bool:
-    tries = _TRIES_WHEN_BUSY if _failure(state).busy else _TRIES
-    return state.attempt_number >= tries or _pause(state) > _LONGEST_PAUSE_SECONDS
-
-
-def _give_up(state: RetryCallState) -> NoReturn:
-    failure = _failure(state)
-    if _pause(state) > _LONGEST_PAUSE_SECONDS:
-        message = f"{failure} It asks for a pause of {_pause(state):,.0f} seconds. Run again later."
-        raise CallFailed(message, status=failure.status, fatal=True)
-    failure.fatal = failure.busy  # a service that stays busy would turn the other requests away too
-    raise failure
-
-
-def _failure(state: RetryCallState) -> CallFailed:
-    return cast(CallFailed, state.outcome and state.outcome.exception())
+    A call that timed out may have been billed, so it is not repeated. A busy service slows down all calls
+    that share the `pace`.
+    """
+    if failure.fatal or failure.timed_out or failure.rejected:
+        return failure
+    pause = FIRST_PAUSE_SECONDS * 2 ** (tries - 1) if failure.retry_after is None else failure.retry_after
+    if pause > _LONGEST_PAUSE_SECONDS:
+        message = f"{failure} It asks for a pause of {pause:,.0f} seconds. Run again later."
+        return CallFailed(message, status=failure.status, fatal=True)
+    if tries >= (_TRIES_WHEN_BUSY if failure.busy else _TRIES):
+        failure.fatal = failure.busy  # a service that stays busy would turn the other requests away too
+        return failure
+    if failure.busy:
+        pace.slow_down(pause)
+    time.sleep(pause)
+    return None

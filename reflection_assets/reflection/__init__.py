@@ -1,1 +1,1 @@
-"""Reflections by a model or by rule, and the past-context block."""
+"""A reflection on each resolved decision, written by a model or by rule, and copied into the log."""

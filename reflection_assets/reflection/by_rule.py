@@ -1,12 +1,14 @@
-"""Rule-based reflections: three sentences from measured facts, for whole columns at once.
+"""Writes reflections by rule: three sentences from measured facts, for whole columns at once.
 
 One outcome is no evidence, so they describe and never give an order. Where a finding had spoken of the call
 before it was made, the last sentence names that finding.
+
+This works on Arrow and NumPy, since on a part of a few thousand rows Polars takes over twice as long.
 """
 
-import math
-from functools import cache
+from collections.abc import Callable
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,7 @@ from reflection_assets.domain.ratings import RATINGS, REVIEW, directions
 from reflection_assets.domain.setups import NO_SETUP, SETUPS, setup_codes
 from reflection_assets.domain.terms import REGIMES, Regime
 from reflection_assets.domain.wording import held_for, money, percent
-from reflection_assets.storage.arrays import Values, codes_in, factorize, flags, integers, labels, numbers
+from reflection_assets.storage.arrays import Values, codes_in, flags, integers, labels, numbers
 
 HITS = {
     "target": "the price reached the target first",
@@ -26,45 +28,36 @@ HITS = {
     "both": "the price reached the target and the stop in one session",
     "neither": "the price reached neither the target nor the stop",
 }
-_OPENINGS = (*(f"The {rating} call on " for rating in RATINGS), "The decision on ")  # the last is for REVIEW
-_ENDINGS = (*(f", and {words}" for words in HITS.values()), "")  # the last is for no `first_hit`
 _NOTABLE_ALPHA = 0.02  # a Hold that strayed this far from its benchmark passed up a move
 
 
 def rule_texts(calls: pa.Table) -> Values:
-    """One reflection for each of these resolved calls: its result, its setup and a lesson."""
-    setup = setup_codes(numbers(calls["rsi"]), integers(calls["trend"], missing=0))
+    """Return a reflection for each of these resolved calls: its result, its setup and a lesson."""
     verdicts, remarks = _verdicts_and_remarks(calls)
-    days, day_codes = np.unique(integers(calls["holding_days"], missing=0), return_inverse=True)
-    ticker_codes, tickers = factorize(calls["ticker"])
-    alphas = [
-        ", an alpha of ",
-        _percents(calls["cited_alpha"]),
-        " against ",
-        calls["benchmark"].fill_null("its benchmark"),
-    ]
+    asset = _in_words(calls["ticker"], lambda ticker: "coin" if is_coin(ticker) else "stock")
+    alpha = _percents(numbers(calls["cited_alpha"]), ", an alpha of {} against ")
     pieces = [
-        labels(codes_in(calls["rating"], RATINGS, missing=len(RATINGS)), _OPENINGS),
+        _in_words(calls["rating"], lambda one: f"The {one} call" if one in RATINGS else "The decision"),
+        " on ",
         calls["ticker"],
         _first_that_holds(verdicts, " {}: the "),
-        pc.coalesce(
-            pc.binary_join_element_wise("contract ", calls["instrument"], " returned ", ""),
-            labels(
-                ticker_codes, ["coin returned " if is_coin(one) else "stock returned " for one in tickers]
-            ),
-        ),
-        _percents(pa.array(numbers(calls["raw_return"]) * put_signs(calls["instrument"]))),
-        labels(day_codes, [f" {held_for(int(day))}" for day in days]),
-        pc.binary_join_element_wise(*alphas, "").fill_null(""),
+        pc.coalesce(_joined("contract ", calls["instrument"]), asset),
+        _percents(numbers(calls["raw_return"]) * put_signs(calls["instrument"]), " returned {}"),
+        _in_words(calls["holding_days"].fill_null(0), lambda days: f" {held_for(days)}"),
+        _joined(alpha, calls["benchmark"].fill_null("its benchmark")).fill_null(""),
         _profits(calls),
-        _setup_sentences(calls, setup),
+        _setups(calls),
+        _in_words(calls["first_hit"].fill_null(""), lambda hit: f", and {HITS[hit]}. " if hit else ". "),
         pc.coalesce(_finding_sentences(calls), _first_that_holds(remarks, "{}")),
     ]
-    return pc.binary_join_element_wise(*pieces, "")
+    return _joined(*pieces)
 
 
 def _verdicts_and_remarks(calls: pa.Table) -> tuple[dict[str, np.ndarray], ...]:
-    """Each maps its wordings to the calls that they fit. A call gets the first that fits."""
+    """Return the wordings that judge a call, and those of its closing sentence.
+
+    Each maps its wordings to flags for the calls that they fit. A call gets the first that fits.
+    """
     side = directions(calls["rating"])
     alpha = numbers(calls["cited_alpha"])
     won = flags(calls["won"])
@@ -80,6 +73,7 @@ def _verdicts_and_remarks(calls: pa.Table) -> tuple[dict[str, np.ndarray], ...]:
     missed_little = held & (np.abs(alpha) < _NOTABLE_ALPHA)
     hit_target = flags(pc.equal(calls["first_hit"], "target"))
     hit_stop = flags(pc.equal(calls["first_hit"], "stop"))
+    outlived_stop = hit_stop & ~by_return & ~flags(calls["is_trade"])
     verdicts = {
         "has no readable rating, so it counts as neither right nor wrong": unread,
         "took no side, and missed a gain on the benchmark": missed_rise,
@@ -103,9 +97,7 @@ def _verdicts_and_remarks(calls: pa.Table) -> tuple[dict[str, np.ndarray], ...]:
         "The move was too small to pay for the trade.": lost_to_fees,
         "The stop would have closed this call before it won.": hit_stop & won,
         "The gain was there at the target, and was given back.": hit_target & ~won,
-        "It was still open after the price had reached its stop.": hit_stop
-        & ~by_return
-        & ~flags(calls["is_trade"]),
+        "It was still open after the price had reached its stop.": outlived_stop,
         "The market made this move: the benchmark went further.": return_only,
         "The market's move outweighed the call's own.": alpha_only,
         "One win is no evidence that such calls pay.": won,
@@ -115,16 +107,15 @@ def _verdicts_and_remarks(calls: pa.Table) -> tuple[dict[str, np.ndarray], ...]:
 
 
 def _finding_sentences(calls: pa.Table) -> Values:
-    """Null for a call that no finding had spoken of."""
+    """Return the sentence that names the finding that had spoken of each call, or null where none had."""
     if calls["finding_id"].null_count == len(calls):
         return pa.nulls(len(calls), pa.string())
     verb = pc.if_else(pc.equal(calls["finding_kind"], "avoid"), " had warned against ", " had favoured ")
-    pieces = ["Before it was made, finding ", calls["finding_id"], verb, calls["finding_subject"], "."]
-    return pc.binary_join_element_wise(*pieces, "")
+    return _joined("Before it was made, finding ", calls["finding_id"], verb, calls["finding_subject"], ".")
 
 
 def _profits(calls: pa.Table) -> Values | str:
-    """For example: , for a P&L of -12.30 USD (-1.1R)"""
+    """Return a clause for each call with a P&L, such as `, for a P&L of -12.30 USD (-1.1R)`."""
     if calls["pnl"].null_count == len(calls):
         return ""
     results = zip(*(calls[name].to_pylist() for name in ("pnl", "currency", "r_multiple")), strict=True)
@@ -136,29 +127,36 @@ def _profits(calls: pa.Table) -> Values | str:
     )
 
 
-def _first_that_holds(conditions: dict[str, np.ndarray], frame: str) -> pa.Array:
-    chosen = np.select(list(conditions.values()), range(len(conditions)))
-    return labels(chosen, [frame.format(words) for words in conditions])
-
-
-def _percents(fractions: Values) -> pa.Array:
-    """Formats each distinct tenth of a percent once."""
-    tenths, codes = np.unique(np.rint(numbers(fractions) * 1000), return_inverse=True)
-    return labels(codes, [None if math.isnan(tenth) else percent(tenth / 1000) for tenth in tenths.tolist()])
-
-
-def _setup_sentences(calls: pa.Table, setup: np.ndarray) -> pa.Array:
+def _setups(calls: pa.Table) -> pa.Array:
+    """Return the start of the sentence on the market in which each call was made."""
+    setup = setup_codes(numbers(calls["rsi"]), integers(calls["trend"], missing=0))
     regime = codes_in(calls["regime"], REGIMES, missing=REGIMES.index(Regime.UNKNOWN))
-    ending = codes_in(calls["first_hit"], list(HITS), missing=len(HITS))
-    position = np.ravel_multi_index((setup, regime, ending), (len(SETUPS), len(REGIMES), len(_ENDINGS)))
-    return _every_setup_sentence().take(position)
+    unknown = ". Too few earlier prices are stored to describe its market"
+    sentences = [
+        unknown if one == SETUPS[NO_SETUP] else f". It was made {one.describe(name)}"
+        for one, name in product(SETUPS, REGIMES)
+    ]
+    return labels(setup * len(REGIMES) + regime, sentences)
 
 
-@cache
-def _every_setup_sentence() -> pa.Array:
-    return pa.array(
-        f". It was made {setup.describe(regime)}{ending}. "
-        if setup != SETUPS[NO_SETUP]
-        else f". Too few earlier prices are stored to describe its market{ending}. "
-        for setup, regime, ending in product(SETUPS, REGIMES, _ENDINGS)
-    )
+def _first_that_holds(conditions: dict[str, np.ndarray], template: str) -> pa.Array:
+    """Return, for each call, the first wording whose condition holds, set into the template."""
+    chosen = np.select(list(conditions.values()), range(len(conditions)))
+    return labels(chosen, [template.format(words) for words in conditions])
+
+
+def _percents(fractions: np.ndarray, template: str) -> pa.Array:
+    """Set each fraction into the template as a percentage, formatting each distinct figure once."""
+    tenths = pa.chunked_array([pa.array(np.rint(fractions * 1000), from_pandas=True)])
+    return _in_words(tenths, lambda tenth: template.format(percent(tenth / 1000)))
+
+
+def _in_words(values: pa.ChunkedArray, words: Callable[[Any], str]) -> pa.Array:
+    """Return the `words` for each value, calling that function once per distinct one. Nulls stay null."""
+    encoded = values.combine_chunks().dictionary_encode()
+    return labels(encoded.indices, list(map(words, encoded.dictionary.to_pylist())))
+
+
+def _joined(*pieces: Values | str) -> Values:
+    """Join texts row by row. A row is null if one of its pieces is."""
+    return pc.binary_join_element_wise(*pieces, "")

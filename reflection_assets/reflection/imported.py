@@ -1,4 +1,4 @@
-"""When the outcome of an entry that arrived resolved became known."""
+"""Works out when the outcome of an entry that arrived resolved became known."""
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +10,11 @@ from reflection_assets.storage.arrays import factorize, flags, integers
 
 
 def imported_known_at(rows: pa.Table, entry_rule: str) -> np.ndarray:
-    """The measured instant, or else the calendar's; and never before the tag's `resolved:` date closed."""
+    """Return the second at which each row's outcome became known.
+
+    That is the measured instant, or else the close that the exchange's calendar gives. It is never before the
+    close of the tag's `resolved:` date.
+    """
     day = integers(rows["date"])
     time = integers(rows["time"])
     held = np.clip(integers(rows["logged_days"]), 0, MAX_HOLDING_DAYS)

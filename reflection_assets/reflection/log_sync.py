@@ -32,7 +32,7 @@ def sync_log(home: Home) -> None:
 
 
 def _synced(home: Home, log: ParsedLog) -> str:
-    """The log's new text."""
+    """Return the log's new text, with our outcomes brought up to date and the oldest entries rotated out."""
     rows = rows_of(log.entries)
     stored = align(rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), rows), rows["decision_id"])
     reflections = by_id(rows_of_decisions(home.warehouse.table(REFLECTIONS), rows, _OUTCOME))
@@ -44,15 +44,15 @@ def _synced(home: Home, log: ParsedLog) -> str:
     for entry in compress(log.entries, same_content(stored, rows)):
         decision_id = entry.decision_id
         reflection = reflections.get(decision_id)
+        is_own = own.include(decision_id, entry.outcome)
         if reflection is None or reflection["rating"] != entry.rating:
-            if own.include(decision_id, entry.outcome):
+            if is_own:
                 orphans.append(entry)
             continue
         outcome = outcome_of(reflection)
         if home.settings.decision_log.resolved_field:
             last_second = reflection["known_at"] - timedelta(seconds=1)
             outcome = replace(outcome, resolved_on=last_second.date())
-        is_own = own.include(decision_id, entry.outcome)
         lacks_date = is_own and entry.outcome and outcome.resolved_on not in (None, entry.outcome.resolved_on)
         in_log = entry.outcome and outcome_digest(decision_id, entry.outcome)
         if in_log and in_log == outcome_digest(decision_id, outcome) and not lacks_date:
@@ -72,7 +72,10 @@ def _synced(home: Home, log: ParsedLog) -> str:
 
 
 def _withdrawn(home: Home, orphans: list[LogEntry]) -> list[LogEntry]:
-    """Entries whose tag no longer holds. A run as of an earlier date makes no tag wrong."""
+    """Return the entries whose tag no longer holds, among `orphans` with our outcome but no reflection.
+
+    A run as of an earlier date makes no tag wrong.
+    """
     returns = home.warehouse.table(REALIZED_RETURNS)
     rows = rows_of_decisions(returns, rows_of(orphans), ["decision_id", "reason"]).to_pylist()
     wrong = {row["decision_id"] for row in rows if not (home.as_of and row["reason"] == Reason.WINDOW_OPEN)}

@@ -1,4 +1,4 @@
-"""Brings the table's parts in line with the decisions, the returns and the saved replies. Calls nobody."""
+"""Brings the table's parts in line with the decisions, the returns and the saved replies. Asks no model."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -11,39 +11,30 @@ from reflection_assets.decisions.lookup import in_scope
 from reflection_assets.home import Home, Scope
 from reflection_assets.reflection.by_rule import rule_texts
 from reflection_assets.reflection.imported import imported_known_at
-from reflection_assets.reflection.model.replies import current_asker, reply_journal, restore_replies
+from reflection_assets.reflection.model.replies import OF_REPLY, current_asker, reply_journal, restore_replies
 from reflection_assets.reflection.plan import Plan, Stage, plan_part, rewound_journal, writer_of
 from reflection_assets.runner import Run, WrittenPart, part_notes
 from reflection_assets.storage.arrays import instants
 from reflection_assets.storage.manifest import content_hash
-from reflection_assets.storage.schemas.decisions import DECISION_HEAD
 from reflection_assets.storage.schemas.reflections import IMPORTED, REFLECTIONS
 
-_FROM_CALL = [
-    *(column.name for column in DECISION_HEAD),
-    "raw_return",
-    "alpha",
-    "holding_days",
-    "known_at",
-    "alpha_known_at",
-]
-_FROM_REPLY = [name for name in REFLECTIONS.schema.names if name not in _FROM_CALL]
+_OF_CALL = [name for name in REFLECTIONS.schema.names if name not in OF_REPLY]
 
 
 @dataclass(frozen=True)
 class PartCounts:
-    """A part's decisions, counted at its last refresh."""
+    """The decisions of one part, as they were counted when the part was last written."""
 
     rows: int
     left_out: int  # by a narrowed run
     waiting: int  # for the model, those given up included
     given_up: int
     upgradable: int
-    asker: list[str] | None  # the `Asker` whose replies failed, if any did
+    asker: list[str] | None  # the `current_asker` whose replies failed, if any did
 
 
 def refresh_parts(run: Run) -> Counter[str]:
-    """Write the stale parts. Count the decisions that got their first row or an upgrade, and those by rule."""
+    """Write the stale parts. Count the decisions that got a first row or an upgrade, and those by rule."""
     home = run.home
     counts: list[Counter[str]] = []
 
@@ -87,41 +78,37 @@ def _write_part(home: Home, scope: Scope, part: str, counts: Counter[str]) -> Pa
         waiting=int(plan.at(Stage.WAITING | Stage.GIVEN_UP).sum()),
         given_up=int(plan.at(Stage.GIVEN_UP).sum()),
         upgradable=int(plan.at(Stage.UPGRADABLE).sum()),
-        asker=list(current_asker(home)) if plan.failures else None,
+        asker=current_asker(home) if plan.failures else None,
     )
 
 
 def _reflections(plan: Plan, wanted: np.ndarray, entry_rule: str) -> pa.Table:
-    """The rows of the `wanted` calls, in the order of the decisions."""
+    """Return the reflections of the `wanted` calls, in the order of the decisions."""
     without_theses = plan.calls.select([name for name in plan.calls.column_names if name != "text"])
-    writers = {
-        Stage.RULE_BASED: _by_rules,
-        Stage.ANSWERED: lambda calls: _from_replies(calls, plan),
-        Stage.IMPORTED: lambda calls: _as_imported(calls, entry_rule),
-    }
     pieces = []
     positions = []
-    for stage, columns_for in writers.items():
+    for stage in (Stage.RULE_BASED, Stage.ANSWERED, Stage.IMPORTED):
         chosen = np.flatnonzero(wanted & plan.at(stage))
         if len(chosen):
-            calls = without_theses.take(chosen)
-            pieces.append(REFLECTIONS.build({name: calls[name] for name in _FROM_CALL} | columns_for(calls)))
+            calls = without_theses if len(chosen) == len(wanted) else without_theses.take(chosen)
+            written = _written_columns(calls, stage, plan, entry_rule)
+            pieces.append(REFLECTIONS.build({name: calls[name] for name in _OF_CALL} | written))
             positions.append(chosen)
     if len(pieces) > 1:
         return pa.concat_tables(pieces).take(np.argsort(np.concatenate(positions)))
     return pieces[0] if pieces else REFLECTIONS.schema.empty_table()
 
 
-def _by_rules(calls: pa.Table) -> dict[str, object]:
-    return {"text": rule_texts(calls), "author": pa.repeat(RULES, len(calls))}
+def _written_columns(calls: pa.Table, stage: Stage, plan: Plan, entry_rule: str) -> dict[str, object]:
+    """Return the columns that come from whoever writes these calls' reflections, which are all at one stage.
 
-
-def _from_replies(calls: pa.Table, plan: Plan) -> dict[str, object]:
-    replies = [plan.replies[decision_id] for decision_id in calls["decision_id"].to_pylist()]
-    return {name: [reply.get(name) for reply in replies] for name in _FROM_REPLY}
-
-
-def _as_imported(calls: pa.Table, entry_rule: str) -> dict[str, object]:
+    An imported reflection also keeps the figures that it arrived with.
+    """
+    if stage == Stage.RULE_BASED:
+        return {"text": rule_texts(calls), "author": pa.repeat(RULES, len(calls))}
+    if stage == Stage.ANSWERED:
+        replies = [plan.replies[decision_id] for decision_id in calls["decision_id"].to_pylist()]
+        return {name: [reply.get(name) for reply in replies] for name in OF_REPLY}
     return {
         "text": calls["logged_reflection"].fill_null(""),
         "author": pa.repeat(IMPORTED, len(calls)),

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from reflection_assets.config.providers import AUTO, RULES
 from reflection_assets.home import Home
 from reflection_assets.llm.provider import model_available
-from reflection_assets.reflection.model.replies import TRIES, SavedReplies, current_asker, reply_key
+from reflection_assets.reflection.model.replies import TRIES, accepted_reply, failed_tries, saved_tries
 from reflection_assets.storage.arrays import flags
 from reflection_assets.storage.journal import Journal, Record
 from reflection_assets.storage.schemas.decisions import LOGGED
@@ -40,33 +40,43 @@ class Stage(IntFlag):
 
 @dataclass(frozen=True)
 class Plan:
-    """A part's calls, each with its `stage`. Their `author` is that of the stored reflection, if any."""
+    """A part's calls, and what the model has said about them so far.
+
+    Beside its stored columns, each call has a `stage`, and the `cited_alpha` that its reflection may give.
+    Its `author` is that of the stored reflection, if there is one.
+    """
 
     calls: pa.Table
     replies: dict[str, Record]  # the accepted one, by decision id
     failures: dict[str, list[str]]  # the causes so far, by decision id
 
     def at(self, stages: Stage) -> np.ndarray:
-        """Flags the calls that are at any of these stages."""
+        """Flag the calls that are at any of these stages."""
         return (self.calls["stage"].to_numpy() & stages.value) != 0
 
     @property
     def had_row(self) -> np.ndarray:
+        """Flags for the calls that have a stored reflection."""
         return flags(self.calls["author"].is_valid())
 
     @property
     def had_rules_row(self) -> np.ndarray:
+        """Flags for the calls whose stored reflection was written by rule."""
         return flags(pc.equal(self.calls["author"], RULES))
 
 
 def writer_of(home: Home) -> str:
-    """`rules`, a provider's name (its model for every pick) or `auto` (the model for picks with a thesis)."""
+    """Return who writes the home's reflections.
+
+    That is `rules`, a provider's name (its model, for every pick) or `auto` (the model, for picks with a
+    thesis).
+    """
     provider = home.settings.llm.provider
     return RULES if provider == AUTO and not model_available(home) else provider
 
 
 def rewound_journal(home: Home, part: str) -> Journal:
-    """The decisions whose rule-based row was taken away by a run as of an earlier date.
+    """Return the journal of the decisions whose rule-based row a run as of an earlier date took away.
 
     They come back by rule: only an upgrade may pay for them.
     """
@@ -74,32 +84,28 @@ def rewound_journal(home: Home, part: str) -> Journal:
 
 
 def plan_part(home: Home, part: str) -> Plan:
-    """Reads the tables and the journals, and writes nothing."""
-    from reflection_assets.calls.stored import (  # a run with nothing to do loads no Polars
-        as_arrow,
-        read_calls,
-    )
+    """Find the stage of each call in a part. This reads the tables and the journals, and writes nothing."""
+    from reflection_assets.calls.stored import as_arrow, read_calls  # an idle run loads no Polars
 
     writer = writer_of(home)
-    saved = SavedReplies(home, part)
-    theses = ["text"] if writer != RULES or saved.decision_ids else []  # they may be long
-    calls = as_arrow(
-        read_calls(home, [*_DECISION, *_RESULT, *_TRADE, *_MARKET, *_FINDING, "author", *theses], [part])
-    )
+    tries = saved_tries(home, part)
+    theses = ["text"] if writer != RULES or tries else []  # they may be long
+    columns = [*_DECISION, *_RESULT, *_TRADE, *_MARKET, *_FINDING, "author", *theses]
+    calls = as_arrow(read_calls(home, columns, [part]))
     imported = flags(calls["logged_days"].is_valid())
     resolved = flags(calls["raw_return"].is_valid())
     # A reflection is shown from the exit on, so its text cannot cite an alpha that came later.
-    calls = calls.append_column(
-        "cited_alpha", pc.if_else(calls["alpha_known_at"].is_null(), calls["alpha"], None)
-    )
+    cited_alpha = pc.if_else(calls["alpha_known_at"].is_null(), calls["alpha"], None)
+    calls = calls.append_column("cited_alpha", cited_alpha)
 
     replies = {}
     failures = {}
-    for call in calls.filter(resolved & ~imported & among(calls, saved.decision_ids)).to_pylist():
-        if reply := saved.reply_to(call):
-            replies[call["decision_id"]] = reply
-        elif causes := saved.failures(reply_key(call), current_asker(home)):
-            failures[call["decision_id"]] = causes
+    for call in calls.filter(resolved & ~imported & among(calls, list(tries))).to_pylist():
+        decision_id = call["decision_id"]
+        if reply := accepted_reply(home, call, tries[decision_id]):
+            replies[decision_id] = reply
+        elif causes := failed_tries(home, call, tries[decision_id]):
+            failures[decision_id] = causes
 
     rewound = [one for record in rewound_journal(home, part).read() for one in record["decision_ids"]]
     given_up = [decision_id for decision_id, causes in failures.items() if len(causes) >= TRIES]
@@ -116,13 +122,14 @@ def plan_part(home: Home, part: str) -> Plan:
 
 
 def among(calls: pa.Table, decision_ids: list[str]) -> np.ndarray:
-    """Flags the calls that have one of these ids."""
+    """Flag the calls that have one of these ids."""
     if not decision_ids:  # the usual case in a backfill, which need not hash a million ids
         return np.zeros(len(calls), bool)
     return flags(pc.is_in(calls["decision_id"], pa.array(decision_ids, TEXT)))
 
 
 def _is_for_model(calls: pa.Table, writer: str) -> np.ndarray:
+    """Flag the calls whose reflection is the model's to write, given the home's `writer_of`."""
     if writer == AUTO:
         return flags(pc.match_substring_regex(calls["text"], r"\S"))
     return np.full(len(calls), writer != RULES)

@@ -2,30 +2,25 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from reflection_assets.config.providers import AUTO, RULES
+from reflection_assets.config.providers import AUTO, PROVIDERS, RULES
 from reflection_assets.domain.wording import count
 from reflection_assets.errors import InputError, ModelError
 from reflection_assets.home import EVERYTHING, Home, Scope
-from reflection_assets.llm.batches import batch_files
+from reflection_assets.llm.batches import batch_files, goes_by_batch
 from reflection_assets.llm.budget import Budget, spent_total
 from reflection_assets.llm.dispatch import Tally
+from reflection_assets.llm.keys import read_variable
 from reflection_assets.llm.messages import Tariff
-from reflection_assets.llm.provider import (
-    model_available,
-    model_label,
-    offers_batches,
-    unused_key_notice,
-    why_no_model,
-)
+from reflection_assets.llm.provider import model_available, model_label, offers_batches, why_no_model
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.reflection.log_sync import sync_log
-from reflection_assets.reflection.model.questions import in_open_batches, owed_in, owed_rows, request_for
+from reflection_assets.reflection.model.questions import in_open_batches, owed_in, request_for
 from reflection_assets.reflection.model.replies import TRIES, current_asker
-from reflection_assets.reflection.model.requests import ask_about, collect_batches, goes_by_batch
+from reflection_assets.reflection.model.requests import ask_about, collect_batches
 from reflection_assets.reflection.parts import PartCounts, reflection_counts, refresh_parts
 from reflection_assets.reflection.plan import Stage, plan_part, writer_of
 from reflection_assets.runner import Run
@@ -42,6 +37,8 @@ _SAMPLED_PROMPTS = 20  # of each part, for an estimate
 
 @dataclass(frozen=True)
 class _LastStop:
+    """Why the last run that asked the model stopped early, if it did."""
+
     needed_usd: float | None = None  # for the call that the budget did not cover
     failure: str | None = None
 
@@ -89,7 +86,7 @@ def update_reflections(run: Run) -> Summary:
 
 
 def estimate_reflections(home: Home, *, upgrade: bool = False) -> Summary:
-    """The calls owed for the stored returns, and their likely cost. Writes and sends nothing."""
+    """Return the calls owed for the stored returns, and their likely cost. This writes and sends nothing."""
     _mention_unused_key(home)
     under_way = in_open_batches(home)
     parts = [] if writer_of(home) == RULES else home.warehouse.table(DECISION_ENTRIES).parts()
@@ -108,7 +105,7 @@ def estimate_reflections(home: Home, *, upgrade: bool = False) -> Summary:
 
 
 def waiting_reflections(home: Home) -> dict[str, str]:
-    """Why each resolved decision that was left for the model has no reflection yet, by decision id."""
+    """Return why each resolved decision that was left for the model has no reflection yet, by decision id."""
     under_way = set(in_open_batches(home))
     if _over_budget(home):
         usual = "the daily budget is spent (llm.daily_budget_usd)"
@@ -131,7 +128,7 @@ def waiting_reflections(home: Home) -> dict[str, str]:
 
 
 def reflections_due(home: Home) -> Iterator[Due]:
-    """Why a run could make progress now. Reads no table."""
+    """Yield the reasons why a run could make progress now. No table is read."""
     resolved = returns_progress(home).resolved
     parts = reflection_counts(home).values()
     if resolved > sum(part.rows + part.waiting + part.left_out for part in parts):
@@ -147,7 +144,7 @@ def reflections_due(home: Home) -> Iterator[Due]:
 
 
 def _check_model(home: Home, upgrade: bool) -> None:
-    """Refuses a run that insists on a model and has none, and warns of a batch that it must leave open."""
+    """Refuse a run that insists on a model and has none, and warn of a batch that it must leave open."""
     provider = home.settings.llm.provider
     if model_available(home):
         cause = None if offers_batches(home) else f"{model_label(home)} has no batches"
@@ -162,37 +159,35 @@ def _check_model(home: Home, upgrade: bool) -> None:
 
 
 def _mention_unused_key(home: Home) -> None:
-    if notice := unused_key_notice(home):
-        logger.info(notice)
+    """Tell a user who has set a key that a home which names no provider does not use it."""
+    unused = [(name, one.key_variable) for name, one in PROVIDERS.items() if read_variable(one.key_variable)]
+    if unused and home.settings.llm.provider == RULES:
+        name, variable = unused[0]
+        logger.info("%s is set, but no model is asked. `init --llm %s` turns one on.", variable, name)
 
 
 def _ask_model(home: Home, scope: Scope, upgrade: bool) -> Tally:
+    """Collect the batches that have ended, ask for what is still owed, and note why that stopped."""
     # What is owed is read from the journals under this lock, so two runs never pay for one entry.
     with home.warehouse.lock(_ASKING):
-        collected = collect_batches(home)
-        if collected.failure:
-            tally = Tally(failure=collected.failure)
-        else:
-            tally = ask_about(home, owed_rows(home, _owing(home, upgrade), scope, upgrade))
-        last_stop = _LastStop(
-            needed_usd=tally.over_budget.needed_usd if tally.over_budget else None,
-            failure=str(tally.failure) if tally.failure else None,
-        )
-        home.warehouse.state(_ASKING, _LastStop).save(last_stop)
-    tally.calls += collected.calls
-    tally.cost_usd += collected.cost_usd
+        tally = collect_batches(home)
+        if not tally.failure:
+            asked = ask_about(home, _owing(home, upgrade), scope, upgrade)
+            tally = replace(asked, calls=asked.calls + tally.calls, cost_usd=asked.cost_usd + tally.cost_usd)
+        needed_usd = tally.over_budget.needed_usd if tally.over_budget else None
+        failure = str(tally.failure) if tally.failure else None
+        home.warehouse.state(_ASKING, _LastStop).save(_LastStop(needed_usd, failure))
     return tally
 
 
 def _owing(home: Home, upgrade: bool) -> list[str]:
-    """The parts that held something to ask about when they were last refreshed."""
+    """Return the parts that held something to ask the model about when they were last written."""
 
     def owes(counts: PartCounts) -> bool:
         if upgrade:
             return counts.waiting + counts.upgradable > 0
-        if counts.given_up and counts.asker == list(
-            current_asker(home)
-        ):  # another model or prompt may try again
+        # Another model or prompt may try again what this one gave up on.
+        if counts.given_up and counts.asker == current_asker(home):
             return counts.waiting > counts.given_up
         return counts.waiting > 0
 
@@ -200,6 +195,6 @@ def _owing(home: Home, upgrade: bool) -> list[str]:
 
 
 def _over_budget(home: Home) -> bool:
-    """The last run stopped at the budget, and neither a new day nor a new setting has made room since."""
+    """Return whether the last run stopped at the budget, and no new day or setting has made room since."""
     needed_usd = home.warehouse.state(_ASKING, _LastStop).load().needed_usd
     return needed_usd is not None and needed_usd > Budget(home).left()

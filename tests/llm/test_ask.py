@@ -27,9 +27,9 @@ def test_a_keyed_answer_is_paid_for_once_even_by_parallel_askers(tmp_path, claud
 
 def test_the_budget_follows_the_real_day_and_refuses_before_sending(tmp_path, claude):
     claude.respond = lambda body: message(body, usage=(1000, 1400))
-    ask(make_home(tmp_path, as_of="2020-01-02", llm={"daily_budget_usd": 0.01}), "Why?")
+    ask(make_home(tmp_path, as_of="2020-01-02", llm={"daily_budget_usd": 0.01}), "Why?", key="first")
     with pytest.raises(BudgetSpent, match="daily_budget_usd"):
-        ask(make_home(tmp_path, as_of="2021-01-04", llm={"daily_budget_usd": 0.01}), "Why?")
+        ask(make_home(tmp_path, as_of="2021-01-04", llm={"daily_budget_usd": 0.01}), "Why?", key="second")
     assert len(claude.requests) == 1
 
 
@@ -49,7 +49,7 @@ def test_processes_share_one_budget(tmp_path):
 
 def test_passing_faults_are_retried(tmp_path, claude):
     claude.script(HTML_PAGE, error(529, retry_after="soon"), "Here.")
-    assert ask(make_home(tmp_path), "Why?") == "Here."
+    assert ask(make_home(tmp_path), "Why?", key="why") == "Here."
 
 
 def test_a_call_that_timed_out_is_not_repeated_and_counts_as_spent(tmp_path, claude, monkeypatch):
@@ -58,7 +58,7 @@ def test_a_call_that_timed_out_is_not_repeated_and_counts_as_spent(tmp_path, cla
     claude.respond = lambda body: gave_up.wait(20) and None
     home = make_home(tmp_path)
     with pytest.raises(ModelError, match="in time"):
-        ask(home, "Why?")
+        ask(home, "Why?", key="why")
     gave_up.set()
     assert len(claude.requests) <= 1 and spent_today(home) > 0
 
@@ -77,7 +77,7 @@ def test_an_answer_that_is_cut_off_gets_more_room_once_and_is_not_bought_again(t
 def test_a_missing_or_mangled_key_is_bad_input(tmp_path, claude, monkeypatch, key):
     monkeypatch.setenv("ANTHROPIC_API_KEY", key)
     with pytest.raises(InputError, match="ANTHROPIC_API_KEY") as raised:
-        ask(make_home(tmp_path), "Why?")
+        ask(make_home(tmp_path), "Why?", key="why")
     assert "sk-ant" not in str(raised.value)
 
 

@@ -40,7 +40,7 @@ def wire(monkeypatch):
 
 
 def ask_with(root, **llm):
-    return ask(make_home(root, llm=OPENAI | llm), "Why?")
+    return ask(make_home(root, llm=OPENAI | llm), "Why?", key="why")
 
 
 @pytest.mark.parametrize(

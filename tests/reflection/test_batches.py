@@ -77,7 +77,7 @@ def test_open_batches_hold_the_budget_for_the_newest(tmp_path, claude):
     for request, row in zip(batch["requests"], reversed(rows), strict=False):
         assert f"{row['ticker']}, made on {row['date']}" in prompt_of(request["params"])
     with pytest.raises(BudgetSpent):
-        ask(home, "Explain the week.")
+        ask(home, "Explain the week.", key="why")
 
 
 def test_a_large_backfill_is_split(tmp_path, claude, monkeypatch):

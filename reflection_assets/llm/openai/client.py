@@ -25,7 +25,7 @@ _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
 
 class ChatCompletions:
-    """A `Provider`. It learns from a server's first refusal what that server does not take."""
+    """A `Provider` for a chat server. It learns from a first refusal what that server does not take."""
 
     def __init__(self, settings: ModelSettings, key: str) -> None:
         with needing_extra("openai", "llm.provider: openai"):
@@ -45,9 +45,11 @@ class ChatCompletions:
         self._service = Service(f"server at {host}", key_variable(settings), "openai", _explanation, remedy)
 
     def close(self) -> None:
+        """Release the connection."""
         self._sdk.close()
 
     def send(self, request: Request) -> Reply:
+        """Make one try at a request, or raise `CallFailed`. A refused form of it is sent again in another."""
         params = self._params(request)
         try:
             with self._service.errors():
@@ -65,7 +67,7 @@ class ChatCompletions:
             raise self._service.not_an_answer() from None
 
     def _raise_if_failed(self, completion: Any) -> None:
-        """A server that has already sent status 200 reports a fault in the body."""
+        """Raise `CallFailed` for a fault in the body, where a server reports one after status 200."""
         if error := getattr(completion, "error", None):
             code, said = _code_and_message(error)
             if isinstance(code, int) and 400 <= code < 500:
@@ -75,17 +77,19 @@ class ChatCompletions:
             raise CallFailed(f"The {self._service.name} broke off its answer ({ending}).")
 
     def _params(self, request: Request) -> dict[str, Any]:
+        """Return a request in the form that this server takes, as far as that is known."""
         params: dict[str, Any] = {"model": self._model, self._limit_name: request.max_tokens}
         prompt = request.prompt
         if request.schema:  # in the prompt too, as a server may accept a schema and ignore it
-            prompt += f"\n\nReply with one JSON object and nothing else. Its keys are {_keys(request)}."
+            keys = json.dumps(list(request.schema.get("properties", ())))
+            prompt += f"\n\nReply with one JSON object and nothing else. Its keys are {keys}."
         if request.schema and self._takes_schemas:
             schema = {"name": "reply", "schema": request.schema, "strict": True}
             params["response_format"] = {"type": "json_schema", "json_schema": schema}
         return params | {"messages": [{"role": "user", "content": prompt}]}
 
     def _adapts_to(self, refusal: str, params: dict[str, Any]) -> bool:
-        """Whether the request is worth sending in another form."""
+        """Learn from a refusal, and return whether the request is worth sending in another form."""
         if "response_format" in params and _ABOUT_SCHEMAS.search(refusal):
             self._takes_schemas = False
         elif "max_tokens" in params and re.search("(?i)use.{1,3}max_completion_tokens", refusal):
@@ -95,28 +99,28 @@ class ChatCompletions:
         return True
 
 
-def _keys(request: Request) -> str:
-    return json.dumps(list((request.schema or {}).get("properties", ())))
-
-
 def _explanation(error: Any) -> tuple[object, object]:
+    """Return the code and the message of an error of the SDK."""
     return _code_and_message(error.body)
 
 
 def _code_and_message(body: object) -> tuple[object, object]:
-    return (
-        (body.get("code"), body.get("message") or body.get("detail"))
-        if isinstance(body, dict)
-        else (None, body)
-    )
+    """Return the code and the message in an error's body, which may be a plain text."""
+    if not isinstance(body, dict):
+        return None, body
+    return body.get("code"), body.get("message") or body.get("detail")
 
 
 def _ending(choice: Any) -> str:
+    """Return the server's word for why an answer ended, in lower case."""
     return str(choice.finish_reason).lower()
 
 
 def _read_completion(completion: Any, *, wants_json: bool) -> Reply:
-    """The SDK hands on whatever came with status 200, a proxy's page too."""
+    """Return the reply in a completion, without the model's thinking or a fence around its JSON.
+
+    The SDK hands on whatever came with status 200, a proxy's page too, so this may raise on any field.
+    """
     choice = completion.choices[0]
     text = _THINKING.sub("", choice.message.content or "").strip()
     if wants_json and (fenced := _CODE_FENCE.fullmatch(text)):

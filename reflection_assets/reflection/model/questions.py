@@ -1,4 +1,4 @@
-"""The requests for reflections that the model still owes, newest decision first."""
+"""Builds the requests for the reflections that the model still owes, newest decision first."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -18,15 +18,8 @@ from reflection_assets.llm.batches import subjects_in_open_batches
 from reflection_assets.llm.messages import MORE_ROOM, Request
 from reflection_assets.llm.prompts import as_data, render_prompt
 from reflection_assets.reflection.by_rule import HITS
-from reflection_assets.reflection.model.replies import (
-    PROMPT,
-    TRADE_PROMPT,
-    TRIES,
-    Subject,
-    current_asker,
-    reply_key,
-)
-from reflection_assets.reflection.model.validation import CUT_OFF, REPLY_SCHEMA, reply_schema
+from reflection_assets.reflection.model.replies import PROMPT, TRIES, current_asker, reply_key
+from reflection_assets.reflection.model.validation import CUT_OFF, reply_schema
 from reflection_assets.reflection.plan import Stage, among, plan_part
 from reflection_assets.storage.schemas.spec import TEXT
 from reflection_assets.storage.tables import year_of
@@ -34,16 +27,20 @@ from reflection_assets.storage.tables import year_of
 Row = Mapping[str, Any]  # of `owed_in`
 _MAX_TOKENS = 700
 _ROWS_AT_A_TIME = 256
-_SCHEMA_WITHOUT_ALPHA = reply_schema("return")
+_TRADE_PROMPT = "trade_reflection"  # for results with a P&L or without an alpha
+_SCHEMAS = {cited: reply_schema(cited) for cited in ("alpha", "return")}
 
 
 def in_open_batches(home: Home) -> list[str]:
-    """The ids of the decisions that a batch is asking about."""
+    """Return the ids of the decisions that a batch is asking about."""
     return [subject["decision_id"] for subject in subjects_in_open_batches(home)]
 
 
 def owed_in(home: Home, part: str, scope: Scope, upgrade: bool, under_way: list[str]) -> pa.Table:
-    """The part's calls to ask about, with `part` and the causes of earlier `failures`."""
+    """Return the part's calls to ask about, with the columns `part` and `failures`, the causes so far.
+
+    `under_way` are the ids of the decisions that are being asked about already.
+    """
     plan = plan_part(home, part)
     stages = Stage.WAITING | Stage.GIVEN_UP | Stage.UPGRADABLE if upgrade else Stage.WAITING
     calls = plan.calls.filter(plan.at(stages) & in_scope(plan.calls, scope) & ~among(plan.calls, under_way))
@@ -53,7 +50,10 @@ def owed_in(home: Home, part: str, scope: Scope, upgrade: bool, under_way: list[
 
 
 def owed_rows(home: Home, parts: Iterable[str], scope: Scope, upgrade: bool) -> Iterator[Row]:
-    """Lazy, a year at a time: the budget usually ends long before a backfill does."""
+    """Yield the calls to ask about, newest first.
+
+    They are read a year at a time, since the budget usually ends long before a backfill does.
+    """
     under_way = in_open_batches(home)
     for _, of_year in groupby(sorted(parts, key=year_of, reverse=True), year_of):
         calls = pa.concat_tables([owed_in(home, part, scope, upgrade, under_way) for part in of_year])
@@ -63,28 +63,29 @@ def owed_rows(home: Home, parts: Iterable[str], scope: Scope, upgrade: bool) -> 
 
 
 def request_for(home: Home, call: Row) -> Request:
-    """After a failure, it tells the model the cause."""
-    asker = current_asker(home)
+    """Return the request for a call's reflection. After a failure, it tells the model the cause.
+
+    Its subject holds what is needed to check and save the reply. The journal of an open batch keeps that, so
+    its keys are frozen.
+    """
+    model, prompt_hash = current_asker(home)
     failures = call["failures"]
-    subject = Subject(
-        part=call["part"],
-        decision_id=call["decision_id"],
-        ticker=call["ticker"],
-        alpha=call["cited_alpha"],
-        raw_return=call["raw_return"],
-        reply_key=reply_key(call),
-        author=asker.model,
-        prompt_hash=asker.prompt_hash,
-        tries_left=TRIES - len(failures) % TRIES,  # an upgrade starts a new round of tries
-        like_for_like=True,
-    )
-    schema = _SCHEMA_WITHOUT_ALPHA if call["cited_alpha"] is None else REPLY_SCHEMA
+    subject = {
+        **{name: call[name] for name in ("part", "decision_id", "ticker", "raw_return")},
+        "alpha": call["cited_alpha"],
+        "reply_key": reply_key(call),
+        "author": model,
+        "prompt_hash": prompt_hash,
+        "tries_left": TRIES - len(failures) % TRIES,  # an upgrade starts a new round of tries
+        "like_for_like": True,  # from release 0.3 on: see `earlier_keys`
+    }
+    schema = _SCHEMAS["return" if call["cited_alpha"] is None else "alpha"]
     request = Request(_prompt(home, call), _MAX_TOKENS, schema, subject)
     return _corrected(request, failures[-1]) if failures else request
 
 
 def second_try(request: Request, cause: str) -> Request | None:
-    """None if that was the last try."""
+    """Return the request that follows a failed one, or None if that was the last try."""
     tries_left = request.subject["tries_left"] - 1
     if not tries_left:
         return None
@@ -92,17 +93,19 @@ def second_try(request: Request, cause: str) -> Request | None:
 
 
 def _corrected(request: Request, cause: str) -> Request:
+    """Return the request with more room if its reply was cut off, and else with the cause of its failure."""
     if cause == CUT_OFF:
         return replace(request, max_tokens=_MAX_TOKENS * MORE_ROOM)
     return replace(request, prompt=f"{request.prompt}\n\nAn earlier reply was refused: {cause}.")
 
 
 def _prompt(home: Home, call: Row) -> str:
+    """Fill in the prompt file for a call. Raises `InputError` if it omits the figure to be cited."""
     setup = SETUPS[setup_code(call["rsi"], call["trend"])]
     thesis = shorten(call["text"].strip(), home.settings.llm.max_thesis_chars)
     alpha = "" if call["cited_alpha"] is None else percent(call["cited_alpha"])
     pnl = "" if call["pnl"] is None else money(call["pnl"], call["currency"])
-    name = TRADE_PROMPT if pnl or not alpha else PROMPT
+    name = _TRADE_PROMPT if pnl or not alpha else PROMPT
     prompt = render_prompt(
         home,
         name,
@@ -124,13 +127,13 @@ def _prompt(home: Home, call: Row) -> str:
     )
     variable, figure = ("alpha", alpha) if alpha else ("raw_return", percent(call["raw_return"]))
     if figure not in prompt:
-        raise InputError(
-            f"prompts/{name}.md must show {{{{ {variable} }}}}: a reply that omits it is refused."
-        )
+        placeholder = "{{ " + variable + " }}"
+        raise InputError(f"prompts/{name}.md must show {placeholder}: a reply that omits it is refused.")
     return prompt + _contract_note(call) + _warning(call)
 
 
 def _contract_note(call: Row) -> str:
+    """Return the section of the prompt that explains a trade in an option or a future, or an empty text."""
     if call["instrument"] is None:
         return ""
     is_put = put_signs(pa.array([call["instrument"]]))[0] < 0
@@ -142,7 +145,10 @@ def _contract_note(call: Row) -> str:
 
 
 def _warning(call: Row) -> str:
-    """It follows the prompt file, so that a home's own copy of that file needs no edit."""
+    """Return the section of the prompt that names the finding that had warned of the call, or an empty text.
+
+    It follows the prompt file, so that a home's own copy of that file needs no edit.
+    """
     if call["finding_kind"] != "avoid":
         return ""
     return (

@@ -6,7 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -22,40 +22,16 @@ from reflection_assets.storage.schemas.reflections import REFLECTIONS
 logger = logging.getLogger(__name__)
 
 PROMPT = "reflection"
-TRADE_PROMPT = "trade_reflection"  # for results with a P&L or without an alpha
 TRIES = 2
-_OF_A_REPLY = [
-    *("decision_id", "reply_key", "author", "prompt_hash", "text", "lesson", "source_type"),
-    *("input_tokens", "output_tokens", "cost_usd"),
-]
-
-
-class Asker(NamedTuple):
-    """Failures count only against the model and the prompt that produced them."""
-
-    model: str
-    prompt_hash: str
-
-
-class Subject(TypedDict):
-    """What a request is about. The journal of an open batch holds it."""
-
-    part: str
-    decision_id: str
-    ticker: str
-    alpha: float | None
-    raw_return: NotRequired[float]  # what the reply must cite if there is no alpha
-    reply_key: str
-    author: str
-    prompt_hash: str
-    tries_left: int
-    like_for_like: NotRequired[bool]  # true from release 0.3 on: see `earlier_keys`
+_USAGE = ["input_tokens", "output_tokens", "cost_usd"]
+# The columns of `reflections` that a saved reply fills.
+OF_REPLY = ["reply_key", "author", "prompt_hash", "text", "lesson", "source_type", *_USAGE]
 
 
 def reply_key(call: Mapping[str, Any]) -> str:
-    """Hashes the call and its figures as shown, so that only a visible restatement is paid for again.
+    """Hash the call and its figures as shown, so that only a visible restatement is paid for again.
 
-    Frozen: with any other value or order, every home would pay for all its reflections again.
+    This is frozen: with any other value or order, every home would pay for all its reflections again.
     """
     decision = [call["decision_id"], call["rating"], call["text"]]
     alpha = None if call["cited_alpha"] is None else percent(call["cited_alpha"])
@@ -67,88 +43,81 @@ def reply_key(call: Mapping[str, Any]) -> str:
 
 
 def reply_journal(home: Home, part: str) -> Journal:
+    """Return the journal that holds the model's tries at one part's reflections."""
     return home.journal(f"replies/{part}")
 
 
-def current_asker(home: Home) -> Asker:
-    return Asker(home.settings.llm.model, prompt_version(home, PROMPT))
+def current_asker(home: Home) -> list[str]:
+    """Return the model's name and the prompt's hash. A failure counts only against the pair that made it."""
+    return [home.settings.llm.model, prompt_version(home, PROMPT)]
 
 
-class SavedReplies:
-    """One part's journal, by `reply_key`."""
+def saved_tries(home: Home, part: str) -> dict[str, list[Record]]:
+    """Return the lines of a part's journal by decision id, oldest first. A failed try has a `failure`."""
+    tries = defaultdict(list)
+    for record in reply_journal(home, part).read():
+        tries[record["decision_id"]].append(record)
+    return tries
 
-    def __init__(self, home: Home, part: str) -> None:
-        records = reply_journal(home, part).read()
-        self.decision_ids = list({record["decision_id"] for record in records})
-        self.accepted: dict[str, Record] = {}
-        self._usual_benchmark = home.settings.returns.benchmark
-        self._of_earlier_releases: dict[str, list[Record]] = defaultdict(list)  # by decision id
-        self._failed: dict[tuple[str, Asker], dict[str, str]] = defaultdict(dict)
-        for record in records:
-            if speaks_of_account(record.get("failure", "")):  # which is no fault of the entry
-                continue
-            if "failure" in record:
-                asker = Asker(record["author"], record["prompt_hash"])
-                # By call, since a batch that is collected twice must count once.
-                self._failed[record["reply_key"], asker][record["call"]] = record["failure"]
-            else:
-                self.accepted.setdefault(record["reply_key"], record)
-                if not record.get("like_for_like"):
-                    self._of_earlier_releases[record["decision_id"]].append(record)
 
-    def reply_to(self, call: Mapping[str, Any]) -> Record | None:
-        """A trade's reply still holds once benchmark prices arrive and give it an alpha."""
-        before_its_alpha = {**call, "cited_alpha": None}
-        reply = self.accepted.get(reply_key(call)) or self.accepted.get(reply_key(before_its_alpha))
-        return reply or self._earlier_reply_to(call)
+def accepted_reply(home: Home, call: Mapping[str, Any], tries: list[Record]) -> Record | None:
+    """Return the reply among a call's saved tries that holds for the call as it is now, if one does.
 
-    def _earlier_reply_to(self, call: Mapping[str, Any]) -> Record | None:
-        """Return the newest reply about this call as an earlier release measured it, if there is one."""
-        for reply in reversed(self._of_earlier_releases.get(call["decision_id"], [])):
-            versions = as_once_measured(call, reply["text"], self._usual_benchmark)
-            if reply["reply_key"] in map(reply_key, versions):
-                return reply
-        return None
+    A trade's reply still holds once benchmark prices arrive and give it an alpha. So does the newest reply
+    about the call as an earlier release measured it.
+    """
+    replies = [record for record in tries if "failure" not in record]
+    for key in map(reply_key, (call, {**call, "cited_alpha": None})):
+        if matching := [reply for reply in replies if reply["reply_key"] == key]:
+            return matching[0]
+    for reply in reversed(replies):
+        versions = as_once_measured(call, reply["text"], home.settings.returns.benchmark)
+        if not reply.get("like_for_like") and reply["reply_key"] in map(reply_key, versions):
+            return reply
+    return None
 
-    def failures(self, key: str, asker: Asker) -> list[str]:
-        """The cause of each failed try, oldest first."""
-        return list(self._failed[key, asker].values())
+
+def failed_tries(home: Home, call: Mapping[str, Any], tries: list[Record]) -> list[str]:
+    """Return the cause of each failed try of the current model and prompt at this call, oldest first.
+
+    A refusal that speaks of the account is left out, as that is no fault of the entry.
+    """
+    asked = [reply_key(call), *current_asker(home)]
+    failed = [one for one in tries if "failure" in one and not speaks_of_account(one["failure"])]
+    own = [one for one in failed if [one["reply_key"], one["author"], one["prompt_hash"]] == asked]
+    # By the id of the request, since a batch that is collected twice must count once.
+    return list({one["call"]: one["failure"] for one in own}.values())
 
 
 def restore_replies(home: Home, part: str) -> None:
-    """Where a journal was lost, the table still holds the replies that were paid for."""
+    """Copy back into a part's journal the paid replies that it has lost and the table still holds."""
     table = home.warehouse.table(REFLECTIONS)
     if not table.has_values(part, "reply_key"):
         return
-    saved = SavedReplies(home, part).accepted
-    paid = table.read_part(part, _OF_A_REPLY).filter(pc.field("reply_key").is_valid()).to_pylist()
+    journal = reply_journal(home, part)
+    saved = {record["reply_key"] for record in journal.read() if "failure" not in record}
+    paid = (
+        table.read_part(part, ["decision_id", *OF_REPLY]).filter(pc.field("reply_key").is_valid()).to_pylist()
+    )
     if lost := [row | {"call": "restored"} for row in paid if row["reply_key"] not in saved]:
-        journal = reply_journal(home, part)
         journal.append(lost)
-        logger.warning(
-            "%s lacked %d paid replies. They were restored from the table.",
-            home.label(journal.path),
-            len(lost),
-        )
+        label = home.label(journal.path)
+        logger.warning("%s lacked %d paid replies. They were restored from the table.", label, len(lost))
 
 
-def reply_record(call_id: str, subject: Subject, reply: Reply) -> Record:
-    """The line to save for a reply: its reflection, or the `failure` that the checks found."""
-    usage = {name: getattr(reply, name) for name in ("input_tokens", "output_tokens", "cost_usd")}
+def try_record(call_id: str, subject: Mapping[str, Any], result: Reply | str) -> Record:
+    """Return the line to save for one try: its reflection, or the `failure` that kept it from giving one.
+
+    `result` is the model's reply, or the reason why the service rejected the request. `subject` is that of
+    the request. In a batch of an earlier release, it may lack `like_for_like` and `raw_return`.
+    """
+    record = {name: subject[name] for name in ("decision_id", "reply_key", "author", "prompt_hash")}
+    record |= {"call": call_id, "like_for_like": subject.get("like_for_like", False)}
+    if isinstance(result, str):
+        return record | {"failure": result}
+    usage = {name: getattr(result, name) for name in _USAGE}
     try:
-        reflection = read_reflection(
-            reply, subject["ticker"], subject["alpha"], subject.get("raw_return", 0.0)
-        )
+        read = read_reflection(result, subject["ticker"], subject["alpha"], subject.get("raw_return", 0.0))
     except BadReply as problem:
-        return failure_record(call_id, subject, str(problem)) | usage
-    return _about(call_id, subject) | asdict(reflection) | usage
-
-
-def failure_record(call_id: str, subject: Subject, cause: str) -> Record:
-    """The line to save for a try that gave no reflection."""
-    return _about(call_id, subject) | {"failure": cause}
-
-
-def _about(call_id: str, subject: Mapping[str, Any]) -> Record:
-    saved = {name: subject[name] for name in ("decision_id", "reply_key", "author", "prompt_hash")}
-    return saved | {"call": call_id, "like_for_like": subject.get("like_for_like", False)}
+        return record | {"failure": str(problem)} | usage
+    return record | asdict(read) | usage

@@ -1,4 +1,4 @@
-"""What a reply must pass before it is stored."""
+"""Checks a model's reply before it is stored: its form, its length and the figures that it cites."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, Reply, stora
 
 
 def reply_schema(cited: str) -> dict[str, object]:
+    """Return the JSON Schema of a reply whose reflection cites the `alpha` or the `return`."""
     return {
         "type": "object",
         "properties": {
@@ -24,7 +25,6 @@ def reply_schema(cited: str) -> dict[str, object]:
     }
 
 
-REPLY_SCHEMA = reply_schema("alpha")
 CUT_OFF = "the reply was cut off"
 _MOST_REFLECTION_CHARS = 1500
 _MOST_LESSON_CHARS = 240
@@ -66,18 +66,20 @@ _CHINESE = re.compile(r"[\u4e00-\u9fff]")
 
 
 class BadReply(Exception):
-    """Its message is told to the model on the second try, and to the user after that."""
+    """A reply that failed a check. The model is told the message on the second try, and the user after it."""
 
 
 @dataclass(frozen=True)
 class Reflection:
+    """What is stored of a reply that passed the checks."""
+
     text: str
     lesson: str | None
     source_type: str | None
 
 
 def read_reflection(reply: Reply, ticker: str, alpha: float | None, raw_return: float = 0.0) -> Reflection:
-    """Raises `BadReply` for a bad reflection. A bad lesson or source type is only left out."""
+    """Return the reflection in a reply, or raise `BadReply`. A bad lesson or source type is only left out."""
     if reply.stop_reason == OUT_OF_TOKENS:
         raise BadReply(CUT_OFF)
     if reply.stop_reason != FINISHED:
@@ -110,12 +112,13 @@ def read_reflection(reply: Reply, ticker: str, alpha: float | None, raw_return: 
 
 
 def count_sentences(text: str) -> int:
+    """Count the sentences of an English or Chinese text. The full stop of an abbreviation ends none."""
     plain = _MAYBE_LAST.sub("x", _MID_SENTENCE.sub("x", text))
     return sum(any(map(str.isalpha, piece)) for piece in _SENTENCE_END.split(plain))
 
 
 def cites_alpha(text: str, alpha: float) -> bool:
-    """The measured alpha is there, with its sign, and no other figure is called alpha."""
+    """Return whether the text gives the measured alpha, with its sign, and calls no other figure alpha."""
     plain = _plain(text)
     called_alpha = [figure for pattern in _CALLED_ALPHA for figure in pattern.finditer(plain)]
     if called_alpha:
@@ -129,6 +132,7 @@ def percentages_in(text: str) -> set[float]:
 
 
 def _check_return(text: str, raw_return: float) -> None:
+    """Raise `BadReply` unless the text gives the measured return and no alpha, since none was measured."""
     plain = _plain(text)
     if any(pattern.search(plain) for pattern in _CALLED_ALPHA):
         raise BadReply("the reflection gives an alpha, but none was measured")
@@ -137,10 +141,12 @@ def _check_return(text: str, raw_return: float) -> None:
 
 
 def _plain(text: str) -> str:
+    """Return the text in lower case, with plain digits, signs and minus signs."""
     return re.sub("[−–]", "-", unicodedata.normalize("NFKC", text)).lower()
 
 
 def _is_figure(figure: re.Match[str], measured: float) -> bool:
+    """Return whether a percentage in a text is the measured one, to one or two decimals, with its sign."""
     shown = float(percent(measured).removesuffix("%"))
     if float(figure["size"]) not in (abs(shown), abs(round(measured * 100, 2))):
         return False
@@ -156,7 +162,7 @@ def _is_figure(figure: re.Match[str], measured: float) -> bool:
 
 
 def concrete_lesson(lesson: str, ticker: str) -> str | None:
-    """The lesson if it can be shown for other tickers and says something, else None."""
+    """Return the lesson if it says something and can be shown for other tickers, and else None."""
     lesson = _one_line(lesson)
     words = len(lesson.split()) + len(_CHINESE.findall(lesson)) // 2  # about two characters a word
     if words < 5 or len(lesson) > _MOST_LESSON_CHARS or count_sentences(lesson) != 1:
@@ -171,4 +177,5 @@ def concrete_lesson(lesson: str, ticker: str) -> str | None:
 
 
 def _one_line(text: str) -> str:
+    """Return the text on one line, without the characters that cannot be stored."""
     return " ".join(storable(text).replace("\0", "").split())
