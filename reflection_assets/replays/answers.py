@@ -4,23 +4,27 @@ import inspect
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import date
 
 from reflection_assets.config.settings import Settings
 from reflection_assets.replays.brief import Answer
 from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal, Record
 
+Question = tuple[str, str, str]  # the arm's name, the date and the ticker
 _SYNC_SECONDS = 0.05  # a rule answers faster than a disk syncs
 
 
 def name_of(picker: Callable[..., object]) -> str:
+    """Return a picker's name, as `module:function`."""
     named = getattr(picker, "func", picker)  # of a partial
     return f"{getattr(named, '__module__', '')}:{getattr(named, '__qualname__', type(named).__qualname__)}"
 
 
 def version_of(picker: Callable[..., object]) -> str | None:
-    """Of a plain function's file and constants. None for a closure or an object, which may hold anything."""
+    """Return a digest of a plain function's file and constants.
+
+    It is None for a closure or an object, which may hold anything.
+    """
     if not inspect.isfunction(picker) or not picker.__qualname__.isidentifier() or picker.__closure__:
         return None
     constants = {
@@ -59,7 +63,10 @@ def with_memory_settings(version: str, settings: Settings) -> list[str]:
 
 
 class SavedAnswers:
-    """Of one picker on one plan. The journal holds *rounds*, of which the last counts. Lock it to write."""
+    """The answers of one picker on one plan. Hold the journal's lock to write.
+
+    The journal holds *rounds*, each of which asks anew. Only the last one counts.
+    """
 
     def __init__(self, journal: Journal, versions: Sequence[str], *, fresh: bool) -> None:
         """`versions` come from `with_memory_settings`. A picker whose version cannot be told has none."""
@@ -77,33 +84,32 @@ class SavedAnswers:
         self.may_be_anothers = goes_on and not is_same
         self._version = versions[0] if versions else None
         self._goes_on = goes_on
-        self._answers = {
-            tuple(record["asked"]): record["answer"] for record in last if goes_on and "asked" in record
-        }
+        kept = last if goes_on else []
+        self.answers = {tuple(record["asked"]): record["answer"] for record in kept if "asked" in record}
         self._is_finished = goes_on and is_finished
 
     def begin(self) -> None:
+        """Note the start of a new round, or the version with which a stopped one goes on."""
         if not self._goes_on:
             self._append({"round": self.round, "version": self._version})
         elif self.may_be_anothers:
             self._append({"version": self._version})
 
-    def has(self, arm: str, day: date, ticker: str) -> bool:
-        return (arm, str(day), ticker) in self._answers
-
-    def get(self, arm: str, day: date, ticker: str) -> Answer:
-        return self._answers[arm, str(day), ticker]
-
-    def save(self, arm: str, day: date, ticker: str, answer: Answer) -> None:
-        self._append({"asked": [arm, str(day), ticker], "answer": answer})
-        self._answers[arm, str(day), ticker] = answer
+    def save(self, question: Question, answer: Answer) -> None:
+        """Add an answer to the journal and to `answers`."""
+        self._append({"asked": question, "answer": answer})
+        self.answers[question] = answer
 
     def finish(self) -> None:
+        """Note that the round has all its answers."""
         if not self._is_finished:
             self._journal.append_holding_lock([{"finished": True}])
 
     def _append(self, record: Record) -> None:
-        """Every line outlives a kill. After a power cut, the last moment's may be asked for again."""
+        """Add a line to the journal.
+
+        Every line outlives a kill. After a power cut, the last moment's answers may be asked for again.
+        """
         is_due = time.monotonic() - self._synced_at > _SYNC_SECONDS
         self._journal.append_holding_lock([record], durable=is_due)
         self._is_finished = False

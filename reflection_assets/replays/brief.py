@@ -20,7 +20,7 @@ _KEYS = ("rating", "text", "conviction", "fields")
 
 
 class Brief:
-    """One ticker before the session of one date. Without memory, the texts are empty."""
+    """What a picker is told of one ticker before the session of one date. Without memory, texts are empty."""
 
     def __init__(
         self, ticker: str, day: date, prices: pd.DataFrame, arm: str, memory: MemoryAtDate | None
@@ -33,17 +33,17 @@ class Brief:
 
     @cached_property
     def past_context(self) -> str:
-        """As `DecisionLog.get_past_context` gives it."""
+        """The past analyses, as `DecisionLog.get_past_context` gives them."""
         return self._memory.past_context(self.ticker) if self._memory else ""
 
     @cached_property
     def vft_section(self) -> str:
-        """As `ReviewAgent.vft_section` gives it."""
+        """The findings and the lessons, as `ReviewAgent.vft_section` gives them."""
         return self._memory.section(self.ticker) if self._memory else ""
 
     @property
     def context(self) -> str:
-        """Both, for a prompt."""
+        """The `past_context` and the `vft_section` together, for a prompt."""
         return "\n\n".join(filter(None, [self.past_context, self.vft_section]))
 
     def check(
@@ -54,7 +54,7 @@ class Brief:
         conviction: str | float | None = None,
         fields: Mapping[str, Any] | None = None,
     ) -> Check:
-        """As `ReviewAgent.check`."""
+        """Set a call that is not made yet against the findings, as `ReviewAgent.check` does."""
         draft = draft_of(self.ticker, rating, text, self.date, fields, conviction=conviction)
         return self._memory.check(draft) if self._memory else no_evidence()
 
@@ -63,7 +63,7 @@ Picker = Callable[[Brief], Mapping[str, Any] | str | None]
 
 
 def as_answer(given: object) -> Answer:
-    """A text alone is a thesis that states its rating."""
+    """Return what a picker gave as plain JSON. A text alone is a thesis that states its rating."""
     if given is None:
         return None
     answer = {"text": given} if isinstance(given, str) else given
@@ -74,5 +74,6 @@ def as_answer(given: object) -> Answer:
 
 
 def entry_from(ticker: str, day: date, answer: Mapping[str, Any]) -> LogEntry:
+    """Return the log entry that an answer stands for."""
     stated: dict[str, Any] = {name: answer.get(name) for name in ("rating", "conviction", "fields")}
     return new_entry(ticker, day, answer.get("text") or "", **stated)

@@ -49,9 +49,8 @@ class ArmMemory:
         self.home = home
         self.opportunities = opportunities
         self.searches: list[SearchResult] = []
-        self.lessons = LessonHistory(
-            LESSON_EVENTS.schema.empty_table(), home.settings.review_agent.win_measure
-        )
+        self.win_measure = home.settings.review_agent.win_measure
+        self.lessons = LessonHistory(LESSON_EVENTS.schema.empty_table(), self.win_measure)
         self.learned_through = 0
         self.analyses: dict[str, Analysis] = {}  # by decision id
         self._new: dict[int, LogEntry] = {}
@@ -73,13 +72,8 @@ class ArmMemory:
         decisions = rows_of(entries.values())
         places = np.array(list(entries), int)
         returns = with_column(self.opportunities.returns.take(places), "rating", decisions["rating"])
-        win_measure = self.home.settings.review_agent.win_measure
-        won = has_won(
-            directions(decisions["rating"]),
-            numbers(returns["raw_return"]),
-            numbers(returns["alpha"]),
-            win_measure,
-        )
+        sides = directions(decisions["rating"])
+        won = has_won(sides, numbers(returns["raw_return"]), numbers(returns["alpha"]), self.win_measure)
         contexts = self.opportunities.contexts.take(places)
         tables = {
             DECISION_ENTRIES: decisions,
@@ -98,9 +92,8 @@ class MemoryAtDate:
         self._home = arm.home
         self._cutoff = cutoff
         behaviour = cache(lambda: Behaviour(self._calls))
-        self._memory = Memory(
-            arm.home, arm.opportunities.markets, behaviour, cache(self._findings), cache(self._lessons)
-        )
+        markets = arm.opportunities.markets
+        self._memory = Memory(arm.home, markets, behaviour, cache(self._findings), cache(self._lessons))
 
     def check(self, draft: pa.Table) -> Check:
         """Set a call that is not made yet against the arm's findings."""
@@ -108,38 +101,36 @@ class MemoryAtDate:
 
     def section(self, ticker: str) -> str:
         """Return the findings and the lessons, as a prompt gets them."""
-        return write_section(
-            ticker, self._memory.advice(ticker, self._cutoff), self._home.settings.review_agent
-        ).text
+        advice = self._memory.advice(ticker, self._cutoff)
+        return write_section(ticker, advice, self._home.settings.review_agent).text
 
     def past_context(self, ticker: str) -> str:
         """Return the block of past analyses, as a prompt gets it."""
         limits = self._home.settings.decision_log
         same = islice((one for one in self._analyses if one.ticker == ticker), limits.same_ticker)
-        others = islice(
-            (replace(one, thesis="") for one in self._analyses if one.ticker != ticker), limits.cross_ticker
-        )
-        return write_context(ticker, list(same), list(others), limits.max_context_chars)
+        others = (replace(one, thesis="") for one in self._analyses if one.ticker != ticker)
+        cross = islice(others, limits.cross_ticker)
+        return write_context(ticker, list(same), list(cross), limits.max_context_chars)
 
     @cached_property
     def _calls(self) -> pl.DataFrame:
+        """The arm's calls as they stood at the cutoff."""
         return self._arm.calls_before(self._cutoff)
 
     @cached_property
     def _searched(self) -> tuple[Sample, list[SearchResult]]:
+        """The closed calls as the search takes them, and the searches that were made up to the cutoff."""
         sample = Sample(ClosedCalls(self._home, self._calls, self._arm.opportunities.markets))
-        if len(sample.moments) > len(
-            self._arm.searches
-        ):  # no earlier call changes, so no earlier search does
+        # No earlier call changes, so no earlier search does.
+        if len(sample.moments) > len(self._arm.searches):
             self._arm.searches = search_through_time(sample, self._arm.searches)
         return sample, self._arm.searches[: len(sample.moments)]
 
     def _findings(self) -> FindingHistory:
         """Follow the findings from the last search on, since the earlier ones say nothing of this date."""
         sample, searches = self._searched
-        return FindingHistory(
-            FindingEvents(sample, searches, self._cutoff, max(sample.moments, default=0)).events()
-        )
+        last_search = max(sample.moments, default=0)
+        return FindingHistory(FindingEvents(sample, searches, self._cutoff, last_search).events())
 
     def _lessons(self) -> LessonHistory:
         """Replay the outcomes that have become known since the arm last learned."""
@@ -164,6 +155,5 @@ class MemoryAtDate:
                 outcome = Outcome(call["raw_return"], call["alpha"], call["holding_days"], text)
                 head = {name: call[name] for name in ("decision_id", "date", "ticker", "rating")}
                 analyses[call["decision_id"]] = Analysis(**head, thesis=call["text"], outcome=outcome)
-        return sorted(
-            map(analyses.__getitem__, closed["decision_id"]), key=attrgetter("date", "ticker"), reverse=True
-        )
+        known = [analyses[decision_id] for decision_id in closed["decision_id"]]
+        return sorted(known, key=attrgetter("date", "ticker"), reverse=True)

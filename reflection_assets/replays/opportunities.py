@@ -1,4 +1,4 @@
-"""Every pair of a ticker and a date, measured once: what the stock did depends on no answer."""
+"""Measures every pair of a ticker and a date once, since what the stock did depends on no answer."""
 
 from collections import Counter
 from datetime import date
@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.domain.benchmarks import priced_tickers
 from reflection_assets.domain.clock import from_day_number
 from reflection_assets.domain.keys import DecisionKey
@@ -29,7 +30,10 @@ _HISTORY_DAYS = 730  # fetched before the first date, for a picker's own indicat
 
 
 class Opportunities:
-    """Rows are in the order in which a home stores decisions. A *place* is a position in them."""
+    """The pairs of a ticker and a date that can be measured, with their returns and their markets.
+
+    Rows are in the order in which a home stores decisions. A *place* is a position in them.
+    """
 
     def __init__(self, home: Home, plan: Plan) -> None:
         self._home = home
@@ -45,19 +49,17 @@ class Opportunities:
         require_prices(home, *(name for name in needed if name in failed or not plan.is_default))
         self._history = cache(self._read_history)
         buckets = sorted(set(map(bucket_of, plan.tickers)))
-        returns, contexts = map(
-            pa.concat_tables, zip(*(self._measure(plan, one) for one in buckets), strict=True)
-        )
+        measured = [measure_unstored(home, self.markets, _as_buys(plan, bucket)) for bucket in buckets]
+        returns = pa.concat_tables(tables[REALIZED_RETURNS] for tables in measured)
+        contexts = pa.concat_tables(tables[MARKET_CONTEXTS] for tables in measured)
         is_usable = flags(pc.and_(returns["raw_return"].is_valid(), contexts["bar_date"].is_valid()))
         if not is_usable.any():
             reasons = Counter(returns["reason"].fill_null("no earlier bar").to_pylist())
             listed = ", ".join(f"{number:,} {reason}" for reason, number in reasons.most_common())
-            raise DataFeedError(
-                f"No opportunity can be measured ({listed}). Choose dates that the prices cover."
-            )
-        usable = np.flatnonzero(is_usable)
-        in_buckets = np.array([bucket_of(ticker) for ticker in returns["ticker"].take(usable).to_pylist()])
-        order = usable[np.lexsort((integers(pc.year(returns["date"]))[usable], in_buckets))]
+            remedy = "Choose dates that the prices cover."
+            raise DataFeedError(f"No opportunity can be measured ({listed}). {remedy}")
+        as_stored = np.concatenate(list(rows_by_part(returns).values()))
+        order = as_stored[is_usable[as_stored]]
         self.returns = returns.take(order).combine_chunks()
         self.contexts = contexts.take(order).combine_chunks()
         self.unmeasured = len(returns) - len(order)
@@ -65,33 +67,25 @@ class Opportunities:
         self.days = integers(self.returns["date"])
         # The return stands in for a ticker that has no alpha, such as BTC-USD.
         self.alpha = numbers(pc.coalesce(self.returns["alpha"], self.returns["raw_return"]))
-
-    def __len__(self) -> int:
-        return len(self.days)
-
-    def by_date(self) -> dict[date, list[int]]:
-        """The places of each date, both in order."""
-        places: dict[date, list[int]] = {}
-        for place in sorted(range(len(self)), key=lambda place: (self.days[place], self.tickers[place])):
-            places.setdefault(from_day_number(self.days[place]), []).append(place)
-        return places
+        self.by_date: dict[date, list[int]] = {}  # the places of each date, both in order
+        for place in np.lexsort((self.tickers, self.days)).tolist():
+            self.by_date.setdefault(from_day_number(self.days[place]), []).append(place)
 
     def prices_before(self, place: int) -> pd.DataFrame:
-        """A copy, so that it holds no later bar and a picker may change it."""
+        """Return the bars before an opportunity, as a copy that holds no later bar and may be changed."""
         days, bars = self._history(self.tickers[place])
         return bars.iloc[: days.searchsorted(self.days[place])].copy()
 
     def _read_history(self, ticker: str) -> tuple[np.ndarray, pd.DataFrame]:
+        """Return the day numbers of a ticker's bars, and the bars."""
         rows = self._home.warehouse.table(PRICE_HISTORIES).read_part(part_name(bucket_of(ticker)))
         rows = rows.filter(pc.field("ticker") == ticker)
         return integers(rows["date"]), rows.to_pandas()
 
-    def _measure(self, plan: Plan, bucket: int) -> tuple[pa.Table, pa.Table]:
-        """Return the returns and the market contexts of one bucket's opportunities, measured as Buy calls."""
-        tickers = [ticker for ticker in plan.tickers if bucket_of(ticker) == bucket]
-        keys = [DecisionKey(from_day_number(day), ticker) for ticker in tickers for day in plan.days[ticker]]
-        decisions = DECISION_ENTRIES.from_rows(
-            {"decision_id": key.id, "rating": "Buy", "text": "", **key._asdict()} for key in keys
-        )
-        measured = measure_unstored(self._home, self.markets, decisions)
-        return measured[REALIZED_RETURNS], measured[MARKET_CONTEXTS]
+
+def _as_buys(plan: Plan, bucket: int) -> pa.Table:
+    """Return the opportunities of one bucket's tickers as Buy calls, in rows of `decision_entries`."""
+    tickers = [ticker for ticker in plan.tickers if bucket_of(ticker) == bucket]
+    keys = [DecisionKey(from_day_number(day), ticker) for ticker in tickers for day in plan.days[ticker]]
+    rows = ({"decision_id": key.id, "rating": "Buy", "text": "", **key._asdict()} for key in keys)
+    return DECISION_ENTRIES.from_rows(rows)

@@ -22,23 +22,30 @@ _USUAL_TICKERS = 10
 
 @dataclass(frozen=True)
 class Plan:
+    """The dates on which a replay asks about each ticker, which are `every` sessions apart."""
+
     days: dict[str, np.ndarray]  # by ticker, in sessions of its own exchange
     every: int
     is_default: bool  # nobody named the tickers
 
     @property
     def tickers(self) -> list[str]:
+        """The tickers, in alphabetical order."""
         return list(self.days)
 
     @property
     def first_day(self) -> int:
+        """The day number of the earliest date."""
         return min(int(own[0]) for own in self.days.values())
 
     @classmethod
     def of(
         cls, home: Home, tickers: Sequence[str] | None, start: When | None, end: When | None, every: int
     ) -> "Plan":
-        """The defaults are the home's most called tickers, from the start of last year until now."""
+        """Check a user's arguments, and return their plan.
+
+        The defaults are the home's most called tickers, from the start of last year until now.
+        """
         if not isinstance(every, int) or every < 1:
             raise InputError(f"every must be a whole number of sessions, 1 or more, not {every!r}.")
         typed = tickers.replace(",", " ").split() if isinstance(tickers, str) else tickers
@@ -61,13 +68,14 @@ class Plan:
 
 
 def _sessions(ticker: str, first: date, last: date) -> np.ndarray:
+    """Return the day numbers of the ticker's sessions from `first` through `last`."""
     sessions = calendar_of(ticker).sessions
-    return sessions[
-        sessions.searchsorted(day_number(first)) : sessions.searchsorted(day_number(last), "right")
-    ]
+    start, stop = sessions.searchsorted([day_number(first), day_number(last) + 1])
+    return sessions[start:stop]
 
 
 def _most_called(home: Home) -> list[str]:
+    """Return the tickers on which the home has the most decisions."""
     counts = pc.value_counts(home.warehouse.table(DECISION_ENTRIES).read(["ticker"])["ticker"]).to_pylist()
     calls = Counter({one["values"]: one["counts"] for one in counts})
     return [ticker for ticker, _ in calls.most_common(_USUAL_TICKERS)]

@@ -26,12 +26,16 @@ _USUAL_MEMORY_BYTES = 16_000  # five analyses of that length, three reflections 
 
 @dataclass(frozen=True)
 class ReferencePicker:
+    """A picker that asks the home's model with one prompt file."""
+
     home: Home
     markets: LiveMarkets
     prompt: str | Path
     _told: set[str] = field(default_factory=set, init=False)
 
     def __call__(self, brief: Brief) -> dict[str, str]:
+        """Return the model's answer. It is empty, and so scores zero, if the model gives no whole one."""
+
         def check(draft: str) -> Check | None:
             return None if find_rating(draft) == REVIEW else brief.check(find_rating(draft), draft)
 
@@ -45,16 +49,16 @@ class ReferencePicker:
         return {"text": text}
 
     def likely_cost(self, opportunities: Opportunities, *, with_memory: bool) -> float:
-        """Of one answer. A faulty prompt shows here, before anything is paid for."""
+        """Estimate the cost of one answer. A faulty prompt shows here, before anything is paid for."""
         first_day = from_day_number(opportunities.days[0])
         brief = Brief(opportunities.tickers[0], first_day, pd.DataFrame(), arm="", memory=None)
         prompt = self._prompt_for(brief) + " " * (_USUAL_MEMORY_BYTES * with_memory)
         return Tariff.of(self.home.settings.llm).likely(Request(prompt, 0), _USUAL_ANSWER_TOKENS)
 
     def _prompt_for(self, brief: Brief) -> str:
+        """Fill in the prompt file with a brief, and with the market before its date."""
         ticker = brief.ticker
         market = self.markets.indicators_of(ticker).context(ticker, day_number(brief.date) * DAY)
-        values = prompt_values(
-            self.home, ticker, brief.date, ticker, market, brief.past_context, brief.vft_section
-        )
+        remembered = (brief.past_context, brief.vft_section)
+        values = prompt_values(self.home, ticker, brief.date, ticker, market, *remembered)
         return render_prompt(self.home, self.prompt, **values, debate="")

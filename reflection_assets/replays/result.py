@@ -46,6 +46,7 @@ class ReplayResult:
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        """The 95% interval of the difference, or None with too few weeks."""
         low, high = self.difference_low, self.difference_high
         return None if low is None or high is None else (low, high)
 
@@ -53,7 +54,10 @@ class ReplayResult:
 def paired_interval(
     gaps: np.ndarray, days: np.ndarray, holding_days: int
 ) -> tuple[float, float] | tuple[None, None]:
-    """The 95% interval of the mean gap. Only the blocks in which the arms differ count as evidence."""
+    """Return the 95% interval of the mean gap between the arms' scores.
+
+    Only the blocks of weeks in which the arms differ count as evidence.
+    """
     if not gaps.any():
         return 0.0, 0.0
     block = block_of(pl.col("day"), block_weeks(pl.Series([holding_days])))
@@ -65,21 +69,19 @@ def paired_interval(
     differing = pairs.filter(pl.col("gap") != 0)["block"].n_unique()
     if differing < FEWEST_BLOCKS_FOR_INTERVAL:
         return None, None
-    margin = critical_t(differing - 1) * math.sqrt(
-        means_by(pairs, pl.lit(0), pl.col("gap"))["variance"].item()
-    )
+    variance = means_by(pairs, pl.lit(0), pl.col("gap"))["variance"].item()
+    margin = critical_t(differing - 1) * math.sqrt(variance)
     return float(gaps.mean() - margin), float(gaps.mean() + margin)
 
 
 def with_verdict(result: ReplayResult) -> ReplayResult:
+    """Return the result with its `verdict`, and with the `finding` that says it in words."""
     verdict = verdict_of(result.difference_low, result.difference_high)
     tested = "the new prompt" if result.prompt else "memory"
-    opening = (
-        f"No evidence that {tested} helps or hurts"
-        if verdict == Verdict.NO_EVIDENCE
-        else f"{tested.capitalize()} {verdict}"
-    )
-    sentences = [f"{opening}.", _figures(result)]
+    opening = f"{tested.capitalize()} {verdict}."
+    if verdict == Verdict.NO_EVIDENCE:
+        opening = f"No evidence that {tested} helps or hurts."
+    sentences = [opening, _figures(result)]
     if result.unreadable:
         sentences.append(f"{count(result.unreadable, 'answer')} had no rating, and scored zero.")
     if result.unmeasured:
@@ -89,14 +91,13 @@ def with_verdict(result: ReplayResult) -> ReplayResult:
 
 
 def _figures(result: ReplayResult) -> str:
+    """Return the sentences that give the arms' scores and their difference."""
     sample = f"{result.opportunities:,} opportunit{'y' if result.opportunities == 1 else 'ies'}"
     if not result.changed:
         return f"It changed no call in {sample}, which made {result.score_with:+.3%} of alpha each."
-    sureness = (
-        "95% interval {:+.3%} to {:+.3%}".format(*result.interval)
-        if result.interval
-        else "in too few weeks for an interval"
-    )
+    sureness = "in too few weeks for an interval"
+    if result.interval:
+        sureness = "95% interval {:+.3%} to {:+.3%}".format(*result.interval)
     return (
         f"It changed {result.changed:,} of {sample}. Each made {result.score_with:+.3%} of alpha with it and "
         f"{result.score_without:+.3%} without, a difference of {result.difference:+.3%} ({sureness})."

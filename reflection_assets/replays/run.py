@@ -1,16 +1,16 @@
-"""A replay from its arguments to its result."""
+"""Runs a replay, from its arguments to its result."""
 
 import logging
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from reflection_assets.api.arguments import HomeLike, as_home
-from reflection_assets.domain.clock import When, from_day_number
+from reflection_assets.domain.clock import When
 from reflection_assets.domain.ratings import REVIEW, directions
 from reflection_assets.domain.wording import count, printable
 from reflection_assets.errors import InputError
@@ -26,12 +26,11 @@ from reflection_assets.replays.opportunities import Opportunities
 from reflection_assets.replays.plan import Plan
 from reflection_assets.replays.reference import ReferencePicker
 from reflection_assets.replays.result import ReplayResult, keep, paired_interval, with_verdict
-from reflection_assets.replays.walk import Arm, walk
+from reflection_assets.replays.walk import Arm, Tell, walk
 from reflection_assets.storage.digests import stored_digest
 
 logger = logging.getLogger(__name__)
 
-Tell = Callable[[str], None]
 _ANEW = "To ask anew, pass --fresh or fresh=True."
 
 
@@ -48,17 +47,24 @@ def replay(
     fresh: bool = False,
     quiet: bool = False,
 ) -> ReplayResult:
-    """Asks `picker` about each ticker every `every` sessions, with memory and without, and compares.
+    """Ask `picker` about each ticker every `every` sessions, with memory and without, and compare.
 
     Without a `picker` it asks the reference picker, and a `prompt` file is then compared with the current
     one. Answers are saved under `name`, and `fresh` asks anew. Progress goes to standard error.
     """
+
+    def tell(line: str) -> None:
+        if not quiet:
+            print(printable(line), file=sys.stderr, flush=True)
+
     opened = as_home(home)
     plan = Plan.of(opened, tickers, start, end, every)
-    return Replay(opened, plan, picker, prompt, name).run(_silent if quiet else _to_stderr, fresh=fresh)
+    return Replay(opened, plan, picker, prompt, name).run(tell, fresh=fresh)
 
 
 class Replay:
+    """One picker on one plan, with its opportunities measured and its two arms ready to be asked."""
+
     def __init__(
         self,
         home: Home,
@@ -84,25 +90,28 @@ class Replay:
             )
         else:
             version = version_of(picker)
-            self._name = name or (not version and found_as) or name_of(picker)
-            identity, version = [self._name], version or (name and "")
+            typed = None if version else found_as
+            self._name = name or typed or name_of(picker)
+            identity = [self._name]
+            if version is None and name is not None:
+                version = ""  # its name vouches that it is the same picker
         self._versions = [] if version is None else with_memory_settings(version, home.settings)
+        returns = home.settings.returns
+        measured = returns.model_dump_json(exclude_defaults=True, exclude={"extra_horizons", "cost_bps"})
         # Without the last date, so that a longer replay starts from the answers of a shorter one.
-        measured = home.settings.returns.model_dump_json(
-            exclude_defaults=True, exclude={"extra_horizons", "cost_bps"}
-        )
         self._id = stored_digest(identity, plan.tickers, plan.first_day, plan.every, measured)
         self._journal = home.journal(f"replays/{self._id}")
         self._opportunities = Opportunities(home, plan)
         self._arms = self._arms_of(picker)
 
     def rehearse(self, tell: Tell, *, fresh: bool) -> None:
+        """Say what a run would ask and cost, without asking anything."""
         self._announce(SavedAnswers(self._journal, self._versions, fresh=fresh), tell)
 
     def _cost(self, to_ask: Sequence[int]) -> str:
-        """In words. `to_ask` is the number of answers that each arm still owes."""
+        """Return the replay's scope and cost in words. `to_ask` are the answers that each arm still owes."""
         opportunities = self._opportunities
-        dates = opportunities.by_date()
+        dates = opportunities.by_date
         scope = f"{', '.join(self._plan.tickers[:10])}{', …' if self._plan.tickers[10:] else ''}"
         opening = f"Replaying {scope} on {count(len(dates), 'date')}, from {min(dates)} to {max(dates)}."
         costs = [
@@ -119,19 +128,20 @@ class Replay:
         )
 
     def run(self, tell: Tell, *, fresh: bool) -> ReplayResult:
+        """Ask for the answers that are not saved, score the arms, and keep and return the result."""
         with self._journal.lock():
             saved = SavedAnswers(self._journal, self._versions, fresh=fresh)
             self._announce(saved, tell)
             saved.begin()
-            ratings = walk(self._arms, self._opportunities, saved, tell)
-            result = self._result(saved.round, *ratings)
+            walk(self._arms, self._opportunities, saved, tell)
+            result = self._result(saved.round)
             keep(self._home, result)
             saved.finish()
         refresh_site(self._home)
         return result
 
     def _arms_of(self, picker: Picker | None) -> list[Arm]:
-        """The one that is tested comes first."""
+        """Return the two arms. The one that is tested comes first."""
         home, opportunities = self._home, self._opportunities
         current = picker or ReferencePicker(home, opportunities.markets, MANAGER)
         remembering = Arm("memory", current, ArmMemory(home, opportunities))
@@ -141,22 +151,24 @@ class Replay:
         return [Arm("new prompt", tested, ArmMemory(home, opportunities)), remembering]
 
     def _announce(self, saved: SavedAnswers, tell: Tell) -> None:
-        asked = list(
-            zip(map(from_day_number, self._opportunities.days), self._opportunities.tickers, strict=True)
-        )
-        to_ask = [sum(not saved.has(arm.name, *one) for one in asked) for arm in self._arms]
+        """Say what will be asked, what it costs, and how many saved answers are used."""
+        tickers = self._opportunities.tickers
+        asked = [(str(day), tickers[one]) for day, own in self._opportunities.by_date.items() for one in own]
+        to_ask = [sum((arm.name, *one) not in saved.answers for one in asked) for arm in self._arms]
         tell(self._cost(to_ask))
         known = 2 * len(asked) - sum(to_ask)
         using = f"Using {count(known, 'saved answer')}"
         if known and saved.may_be_anothers:  # said even by a quiet replay
-            logger.warning(
-                "%s of a stopped replay, whose picker or settings may have differed. %s", using, _ANEW
-            )
+            doubt = "of a stopped replay, whose picker or settings may have differed"
+            logger.warning("%s %s. %s", using, doubt, _ANEW)
         elif known:
             tell(f"{using}. {_ANEW}")
 
-    def _result(self, round_number: int, tested: np.ndarray, other: np.ndarray) -> ReplayResult:
+    def _result(self, round_number: int) -> ReplayResult:
+        """Score the ratings of the two arms against each other."""
         opportunities = self._opportunities
+        places = range(len(opportunities.days))
+        tested, other = ([arm.ratings.get(place, "") for place in places] for arm in self._arms)
         side, other_side = (directions(pa.array(ratings, pa.string())) for ratings in (tested, other))
         gaps = (side - other_side) * opportunities.alpha
         low, high = paired_interval(gaps, opportunities.days, self._home.settings.returns.holding_days)
@@ -165,15 +177,15 @@ class Replay:
             picker=self._name,
             prompt=self._home.label(self._prompt) if self._prompt else None,
             tickers=self._plan.tickers,
-            first_date=from_day_number(opportunities.days.min()),
-            last_date=from_day_number(opportunities.days.max()),
+            first_date=min(opportunities.by_date),
+            last_date=max(opportunities.by_date),
             every=self._plan.every,
-            opportunities=len(opportunities),
+            opportunities=len(places),
             unmeasured=opportunities.unmeasured,
             calls_with=int(np.count_nonzero(side)),
             calls_without=int(np.count_nonzero(other_side)),
             changed=int(np.count_nonzero(side - other_side)),
-            unreadable=int(np.count_nonzero(tested == REVIEW) + np.count_nonzero(other == REVIEW)),
+            unreadable=tested.count(REVIEW) + other.count(REVIEW),
             score_with=float(np.mean(side * opportunities.alpha)),
             score_without=float(np.mean(other_side * opportunities.alpha)),
             difference=float(gaps.mean()) + 0.0,  # not -0.0
@@ -181,11 +193,3 @@ class Replay:
             difference_high=high,
         )
         return with_verdict(result)
-
-
-def _to_stderr(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
-
-
-def _silent(line: str) -> None:
-    pass
