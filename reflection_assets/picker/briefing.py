@@ -6,7 +6,7 @@ _SIGNS = {-1: "negative", 0: "zero", 1: "positive"}
 
 
 def describe_market(market: MarketContext) -> str:
-    """Only what was measured: a figure that is missing has no line."""
+    """Return a list of what was measured of the market. A figure that is missing has no line."""
     lines = [f"Last close, adjusted: {market.close:.6g} on {market.bar_date}", f"Regime: {market.regime}"]
     if market.rsi is None:
         lines.append("There is too little price history for indicators")

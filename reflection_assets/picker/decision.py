@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 from datetime import date
 
-from reflection_assets.config.providers import DEFAULT_PROVIDER, PROVIDERS, RULES
+from reflection_assets.config.providers import PROVIDERS, RULES
 from reflection_assets.domain.benchmarks import benchmark_of, has_alpha
 from reflection_assets.domain.wording import shorten
 from reflection_assets.errors import InputError
@@ -33,23 +32,10 @@ def require_model(home: Home) -> None:
         raise InputError(f"Picks need {model_label(home)}, but {why_no_model(home)}. {remedy}")
 
 
-def with_default_provider(home: Home) -> Home:
-    """Return the home as `picks` asks in it: where it names no provider, the default one answers.
-
-    Asking for a pick is consent for that pick alone, so run no step in the returned home.
-    """
-    llm = home.settings.llm
-    is_meant_for_another = llm.base_url or llm.api_key_env
-    if llm.provider != RULES or is_meant_for_another:
-        return home
-    named = llm.model_copy(update={"provider": DEFAULT_PROVIDER})
-    return replace(home, settings=home.settings.model_copy(update={"llm": named}))
-
-
 def prompt_values(
     home: Home, ticker: str, day: date, query: str, market: MarketContext, past_context: str, lessons: str
 ) -> dict[str, str]:
-    """Every variable of the picker's prompts but the debate."""
+    """Return every variable of the picker's prompts but the debate."""
     settings = home.settings
     benchmarks = (settings.returns.benchmark, settings.returns.benchmarks)
     return {
@@ -65,7 +51,7 @@ def prompt_values(
 
 
 def decide(home: Home, prompt: str, check: Callable[[str], Check | None]) -> tuple[str, list[str]]:
-    """The answer, and the ids of the findings that its draft was warned of."""
+    """Return the model's answer, and the ids of the findings that `check` warned of in its draft."""
     draft = ask_once(home, prompt, _DECISION_TOKENS)
     warning = check(draft)
     if warning is None or warning.verdict != Kind.AVOID:
@@ -76,6 +62,6 @@ def decide(home: Home, prompt: str, check: Callable[[str], Check | None]) -> tup
 
 
 def ask_once(home: Home, prompt: str, max_tokens: int) -> str:
-    """Saved under the prompt itself, so that a run that was cut short goes on without paying again."""
+    """Return the model's answer, saved under the prompt itself so that a rerun does not pay again."""
     key = f"pick:{stored_digest(home.settings.llm.model, prompt)}"  # frozen: it names the answer's file
     return ask(home, prompt, key=key, max_tokens=max_tokens)

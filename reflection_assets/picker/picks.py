@@ -1,9 +1,10 @@
 """Makes a pick for each ticker in a query, from its market, its past calls and the lessons."""
 
 import logging
-from dataclasses import dataclass
-from datetime import date, datetime
+from dataclasses import dataclass, replace
+from datetime import date
 
+from reflection_assets.config.providers import DEFAULT_PROVIDER, RULES
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import local_day, new_entry, rows_of
 from reflection_assets.decisions.log.thesis import compose_thesis, read_thesis
@@ -19,14 +20,7 @@ from reflection_assets.memory.memory import Memory
 from reflection_assets.memory.past_context import write_context
 from reflection_assets.memory.past_index import ContextIndex
 from reflection_assets.memory.section import write_section
-from reflection_assets.picker.decision import (
-    MANAGER,
-    ask_once,
-    decide,
-    prompt_values,
-    require_model,
-    with_default_provider,
-)
+from reflection_assets.picker.decision import MANAGER, ask_once, decide, prompt_values, require_model
 from reflection_assets.picker.query import tickers_in
 from reflection_assets.pipeline.runs import prepare_ticker
 
@@ -48,22 +42,34 @@ class Pick:
     lessons_shown: list[str]
 
 
-@dataclass(frozen=True)
 class _Briefing:
     """Everything that a ticker's prompts are filled with, as it was known at one moment."""
 
-    ticker: str
-    moment: datetime
-    values: dict[str, str]
-    lesson_ids: list[str]
+    def __init__(self, home: Home, memory: Memory, past: ContextIndex, ticker: str, query: str) -> None:
+        self.ticker = ticker
+        self.moment = home.now().replace(microsecond=0)
+        self.day = local_day(ticker, self.moment)
+        advice = memory.advice(ticker, seconds(self.moment))
+        if advice.market.close is None:
+            source = home.settings.prices.source
+            raise DataFeedError(f"{source} has no recent prices for {ticker}, so no pick is made.")
+        section = write_section(ticker, advice, home.settings.review_agent)
+        limits = home.settings.decision_log
+        same, cross = past.newest(ticker, seconds(self.moment), limits.same_ticker, limits.cross_ticker)
+        past_context = write_context(ticker, same, cross, limits.max_context_chars)
+        self.values = prompt_values(home, ticker, self.day, query, advice.market, past_context, section.text)
+        self.lesson_ids = section.ids
 
 
 def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False) -> list[Pick]:
-    """`debate` is the number of bull and bear rounds. With `reflect`, each pick is logged as pending."""
+    """Return the model's pick for each ticker that the query names.
+
+    `debate` is the number of bull and bear rounds. With `reflect`, each pick is logged as pending.
+    """
     tickers = tickers_in(query)
     if not 0 <= debate <= _MOST_ROUNDS:
         raise InputError(f"--debate takes 0 to {_MOST_ROUNDS} rounds, not {debate}.")
-    asking = with_default_provider(home)
+    asking = _with_default_provider(home)
     require_model(asking)
     for ticker in tickers:
         prepare_ticker(home, ticker)
@@ -71,34 +77,28 @@ def make_picks(home: Home, query: str, *, debate: int = 0, reflect: bool = False
     memory = live_memory(home, logbook)
     past = ContextIndex(home, logbook.index)
     # All are briefed first, so that a ticker without prices stops the run before any pick is paid for.
-    briefings = [_brief(home, memory, past, ticker, query) for ticker in tickers]
-    if reflect:
-        return [
-            _already_logged(logbook, one) or _pick(asking, memory, one, debate, logbook) for one in briefings
-        ]
-    return [_pick(asking, memory, briefing, debate, logbook=None) for briefing in briefings]
+    briefings = [_Briefing(home, memory, past, ticker, query) for ticker in tickers]
+    if not reflect:
+        return [_pick(asking, memory, briefing, debate, logbook=None) for briefing in briefings]
+    return [_already_logged(logbook, one) or _pick(asking, memory, one, debate, logbook) for one in briefings]
 
 
-def _brief(home: Home, memory: Memory, past: ContextIndex, ticker: str, query: str) -> _Briefing:
-    settings = home.settings
-    now = home.now().replace(microsecond=0)
-    advice = memory.advice(ticker, seconds(now))
-    if advice.market.close is None:
-        source = settings.prices.source
-        raise DataFeedError(f"{source} has no recent prices for {ticker}, so no pick is made.")
-    section = write_section(ticker, advice, settings.review_agent)
-    limits = settings.decision_log
-    same, cross = past.newest(ticker, seconds(now), limits.same_ticker, limits.cross_ticker)
-    past_context = write_context(ticker, same, cross, limits.max_context_chars)
-    values = prompt_values(
-        home, ticker, local_day(ticker, now), query, advice.market, past_context, section.text
-    )
-    return _Briefing(ticker, now, values, section.ids)
+def _with_default_provider(home: Home) -> Home:
+    """Return the home as `picks` asks in it: where it names no provider, the default one answers.
+
+    Asking for a pick is consent for that pick alone, so run no step in the returned home.
+    """
+    llm = home.settings.llm
+    is_meant_for_another = llm.base_url or llm.api_key_env
+    if llm.provider != RULES or is_meant_for_another:
+        return home
+    named = llm.model_copy(update={"provider": DEFAULT_PROVIDER})
+    return replace(home, settings=home.settings.model_copy(update={"llm": named}))
 
 
 def _already_logged(logbook: Logbook, briefing: _Briefing) -> Pick | None:
-    ticker = briefing.ticker
-    day = local_day(ticker, briefing.moment)
+    """Return the pick that is in the log for the briefing's ticker and day, if there is one."""
+    ticker, day = briefing.ticker, briefing.day
     rows = logbook.find(DecisionKey(day, ticker)).to_pylist()
     if not rows:
         return None
@@ -108,7 +108,7 @@ def _already_logged(logbook: Logbook, briefing: _Briefing) -> Pick | None:
 
 
 def _pick(home: Home, memory: Memory, briefing: _Briefing, rounds: int, logbook: Logbook | None) -> Pick:
-    """Asks the model, and logs its pick if there is a `logbook`."""
+    """Ask the model for its pick, and log that if there is a `logbook`."""
     ticker = briefing.ticker
     version = prompt_version(home, MANAGER)
     render_prompt(home, MANAGER, **briefing.values, debate="")  # a faulty prompt must not waste a debate
@@ -129,11 +129,11 @@ def _pick(home: Home, memory: Memory, briefing: _Briefing, rounds: int, logbook:
     logged = logbook is not None and logbook.store(
         new_entry(ticker, briefing.moment, text, rating=rating, prompt_version=version, lessons_shown=shown)
     )
-    return Pick(ticker, local_day(ticker, briefing.moment), rating, text, logged, shown)
+    return Pick(ticker, briefing.day, rating, text, logged, shown)
 
 
 def _debate(home: Home, briefing: _Briefing, rounds: int) -> str:
-    """The transcript, fenced, or "" for no rounds."""
+    """Let a bull and a bear argue, and return the fenced transcript. It is empty for no rounds."""
     transcript = ""
     turns = []
     for number in range(1, rounds + 1):

@@ -18,7 +18,10 @@ _JARGON = re.compile(
 
 
 def tickers_in(query: str) -> list[str]:
-    """In a sentence, a ticker is in capitals or follows a `$`. Alone or in a comma list, any case will do."""
+    """Return the tickers that a query names, or raise `InputError` if it names none.
+
+    In a sentence, a ticker is in capitals or follows a `$`. Alone or in a comma list, any case will do.
+    """
     items = [item.strip() for item in query.split(",") if item.strip()]
     if all(_WORD.fullmatch(item) for item in items):
         named = [word if word[0] == "$" else word.upper() for word in items]
@@ -32,7 +35,7 @@ def tickers_in(query: str) -> list[str]:
 
 
 def _ticker(word: str) -> str | None:
-    """None unless it has the shape of a symbol, or a `$` vouches for it and it is no amount."""
+    """Return the word as a ticker if it looks like one, or if a `$` vouches for it and it is no amount."""
     try:
         ticker = normalize_ticker(word)
     except InputError:

@@ -1,4 +1,4 @@
-"""The home that belongs to a log of TradingAgents."""
+"""Finds or writes the home that belongs to a log of TradingAgents."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,7 +17,7 @@ _ENTERS_NEXT_DAY_FROM = (0, 7)  # the version of TradingAgents
 
 
 def home_of(log: Path, config: Mapping[str, Any]) -> Home:
-    """A home whose log this is, or else one beside the log, which is written on first use."""
+    """Return the home whose log this is, or else one beside the log, which is written on first use."""
     for folder in (find_root(None), *log.parents):
         with suppress(PermissionError):  # another user's folder
             if (folder / "config.yaml").is_file() and _owns(folder, log):
@@ -33,7 +33,10 @@ def home_of(log: Path, config: Mapping[str, Any]) -> Home:
 
 
 def _owns(folder: Path, log: Path) -> bool:
-    """A config.yaml that cannot be read is another program's, unless it is plainly this log's."""
+    """Return whether the folder is the home of this log.
+
+    A config.yaml that cannot be read is another program's, unless it is plainly this log's.
+    """
     try:
         return Home.open(folder).log_path.resolve() == log
     except InputError:
@@ -43,7 +46,7 @@ def _owns(folder: Path, log: Path) -> bool:
 
 
 def _settings(log: Path, config: Mapping[str, Any]) -> dict[str, Any]:
-    """Measures as TradingAgents does, and pays no model: TradingAgents writes the reflections."""
+    """Return settings that measure as TradingAgents does, and pay no model, as it writes the reflections."""
     returns = {
         "holding_days": config.get("holding_period_days") or 5,
         "entry": "next_close" if _installed_version() >= _ENTERS_NEXT_DAY_FROM else "same_close",
@@ -59,6 +62,7 @@ def _settings(log: Path, config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _installed_version() -> tuple[int, ...]:
+    """Return the major and minor version of TradingAgents, or nothing if that cannot be told."""
     with suppress(PackageNotFoundError, ValueError):
         return tuple(map(int, version("tradingagents").split(".")[:2]))
     return ()

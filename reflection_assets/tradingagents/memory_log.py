@@ -1,8 +1,8 @@
-"""The class. Its caller measures outcomes and writes reflections; it adds the findings."""
+"""The stand-in's class. TradingAgents measures outcomes and writes reflections, and this adds findings."""
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 
 class TradingMemoryLog:
-    """Takes TradingAgents' config. Without a `memory_log_path` in it, every method does nothing."""
+    """A memory log that takes TradingAgents' config. Without a `memory_log_path`, its methods do nothing."""
 
     _SEPARATOR = f"\n\n{SEPARATOR}\n\n"  # callers of the original read it
 
@@ -43,23 +43,26 @@ class TradingMemoryLog:
     def store_decision(
         self, ticker: str, trade_date: When, final_trade_decision: str, rating: str | None = None
     ) -> None:
+        """Log a decision as pending."""
         if self._memory:
             entry = new_entry(ticker, trade_date, final_trade_decision, rating=rating)
             self._memory.logbook.store(entry, spelled=" ".join(ticker.split()))
 
     def load_entries(self) -> list[dict[str, Any]]:
+        """Return the log's entries, in the form that TradingAgents gives them."""
         if not self._memory:
             return []
         log = self._memory.logbook.index.file.read()
         return [_as_theirs(log, entry) for entry in log.entries]
 
     def get_pending_entries(self) -> list[dict[str, Any]]:
+        """Return the entries that have no outcome yet."""
         return [entry for entry in self.load_entries() if entry["pending"]]
 
     def get_past_context(
         self, ticker: str, n_same: int = 5, n_cross: int = 3, as_of: When | None = None
     ) -> str:
-        """Past analyses, then the findings. As in TradingAgents, an `as_of` date knows its own close."""
+        """Return past analyses, then findings. As in TradingAgents, an `as_of` date knows its own close."""
         if not self._memory:
             return ""
         moment = None if as_of is None else parse_when(as_of)
@@ -78,22 +81,37 @@ class TradingMemoryLog:
         reflection: str,
         resolution_date: When | None = None,
     ) -> None:
+        """Write one decision's outcome and reflection into the log."""
         figures = {"raw_return": raw_return, "alpha_return": alpha_return, "holding_days": holding_days}
         told = {"reflection": reflection, "resolution_date": resolution_date}
         self.batch_update_with_outcomes([{"ticker": ticker, "trade_date": trade_date, **figures, **told}])
 
     def batch_update_with_outcomes(self, updates: Sequence[Mapping[str, Any]]) -> None:
+        """Write several outcomes at once, and then rotate old entries out if the config limits the log."""
         if self._memory and updates:
             settle(self._memory.home, updates)
             if self._max_entries > 0:
                 rotate(self._memory.home, self._max_entries)
 
-    def settling(self, wait: bool = True) -> AbstractContextManager[bool]:
-        """One pass at a time, so that no reflection is paid for twice. Gives whether the lock is held."""
-        return _holding(f"{self._memory.home.log_path}.settle", wait) if self._memory else nullcontext(True)
+    @contextmanager
+    def settling(self, wait: bool = True) -> Iterator[bool]:
+        """Hold a lock for one pass over the pending entries, so that no reflection is paid for twice.
+
+        The block is given whether the lock is held, which it may not be if it does not `wait`.
+        """
+        is_held = True
+        with ExitStack() as stack:
+            try:
+                if self._memory:
+                    stack.enter_context(FileLock(f"{self._memory.home.log_path}.settle", blocking=wait))
+            except Timeout:
+                is_held = False
+            yield is_held
 
 
 class _Memory:
+    """The home behind a `TradingMemoryLog` that has a path, with its log and its findings."""
+
     def __init__(self, home: Home) -> None:
         self.home = home
         self.log = DecisionLog(home)
@@ -102,14 +120,17 @@ class _Memory:
         self._searched: object = None  # the log's resolved entries, which are one object until they change
 
     def findings(self, ticker: str, as_of: When | None) -> str:
+        """Return the section of a prompt that gives the findings which stood at `as_of`."""
         self._search()
         cutoff = cutoff_seconds(self.home, as_of)
-        return findings_section(
-            ticker, self._memory.standing(cutoff), self._memory.findings_in_market(ticker, cutoff)
-        )
+        standing = self._memory.standing(cutoff)
+        return findings_section(ticker, standing, self._memory.findings_in_market(ticker, cutoff))
 
     def _search(self) -> None:
-        """After new outcomes, once there are enough. Only this asks for prices, and it calls no model."""
+        """Search for findings after new outcomes, once there are enough.
+
+        Only this asks for prices, and it calls no model.
+        """
         self.logbook.index.refresh()
         resolved = self.logbook.index.resolved
         if resolved is self._searched:
@@ -125,20 +146,11 @@ class _Memory:
             logger.warning("The findings stay as they were. %s", error)
 
 
-@contextmanager
-def _holding(path: str, wait: bool) -> Iterator[bool]:
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(path, blocking=wait))
-        except Timeout:
-            is_held = False
-        else:
-            is_held = True
-        yield is_held
-
-
 def _as_theirs(log: ParsedLog, entry: LogEntry) -> dict[str, Any]:
-    """The ticker is as it was typed, since TradingAgents compares it with its own spelling."""
+    """Return an entry in the form that TradingAgents gives it.
+
+    The ticker is as it was typed, since TradingAgents compares it with its own spelling.
+    """
     outcome = entry.outcome
     return {
         "date": entry.date.isoformat(),

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from datetime import date
+from itertools import compress
 from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import Outcome, ParsedLog, splice, with_outcome
@@ -22,7 +25,10 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 
 def settle(home: Home, updates: Sequence[Mapping[str, Any]]) -> None:
-    """Each goes to the first pending entry of its date and ticker. It also wins over an outcome of ours."""
+    """Write each update into the first pending entry of its date and ticker, or over an outcome of ours.
+
+    Updates that are no outcome raise `InputError`, after the others are written.
+    """
     outcomes = {}
     refused = []
     for update in updates:
@@ -48,7 +54,7 @@ def settle(home: Home, updates: Sequence[Mapping[str, Any]]) -> None:
 
 
 def rotate(home: Home, most_resolved: int) -> None:
-    """The oldest resolved entries leave the log, once the table holds them with their outcomes."""
+    """Take the oldest resolved entries out of the log, once the table holds them with their outcomes."""
     from reflection_assets.decisions.step import update_decisions
 
     file = LogFile(home.log_path)
@@ -61,20 +67,15 @@ def rotate(home: Home, most_resolved: int) -> None:
         rows = rows_of(oldest)
         stored = align(rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), rows), rows["decision_id"])
         own = OwnOutcomes(home).refresh()
-        has_outcome = flags(stored["logged_days"].is_valid())
-        going = [
-            entry
-            for entry, is_stored, is_whole in zip(
-                oldest, same_content(stored, rows), has_outcome, strict=True
-            )
-            if is_stored and (is_whole or own.include(entry.decision_id, entry.outcome))
-        ]
-        return splice(log.content, [(entry, "") for entry in going])
+        is_ours = np.array([own.include(entry.decision_id, entry.outcome) for entry in oldest], bool)
+        is_safe = same_content(stored, rows) & (flags(stored["logged_days"].is_valid()) | is_ours)
+        return splice(log.content, [(entry, "") for entry in compress(oldest, is_safe)])
 
     file.rewrite(edit)
 
 
 def _read_update(update: Mapping[str, Any]) -> tuple[tuple[date, str], Outcome]:
+    """Return an update's date and ticker, and its outcome. Raises `InputError` if it is no outcome."""
     ticker = normalize_ticker(update["ticker"])
     day = local_day(ticker, update["trade_date"])
     raw_return, alpha, days = (update[name] for name in ("raw_return", "alpha_return", "holding_days"))
@@ -91,4 +92,5 @@ def _read_update(update: Mapping[str, Any]) -> tuple[tuple[date, str], Outcome]:
 
 
 def _is_number(value: object) -> bool:
+    """Return whether the value is a finite number."""
     return isinstance(value, Real) and math.isfinite(value)
