@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import suppress
 
 from reflection_assets.decisions.log.notes import make_notes
 from reflection_assets.domain.clock import When, cutoff, seconds
@@ -27,14 +28,12 @@ def checked_count(name: str, value: int) -> int:
     return value
 
 
-def checked_price(name: str, value: float) -> float:
-    try:
-        price = float(value)
-    except (TypeError, ValueError):
-        price = math.nan
-    if not 0 < price < math.inf:
-        raise InputError(f"{name} must be a positive number, not {value!r}.")
-    return price
+def checked_number(name: str, value: float, *, positive: bool = True) -> float:
+    lowest = 0 if positive else -math.inf
+    with suppress(TypeError, ValueError):
+        if lowest < float(value) < math.inf:
+            return float(value)
+    raise InputError(f"{name} must be a {'positive number' if positive else 'number'}, not {value!r}.")
 
 
 def checked_source(source: str | None) -> str | None:

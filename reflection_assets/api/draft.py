@@ -5,7 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from reflection_assets.api.arguments import checked_price
+from reflection_assets.api.arguments import checked_number
 from reflection_assets.calls.text_column import as_cell, read_number
 from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.rows import new_entry, row_of
@@ -31,7 +31,7 @@ def draft_of(
         raise InputError(f"{rating!r} is not a rating. Write Buy, Overweight, Hold, Underweight or Sell.")
     for name, value in (fields or {}).items():
         if str(name).strip().lower() in _LEVELS and value is not None:
-            checked_price(name, value)
+            checked_number(name, value)
     return as_draft(entry, fields)
 
 

@@ -1,13 +1,12 @@
 """Finds the decision that an exit belongs to, and records the exit."""
 
 import logging
-import math
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.api.arguments import checked_price
+from reflection_assets.api.arguments import checked_number
 from reflection_assets.decisions.closes import RecordedClose, record_close, recorded_closes, with_closes
 from reflection_assets.decisions.ledger.store import is_partly_closed
 from reflection_assets.decisions.log.logbook import Logbook
@@ -87,9 +86,9 @@ def close_decision(home: Home, logbook: Logbook, key: DecisionKey, real: Exit) -
         key.ticker,
         day_number(exit_day),
         real.entry_price,
-        checked_price("exit_price", real.exit_price),
+        checked_number("exit_price", real.exit_price),
         exit_time=seconds(exit_time) if exit_time else None,
-        fees=None if real.fees is None else _checked_fees(real.fees),
+        fees=None if real.fees is None else checked_number("fees", real.fees, positive=False),
         of_open_trade=is_open,
         keeps_entry=real.entry_price == decision["entry"],
     )
@@ -100,21 +99,10 @@ def close_decision(home: Home, logbook: Logbook, key: DecisionKey, real: Exit) -
         )
 
 
-def _checked_fees(typed: float) -> float:
-    try:
-        fees = float(typed)
-    except (TypeError, ValueError):
-        fees = math.nan
-    if not math.isfinite(fees):
-        raise InputError(f"fees must be a number, not {typed!r}.")
-    return fees
-
-
 def close_as_typed(
     home: Home,
     ticker: str,
     exit_price: float,
-    *,
     date: str | None,
     exit_date: str | None,
     entry: float | None,
@@ -136,7 +124,7 @@ def close_as_typed(
     if entry is None:
         raise InputError(f"{key.id} was stored with no entry price. Give it with --entry.")
     when = exit_date or home.now().replace(microsecond=0)
-    close_decision(home, logbook, key, Exit(when, checked_price("--entry", entry), exit_price, fees))
+    close_decision(home, logbook, key, Exit(when, checked_number("--entry", entry), exit_price, fees))
     if not 1 / _MAY_BE_A_SPLIT < exit_price / entry < _MAY_BE_A_SPLIT:
         _look_for_split(home, key.ticker)
     derive(home)

@@ -24,13 +24,8 @@ from reflection_assets.storage.tables import year_of
 from reflection_assets.tabular.formulas import guard_formula
 
 _DECISION = [name for name in DECISION_ENTRIES.schema.names if not name.startswith("origin_")]
-_STATED = (
-    "holding_days",
-    "exit_date",
-    "exit_price",
-    "regime",
-    "currency",
-)  # the table of calls has them as stated_*
+# The table of calls has these columns of a decision as stated_*.
+_STATED = ("holding_days", "exit_date", "exit_price", "regime", "currency")
 _RESULT = [*RESULTS, "reflection"]
 _ROWS_AT_A_TIME = 5000
 

@@ -66,9 +66,7 @@ class DecisionLog:
 
         Raises DataFeedError if it has no prices.
         """
-        from reflection_assets.api.resolution import (
-            resolve_ticker,  # storing and reading do without the steps
-        )
+        from reflection_assets.api.resolution import resolve_ticker  # only this call needs the steps
 
         return resolve_ticker(self._home, ticker, date).resolved
 
@@ -89,9 +87,8 @@ class DecisionLog:
         ticker = normalize_ticker(ticker)
         n_same = checked_count("n_same", settings.same_ticker if n_same is None else n_same)
         n_cross = checked_count("n_cross", settings.cross_ticker if n_cross is None else n_cross)
-        same, cross = self._context.newest(
-            ticker, cutoff_seconds(self._home, as_of), n_same, n_cross, checked_source(source)
-        )
+        cutoff = cutoff_seconds(self._home, as_of)
+        same, cross = self._context.newest(ticker, cutoff, n_same, n_cross, checked_source(source))
         return write_context(ticker, same, cross, settings.max_context_chars)
 
     def load_entries(self) -> list[Entry]:

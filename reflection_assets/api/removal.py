@@ -1,12 +1,10 @@
 """Undoes an import or a pick. What goes is first saved in a file that can be imported again."""
 
 import io
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -19,13 +17,13 @@ from reflection_assets.decisions.ledger.store import as_backup, mark_removed
 from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.logbook import kept_aside_path
-from reflection_assets.decisions.lookup import in_scope, rows_of_decisions
+from reflection_assets.decisions.lookup import rows_in_scope, rows_of_decisions
 from reflection_assets.decisions.rejections import record_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.decisions.withdrawals import withdraw
 from reflection_assets.domain.keys import normalize_source
 from reflection_assets.errors import InputError
-from reflection_assets.home import Home, Scope
+from reflection_assets.home import EVERYTHING, Home, Scope
 from reflection_assets.pipeline.runs import derive
 from reflection_assets.storage.disk import replace_file, writing
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -34,22 +32,14 @@ from reflection_assets.storage.schemas.spec import TableSpec
 
 _SELECTED_BY = ["decision_id", "ticker", "date", "source", "origin_file"]
 
-
-@dataclass(frozen=True)
-class Removed:
-    decisions: int
-    saved_in: Path
+Removed = tuple[int, Path]  # the number of decisions, and the file in which they were saved
 
 
 def remove_picks(home: Home, scope: Scope, source: str | None) -> Removed:
     """Removes the decisions in scope: those of one source, or with None of all."""
-
-    def chosen(rows: pa.Table) -> np.ndarray:
-        of_source = source is None or pc.equal(rows["source"], normalize_source(source)).to_numpy()
-        return in_scope(rows, scope) & of_source
-
     update_decisions(home)
-    return _remove(home, chosen)
+    of_source = pc.scalar(True) if source is None else pc.field("source") == normalize_source(source)
+    return _remove(home, scope, of_source)
 
 
 def remove_import(home: Home, file: Path) -> Removed:
@@ -64,7 +54,7 @@ def remove_import(home: Home, file: Path) -> Removed:
         raise InputError(f"{file} does not name one import. The imports are: {imports}.")
     if named[0] in ledgers:
         return _remove_ledger(home, named[0])
-    return _remove(home, lambda rows: pc.equal(rows["origin_file"], named[0]).to_numpy(), named[0])
+    return _remove(home, EVERYTHING, pc.field("origin_file") == named[0], named[0])
 
 
 def _origins(home: Home, spec: TableSpec) -> set[str]:
@@ -102,7 +92,7 @@ def _remove_ledger(home: Home, origin: str) -> Removed:
         work = unfinished(home).load()
         unfinished(home).save(replace(work, removals=[*work.removals, origin]))
     _bring_up_to_date(home)
-    return Removed(opened, folder / "fills.parquet")
+    return opened, folder / "fills.parquet"
 
 
 def _bring_up_to_date(home: Home) -> None:
@@ -110,12 +100,11 @@ def _bring_up_to_date(home: Home) -> None:
     derive(home)
 
 
-def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | None = None) -> Removed:
+def _remove(home: Home, scope: Scope, chosen: pc.Expression, origin: str | None = None) -> Removed:
     table = home.warehouse.table(DECISION_ENTRIES)
     folder = _new_folder(home)
     with home.warehouse.lock(DECISION_ENTRIES.name):
-        candidates = table.read(_SELECTED_BY)
-        selected = candidates.filter(chosen(candidates))
+        selected = rows_in_scope(table, scope, _SELECTED_BY).filter(chosen)
         keys = set(selected["decision_id"].to_pylist())
         if not keys:
             raise InputError("No stored decision matches, so nothing was removed.")
@@ -138,4 +127,4 @@ def _remove(home: Home, chosen: Callable[[pa.Table], np.ndarray], origin: str | 
         delete_decisions(home, going)
         record_rejections(home, [], lambda row: row["file"] == origin or row["decision_id"] in keys)
     _bring_up_to_date(home)
-    return Removed(len(keys), folder / "picks.parquet")
+    return len(keys), folder / "picks.parquet"

@@ -10,13 +10,12 @@ from reflection_assets.api.arguments import (
     HomeLike,
     as_home,
     checked_count,
-    checked_price,
+    checked_number,
     checked_source,
     cutoff_seconds,
 )
 from reflection_assets.api.draft import draft_of
 from reflection_assets.api.exits import Exit, close_decision, find_decision
-from reflection_assets.api.log import DecisionLog
 from reflection_assets.calls import frame
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.domain.clock import When, as_moment, cutoff, seconds
@@ -26,7 +25,7 @@ from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.home import Home
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.memory.check import Check
-from reflection_assets.memory.live import SourceMemories, live_memory
+from reflection_assets.memory.live import live_memory, source_memories
 from reflection_assets.memory.section import write_section
 
 
@@ -37,7 +36,7 @@ class ReviewAgent:
         self._home = as_home(home)
         self._logbook = Logbook(self._home)
         self._memory = live_memory(self._home, self._logbook)
-        self._of_sources = SourceMemories(self._home)
+        self._memory_of = source_memories(self._home)
 
     def get_similar_lessons(self, ticker: str, as_of: When | None = None, limit: int = 5) -> list[Lesson]:
         """The lessons that match the ticker's market, best first."""
@@ -51,7 +50,7 @@ class ReviewAgent:
         """
         ticker = normalize_ticker(ticker)
         source = checked_source(source)
-        memory = self._memory if source is None else self._of_sources.of(source)
+        memory = self._memory if source is None else self._memory_of(source)
         advice = memory.advice(ticker, cutoff_seconds(self._home, as_of))
         return write_section(ticker, advice, self._home.settings.review_agent).text
 
@@ -92,19 +91,9 @@ class ReviewAgent:
 
         Among several trades of one day, `trade_id` names one; else its time or its entry price does.
         """
-        entry_price = checked_price("entry_price", entry_price)
+        entry_price = checked_number("entry_price", entry_price)
         key = find_decision(self._logbook, ticker, trade_date, source, trade_id, entry_price)
         close_decision(self._home, self._logbook, key, Exit(exit_date, entry_price, exit_price, fees))
-
-
-def prompt_block(
-    home: Home, ticker: str, n_same: int | None = None, n_cross: int | None = None, source: str | None = None
-) -> dict[str, str]:
-    """What the next prompt about the ticker is told: past analyses, then the findings and lessons."""
-    return {
-        "past_context": DecisionLog(home).get_past_context(ticker, n_same, n_cross, source=source),
-        "vft_section": ReviewAgent(home).vft_section(ticker, source=source),
-    }
 
 
 def list_lessons(home: Home, *, everything: bool = False) -> list[Lesson]:
@@ -117,6 +106,5 @@ def calls_under(home: Home, finding: Finding) -> list[dict[str, Any]]:
     closed = ClosedCalls(home, frame.as_of(frame.load_calls(home), seconds(home.now())))
     rows = closed.outcomes["row"].filter(closed.matches([finding.rule])[finding.rule]["is_under"])
     known_at = pl.from_epoch("known_at").dt.replace_time_zone("UTC")
-    return (
-        closed.calls[rows].select("decision_id", known_at, "won", "raw_return", "pnl", "currency").to_dicts()
-    )
+    calls = closed.calls[rows].select("decision_id", known_at, "won", "raw_return", "pnl", "currency")
+    return calls.to_dicts()

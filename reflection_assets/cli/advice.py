@@ -1,13 +1,14 @@
 """findings and check."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
+from typer import Argument
 
 from reflection_assets.cli.decisions import Conviction, Fields, Size, Source, read_fields, read_thesis_words
+from reflection_assets.cli.options import AsOf, Json, open_to_read
 from reflection_assets.cli.summaries import show_left_out
-from reflection_assets.cli.terminal import AsOf, Json, open_to_read, say, say_json, show_check
-from reflection_assets.domain.wording import count
+from reflection_assets.cli.terminal import exit_with_json, say, show_check
+from reflection_assets.domain.wording import count, money, percent
 from reflection_assets.errors import InputError
 
 if TYPE_CHECKING:
@@ -18,10 +19,7 @@ _CALLS_SHOWN = 10
 
 
 def findings(
-    ctx: typer.Context,
-    finding_id: Annotated[
-        str | None, typer.Argument(help="Explain this one, with the calls behind it.")
-    ] = None,
+    finding_id: Annotated[str | None, Argument(help="Explain this one, with the calls behind it.")] = None,
     as_of: AsOf = None,
     json: Json = False,
 ) -> None:
@@ -30,7 +28,7 @@ def findings(
     from reflection_assets.findings.history import FindingHistory, Searches
     from reflection_assets.memory.check import finding_line
 
-    home = open_to_read(ctx, as_of=as_of)
+    home = open_to_read(as_of)
     now = seconds(home.now())
     found = FindingHistory.read(home).at(now)
     if finding_id:
@@ -41,8 +39,7 @@ def findings(
         _explain(home, finding, json)
         return
     if json:
-        say_json([finding.row() for finding in found])
-        return
+        exit_with_json([finding.row() for finding in found])
     search = Searches(home).last(now)
     if all(finding.retired_on for finding in found):
         say(search.why_none)
@@ -56,12 +53,10 @@ def findings(
 
 def _explain(home: "Home", finding: "Finding", json: bool) -> None:
     from reflection_assets.api.review_agent import calls_under
-    from reflection_assets.domain.wording import money, percent
 
     calls = calls_under(home, finding)
     if json:
-        say_json({"finding": finding.row(), "decisions": calls})
-        return
+        exit_with_json({"finding": finding.row(), "decisions": calls})
     say(finding.text, "bold")
     conditions = ["{feature} {operator} {value}".format(**one) for one in finding.conditions]
     say(f"\nIt holds for {finding.side or 'long and short'} calls where {' and '.join(conditions)}.")
@@ -75,12 +70,9 @@ def _explain(home: "Home", finding: "Finding", json: bool) -> None:
 
 
 def check(
-    ctx: typer.Context,
     ticker: str,
     rating: str,
-    thesis: Annotated[
-        list[str] | None, typer.Argument(help="A thesis of - is read from standard input.")
-    ] = None,
+    thesis: Annotated[list[str] | None, Argument(help="A thesis of - is read from standard input.")] = None,
     as_of: AsOf = None,
     source: Source = "",
     conviction: Conviction = None,
@@ -91,16 +83,12 @@ def check(
     """Ask whether to make a call. Stores nothing."""
     from reflection_assets.api.review_agent import ReviewAgent
 
-    stated: dict[str, Any] = {
-        "source": source,
-        "conviction": conviction,
-        "size": size,
-        "fields": read_fields(field),
-    }
-    result = ReviewAgent(open_to_read(ctx)).check(
-        ticker, rating, read_thesis_words(thesis or []), as_of=as_of, **stated
+    fields = read_fields(field)
+    agent = ReviewAgent(open_to_read())
+    text = read_thesis_words(thesis or [])
+    result = agent.check(
+        ticker, rating, text, as_of=as_of, source=source, conviction=conviction, size=size, fields=fields
     )
     if json:
-        say_json(result.row())
-    else:
-        show_check(result)
+        exit_with_json(result.row())
+    show_check(result)

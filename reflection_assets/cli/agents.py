@@ -5,32 +5,27 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from reflection_assets.cli.terminal import Json, Prices, open_home, say, say_json, shortest
+from reflection_assets.cli.options import Json, Prices, home_option, open_home
+from reflection_assets.cli.terminal import exit_with_json, say, shortest
 from reflection_assets.errors import InputError, needing_extra
 
 
 def replay(
-    ctx: typer.Context,
     picker: Annotated[
-        str | None,
-        typer.Option(help="Your function. Default: the reference picker.", metavar="MODULE:FUNCTION"),
+        str | None, Option(help="Your function. Default: the reference picker.", metavar="MODULE:FUNCTION")
     ] = None,
     prompt: Annotated[
-        Path | None, typer.Option(help="Compare this prompt with the current one.", metavar="FILE")
+        Path | None, Option(help="Compare this prompt with the current one.", metavar="FILE")
     ] = None,
-    tickers: Annotated[
-        str | None, typer.Option(help="Such as AAPL,MSFT. Default: your ten most called.")
-    ] = None,
-    start: Annotated[
-        str | None, typer.Option(help="Default: 1 January of last year.", metavar="DATE")
-    ] = None,
-    end: Annotated[str | None, typer.Option(help="Default: today.", metavar="DATE")] = None,
-    every: Annotated[int, typer.Option(help="Sessions from one date to the next.", metavar="N")] = 5,
+    tickers: Annotated[str | None, Option(help="Such as AAPL,MSFT. Default: your ten most called.")] = None,
+    start: Annotated[str | None, Option(help="Default: 1 January of last year.", metavar="DATE")] = None,
+    end: Annotated[str | None, Option(help="Default: today.", metavar="DATE")] = None,
+    every: Annotated[int, Option(help="Sessions from one date to the next.", metavar="N")] = 5,
     prices: Prices = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Ask anew, whatever answers are saved.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only state the calls and their cost.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Ask anew, whatever answers are saved.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only state the calls and their cost.")] = False,
     json: Json = False,
 ) -> None:
     """Ask a picker about past dates with memory and without, and say whether memory helps."""
@@ -39,7 +34,7 @@ def replay(
     from reflection_assets.replays.run import Replay
     from reflection_assets.reports.site.inputs import index_page
 
-    home = open_home(ctx, prices=prices)
+    home = open_home(prices=prices)
     function = load_function(picker, Path.cwd(), home.root) if picker else None
     if prompt and not prompt.exists():
         prompt = home.path(str(prompt))
@@ -50,22 +45,19 @@ def replay(
         return
     result = prepared.run(partial(say, style="dim", to_stderr=True), fresh=fresh)
     if json:
-        say_json(asdict(result))
-        return
+        exit_with_json(asdict(result))
     verdict, _, figures = result.finding.partition(". ")
     say(f"{verdict}.", "bold")
     say(figures)
     say(f"It is {result.replay_id} in the table replays, and in {shortest(index_page(home))}", "dim")
 
 
-def mcp(ctx: typer.Context) -> None:
+def mcp() -> None:
     """Serve the memory to an agent, over MCP on standard input and output."""
-    home = open_home(ctx)
+    home = open_home()
     # A client starts its servers in a folder of its own choice, where decisions must not go astray.
-    if (
-        not (ctx.obj or (home.root / "config.yaml").exists() or home.log_path.exists())
-        or not home.root.exists()
-    ):
+    is_meant = home_option.get() or (home.root / "config.yaml").exists() or home.log_path.exists()
+    if not (is_meant and home.root.exists()):
         raise InputError(f"{home.root} is no home. Name one with --home before mcp, or run `init` there.")
     with needing_extra("mcp", "The MCP server"):
         from reflection_assets.mcp_server import serve

@@ -5,29 +5,20 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from reflection_assets.cli.terminal import (
-    Json,
-    Prices,
-    Upgrade,
-    command_line,
-    open_home,
-    say,
-    say_json,
-    show_check,
-    warn,
-)
+from reflection_assets.cli.options import Json, Prices, Upgrade, command_line, home_option, open_home
+from reflection_assets.cli.terminal import exit_with_json, say, show_check, warn
 from reflection_assets.domain.wording import count, figures, money, percent
 from reflection_assets.errors import InputError
 
 _PENDING_SHOWN = 10
-Source = Annotated[str, typer.Option(help="The analyst, firm or model.")]
-Conviction = Annotated[str | None, typer.Option(help="Such as 8/10, 80% or 0.8.")]
-TradeId = Annotated[str | None, typer.Option(help="Your own id of the trade.")]
-Size = Annotated[float | None, typer.Option(help="The units bought or sold short.")]
+Source = Annotated[str, Option(help="The analyst, firm or model.")]
+Conviction = Annotated[str | None, Option(help="Such as 8/10, 80% or 0.8.")]
+TradeId = Annotated[str | None, Option(help="Your own id of the trade.")]
+Size = Annotated[float | None, Option(help="The units bought or sold short.")]
 Fields = Annotated[
-    list[str] | None, typer.Option(help="A column of your own. May be repeated.", metavar="NAME=VALUE")
+    list[str] | None, Option(help="A column of your own. May be repeated.", metavar="NAME=VALUE")
 ]
 
 
@@ -51,100 +42,80 @@ def read_thesis_words(words: list[str]) -> str:
 
 
 def add(
-    ctx: typer.Context,
     ticker: str,
     words: Annotated[
         list[str] | None,
-        typer.Argument(
+        Argument(
             help="The rating, then the thesis. A thesis of - is read from standard input.",
             metavar="[RATING] [THESIS]",
         ),
     ] = None,
     rating: Annotated[
-        str | None, typer.Option(help="Buy, Overweight, Hold, Underweight, Sell, or a broker's word.")
+        str | None, Option(help="Buy, Overweight, Hold, Underweight, Sell, or a broker's word.")
     ] = None,
-    text: Annotated[str | None, typer.Option(help="The thesis.")] = None,
-    date: Annotated[str | None, typer.Option(help="A date or a time. Default: now.")] = None,
+    text: Annotated[str | None, Option(help="The thesis.")] = None,
+    date: Annotated[str | None, Option(help="A date or a time. Default: now.")] = None,
     conviction: Conviction = None,
     source: Source = "",
-    account: Annotated[str | None, typer.Option(help="The account it is meant for.")] = None,
-    entry: Annotated[float | None, typer.Option(help="The quoted entry or, with --size, the fill.")] = None,
-    target: Annotated[float | None, typer.Option(help="The quoted target.")] = None,
-    stop: Annotated[float | None, typer.Option(help="The quoted stop.")] = None,
+    account: Annotated[str | None, Option(help="The account it is meant for.")] = None,
+    entry: Annotated[float | None, Option(help="The quoted entry or, with --size, the fill.")] = None,
+    target: Annotated[float | None, Option(help="The quoted target.")] = None,
+    stop: Annotated[float | None, Option(help="The quoted stop.")] = None,
     size: Size = None,
     trade_id: TradeId = None,
     field: Fields = None,
-    replace: Annotated[
-        bool, typer.Option("--replace", help="Win over a stored decision with this key.")
-    ] = False,
+    replace: Annotated[bool, Option("--replace", help="Win over a stored decision with this key.")] = False,
 ) -> None:
     """Log one decision."""
-    from reflection_assets.api.addition import Effect, add_decision
+    from reflection_assets.api.addition import add_decision, labelled_thesis
     from reflection_assets.decisions.log.format import tag
+    from reflection_assets.decisions.log.rows import local_day, new_entry
     from reflection_assets.decisions.log.thesis import ThesisFields
     from reflection_assets.domain.ratings import REVIEW, read_conviction, read_rating
 
-    home = open_home(ctx)
+    home = open_home()
     words = list(words or [])
     if rating is None and words and read_rating(words[0]) != REVIEW:
         rating = words.pop(0)
     thesis = read_thesis_words([*words, text] if text else words)
     share = read_conviction(conviction) if conviction else None
-    fields = ThesisFields(conviction=share, account=account, entry=entry, target=target, stop=stop)
-    added = add_decision(
-        home,
-        ticker,
-        thesis,
-        fields,
-        rating=rating,
-        date=date,
-        source=source,
-        trade_id=trade_id,
-        size=size,
-        own_fields=read_fields(field),
-        replace=replace,
+    fields = read_fields(field)
+    labels = ThesisFields(conviction=share, account=account, entry=entry, target=target, stop=stop)
+    thesis = labelled_thesis(ticker, rating, thesis, labels)
+    now = home.now().replace(microsecond=0)
+    decision = new_entry(
+        ticker, date or now, thesis, rating=rating, source=source, trade_id=trade_id, size=size, fields=fields
     )
-    decision = added.decision
+    effect, check = add_decision(home, decision, fields, is_dated=bool(date), replace=replace)
     shown = tag(decision.date, decision.ticker, decision.rating, None)
-    if added.effect is Effect.REPLACED:
+    if effect == "replaced":
         say(f"Stored {shown} in place of the earlier decision.")
-    elif added.effect is Effect.ALREADY_STORED:
+    elif effect == "already stored":
         say(f"{decision.decision_id} is already stored, and stays as it is.")
     else:
         say(f"Logged {shown} in {home.label(home.log_path)}")
-        if added.is_in_future:
+        if decision.date > local_day(decision.ticker, now):
             warn(f"{decision.date} lies in the future.")
-    if added.check.findings or added.check.untested:
-        show_check(added.check)
+    if check.findings or check.untested:
+        show_check(check)
 
 
 def close(
-    ctx: typer.Context,
     ticker: str,
-    price: Annotated[float, typer.Argument(help="The exit fill.")],
+    price: Annotated[float, Argument(help="The exit fill.")],
     date: Annotated[
-        str | None, typer.Option(help="The decision's date or time. Default: the ticker's open trade.")
+        str | None, Option(help="The decision's date or time. Default: the ticker's open trade.")
     ] = None,
-    exit_date: Annotated[str | None, typer.Option(help="The exit's date or time. Default: now.")] = None,
-    entry: Annotated[float | None, typer.Option(help="The entry fill. Default: the stored one.")] = None,
-    fees: Annotated[float | None, typer.Option(help="Of both legs.")] = None,
-    source: Annotated[str | None, typer.Option(help="The decision's source.")] = None,
+    exit_date: Annotated[str | None, Option(help="The exit's date or time. Default: now.")] = None,
+    entry: Annotated[float | None, Option(help="The entry fill. Default: the stored one.")] = None,
+    fees: Annotated[float | None, Option(help="Of both legs.")] = None,
+    source: Annotated[str | None, Option(help="The decision's source.")] = None,
     trade_id: TradeId = None,
 ) -> None:
     """Record a decision's real exit, and print its result."""
     from reflection_assets.api.exits import close_as_typed
 
-    row = close_as_typed(
-        open_home(ctx),
-        ticker,
-        price,
-        date=date,
-        exit_date=exit_date,
-        entry=entry,
-        fees=fees,
-        source=source,
-        trade_id=trade_id,
-    )
+    row = close_as_typed(open_home(), ticker, price, date, exit_date, entry, fees, source, trade_id)
     if row["reason"]:
         say("Closed {decision_id}. Its result is pending: {reason} ({detail}).".format(**row))
         return
@@ -157,9 +128,8 @@ def close(
 
 
 def reflect(
-    ctx: typer.Context,
     ticker: str,
-    date: Annotated[str | None, typer.Option(help="Only the decisions of this date.")] = None,
+    date: Annotated[str | None, Option(help="Only the decisions of this date.")] = None,
     prices: Prices = None,
     upgrade: Upgrade = False,
     json: Json = False,
@@ -167,17 +137,15 @@ def reflect(
     """Resolve a ticker's pending decisions, and print their reflections."""
     from reflection_assets.api.resolution import resolve_ticker
 
-    done = resolve_ticker(open_home(ctx, prices=prices), ticker, date, upgrade=upgrade)
+    done = resolve_ticker(open_home(prices=prices), ticker, date, upgrade=upgrade)
     asked = f"{done.ticker} dated {date}" if date else done.ticker
     if json:
-        say_json(done.resolved)
-    elif done.resolved or done.pending:
+        exit_with_json(done.resolved)
+    if done.resolved or done.pending:
         for entry in done.resolved:
             result = f"{figures(entry['raw_return'], entry['alpha'])} | {entry['holding_days']}d"
-            say(
-                "[{date} | {ticker} | {rating} | {result}] {source}".format(result=result, **entry).strip(),
-                "bold",
-            )
+            heading = "[{date} | {ticker} | {rating} | {result}] {source}".format(result=result, **entry)
+            say(heading.strip(), "bold")
             say(f"{entry['reflection']}\n")
         say(f"Resolved {count(len(done.resolved), 'decision')}; {len(done.pending):,} pending.")
         for key, reason in list(done.pending.items())[-_PENDING_SHOWN:]:
@@ -189,19 +157,17 @@ def reflect(
 
 
 def picks(
-    ctx: typer.Context,
-    query: Annotated[str, typer.Argument(help='A request that names tickers, such as "NVDA or AMD?".')],
-    debate: Annotated[int, typer.Option(help="Rounds of bull against bear before the decision.")] = 0,
-    reflect: Annotated[bool, typer.Option("--reflect", help="Log each pick as pending.")] = False,
+    query: Annotated[str, Argument(help='A request that names tickers, such as "NVDA or AMD?".')],
+    debate: Annotated[int, Option(help="Rounds of bull against bear before the decision.")] = 0,
+    reflect: Annotated[bool, Option("--reflect", help="Log each pick as pending.")] = False,
     json: Json = False,
 ) -> None:
     """Have the model rate tickers, with their past analyses and the lessons. Places no orders."""
     from reflection_assets.picker.picks import make_picks
 
-    made = make_picks(open_home(ctx), query, debate=debate, reflect=reflect)
+    made = make_picks(open_home(), query, debate=debate, reflect=reflect)
     if json:
-        say_json([vars(pick) for pick in made])
-        return
+        exit_with_json([vars(pick) for pick in made])
     for pick in made:
         logged = " (logged as pending)" if pick.logged else ""
         say(f"{pick.ticker}, {pick.date}: {pick.rating}{logged}", "bold")
@@ -209,25 +175,22 @@ def picks(
 
 
 def remove(
-    ctx: typer.Context,
-    ticker: Annotated[str | None, typer.Argument(help="Remove this ticker's decisions.")] = None,
-    date: Annotated[str | None, typer.Option(help="Only those of this date.")] = None,
-    source: Annotated[
-        str | None, typer.Option(help='Only those of this source; "" for those with none.')
-    ] = None,
-    file: Annotated[Path | None, typer.Option(help="Remove everything that came from this file.")] = None,
+    ticker: Annotated[str | None, Argument(help="Remove this ticker's decisions.")] = None,
+    date: Annotated[str | None, Option(help="Only those of this date.")] = None,
+    source: Annotated[str | None, Option(help='Only those of this source; "" for those with none.')] = None,
+    file: Annotated[Path | None, Option(help="Remove everything that came from this file.")] = None,
 ) -> None:
     """Undo an import or a pick. What is removed is saved, and can be imported again."""
     from reflection_assets.api.removal import remove_import, remove_picks
     from reflection_assets.decisions.lookup import scope_of
 
-    home = open_home(ctx)
+    home = open_home()
     if bool(ticker or date or source) == bool(file):
         raise InputError("Say what to remove: either a ticker, --date or --source, or else --file.")
     if file:
-        removed = remove_import(home, file)
+        removed, saved_in = remove_import(home, file)
     else:
-        removed = remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
-    say(f"Removed {count(removed.decisions, 'decision')}. The reports and the site follow at the next `run`.")
+        removed, saved_in = remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
+    say(f"Removed {count(removed, 'decision')}. The reports and the site follow at the next `run`.")
     say("To undo that:")
-    say(f"  {command_line(ctx)} run {shlex.quote(str(removed.saved_in))}")
+    say(f"  {command_line(home_option.get())} run {shlex.quote(str(saved_in))}")

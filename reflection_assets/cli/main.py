@@ -6,26 +6,20 @@ import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Option, Typer
 
 from reflection_assets.cli import advice, agents, decisions, reports, runs, views
+from reflection_assets.cli.options import home_option
 from reflection_assets.cli.terminal import say, show_progress
 from reflection_assets.errors import ReflectionError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 _PANELS: dict[str, list[Any]] = {
     "Set up and run": [runs.demo, runs.init, runs.run, runs.ui],
     "Log and resolve": [decisions.add, decisions.close, decisions.reflect, decisions.picks, decisions.remove],
     "Before the next call": [advice.check, advice.findings],
     "For agents": [agents.replay, agents.mcp],
-    "Read": [
-        reports.site,
-        reports.leaderboard,
-        views.context,
-        views.status,
-        views.lessons,
-        views.export,
-    ],
+    "Read": [reports.site, reports.leaderboard, views.context, views.status, views.lessons, views.export],
 }
 for panel, commands in _PANELS.items():
     for command in commands:
@@ -33,15 +27,13 @@ for panel, commands in _PANELS.items():
 
 
 @app.callback()
-def options(
-    ctx: typer.Context,
+def take_home(
     home: Annotated[
-        Path | None,
-        typer.Option(help="The home. Default: REFLECTION_HOME, or the current folder.", metavar="DIR"),
+        Path | None, Option(help="The home. Default: REFLECTION_HOME, or the current folder.", metavar="DIR")
     ] = None,
 ) -> None:
     """Log stock picks, measure them, and hand the lessons to the next one."""
-    ctx.obj = home
+    home_option.set(home)
 
 
 def collect_garbage_rarely() -> None:

@@ -2,21 +2,21 @@
 
 from typing import Annotated, Any
 
-import typer
+from typer import Option
 
-from reflection_assets.cli.terminal import Json, open_to_read, say, say_json, shortest, warn
+from reflection_assets.cli.options import Json, open_to_read
+from reflection_assets.cli.terminal import exit_with_json, say, shortest, warn
 from reflection_assets.errors import InputError
 
 _NAME_CHARS = 32
 
 
 def leaderboard(
-    ctx: typer.Context,
     by: Annotated[
-        str, typer.Option(help="source, rating_change, or a column of yours.", metavar="DIMENSION")
+        str, Option(help="source, rating_change, or a column of yours.", metavar="DIMENSION")
     ] = "source",
     horizon: Annotated[
-        int | None, typer.Option(help="In sessions. Default: as each call was held.", metavar="N")
+        int | None, Option(help="In sessions. Default: as each call was held.", metavar="N")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -24,16 +24,16 @@ def leaderboard(
     from reflection_assets.reports.groups.lookup import read_leaderboard
     from reflection_assets.reports.site.verdicts import board_verdict
 
-    rows = read_leaderboard(open_to_read(ctx), by, horizon)
+    rows = read_leaderboard(open_to_read(), by, horizon)
     if json:
-        say_json(rows)
-    elif not rows:
+        exit_with_json(rows)
+    if not rows:
         say("Nobody can be ranked yet: no long or short call had a result at this horizon in the last run.")
-    else:
-        verdict = board_verdict(rows[0]["dimension"], rows, len(rows))
-        say(f"{verdict.headline}.", "bold")
-        say(f"{verdict.detail}\n")
-        _show_rows(rows)
+        return
+    verdict = board_verdict(rows[0]["dimension"], rows, len(rows))
+    say(f"{verdict.headline}.", "bold")
+    say(f"{verdict.detail}\n")
+    _show_rows(rows)
 
 
 def _show_rows(rows: list[dict[str, Any]]) -> None:
@@ -42,14 +42,8 @@ def _show_rows(rows: list[dict[str, Any]]) -> None:
     from reflection_assets.reports.site.files import in_currencies
 
     layout = "{:>4}  {:<32} {:>7} {:>4} {:>9} {:>19} {:>8}  {:<13} {}"
-    headings = [
-        "calls",
-        "won",
-        measure_name(rows).replace(" or return", "/ret"),
-        "95% interval",
-        "shrunk",
-        "verdict",
-    ]
+    measure = measure_name(rows).replace(" or return", "/ret")
+    headings = ["calls", "won", measure, "95% interval", "shrunk", "verdict"]
     money = "P&L" if any(row["pnl"] for row in rows) else ""
     say(layout.format("rank", rows[0]["dimension"][:_NAME_CHARS], *headings, money).rstrip(), "bold")
     for row in rows:
@@ -61,7 +55,7 @@ def _show_rows(rows: list[dict[str, Any]]) -> None:
         say(line.rstrip(), {"skill": "green", "harm": "red"}.get(row["verdict"], ""))
 
 
-def site(ctx: typer.Context) -> None:
+def site() -> None:
     """Bring the site up to the stored results, and open it in a browser."""
     import webbrowser
 
@@ -71,7 +65,7 @@ def site(ctx: typer.Context) -> None:
     from reflection_assets.reports.site.inputs import index_page
     from reflection_assets.runner import due_work
 
-    home = open_to_read(ctx)
+    home = open_to_read()
     if not home.root.exists():
         raise InputError("There is no home here, and so no site.")
     refresh_site(home)

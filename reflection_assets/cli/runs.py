@@ -1,51 +1,37 @@
 """demo, init, run and ui."""
 
 import os
-import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
+from typer import Argument, Exit, Option
 
+from reflection_assets.cli.options import AsOf, Json, Prices, Upgrade, command_line, home_option, open_home
 from reflection_assets.cli.server import run_until_stopped, serving_folder
 from reflection_assets.cli.summaries import show_dry_run, show_findings, show_run
-from reflection_assets.cli.terminal import (
-    AsOf,
-    Json,
-    Prices,
-    Upgrade,
-    command_line,
-    open_home,
-    program,
-    say,
-    say_json,
-    show_check,
-)
+from reflection_assets.cli.terminal import exit_with_json, say, show_check
 from reflection_assets.config.providers import DEFAULT_MODEL, DEFAULT_PROVIDER, PROVIDERS
 from reflection_assets.errors import InputError
-
-if TYPE_CHECKING:
-    from reflection_assets.config.settings import ModelSettings
 
 _GRAPH_PAGE = "/asset-groups?expanded=" + ",".join(
     f"global@global:{group}" for group in ("inputs", "outcomes", "memory", "review")
 )
 
 
-def demo(ctx: typer.Context) -> None:
+def demo() -> None:
     """Run everything on the bundled sample, with no key and no network."""
     from reflection_assets.api.review_agent import ReviewAgent
     from reflection_assets.defs.launch import run_everything
     from reflection_assets.pipeline.scaffold import DEMO_PICKS, write_demo_home
 
-    folder = ctx.obj or Path("demo-home")
+    folder = home_option.get() or Path("demo-home")
     home = write_demo_home(folder.expanduser().resolve())
     say(f"Demo in {folder}: generated trades on real prices, with five planted habits.", "bold")
     results = run_everything(home, [home.path(DEMO_PICKS)])
     show_run(home, results.assets, results.warnings)
-    command = f"{program()} --home {shlex.quote(str(folder))}"
-    say(f"\nTry next: {command} site, ui or findings. For your own: {program()} --home my-home init")
+    command = command_line(folder)
+    say(f"\nTry next: {command} site, ui or findings. For your own: {command_line('my-home')} init")
     show_findings(home)
 
     thesis = "Riding the earnings hype"
@@ -54,10 +40,9 @@ def demo(ctx: typer.Context) -> None:
 
 
 def init(
-    ctx: typer.Context,
     llm: Annotated[
         str | None,
-        typer.Option(
+        Option(
             help="Let a paid model write the reflections: anthropic or openai. Theses are sent to it.",
             metavar="PROVIDER",
         ),
@@ -69,7 +54,7 @@ def init(
 
     if llm is not None and llm.lower() not in PROVIDERS:
         raise InputError(f"--llm takes {' or '.join(PROVIDERS)}, not {llm!r}.")
-    root = find_root(ctx.obj)
+    root = find_root(home_option.get())
     added = write_home(root)
     if added:
         say(f"Wrote to {root}: {', '.join(added)}")
@@ -77,16 +62,17 @@ def init(
         say(f"{root} is already a home. Nothing was changed.")
     if llm is not None:
         name_provider(root, llm.lower())
-        _show_model(open_home(ctx).settings.llm)
-    command = command_line(ctx)
+        _show_model()
+    command = command_line(home_option.get())
     say(f"Next, import picks:  {command} run picks.csv")
     say(f'or log one:          {command} add NVDA Buy "Why you would buy it"')
 
 
-def _show_model(settings: "ModelSettings") -> None:
+def _show_model() -> None:
     """Say what a newly named provider is sent, and what it still needs."""
     from reflection_assets.llm.keys import key_variable, read_variable
 
+    settings = open_home().settings.llm
     budget = f"up to ${settings.daily_budget_usd:g} a day"
     say(f"llm.provider is {settings.provider}. Runs send it theses and results, and spend {budget}.")
     variable = key_variable(settings)
@@ -97,22 +83,21 @@ def _show_model(settings: "ModelSettings") -> None:
 
 
 def run(
-    ctx: typer.Context,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(help="Files of picks or trades: a table, a log, or the export of a broker or a bot."),
+        Argument(help="Files of picks or trades: a table, a log, or the export of a broker or a bot."),
     ] = None,
     prices: Prices = None,
     as_of: AsOf = None,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the model calls and their cost. Change nothing.")
+        bool, Option("--dry-run", help="Show the model calls and their cost. Change nothing.")
     ] = False,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Let other content win over a stored decision.")
+        bool, Option("--replace", help="Let other content win over a stored decision.")
     ] = False,
     upgrade: Upgrade = False,
     refresh_prices: Annotated[
-        bool, typer.Option("--refresh-prices", help="Get whole price histories again.")
+        bool, Option("--refresh-prices", help="Get whole price histories again.")
     ] = False,
     json: Json = False,
 ) -> None:
@@ -122,41 +107,38 @@ def run(
     from reflection_assets.runner import Options
     from reflection_assets.tabular.text import check_size
 
-    home = open_home(ctx, as_of=as_of, prices=prices)
+    home = open_home(as_of=as_of, prices=prices)
     files = files or []
     for file in files:
         check_size(file)
     if dry_run:
         summaries = rehearse(home, Options(files=files, replace=replace, upgrade=upgrade))
         if json:
-            say_json(summaries)
-        else:
-            show_dry_run(home, summaries)
+            exit_with_json(summaries)
+        show_dry_run(home, summaries)
         return
     from reflection_assets.defs.launch import run_everything
 
     results = run_everything(home, files, replace=replace, upgrade=upgrade, refresh_prices=refresh_prices)
     if json:
-        say_json(vars(results))
-        return
+        exit_with_json(vars(results))
     show_run(home, results.assets, results.warnings)
     show_findings(home)
-    if prices and not is_remote(prices) and is_remote(open_home(ctx).settings.prices.source):
+    if prices and not is_remote(prices) and is_remote(open_home().settings.prices.source):
         setting = f"prices: {{source: {home.settings.prices.source}}}"
         say(f"\n--prices holds for one run. To keep it, set in config.yaml: {setting}", "dim")
 
 
 def ui(
-    ctx: typer.Context,
-    port: Annotated[int, typer.Option(help="The port to listen on.")] = 3000,
-    host: Annotated[str, typer.Option(help="The address to listen on. The UI has no login.")] = "127.0.0.1",
+    port: Annotated[int, Option(help="The port to listen on.")] = 3000,
+    host: Annotated[str, Option(help="The address to listen on. The UI has no login.")] = "127.0.0.1",
 ) -> None:
     """Start the Dagster UI, with the daemon that runs the sensor and the weekly schedule."""
     from reflection_assets.home import BUNDLED
     from reflection_assets.pipeline.instance_folder import instance_folder
     from reflection_assets.reports.site.inputs import SITE_ADDRESS_VARIABLE, SITE_FOLDER
 
-    home = open_home(ctx)
+    home = open_home()
     folder = instance_folder(home)
     environment = {**os.environ, "REFLECTION_HOME": str(home.root), "DAGSTER_HOME": str(folder)}
     say(f"Starting the UI at http://{host}:{port}{_GRAPH_PAGE}\nStop it with Ctrl+C.", "bold")
@@ -166,4 +148,4 @@ def ui(
     with serving_folder(home.path(SITE_FOLDER), host) as address:
         environment[SITE_ADDRESS_VARIABLE] = address
         # In its own folder: Dagster warns of any dagster.yaml in the current one but its own.
-        raise typer.Exit(run_until_stopped([sys.executable, *no_advert, *arguments], folder, environment))
+        raise Exit(run_until_stopped([sys.executable, *no_advert, *arguments], folder, environment))

@@ -31,11 +31,8 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
         _line("Heeding", memory["heeding"])
     _show_measured(assets, returns_progress(home).pending)
     written = assets["reflections"]
-    paid = (
-        f", {count(written['calls'], 'model call')} for ${written['cost_usd']:.4f}"
-        if written["calls"]
-        else ""
-    )
+    calls = written["calls"]
+    paid = f", {count(calls, 'model call')} for ${written['cost_usd']:.4f}" if calls else ""
     waiting = f"; {written['waiting']:,} waiting (see `status`)" if written["waiting"] else ""
     _line("Reflections", f"{written['rows']:,} ({written['written']:,} new{paid}){waiting}")
     lessons = "{active:,} active: {positive:,} from wins, {negative:,} from losses"
@@ -50,9 +47,8 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
 
         for statement in statements_of(home)[-_STATEMENTS_SHOWN:]:
             _line("Statement", statement.line())
-    pages = [
-        page for page in home.path(REPORT_FOLDER).glob("*.html") if page.stem <= str(last_finished_week(home))
-    ]
+    last_week = str(last_finished_week(home))
+    pages = [page for page in home.path(REPORT_FOLDER).glob("*.html") if page.stem <= last_week]
     if pages:
         _line("Report", shortest(max(pages)))
     _line("Site", shortest(index_page(home)))

@@ -5,69 +5,70 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
+from typer import Argument, Option
 
+from reflection_assets.cli.options import AsOf, Json, open_to_read
 from reflection_assets.cli.summaries import show_status
-from reflection_assets.cli.terminal import AsOf, Json, open_to_read, say, say_json
+from reflection_assets.cli.terminal import exit_with_json, say
 from reflection_assets.domain.wording import count
 
 if TYPE_CHECKING:
     from reflection_assets.home import Home
     from reflection_assets.lessons.history import Lesson
 
-Limit = Annotated[int, typer.Option(help="How many to list.", min=0)]
+Limit = Annotated[int, Option(help="How many to list.", min=0)]
 
 
 def context(
-    ctx: typer.Context,
     ticker: str,
     as_of: AsOf = None,
-    source: Annotated[str | None, typer.Option(help="Only this source's own past.")] = None,
+    source: Annotated[str | None, Option(help="Only this source's own past.")] = None,
     json: Json = False,
 ) -> None:
     """Print the block for the next prompt: past analyses, then the findings and lessons."""
-    from reflection_assets.api.review_agent import prompt_block
+    from reflection_assets.api import DecisionLog, ReviewAgent
 
-    block = prompt_block(open_to_read(ctx, as_of=as_of), ticker, source=source)
+    home = open_to_read(as_of)
+    past_context = DecisionLog(home).get_past_context(ticker, source=source)
+    vft_section = ReviewAgent(home).vft_section(ticker, source=source)
     if json:
-        say_json(block)
-    elif any(block.values()):
-        say("\n\n".join(filter(None, block.values())))
+        exit_with_json({"past_context": past_context, "vft_section": vft_section})
+    if past_context or vft_section:
+        say("\n\n".join(filter(None, [past_context, vft_section])))
     else:
         say("No resolved decision is known yet, so the block is empty.", "dim", to_stderr=True)
 
 
-def status(ctx: typer.Context, limit: Limit = 3, json: Json = False) -> None:
+def status(limit: Limit = 3, json: Json = False) -> None:
     """Show what is pending and why, what was rejected, and what was spent."""
     from reflection_assets.api.status import status_of
 
-    show = say_json if json else show_status
-    show(status_of(open_to_read(ctx), limit))
+    show = exit_with_json if json else show_status
+    show(status_of(open_to_read(), limit))
 
 
 def lessons(
-    ctx: typer.Context,
     lesson_id: Annotated[
-        str | None, typer.Argument(help="Explain this lesson's confidence, with the decisions behind it.")
+        str | None, Argument(help="Explain this lesson's confidence, with the decisions behind it.")
     ] = None,
     as_of: AsOf = None,
     all_: Annotated[
-        bool, typer.Option("--all", help="Also those that are retired, or refuted by their evidence.")
+        bool, Option("--all", help="Also those that are retired, or refuted by their evidence.")
     ] = False,
-    limit: Annotated[int, typer.Option(help="How many lines to print. JSON holds them all.", min=1)] = 20,
+    limit: Annotated[int, Option(help="How many lines to print. JSON holds them all.", min=1)] = 20,
     json: Json = False,
 ) -> None:
     """List the lessons with their evidence, or explain one."""
     from reflection_assets.api.review_agent import list_lessons
 
-    home = open_to_read(ctx, as_of=as_of)
+    home = open_to_read(as_of)
     if lesson_id:
         _explain(home, lesson_id, limit, json)
         return
     found = list_lessons(home, everything=all_)
     if json:
-        say_json([vars(lesson) for lesson in found])
-    elif found:
+        exit_with_json([vars(lesson) for lesson in found])
+    if found:
         for lesson in found[:limit]:
             say(_with_confidence(lesson, home) + ("" if lesson.active else " Retired."))
         which = "" if all_ else " that can reach a prompt; --all lists the rest"
@@ -94,8 +95,7 @@ def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
 
     lesson, calls = explain_lesson(home, lesson_id, seconds(home.now()))
     if json:
-        say_json({"lesson": vars(lesson), "decisions": [vars(call) for call in calls]})
-        return
+        exit_with_json({"lesson": vars(lesson), "decisions": [vars(call) for call in calls]})
     say(_with_confidence(lesson, home), "bold")
     factors = [call.factor for call in calls]
     say(
@@ -115,20 +115,17 @@ def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
 
 
 def export(
-    ctx: typer.Context,
-    file: Annotated[
-        Path | None, typer.Argument(help="A new .md or .csv file. Default: standard output.")
-    ] = None,
+    file: Annotated[Path | None, Argument(help="A new .md or .csv file. Default: standard output.")] = None,
     format_: Annotated[
-        Literal["log", "csv"] | None, typer.Option("--format", help="Default: by the file's ending, or log.")
+        Literal["log", "csv"] | None, Option("--format", help="Default: by the file's ending, or log.")
     ] = None,
-    ticker: Annotated[list[str] | None, typer.Option(help="Only this ticker. May be repeated.")] = None,
+    ticker: Annotated[list[str] | None, Option(help="Only this ticker. May be repeated.")] = None,
 ) -> None:
     """Write the stored decisions as a markdown log or as CSV."""
     from reflection_assets.api.export import export_to_file, export_to_stream
     from reflection_assets.decisions.lookup import scope_of
 
-    home = open_to_read(ctx)
+    home = open_to_read()
     scope = scope_of(ticker or [])
     if file:
         written = export_to_file(home, scope, file, format_)

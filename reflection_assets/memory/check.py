@@ -5,11 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from reflection_assets.calls.entry_facts import EntryFacts
-from reflection_assets.calls.features import Origin
 from reflection_assets.findings.history import Finding
-from reflection_assets.findings.rules import Condition, Kind
+from reflection_assets.findings.rules import Kind
 
 NO_EVIDENCE = "no evidence"
+_HEADINGS = {
+    Kind.AVOID.value: "Avoid: this call repeats a known mistake.",
+    Kind.FAVOUR.value: "Favour: calls like this one have done better than your others.",
+    NO_EVIDENCE: "No evidence for or against this call.",
+}
 
 
 @dataclass(frozen=True)
@@ -22,9 +26,8 @@ class Check:
     text: str
 
     def row(self) -> dict[str, Any]:
-        return vars(self) | {
-            name: [one.row() for one in getattr(self, name)] for name in ("findings", "untested")
-        }
+        findings = [finding.row() for finding in self.findings]
+        return vars(self) | {"findings": findings, "untested": [finding.row() for finding in self.untested]}
 
 
 def check_call(standing: Sequence[Finding], draft: EntryFacts) -> Check:
@@ -51,37 +54,14 @@ def check_call(standing: Sequence[Finding], draft: EntryFacts) -> Check:
     kinds = {finding.kind for finding in applying}
     verdict = next((kind.value for kind in (Kind.AVOID, Kind.FAVOUR) if kind in kinds), NO_EVIDENCE)
     lines = [finding_line(finding) for finding in applying if finding.kind == verdict]
-    if len(kinds) > 1:  # never two opposite orders
-        outweighed = (one for one in applying if one.kind != verdict)
-        lines += [
-            f"- Outweighed: {one.subject} did better than others. ({one.finding_id})" for one in outweighed
-        ]
+    outweighed = (one for one in applying if one.kind != verdict)  # never two opposite orders
+    lines += [f"- Outweighed: {one.subject} did better than others. ({one.finding_id})" for one in outweighed]
     return Check(verdict, applying, untested, "\n".join([_HEADINGS[verdict], *lines, *notes]))
-
-
-_HEADINGS = {
-    Kind.AVOID.value: "Avoid: this call repeats a known mistake.",
-    Kind.FAVOUR.value: "Favour: calls like this one have done better than your others.",
-    NO_EVIDENCE: "No evidence for or against this call.",
-}
 
 
 def no_evidence() -> Check:
     """The answer where no finding stands."""
     return Check(NO_EVIDENCE, [], [], _HEADINGS[NO_EVIDENCE])
-
-
-def conditions_on_ticker(finding: Finding) -> list[Condition]:
-    """Return those of a finding's conditions that speak of the market or of the ticker."""
-    return [one for one in finding.rule.conditions if one.origin in (Origin.MARKET, Origin.REFERENCE)]
-
-
-def applies_to_market(finding: Finding, drafts: Sequence[EntryFacts]) -> bool:
-    """Return whether all that the finding says of the market and the ticker holds for one of the drafts."""
-    about = conditions_on_ticker(finding)
-    return any(
-        finding.rule.on_side(draft)[0] and all(one.holds(draft)[0] for one in about) for draft in drafts
-    )
 
 
 def finding_line(finding: Finding) -> str:

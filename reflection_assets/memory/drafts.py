@@ -1,6 +1,7 @@
-"""Gives a call that is not made yet the facts that findings speak of."""
+"""Gives a draft, which is a call that is not made yet, the facts that findings speak of."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -17,6 +18,7 @@ from reflection_assets.decisions.log.rows import new_entry, rows_of
 from reflection_assets.domain.clock import as_moment
 from reflection_assets.domain.terms import REGIMES
 from reflection_assets.findings.history import Finding
+from reflection_assets.findings.rules import Condition, Rule
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.indicators import REPORTED, regime_codes
 from reflection_assets.outcomes.contexts.live import LiveMarkets
@@ -34,31 +36,42 @@ class Drafts:
         self._behaviour = behaviour
         self._reference = kept_until_changed(Reference(home).stamps, lambda: Reference(home))
 
-    def facts(self, draft: pa.Table, cutoff: int, standing: Sequence[Finding]) -> EntryFacts:
-        """Return what is known of the draft at the cutoff. Only what these findings need is looked up."""
-        conditions = [condition for finding in standing for condition in finding.rule.conditions]
-        needs_market = any(condition.origin == Origin.MARKET for condition in conditions)
-        needs_calls = any(one.origin == Origin.BEHAVIOUR or one.feature == "source" for one in conditions)
-        return self._facts(
-            draft, cutoff, needs_market=needs_market, sources=self._behaviour().sources if needs_calls else ()
-        )
+    def findings_in_market(self, ticker: str, cutoff: int, standing: Sequence[Finding]) -> list[Finding]:
+        """Return the findings that speak of the market or the ticker, and hold for it as it stands.
 
-    def of_both_sides(self, ticker: str, cutoff: int) -> list[EntryFacts]:
-        """Return what is known of a bare Buy of the ticker, and of a bare Sell."""
-        entries = (new_entry(ticker, as_moment(cutoff), "", rating=rating) for rating in ("Buy", "Sell"))
-        return [self._facts(rows_of([entry]), cutoff, needs_market=True, sources=()) for entry in entries]
+        Their other conditions are left aside, and either a bare Buy or a bare Sell may meet them.
+        """
+        findings = [finding for finding in standing if _conditions_on_ticker(finding.rule)]
+        if not findings:
+            return []
+        rules = [
+            replace(finding.rule, conditions=_conditions_on_ticker(finding.rule)) for finding in findings
+        ]
+        both_sides = rows_of(new_entry(ticker, as_moment(cutoff), "", rating=one) for one in ("Buy", "Sell"))
+        facts = self.facts(both_sides, cutoff, rules)
+        return [finding for finding, rule in zip(findings, rules, strict=True) if rule.holds(facts).any()]
 
-    def _facts(
-        self, draft: pa.Table, cutoff: int, *, needs_market: bool, sources: Sequence[str]
-    ) -> EntryFacts:
+    def facts(self, drafts: pa.Table, cutoff: int, rules: Sequence[Rule]) -> EntryFacts:
+        """Return what is known at the cutoff of some drafts on one ticker.
+
+        The market and the earlier calls are looked up only if one of the rules needs them.
+        """
         refuse_fork()
-        stated = pl.DataFrame(draft.select(_STATED))
-        call = with_decision_columns(stated, self._home.settings.imports.aliases, sources)
-        if needs_market:
-            figures = self._markets.at(call["ticker"][0], np.array([cutoff]))
+        conditions = [condition for rule in rules for condition in rule.conditions]
+        needs_calls = any(one.origin == Origin.BEHAVIOUR or one.feature == "source" for one in conditions)
+        sources = self._behaviour().sources if needs_calls else ()
+        stated = pl.DataFrame(drafts.select(_STATED))
+        calls = with_decision_columns(stated, self._home.settings.imports.aliases, sources)
+        if any(condition.origin == Origin.MARKET for condition in conditions):
+            figures = self._markets.at(calls["ticker"][0], np.full(len(calls), cutoff))
             regime = pl.col("regime").fill_null(REGIMES[regime_codes(figures)[0]])
-            call = call.with_columns(regime, *(pl.Series(name, figures[name]) for name in REPORTED))
-        completed = cache(lambda: self._behaviour().completed(call))
+            calls = calls.with_columns(regime, *(pl.Series(name, figures[name]) for name in REPORTED))
+        completed = cache(lambda: self._behaviour().completed(calls))
         return EntryFacts(
-            call, lambda measure: measure(self._behaviour(), completed()), self._reference(), self._markets
+            calls, lambda measure: measure(self._behaviour(), completed()), self._reference(), self._markets
         )
+
+
+def _conditions_on_ticker(rule: Rule) -> tuple[Condition, ...]:
+    """Return those of a rule's conditions that speak of the market or of the ticker."""
+    return tuple(one for one in rule.conditions if one.origin in (Origin.MARKET, Origin.REFERENCE))

@@ -1,7 +1,7 @@
 """A home's memory for a long-lived reader: kept in the process, and current with the files."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 import polars as pl
 from polars import col
@@ -33,14 +33,14 @@ def live_memory(home: Home, logbook: Logbook) -> Memory:
     """Return the memory of all the home's calls, with those that were logged or closed since the last run."""
     markets = LiveMarkets(home)
     frame_versions = _frame_watch(home)
-    finding_events, lesson_events = (
-        TableWatch(home.warehouse.table(spec)) for spec in (FINDING_EVENTS, LESSON_EVENTS)
-    )
+    finding_events = TableWatch(home.warehouse.table(FINDING_EVENTS))
+    lesson_events = TableWatch(home.warehouse.table(LESSON_EVENTS))
     closes = WaitingCloses(home, logbook, markets)
 
     def read_behaviour() -> Behaviour:
         stored = load_calls(home)
-        newer = unmeasured_calls(home, logbook, closes.measured(), stored["source"].unique())
+        logged = [logbook.index.by_key[key][0] for key in logbook.unimported()]
+        newer = unmeasured_calls(home, closes.measured(), logged, stored["source"].unique())
         return Behaviour(_with_newer(stored, newer, BEHAVIOUR_COLUMNS))
 
     def read_lessons() -> LessonHistory:
@@ -48,7 +48,7 @@ def live_memory(home: Home, logbook: Logbook) -> Memory:
         if not closes.measured():
             return history
         stored = with_stored(home, load_calls(home), EVIDENCE_COLUMNS)
-        newer = unmeasured_calls(home, None, closes.measured(), ())
+        newer = unmeasured_calls(home, closes.measured())
         replaced = stored.join(newer.select("decision_id"), on="decision_id", how="semi")
         moment = min([*newer["known_at"].drop_nulls(), *replaced["known_at"].drop_nulls()], default=NEVER)
         calls = _with_newer(stored, newer, stored.columns).with_columns(has_copies=HAS_COPIES)
@@ -66,45 +66,30 @@ def live_memory(home: Home, logbook: Logbook) -> Memory:
     )
 
 
-class SourceMemories:
-    """The memories that single sources would have if the home held no other. Each is learned on first use."""
+def source_memories(home: Home) -> Callable[[str], Memory]:
+    memory_of = cache(partial(_source_memory, home, LiveMarkets(home), _frame_watch(home)))
+    return lambda source: memory_of(source_key(source, home.settings.imports.aliases))
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._markets = LiveMarkets(home)
-        self._frame_versions = _frame_watch(home)
-        self._aliases = home.settings.imports.aliases
-        self._memories = cache(self._memory_of)
 
-    def of(self, source: str) -> Memory:
-        """Return the memory of the source with this name, or with this alias."""
-        return self._memories(source_key(source, self._aliases))
+def _source_memory(home: Home, markets: LiveMarkets, versions: Callable[[], object], key: str) -> Memory:
+    aliases = home.settings.imports.aliases
+    searches: list[SearchResult] = []
 
-    def _memory_of(self, key: str) -> Memory:
-        """Return a memory that searches and replays the source's calls again whenever the tables change."""
-        home = self._home
-        searches: list[SearchResult] = []
+    def calls() -> pl.DataFrame:
+        stored = load_calls(home)
+        names = [name for name in stored["source"].unique() if source_key(name, aliases) == key]
+        return stored.filter(col("source").is_in(names))
 
-        def calls() -> pl.DataFrame:
-            stored = load_calls(home)
-            names = [name for name in stored["source"].unique() if source_key(name, self._aliases) == key]
-            return stored.filter(col("source").is_in(names))
+    def findings() -> FindingHistory:
+        sample = Sample(ClosedCalls(home, calls(), markets))
+        searches[:] = search_through_time(sample, searches)
+        return FindingHistory(FindingEvents(sample, searches, seconds(home.now())).events())
 
-        def findings() -> FindingHistory:
-            sample = Sample(ClosedCalls(home, calls(), self._markets))
-            searches[:] = search_through_time(sample, searches)
-            return FindingHistory(FindingEvents(sample, searches, seconds(home.now())).events())
+    def lessons() -> LessonHistory:
+        return replayed_from(home, LESSON_EVENTS.schema.empty_table(), evidence_of(home, calls()), 0)
 
-        def lessons() -> LessonHistory:
-            return replayed_from(home, LESSON_EVENTS.schema.empty_table(), evidence_of(home, calls()), 0)
-
-        return Memory(
-            home,
-            self._markets,
-            behaviour=kept_until_changed(self._frame_versions, lambda: Behaviour(calls())),
-            findings=kept_until_changed(self._frame_versions, findings),
-            lessons=kept_until_changed(self._frame_versions, lessons),
-        )
+    kept = partial(kept_until_changed, versions)
+    return Memory(home, markets, kept(lambda: Behaviour(calls())), kept(findings), kept(lessons))
 
 
 def _frame_watch(home: Home) -> Callable[[], list[dict[str, str]]]:

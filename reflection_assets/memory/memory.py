@@ -14,24 +14,12 @@ from reflection_assets.domain.setups import SETUPS, setup_code
 from reflection_assets.domain.terms import Regime
 from reflection_assets.findings.history import Finding, FindingHistory
 from reflection_assets.home import Home
+from reflection_assets.lessons import ranking
 from reflection_assets.lessons.catalog import SIMILARITY
 from reflection_assets.lessons.history import Lesson, LessonHistory
 from reflection_assets.lessons.markets import MARKET_ROW, Market
 from reflection_assets.lessons.proof import with_proof
-from reflection_assets.lessons.ranking import (
-    best_evidenced,
-    best_scored,
-    ranking_weights,
-    scores_of,
-    worth_showing,
-)
-from reflection_assets.memory.check import (
-    Check,
-    applies_to_market,
-    check_call,
-    conditions_on_ticker,
-    no_evidence,
-)
+from reflection_assets.memory.check import Check, check_call, no_evidence
 from reflection_assets.memory.drafts import Drafts
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.outcomes.contexts.market import MarketContext
@@ -65,7 +53,7 @@ class Memory:
         self._drafts = Drafts(home, markets, behaviour)
         self._findings = findings
         self._lessons = lessons
-        self._weights = ranking_weights(home.settings.review_agent)
+        self._weights = ranking.ranking_weights(home.settings.review_agent)
 
     def standing(self, cutoff: int) -> list[Finding]:
         """Return the findings that stood, the costliest first."""
@@ -74,25 +62,19 @@ class Memory:
     def check(self, draft: pa.Table, cutoff: int) -> Check:
         """Set a call that is not made yet, as a row of `decision_entries`, against the findings."""
         standing = self.standing(cutoff)
-        return (
-            check_call(standing, self._drafts.facts(draft, cutoff, standing)) if standing else no_evidence()
-        )
+        if not standing:
+            return no_evidence()
+        return check_call(standing, self._drafts.facts(draft, cutoff, [finding.rule for finding in standing]))
 
     def findings_in_market(self, ticker: str, cutoff: int) -> list[Finding]:
         """Return the standing findings that speak of the ticker as it stands, for either side."""
-        about_markets = [finding for finding in self.standing(cutoff) if conditions_on_ticker(finding)]
-        drafts = self._drafts.of_both_sides(ticker, cutoff) if about_markets else []
-        return [finding for finding in about_markets if applies_to_market(finding, drafts)]
+        return self._drafts.findings_in_market(ticker, cutoff, self.standing(cutoff))
 
     def advice(self, ticker: str, cutoff: int) -> Advice:
         """Return all that a prompt about the ticker may be told."""
         market = self._markets.indicators_of(ticker).context(ticker, cutoff)
-        return Advice(
-            market,
-            self._ranked(market, cutoff),
-            self.standing(cutoff),
-            self.findings_in_market(ticker, cutoff),
-        )
+        lessons = self._ranked(market, cutoff)
+        return Advice(market, lessons, self.standing(cutoff), self.findings_in_market(ticker, cutoff))
 
     def similar_lessons(self, ticker: str, cutoff: int) -> Iterator[Lesson]:
         """Return the lessons that match the ticker's market, the best first."""
@@ -102,25 +84,23 @@ class Memory:
         """Return the lessons that can reach a prompt, or all that were learned."""
         history = self._lessons()
         state = history.at(cutoff)
-        chosen = state.learned if everything else worth_showing(state)
-        return [
-            with_proof(lesson, self.standing(cutoff)) for lesson in history.lessons(state, cutoff, chosen)
-        ]
+        chosen = state.learned if everything else ranking.worth_showing(state)
+        lessons = history.lessons(state, cutoff, chosen)
+        return [with_proof(lesson, self.standing(cutoff)) for lesson in lessons]
 
     def _ranked(self, context: MarketContext, cutoff: int) -> Iterator[Lesson]:
         """Return the lessons that match a market or, without recent prices, the best evidenced."""
         history = self._lessons()
         state = history.at(cutoff)
         if context.bar_date is None:
-            lessons = (history.lesson(row, state, cutoff) for row in best_evidenced(state))
+            lessons = (history.lesson(row, state, cutoff) for row in ranking.best_evidenced(state))
         else:
-            market = MARKET_ROW[
-                Market(SETUPS[setup_code(context.rsi, context.trend)], Regime(context.regime))
-            ]
-            scores = scores_of(state, self._weights[market])
+            setup = SETUPS[setup_code(context.rsi, context.trend)]
+            market = MARKET_ROW[Market(setup, Regime(context.regime))]
+            scores = ranking.scores_of(state, self._weights[market])
             lessons = (
                 history.lesson(row, state, cutoff, float(SIMILARITY[market, row]), float(scores[row]))
-                for row in best_scored(state, scores)
+                for row in ranking.best_scored(state, scores)
             )
         standing = self.standing(cutoff)
         return (with_proof(lesson, standing) for lesson in lessons)

@@ -1,12 +1,12 @@
 """Finds the newest resolved decisions, keeping in memory what it has read: pickers ask in a hot loop."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cache, cached_property, lru_cache
 from heapq import merge
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from operator import attrgetter
 
 import numpy as np
@@ -30,11 +30,12 @@ from reflection_assets.storage.tables import BUCKETS, bucket_of, part_name, year
 from reflection_assets.storage.watch import TableWatch
 
 _SHOWN = ["decision_id", "ticker", "rating", "raw_return", "alpha", "holding_days", "text"]
+_READ = [*_SHOWN, "source", "date", "known_at", "alpha_known_at"]
 _YEARS_KEPT = 4
 _IN_TIME = attrgetter("date", "ticker", "decision_id")
 
 SourceTest = Callable[[str], bool] | None  # whether a source, as it was typed, is wanted. None wants all.
-_Version = tuple[str, str]  # a part's name and content hash, so that a part that changed misses the cache
+_PartVersions = tuple[tuple[str, str], ...]  # names and content hashes, so that a change misses the cache
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Analysis:
     rating: str
     thesis: str
     outcome: Outcome
+
+
+_Arrival = tuple[int, str, Analysis]  # when it became known, its source, and itself
 
 
 class _Rows:
@@ -138,27 +142,22 @@ class ContextIndex:
         self._year = lru_cache(_YEARS_KEPT)(self._read_year)
         self._versions: dict[str, str] = {}
         self._resolved: list[LogEntry] = []
-        self._years: dict[int, tuple[_Version, ...]] = {}  # newest first
-        self._arrivals: list[
-            tuple[int, str, Analysis]
-        ] = []  # newest first, with when it was known and its source
+        self._years: dict[int, _PartVersions] = {}  # newest first
+        self._arrivals: list[_Arrival] = []  # newest first
 
     def newest(
         self, ticker: str, cutoff: int, n_same: int, n_cross: int, source: str | None = None
     ) -> tuple[list[Analysis], list[Analysis]]:
         """Those of the ticker, and those of others without their theses, that were known at `cutoff`."""
-        aliases = self._home.settings.imports.aliases
-        wanted = (
-            None
-            if source is None
-            else cache(lambda name: source_key(name, aliases) == source_key(source, aliases))
-        )
+        wanted = None if source is None else _source_test(source, self._home.settings.imports.aliases)
         with self._guard:
             self._refresh()
             last_year = from_day_number(cutoff // DAY).year
             years = [year for year in self._years if year <= last_year]
             same: Iterable[Analysis] = self._of_ticker(ticker, cutoff, wanted, years)
-            cross: Iterable[Analysis] = self._of_others(ticker, cutoff, wanted, years)
+            cross: Iterable[Analysis] = chain.from_iterable(
+                self._year(self._years[year]).newest_besides(ticker, cutoff, wanted) for year in years
+            )
             if self._arrivals:
                 arrived = [
                     analysis
@@ -176,18 +175,10 @@ class ContextIndex:
     ) -> Iterator[Analysis]:
         for year in years:
             name = part_name(bucket_of(ticker), year)
-            if name in self._versions:
-                version = (name, self._versions[name])
-                part = self._part(version)
-                if ticker in part.spans:
-                    theses = self._theses(version, self._decisions.version(name))
-                    yield from part.newest_of(ticker, cutoff, source, theses)
-
-    def _of_others(
-        self, ticker: str, cutoff: int, source: SourceTest, years: list[int]
-    ) -> Iterator[Analysis]:
-        for year in years:
-            yield from self._year(self._years[year]).newest_besides(ticker, cutoff, source)
+            version = self._versions.get(name)
+            if version and ticker in (part := self._part(name, version)).spans:
+                theses = self._theses(name, version, self._decisions.version(name))
+                yield from part.newest_of(ticker, cutoff, source, theses)
 
     def _refresh(self) -> None:
         self._log.refresh()
@@ -204,7 +195,7 @@ class ContextIndex:
         }
         self._arrivals = list(self._read_arrivals())
 
-    def _read_arrivals(self) -> Iterator[tuple[int, str, Analysis]]:
+    def _read_arrivals(self) -> Iterator[_Arrival]:
         """An entry that arrived resolved is shown at once, before any run has imported it."""
         unimported = [entry for entry in self._resolved if entry.key not in self._reflected]
         if unimported:
@@ -217,26 +208,22 @@ class ContextIndex:
         moments = imported_known_at(unmeasured, self._home.settings.returns.entry).tolist()
         for known_at, one in zip(moments, entries, strict=True):
             assert one.outcome
-            yield (
-                known_at,
-                one.notes.source,
-                Analysis(one.decision_id, one.date, one.ticker, one.rating, one.text, one.outcome),
-            )
+            analysis = Analysis(one.decision_id, one.date, one.ticker, one.rating, one.text, one.outcome)
+            yield known_at, one.notes.source, analysis
 
-    def _read_part(self, version: _Version) -> _Part:
-        name, _ = version
-        return _Part(
-            self._watch.table.read_part(name, [*_SHOWN, "source", "date", "known_at", "alpha_known_at"])
-        )
+    def _read_part(self, name: str, _version: str) -> _Part:
+        return _Part(self._watch.table.read_part(name, _READ))
 
-    def _read_theses(self, version: _Version, _decisions_version: str) -> pa.ChunkedArray:
-        """One for each row of the part."""
-        name, _ = version
+    def _read_theses(self, name: str, version: str, _decisions_version: str) -> pa.ChunkedArray:
         decisions = self._decisions.read_part(name, ["decision_id", "text"])
-        return align(decisions, self._part(version).table["decision_id"])["text"]
+        return align(decisions, self._part(name, version).table["decision_id"])["text"]
 
-    def _read_year(self, versions: tuple[_Version, ...]) -> _Year:
-        return _Year(pa.concat_tables([self._part(version).table for version in versions]))
+    def _read_year(self, parts: _PartVersions) -> _Year:
+        return _Year(pa.concat_tables([self._part(name, version).table for name, version in parts]))
+
+
+def _source_test(source: str, aliases: Mapping[str, str]) -> SourceTest:
+    return cache(lambda name: source_key(name, aliases) == source_key(source, aliases))
 
 
 def _different_moves(analyses: Iterable[Analysis]) -> Iterator[Analysis]:

@@ -76,10 +76,8 @@ def write_section(ticker: str, advice: Advice, settings: ReviewSettings) -> Sect
         return Section("", [])
     has_orders = advice.findings or any(lesson.proven for lesson in lessons)
     footer = _LITERAL_FOOTER if is_literal else _FOOTER if has_orders else _NOTHING_STANDS_OUT
-    ids = [one.finding_id for some in shown.values() for one in some] + [
-        lesson.lesson_id for lesson in lessons
-    ]
-    return Section("\n\n".join([*blocks, footer]), ids)
+    finding_ids = [one.finding_id for some in shown.values() for one in some]
+    return Section("\n\n".join([*blocks, footer]), finding_ids + [lesson.lesson_id for lesson in lessons])
 
 
 def findings_section(ticker: str, standing: Sequence[Finding], in_market: Sequence[Finding]) -> str:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from reflection_assets.calls.frame import as_frame, stored_columns
 from reflection_assets.calls.stored import join_unstored
 from reflection_assets.decisions.closes import RecordedClose, closes_journal, recorded_closes, with_closes
+from reflection_assets.decisions.log.format import LogEntry
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.decisions.trades import stakes_of
@@ -65,12 +66,10 @@ class WaitingCloses:
 
 
 def unmeasured_calls(
-    home: Home, logbook: Logbook | None, closed: Sequence[Tables], known_sources: Iterable[str]
+    home: Home, closed: Sequence[Tables], logged: Sequence[LogEntry] = (), known_sources: Iterable[str] = ()
 ) -> pl.DataFrame:
     """Return the frame of the `closed` decisions and of the logbook's new entries, with the EVIDENCE_COLUMNS."""
-    keys = logbook.unimported() if logbook else []
-    logged = rows_of([logbook.index.by_key[key][0] for key in keys] if logbook else [])
-    decisions = pa.concat_tables([logged, *(tables[DECISION_ENTRIES] for tables in closed)])
+    decisions = pa.concat_tables([rows_of(logged), *(tables[DECISION_ENTRIES] for tables in closed)])
     tables = {DECISION_ENTRIES: decisions}
     if closed:
         for spec in (REALIZED_RETURNS, MARKET_CONTEXTS):
@@ -82,9 +81,8 @@ def unmeasured_calls(
 def _by_fills_alone(decision: pa.Table, close: RecordedClose) -> pa.Table:
     """Return a row of `realized_returns` for a close whose benchmark has no price yet."""
     direction = directions(decision["rating"])
-    move = put_signs(decision["instrument"]) * (
-        numbers(decision["exit_price"]) / numbers(decision["entry"]) - 1
-    )
+    price_move = numbers(decision["exit_price"]) / numbers(decision["entry"]) - 1
+    move = put_signs(decision["instrument"]) * price_move
     fees = np.nan_to_num(numbers(decision["fees"]) / stakes_of(decision))
     known_at = close.exit_time or min(calendar_of(close.ticker).closes[close.exit_date], close.recorded_at)
     return REALIZED_RETURNS.build(

@@ -43,19 +43,14 @@ def rehearse(home: Home, options: Options) -> dict[str, Summary]:
         with writing(Path(folder)):
             copy = _rehearsal_of(home, Path(folder).resolve())
         try:
-            return _run_free_steps(copy, options)
+            summaries = run_steps(copy, THROUGH_FINDINGS, **vars(options))
+            del summaries[MARKET_CONTEXTS.name]  # needed for the estimate, but no part of the answer
+            return summaries | {"estimate": estimate_reflections(copy, upgrade=options.upgrade)}
         except StorageError as error:
             if isinstance(error.__cause__, OSError) and error.__cause__.errno:
                 raise  # the temporary disk's fault
             # A copy is damaged because its original is, so name that one.
             raise StorageError(str(error).replace(str(copy.scratch), str(home.root))) from None
-
-
-def _run_free_steps(copy: Home, options: Options) -> dict[str, Summary]:
-    """Run the steps before the reflections, and estimate what those would cost."""
-    summaries = run_steps(copy, THROUGH_FINDINGS, **vars(options))
-    del summaries[MARKET_CONTEXTS.name]  # needed for the estimate, but no part of the answer
-    return summaries | {"estimate": estimate_reflections(copy, upgrade=options.upgrade)}
 
 
 def _rehearsal_of(home: Home, scratch: Path) -> _Rehearsal:

@@ -27,21 +27,17 @@ def _newest(table: StoredTable) -> list[dict[str, Any]]:
     last_year = max(map(year_of, parts))
     order = next((name for name in ("date", "decided_at") if name in table.spec.schema.names), None)
     newest = [part for part in parts if year_of(part) == last_year] if last_year else parts[:1]
-    rows = pa.concat_tables(
-        [_last(table.read_part(part), order) for part in newest], promote_options="default"
-    )
-    rows = _last(rows, order)
+    candidates = [_last(table.read_part(part), order) for part in newest]
+    rows = _last(pa.concat_tables(candidates, promote_options="default"), order)
     names = dict.fromkeys([*table.spec.shown_first, *rows.column_names])
     filled = rows.select([name for name in names if rows[name].null_count < len(rows)])
     return [{name: _plain(value) for name, value in row.items()} for row in filled.to_pylist()]
 
 
 def _last(rows: pa.Table, order: str | None) -> pa.Table:
-    return (
-        rows.take(pc.select_k_unstable(rows, _ROWS, [(order, "descending")]))
-        if order and len(rows)
-        else rows[:_ROWS]
-    )
+    if order and len(rows):
+        return rows.take(pc.select_k_unstable(rows, _ROWS, [(order, "descending")]))
+    return rows[:_ROWS]
 
 
 def _plain(value: object) -> object:

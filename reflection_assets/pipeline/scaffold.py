@@ -103,9 +103,8 @@ def _log_trade(home: Home, logbook: Logbook, trade: dict[str, str]) -> None:
         size=float(trade["size"]),
         fields={name: trade[name] for name in ("setup", "mood")},
     )
-    if (
-        trade["exit_date"] and entry.key not in logbook
-    ):  # first, so that a crash leaves no trade open for good
+    # The close comes first, so that a crash leaves no trade open for good.
+    if trade["exit_date"] and entry.key not in logbook:
         exit_day = day_number(date.fromisoformat(trade["exit_date"]))
         fills = float(trade["entry"]), float(trade["exit_price"])
         record_close(home, RecordedClose(entry.decision_id, entry.ticker, exit_day, *fills))
