@@ -32,7 +32,7 @@ Fields = Annotated[dict[str, Any] | None, Field(description='Your own columns: {
 
 
 class _Tools:
-    """A docstring here is what the agent reads of its tool."""
+    """The tools of one home. A method's docstring is what the agent reads of its tool."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -133,6 +133,8 @@ class _Tools:
 
 
 def _tool(method: Callable[..., Any], *, read_only: bool) -> Tool:
+    """Return the method as a tool that refuses unknown arguments, and tells the agent of foreseen errors."""
+
     @wraps(method)
     def telling_errors(**arguments: Any) -> Any:
         try:
@@ -149,7 +151,7 @@ def _tool(method: Callable[..., Any], *, read_only: bool) -> Tool:
 
 
 def serve(home: Home) -> None:
-    """Until the client closes standard input."""
+    """Serve the home's tools until the client closes standard input."""
     own = _Tools(home)
     reading = (own.get_context, own.check_pick, own.list_findings, own.get_leaderboard)
     tools = [

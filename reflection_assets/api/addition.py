@@ -21,6 +21,10 @@ Effect = Literal["logged", "replaced", "already stored"]
 
 
 def labelled_thesis(ticker: str, rating: str | None, thesis: str, labels: ThesisFields) -> str:
+    """Check a typed rating and price levels, and return the thesis with the `labels` written above it.
+
+    The rating defaults to the one that the thesis states. Without labels, the thesis stays as it is.
+    """
     call = read_rating(rating) if rating else find_rating(thesis)
     if call == REVIEW:
         typed = f"{rating!r} is not a rating" if rating else "No rating was given"
@@ -36,6 +40,12 @@ def labelled_thesis(ticker: str, rating: str | None, thesis: str, labels: Thesis
 def add_decision(
     home: Home, decision: LogEntry, fields: Mapping[str, str], *, is_dated: bool, replace: bool
 ) -> tuple[Effect, Check]:
+    """Log a decision, and return what became of it and what the findings said of it beforehand.
+
+    `fields` are the user's own columns. A decision that the user has not dated bears the clock's time, so
+    the same call made again that day counts as the same decision. With `replace`, it wins over other
+    content that is stored under its key.
+    """
     logbook = Logbook(home)
     if not is_dated:
         decision = logbook.as_first_made(decision)

@@ -1,4 +1,4 @@
-"""Checks a call before it is made."""
+"""Builds a draft: the row of `decision_entries` that a call would be, so that it can be checked first."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -25,7 +25,7 @@ _VOCABULARY = Vocabulary(USUAL_HEADERS, {})
 def draft_of(
     ticker: str, rating: str, text: str, when: When, fields: Mapping[str, Any] | None, **stated: Any
 ) -> pa.Table:
-    """The row of `decision_entries` that the call would be."""
+    """Check a caller's arguments, and return them as a draft. `stated` is passed on to `new_entry`."""
     entry = new_entry(ticker, when, text, rating=rating, fields=fields, **stated)
     if entry.rating == REVIEW:
         raise InputError(f"{rating!r} is not a rating. Write Buy, Overweight, Hold, Underweight or Sell.")
@@ -36,7 +36,10 @@ def draft_of(
 
 
 def as_draft(entry: LogEntry, fields: Mapping[str, Any] | None) -> pa.Table:
-    """A field such as Stop Loss fills the column that it would fill as a header of a file."""
+    """Return a log entry as a draft.
+
+    A field such as Stop Loss fills the column that it would fill as a header of a file.
+    """
     headers, cells = list(fields or {}), [as_cell(value).strip() for value in (fields or {}).values()]
     given = {name: cells[places[0]] for name, places in _VOCABULARY.locate(headers).items()}
     levels = {name: read_number(given[name]) for name in _LEVELS if name in given}

@@ -1,4 +1,4 @@
-"""A decision as callers get it."""
+"""The form in which the API hands a decision to its callers."""
 
 from typing import TypedDict
 
@@ -7,7 +7,7 @@ from reflection_assets.decisions.log.rows import row_of
 
 
 class Entry(TypedDict):
-    """A decision. The last four are None while it is pending. Returns are fractions."""
+    """A decision. The last four fields are None while it is pending. Returns are fractions."""
 
     date: str
     ticker: str
@@ -23,6 +23,7 @@ class Entry(TypedDict):
 
 
 def as_entry(entry: LogEntry) -> Entry:
+    """Return a log entry as the plain dict that callers get."""
     outcome = entry.outcome
     return Entry(
         date=entry.date.isoformat(),

@@ -28,6 +28,8 @@ _MAY_BE_A_SPLIT = 1.3  # between the fills. Only prices can tell.
 
 
 class Exit(NamedTuple):
+    """A real exit as the caller states it. `fees` are those of both legs."""
+
     when: When
     entry_price: float
     exit_price: float
@@ -37,7 +39,10 @@ class Exit(NamedTuple):
 def find_decision(
     logbook: Logbook, ticker: str, when: When, source: str, trade_id: str | int | None, entry: float | None
 ) -> DecisionKey:
-    """The one decision of that day that fits."""
+    """Return the key of the one decision of that day that fits, or raise InputError.
+
+    Among several, the trade id decides. The time and the entry price narrow them too, where any match.
+    """
     ticker = normalize_ticker(ticker)
     day, time = at_exchange(ticker, when)
     plain = DecisionKey(day, ticker, normalize_source(source))
@@ -58,6 +63,7 @@ def find_decision(
 
 
 def _only(keys: list[DecisionKey]) -> DecisionKey:
+    """Return the only key, or raise InputError that lists the candidates."""
     if len(keys) > 1:
         listed = ", ".join(key.id for key in keys[:_LISTED]) + (", …" if keys[_LISTED:] else "")
         raise InputError(
@@ -67,6 +73,7 @@ def _only(keys: list[DecisionKey]) -> DecisionKey:
 
 
 def close_decision(home: Home, logbook: Logbook, key: DecisionKey, real: Exit) -> None:
+    """Check a real exit against its decision and the clock, and record it in the journal of closes."""
     exit_day, exit_time = at_exchange(key.ticker, real.when)
     if not key.date <= exit_day <= local_day(key.ticker, home.now()):
         raise InputError(
@@ -110,7 +117,10 @@ def close_as_typed(
     source: str | None,
     trade_id: str | None,
 ) -> dict[str, Any]:
-    """Without a `date`, closes the ticker's one open trade. Gives its row of `realized_returns`."""
+    """Record an exit as the `close` command takes it, and return the decision's row of `realized_returns`.
+
+    Without a `date`, it closes the ticker's one open trade. The entry price defaults to the stored one.
+    """
     from reflection_assets.decisions.step import update_decisions  # `record_close` does without the steps
     from reflection_assets.pipeline.runs import derive
 
@@ -132,7 +142,10 @@ def close_as_typed(
 
 
 def _look_for_split(home: Home, ticker: str) -> None:
-    """Other exits do without a fetch, so that `close` is quick and works offline."""
+    """Fetch the ticker's prices, which tell a large move from a split. A failure is only a warning.
+
+    Other exits do without a fetch, so that `close` is quick and works offline.
+    """
     from reflection_assets.pipeline.runs import run_steps
     from reflection_assets.pipeline.steps import PRICES
 
@@ -145,6 +158,7 @@ def _look_for_split(home: Home, ticker: str) -> None:
 def _open_trade(
     home: Home, ticker: str, source: str | None, trade_id: str | None, entry: float | None
 ) -> DecisionKey:
+    """Return the key of the ticker's one open trade, or of its trade with this id."""
     rows = rows_in_scope(home.warehouse.table(DECISION_ENTRIES), scope_of([ticker]))
     rows = with_closes(rows, recorded_closes(home))
     if source is not None:

@@ -33,7 +33,10 @@ Calls = list[dict[str, Any]]
 
 
 def export_to_file(home: Home, scope: Scope, file: Path, kind: str | None = None) -> int:
-    """Writes a new file, of the kind that its ending names unless one is given. Counts the decisions."""
+    """Write the decisions in scope to a new file, and return their number.
+
+    `kind` is `log` or `csv`. By default, the file's ending names it.
+    """
     kind = kind or {".md": "log", ".csv": "csv"}.get(file.suffix.lower())
     if kind is None:
         raise InputError(f"{file} ends neither in .md nor in .csv. Rename it, or give --format.")
@@ -49,7 +52,10 @@ def export_to_file(home: Home, scope: Scope, file: Path, kind: str | None = None
 
 
 def export_to_stream(home: Home, scope: Scope, out: TextIO, kind: str) -> int:
-    """`kind` is `log` or `csv`. An import leaves out a CSV's `result_*` columns, and measures them anew."""
+    """Write the decisions in scope as a `log` or as `csv`, and return their number.
+
+    An import leaves out a CSV's `result_*` columns, and measures them anew.
+    """
     if Logbook(home).unimported():
         update_decisions(home)
     table = csv.writer(out)
@@ -67,6 +73,7 @@ def export_to_stream(home: Home, scope: Scope, out: TextIO, kind: str) -> int:
 
 
 def _log_entries(calls: Calls, own: OwnOutcomes) -> list[str]:
+    """Return the calls as entries of a markdown log, and note the outcomes that this home measured itself."""
     ours = {
         call["decision_id"]: Outcome(
             call["tag_return"], call["tag_alpha"], call["tag_days"], call["reflection"]
@@ -81,13 +88,17 @@ def _log_entries(calls: Calls, own: OwnOutcomes) -> list[str]:
 
 
 def _cell(value: Any) -> Any:
+    """Return a value as a CSV cell: a list as words, and a text guarded against being run as a formula."""
     if isinstance(value, list):
         value = " ".join(value) or json.dumps(value)
     return guard_formula(value) if isinstance(value, str) else value
 
 
 def _batches(home: Home, scope: Scope) -> Iterator[Calls]:
-    """Oldest first, one year in memory at a time. A decision's columns have their own names."""
+    """Yield the calls in scope, the oldest first, with one year in memory at a time.
+
+    A decision's columns have the names that they have in `decision_entries`.
+    """
     names = [*_DECISION, *_RESULT, "tag_return", "tag_alpha", "tag_days"]
     columns = [f"stated_{name}" if name in _STATED else name for name in names]
     parts = home.warehouse.table(DECISION_ENTRIES).parts()

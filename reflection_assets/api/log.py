@@ -40,7 +40,7 @@ class DecisionLog:
         size: float | None = None,
         fields: Mapping[str, Any] | None = None,
     ) -> bool:
-        """Logs a pending decision. False if it is already stored.
+        """Log a pending decision, and return whether it is new. It is False if it is already stored.
 
         The rating and conviction are read from `text` unless given. `trade_date` may be a timestamp.
         With an `entry` and a `size` it is a trade, and waits for its close. `fields` are your own columns.
@@ -62,9 +62,9 @@ class DecisionLog:
         return self._logbook.store(decision)
 
     def resolve(self, ticker: str, date: When | None = None) -> list[Entry]:
-        """Resolves the ticker's decisions whose window has closed, and returns them.
+        """Resolve the ticker's decisions whose holding window has closed, and return them.
 
-        Raises DataFeedError if it has no prices.
+        It raises DataFeedError if the ticker has no prices.
         """
         from reflection_assets.api.resolution import resolve_ticker  # only this call needs the steps
 
@@ -79,9 +79,10 @@ class DecisionLog:
         *,
         source: str | None = None,
     ) -> str:
-        """Past analyses for the next prompt, or "". The counts default to the settings, 5 and 3.
+        """Return the past analyses for the next prompt, or "" if there are none.
 
-        With a `source`, only its own.
+        `n_same` are of this ticker and `n_cross` of others. They default to the settings, 5 and 3. With a
+        `source`, only that source's own are shown.
         """
         settings = self._home.settings.decision_log
         ticker = normalize_ticker(ticker)
@@ -92,8 +93,9 @@ class DecisionLog:
         return write_context(ticker, same, cross, settings.max_context_chars)
 
     def load_entries(self) -> list[Entry]:
-        """The entries of the markdown log, in its order. Imported and rotated ones are in Parquet."""
+        """Return the entries of the markdown log, in its order. Imported and rotated ones are in Parquet."""
         return [as_entry(entry) for entry in self._logbook.index.file.read().entries]
 
     def get_pending_entries(self) -> list[Entry]:
+        """Return the entries of the markdown log that have no outcome yet."""
         return [entry for entry in self.load_entries() if entry["pending"]]

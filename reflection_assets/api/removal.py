@@ -36,14 +36,17 @@ Removed = tuple[int, Path]  # the number of decisions, and the file in which the
 
 
 def remove_picks(home: Home, scope: Scope, source: str | None) -> Removed:
-    """Removes the decisions in scope: those of one source, or with None of all."""
+    """Remove the decisions in scope that one source made or, with None, that any source made."""
     update_decisions(home)
     of_source = pc.scalar(True) if source is None else pc.field("source") == normalize_source(source)
     return _remove(home, scope, of_source)
 
 
 def remove_import(home: Home, file: Path) -> Removed:
-    """`file` is a path, which need not exist any more, or a name that only one import has."""
+    """Remove all that came from one imported file.
+
+    `file` is a path, which need not exist any more, or a name that only one import has.
+    """
     update_decisions(home)
     ledgers = _origins(home, FILLS)
     origins = ledgers | _origins(home, DECISION_ENTRIES)
@@ -58,20 +61,24 @@ def remove_import(home: Home, file: Path) -> Removed:
 
 
 def _origins(home: Home, spec: TableSpec) -> set[str]:
+    """Return the names of the files that the table's rows came from."""
     return set(home.warehouse.table(spec).read(["origin_file"])["origin_file"].unique().to_pylist())
 
 
 def _new_folder(home: Home) -> Path:
+    """Return the path of a new folder, named by the time, for what one removal saves."""
     return home.root / "data" / "removed" / f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"
 
 
 def _save(rows: pa.Table, path: Path) -> None:
+    """Write the rows as a Parquet file, atomically."""
     backup = io.BytesIO()
     pq.write_table(rows, backup)
     replace_file(path, backup.getbuffer())
 
 
 def _take_from_inbox(home: Home, origin: str, folder: Path) -> None:
+    """Move an imported file into the folder if it lies in the inbox, where a run would import it again."""
     file = home.path(origin)
     if file.is_relative_to(home.inbox) and file.exists():
         with writing(folder / "inbox" / file.name):
@@ -79,7 +86,7 @@ def _take_from_inbox(home: Home, origin: str, folder: Path) -> None:
 
 
 def _remove_ledger(home: Home, origin: str) -> Removed:
-    """Takes out its fills. A trade of another export that they closed is open again."""
+    """Remove the fills of a broker's export. A trade of another export that they closed is open again."""
     folder = _new_folder(home)
     decisions = home.warehouse.table(DECISION_ENTRIES)
     is_from_file = pc.field("origin_file") == origin
@@ -96,11 +103,16 @@ def _remove_ledger(home: Home, origin: str) -> Removed:
 
 
 def _bring_up_to_date(home: Home) -> None:
+    """Make the decisions, returns, findings and lessons follow a removal."""
     update_decisions(home)  # forgets the file that left the inbox, so that it can be dropped there again
     derive(home)
 
 
 def _remove(home: Home, scope: Scope, chosen: pc.Expression, origin: str | None = None) -> Removed:
+    """Save and then delete the chosen decisions in scope, with their log entries, closes and rejected rows.
+
+    `origin` names the imported file, if all of one is removed.
+    """
     table = home.warehouse.table(DECISION_ENTRIES)
     folder = _new_folder(home)
     with home.warehouse.lock(DECISION_ENTRIES.name):

@@ -25,6 +25,8 @@ _MAY_LACK_PRICES = (Reason.NO_PRICES, Reason.FEED_ERROR, Reason.WINDOW_OPEN)
 
 @dataclass(frozen=True)
 class Resolution:
+    """What came of resolving one ticker's decisions."""
+
     ticker: str
     stored: int  # the decisions asked about, resolved or not
     resolved: list[Entry]  # those that got a new reflection just now
@@ -32,7 +34,11 @@ class Resolution:
 
 
 def resolve_ticker(home: Home, ticker: str, date: When | None = None, *, upgrade: bool = False) -> Resolution:
-    """Takes the ticker's decisions, or those of one date. Raises DataFeedError if it has no prices."""
+    """Measure and reflect on the ticker's decisions, or those of one date.
+
+    It raises DataFeedError if they need prices and the ticker has none. With `upgrade`, the model redoes
+    the reflections that were written by rule.
+    """
     scope = scope_of([ticker], date, date)
     (ticker,) = scope.tickers
     run_steps(home, [DECISIONS])
@@ -55,6 +61,7 @@ def resolve_ticker(home: Home, ticker: str, date: When | None = None, *, upgrade
 
 
 def _newly_reflected(home: Home, scope: Scope, texts_before: dict[str, str]) -> list[Entry]:
+    """Return the decisions in scope whose reflection is new, or differs from its text in `texts_before`."""
     reflections = by_id(rows_in_scope(home.warehouse.table(REFLECTIONS), scope))
     new = [row for key, row in reflections.items() if row["text"] != texts_before.get(key)]
     decisions = rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), REFLECTIONS.from_rows(new))
@@ -62,4 +69,5 @@ def _newly_reflected(home: Home, scope: Scope, texts_before: dict[str, str]) -> 
 
 
 def _rows(home: Home, spec: TableSpec, scope: Scope, *columns: str) -> pa.Table:
+    """Read the table's rows in scope, with their id, ticker and date and these further columns."""
     return rows_in_scope(home.warehouse.table(spec), scope, ["decision_id", "ticker", "date", *columns])

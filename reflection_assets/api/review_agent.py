@@ -39,14 +39,15 @@ class ReviewAgent:
         self._memory_of = source_memories(self._home)
 
     def get_similar_lessons(self, ticker: str, as_of: When | None = None, limit: int = 5) -> list[Lesson]:
-        """The lessons that match the ticker's market, best first."""
+        """Return the lessons that match the ticker's market, the best first."""
         lessons = self._memory.similar_lessons(normalize_ticker(ticker), cutoff_seconds(self._home, as_of))
         return list(islice(lessons, checked_count("limit", limit)))
 
     def vft_section(self, ticker: str, as_of: When | None = None, *, source: str | None = None) -> str:
-        """The findings and the best lessons as a section for a prompt, or "".
+        """Return the findings and the best lessons as a section for a prompt, or "" if there are none.
 
-        With a `source`, they are learned from its calls alone.
+        VFT is verbal fine-tuning: teaching a model through its prompt. With a `source`, the findings and
+        lessons are learned from its calls alone.
         """
         ticker = normalize_ticker(ticker)
         source = checked_source(source)
@@ -66,7 +67,7 @@ class ReviewAgent:
         size: float | None = None,
         fields: Mapping[str, Any] | None = None,
     ) -> Check:
-        """Should this call be made? It stores nothing.
+        """Return whether the findings speak against this call, for it, or neither. It stores nothing.
 
         `fields` are your own columns. They may hold entry, stop, target, account, regime and prompt_version.
         """
@@ -87,7 +88,7 @@ class ReviewAgent:
         trade_id: str | int | None = None,
         fees: float | None = None,
     ) -> None:
-        """Records a stored decision's real exit. `exit_date` may be a time, and `fees` are of both legs.
+        """Record a stored decision's real exit. `exit_date` may be a time, and `fees` are of both legs.
 
         Among several trades of one day, `trade_id` names one; else its time or its entry price does.
         """
@@ -97,12 +98,12 @@ class ReviewAgent:
 
 
 def list_lessons(home: Home, *, everything: bool = False) -> list[Lesson]:
-    """The lessons that can reach a prompt. `everything` adds those that are retired or refuted."""
+    """Return the lessons that can reach a prompt. `everything` adds those that are retired or refuted."""
     return live_memory(home, Logbook(home)).lessons(seconds(home.now()), everything=everything)
 
 
 def calls_under(home: Home, finding: Finding) -> list[dict[str, Any]]:
-    """Return the calls under a finding that had closed by the home's clock, in the order in which they did."""
+    """Return the calls under a finding that had closed by the home's clock, in the order of closing."""
     closed = ClosedCalls(home, frame.as_of(frame.load_calls(home), seconds(home.now())))
     rows = closed.outcomes["row"].filter(closed.matches([finding.rule])[finding.rule]["is_under"])
     known_at = pl.from_epoch("known_at").dt.replace_time_zone("UTC")

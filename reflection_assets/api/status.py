@@ -1,4 +1,4 @@
-"""What is pending and why, from the stored tables alone."""
+"""Says what is pending and why, from the stored tables alone."""
 
 from collections import Counter
 from typing import Any
@@ -20,7 +20,7 @@ from reflection_assets.storage.schemas.reflections import REFLECTIONS
 
 
 def status_of(home: Home, examples: int) -> dict[str, Any]:
-    """The home's counts, with so many examples of each kind of pending pick, and of rejected rows."""
+    """Return the home's counts, with so many examples of each kind of pending pick and of rejected rows."""
     home.warehouse.verify()
     table = home.warehouse.table
     returns = table(REALIZED_RETURNS).read(["decision_id", "date", "reason", "detail"])

@@ -1,1 +1,1 @@
-"""The reflection-assets command."""
+"""The `reflection-assets` command. It reads what the user typed, and presents what the API returns."""

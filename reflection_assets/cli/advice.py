@@ -1,4 +1,4 @@
-"""findings and check."""
+"""The commands to use before the next call: `findings` and `check`."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,6 +52,7 @@ def findings(
 
 
 def _explain(home: "Home", finding: "Finding", json: bool) -> None:
+    """Print a finding with its conditions, its p-value and the last calls under it."""
     from reflection_assets.api.review_agent import calls_under
 
     calls = calls_under(home, finding)

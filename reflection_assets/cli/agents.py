@@ -1,4 +1,4 @@
-"""replay and mcp."""
+"""The commands for people who build agents: `replay` and `mcp`."""
 
 from dataclasses import asdict
 from functools import partial

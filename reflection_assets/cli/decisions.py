@@ -1,4 +1,4 @@
-"""add, close, reflect, picks and remove."""
+"""The commands that log, resolve and remove decisions: `add`, `close`, `reflect`, `picks` and `remove`."""
 
 import shlex
 import sys
@@ -23,6 +23,7 @@ Fields = Annotated[
 
 
 def read_fields(typed: list[str] | None) -> dict[str, str]:
+    """Return the user's own columns from the `--field NAME=VALUE` options."""
     fields = {}
     for pair in typed or []:
         name, equals, value = (part.strip() for part in pair.partition("="))
@@ -35,6 +36,7 @@ def read_fields(typed: list[str] | None) -> dict[str, str]:
 
 
 def read_thesis_words(words: list[str]) -> str:
+    """Join the typed words into a thesis, or read it from standard input if they are a lone `-`."""
     from reflection_assets.tabular.text import decode
 
     thesis = " ".join(words)

@@ -37,13 +37,16 @@ def take_home(
 
 
 def collect_garbage_rarely() -> None:
-    """Most objects come from imports and live to the end, so searching them for cycles is wasted time."""
+    """Make the garbage collector run seldom, and not at all at exit.
+
+    Most objects come from imports and live to the end, so searching them for cycles is wasted time.
+    """
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)  # spares the search at exit
 
 
 def main() -> None:
-    """Runs the command in `sys.argv`. A foreseeable error becomes a message and an exit code."""
+    """Run the command in `sys.argv`. A foreseeable error becomes a message and an exit code."""
     collect_garbage_rarely()
     show_progress()
     try:

@@ -25,7 +25,7 @@ Upgrade = Annotated[bool, Option("--upgrade", help="Have the model redo rule-bas
 
 
 def open_home(as_of: str | None = None, prices: str | None = None) -> "Home":
-    """The home that --home names, with --as-of and --prices applied."""
+    """Open the home that `--home` names, with `--as-of` and `--prices` applied."""
     from reflection_assets.home import Home
     from reflection_assets.prices.source import checked_source
 
@@ -33,7 +33,10 @@ def open_home(as_of: str | None = None, prices: str | None = None) -> "Home":
 
 
 def open_to_read(as_of: str | None = None) -> "Home":
-    """A mistyped --home must not pass for a home in which nothing has happened."""
+    """Open the home, and warn if it does not exist or its last run was as of an earlier day.
+
+    A mistyped `--home` must not pass for a home in which nothing has happened.
+    """
     from reflection_assets.outcomes.rewind import rewind_notice
 
     home = open_home(as_of)
@@ -45,6 +48,10 @@ def open_to_read(as_of: str | None = None) -> "Home":
 
 
 def command_line(home: Path | str | None) -> str:
+    """Return how a suggested command for this home starts, as the user can type it.
+
+    The program's folder may not be on PATH. It is then named by the path that started it.
+    """
     started_as = Path(sys.argv[0])
     program = "reflection-assets"
     if started_as.stem == program and not shutil.which(program):

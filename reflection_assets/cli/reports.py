@@ -1,4 +1,4 @@
-"""leaderboard and site."""
+"""The commands that show the reports: `leaderboard` and `site`."""
 
 from typing import Annotated, Any
 
@@ -37,6 +37,7 @@ def leaderboard(
 
 
 def _show_rows(rows: list[dict[str, Any]]) -> None:
+    """Print rows of `leaderboards` as a table, with skill in green and harm in red."""
     from reflection_assets.reports.phrases import mean_percent, share
     from reflection_assets.reports.site.charts import measure_name, measure_of, name_of
     from reflection_assets.reports.site.files import in_currencies

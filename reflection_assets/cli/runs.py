@@ -1,4 +1,4 @@
-"""demo, init, run and ui."""
+"""The commands that set a home up and run it: `demo`, `init`, `run` and `ui`."""
 
 import os
 import sys

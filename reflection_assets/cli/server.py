@@ -1,4 +1,4 @@
-"""Runs servers for as long as this command runs."""
+"""Runs the servers of the `ui` command for as long as that command runs."""
 
 import os
 import signal
@@ -15,14 +15,18 @@ _GRACE_SECONDS = 1
 
 @contextmanager
 def serving_folder(folder: Path, host: str) -> Iterator[str]:
-    """Serves its files on a free port, and gives the address."""
+    """Serve the folder's files over HTTP on a free port, and yield the address."""
     from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
     class Quiet(SimpleHTTPRequestHandler):
+        """A request handler that logs nothing."""
+
         def log_message(self, *_: object) -> None:
             pass
 
     class Server(ThreadingHTTPServer):
+        """A server that listens on IPv6 if the host is such an address."""
+
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
     with Server((host, 0), partial(Quiet, directory=str(folder))) as server:
@@ -34,7 +38,7 @@ def serving_folder(folder: Path, host: str) -> Iterator[str]:
 
 
 def run_until_stopped(command: Sequence[str], folder: Path, environment: Mapping[str, str]) -> int:
-    """Gives the exit code, which is 0 after Ctrl+C or SIGTERM."""
+    """Run a server in the folder until it ends, and return its exit code: 0 after Ctrl+C or SIGTERM."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, cwd=folder, env=environment) as server:

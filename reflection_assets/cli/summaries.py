@@ -1,4 +1,4 @@
-"""What a run and a home's status look like in a terminal."""
+"""Prints the summaries of a run, of a dry run and of a home's status."""
 
 from collections import Counter
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ Summaries = dict[str, dict[str, Any]]
 
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
-    """A line for each kind of result, then the checks that failed."""
+    """Print a line for each kind of result of a run, and then the checks that failed."""
     from reflection_assets.decisions.imported_files import imported_exports
     from reflection_assets.outcomes.returns.progress import returns_progress
     from reflection_assets.outcomes.rewind import rewind_notice
@@ -57,6 +57,7 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
 
 
 def show_findings(home: "Home") -> None:
+    """Print the costliest findings that stand, or the reason why there is none."""
     from reflection_assets.domain.clock import NEVER
     from reflection_assets.findings.history import FindingHistory, Searches
     from reflection_assets.memory.check import finding_line
@@ -78,7 +79,7 @@ def show_findings(home: "Home") -> None:
 
 
 def show_left_out(search: "LastSearch") -> None:
-    """Show the rules that the last search withheld, and the columns that it set aside."""
+    """Print the rules that the last search withheld, and the columns that it set aside."""
     for sentence in search.withheld:
         say(sentence, "yellow")
     reasons = search.set_aside
@@ -89,7 +90,7 @@ def show_left_out(search: "LastSearch") -> None:
 
 
 def show_dry_run(home: "Home", summaries: Summaries) -> None:
-    """What a run would store, and what its reflections would cost."""
+    """Print what a run would store, and what its reflections would cost."""
     from reflection_assets.llm.provider import model_available, why_no_model
 
     say("\nA dry run: nothing was changed or paid for. A run would give:", "bold")
@@ -107,7 +108,7 @@ def show_dry_run(home: "Home", summaries: Summaries) -> None:
 
 
 def show_status(status: dict[str, Any]) -> None:
-    """The totals, then whatever waits, with its cause."""
+    """Print a home's totals, and then whatever waits, with its cause."""
     from reflection_assets.decisions.rejections import describe
 
     _line("Home", status["home"])
@@ -132,6 +133,7 @@ def show_status(status: dict[str, Any]) -> None:
 
 
 def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
+    """Print the counts of decisions and returns. `pending` counts the waiting picks by their reason."""
     read = (
         "{rows:,} (read {read:,}: {stored:,} stored, {already_known:,} already known, {rejected:,} rejected)"
     )
@@ -142,6 +144,7 @@ def _show_measured(assets: Summaries, pending: Counter[str]) -> None:
 
 
 def _show_scores(home: "Home", scores: dict[str, Any]) -> None:
+    """Print the hit rate and, where there are trades, their P&L."""
     win_measure = home.settings.review_agent.win_measure
     pnl = {one["currency"]: one["amount"] for one in scores.get("pnl", [])}
     has_alpha = "mean_signed_alpha" in scores
@@ -156,4 +159,5 @@ def _show_scores(home: "Home", scores: dict[str, Any]) -> None:
 
 
 def _line(label: str, text: str) -> None:
+    """Print one line of a summary, with its label in a column of its own."""
     say(f"{label:<12} {text}")

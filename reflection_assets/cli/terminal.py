@@ -1,4 +1,7 @@
-"""Results go to standard output, and progress to standard error. A user's text is never markup."""
+"""Prints to the terminal: results to standard output, and progress to standard error.
+
+A user's text is never read as markup.
+"""
 
 import json
 import logging
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def say(text: str = "", style: str = "", *, to_stderr: bool = False) -> None:
-    """Prints a line, in a Rich style if it goes to a terminal."""
+    """Print a line, in a Rich style if it goes to a terminal."""
     stream = sys.stderr if to_stderr else sys.stdout
     if stream.isatty():
         Console(file=stream).print(Text(printable(text), style), soft_wrap=True)
@@ -27,15 +30,18 @@ def say(text: str = "", style: str = "", *, to_stderr: bool = False) -> None:
 
 
 def exit_with_json(value: Any) -> NoReturn:
+    """Print a command's whole answer as JSON, and end the command with exit code 0."""
     say(json.dumps(value, indent=2, default=str))
     raise Exit
 
 
 def warn(message: str) -> None:
+    """Print a warning to standard error."""
     say(f"Warning: {message}", "yellow", to_stderr=True)
 
 
 def show_check(check: "Check") -> None:
+    """Print the answer of a check, with its heading in the colour of its verdict."""
     heading, *lines = check.text.splitlines()
     say(heading, {"avoid": "bold red", "favour": "bold green"}.get(check.verdict, "bold"))
     for line in lines:
@@ -43,7 +49,10 @@ def show_check(check: "Check") -> None:
 
 
 class _Progress(logging.Handler):
+    """A logging handler that prints to standard error."""
+
     def emit(self, record: logging.LogRecord) -> None:
+        """Print the record as a warning, or dimmed if it only tells of progress."""
         if record.levelno >= logging.WARNING:
             warn(record.getMessage())
         else:
@@ -51,7 +60,7 @@ class _Progress(logging.Handler):
 
 
 def show_progress() -> None:
-    """Sends what the steps log to the terminal."""
+    """Send what the steps log to the terminal, and let both streams take any character."""
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             # A legacy console cannot show every thesis. A pipe is UTF-8 on every system.
@@ -63,5 +72,5 @@ def show_progress() -> None:
 
 
 def shortest(path: Path) -> str:
-    """Relative, if it lies in the current folder."""
+    """Return the path as a relative one if it lies in the current folder, and else as it is."""
     return os.path.relpath(path) if path.absolute().is_relative_to(Path.cwd()) else str(path)

@@ -1,4 +1,4 @@
-"""context, status, lessons and export."""
+"""The commands that show what a home holds: `context`, `status`, `lessons` and `export`."""
 
 import io
 import sys
@@ -79,7 +79,10 @@ def lessons(
 
 
 def _with_confidence(lesson: "Lesson", home: "Home") -> str:
-    """A prompt gets an unproven lesson without its confidence, which would pass for evidence."""
+    """Return a lesson's line for a prompt, with its confidence added where that line lacks it.
+
+    A prompt gets an unproven lesson without its confidence, which would pass for evidence.
+    """
     from reflection_assets.memory.section import lesson_line
 
     settings = home.settings.review_agent
@@ -89,6 +92,7 @@ def _with_confidence(lesson: "Lesson", home: "Home") -> str:
 
 
 def _explain(home: "Home", lesson_id: str, limit: int, json: bool) -> None:
+    """Print how a lesson came by its confidence, with the last decisions that moved it."""
     from reflection_assets.domain.clock import seconds
     from reflection_assets.lessons.explain import explain_lesson
     from reflection_assets.lessons.updates import HIGHEST, LOWER, LOWEST, RAISE, START

@@ -18,7 +18,7 @@ _HEADINGS = {
 
 @dataclass(frozen=True)
 class Check:
-    """The answer to "should I make this one?"."""
+    """The answer to the question whether to make a call."""
 
     verdict: str  # avoid, favour or no evidence
     findings: list[Finding]  # that apply
@@ -26,11 +26,17 @@ class Check:
     text: str
 
     def row(self) -> dict[str, Any]:
+        """Return the answer as plain values, for JSON."""
         findings = [finding.row() for finding in self.findings]
         return vars(self) | {"findings": findings, "untested": [finding.row() for finding in self.untested]}
 
 
 def check_call(standing: Sequence[Finding], draft: EntryFacts) -> Check:
+    """Return what the standing findings say of a draft, which is a call that is not made yet.
+
+    A finding to avoid outweighs one to favour. One that only compares pickers gives a note, and no
+    verdict. One that needs a fact which the draft lacks is named as untested.
+    """
     applying = []
     untested = []
     notes = []
@@ -60,9 +66,10 @@ def check_call(standing: Sequence[Finding], draft: EntryFacts) -> Check:
 
 
 def no_evidence() -> Check:
-    """The answer where no finding stands."""
+    """Return the answer for a home in which no finding stands."""
     return Check(NO_EVIDENCE, [], [], _HEADINGS[NO_EVIDENCE])
 
 
 def finding_line(finding: Finding) -> str:
+    """Return a finding as an item of a list, with its id."""
     return f"- {finding.text} ({finding.finding_id})"

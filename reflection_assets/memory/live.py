@@ -30,7 +30,7 @@ from reflection_assets.storage.watch import TableWatch, kept_until_changed
 
 
 def live_memory(home: Home, logbook: Logbook) -> Memory:
-    """Return the memory of all the home's calls, with those that were logged or closed since the last run."""
+    """Return the memory of all the home's calls, with those logged or closed since the last run."""
     markets = LiveMarkets(home)
     frame_versions = _frame_watch(home)
     finding_events = TableWatch(home.warehouse.table(FINDING_EVENTS))
@@ -38,12 +38,14 @@ def live_memory(home: Home, logbook: Logbook) -> Memory:
     closes = WaitingCloses(home, logbook, markets)
 
     def read_behaviour() -> Behaviour:
+        """Return the picker's behaviour over the stored calls and those that no run has taken in."""
         stored = load_calls(home)
         logged = [logbook.index.by_key[key][0] for key in logbook.unimported()]
         newer = unmeasured_calls(home, closes.measured(), logged, stored["source"].unique())
         return Behaviour(_with_newer(stored, newer, BEHAVIOUR_COLUMNS))
 
     def read_lessons() -> LessonHistory:
+        """Return the stored lessons, replayed from the first moment that a waiting close changes."""
         history = stored_lessons()
         if not closes.measured():
             return history
@@ -67,11 +69,19 @@ def live_memory(home: Home, logbook: Logbook) -> Memory:
 
 
 def source_memories(home: Home) -> Callable[[str], Memory]:
+    """Return a function that gives the memory that one source would have if the home held no other.
+
+    It takes the source's name or an alias. Each memory is learned on first use, and then kept.
+    """
     memory_of = cache(partial(_source_memory, home, LiveMarkets(home), _frame_watch(home)))
     return lambda source: memory_of(source_key(source, home.settings.imports.aliases))
 
 
 def _source_memory(home: Home, markets: LiveMarkets, versions: Callable[[], object], key: str) -> Memory:
+    """Return a memory that searches and replays one source's calls again whenever `versions` change.
+
+    `key` is the source's `source_key`, which all of its spellings share.
+    """
     aliases = home.settings.imports.aliases
     searches: list[SearchResult] = []
 

@@ -18,7 +18,11 @@ _LEAST_USEFUL_CHARS = 80  # of a thesis or a reflection
 
 
 def write_context(ticker: str, same: Sequence[Analysis], cross: Sequence[Analysis], budget: int) -> str:
-    """In the layout that TradingAgents prompts expect, and at most `budget` characters long."""
+    """Return the block for the analyses of the ticker (`same`) and of others (`cross`).
+
+    It has the layout that TradingAgents prompts expect, and is at most `budget` characters long. Long
+    texts are shortened first. If that would leave too little of each, half of the analyses are dropped.
+    """
     block = _layout(ticker, same, cross, fit=_as_text)
     if len(block) <= budget:
         return block
@@ -33,20 +37,26 @@ def write_context(ticker: str, same: Sequence[Analysis], cross: Sequence[Analysi
 
 
 def _shortened(text: str, limit: int) -> str:
-    """Cutting may start a line of its own, which then needs room for its mark."""
+    """Return the text cut to at most `limit` characters.
+
+    Cutting may start a line of its own, which then needs room for its quotation mark.
+    """
     cut = _as_text(shorten(_as_text(text), limit))
     return cut if len(cut) <= limit else _as_text(shorten(_as_text(text), limit - 2))
 
 
 @lru_cache(maxsize=256)
 def _as_text(text: str) -> str:
-    """Marks what imitates the block as a quotation, once."""
+    """Return a user's text without control characters, with lines that imitate the block quoted once."""
     lines = printable("\n".join(text.splitlines())) if not text.replace("\n", "").isprintable() else text
     return _LOOKS_LIKE_OURS.sub("> ", lines)
 
 
 def _equal_share(lengths: list[int], room: int) -> int:
-    """The longest texts give way first, each to an equal share of what the shorter ones leave."""
+    """Return the length to which texts of these lengths must be cut, so that they fit the room together.
+
+    The longest texts give way first, each to an equal share of what the shorter ones leave.
+    """
     for fitted, length in enumerate(sorted(lengths)):
         share = room // (len(lengths) - fitted)
         if length > share:
@@ -58,6 +68,7 @@ def _equal_share(lengths: list[int], room: int) -> int:
 def _layout(
     ticker: str, same: Sequence[Analysis], cross: Sequence[Analysis], fit: Callable[[str], str]
 ) -> str:
+    """Return the block with its headings and tags. Each thesis and reflection passes through `fit`."""
     blocks = [f"Past analyses of {ticker} (most recent first):"] if same else []
     for analysis in same:
         blocks.append(tag(analysis.date, ticker, analysis.rating, analysis.outcome))

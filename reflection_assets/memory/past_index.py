@@ -1,4 +1,4 @@
-"""Finds the newest resolved decisions, keeping in memory what it has read: pickers ask in a hot loop."""
+"""Finds the newest resolved decisions. It keeps what it has read, since pickers ask in a hot loop."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -54,7 +54,7 @@ _Arrival = tuple[int, str, Analysis]  # when it became known, its source, and it
 
 
 class _Rows:
-    """Reflections, in the forms from which one row is quickest to get."""
+    """Some rows of `reflections`, in the forms from which one row is quickest to get."""
 
     def __init__(self, table: pa.Table) -> None:
         self.table = table
@@ -72,9 +72,11 @@ class _Rows:
 
     @cached_property
     def _sources(self) -> tuple[np.ndarray, list[str]]:
+        """Each row's code of its source, and the names that the codes point to."""
         return factorize(self.table["source"])
 
     def analysis(self, row: int, cutoff: int, thesis: str = "") -> Analysis:
+        """Return one row as a prompt shows it. Its alpha is left out unless it was known at the cutoff."""
         cell = {name: column[row].as_py() for name, column in self._columns.items()}
         alpha = cell["alpha"] if self._alpha_known_at[row] <= cutoff else None
         outcome = Outcome(cell["raw_return"], alpha, cell["holding_days"], cell["text"])
@@ -92,6 +94,7 @@ class _Part(_Rows):
     def newest_of(
         self, ticker: str, cutoff: int, source: SourceTest, theses: pa.ChunkedArray
     ) -> Iterator[Analysis]:
+        """Yield the ticker's analyses that were known at the cutoff, the newest first."""
         span = self.spans[ticker]
         known = span.start + np.flatnonzero((self.known_at[span] <= cutoff) & self.is_from(source, span))
         for row in reversed(known.tolist()):
@@ -113,7 +116,10 @@ class _Year(_Rows):
         self._first_known_from = np.minimum.accumulate(self._known_at[::-1])[::-1].copy()
 
     def newest_besides(self, ticker: str, cutoff: int, source: SourceTest) -> Iterator[Analysis]:
-        """Scans backward in growing spans, since the few rows that a prompt needs are usually the last."""
+        """Yield the other tickers' analyses that were known at the cutoff, the newest first.
+
+        It scans backward in growing spans, since the few rows that a prompt needs are usually the last.
+        """
         own_rank = self._ranks.get(ticker, len(self._ranks))
         stop = int(self._first_known_from.searchsorted(cutoff, "right"))
         size = 16
@@ -127,7 +133,10 @@ class _Year(_Rows):
 
 
 class ContextIndex:
-    """A home's resolved decisions: those in the table, and those that arrived resolved in the log."""
+    """A home's resolved decisions: those in the table, and the arrivals.
+
+    An arrival is an entry that came into the log with its outcome, and that no run has imported yet.
+    """
 
     def __init__(self, home: Home, log: LogIndex) -> None:
         self._home = home
@@ -148,7 +157,7 @@ class ContextIndex:
     def newest(
         self, ticker: str, cutoff: int, n_same: int, n_cross: int, source: str | None = None
     ) -> tuple[list[Analysis], list[Analysis]]:
-        """Those of the ticker, and those of others without their theses, that were known at `cutoff`."""
+        """Return the newest analyses known at the cutoff: the ticker's, and others' without their theses."""
         wanted = None if source is None else _source_test(source, self._home.settings.imports.aliases)
         with self._guard:
             self._refresh()
@@ -173,6 +182,7 @@ class ContextIndex:
     def _of_ticker(
         self, ticker: str, cutoff: int, source: SourceTest, years: list[int]
     ) -> Iterator[Analysis]:
+        """Yield the ticker's stored analyses of these years, reading each year's part only when it is due."""
         for year in years:
             name = part_name(bucket_of(ticker), year)
             version = self._versions.get(name)
@@ -181,6 +191,7 @@ class ContextIndex:
                 yield from part.newest_of(ticker, cutoff, source, theses)
 
     def _refresh(self) -> None:
+        """List the years and the arrivals again, if the table or the log has changed."""
         self._log.refresh()
         versions = self._watch.versions()
         # Each stays the same object until it changes.
@@ -196,7 +207,7 @@ class ContextIndex:
         self._arrivals = list(self._read_arrivals())
 
     def _read_arrivals(self) -> Iterator[_Arrival]:
-        """An entry that arrived resolved is shown at once, before any run has imported it."""
+        """Yield the arrivals, the newest first, so that they are shown before any run has imported them."""
         unimported = [entry for entry in self._resolved if entry.key not in self._reflected]
         if unimported:
             self._own.refresh()
@@ -212,20 +223,24 @@ class ContextIndex:
             yield known_at, one.notes.source, analysis
 
     def _read_part(self, name: str, _version: str) -> _Part:
+        """Read one part of `reflections`. The version is only part of the cache's key."""
         return _Part(self._watch.table.read_part(name, _READ))
 
     def _read_theses(self, name: str, version: str, _decisions_version: str) -> pa.ChunkedArray:
+        """Read the thesis of each row of a part of `reflections`, from the same part of the decisions."""
         decisions = self._decisions.read_part(name, ["decision_id", "text"])
         return align(decisions, self._part(name, version).table["decision_id"])["text"]
 
     def _read_year(self, parts: _PartVersions) -> _Year:
+        """Join the parts of one year."""
         return _Year(pa.concat_tables([self._part(name, version).table for name, version in parts]))
 
 
 def _source_test(source: str, aliases: Mapping[str, str]) -> SourceTest:
+    """Return a test of whether a typed name is a spelling or an alias of the source."""
     return cache(lambda name: source_key(name, aliases) == source_key(source, aliases))
 
 
 def _different_moves(analyses: Iterable[Analysis]) -> Iterator[Analysis]:
-    """The first of each ticker and day. They come sorted, so those of one stand together."""
+    """Yield the first analysis of each ticker and day. They come sorted, so those of one stand together."""
     return (next(alike) for _, alike in groupby(analyses, attrgetter("date", "ticker")))

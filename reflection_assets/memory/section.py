@@ -1,4 +1,4 @@
-"""The Verbal Fine-Tuning section: the findings and the lessons, as a prompt gets them."""
+"""Writes the findings and the lessons as a prompt gets them: the verbal fine-tuning (VFT) section."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -35,7 +35,10 @@ _BAND = {statement.lesson_id: statement.market.setup.band for statement in CATAL
 
 
 def shown_lessons(ranked: Iterable[Lesson]) -> list[Lesson]:
-    """The best few that are worth a prompt's space: no tie, no repeat, and no anecdote beside real counts."""
+    """Return the best few lessons that are worth a prompt's space.
+
+    Ties and repeats are left out. So is an anecdote, which rests on under five calls, beside real counts.
+    """
     favoured = [lesson for lesson in ranked if lesson.helpful > lesson.harmful]
     counted = [lesson for lesson in favoured if lesson.helpful + lesson.harmful >= _ANECDOTE_BELOW]
     shown: list[Lesson] = []
@@ -46,8 +49,11 @@ def shown_lessons(ranked: Iterable[Lesson]) -> list[Lesson]:
 
 
 def _repeats(lesson: Lesson, other: Lesson) -> bool:
-    """On one side and RSI band, only the opposite advice in the same regime adds anything: there the
-    trend or the kind of thesis makes the difference."""
+    """Return whether the lesson adds nothing to the other.
+
+    On one side and RSI band, only the opposite advice in the same regime adds anything: there the trend or
+    the kind of thesis makes the difference.
+    """
     same_call = (lesson.side, _BAND[lesson.lesson_id]) == (other.side, _BAND[other.lesson_id])
     return same_call and (
         lesson.lesson_type == other.lesson_type or lesson.source_regime != other.source_regime
@@ -56,12 +62,18 @@ def _repeats(lesson: Lesson, other: Lesson) -> bool:
 
 @dataclass(frozen=True)
 class Section:
+    """A section for a prompt, and the ids that it cites."""
+
     text: str  # "" if there is nothing to say
     ids: list[str]  # of the findings and lessons in it
 
 
 def write_section(ticker: str, advice: Advice, settings: ReviewSettings) -> Section:
-    """The findings that apply to this market, the costliest of the others, and the matching lessons."""
+    """Return the findings that apply to this market, the costliest of the others, and the matching lessons.
+
+    An unproven lesson, which no finding bears out, is only shown as a record. The setting
+    `offer_unproven_lessons` makes every lesson an order, and puts the lessons first.
+    """
     shown = _shown_findings(ticker, advice.findings, advice.findings_in_market)
     lessons = shown_lessons(advice.lessons)
     is_literal = settings.offer_unproven_lessons
@@ -81,7 +93,7 @@ def write_section(ticker: str, advice: Advice, settings: ReviewSettings) -> Sect
 
 
 def findings_section(ticker: str, standing: Sequence[Finding], in_market: Sequence[Finding]) -> str:
-    """The findings alone, or ""."""
+    """Return a section of the findings alone, or "" if there are none."""
     shown = _shown_findings(ticker, standing, in_market)
     return "\n\n".join(
         "\n".join([heading, "", *map(finding_line, some)]) for heading, some in shown.items() if some
@@ -91,6 +103,7 @@ def findings_section(ticker: str, standing: Sequence[Finding], in_market: Sequen
 def _shown_findings(
     ticker: str, standing: Sequence[Finding], in_market: Sequence[Finding]
 ) -> dict[str, Sequence[Finding]]:
+    """Return the findings to show under each heading: those that apply now, and the others."""
     others = [one for one in standing if one not in in_market]
     return {
         f"Findings that apply to {ticker} now:": in_market[:_SHOWN],
@@ -99,6 +112,7 @@ def _shown_findings(
 
 
 def _heading(ticker: str, market: MarketContext, lessons: Sequence[Lesson]) -> str:
+    """Return the heading of the lessons, which says what market they were matched to."""
     if not any(lesson.matched for lesson in lessons):
         return f"Best-evidenced lessons (unmatched: there are no recent prices for {ticker}):"
     if market.rsi is None:
@@ -111,7 +125,10 @@ def _heading(ticker: str, market: MarketContext, lessons: Sequence[Lesson]) -> s
 
 
 def lesson_line(lesson: Lesson, settings: ReviewSettings) -> str:
-    """For example: - [Avoid] Do not buy at … (L-edd2e5; confidence 0.55; borne out 15 of 19)"""
+    """Return a lesson as an item of a list: an order or, if it may give none, a record.
+
+    For example: - [Avoid] Do not buy at … (L-edd2e5; confidence 0.55; borne out 15 of 19)
+    """
     gives_order = lesson.proven or settings.offer_unproven_lessons
     prefix = ""
     if gives_order and settings.bias_protection_enabled and lesson.lesson_type == LessonType.NEGATIVE:
@@ -128,6 +145,7 @@ def lesson_line(lesson: Lesson, settings: ReviewSettings) -> str:
 
 
 def _evidence(lesson: Lesson) -> str:
+    """Return how many calls bore the lesson out, with a caution if they are few or could be chance."""
     calls = lesson.helpful + lesson.harmful
     tally = f"borne out {lesson.helpful:,} of {calls:,}"
     if calls < _THIN_BELOW:

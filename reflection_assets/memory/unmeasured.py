@@ -1,4 +1,4 @@
-"""The calls that no run has taken in yet: new entries of the log, and decisions with a newly recorded close."""
+"""The calls that no run has taken in yet: new entries of the log, and newly closed decisions."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -50,6 +50,7 @@ class WaitingCloses:
         return list(map(file_stamp, self._paths))
 
     def _read(self) -> list[Tables]:
+        """Return the rows of each decision whose close the lessons have not replayed yet."""
         replayed = set(self._replayed.load().ids)
         waiting = (close for close in recorded_closes(self._home) if close.id not in replayed)
         return list(filter(None, map(self._measure, waiting)))
@@ -68,7 +69,7 @@ class WaitingCloses:
 def unmeasured_calls(
     home: Home, closed: Sequence[Tables], logged: Sequence[LogEntry] = (), known_sources: Iterable[str] = ()
 ) -> pl.DataFrame:
-    """Return the frame of the `closed` decisions and of the logbook's new entries, with the EVIDENCE_COLUMNS."""
+    """Return the frame of the `closed` decisions and of the `logged` entries, with the EVIDENCE_COLUMNS."""
     decisions = pa.concat_tables([rows_of(logged), *(tables[DECISION_ENTRIES] for tables in closed)])
     tables = {DECISION_ENTRIES: decisions}
     if closed:

@@ -20,19 +20,22 @@ from reflection_assets.storage.tables import Summary, Warehouse
 
 @dataclass(frozen=True, kw_only=True)
 class _Rehearsal(Home):
-    """Reads the home's inbox, prices and prompts where they are. What a run writes to is a copy."""
+    """A home that reads its inbox, prices and prompts where they are, but writes to a scratch copy."""
 
     scratch: Path
 
     @property
     def log_path(self) -> Path:
+        """The copy of the decision log."""
         return self.scratch / "log" / super().log_path.name
 
     @property
     def journals(self) -> Path:
+        """The folder with the copies of the journals."""
         return self.scratch / super().journals.relative_to(self.root)
 
     def label(self, path: Path) -> str:
+        """Return how a file is named in messages. The copy of a log goes by the name of its original."""
         is_copy = path.parent == self.log_path.parent
         return super().label(super().log_path.with_name(path.name) if is_copy else path)
 
@@ -68,6 +71,7 @@ def _rehearsal_of(home: Home, scratch: Path) -> _Rehearsal:
 
 
 def _copy(source: Path, target: Path) -> None:
+    """Copy a file, or link to it where that is as good."""
     if source.suffix == ".parquet":  # only ever replaced, never changed, so a link is as good as a copy
         with suppress(OSError):
             os.link(source, target)

@@ -8,7 +8,10 @@ from reflection_assets.storage.disk import locked, replace_file
 
 
 def instance_folder(home: Home) -> Path:
-    """DAGSTER_HOME if it is set. Otherwise `.dagster` in the home, configured by the home's dagster.yaml."""
+    """Return the folder of the Dagster instance: DAGSTER_HOME if it is set, or else `.dagster` in the home.
+
+    The latter is given a current copy of the home's dagster.yaml.
+    """
     if chosen := os.environ.get("DAGSTER_HOME"):
         return Path(chosen).expanduser()
     own = home.root / "dagster.yaml"

@@ -1,4 +1,4 @@
-"""A table's newest rows, with its main columns first."""
+"""The preview of a table in the Dagster UI: its newest rows, with its main columns first."""
 
 from typing import Any
 
@@ -21,6 +21,7 @@ def preview_rows(home: Home, spec: TableSpec) -> list[dict[str, Any]]:
 
 
 def _newest(table: StoredTable) -> list[dict[str, Any]]:
+    """Read the preview's rows from the last year's parts or, in a table without years, the first part."""
     parts = table.parts()
     if not parts:
         return []
@@ -35,10 +36,12 @@ def _newest(table: StoredTable) -> list[dict[str, Any]]:
 
 
 def _last(rows: pa.Table, order: str | None) -> pa.Table:
+    """Return the ten rows that are latest by the column `order`, or the first ten if there is none."""
     if order and len(rows):
         return rows.take(pc.select_k_unstable(rows, _ROWS, [(order, "descending")]))
     return rows[:_ROWS]
 
 
 def _plain(value: object) -> object:
+    """Return a float or None as it is, and any other value as a short text."""
     return value if value is None or isinstance(value, float) else str(value)[:_LONGEST_CELL]

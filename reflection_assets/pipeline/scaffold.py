@@ -32,7 +32,7 @@ _DEMO_SETTINGS = {
 
 
 def write_home(root: Path) -> list[str]:
-    """Adds what is missing, overwrites nothing, and names what it added."""
+    """Add the files that the home lacks, and return their names. Nothing is overwritten."""
     Home.open(root)  # refuses a file, or faulty settings, before anything is written
     prompts = [path.relative_to(BUNDLED).as_posix() for path in sorted((BUNDLED / "prompts").glob("*.md"))]
     wanted = ["config.yaml", "dagster.yaml", "workspace.yaml", *prompts]
@@ -67,7 +67,7 @@ def name_provider(root: Path, provider: str) -> None:
 
 
 def write_demo_home(root: Path) -> Home:
-    """Writes the demo's settings, prices and picks. The folder must be empty, or hold an earlier demo."""
+    """Write the demo's settings, prices and picks. The folder must be empty, or hold an earlier demo."""
     config = root / "config.yaml"
     is_demo = config.is_file() and config.read_bytes().startswith(_DEMO_MARK.encode())
     if not is_demo:
@@ -92,6 +92,7 @@ def write_demo_home(root: Path) -> Home:
 
 
 def _log_trade(home: Home, logbook: Logbook, trade: dict[str, str]) -> None:
+    """Log one trade of the demo's sample as a live picker would, with its close if it has one."""
     entry = new_entry(
         trade["ticker"],
         trade["date"],
