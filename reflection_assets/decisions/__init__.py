@@ -1,1 +1,1 @@
-"""The decision log, and imports of picks."""
+"""Stores decisions: those in the log, imported picks and trades, and the trades that ledgers make."""

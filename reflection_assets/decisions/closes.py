@@ -18,7 +18,7 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 @dataclass(frozen=True)
 class RecordedClose:
-    """A line of the journal. One without prices withdraws the close before it."""
+    """A line of the journal of closes. One without prices withdraws the close before it."""
 
     decision_id: str
     ticker: str
@@ -34,23 +34,25 @@ class RecordedClose:
 
 
 def closes_journal(home: Home) -> Journal:
+    """Return the journal that holds the recorded closes."""
     return home.journal("closes")
 
 
 def recorded_closes(home: Home) -> list[RecordedClose]:
-    """The last close of each decision, unless it was withdrawn."""
+    """Return the last close of each decision, unless it was withdrawn."""
     last = {record["decision_id"]: RecordedClose(**record) for record in closes_journal(home).read()}
     return [close for close in last.values() if close.exit_price is not None]
 
 
 def record_close(home: Home, close: RecordedClose) -> None:
+    """Append a close to the journal, with the time and an id that is a digest of its figures."""
     facts = [close.exit_date, close.entry, close.exit_price, close.exit_time, close.fees]
     identity = stored_digest(close.decision_id, *map(str, facts))
     closes_journal(home).append([asdict(close) | {"id": identity, "recorded_at": seconds(home.now())}])
 
 
 def with_closes(decisions: pa.Table, closes: Iterable[RecordedClose]) -> pa.Table:
-    """Rows of `decision_entries`, as if they had stated these exits themselves."""
+    """Return rows of `decision_entries` as if they had stated these exits themselves."""
     closes = list(closes)
     if not closes:
         return decisions
@@ -74,4 +76,5 @@ def with_closes(decisions: pa.Table, closes: Iterable[RecordedClose]) -> pa.Tabl
 
 
 def _instant(moment: int | None) -> datetime | None:
+    """Convert seconds since 1970 to a time in UTC."""
     return None if moment is None else datetime.fromtimestamp(moment, UTC)

@@ -7,12 +7,14 @@ from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 
 
 def lost_parts(home: Home) -> list[str]:
+    """Return the parts of `decision_entries` that are missing, although their results are stored."""
     decisions = home.warehouse.table(DECISION_ENTRIES)
     measured = home.warehouse.table(REALIZED_RETURNS).parts()
     return [part for part in sorted({*measured} - {*decisions.parts()}) if not decisions.was_emptied(part)]
 
 
 def missing_part(home: Home, part: str, cause: str = "") -> StorageError:
+    """Return the error that names a lost part, and says how to restore it or give it up."""
     lost, results = (
         home.label(home.warehouse.table(spec).path(part)) for spec in (DECISION_ENTRIES, REALIZED_RETURNS)
     )

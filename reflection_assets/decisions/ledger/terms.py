@@ -34,6 +34,8 @@ class Shorts(StrEnum):
 
 
 class Status(StrEnum):
+    """What became of a fill once the fills of its position were matched."""
+
     TRADE = "trade"
     OPEN = "open"
     SET_ASIDE = "set aside"
