@@ -6,53 +6,43 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.columns import are_same, has
 from reflection_assets.decisions.lookup import rows_of_decisions
 from reflection_assets.decisions.merge import same_content
-from reflection_assets.decisions.withdrawals import is_withdrawn, withdrawn_ids
+from reflection_assets.decisions.withdrawals import is_withdrawn, withdrawn_from
 from reflection_assets.domain.keys import decision_ids, plain_ids
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import align, codes_in, flags, integers, with_column
+from reflection_assets.storage.arrays import align, codes_in, flags, integers, is_among, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 
 def settle_ids(stored: pa.Table, incoming: pa.Table) -> pa.Table:
-    """A trade with no id and no size needs no key of its own while it is the only one of its day.
+    """Return the incoming rows, where each trade that needs no key of its own has the plain id.
 
-    It then has the plain id, `date:ticker`, and is found there again by its time and entry.
+    That is a trade with no id and no size, while it is the only one of its day. The plain id is
+    `date:ticker`, and the trade is found there again by its time and entry.
     """
     has_key = flags(pc.not_equal(incoming["trade_key"], ""))
     if not has_key.any():
         return incoming
-    ids = incoming["decision_id"]
     plain = plain_ids(incoming)
     holder = align(stored, plain)
-    is_new = has_key & ~flags(pc.is_in(ids, stored["decision_id"].combine_chunks()))
-    is_held = flags(pc.equal(holder["entry"], incoming["entry"])) & _same(holder, incoming, "time", "account")
-    is_held &= flags(incoming["trade_id"].is_null())
+    is_held = has(holder, "entry") & are_same(holder, incoming, "entry", "time", "account")
 
-    per_day = pa.table({"decision_id": plain, "own": ids}).group_by("decision_id")
-    is_alone = (
-        integers(align(per_day.aggregate([("own", "count_distinct")]), plain)["own_count_distinct"]) == 1
-    )
-    is_bare = flags(pc.and_(incoming["trade_id"].is_null(), incoming["size"].is_null()))
+    days = pa.table({"decision_id": plain, "own": incoming["decision_id"]}).group_by("decision_id")
+    keys_per_day = days.aggregate([("own", "count_distinct")])
+    is_alone = integers(align(keys_per_day, plain)["own_count_distinct"]) == 1
     is_free = ~flags(pc.is_in(plain, plain_ids(stored.combine_chunks()))) if len(stored) else True
 
-    goes_plain = is_new & (is_held | (is_alone & is_bare & is_free))
+    may_go_plain = has_key & ~is_among(incoming, stored) & ~has(incoming, "trade_id")
+    goes_plain = may_go_plain & (is_held | (is_alone & is_free & ~has(incoming, "size")))
     incoming = with_column(incoming, "trade_key", pc.if_else(goes_plain, "", incoming["trade_key"]))
     return with_column(incoming, "decision_id", decision_ids(incoming))
 
 
-def _same(left: pa.Table, right: pa.Table, *names: str) -> np.ndarray:
-    agree = [
-        pc.or_kleene(pc.equal(left[n], right[n]), pc.and_(left[n].is_null(), right[n].is_null()))
-        for n in names
-    ]
-    return np.logical_and.reduce(list(map(flags, agree)))
-
-
 def as_first_stored(home: Home, label: str, rows: pa.Table, read_again: Callable[[], pa.Table]) -> pa.Table:
-    """Puts back the rows of a file that format 1 stored or removed, as it read them: without their trades.
+    """Return a file's rows, with those that format 1 stored or removed as it read them: not as trades.
 
     `read_again` gives that reading. It is called only if the home has such rows.
     """
@@ -62,7 +52,8 @@ def as_first_stored(home: Home, label: str, rows: pa.Table, read_again: Callable
     plain = with_column(newer, "decision_id", plain_ids(newer))
     stored = rows_of_decisions(home.warehouse.table(DECISION_ENTRIES), plain)
     stored = stored.filter(stored["trade_key"].is_null())
-    if not len(stored) and (codes_in(plain["decision_id"], withdrawn_ids(home, label)) < 0).all():
+    withdrawn = [decision_id for decision_id, _ in withdrawn_from(home, label)]
+    if not len(stored) and (codes_in(plain["decision_id"], withdrawn) < 0).all():
         return rows
     first = read_again()
     was_taken = same_content(align(stored, first["decision_id"]), first) | is_withdrawn(home, label, first)
@@ -74,7 +65,7 @@ def as_first_stored(home: Home, label: str, rows: pa.Table, read_again: Callable
 
 
 def without_respelled(home: Home, rows: pa.Table) -> pa.Table:
-    """Less what format 1 stored under a ticker that is spelled otherwise now, such as EURUSD."""
+    """Drop the rows that format 1 stored under a ticker that is spelled otherwise now, such as EURUSD."""
     if not len(rows) or not pc.any(pc.match_substring_regex(rows["ticker"].unique(), r"[=^-]")).as_py():
         return rows
     names = ["ticker", "date", "source"]

@@ -1,7 +1,5 @@
 """Remembers each imported file: that it was named, what format it had, and if its import was cut short."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,25 +17,14 @@ class Unfinished:
 
 
 def unfinished(home: Home) -> StateFile[Unfinished]:
+    """Return the file that notes the unfinished work. Write it under the lock of `decision_entries`."""
     return home.warehouse.state("unfinished_imports", Unfinished)
-
-
-@contextmanager
-def importing(home: Home, label: str, *, replace: bool) -> Iterator[None]:
-    """Hold the lock of `decision_entries`."""
-    state = unfinished(home)
-    work = state.load()
-    state.save(Unfinished(work.imports | {label: replace}, work.removals))
-    yield
-    work.imports.pop(label, None)
-    state.save(work)
 
 
 def note_import(home: Home, label: str, layout: str | None = None) -> None:
     """Remember a file, in case its rows are needed again, with an export's `layout`."""
     record = {"file": label, "layout": layout} if layout else {"file": label}
-    last = imported_files(home).get(label)
-    if last is None or any(last.get(name) != value for name, value in record.items()):
+    if not record.items() <= imported_files(home).get(label, {}).items():
         home.journal("imports").append([record])
 
 
@@ -52,4 +39,5 @@ def imported_files(home: Home) -> dict[str, dict[str, Any]]:
 
 
 def own_formats(home: Home) -> list[Path]:
+    """Return the files in which the user has declared formats of exports."""
     return sorted(path for path in (home.root / "formats").glob("*.y*ml") if not path.name.startswith("."))

@@ -7,7 +7,7 @@ from collections import Counter
 import pyarrow as pa
 
 from reflection_assets.decisions import rejections
-from reflection_assets.decisions.corrections import delete_decisions, drop_mended
+from reflection_assets.decisions.corrections import drop_mended
 from reflection_assets.decisions.identity import settle_ids
 from reflection_assets.decisions.imports.sheet_reader import ReadPicks
 from reflection_assets.decisions.ledger.logged import with_ledger_figures
@@ -26,47 +26,36 @@ logger = logging.getLogger(__name__)
 
 
 def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> Counter[str]:
-    """Counts the rows `read`, `stored`, `already_known` and `rejected`. Hold the table's lock."""
+    """Store a file's rows, and count those `read`, `stored`, `already_known` and `rejected`.
+
+    `label` names the file. Hold the table's lock.
+    """
     if picks.format_name:
-        picks = dataclasses.replace(picks, rows=_settled_trades(home, label, picks.rows))
+        picks = dataclasses.replace(picks, rows=reread_trades(home, label, picks.rows))
     drop_mended(home, label, picks.rows)
     merges = _merge_by_part(home, label, picks.rows, replace)
-    replaced = {
-        decision_id for merged in merges for decision_id in merged.displaced["decision_id"].to_pylist()
-    }
+    replaced = {key for merged in merges for key in merged.displaced["decision_id"].to_pylist()}
     kept_aside = rejections.unreadable(label, picks.rejected)
+    cause = rejections.REPLACED if replace else rejections.CONFLICT
     for merged in merges:
-        kept_aside += rejections.losing(
-            merged.conflicts, rejections.REPLACED if replace else rejections.CONFLICT
-        )
+        kept_aside += rejections.losing(merged.conflicts, cause)
     rejections.record_rejections(
         home, kept_aside, settled=lambda row: row["file"] == label or row["decision_id"] in replaced
     )
     if replace:  # for every key, so that it also finishes what a crash cut short
         show_winners(home, set(picks.rows["decision_id"].to_pylist()))
 
-    counts = Counter(
-        read=len(picks.rows) + len(picks.rejected),
-        stored=sum(merged.stored for merged in merges),
-        already_known=sum(merged.known for merged in merges),
-        rejected=len(kept_aside),
-    )
-    rejections.tell(label, counts, picks.warnings, kept_aside)
+    read = len(picks.rows) + len(picks.rejected)
+    stored = sum(merged.stored for merged in merges)
+    counts = rejections.report(label, picks.warnings, kept_aside, read=read, stored=stored)
     if replaced:
-        logger.info(
-            "Replaced %s. What lost is in data/warehouse/rejected_rows.", count(len(replaced), "decision")
-        )
+        decisions = count(len(replaced), "decision")
+        logger.info("Replaced %s. What lost is in data/warehouse/rejected_rows.", decisions)
     return counts
 
 
-def _settled_trades(home: Home, label: str, rows: pa.Table) -> pa.Table:
-    """Return a journal's trades as they are to be merged, and take out the stored ones that they outdate."""
-    rows, outdated = reread_trades(home, label, rows)
-    delete_decisions(home, outdated)
-    return rows
-
-
 def _merge_by_part(home: Home, label: str, rows: pa.Table, replace: bool) -> list[Merged]:
+    """Merge the rows into each part that they belong to, and write it."""
     table = home.warehouse.table(DECISION_ENTRIES)
     rows = rows.combine_chunks()  # taking from many chunks would join them again for each part
     positions = rows_by_part(rows)

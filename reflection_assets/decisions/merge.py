@@ -1,4 +1,4 @@
-"""What happens when rows meet stored ones: each is new, already known, or in conflict."""
+"""Merges incoming decisions into stored ones: each is new, already known, or in conflict."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.extra import read_extra, write_extra
+from reflection_assets.decisions.columns import are_same, has, holds, overwritten
+from reflection_assets.decisions.extra import merged_extra, read_extra, write_extra
 from reflection_assets.decisions.ledger.terms import DATABASE
 from reflection_assets.decisions.trades import is_closed_trade, is_open_trade, is_trade
 from reflection_assets.storage.arrays import Values, align, flags, integers, with_column
@@ -21,15 +22,20 @@ _OF_THE_ENTRY = ("rating", "entry")  # an open trade and its closed self may dif
 
 @dataclass(frozen=True)
 class Merged:
+    """What came of merging incoming decisions or fills into the stored ones."""
+
     rows: pa.Table
-    stored: int
-    known: int
+    stored: int  # how many incoming rows are new, or brought new fields
     conflicts: pa.Table  # incoming rows that lost, with the column `differs_in`
     displaced: pa.Table  # stored rows that lost, likewise
 
 
 def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Merged:
-    """The first row of a key wins, or with `replace` the last one. Arrays here are positions in `both`."""
+    """Merge the rows so that each key is held once: by its first row, or with `replace` by its last.
+
+    A row with the same content as the winner is *known*. It may still bring an outcome, an exit, fees or new
+    fields. The arrays here are positions in `both`.
+    """
     both = pa.concat_tables([stored, incoming])
     winner_of = _winners(both, replace)
     has_won = winner_of == np.arange(len(both))
@@ -37,56 +43,50 @@ def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Mer
     kept = kept[pc.sort_indices(both.select(dict(_ROW_ORDER)).take(kept), _ROW_ORDER).to_numpy()]
 
     others = np.flatnonzero(~has_won)
-    differs_in = first_difference(both.take(others), both.take(winner_of[others]))
+    losers = both.take(others)
+    differs_in = first_difference(losers, both.take(winner_of[others]))
     is_known = flags(differs_in.is_null())
-    losers = both.take(others).append_column("differs_in", differs_in)
+    rows = both.take(kept)
+    added = int((kept >= len(stored)).sum())
+    if known := losers.filter(is_known):
+        rows = _with_checks(_with_exits(_with_outcomes(rows, known), known), known)
+        extras, enriched = with_new_fields(rows["extra"], align(known, rows["decision_id"])["extra"])
+        rows = with_column(rows, "extra", extras)
+        added += enriched
+    losers = losers.append_column("differs_in", differs_in)
     was_stored = others < len(stored)
-    known = others[is_known]
-    rows = _with_exits(_with_outcomes(both, kept, known, winner_of), both.take(known))
-    rows = _with_checks(rows, both.take(known))
-    rows, enriched = _with_new_fields(rows, both.take(known))
-    return Merged(
-        rows=rows,
-        stored=int((kept >= len(stored)).sum()) + enriched,
-        known=int(is_known.sum()) - enriched,
-        conflicts=losers.filter(~is_known & ~was_stored),
-        displaced=losers.filter(~is_known & was_stored),
-    )
+    return Merged(rows, added, losers.filter(~is_known & ~was_stored), losers.filter(~is_known & was_stored))
 
 
 def in_row_order(rows: pa.Table) -> pa.Table:
+    """Sort rows of `decision_entries` as a part holds them."""
     return rows.sort_by(_ROW_ORDER)
 
 
 def same_content(left: pa.Table, right: pa.Table) -> np.ndarray:
-    """Row by row."""
+    """Flag the rows in which two tables state the same decision."""
     return flags(first_difference(left, right).is_null())
 
 
 def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
-    """Row by row, the name of the first column of CONTENT that differs, or null."""
+    """Return, for each row, the name of the first column of content that differs, or null."""
     names = pa.nulls(len(left), pa.string())
     if not len(left):
         return names
     # Exports of one trade differ in what they list, and a later one adds its exit.
     are_trades = (is_trade(left) | is_trade(right)) & flags(pc.not_equal(left["trade_key"], ""))
-    one_is_open = (is_open_trade(left) & is_closed_trade(right)) | (
-        is_closed_trade(left) & is_open_trade(right)
-    )
+    one_is_open = is_open_trade(left) & is_closed_trade(right)
+    one_is_open |= is_closed_trade(left) & is_open_trade(right)
     # A bot rewrites the entry and the size of its open trade whenever it adds to it.
-    is_from_a_bot = flags(pc.equal(left["origin_format"], DATABASE)) | flags(
-        pc.equal(right["origin_format"], DATABASE)
-    )
+    is_from_a_bot = holds(left, "origin_format", DATABASE) | holds(right, "origin_format", DATABASE)
     is_followed = is_from_a_bot & (is_open_trade(left) | is_open_trade(right))
-    is_followed &= flags(pc.equal(left["time"], right["time"])) & flags(
-        pc.equal(left["rating"], right["rating"])
-    )
+    is_followed &= has(left, "time") & are_same(left, right, "time", "rating")
     for name in reversed([*CONTENT, "extra"]):
         agree = _agree(name, left[name], right[name])
         if are_trades.any():
             agree |= are_trades & (_is_blank(left[name]) | _is_blank(right[name]))
         if name == "size":  # without an id, another size may be the rest of a trade that was closed in part
-            agree |= one_is_open & flags(left["trade_id"].is_valid())
+            agree |= one_is_open & has(left, "trade_id")
         elif name not in _OF_THE_ENTRY:
             agree |= one_is_open
         names = pc.if_else(agree | is_followed, names, name)
@@ -94,10 +94,12 @@ def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
 
 
 def _is_blank(values: Values) -> np.ndarray:
+    """Flag the values that are null or an empty text."""
     return flags(pc.equal(values.fill_null(""), "") if values.type == TEXT else values.is_null())
 
 
 def _agree(name: str, left: Values, right: Values) -> np.ndarray:
+    """Flag the rows in which two versions of the column `name` mean the same."""
     # A row that was stored before a column existed lacks it, and is no other decision for that.
     lacking = pc.and_ if name in FIRST_CONTENT else pc.or_
     agree = flags(pc.or_kleene(pc.equal(left, right), lacking(left.is_null(), right.is_null())))
@@ -107,14 +109,12 @@ def _agree(name: str, left: Values, right: Values) -> np.ndarray:
     if name == "extra":  # one export may list more columns than another
         for row in np.flatnonzero(~agree).tolist():
             own, other = (read_extra(cells[row].as_py()) for cells in (left, right))
-            agree[row] = all(
-                _as_meant(own[key]) == _as_meant(other[key]) for key in own.keys() & other.keys()
-            )
+            agree[row] = all(_as_meant(own[key]) == _as_meant(other[key]) for key in own if key in other)
     return agree
 
 
 def _as_meant(cell: object) -> object:
-    """1.50 and 1.5 are one value, and so are TRUE and true."""
+    """Spell a cell so that 1.50 and 1.5 are one value, and so are TRUE and true."""
     text = " ".join(str(cell).casefold().split())
     try:
         return f"{float(text.replace(',', '.')):.12g}"
@@ -123,7 +123,7 @@ def _as_meant(cell: object) -> object:
 
 
 def _winners(rows: pa.Table, replace: bool) -> np.ndarray:
-    """For each row, the position of the one that holds its key."""
+    """Return, for each row, the position of the one that holds its key."""
     ids = rows["decision_id"].combine_chunks()
     first = integers(pc.index_in(ids, ids))
     if not replace:
@@ -132,71 +132,68 @@ def _winners(rows: pa.Table, replace: bool) -> np.ndarray:
     return np.where(same_content(rows.take(first), rows.take(last)), first, last)
 
 
-def _with_outcomes(both: pa.Table, kept: np.ndarray, known: np.ndarray, winner_of: np.ndarray) -> pa.Table:
-    """The kept rows. A known decision that now arrives resolved brings its tag and reflection along."""
-    rows = both.take(kept)
-    resolved = known[flags(both["logged_days"].is_valid())[known]]
-    if len(resolved):
-        outcome_from = np.arange(len(both))
-        outcome_from[winner_of[resolved]] = resolved
-        for name in LOGGED:
-            rows = with_column(rows, name, both[name].take(outcome_from[kept]))
-    return rows
+def _with_outcomes(rows: pa.Table, known: pa.Table) -> pa.Table:
+    """Give each row the tag and the reflection of a known decision that now arrives resolved."""
+    resolved = known.filter(has(known, "logged_days"))
+    if not len(resolved):
+        return rows
+    later = align(resolved[::-1], rows["decision_id"])  # of several, the last one counts
+    return overwritten(rows, later, LOGGED, where=has(later, "decision_id"))
 
 
 def _with_exits(rows: pa.Table, known: pa.Table) -> pa.Table:
-    """A known trade that now arrives closed brings what it states. Where it is silent, the stored stays."""
-    closed = known.filter(is_closed_trade(known) | flags(pc.equal(known["origin_format"], DATABASE)))
+    """Give each open trade what it states now that it arrives closed, or has grown in a bot's database.
+
+    Where the incoming row is silent, the stored value stays.
+    """
+    closed = known.filter(is_closed_trade(known) | holds(known, "origin_format", DATABASE))
     if not len(closed):
         return rows
     later = align(closed, rows["decision_id"])
-    closes = ~is_closed_trade(rows) & (
-        is_closed_trade(later) | flags(pc.greater(later["size"], rows["size"]))
-    )
+    has_grown = flags(pc.greater(later["size"], rows["size"]))
+    closes = ~is_closed_trade(rows) & (is_closed_trade(later) | has_grown)
     if not closes.any():
         return rows
     for name in (*CONTENT, *_CHECKS):
-        rows = with_column(rows, name, pc.if_else(closes & ~_is_blank(later[name]), later[name], rows[name]))
+        rows = overwritten(rows, later, [name], where=closes & ~_is_blank(later[name]))
     extras = rows["extra"].to_pylist()
     for row in np.flatnonzero(closes).tolist():
-        extras[row] = write_extra(read_extra(extras[row]) | read_extra(later["extra"][row].as_py()))
+        extras[row] = merged_extra(extras[row], later["extra"][row].as_py())
     return with_column(rows, "extra", pa.array(extras, TEXT))
 
 
 def _with_checks(rows: pa.Table, known: pa.Table) -> pa.Table:
-    """A known trade brings the fees that it lacked, and how its file bears out its result."""
+    """Give each known trade the fees that it lacked, and how its file bears out its result."""
     known = known.filter(known["origin_format"].is_valid())
     if not len(known):
         return rows
     later = align(known, rows["decision_id"])
-    is_as_far_on = flags(later["decision_id"].is_valid()) & (is_closed_trade(later) | ~is_closed_trade(rows))
-    is_as_far_on &= flags(rows["origin_fills"].is_null()) & flags(rows["trade_key"].is_valid())
-    gains_fees = is_as_far_on & flags(rows["fees"].is_null()) & flags(later["fees"].is_valid())
+    is_as_far_on = has(later, "decision_id") & (is_closed_trade(later) | ~is_closed_trade(rows))
+    is_as_far_on &= ~has(rows, "origin_fills") & has(rows, "trade_key")
+    gains_fees = is_as_far_on & ~has(rows, "fees") & has(later, "fees")
     is_same_file = flags(pc.equal(later["origin_file"], rows["origin_file"]))
-    is_unchecked = flags(rows["checked_by"].is_null())
-    tells_more = flags(later["checked_by"].is_valid()) | is_same_file | flags(rows["origin_format"].is_null())
-    is_taken = gains_fees | (is_as_far_on & is_unchecked & tells_more)
-    rows = with_column(rows, "fees", pc.if_else(gains_fees, later["fees"], rows["fees"]))
-    for name in (*_CHECKS, "held_back", "origin_format"):
-        rows = with_column(rows, name, pc.if_else(is_taken, later[name], rows[name]))
+    tells_more = has(later, "checked_by") | is_same_file | ~has(rows, "origin_format")
+    is_taken = gains_fees | (is_as_far_on & ~has(rows, "checked_by") & tells_more)
+    rows = overwritten(rows, later, ["fees"], where=gains_fees)
+    rows = overwritten(rows, later, (*_CHECKS, "held_back", "origin_format"), where=is_taken)
     for name in ("currency", "exit_note"):
         rows = with_column(rows, name, pc.coalesce(rows[name], later[name]))
     return rows
 
 
-def _with_new_fields(rows: pa.Table, known: pa.Table) -> tuple[pa.Table, int]:
-    """A known decision brings the columns that its owner has filled in since. Also counts such rows."""
-    later = align(known, rows["decision_id"])["extra"] if len(known) else rows["extra"]
-    differs = np.flatnonzero(flags(pc.not_equal(later, rows["extra"].fill_null(""))))
+def with_new_fields(own: Values, others: Values) -> tuple[Values, int]:
+    """Add to each value of `extra` the fields that only the other has, and count those that gain any.
+
+    These are the columns that a file's owner has filled in since, or that another export lists.
+    """
+    differs = np.flatnonzero(flags(pc.not_equal(others, own.fill_null(""))))
     if not len(differs):
-        return rows, 0
-    extras = rows["extra"].to_pylist()
+        return own, 0
+    extras = own.to_pylist()
     enriched = 0
     for row in differs.tolist():
-        own = read_extra(extras[row])
-        if added := {
-            name: value for name, value in read_extra(later[row].as_py()).items() if name not in own
-        }:
-            extras[row] = write_extra(own | added)
+        fields, offered = read_extra(extras[row]), read_extra(others[row].as_py())
+        if added := {name: value for name, value in offered.items() if name not in fields}:
+            extras[row] = write_extra(fields | added)
             enriched += 1
-    return with_column(rows, "extra", pa.array(extras, TEXT)), enriched
+    return pa.array(extras, TEXT), enriched

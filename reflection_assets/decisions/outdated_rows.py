@@ -1,4 +1,4 @@
-"""Pairs stored fills or trades with the rows of a file that outdate them. Arithmetic on tables."""
+"""Pairs stored fills or trades with the rows of a file that outdate them. It reads and writes nothing."""
 
 from pathlib import PurePath
 
@@ -7,20 +7,23 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.storage.arrays import flags, integers
+from reflection_assets.storage.arrays import integers
 
 _QUARTER_HOUR = pd.Timedelta(minutes=15)
 _DAY = pd.Timedelta(days=1)
 _FIGURES = ["size", "price", "clock"]
 
 
-def outdated_rows(stored: pa.Table, incoming: pa.Table, label: str, skipped_rows: np.ndarray) -> pd.DataFrame:
-    """Return the place of each `old` row and of the `new` one that takes its place, or NaN if none does.
+def outdated_rows(
+    stored: pa.Table, incoming: pa.Table, label: str, skipped_rows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the places of the outdated rows, of the heir of each, and of outdated rows with no heir.
 
-    `label` names the file, and `skipped_rows` are the numbers of its rows that are no fill or trade.
+    An *heir* is the incoming row that takes a stored row's place. `label` names the file, and `skipped_rows`
+    are the numbers of its rows that are no fill or trade.
     """
     if not len(stored) or not len(incoming):
-        return pd.DataFrame({"old": [], "new": []}, dtype=int)
+        return np.zeros(0, int), np.zeros(0, int), np.zeros(0, int)
     old = _frame(stored).assign(old=range(len(stored)))
     new = _frame(incoming).assign(new=range(len(incoming)))
     namesakes = [file for file in old["file"].unique() if PurePath(file).name == PurePath(label).name]
@@ -37,12 +40,11 @@ def outdated_rows(stored: pa.Table, incoming: pa.Table, label: str, skipped_rows
             pairs[old_place] = new_place
             taken.add(new_place)
     gone = _taken_for_fills(doubted[~doubted["old"].isin(pairs)], new, skipped_rows)
-    return pd.DataFrame(
-        {"old": np.array([*pairs, *gone], int), "new": [*pairs.values(), *[np.nan] * len(gone)]}
-    )
+    return np.array(list(pairs), int), np.array(list(pairs.values()), int), gone
 
 
 def _frame(rows: pa.Table) -> pd.DataFrame:
+    """Return the columns that are compared, under the same names for fills and for trades."""
     are_fills = "side" in rows.column_names
     columns = {
         **{name: rows[name] for name in ("ticker", "source", "date", "time", "size")},
@@ -54,8 +56,8 @@ def _frame(rows: pa.Table) -> pd.DataFrame:
         "symbol": pc.coalesce(rows["instrument"], rows["ticker"]),
         "file": rows["origin_file"],
         "row": rows["origin_row"],
-        "is_earlier_format": flags(rows["origin_format"].is_null()),
-        "is_held_back": flags(rows["held_back"].is_valid()),
+        "is_earlier_format": rows["origin_format"].is_null(),
+        "is_held_back": rows["held_back"].is_valid(),
     }
     frame = pa.table(columns).to_pandas(date_as_object=False)
     # What is left of a time in any time zone. A row with no time has its day instead, below 0.
@@ -73,6 +75,7 @@ def _paired(old: pd.DataFrame, new: pd.DataFrame, on: list[str]) -> pd.DataFrame
 
 
 def _agree(pairs: pd.DataFrame, name: str) -> pd.Series:
+    """Flag the pairs that are equal in this column, or of which one lacks it."""
     old, new = pairs[name], pairs[f"{name}_new"]
     return (old == new) | old.isna() | new.isna()
 
@@ -85,9 +88,7 @@ def _is_respelled(pairs: pd.DataFrame) -> np.ndarray:
 
     old = letters(pairs["ticker"])
     bare = pairs["ticker_new"].str.replace(r"\.\w+$", "", regex=True)
-    return np.logical_or.reduce(
-        [old == letters(new) for new in (pairs["ticker_new"], pairs["symbol_new"], bare)]
-    )
+    return np.any([old == letters(new) for new in (pairs["ticker_new"], pairs["symbol_new"], bare)], axis=0)
 
 
 def _with_same_figures(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
@@ -116,9 +117,8 @@ def _in_same_row(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
 def _with_mended_ticker(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """Return the pairs that differ in their ticker alone, if the file was mended and not overwritten."""
     old = old[old["is_same_file"] & old["date"].between(new["date"].min(), new["date"].max())]
-    old_keys, new_keys = (
-        pd.MultiIndex.from_frame(rows[["ticker", "date", *_FIGURES]]) for rows in (old, new)
-    )
+    old_keys = pd.MultiIndex.from_frame(old[["ticker", "date", *_FIGURES]])
+    new_keys = pd.MultiIndex.from_frame(new[["ticker", "date", *_FIGURES]])
     stayed = old_keys.isin(new_keys)
     pairs = _paired(old[~stayed], new[~new_keys.isin(old_keys)], ["date", "side", *_FIGURES])
     pairs = pairs[_agree(pairs, "time") & _agree(pairs, "id") & _agree(pairs, "exit_price")]
@@ -126,11 +126,14 @@ def _with_mended_ticker(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     return pairs if is_mostly_the_same else pairs[:0]
 
 
-def _taken_for_fills(old: pd.DataFrame, new: pd.DataFrame, skipped_rows: np.ndarray) -> list[int]:
-    """Return the rows of this file that an earlier release stored, such as an order beside its executions."""
+def _taken_for_fills(old: pd.DataFrame, new: pd.DataFrame, skipped_rows: np.ndarray) -> np.ndarray:
+    """Return the places of this file's rows that an earlier release took for fills, and that are none.
+
+    An order that is listed beside its executions is one such row.
+    """
     is_of_this_file = old["is_same_file"] & old["is_earlier_format"]
     is_of_this_file &= old["date"].between(new["date"].min(), new["date"].max())
     names = [*new["ticker"].unique(), *new["symbol"].unique()]
     is_of_this_file &= old["size"].isin(new["size"]) | old["ticker"].isin(names)
     is_no_fill = old["row"].isin(skipped_rows) | (old["row"] < new["row"].min())
-    return old["old"][is_of_this_file & is_no_fill].tolist()
+    return old["old"][is_of_this_file & is_no_fill].to_numpy()

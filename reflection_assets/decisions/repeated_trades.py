@@ -1,82 +1,62 @@
-"""Finds the trades of a journal that are stored already, although their keys differ."""
+"""Finds the trades of a journal that are stored already, although their keys differ.
 
-from collections import defaultdict
+A *journal* is a file with a row for each trade, where a ledger has one for each fill.
+"""
+
+from collections import Counter
 from itertools import count
-from typing import Any
+from operator import itemgetter
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.columns import Row
 from reflection_assets.decisions.ledger.terms import BACKTEST, GUESSED_KEY
-from reflection_assets.decisions.ledger.twins import same_id, same_number, same_or_missing, same_time
+from reflection_assets.decisions.ledger.twins import Pairing, same_id, same_number, same_or_missing, same_time
 from reflection_assets.domain.keys import DecisionKey
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import flags, with_column
+from reflection_assets.storage.arrays import with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
-Row = dict[str, Any]
 _SAME_DAY = ("ticker", "instrument", "source", "date")
+_KEYS = ("decision_id", "trade_key", "trade_id")
 _FIGURES = ("entry", "size", "exit_price")
 # What a spreadsheet may have changed in a row, or an export left out.
-_TAKEN_FROM_STORED = (
-    "decision_id",
-    "trade_key",
-    "trade_id",
-    "rating",
-    "time",
-    "exit_time",
-    "account",
-    *_FIGURES,
-)
+_TAKEN_FROM_STORED = (*_KEYS, *_FIGURES, "rating", "time", "exit_time", "account")
 _OPPOSITE = {"Buy": "Sell", "Sell": "Buy"}
 
 
 def as_stored_trades(stored: pa.Table, incoming: pa.Table) -> pa.Table:
     """Return the incoming rows, where each that repeats a stored trade has that one's key and figures."""
-    is_trade = flags(incoming["origin_format"].is_valid())
     known = stored.filter(pc.field("size").is_valid() & (pc.field("trade_key") != ""))
     known = known.filter(pc.field("origin_fills").is_null())
-    if not is_trade.any() or not len(known):
+    if incoming["origin_format"].null_count == len(incoming) or not len(known):
         return incoming
-    names = list(dict.fromkeys([*_SAME_DAY, *_TAKEN_FROM_STORED, "origin_format"]))
+    names = [*_SAME_DAY, *_TAKEN_FROM_STORED, "origin_format"]
     by_id = {trade["decision_id"]: trade for trade in known.select(names).to_pylist()}
-    unmatched: dict[tuple[object, ...], dict[str, Row]] = defaultdict(dict)
-    for decision_id, trade in by_id.items():
-        unmatched[_day_of(trade)][decision_id] = trade
     rows = incoming.select(names).to_pylist()
-    waiting = set(np.flatnonzero(is_trade).tolist())
-    for has_same_id in (True, False):
-        for place in sorted(waiting):
-            row = rows[place]
-            of_day = unmatched[_day_of(row)]
-            candidates = [of_day.get(row["decision_id"])] if has_same_id else of_day.values()
-            if twin := next((one for one in candidates if one and _is_same_trade(one, row)), None):
-                del of_day[twin["decision_id"]]
-                rows[place] = _like(twin, row)
-                waiting.remove(place)
-    _number_further_exits(rows, waiting, by_id)
+    pairing = Pairing(list(by_id.values()), [row for row in rows if row["origin_format"] is not None])
+    for shared in (("decision_id", *_SAME_DAY), _SAME_DAY):
+        for twin, row in pairing.pair(itemgetter(*shared), _is_same_trade):
+            row |= _figures_to_take(twin, row)
+    _number_further_exits(rows, pairing.new, by_id)
     for name in _TAKEN_FROM_STORED:
         incoming = with_column(incoming, name, pa.array([row[name] for row in rows], incoming[name].type))
     return incoming
 
 
-def _day_of(trade: Row) -> tuple[object, ...]:
-    return tuple(trade[name] for name in _SAME_DAY)
-
-
-def _like(stored: Row, row: Row) -> Row:
-    """Return the row with the stored trade's key and figures. One that is open stays so."""
+def _figures_to_take(stored: Row, row: Row) -> Row:
+    """Return the stored trade's key and figures, for the row that repeats it. An open row stays open."""
     taken = {name: stored[name] for name in _TAKEN_FROM_STORED if stored[name] is not None or name == "time"}
-    return row | taken | ({"exit_time": None, "exit_price": None} if row["exit_price"] is None else {})
+    return taken | ({"exit_time": None, "exit_price": None} if row["exit_price"] is None else {})
 
 
-def _number_further_exits(rows: list[Row], new_places: set[int], stored: dict[str, Row]) -> None:
-    """Give a key of its own to each new row that is another exit of a stored trade's entry."""
-    taken = {row["decision_id"] for row in rows}
-    repeated = {row["decision_id"] for place, row in enumerate(rows) if place not in new_places}
-    for row in (rows[place] for place in sorted(new_places)):
+def _number_further_exits(rows: list[Row], new: list[Row], stored: dict[str, Row]) -> None:
+    """Give a key of its own to each of the `new` rows that is another exit of a stored trade's entry."""
+    taken = Counter(row["decision_id"] for row in rows)
+    repeated = taken - Counter(row["decision_id"] for row in new)
+    for row in new:
         holder = stored.get(row["decision_id"])
         if holder is None or row["trade_id"] or None in (holder["exit_price"], row["exit_price"]):
             continue
@@ -86,19 +66,18 @@ def _number_further_exits(rows: list[Row], new_places: set[int], stored: dict[st
         stands_beside_it = holder["decision_id"] in repeated and not _is_same_trade(holder, row)
         if stands_beside_it or (is_brokers and has_other_exit):
             first = row["trade_key"].partition("~")[0]
-            keys = (
-                DecisionKey(
-                    row["date"], row["ticker"], row["source"], f"{first}~{number}", row["instrument"] or ""
-                )
-                for number in count(2)
-            )
+            day = DecisionKey(row["date"], row["ticker"], row["source"], instrument=row["instrument"] or "")
+            keys = (day._replace(trade_key=f"{first}~{number}") for number in count(2))
             key = next(key for key in keys if key.id not in stored and key.id not in taken)
             row |= {"trade_key": key.trade_key, "decision_id": key.id}
-            taken.add(key.id)
+            taken[key.id] += 1
 
 
 def _is_same_trade(stored: Row, row: Row) -> bool:
-    """Without its seconds, a pair of fills in one minute may have been read the other way round."""
+    """Return whether the row repeats the stored trade, perhaps with its entry and its exit swapped.
+
+    Without its seconds, a pair of fills in one minute may have been read the other way round.
+    """
     if stored["rating"] == row["rating"]:
         return _is_twin(stored, row)
     is_in_one_moment = any(one["exit_price"] and one["time"] == one["exit_time"] for one in (stored, row))
@@ -107,6 +86,7 @@ def _is_same_trade(stored: Row, row: Row) -> bool:
 
 
 def _is_twin(stored: Row, row: Row) -> bool:
+    """Return whether two trades agree in figures, times, id and account, as far as both state them."""
     is_one_open = None in (stored["exit_price"], row["exit_price"])
     return (
         all(same_number(stored[name], row[name]) for name in (_FIGURES[:2] if is_one_open else _FIGURES))

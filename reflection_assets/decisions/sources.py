@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -32,12 +31,15 @@ _COMPARED = ["decision_id", "text", "author"]
 
 
 def label_of(home: Home, path: Path) -> str:
-    """A name that a table can hold. An archive from Windows may unpack to one that is not UTF-8."""
+    """Return a file's name in a form that a table can hold.
+
+    An archive from Windows may unpack to a name that is not UTF-8.
+    """
     return home.label(path).encode(errors="replace").decode()
 
 
 def read_own_log(home: Home, path: Path) -> ReadPicks:
-    """The home's log, which may be missing or empty."""
+    """Read one of the home's logs, which may be missing or empty."""
     log = LogFile(path).read()
     holds_something = len(log.content) > _MORE_THAN_A_HEADING or "ENTRY_END" in log.content
     if holds_something and not log.entries and not log.problems:
@@ -47,30 +49,30 @@ def read_own_log(home: Home, path: Path) -> ReadPicks:
 
 
 def read_source(home: Home, path: Path) -> ReadPicks:
-    """A markdown log or a table. Raises InputError if the whole file is refused."""
-    if label_of(home, path) != home.label(path):
+    """Read a markdown log or a table. Raise InputError if the whole file is refused."""
+    label = home.label(path)
+    if label_of(home, path) != label:
         raise InputError(f"{label_of(home, path)}: its name is not valid Unicode. Rename it.")
     check_size(path)
     if path.suffix.lower() in (".md", ".markdown"):
         log = LogFile(path).read()
         if not log.entries and not log.problems:
-            raise InputError(f"{home.label(path)}: {_NO_LOG}")
+            raise InputError(f"{label}: {_NO_LOG}")
         picks = _picks_of(home, path, log)
     else:
-        from reflection_assets.decisions.imports.picks import (  # brings pandas
-            read_as_first_format,
-            read_picks,
-        )
+        from reflection_assets.decisions.imports import picks as tables  # brings pandas
 
-        label = home.label(path)
-        picks = read_picks(path, home.settings.imports, label, own_formats(home))
-        read_again = partial(read_as_first_format, path, home.settings.imports, label)
+        picks = tables.read_picks(path, home.settings.imports, label, own_formats(home))
+        read_again = partial(tables.read_as_first_format, path, home.settings.imports, label)
         picks = replace(picks, rows=as_first_stored(home, label, picks.rows, read_again))
     return replace(picks, rows=_without_current_reflections(home, without_respelled(home, picks.rows)))
 
 
 def _picks_of(home: Home, path: Path, log: ParsedLog) -> ReadPicks:
-    """An outcome that we wrote is measured anew. Only another's counts as arriving resolved."""
+    """Return a log's entries as rows, without the outcomes that we wrote.
+
+    Ours are measured anew. Only an entry with another program's outcome counts as arriving resolved.
+    """
     own = OwnOutcomes(home).refresh()
     entries = [
         replace(entry, outcome=None) if own.include(entry.decision_id, entry.outcome) else entry
@@ -80,14 +82,16 @@ def _picks_of(home: Home, path: Path, log: ParsedLog) -> ReadPicks:
 
 
 def _without_current_reflections(home: Home, rows: pa.Table) -> pa.Table:
-    """An export that is imported again must not turn our reflections into imported ones."""
+    """Blank the logged outcomes whose reflection is the one that we wrote.
+
+    An export that is imported again must not turn our reflections into imported ones.
+    """
     resolved = rows.filter(rows["logged_days"].is_valid())
     if not len(resolved):
         return rows
     current = rows_of_decisions(home.warehouse.table(REFLECTIONS), resolved, _COMPARED)
     current = current.filter(pc.not_equal(current["author"], IMPORTED))  # its tag may have been corrected
     echo = flags(pc.equal(align(current, rows["decision_id"])["text"], rows["logged_reflection"]))
-    keep = pa.array(np.arange(rows.num_rows), mask=echo)
     for name in LOGGED:
-        rows = with_column(rows, name, rows[name].take(keep))
+        rows = with_column(rows, name, pc.if_else(echo, None, rows[name]))
     return rows

@@ -7,13 +7,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions import rejections
-from reflection_assets.decisions.imported_files import importing, note_import, own_formats, unfinished
+from reflection_assets.decisions.imported_files import Unfinished, note_import, own_formats, unfinished
 from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
 from reflection_assets.decisions.imports.sheet_reader import SKIPPED_AS, ReadPicks
 from reflection_assets.decisions.intake import store_picks
@@ -69,10 +68,7 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
         restore_lost_parts(home, files)
         _finish_removals(home)
         _follow_fills(home)
-        # What was kept aside is read first and stored last, so that the entry which it lost to is there.
-        kept_aside = _read_log(home, stamps, kept_aside_path(home), replace_own)
-        for log in filter(None, (_read_log(home, stamps, home.log_path, replace_own), kept_aside)):
-            totals.update(_take_log(home, stamps, log, replace_own))
+        totals.update(_take_logs(home, stamps, _logs(home), replace=replace_own))
         named = {path.resolve() for path in files}
         for path in watched_files(home):
             if path.resolve() not in named:
@@ -80,12 +76,8 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
         for path, replaces in (_cut_short(home) | dict.fromkeys(files, replace)).items():
             version = _version(home, path)
             read = _read_file(home, path) if path in files else _read_or_refuse(home, path)
-            with importing(home, home.label(path), replace=replaces):
-                counts = _store(home, stamps, home.label(path), read, replace=replaces, revive=True)
-            totals.update(counts)
+            totals.update(_take_named(home, stamps, home.label(path), read, replace=replaces))
             stamps.record(home.label(path), version)
-            if counts["stored"] and not read.format_name:
-                note_import(home, home.label(path))
         _follow_fills(home)
         _forget_departed_files(home, stamps)
         for spec in (DECISION_ENTRIES, FILLS, REJECTED_ROWS):
@@ -115,7 +107,7 @@ def _finish_removals(home: Home) -> None:
     with open_books(home) as books:
         books.edit(lambda fills: fills.filter(~pc.field("origin_file").isin(work.removals)))
     rejections.record_rejections(home, [], lambda row: row["file"] in work.removals)
-    state.save(dataclasses.replace(work, removals=[]))
+    state.save(Unfinished(work.imports))
 
 
 def _cut_short(home: Home) -> dict[Path, bool]:
@@ -127,7 +119,7 @@ def _cut_short(home: Home) -> dict[Path, bool]:
 
 
 def replace_decision(home: Home, entry: LogEntry) -> None:
-    """Lets `entry` win over the decision that has its key, and other content."""
+    """Let `entry` win over the stored decision that has its key and other content."""
     update_decisions(home)
     label = home.label(home.log_path)
     with updating(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES]):
@@ -146,7 +138,7 @@ def decisions_due(home: Home) -> Iterator[Due]:
     if gone := [label for label in rejections.faulty_files(home) if not home.path(label).exists()]:
         yield Due("a faulty file was taken away", gone)
     noted = Stamps(home.warehouse, DECISION_ENTRIES.name).notes
-    for path in (home.log_path, kept_aside_path(home)):
+    for path in _logs(home):
         if noted.get(home.label(path)) not in (None, faults := _log_faults(path, home)):
             yield Due("the log was mended", faults)
     if ledger_is_behind(home):
@@ -164,48 +156,67 @@ def _log_faults(path: Path, home: Home) -> str:
 
 
 def watched_files(home: Home) -> list[Path]:
-    """The inbox, and files that were named once and still have rows kept aside: mending one is enough."""
-    faulty = rejections.faulty_files(home)
-    logs = (home.log_path, kept_aside_path(home))
-    named = [path for path in map(home.path, faulty) if path not in logs]
-    return [
-        *inbox_files(home.inbox),
-        *(path for path in named if path.is_file() and not path.is_relative_to(home.inbox)),
-    ]
+    """Return the files in the inbox, and those that were named once and still have rows kept aside.
+
+    Mending such a file is then enough, without naming it again.
+    """
+    faulty = [path for path in map(home.path, rejections.faulty_files(home)) if path not in _logs(home)]
+    named = [path for path in faulty if path.is_file() and not path.is_relative_to(home.inbox)]
+    return [*inbox_files(home.inbox), *named]
 
 
 def changed_inbox_files(home: Home) -> list[Path]:
-    """Those that the next run reads."""
+    """Return the watched files that have changed, which the next run reads."""
     stamps = Stamps(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES])
     files = watched_files(home)
     return [path for path in files if not stamps.is_fresh(label_of(home, path), _version(home, path))]
 
 
 def _version(home: Home, path: Path) -> str:
+    """Fingerprint a file, with the settings and the declared formats by which it is read."""
     return fingerprint(file_stamp(path), home.settings.imports, list(map(file_stamp, own_formats(home))))
 
 
-class _ReadLog(NamedTuple):
-    path: Path
-    version: str
-    picks: ReadPicks
+def _logs(home: Home) -> list[Path]:
+    """Return the log, and the log of the entries that were kept aside because they lost to one of its own."""
+    return [home.log_path, kept_aside_path(home)]
 
 
-def _read_log(home: Home, stamps: Stamps, path: Path, replace: bool) -> _ReadLog | None:
-    version = file_stamp(path)
-    is_known = stamps.is_fresh(home.label(path), version) and not replace
-    return None if is_known else _ReadLog(path, version, read_own_log(home, path))
+def _take_logs(home: Home, stamps: Stamps, paths: list[Path], *, replace: bool) -> Counter[str]:
+    """Store those of these logs that have changed, or with `replace` all of them.
+
+    They are read last to first, and stored first to last. So for each entry that was kept aside, the entry
+    that it lost to is stored before it.
+    """
+    changed = []
+    for path in reversed(paths):
+        version = file_stamp(path)
+        if replace or not stamps.is_fresh(home.label(path), version):
+            changed.append((path, version, read_own_log(home, path)))
+    counts = Counter[str]()
+    for path, version, picks in reversed(changed):
+        counts.update(store_picks(home, home.label(path), picks, replace=replace))
+        if replace and path != home.log_path:  # what was kept aside has now won
+            drop_entries(LogFile(path), set(picks.rows["decision_id"].to_pylist()))
+        stamps.record(home.label(path), version, _log_faults(path, home))
+    return counts
 
 
-def _take_log(home: Home, stamps: Stamps, log: _ReadLog, replace: bool) -> Counter[str]:
-    counts = store_picks(home, home.label(log.path), log.picks, replace=replace)
-    if replace and log.path != home.log_path:  # what was kept aside has now won
-        drop_entries(LogFile(log.path), set(log.picks.rows["decision_id"].to_pylist()))
-    stamps.record(home.label(log.path), log.version, _log_faults(log.path, home))
+def _take_named(home: Home, stamps: Stamps, label: str, read: ReadPicks, *, replace: bool) -> Counter[str]:
+    """Store a file that the user named. It is noted as unfinished meanwhile, in case of a crash."""
+    state = unfinished(home)
+    work = state.load()
+    state.save(Unfinished(work.imports | {label: replace}, work.removals))
+    counts = _store(home, stamps, label, read, replace=replace, revive=True)
+    work.imports.pop(label, None)
+    state.save(work)
+    if counts["stored"] and not read.format_name:
+        note_import(home, label)
     return counts
 
 
 def _take_dropped(home: Home, stamps: Stamps, path: Path, replace: bool) -> Counter[str]:
+    """Store a watched file if it has changed and nobody is writing it, less its withdrawn rows."""
     label = label_of(home, path)
     version = _version(home, path)
     if stamps.is_fresh(label, version) and not replace:
@@ -225,6 +236,7 @@ def _take_dropped(home: Home, stamps: Stamps, path: Path, replace: bool) -> Coun
 def _store(
     home: Home, stamps: Stamps, label: str, read: ReadPicks, *, replace: bool, revive: bool
 ) -> Counter[str]:
+    """Store a file's fills or picks, and return the counts. `revive` brings back its removed trades."""
     if read.format_name:
         _note_export(home, label, read)
     if read.fills is not None:
@@ -233,18 +245,19 @@ def _store(
         return store_picks(home, label, read, replace=True)
     # A picker that was told "stored" since the log was read must not lose to this file.
     with LogFile(home.log_path).lock():
-        if log := _read_log(home, stamps, home.log_path, replace=False):
-            _take_log(home, stamps, log, replace=False)
+        _take_logs(home, stamps, [home.log_path], replace=False)
         return store_picks(home, label, read, replace=False)
 
 
 def _read_file(home: Home, path: Path) -> ReadPicks:
+    """Read a file. Raise InputError if it is refused whole, as a second backtest of a strategy is."""
     read = read_source(home, path)
     refuse_second_backtest(home, home.label(path), read.rows)
     return read
 
 
 def _note_export(home: Home, label: str, read: ReadPicks) -> None:
+    """Say which format an export has and which rows were skipped, and remember the format."""
     skipped = {kind: len(rows) for kind, rows in read.skipped.items() if len(rows)}
     left_out = ", ".join(f"{count(number, 'row')} {SKIPPED_AS[kind]}" for kind, number in skipped.items())
     logger.info("%s: format: %s.%s", label, read.format_name, f" Skipped {left_out}." if left_out else "")
@@ -252,7 +265,7 @@ def _note_export(home: Home, label: str, read: ReadPicks) -> None:
 
 
 def _read_or_refuse(home: Home, path: Path) -> ReadPicks:
-    """A file that is refused must not stop the others."""
+    """Read a file, or return its refusal as a rejected row, so that it does not stop the other files."""
     try:
         return _read_file(home, path)
     except InputError as error:
@@ -260,10 +273,10 @@ def _read_or_refuse(home: Home, path: Path) -> ReadPicks:
 
 
 def _forget_departed_files(home: Home, stamps: Stamps) -> None:
-    """A file that is gone has no faults any more, and is read anew if it returns."""
+    """Close the faults of the files that are gone, and drop their stamps, to read them if they return."""
     inbox = f"{home.label(home.inbox)}/"
     present = {label_of(home, path) for path in home.inbox.rglob("*")}
-    logs = {home.label(path) for path in (home.log_path, kept_aside_path(home))}
+    logs = set(map(home.label, _logs(home)))
 
     @cache
     def has_departed(label: str) -> bool:

@@ -3,29 +3,31 @@
 import numpy as np
 import pyarrow as pa
 
-from reflection_assets.storage.arrays import flags, numbers
+from reflection_assets.decisions.columns import has
+from reflection_assets.storage.arrays import numbers
 
 TELLING_COLUMNS = ["entry", "size", "exit_price", "exit_date", "trade_key"]
 
 
 def is_trade(rows: pa.Table) -> np.ndarray:
-    """An entry alone is only a quote. With a size or an exit price, it is a fill."""
-    return _has(rows, "entry") & (_has(rows, "size") | _has(rows, "exit_price"))
+    """Flag the real trades. An entry alone is only a quote, but with a size or an exit price it is a fill."""
+    return has(rows, "entry") & (has(rows, "size") | has(rows, "exit_price"))
 
 
 def is_closed_trade(rows: pa.Table) -> np.ndarray:
-    return _has(rows, "entry") & _has(rows, "exit_price") & _has(rows, "exit_date")
+    """Flag the trades that have an entry, an exit price and an exit date."""
+    return has(rows, "entry") & has(rows, "exit_price") & has(rows, "exit_date")
 
 
 def is_open_trade(rows: pa.Table) -> np.ndarray:
-    """Format 1 measured such decisions by closes, and they keep those results. They have no `trade_key`."""
-    return is_trade(rows) & ~_has(rows, "exit_date") & _has(rows, "trade_key")
+    """Flag the trades that have no exit date yet.
+
+    Those that format 1 stored, which have no `trade_key`, are left out. It measured them by closing prices,
+    and they keep those results.
+    """
+    return is_trade(rows) & ~has(rows, "exit_date") & has(rows, "trade_key")
 
 
 def stakes_of(rows: pa.Table) -> np.ndarray:
     """Return what each position was worth at its entry, or NaN for a call without a size."""
     return numbers(rows["size"]) * numbers(rows["entry"]) * numbers(rows["multiplier"].fill_null(1))
-
-
-def _has(rows: pa.Table, name: str) -> np.ndarray:
-    return flags(rows[name].is_valid())

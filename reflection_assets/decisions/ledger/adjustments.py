@@ -13,21 +13,21 @@ _NO_TRADE = (Effect.SPLIT, Effect.SPLIT_TO, Effect.TRANSFER, Effect.UNREADABLE, 
 
 
 class Split(NamedTuple):
+    """A split that the prices list: from this day number on, each share is `ratio` shares."""
+
     day: int
     ratio: float
 
 
-class Adjusted(NamedTuple):
-    fills: list[Fill]
-    dropped: list[int]  # rows that have had their effect
-    unmatched: list[int]  # cancellations of fills that the ledger lacks
+def adjust(fills: list[Fill], listed_splits: Sequence[Split]) -> tuple[list[Fill], list[int], list[int]]:
+    """Return the fills to match, the rows that only adjusted others, and the unmatched cancellations.
 
-
-def adjust(fills: list[Fill], listed_splits: Sequence[Split]) -> Adjusted:
-    """`fills` are sorted by day and time, and so are those that are returned."""
+    `fills` are sorted by day and time, and so are those that are returned. A cancellation is unmatched if the
+    ledger lacks its fill.
+    """
     effects = {fill.effect for fill in fills}
     if not listed_splits and not effects & {*_NO_TRADE, Effect.CANCEL}:
-        return Adjusted(fills, [], [])
+        return fills, [], []
     kept, unmatched = _without_cancelled(fills)
     kept = _with_one_row_a_split(_without_known_lots(kept))
     own_split_days = [fill.day for fill in kept if fill.effect in (Effect.SPLIT, Effect.SPLIT_TO)]
@@ -38,11 +38,14 @@ def adjust(fills: list[Fill], listed_splits: Sequence[Split]) -> Adjusted:
     ]
     kept.sort(key=lambda fill: (fill.day, fill.moment))
     rows = {*unmatched, *(fill.row for fill in kept)}
-    return Adjusted(kept, [fill.row for fill in fills if fill.row not in rows], unmatched)
+    return kept, [fill.row for fill in fills if fill.row not in rows], unmatched
 
 
 def _without_cancelled(fills: list[Fill]) -> tuple[list[Fill], list[int]]:
-    """A fee that was not refunded goes to the nearest fill of that side, which is the one booked anew."""
+    """Drop each cancellation with its fill, and also return the rows of those that have no fill.
+
+    A fee that was not refunded goes to the nearest fill of that side, which is the one booked anew.
+    """
     kept = [fill for fill in fills if fill.effect != Effect.CANCEL]
     unmatched = []
     for cancel in (fill for fill in fills if fill.effect == Effect.CANCEL):
@@ -51,13 +54,7 @@ def _without_cancelled(fills: list[Fill]) -> tuple[list[Fill], list[int]]:
             return fill.order != cancel.order, abs(fill.moment - cancel.moment)
 
         same_side = [fill for fill in kept if fill.units * cancel.units > 0 and fill.effect not in _NO_TRADE]
-        equals = [
-            fill
-            for fill in same_side
-            if fill.day <= cancel.day
-            and isclose(fill.units, cancel.units)
-            and isclose(fill.price, cancel.price, rel_tol=1e-4)
-        ]
+        equals = [fill for fill in same_side if _takes_back(cancel, fill)]
         if not equals:
             unmatched.append(cancel.row)
             continue
@@ -70,16 +67,23 @@ def _without_cancelled(fills: list[Fill]) -> tuple[list[Fill], list[int]]:
     return kept, unmatched
 
 
+def _takes_back(cancel: Fill, fill: Fill) -> bool:
+    """Return whether the cancellation has this fill's units and price, and is not from an earlier day."""
+    is_same = isclose(fill.units, cancel.units) and isclose(fill.price, cancel.price, rel_tol=1e-4)
+    return is_same and fill.day <= cancel.day
+
+
 def _without_known_lots(fills: list[Fill]) -> list[Fill]:
-    """A listed lot only stands in for the fills of its day."""
+    """Drop each listed lot whose day has real fills on its side, as it only stands in for those."""
     opened = {(fill.day, fill.units > 0) for fill in fills if fill.effect not in _NO_TRADE}
-    return [
-        fill for fill in fills if fill.effect != Effect.LISTED_LOT or (fill.day, fill.units > 0) not in opened
-    ]
+    return [one for one in fills if one.effect != Effect.LISTED_LOT or (one.day, one.units > 0) not in opened]
 
 
 def _with_one_row_a_split(fills: list[Fill]) -> list[Fill]:
-    """Some brokers take the old shares out on one row, and book the new ones on others."""
+    """Join the rows of each split into one.
+
+    Some brokers take the old shares out on one row, and book the new ones on others.
+    """
     joined: list[Fill] = []
     for fill in fills:
         follows_a_split = joined and joined[-1].effect == Effect.SPLIT

@@ -1,7 +1,6 @@
 """Matches the fills of one position, first in first out. Pure arithmetic on plain values."""
 
 from collections import deque
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,6 +21,8 @@ _ODD_SPLIT = Reason.INCOMPLETE.because("a split does not fit the position, so ea
 
 
 class Fill(NamedTuple):
+    """One fill in plain values, as the matching needs it. `row` is its place in the sorted table."""
+
     row: int  # -1 for a split that only the prices list
     day: int
     moment: int  # fills that share one have no order of their own
@@ -60,31 +61,32 @@ class Lot:
 
     @property
     def is_closed(self) -> bool:
+        """Whether known fills have closed all of it."""
         return not self.left and not self.lost_exit
 
 
 def is_same_position(left: float, right: float, scale: float) -> bool:
+    """Return whether two positions are equal as far as a file prints them, next to a fill of `scale`."""
     return abs(left - right) <= _PRINTED * max(abs(left), abs(right), abs(scale))
 
 
 class Book:
     """One account's position in one stock or contract. All its open lots are on the same side."""
 
-    def __init__(self, new_stretch: Callable[[], Stretch] | None) -> None:
-        """`new_stretch` is None if the file states no profits."""
+    def __init__(self, *, is_coin: bool, states_profits: bool) -> None:
         self.position = 0.0
         self.lots: list[Lot] = []  # with an opening fill, oldest first
         self.set_aside: list[int] = []  # rows that move, at least in part, what the ledger did not open
         self.adjustments: list[int] = []
         self._open: deque[Lot] = deque()
         self._open_orders: dict[str, Lot] = {}
-        self._new_stretch = new_stretch
-        self._stretch = new_stretch() if new_stretch else None
+        self._stretch = Stretch(is_coin) if states_profits else None
         self._stretch_starts = 0  # in `lots`
         self._doubt: str | None = None  # holds back all that is open, until the position is flat
         self._unreadable: str | None = None  # holds back all from here on
 
     def take(self, fill: Fill, *, may_short: bool) -> None:
+        """Apply the next fill to the position. `may_short` lets a sale from flat open a short."""
         if fill.position_before is not None:
             self._catch_up(fill.position_before, scale=fill.units)
         match fill.effect:
@@ -104,17 +106,15 @@ class Book:
                 self._trade(fill, may_short=may_short)
 
     def split(self, ratio: float) -> None:
+        """Turn each open share into `ratio` shares."""
         for lot in self._open:
             lot.left *= ratio
             lot.split_ratio *= ratio
         self.position *= ratio
         self._open_orders.clear()
 
-    def finish(self) -> None:
-        """Compare what the position that is still open has realised so far."""
-        self._end_stretch()
-
     def _trade(self, fill: Fill, *, may_short: bool) -> None:
+        """Close lots with a purchase or a sale, and open one with what is left, or else set it aside."""
         direction = 1 if fill.units > 0 else -1
         units = abs(fill.units)
         cash = units * fill.price
@@ -153,19 +153,20 @@ class Book:
         lot.fees += rest * unit_fee
         self.position += direction * rest
         if self._stretch:
-            self._stretch.note_opened(rest * price)
+            self._stretch.open_cost += rest * price
             if not reduces:
                 self._stretch.note_stated(fill.profit, fill.fees, cash)
 
     def _leaves_dust(self, fill: Fill) -> bool:
+        """Return whether the fill closes the position, but for a rest that only rounding explains."""
         rest = abs(self.position + fill.units)
         size = abs(fill.units)
         is_small = rest <= _DUST_UNITS and rest <= _DUST_SHARE * size and rest * fill.price < _DUST_VALUE
-        return (
-            is_small or rest <= _PRINTED * size * (fill.position_before is not None) or rest <= _NOISE * size
-        )
+        noise = _NOISE if fill.position_before is None else _PRINTED
+        return is_small or rest <= noise * size
 
     def _new_lot(self, direction: int, fill: Fill) -> Lot:
+        """Open an empty lot for the fill, which later fills of its order add to."""
         lot = Lot(direction, left=0.0, order=fill.order, trade_id=fill.opens)
         self.lots.append(lot)
         self._open.append(lot)
@@ -203,22 +204,27 @@ class Book:
         if not self._open:
             self.position = 0.0
             self._doubt = None
-            self._end_stretch()
+            self.end_stretch()
         return units if units > noise else 0.0
 
-    def _end_stretch(self) -> None:
-        if self._stretch is None or self._new_stretch is None:
+    def end_stretch(self) -> None:
+        """Compare what the position has realised since it was flat with the profits that its file states.
+
+        Lots that disagree are held back. Call it after the last fill too, for the position that is still
+        open.
+        """
+        if self._stretch is None:
             return
         fault = self._stretch.fault()
         for lot in self.lots[self._stretch_starts :]:
             if lot.closed_by:
                 lot.fault = lot.fault or fault
                 lot.agrees_with_profit = self._stretch.can_be_compared and not fault
-        self._stretch = self._new_stretch()
+        self._stretch = Stretch(self._stretch.is_coin)
         self._stretch_starts = len(self.lots)
 
     def _catch_up(self, stated: float, scale: float) -> None:
-        """Where the file shows another position than its fills give, some fills are missing."""
+        """Move the position to the one that the file states. If they differ, some fills are missing."""
         if is_same_position(stated, self.position, scale):
             return
         missing = stated - self.position
@@ -231,6 +237,7 @@ class Book:
             self.position = stated
 
     def _take_split(self, fill: Fill) -> None:
+        """Apply a split that the ledger states, and hold back the open lots if its ratio is odd."""
         self.adjustments.append(fill.row)
         if fill.effect == Effect.SPLIT_TO and fill.units < 0:  # the old shares, on a row of their own
             return
@@ -243,7 +250,10 @@ class Book:
             self._catch_up(after, scale=fill.units)
 
     def _doubt_splits(self, row: int) -> None:
-        """A sale of more than was held shows that the ratio of a split was taken from too few shares."""
+        """Hold back the split lots that this row closed.
+
+        A sale of more than was held shows that the ratio of a split was taken from too few shares.
+        """
         for lot in reversed(self.lots):
             if lot.closed_by[-1:] != [row]:
                 break
@@ -251,6 +261,7 @@ class Book:
                 lot.fault = lot.fault or _ODD_SPLIT
 
     def _hold_back_open_lots(self, fault: str | None) -> None:
+        """Give this fault to the open lots, from the newest back to one that already has a fault."""
         for lot in reversed(self._open):
             if lot.fault:
                 break
@@ -262,6 +273,5 @@ def _is_a_split(before: float, after: float) -> bool:
     ratio = max(after / before, before / after)
     if ratio <= _LARGEST_STOCK_DIVIDEND or after < before:
         return True
-    return any(
-        abs(before * usual - after) < min(1, after / 100) for usual in (round(ratio), *_SPLITS_IN_PARTS)
-    )
+    usual_ratios = (round(ratio), *_SPLITS_IN_PARTS)
+    return any(abs(before * usual - after) < min(1, after / 100) for usual in usual_ratios)

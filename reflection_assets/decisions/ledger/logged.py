@@ -8,14 +8,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import date, timedelta
 from math import isclose
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.closes import RecordedClose
-from reflection_assets.decisions.extra import read_extra, write_extra
+from reflection_assets.decisions.columns import EXIT, Row, has, overwritten, with_places
+from reflection_assets.decisions.extra import merged_extra
 from reflection_assets.decisions.ledger.terms import Status
 from reflection_assets.domain.clock import day_number
 from reflection_assets.domain.instruments import put_signs
@@ -24,22 +24,11 @@ from reflection_assets.storage.arrays import align, flags, is_among, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.spec import TEXT
 
-Row = dict[str, Any]
-_OF_THE_EXIT = (
-    "exit_date",
-    "exit_time",
-    "exit_price",
-    "stated_pnl",
-    "checked_by",
-    "held_back",
-    "split_ratio",
-)
+_OF_THE_EXIT = (*EXIT, "stated_pnl", "checked_by", "held_back", "split_ratio")
 _OF_THE_ENTRY = ("time", "entry", "size", "fees", "multiplier", "currency", "account")
 FIGURES = (*_OF_THE_ENTRY, *_OF_THE_EXIT)
-_COMPARED = [
-    *("decision_id", "ticker", "instrument", "date", "exit_date"),
-    *("source", "account", "trade_id", "entry", "size"),
-]
+_IDS = ("decision_id", "trade_id")
+_COMPARED = [*_IDS, "ticker", "instrument", "source", "account", "date", "exit_date", "entry", "size"]
 _SAME_SIZE = 1e-6
 _TYPED_PRICE_SHARE = 0.01  # how far a typed price may be from the fill's
 _DAYS_APART = 5  # between a typed date and the fill's
@@ -66,31 +55,22 @@ def with_ledger_figures(stored: pa.Table, incoming: pa.Table) -> pa.Table:
     if not len(joined):
         return incoming
     known = align(joined, incoming["decision_id"])
-    for name in (*FIGURES, "origin_fills", "origin_figures"):
-        incoming = with_column(
-            incoming, name, pc.if_else(known["decision_id"].is_valid(), known[name], incoming[name])
-        )
-    return incoming
+    names = (*FIGURES, "origin_fills", "origin_figures")
+    return overwritten(incoming, known, names, where=has(known, "decision_id"))
 
 
 def join_logged(own: pa.Table, trades: pa.Table) -> tuple[pa.Table, pa.Table]:
     """Return the own rows that no trade of the ledger matches, and its trades with those that one does."""
-    may_match = flags(pc.or_(own["trade_id"].is_valid(), own["size"].is_valid()))
-    may_match |= is_among(own, trades)
-    candidates = own.filter(may_match)
-    places = np.flatnonzero(flags(pc.is_in(trades["ticker"], candidates["ticker"].unique())))
-    if not len(places):
-        return own, trades
-    pairs = _pairs(_with_sides(candidates), _with_sides(trades.take(places)))
-    pairs = {int(places[trade]): row for trade, row in pairs.items()}
+    logged = own.filter(has(own, "trade_id") | has(own, "size") | is_among(own, trades))
+    places = np.flatnonzero(flags(pc.is_in(trades["ticker"], logged["ticker"].unique())))
+    pairs = _pairs(_with_sides(logged), _with_sides(trades.take(places))) if len(places) else {}
     if not pairs:
         return own, trades
-    rows = zip(
-        candidates.take(list(pairs.values())).to_pylist(), trades.take(list(pairs)).to_pylist(), strict=True
-    )
-    joined = DECISION_ENTRIES.from_rows(_joined(row, trade) for row, trade in rows)
+    places = places[list(pairs)]
+    rows = logged.take(list(pairs.values())).to_pylist()
+    joined = DECISION_ENTRIES.from_rows(map(_joined, rows, trades.take(places).to_pylist()))
     order = np.arange(len(trades))
-    order[list(pairs)] = len(trades) + np.arange(len(pairs))
+    order[places] = len(trades) + np.arange(len(pairs))
     others = own.filter(~is_among(own, joined))
     return others, pa.concat_tables([trades, joined]).take(order)
 
@@ -102,23 +82,14 @@ def _pairs(logged: list[Row], trades: list[Row]) -> dict[int, int]:
         by_day[trade["ticker"], trade["date"]].append(trade)
     pairs: dict[int, int] = {}
     # A trade may have been logged some days before its order was filled.
-    for fits, days in (
-        (_has_same_id, _DAYS_APART),
-        (_has_same_figures, 0),
-        (_is_part_of, 0),
-        (_has_same_figures, _DAYS_APART),
-        (_is_part_of, _DAYS_APART),
-    ):
+    by_figures = [(fits, days) for days in (0, _DAYS_APART) for fits in (_has_same_figures, _is_part_of)]
+    for fits, days in ((_has_same_id, _DAYS_APART), *by_figures):
         matched = set(pairs.values())
         for row in (row for row in logged if row["place"] not in matched):
             last_day = min(row["date"] + timedelta(days), row["exit_date"] or date.max)
-            near = (
-                by_day.get((row["ticker"], row["date"] + timedelta(day)), [])
-                for day in range((last_day - row["date"]).days + 1)
-            )
-            fitting = [
-                one for of_day in near for one in of_day if one["place"] not in pairs and fits(row, one)
-            ]
+            dates = (row["date"] + timedelta(day) for day in range((last_day - row["date"]).days + 1))
+            near = (trade for day in dates for trade in by_day.get((row["ticker"], day), []))
+            fitting = [trade for trade in near if trade["place"] not in pairs and fits(row, trade)]
             if fitting:
                 nearest = min(fitting, key=lambda one: (one["date"], abs(one["entry"] - (row["entry"] or 0))))
                 pairs[nearest["place"]] = row["place"]
@@ -126,27 +97,34 @@ def _pairs(logged: list[Row], trades: list[Row]) -> dict[int, int]:
 
 
 def _with_sides(rows: pa.Table) -> list[Row]:
+    """Return the compared columns of each row, with its `place` and its `side`: 1, -1 or 0."""
     listed = rows.select(_COMPARED).append_column("side", pa.array(directions(rows["rating"])))
-    return listed.append_column("place", pa.array(np.arange(len(rows)))).to_pylist()
+    return with_places(listed).to_pylist()
 
 
 def _may_be_one(row: Row, trade: Row) -> bool:
+    """Return whether a logged trade and a ledger's have the same picker, account, side and instrument."""
     accounts = {account.casefold() for account in (row["account"], trade["account"]) if account}
     is_same_picker = len(accounts) < 2 and trade["source"] in ("", row["source"])
     return is_same_picker and row["side"] == trade["side"] and row["instrument"] == trade["instrument"]
 
 
 def _has_same_id(row: Row, trade: Row) -> bool:
+    """Return whether a logged trade and a ledger's have the same decision id, or are the same order."""
     is_same_order = row["trade_id"] is not None and row["trade_id"] == trade["trade_id"]
     return row["decision_id"] == trade["decision_id"] or (is_same_order and _may_be_one(row, trade))
 
 
 def _has_same_figures(row: Row, trade: Row) -> bool:
+    """Return whether a logged trade and a ledger's have the same size, and nearly the same entry."""
     return _is_part_of(row, trade) and isclose(row["size"], trade["size"], rel_tol=_SAME_SIZE)
 
 
 def _is_part_of(row: Row, trade: Row) -> bool:
-    """A broker may fill one trade in several orders. The first joins it, and the others stay as they are."""
+    """Return whether the ledger's trade has nearly the logged trade's entry, and is no larger.
+
+    A broker may fill one trade in several orders. The first joins it, and the others stay as they are.
+    """
     if row["size"] is None or row["entry"] is None or not _may_be_one(row, trade):
         return False
     is_no_larger = trade["size"] <= row["size"] * (1 + _SAME_SIZE)
@@ -154,54 +132,48 @@ def _is_part_of(row: Row, trade: Row) -> bool:
 
 
 def _joined(row: Row, trade: Row) -> Row:
+    """Return the logged trade with the ledger's figures. It keeps its own in `origin_figures`."""
     figures = {name: row[name] if trade[name] is None else trade[name] for name in _OF_THE_ENTRY}
     has_only_own_exit = trade["exit_date"] is None and row["exit_date"] is not None
     figures |= {name: (row if has_only_own_exit else trade)[name] for name in _OF_THE_EXIT}
-    return (
-        row
-        | figures
-        | {
-            "extra": write_extra(read_extra(trade["extra"]) | read_extra(row["extra"])),
-            "exit_note": row["exit_note"] or trade["exit_note"],
-            "origin_fills": trade["origin_fills"],
-            "origin_figures": json.dumps({name: row[name] for name in FIGURES}, default=str),
-        }
-    )
+    figures["extra"] = merged_extra(trade["extra"], row["extra"])
+    figures["exit_note"] = row["exit_note"] or trade["exit_note"]
+    figures["origin_fills"] = trade["origin_fills"]
+    figures["origin_figures"] = json.dumps({name: row[name] for name in FIGURES}, default=str)
+    return row | figures
 
 
-def link_typed_exits(
-    fills: pa.Table, is_new: np.ndarray, trades: pa.Table, closes: Sequence[RecordedClose]
-) -> pa.Table:
-    """Set `closes` on the new fills that are the exits which were typed for trades that are still open.
+def link_typed_exits(fills: pa.Table, trades: pa.Table, closes: Sequence[RecordedClose]) -> pa.Table:
+    """Set `closes` on the fills that are the exits which were typed for trades that are still open.
 
-    First in, first out, such a sale would close an older lot, and both would then count as closed.
+    Only those that the column `is_new` flags are linked. First in, first out, such a sale would close an
+    older lot, and both would then count as closed.
     """
     typed = {close.decision_id: close for close in closes}
-    still_open = trades.filter(
-        pc.field("exit_date").is_null() & pc.field("decision_id").isin(pa.array(typed, TEXT))
-    )
+    is_typed = pc.field("decision_id").isin(pa.array(typed, TEXT))
+    still_open = trades.filter(is_typed & pc.field("exit_date").is_null())
     if not len(still_open):
         return fills
     held = directions(still_open["rating"]) * put_signs(still_open["instrument"])
-    candidates = fills.append_column("place", pa.array(np.arange(len(fills)))).filter(is_new).to_pylist()
+    candidates = with_places(fills).filter(fills["is_new"]).to_pylist()
     links = fills["closes"].to_pylist()
     for trade, direction in zip(still_open.to_pylist(), held, strict=True):
         close = typed[trade["decision_id"]]
-        sales = [
-            (
-                abs(fill["price"] / close.exit_price - 1),
-                abs(day_number(fill["date"]) - close.exit_date),
-                fill["place"],
-            )
-            for fill in candidates
-            if all(fill[name] == trade[name] for name in ("ticker", "instrument", "account"))
-            and fill["side"] == ("Sell" if direction > 0 else "Buy")
-            and fill["status"] != Status.SET_ASIDE
-            and fill["date"] >= trade["date"]
-            and fill["price"]
-            and not links[fill["place"]]
-        ]
-        fitting = [sale for sale in sales if sale[0] <= _TYPED_PRICE_SHARE or sale[1] <= _DAYS_APART]
+        fitting = []
+        for fill in candidates:
+            if _may_close(fill, trade, direction) and not links[fill["place"]]:
+                price_gap = abs(fill["price"] / close.exit_price - 1)
+                days_apart = abs(day_number(fill["date"]) - close.exit_date)
+                if price_gap <= _TYPED_PRICE_SHARE or days_apart <= _DAYS_APART:
+                    fitting.append((price_gap, days_apart, fill["place"]))
         if fitting:
             links[min(fitting)[2]] = trade["decision_id"]
     return with_column(fills, "closes", pa.array(links, TEXT))
+
+
+def _may_close(fill: Row, trade: Row, direction: float) -> bool:
+    """Return whether the fill could close this trade, which is long if `direction` is positive."""
+    is_in_book = all(fill[name] == trade[name] for name in ("ticker", "instrument", "account"))
+    is_opposite = fill["side"] == ("Sell" if direction > 0 else "Buy")
+    is_usable = fill["status"] != Status.SET_ASIDE and bool(fill["price"])
+    return is_in_book and is_opposite and is_usable and fill["date"] >= trade["date"]

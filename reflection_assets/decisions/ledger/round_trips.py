@@ -1,13 +1,17 @@
-"""Fills in, trades out: one pure function of a table."""
+"""Makes trades of a table of fills. It reads and writes nothing.
+
+The fills of one account in one instrument are a *book*. Each book is matched on its own, first in first out.
+"""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count, pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reflection_assets.decisions.columns import are_same, holds
 from reflection_assets.decisions.ledger.fifo import Book, Fill, Lot
 from reflection_assets.decisions.ledger.sequence import match
 from reflection_assets.decisions.ledger.splits import SplitHistory
@@ -18,7 +22,7 @@ from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.keys import decision_ids, in_account, key_of_fill, key_of_trade_id
 from reflection_assets.storage.arrays import Values, factorize, flags, integers, labels, numbers, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.fills import FILLS, INHERITED
+from reflection_assets.storage.schemas.fills import INHERITED
 from reflection_assets.storage.schemas.spec import TEXT
 
 BOOK = ["ticker", "instrument", "source", "account", "currency"]
@@ -27,53 +31,45 @@ IDENTITY = [*BOOK, "date", "time", "order_id", "trade_id", "side", "price", "siz
 
 
 @dataclass(frozen=True)
-class Rules:
-    """What decides a ledger's trades, besides its fills."""
-
-    shorts: bool | None = None  # the setting
-    splits: Mapping[str, SplitHistory] = field(default_factory=dict)  # by ticker
-
-
-@dataclass(frozen=True)
 class RoundTrips:
+    """The trades that some fills make, and those fills."""
+
     trades: pa.Table  # of `decision_entries`
     is_removed: np.ndarray  # for each trade
     fills: pa.Table  # sorted, each with its `status` and `decision_id`
-    order: np.ndarray  # the place that each of them had in the table that was given
 
 
-def differs_from_last(rows: pa.Table, names: list[str]) -> np.ndarray:
-    """Flags the first row, and each that differs from the one before it in one of these columns."""
-    differs = np.zeros(len(rows), bool)
-    differs[:1] = True
-    for name in names if len(rows) > 1 else ():
-        this = rows[name][1:]
-        last = rows[name][:-1]
-        differs[1:] |= flags(pc.not_equal(this, last)) | flags(pc.xor(this.is_null(), last.is_null()))
+def differs_from_last(rows: pa.Table) -> np.ndarray:
+    """Flag the first row, and each that differs in any column from the one before it."""
+    differs = np.ones(len(rows), bool)
+    differs[1:] = ~are_same(rows[1:], rows[:-1], *rows.column_names)
     return differs
 
 
-def with_currencies(fills: pa.Table) -> pa.Table:
+def _with_currencies(fills: pa.Table) -> pa.Table:
     """Return the fills with their listing's currency where they state none, so that both make one book."""
     codes, tickers = factorize(fills["ticker"])
     of_listing = labels(codes, list(map(currency_of, tickers)))
     return with_column(fills, "currency", pc.coalesce(fills["currency"], of_listing))
 
 
-def round_trips(fills: pa.Table, rules: Rules) -> RoundTrips:
-    """Each opening order is a trade, open until all of it is closed."""
-    in_books = with_currencies(fills)
+def round_trips(fills: pa.Table, shorts: bool | None, histories: Mapping[str, SplitHistory]) -> RoundTrips:
+    """Match the fills into trades. Each opening order is a trade, open until all of it is closed.
+
+    `shorts` is the setting `imports.shorts`, and `histories` holds the splits by ticker.
+    """
+    in_books = _with_currencies(fills)
     order = pc.sort_indices(in_books, [(name, "ascending") for name in (*IDENTITY, "fees", "text", "extra")])
     fills = fills.take(order)
-    starts = np.flatnonzero(differs_from_last(in_books.select(BOOK).take(order), BOOK)).tolist()
+    starts = np.flatnonzero(differs_from_last(in_books.select(BOOK).take(order))).tolist()
     plain = _plain_fills(fills)
     books = []
     for start, stop in pairwise([*starts, len(plain)]):
         own = plain[start:stop]
         ticker = fills["ticker"][start].as_py()
-        has_splits = ticker in rules.splits and not fills["instrument"][start].is_valid
-        splits = rules.splits[ticker].missing_from(own) if has_splits else []
-        books.append(match(own, rules.shorts, splits, is_coin=is_coin(ticker)))
+        has_splits = ticker in histories and not fills["instrument"][start].is_valid
+        splits = histories[ticker].missing_from(own) if has_splits else []
+        books.append(match(own, shorts, splits, is_coin=is_coin(ticker)))
     lots = [lot for book in books for lot in book.lots]
     first_fills = pa.array([lot.opened_by[0] for lot in lots], pa.int64())
     openers = fills.take(first_fills)
@@ -81,10 +77,11 @@ def round_trips(fills: pa.Table, rules: Rules) -> RoundTrips:
     fills = _with_fates(fills, books, lots, trades)
     opened = pc.index_in(pa.array(np.arange(len(fills))), first_fills)
     fills = with_column(fills, "trade_key", pc.coalesce(trades["trade_key"].take(opened), fills["trade_key"]))
-    return RoundTrips(trades, flags(openers["removed"]), fills.cast(FILLS.schema), order.to_numpy())
+    return RoundTrips(trades, flags(openers["removed"]), fills)
 
 
 def _with_fates(fills: pa.Table, books: list[Book], lots: list[Lot], trades: pa.Table) -> pa.Table:
+    """Set each fill's `status`, and the `decision_id` of the trade that it opened or last closed."""
     code_of = {status: code for code, status in enumerate(Status)}
     lot_of = np.full(len(fills), -1)
     status = np.full(len(fills), code_of[Status.TRADE])
@@ -100,18 +97,21 @@ def _with_fates(fills: pa.Table, books: list[Book], lots: list[Lot], trades: pa.
 
 
 def _rows_and_lots(rows_by_lot: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
+    """Flatten the rows of all lots, and return them with the number of the lot of each."""
     rows = np.array([row for own in rows_by_lot for row in own], int)
     return rows, np.repeat(np.arange(len(rows_by_lot)), list(map(len, rows_by_lot)))
 
 
 def _plain_fills(fills: pa.Table) -> list[Fill]:
+    """Convert the table to plain values, with signed units, and prices that include the multiplier."""
     days = integers(fills["date"])
     moments = pc.coalesce(fills["time"].cast(pa.int64()), pa.array(days * DAY * 1_000_000))
     size = np.nan_to_num(numbers(fills["size"]))
     quoted = numbers(fills["price"]) * np.nan_to_num(numbers(fills["multiplier"]), nan=1.0)
     value = numbers(fills["value"])
     is_as_quoted = np.isnan(value) | np.isclose(value, quoted * size, rtol=1e-12, atol=0)
-    is_cancel = flags(pc.equal(fills["effect"], Effect.CANCEL.value))
+    is_cancel = holds(fills, "effect", Effect.CANCEL)
+    price = np.where(is_as_quoted | is_cancel, quoted, value / np.where(size, size, 1))
     # Fills that were stored before there were rules for shorts keep their trades.
     shorts = fills["shorts"].fill_null(Shorts.SHOWN.value)
     has_links = fills["closes"].null_count < len(fills)
@@ -119,10 +119,8 @@ def _plain_fills(fills: pa.Table) -> list[Fill]:
         "row": range(len(fills)),
         "day": days.tolist(),
         "moment": moments.to_numpy().tolist(),
-        "units": (size * np.where(flags(pc.equal(fills["side"], "Sell")), -1, 1)).tolist(),
-        "price": np.nan_to_num(
-            np.where(is_as_quoted | is_cancel, quoted, value / np.where(size, size, 1))
-        ).tolist(),
+        "units": (size * np.where(holds(fills, "side", "Sell"), -1, 1)).tolist(),
+        "price": np.nan_to_num(price).tolist(),
         "fees": np.nan_to_num(numbers(fills["fees"])).tolist(),
         "fee_units": np.nan_to_num(numbers(fills["fee_units"])).tolist(),
         "order": _listed(pc.coalesce(fills["order_id"], fills["trade_id"])),
@@ -138,13 +136,14 @@ def _plain_fills(fills: pa.Table) -> list[Fill]:
 
 
 def _listed(values: Values) -> list:
-    """Like `to_pylist`, and much quicker for a column that is empty or is text."""
+    """Return what `to_pylist` does, but much sooner for a column that is empty or is text."""
     if values.null_count == len(values):
         return [None] * len(values)
     return values.to_numpy(zero_copy_only=False).tolist() if values.type == TEXT else values.to_pylist()
 
 
 def _trades(lots: list[Lot], openers: pa.Table, fills: pa.Table) -> pa.Table:
+    """Return a row of `decision_entries` for each lot. `openers` holds the first fill of each."""
     last_fills = pa.array([lot.closed_by[-1] if lot.is_closed else None for lot in lots], pa.int64())
     multipliers = np.nan_to_num(numbers(openers["multiplier"]), nan=1.0).tolist()
     call = np.array([lot.direction for lot in lots]) * put_signs(openers["instrument"])
@@ -155,9 +154,9 @@ def _trades(lots: list[Lot], openers: pa.Table, fills: pa.Table) -> pa.Table:
 
     fill_counts = np.bincount(owners, minlength=len(lots))
     has_no_cash = flags(pc.is_in(fills["effect"], pa.array([Effect.EXPIRY.value, Effect.LISTED_LOT.value])))
-    agrees = [[lot.agrees_with_profit for lot in lots], lacking("value", besides=has_no_cash) == 0]
-    has_cash = lacking("value") < fill_counts
-    checked_by = np.select([np.array(agrees[0], bool), agrees[1] & has_cash], [1, 2])
+    agrees_with_profit = np.array([lot.agrees_with_profit for lot in lots], bool)
+    agrees_with_cash = (lacking("value", besides=has_no_cash) == 0) & (lacking("value") < fill_counts)
+    checked_by = np.select([agrees_with_profit, agrees_with_cash], [1, 2])
     columns = {
         **{name: openers[name] for name in ("date", "time", *INHERITED)},
         "rating": labels((call > 0).astype(int), ["Sell", "Buy"]),
@@ -182,6 +181,7 @@ def _trades(lots: list[Lot], openers: pa.Table, fills: pa.Table) -> pa.Table:
 
 
 def _exit_notes(lots: list[Lot], fills: pa.Table) -> pa.Array | None:
+    """Return the distinct texts of the fills that closed each lot, or None if no fill has a text."""
     if not pc.any(pc.not_equal(fills["text"], "")).as_py():
         return None
     texts = _listed(fills["text"])
@@ -190,16 +190,18 @@ def _exit_notes(lots: list[Lot], fills: pa.Table) -> pa.Array | None:
 
 
 def _tidy(price: float) -> float:
-    """Without the last digit, which a mean of one price gets wrong."""
+    """Round away a price's last digit, which a mean of one price gets wrong."""
     return float(f"{price:.15g}")
 
 
 def _keys(lots: list[Lot], openers: pa.Table) -> pa.Array:
-    """By the first fill alone, so that later ones change no id. Equal fills are numbered."""
+    """Return each lot's `trade_key`, which is the one that its first fill already has, if any.
+
+    A key depends on the first fill alone, so that later ones change no id. Equal fills are numbered.
+    """
     symbols = pc.coalesce(openers["instrument"], openers["ticker"])
-    days = list(
-        zip(integers(openers["date"]).tolist(), _listed(symbols), _listed(openers["source"]), strict=True)
-    )
+    dates = integers(openers["date"]).tolist()
+    days = list(zip(dates, _listed(symbols), _listed(openers["source"]), strict=True))
     keys = _listed(openers["trade_key"])
     taken = set()
     for place, key in enumerate(keys):

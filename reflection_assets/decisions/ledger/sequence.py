@@ -8,7 +8,6 @@ from operator import attrgetter
 
 from reflection_assets.decisions.ledger.adjustments import LISTED_SPLIT, Split, adjust
 from reflection_assets.decisions.ledger.fifo import Book, Fill, is_same_position
-from reflection_assets.decisions.ledger.stretch import Stretch
 from reflection_assets.decisions.ledger.terms import Effect, Shorts
 
 MayShort = Callable[[Fill], bool]
@@ -17,16 +16,19 @@ _CANDIDATES = 8  # of the fills that start from one position, so many are looked
 
 
 def match(fills: list[Fill], shorts: bool | None, listed_splits: Sequence[Split], *, is_coin: bool) -> Book:
-    """`fills` are sorted by moment, and within one by their content. `shorts` is the setting."""
-    adjusted = adjust(_with_fees_in_cash(_less_fees_in_kind(fills)), listed_splits)
+    """Match the fills of one position, and return its book.
+
+    `fills` are sorted by moment, and within one by their content. `shorts` is the setting `imports.shorts`.
+    """
     states_profits = any(fill.profit is not None for fill in fills)
-    book_of = partial(_book_of, adjusted.fills, partial(Stretch, is_coin) if states_profits else None)
+    fills, dropped, unmatched = adjust(_with_fees_in_cash(_less_fees_in_kind(fills)), listed_splits)
+    book_of = partial(_book_of, fills, is_coin=is_coin, states_profits=states_profits)
     if shorts is None:
-        book = _with_the_shorts_that_it_shows(adjusted.fills, book_of)
+        book = _with_the_shorts_that_it_shows(fills, book_of)
     else:
         book = book_of(lambda fill: shorts or fill.shorts == Shorts.STATED)
-    book.adjustments += adjusted.dropped
-    book.set_aside += adjusted.unmatched
+    book.adjustments += dropped
+    book.set_aside += unmatched
     return book
 
 
@@ -49,8 +51,9 @@ def _with_the_shorts_that_it_shows(fills: list[Fill], book_of: Callable[[MayShor
     return book_of(lambda fill: fill.shorts in _PROVEN or fill.row in borne_out)
 
 
-def _book_of(fills: list[Fill], new_stretch: Callable[[], Stretch] | None, may_short: MayShort) -> Book:
-    book = Book(new_stretch)
+def _book_of(fills: list[Fill], may_short: MayShort, *, is_coin: bool, states_profits: bool) -> Book:
+    """Take the fills into a new book, moment by moment."""
+    book = Book(is_coin=is_coin, states_profits=states_profits)
     for _, group in groupby(fills, attrgetter("moment")):
         tied = list(group)
         for fill in tied if len(tied) == 1 else _untied(tied, book):
@@ -58,12 +61,12 @@ def _book_of(fills: list[Fill], new_stretch: Callable[[], Stretch] | None, may_s
                 book.split(fill.units)
             else:
                 book.take(fill, may_short=may_short(fill))
-    book.finish()
+    book.end_stretch()
     return book
 
 
 def _less_fees_in_kind(fills: list[Fill]) -> list[Fill]:
-    """A fee that was paid in the coin leaves less of it, unless the book is flat more often without."""
+    """Take the fees that were paid in the coin off the units, unless the book is then flat less often."""
     if not any(fill.fee_units for fill in fills):
         return fills
     net = [
@@ -74,14 +77,16 @@ def _less_fees_in_kind(fills: list[Fill]) -> list[Fill]:
 
 
 def _times_flat(fills: list[Fill]) -> int:
+    """Count the fills after which the position is flat."""
     positions = accumulate(fill.units for fill in fills)
-    return sum(
-        is_same_position(position, 0, fill.units) for position, fill in zip(positions, fills, strict=True)
-    )
+    return sum(is_same_position(held, 0, fill.units) for held, fill in zip(positions, fills, strict=True))
 
 
 def _with_fees_in_cash(fills: list[Fill]) -> list[Fill]:
-    """A spot exchange takes a purchase's fee out of the coins. The stated positions show it."""
+    """Take each purchase's fee off its units and price it, if the stated positions show it was in coins.
+
+    A spot exchange takes a purchase's fee out of the coins.
+    """
     starts = sorted(fill.position_before for fill in fills if fill.position_before is not None)
     votes = 0
     for fill in fills if starts else ():
@@ -99,7 +104,10 @@ def _with_fees_in_cash(fills: list[Fill]) -> list[Fill]:
 
 
 def _untied(tied: list[Fill], book: Book) -> Iterator[Fill]:
-    """By the stated positions, or else so that what adds to the position comes before what closes it."""
+    """Order the fills of one moment.
+
+    They go by their stated positions, or else so that what adds to the position comes before what closes it.
+    """
     if all(fill.position_before is not None for fill in tied):
         return _chained(tied, book)
     opens_short = any(fill.effect == Effect.OPEN and fill.units < 0 for fill in tied)
@@ -123,7 +131,10 @@ def _untied(tied: list[Fill], book: Book) -> Iterator[Fill]:
 
 
 def _chained(tied: list[Fill], book: Book) -> Iterator[Fill]:
-    """Each fill starts from the position that the last one left. Lazy, as it follows `book`."""
+    """Yield the fills so that each starts from the position that the last one left.
+
+    It is lazy, as it follows `book`.
+    """
     waiting = sorted(tied, key=_start)
     starts = list(map(_start, waiting))
     ends = sorted(map(_end, waiting))
@@ -143,13 +154,16 @@ def _chained(tied: list[Fill], book: Book) -> Iterator[Fill]:
 
 
 def _start(fill: Fill) -> float:
+    """Return the position that the file states before the fill."""
     return fill.position_before or 0.0
 
 
 def _end(fill: Fill) -> float:
+    """Return the position after the fill, by the one stated before it."""
     return _start(fill) + fill.units
 
 
 def _is_among(positions: list[float], position: float, scale: float) -> bool:
+    """Return whether `position` is one of these sorted positions, as far as a file prints them."""
     near = bisect_left(positions, position)
     return any(is_same_position(other, position, scale) for other in positions[max(near - 1, 0) : near + 1])

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.ledger.adjustments import Split
@@ -16,13 +17,11 @@ from reflection_assets.storage.tables import part_name
 class SplitHistory:
     """One ticker's splits, with its closes, which are adjusted for all of them."""
 
-    def __init__(self, days: np.ndarray, closes: np.ndarray, ratios: np.ndarray) -> None:
-        self._days = days
-        self._closes = closes
-        self.splits = [
-            Split(int(day), float(ratio))
-            for day, ratio in zip(days[ratios > 0], ratios[ratios > 0], strict=True)
-        ]
+    def __init__(self, bars: pa.Table) -> None:
+        self._days = integers(bars["date"])
+        self._closes = numbers(bars["close"])
+        ratios = numbers(bars["splits"])
+        self.splits = list(map(Split, self._days[ratios > 0].tolist(), ratios[ratios > 0].tolist()))
 
     def missing_from(self, fills: Sequence[Fill]) -> list[Split]:
         """Return the splits for which the broker has not restated the last fill before them."""
@@ -40,12 +39,8 @@ class SplitHistory:
 
 
 def split_histories(home: Home, bucket: int) -> Mapping[str, SplitHistory]:
-    """Return those of the bucket's tickers that have had a split."""
-    bars = home.warehouse.table(PRICE_HISTORIES).read_part(
-        part_name(bucket), ["ticker", "date", "close", "splits"]
-    )
-    histories = {}
-    for ticker in bars["ticker"].filter(pc.greater(bars["splits"], 0)).unique().to_pylist():
-        own = bars.filter(pc.field("ticker") == ticker)
-        histories[ticker] = SplitHistory(integers(own["date"]), numbers(own["close"]), numbers(own["splits"]))
-    return histories
+    """Return the history of each of the bucket's tickers that has had a split."""
+    prices = home.warehouse.table(PRICE_HISTORIES)
+    bars = prices.read_part(part_name(bucket), ["ticker", "date", "close", "splits"])
+    tickers = bars["ticker"].filter(pc.greater(bars["splits"], 0)).unique().to_pylist()
+    return {ticker: SplitHistory(bars.filter(pc.field("ticker") == ticker)) for ticker in tickers}

@@ -14,7 +14,10 @@ _COARSEST_ROUNDING = 0.005
 
 @dataclass(slots=True)
 class Stretch:
-    """Brokers differ in which lot they close first and in which fees they take off, so any way agrees."""
+    """The running totals of a *stretch*: a position from when it is opened until it is flat again.
+
+    Brokers differ in which lot they close first and in which fees they take off, so any of those ways agrees.
+    """
 
     is_coin: bool
     can_be_compared: bool = True
@@ -27,6 +30,7 @@ class Stretch:
     open_cost: float = 0.0
 
     def note_stated(self, profit: float | None, fees: float, cash: float) -> None:
+        """Add a fill's stated profit, fees and cash. Without a profit, nothing can be compared."""
         self.fees += fees
         self.turnover += cash
         if profit is None:
@@ -36,11 +40,11 @@ class Stretch:
             decimals = len(f"{profit:.10f}".rstrip("0").partition(".")[2])
             self.rounding += min(0.5 * 10.0**-decimals, _COARSEST_ROUNDING)
 
-    def note_opened(self, cost: float) -> None:
-        self.open_cost += cost
-
     def note_closed(self, direction: int, proceeds: float, cost: float | None, share: float) -> None:
-        """`share` is the part of the position that was closed. `cost` is None if either side is unknown."""
+        """Add what closing a lot realised, both first in first out and by the position's mean cost.
+
+        `share` is the part of the position that was closed. `cost` is None if either side is unknown.
+        """
         if cost is None:
             self.can_be_compared = False
             return
@@ -51,9 +55,8 @@ class Stretch:
 
     def fault(self) -> str | None:
         """Return why the stretch's trades are held back, with both figures, or None."""
-        tolerance = (
-            3 * self.rounding + (_ROUNDED_COIN_PRICES if self.is_coin else _ROUNDED_PRICES) * self.turnover
-        )
+        share = _ROUNDED_COIN_PRICES if self.is_coin else _ROUNDED_PRICES
+        tolerance = 3 * self.rounding + share * self.turnover
         for before_fees in (self.first_in_first_out, self.by_mean_cost):
             low, high = sorted((before_fees, before_fees - self.fees))
             if not self.can_be_compared or low - tolerance <= self.stated <= high + tolerance:
