@@ -79,7 +79,10 @@ class Home:
         return self.root / Path(setting).expanduser()
 
     def label(self, path: Path) -> str:
-        """Return a file's name for tables and messages. It is relative to the home if the file lies inside."""
+        """Return a file's name for tables and messages.
+
+        It is relative to the home if the file lies inside.
+        """
         full = path.resolve()
         return full.relative_to(self.root).as_posix() if full.is_relative_to(self.root) else str(full)
 

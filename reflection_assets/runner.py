@@ -159,7 +159,7 @@ class Run:
         also_reads: Callable[[str], object],
         table: TableSpec | None = None,
     ) -> None:
-        """Call `write` with each bucket's stale parts, in threads, and drop the parts whose decisions are gone.
+        """Call `write` with each bucket's stale parts, in threads, and drop the parts that are gone.
 
         `also_reads` gives a part's inputs beside the same part of the tables that the step reads. `table`
         stands in for the step's own, where the settings add columns to it.

@@ -138,7 +138,7 @@ class Behaviour:
 
     @cached_property
     def _closes(self) -> pl.DataFrame:
-        """The scored calls in the order in which they closed, with each picker's `losses` and `streak` so far."""
+        """The scored calls in order of closing, with each picker's `losses` and `streak` so far."""
         # A trade that closes in the second that it opens must not meet its own result.
         closes = self._history.select("picker", "ticker", "won", at=pl.max_horizontal("known_at", _NOW + 1))
         closes = closes.drop_nulls("won").sort("at", maintain_order=True)

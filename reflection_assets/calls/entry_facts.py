@@ -85,7 +85,7 @@ class EntryFacts:
         return self.calls["decided_at"].to_numpy()
 
     def benchmark_trend(self) -> np.ndarray:
-        """Return 1 for each call whose benchmark stood at or above its 50-day average, -1 if below, or NaN."""
+        """Return 1 for each call whose benchmark was at or above its 50-day average, -1 if below, or NaN."""
         benchmarks = np.array([self._markets.benchmark_of(ticker) for ticker in self.tickers.texts])
         trend = np.full(len(self.calls), np.nan)
         for benchmark in set(benchmarks):

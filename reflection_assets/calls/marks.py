@@ -19,7 +19,7 @@ _LIKE_A_SPLIT = np.log(1.8)  # a one-day move, in a source that lists no splits
 
 
 def moves_to_last_close(home: Home, positions: pl.DataFrame) -> pl.Series:
-    """Return each position's last close by `known_at` over its entry, minus 1. It is null without a sound price.
+    """Return each position's last close by `known_at` over its entry, minus 1, or null if unsound.
 
     `positions` have a `ticker`, the `entry` as it was quoted on their `date`, and `overdue_at`. Prices that
     end well before that last moment say nothing of the position.

@@ -1,8 +1,8 @@
 """Reads the tables that have one row per decision, side by side.
 
-A column is asked for by its name in `decision_entries`, `realized_returns`, `market_contexts`, `finding_calls`
-or `reflections`. The few names that two tables share are listed in `_RENAMED`. There is a row for each
-decision, in the order of `decision_entries`, and whatever is not measured or written yet is null.
+A column is asked for by its name in `decision_entries`, `realized_returns`, `market_contexts`,
+`finding_calls` or `reflections`. The few names that two tables share are listed in `_RENAMED`. There is a row
+for each decision, in the order of `decision_entries`, and whatever is not measured or written yet is null.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -71,7 +71,10 @@ def in_batches(
 
 
 def join_unstored(home: Home, tables: Mapping[TableSpec, pa.Table], columns: Sequence[str]) -> pl.DataFrame:
-    """Return the same as `read_calls` for rows that are only in memory. A table that is not given is empty."""
+    """Return the same as `read_calls` for rows that are only in memory.
+
+    A table that is not given is empty.
+    """
 
     def read(spec: TableSpec, names: list[str]) -> pl.DataFrame:
         no_rows = pl.DataFrame(schema=_schema(_as_stored(home, spec))).select(names)

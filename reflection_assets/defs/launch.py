@@ -65,7 +65,10 @@ def run_job(
     tags: dict[str, str] | None = None,
     assets: Sequence[str] | None = None,
 ) -> Results:
-    """Run a job, or some of its assets, with `ops` as their run config. Raise the step's own error if the run fails."""
+    """Run a job, or some of its assets, with `ops` as their run config.
+
+    Raise the step's own error if the run fails.
+    """
     as_of = home.as_of.isoformat() if home.as_of else None
     resource = {"path": str(home.root), "prices": home.settings.prices.source, "as_of": as_of}
     config = {

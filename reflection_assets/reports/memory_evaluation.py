@@ -115,7 +115,10 @@ def _terms(tallies: pl.DataFrame) -> pl.DataFrame:
 
 
 def _interval(weekly: pl.DataFrame, length: int) -> tuple[float, float] | None:
-    """Return the 95% interval of the lift, or None with too few calls or blocks on the sides that have both kinds."""
+    """Return the 95% interval of the lift.
+
+    It is None with too few calls or blocks on the sides that have both kinds.
+    """
     sides = [side for side in _SIDES if weekly[f"calls_{side}"].sum() and weekly[f"other_calls_{side}"].sum()]
     if not sides:
         return None

@@ -48,7 +48,10 @@ class Statement:
         return f"{self.file_name}: {self.result()}"
 
     def result(self) -> str:
-        """Word what the file came to. For example: 1,761 trades, -348,604 JPY: equal to the statement. 22 still open."""
+        """Word what the file came to.
+
+        For example: 1,761 trades, -348,604 JPY: equal to the statement. 22 still open.
+        """
         rest = [
             *(f"{number:,} held back ({reason})" for reason, number in self.held_back.items()),
             *([f"{self.open:,} still open"] if self.open else []),

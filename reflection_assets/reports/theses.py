@@ -70,7 +70,7 @@ def with_quotes(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
 
 
 def _step_pattern(step: str) -> str:
-    """Return a pattern for a step's name in any case, with spaces, hyphens or underscores between its words."""
+    """Return a pattern for a step's name in any case, with spaces, hyphens or underscores in it."""
     return "(?i)" + r"[\s_-]+".join(map(pl.escape_regex, step.split()))
 
 

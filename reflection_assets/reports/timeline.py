@@ -112,7 +112,7 @@ class Timeline:
         return weeks_between(self.made["week"][0], min(last, newest))
 
     def digest(self, week: date) -> tuple[int, int, int]:
-        """Return what changes with any decision that was made or closed in the trailing weeks, or pending then."""
+        """Return a digest of the decisions that were made, closed or pending in the trailing weeks."""
         before = week - TRAILING_WEEKS * WEEK
         made = self._made_hashes.through(week) - self._made_hashes.through(before)
         closed = self._result_hashes.through(week) - self._result_hashes.through(before)

@@ -25,7 +25,10 @@ def block_weeks(holding_days: pl.Series) -> int:
 
 
 def block_of(days: pl.Expr, weeks: int) -> pl.Expr:
-    """Number the blocks of so many weeks, from Monday on. The origin is fixed, so a new call moves no block."""
+    """Number the blocks of so many weeks, from Monday on.
+
+    The origin is fixed, so a new call moves no block.
+    """
     return (days.to_physical() - day_number(_A_MONDAY)) // (7 * weeks)
 
 

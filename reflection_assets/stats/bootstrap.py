@@ -12,7 +12,9 @@ from reflection_assets.stats.means import critical_t
 
 
 def block_bootstrap(weekly: pl.DataFrame, length: int, *, resamples: int, seed: int) -> pl.DataFrame:
-    """Return the column totals of each resample. It draws runs of `length` weeks, which wrap around at the end.
+    """Return the column totals of each resample.
+
+    It draws runs of `length` weeks, which wrap around at the end.
 
     `weekly` needs a row for every week, empty ones included, or a run would span more time than it should.
     """

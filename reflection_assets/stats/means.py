@@ -15,8 +15,8 @@ FEWEST_BLOCKS_FOR_INTERVAL = 3
 def block_sums(calls: pl.DataFrame, by: Sequence[str], values: Sequence[str], *also_by: str) -> pl.DataFrame:
     """Add some columns up by group and block, in one pass over the calls, for `clustered_means`.
 
-    `calls` have a `block`, and the `move` and `has_copies` of the frame of calls. Null values are skipped. `also_by`
-    splits the rows further.
+    `calls` have a `block`, and the `move` and `has_copies` of the frame of calls. Null values are skipped.
+    `also_by` splits the rows further.
     """
     shared = calls.select(*by, "move").with_row_index().filter(calls["has_copies"])
     shared = shared.select("index", copies=pl.len().over(*by, "move"))

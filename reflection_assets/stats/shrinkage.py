@@ -18,14 +18,14 @@ def shrunk_means(means: pl.DataFrame) -> pl.Series:
     """Return each group's expected true mean, if true means are normal around a common one with a spread τ.
 
     `means` are `clustered_means` of groups that have calls. A mean with noise v moves τ² / (τ² + v) of the
-    way from the common mean to its own. τ is unknown, so the result is averaged over its values, each weighted
-    by how well it explains the means.
+    way from the common mean to its own. τ is unknown, so the result is averaged over its values, each
+    weighted by how well it explains the means.
     """
     spread = means.select(_POOLED_SPREAD).item()
     if len(means) < 2 or not spread:
         return means["mean"]
     mean = means["mean"].to_numpy()
-    # The spread is around the common mean, not its own: then three huge wins are very noisy, and not very sure.
+    # The spread is around the common mean, not its own: three huge wins are then noisy, and not sure.
     noise = (
         means.select(pl.max_horizontal(CAREFUL_VARIANCE, _SPREAD_AROUND_COMMON / col("effective_calls")))
         .to_series()

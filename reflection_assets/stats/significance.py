@@ -70,8 +70,8 @@ def compare_means(blocks: pl.DataFrame, by: Sequence[str], fewest_calls: int) ->
     values, the same as `other_calls` and `other_total`, and the sum of the `squares` of all values. Errors
     are subtracted within a block, so a week that was unusual for both kinds cancels out.
 
-    The result has both counts, `mean`, `other_mean` and an uncorrected `p_value`. It leaves out the groups with
-    too few calls or blocks of either kind, and those whose values are all equal.
+    The result has both counts, `mean`, `other_mean` and an uncorrected `p_value`. It leaves out the groups
+    with too few calls or blocks of either kind, and those whose values are all equal.
     """
     calls, total, other_calls, other_total = map(col, ("calls", "total", "other_calls", "other_total"))
     all_calls = calls.sum() + other_calls.sum()

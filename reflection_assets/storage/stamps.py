@@ -113,7 +113,10 @@ def updating(
 
 
 def remembered(warehouse: Warehouse, name: str, inputs: object, compute: Callable[[], Answer]) -> Answer:
-    """Return what `compute` gives, and skip it while `inputs` stay the same. The answer must be plain JSON."""
+    """Return what `compute` gives, and skip it while `inputs` stay the same.
+
+    The answer must be plain JSON.
+    """
     with updating(warehouse, name) as stamps:
         if not stamps.is_fresh(name, fingerprint(inputs)):
             stamps.record(name, fingerprint(inputs), compute())

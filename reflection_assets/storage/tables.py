@@ -279,7 +279,10 @@ def _opened(path: Path, dictionary: Sequence[str] = ()) -> Iterator[pq.ParquetFi
 
 
 def _check(path: Path) -> None:
-    """Raise an error if the file is damaged, too new, or another program's. An untouched file is hashed once."""
+    """Raise an error if the file is damaged, too new, or another program's.
+
+    An untouched file is hashed once.
+    """
     status = path.stat()
     state = (status.st_ino, status.st_size, status.st_ctime_ns)
     if _sound.get(path) == state:

@@ -162,3 +162,11 @@ def test_a_refresh_forgets_a_bar_that_the_file_withdrew(root):
     write_prices(root, "AAA", [100] * 5)
     update_prices(Home.open(root), refresh=True)
     assert outcome(root).reason == "exit bar missing"
+
+
+def test_a_refresh_from_a_file_without_a_usable_close_keeps_the_stored_history(root):
+    write_prices(root, "AAA", [100] * 5 + [110])
+    outcome(root)
+    write_prices(root, "AAA", [0] * 6)
+    update_prices(Home.open(root), refresh=True)
+    assert table(root, "price_histories").query("ticker == 'AAA'").close.tolist() == [100] * 5 + [110]

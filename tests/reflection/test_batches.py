@@ -17,7 +17,7 @@ from tests.support.fake_anthropic import CANCELED, EXPIRED, HANG_UP, HTML_PAGE, 
 from tests.support.homes import ROOT, make_home
 from tests.support.steps import update_reflections
 
-RUN = "import sys; from reflection_assets.home import Home; import reflection_assets.reflection.step as s; "
+RUN = "import sys; from reflection_assets.home import Home; import tests.support.steps as s; "
 RUN += "s.update_reflections(Home.open(sys.argv[1]))"
 
 

@@ -127,7 +127,8 @@ class PriceFiles(PriceSource):
                 for ticker, rows in histories_in(file.bars.filter(file.buckets == bucket)).items():
                     stored = histories.get(ticker)
                     through = self._last_finished_day(ticker, rows, file, stored)
-                    if stitched := stitch(None if ticker in to_replace else stored, rows, through):
+                    stitched = stitch(None if ticker in to_replace else stored, rows, through)
+                    if stitched and (stitched.history or not stored):  # unusable bars replace nothing
                         histories[ticker] = stitched.history
                         to_replace.discard(ticker)
 

@@ -68,7 +68,7 @@ def dimensions_named(home: Home, names: Collection[str]) -> Iterator[pl.Series]:
 
 @partial(kept_until_changed, frame_version)  # the leaderboards and the site share it
 def _rating_changes(home: Home) -> pl.Series:
-    """Return whether each scored call was an upgrade, a downgrade, a repeat or the source's first on its ticker."""
+    """Return how each scored call changed its source's last rating of the ticker."""
     calls = load_calls(home)
     changes = Behaviour(calls).rating_change(calls).fill_null("first call").cast(pl.Categorical)
     return changes.filter(calls["won"].is_not_null()).alias(_RATING_CHANGE)

@@ -18,7 +18,9 @@ def horizons_of(settings: Settings) -> list[int]:
 
 
 def at_horizon(scored: pl.DataFrame, settings: Settings, sessions: int | None = None) -> pl.DataFrame:
-    """Return a row for each of some scored calls, with figures in its direction. The default is as it was held.
+    """Return a row for each of some scored calls, with figures in its direction.
+
+    The default is as it was held.
 
     block                 Its block of time, which is long enough for this horizon.
     won, alpha            Null, like all that follows, where the call has no result at this horizon.

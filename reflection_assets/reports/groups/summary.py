@@ -11,7 +11,10 @@ _DECIMALS = 8  # of an amount, which leaves room for a coin's and drops the nois
 
 
 def with_groups(calls: pl.DataFrame, groups: pl.Series) -> pl.DataFrame:
-    """Add the column `group`. A call with a list of groups has a row for each, and one with none is dropped."""
+    """Add the column `group`.
+
+    A call with a list of groups has a row for each, and one with none is dropped.
+    """
     grouped = calls.with_columns(group=groups)
     if groups.dtype == pl.List:
         grouped = grouped.explode("group")
@@ -28,7 +31,7 @@ class Groups:
         self._sums = block_sums(calls, ["group"], values, "direction")
 
     def means(self, value: str, direction: int | None = None) -> pl.DataFrame:
-        """Return the `clustered_means` of one of the values, over all calls or over those in one direction."""
+        """Return the `clustered_means` of one of the values, over all calls or those in one direction."""
         sums = self._sums
         if direction:
             sums = sums.with_columns(col(f"^{value}_.*$") * (col("direction") == direction))
@@ -48,7 +51,7 @@ class Groups:
 
 
 def with_pnl(groups: pl.DataFrame, calls: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    """Give each group the column `pnl`: a list of what its calls made, with an `amount` for each `currency`."""
+    """Give each group the column `pnl`: what its calls made, as an `amount` for each `currency`."""
     trades = calls.select(*keys, "pnl", "currency").drop_nulls(["pnl", "currency"])
     amounts = trades.group_by(*keys, col("currency").cast(pl.String)).agg(
         amount=col("pnl").sum().round(_DECIMALS)
@@ -60,5 +63,5 @@ def with_pnl(groups: pl.DataFrame, calls: pl.DataFrame, keys: Sequence[str]) -> 
 
 
 def estimate(means: pl.DataFrame, mean: str, interval: str) -> pl.DataFrame:
-    """Name the mean and its interval as a table does: `mean`, then `interval` with `_low` and with `_high`."""
+    """Name the mean and its interval as a table does: `mean`, and `interval` with `_low` and `_high`."""
     return means.select(col("mean").alias(mean), col("low", "high").name.prefix(f"{interval}_"))

@@ -57,7 +57,10 @@ class Evaluation:
     examples: list[dict[str, Any]]  # decisions, each with its `thesis` and the `measure` that it shows
 
     def examples_of(self, measure: str) -> list[dict[str, Any]]:
-        """Return the decisions that show a weak measure. A picker that is too modest is shown its modest wins."""
+        """Return the decisions that show a weak measure.
+
+        A picker that is too modest is shown its modest wins.
+        """
         is_modest = measure in OF_CONVICTION and self.trailing.overall.is_too_modest
         return [call for call in self.examples if call["measure"] == (TOO_MODEST if is_modest else measure)]
 
@@ -138,7 +141,7 @@ def _evaluate(
 def _periods(
     sums: pl.DataFrame, pending: pl.DataFrame, by_period: Mapping[date, Pending]
 ) -> dict[date, Period]:
-    """Turn the tallies under each of the weeks in `by_period` into measures, by prompt version and for all."""
+    """Turn the tallies under each week of `by_period` into measures, by prompt version and for all."""
     keys = ["week", "prompt_version"]
     versions = measures(sums, *keys).join(
         sum_by(pending.select(*keys, "pending"), *keys), on=keys, how="left", maintain_order="left"

@@ -18,7 +18,10 @@ _BANDS = ("below 0.5", "0.5 to 0.6", "0.6 to 0.7", "0.7 to 0.8", "0.8 to 0.9", "
 
 @dataclass(frozen=True)
 class Measures:
-    """The measures of a period. The schema of `prompt_evaluations` describes them. The defaults are those of no data."""
+    """The measures of a period.
+
+    The schema of `prompt_evaluations` describes them. The defaults are those of no data.
+    """
 
     theses: int = 0
     fincot_completeness: float | None = None
@@ -40,7 +43,7 @@ class Measures:
 
 
 def reliability(graded: pl.DataFrame) -> pl.DataFrame:
-    """Return the `calls`, `mean_conviction` and `hit_rate` of graded calls, by week and `band` of conviction."""
+    """Return the `calls`, `mean_conviction` and `hit_rate` of graded calls, by week and `band`."""
     band = pl.lit(pl.Series(_BAND_EDGES)).search_sorted(col("conviction"), "right")
     sums = sum_by(graded.select("week", "conviction", "won", band=band, calls=1), "week", "band")
     return sums.select(

@@ -77,7 +77,7 @@ class Decisions:
         yield page("decisions.html", "decisions", shown=len(rows), total=self.total, clock=self._clock_note)
 
     def _with_texts(self, newest: pl.DataFrame) -> pl.DataFrame:
-        """Add the stored columns to the newest decisions, and drop the oldest of them until their texts fit."""
+        """Add the stored columns to the newest decisions, and drop the oldest until their texts fit."""
         wanted = newest.with_row_index("place")
         size = pl.sum_horizontal(col(_TEXTS).str.len_bytes().cast(pl.Int64))
         kept: list[pl.DataFrame] = []
@@ -114,7 +114,7 @@ class Decisions:
 
 
 def _without_hindsight(rows: pl.DataFrame) -> pl.DataFrame:
-    """Blank the notes of open decisions, since a file that was written later may hold their exit or result."""
+    """Blank the notes of open decisions, since a file written later may hold their exit or result."""
     is_open = col("reason").is_in([Reason.WINDOW_OPEN.value, Reason.TRADE_OPEN.value]).fill_null(False)
     return rows.with_columns(pl.when(~is_open).then(col("detail", "extra", "exit_note")))
 

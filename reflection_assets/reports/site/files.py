@@ -32,7 +32,10 @@ def page(path: str, template: str, **values: Any) -> File:
 
 
 def script(path: str, name: str, value: object) -> File:
-    """Return a file of data for a page. It is a script, since a page that is opened from disk may not fetch."""
+    """Return a file of data for a page.
+
+    It is a script, since a page that is opened from disk may not fetch.
+    """
     return path, f"siteData[{json.dumps(name)}] = {json.dumps(value, separators=(',', ':'))};\n".encode()
 
 

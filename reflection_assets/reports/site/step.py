@@ -51,7 +51,10 @@ def update_site(run: Run) -> Summary:
 
 
 def _pages(home: Home) -> Iterator[File]:
-    """Yield every file but the weeks'. The overview is last, so a run that is cut short leaves no dead link."""
+    """Yield every file but the weeks'.
+
+    The overview is last, so a run that is cut short leaves no dead link.
+    """
     calls = load_calls(home)
     boards = Boards(home, calls)
     history = FindingHistory.read(home)

@@ -51,5 +51,5 @@ def weekly_bars(week: date, results: Mapping[date, Results]) -> WeeklyBars | Non
         for back, (figure, words) in figures.items()
     ]
     worst, best = min(figures.values())[1], max(figures.values())[1]
-    caption = f"{measure} in each of the last {TRAILING_WEEKS} weeks, from {worst} to {best}. This week is on the right."
-    return WeeklyBars(caption, bars, round(high / (high - low), 4))
+    caption = f"{measure} in each of the last {TRAILING_WEEKS} weeks, from {worst} to {best}."
+    return WeeklyBars(f"{caption} This week is on the right.", bars, round(high / (high - low), 4))

@@ -21,7 +21,7 @@ _CONCENTRATED = 0.3
 
 
 def find_habits(timeline: Timeline, weeks: Sequence[date]) -> dict[date, list[Bias]]:
-    """Return the habits in the long and short calls that were made by the end of each of these ascending weeks."""
+    """Return the habits of the long and short calls, at the end of each of these ascending weeks."""
     made = window(timeline.made, weeks[0], weeks[-1], trailing=True)
     calls = made.select("week", "direction", "ticker").filter(col("direction") != 0)
     return {

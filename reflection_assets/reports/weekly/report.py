@@ -77,7 +77,10 @@ class WeekReport:
 
     @property
     def shows_alpha(self) -> bool:
-        """Whether the tables have a column for alpha. Trades without benchmark prices would fill it with dashes."""
+        """Whether the tables have a column for alpha.
+
+        Trades without benchmark prices would fill it with dashes.
+        """
         return self.trailing.mean_alpha is not None or not self.trailing.scored
 
     @property

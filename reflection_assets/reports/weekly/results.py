@@ -21,7 +21,10 @@ _COUNTS = ("closed", "scored", "wins", "with_alpha", "pending")
 
 @dataclass(frozen=True)
 class Results:
-    """What the decisions that closed in a period came to. The long and short calls among them are `scored`."""
+    """What the decisions that closed in a period came to.
+
+    The long and short calls among them are `scored`.
+    """
 
     name: str = "all"
     closed: int = 0

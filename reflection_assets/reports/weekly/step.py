@@ -27,7 +27,10 @@ logger = logging.getLogger(__name__)
 
 
 def update_weekly_reports(run: Run) -> Summary:
-    """Report on the weeks that are missing or changed. A model writes on the newest, or on all with `full`."""
+    """Report on the weeks that are missing or changed.
+
+    A model writes on the newest, or on all with `full`.
+    """
     home = run.home
     prose_week = last_finished_week(home) if model_available(home) else None
 
@@ -63,7 +66,10 @@ def update_weekly_reports(run: Run) -> Summary:
 
 
 def _publish(home: Home, update: WeekUpdate, report: WeekReport) -> bool:
-    """Write the week's markdown and page, with the prose that is saved for it. Return whether there is any."""
+    """Write the week's markdown and page, with the prose that is saved for it.
+
+    Return whether there is any.
+    """
     markdown_path, page_path = update.files(report.week_start)
     markdown = _markdown(report, None)
     if prose := saved_prose(home, markdown, markdown_path):
