@@ -1,4 +1,8 @@
-"""Everything that a finding may speak of. To add a feature, add a line to FEATURES."""
+"""The *features*: all that was known of a call when it was made, and that a finding may speak of.
+
+A feature knows how to read its value for many calls, and how to word a condition on it. To add one, add a
+line to FEATURES.
+"""
 
 import calendar
 from collections.abc import Callable
@@ -32,12 +36,14 @@ _OWN_PREFIX = "fields."  # before a column of the user's that is named like one 
 
 
 class Origin(StrEnum):
-    OWN = "own"
-    STATED = "stated"
-    REFERENCE = "reference"
-    BEHAVIOUR = "behaviour"
-    MARKET = "market"
-    THESIS = "thesis"
+    """Where a feature's values come from."""
+
+    OWN = "own"  # a column of the user's own, such as a mood
+    STATED = "stated"  # a standard field of the decision, such as its size
+    REFERENCE = "reference"  # one of the reference files
+    BEHAVIOUR = "behaviour"  # the call's timing, and the calls before it
+    MARKET = "market"  # the prices up to the decision
+    THESIS = "thesis"  # the words of the thesis
 
 
 def _plain(number: float) -> str:
@@ -47,32 +53,35 @@ def _plain(number: float) -> str:
 
 @dataclass(frozen=True)
 class Feature:
-    """`phrase` follows "calls", with {} for the value. A dict gives some values words of their own."""
+    """One thing that is known of a call when it is made, such as a tag, the RSI or a losing streak."""
 
     name: str
     origin: Origin
-    read: Callable[[EntryFacts], FeatureValues]
-    phrase: str
-    show: Callable[[float], str] = _plain
-    special: dict[object, str] | None = None  # by a tag, or by an operator and a number
+    read: Callable[[EntryFacts], FeatureValues]  # gives each call's number, or its text
+    phrase: str  # follows "calls", with {} for the value
+    show: Callable[[float], str] = _plain  # words a number
+    special: dict[object, str] | None = None  # phrases for single tags, or for an operator with a number
     operators: tuple[str, ...] = (AT_LEAST, AT_MOST, EQUALS)  # that make sense for its numbers
     needs: str | None = None  # what a check must be given to test it
     units: tuple[int, ...] = (1,)  # in which a threshold may be a round number, the largest first
 
     @property
     def names_picker(self) -> bool:
+        """Whether it only says who made the call."""
         return self.origin == Origin.STATED and self.name in ("source", "account")
 
     def of(self, facts: EntryFacts) -> FeatureValues:
+        """Return the feature's value for each of these calls. It is read only once for them."""
         return facts.kept((self.origin, self.name), self.read)
 
     def cells(self, facts: EntryFacts) -> TextColumn:
-        """For a feature of text."""
+        """Return the values of a feature that is known to be text."""
         column = self.of(facts)
         assert isinstance(column, TextColumn)
         return column
 
     def words(self, operator: str, value: float | str) -> str:
+        """Word a condition on the feature so that it follows "calls", as in "at an RSI of 70 or more"."""
         key = value if isinstance(value, str) else (operator, value)
         if self.special and key in self.special:
             return self.special[key]
@@ -84,14 +93,18 @@ class Feature:
 
 
 def _stated_text(name: str, phrase: str) -> Feature:
+    """Return the feature of one of a decision's fields of text."""
     return Feature(name, Origin.STATED, lambda facts: facts.text(name), phrase, needs=name)
 
 
 def _stated_number(name: str, phrase: str) -> Feature:
+    """Return the feature of one of a decision's numbers."""
     return Feature(name, Origin.STATED, lambda facts: facts.number(name), phrase, needs=name)
 
 
 def _distance(level: str) -> Feature:
+    """Return the feature of how far the stop or the target lies from the entry, as a share of the entry."""
+
     def read(facts: EntryFacts) -> np.ndarray:
         return np.round(np.abs(facts.number(level) / facts.number("entry") - 1), 6)
 
@@ -112,16 +125,21 @@ def _behaviour(measure: Measure, phrase: str, **more: Any) -> Feature:
 def _market(
     name: str, phrase: str, read: Callable[[EntryFacts], FeatureValues] | None = None, **more: Any
 ) -> Feature:
+    """Return a feature of the market. Without `read`, it is the indicator that has this name."""
     read = read or (lambda facts: facts.number(name))
     return Feature(name, Origin.MARKET, read, phrase, needs="recent prices", **more)
 
 
-def _signs(values: np.ndarray, positive: str, negative: str) -> TextColumn:
+def _signs(values: np.ndarray, positive: str = "over", negative: str = "under") -> TextColumn:
+    """Return a word for each number by its sign, or an empty text for 0 and NaN."""
     return TextColumn.choice({positive: values > 0, negative: values < 0})
 
 
 def _chase(sessions: int) -> Feature:
-    """One habit for both sides: buying what has risen, and selling what has fallen."""
+    """Return the feature of how far the price had already moved in the call's direction.
+
+    It is one habit for both sides: buying what has risen, and selling what has fallen.
+    """
 
     def read(facts: EntryFacts) -> np.ndarray:
         return facts.number(f"run_up_{sessions}") * facts.direction
@@ -136,6 +154,7 @@ def _regime(facts: EntryFacts) -> TextColumn:
 
 
 def _weekday(facts: EntryFacts) -> TextColumn:
+    """Return the name of each call's day of the week. Day 0, in 1970, was a Thursday."""
     return TextColumn((facts.days + calendar.THURSDAY) % 7, _WEEKDAYS)
 
 
@@ -143,21 +162,22 @@ def _thesis_basis(facts: EntryFacts) -> TextColumn:
     """Return whether each thesis rests on data, on opinion or on both. A call without one has no basis."""
     theses = facts.text("text")
     bases = thesis_bases(pa.array(theses.texts, TEXT)).to_pylist()
-    return TextColumn.of(
-        pl.Series(bases, dtype=pl.String).gather(theses.codes).set(pl.Series(~theses.filled), "")
-    )
+    by_call = pl.Series(bases, dtype=pl.String).gather(theses.codes)
+    return TextColumn.of(by_call.set(pl.Series(~theses.filled), ""))
 
 
 def _share(fraction: float) -> str:
+    """Show a fraction as a percentage, with all of its digits."""
     return f"{Decimal(repr(float(fraction))).scaleb(2).normalize():,f}%"
 
 
 def _move(fraction: float) -> str:
+    """Show a change of price as a percentage with its sign."""
     return f"+{_share(fraction)}" if fraction > 0 else _share(fraction)
 
 
 def _duration(minutes: float) -> str:
-    """For example: 90 minutes, 3 hours, or 2 days and 5 hours."""
+    """Word a time, as in "90 minutes", "3 hours" or "2 days and 5 hours"."""
     if minutes < 120:
         return count(round(minutes), "minute")
     parts = []
@@ -257,9 +277,7 @@ FEATURES = (
     _market("fall_from_high", "made {} below the 120-session high", show=_share),
     _market("rsi", "at an RSI of {}"),
     _market("regime", "in a {} market", _regime),
-    _market(
-        "trend", "made {} the 50-day average", lambda facts: _signs(facts.number("trend"), "over", "under")
-    ),
+    _market("trend", "made {} the 50-day average", lambda facts: _signs(facts.number("trend"))),
     _market(
         "macd", "with a {} MACD", lambda facts: _signs(facts.number("macd_sign"), "positive", "negative")
     ),
@@ -269,7 +287,7 @@ FEATURES = (
     _market(
         "benchmark_trend",
         "with the benchmark {} its 50-day average",
-        lambda facts: _signs(facts.benchmark_trend(), "over", "under"),
+        lambda facts: _signs(facts.benchmark_trend()),
     ),
 )
 _BY_NAME = {feature.name: feature for feature in FEATURES}
@@ -277,11 +295,14 @@ _OUR_NAMES = set(map(exact_key, _BY_NAME))
 
 
 def own_feature(column: str) -> Feature:
+    """Return the feature of one of the user's own columns."""
     name = _OWN_PREFIX + column if exact_key(column) in _OUR_NAMES else column
     return Feature(name, Origin.OWN, lambda facts: facts.own(column), f"tagged {column} = {{}}", needs=column)
 
 
 def ticker_feature(header: str) -> Feature:
+    """Return the feature of one column of the reference file of tickers, such as the sector."""
+
     def read(facts: EntryFacts) -> TextColumn:
         return facts.reference.column(header, facts.tickers)
 
@@ -290,11 +311,12 @@ def ticker_feature(header: str) -> Feature:
 
 
 def features_of(facts: EntryFacts) -> list[Feature]:
-    """The user's own first."""
+    """Return every feature that these calls have, the user's own columns first."""
     return [*map(own_feature, facts.own_names), *FEATURES, *map(ticker_feature, facts.reference.by_ticker)]
 
 
 def feature_named(name: str, origin: Origin) -> Feature:
+    """Return the feature that a stored condition names."""
     if origin == Origin.OWN:
         return own_feature(column_name(name))
     known = _BY_NAME.get(name)
@@ -302,4 +324,5 @@ def feature_named(name: str, origin: Origin) -> Feature:
 
 
 def column_name(feature: str) -> str:
+    """Return a feature's name as the user typed it, without the prefix that tells it from one of ours."""
     return feature.removeprefix(_OWN_PREFIX)

@@ -1,4 +1,4 @@
-"""The two optional reference files: columns for each ticker, and earnings dates."""
+"""Reads the two optional reference files: columns for each ticker, such as its sector, and earnings dates."""
 
 import logging
 from collections import defaultdict
@@ -29,7 +29,7 @@ _HEADERS = {
 
 
 class Reference:
-    """Each file is read when it is first needed."""
+    """A home's reference files. Each is read when it is first needed."""
 
     def __init__(self, home: Home) -> None:
         self._home = home
@@ -44,12 +44,12 @@ class Reference:
         return [file_stamp(self._home.path(file)) for _, file in self._files if file]
 
     def verify(self) -> None:
-        """Raises InputError for a file that cannot be used, however few calls there are yet."""
+        """Raise InputError for a file that cannot be used, however few calls there are yet."""
         _ = self.by_ticker, self._earnings
 
     @cached_property
     def by_ticker(self) -> dict[str, dict[str, str]]:
-        """Each column's cells, by ticker."""
+        """The cells of the file of tickers, by header and then by ticker."""
         if not self._files.tickers:
             return {}
         sheet, columns, tickers = self._read("tickers", self._files.tickers, ["ticker"])
@@ -61,11 +61,16 @@ class Reference:
         }
 
     def column(self, header: str, tickers: TextColumn) -> TextColumn:
+        """Return each call's cell under one header of the file of tickers. It is empty for other tickers."""
         cells = self.by_ticker.get(header, {})
         return TextColumn(tickers.codes, [cells.get(ticker, "") for ticker in tickers.texts])
 
     def before_earnings(self, tickers: TextColumn, days: np.ndarray) -> TextColumn:
-        """Empty where the file lists no later date for the ticker."""
+        """Return "yes" for each call that was made shortly before an earnings date, and otherwise "no".
+
+        It is empty where the file lists no later date for the ticker. `days` are the calls' dates, in days
+        since 1970.
+        """
         sessions = np.full(len(days), np.nan)
         order = np.argsort(tickers.codes, kind="stable")
         groups = np.split(order, np.bincount(tickers.codes).cumsum()[:-1]) if self._earnings else []
@@ -79,6 +84,7 @@ class Reference:
 
     @cached_property
     def _earnings(self) -> dict[str, np.ndarray]:
+        """Each ticker's earnings dates, sorted, in days since 1970."""
         if not self._files.earnings:
             return {}
         sheet, columns, tickers = self._read("earnings", self._files.earnings, ["ticker", "date"])
@@ -86,18 +92,20 @@ class Reference:
         dates = read_dates(sheet, [column], self._home.settings.imports.day_first, [])[column]
         is_dated = dates.valid[dates.codes]
         if not is_dated.all():
-            logger.warning(
-                "%s is not a date, and is left out.", sheet.describe(column, np.flatnonzero(~is_dated))
-            )
+            cells = sheet.describe(column, np.flatnonzero(~is_dated))
+            logger.warning("%s is not a date, and is left out.", cells)
         listed = defaultdict(list)
-        for code, day in zip(
-            tickers.codes[is_dated].tolist(), dates.days[dates.codes][is_dated], strict=True
-        ):
+        days = dates.days[dates.codes]
+        for code, day in zip(tickers.codes[is_dated].tolist(), days[is_dated], strict=True):
             if code >= 0:
                 listed[tickers.names[code]].append(day)
-        return {ticker: np.unique(days) for ticker, days in listed.items()}
+        return {ticker: np.unique(reports) for ticker, reports in listed.items()}
 
     def _read(self, setting: str, file: str, needed: list[str]) -> tuple[Sheet, dict[str, int], Tickers]:
+        """Read one of the files. Return its sheet, the places of the `needed` columns, and its tickers.
+
+        `setting` is the key under `reference` that names the file, for the messages.
+        """
         path = self._home.path(file)
         label = self._home.label(path)
         if not path.is_file():
@@ -105,10 +113,9 @@ class Reference:
         vocabulary = Vocabulary({name: _HEADERS[name] for name in needed}, {})
         sheet = read_sheet(path, label, vocabulary, None, self._home.settings.imports.encoding)
         columns = single_columns(sheet, vocabulary.locate(sheet.headers))
-        if missing := [name for name in needed if name not in columns]:
-            raise InputError(
-                f"{label} (reference.{setting}) has no {missing[0]} column. Head one `{missing[0]}`."
-            )
+        for name in needed:
+            if name not in columns:
+                raise InputError(f"{label} (reference.{setting}) has no {name} column. Head one `{name}`.")
         tickers = read_tickers(sheet.columns[columns["ticker"]])
         if len(unread := np.flatnonzero(tickers.codes < 0)):
             logger.warning("%s is not a ticker, and is left out.", sheet.describe(columns["ticker"], unread))

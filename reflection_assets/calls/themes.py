@@ -1,4 +1,8 @@
-"""The themes of a thesis: its words and short phrases, without names, numbers and template text."""
+"""Finds the themes of theses, so that a search can test them as it tests tags.
+
+A *term* is a word or a short phrase. A *theme* is a term that enough theses share, and that is no name,
+number or template text.
+"""
 
 import re
 import unicodedata
@@ -37,7 +41,7 @@ _SAYS_NOTHING = _GERMAN | frozenset(
 
 
 def tokens_of(text: str) -> list[str]:
-    """Words as typed, and the marks between them, at which a phrase ends."""
+    """Split a text into *tokens*: its words as typed, and the marks between them, at which a phrase ends."""
     plain = unicodedata.normalize("NFKC", shorten(text, _LONGEST_TEXT)).replace("’", "'")
     # A line that starts with neither a capital nor a bullet was only wrapped.
     unwrapped = _LINE_START.sub(lambda line: "\n" if line[1].isupper() else " ", plain)
@@ -45,10 +49,10 @@ def tokens_of(text: str) -> list[str]:
 
 
 class Theses(TextColumn):
-    """The thesis of each call."""
+    """A column with the thesis of each call. Its tags are the words and phrases that a thesis mentions."""
 
     def _test_for(self, tag: str) -> Callable[[str], bool]:
-        """A thesis has the words and phrases that it mentions."""
+        """Return the function that says whether one thesis mentions a word or a phrase."""
         words = [word.lower() for word in tokens_of(tag)]
         phrase = f" {' '.join(words)} "
 
@@ -61,7 +65,11 @@ class Theses(TextColumn):
     def themes(
         self, rows: np.ndarray, tickers: TextColumn, names: Collection[str], fewest: int
     ) -> Iterator[tuple[str, np.ndarray]]:
-        """Each theme of these calls, with the calls that mention it. Of two alike, the longer is first."""
+        """Yield each theme of the calls in `rows`, with the places in `rows` of those that mention it.
+
+        A theme needs `fewest` calls. `names` are words that stand for tickers. Longer themes come first, so
+        that of two with the same calls the longer is reported.
+        """
         terms = self._terms
         used = terms.used[rows]
         counts = used.sum(axis=0)
@@ -76,25 +84,32 @@ class Theses(TextColumn):
         for place in sorted(range(len(common)), key=lambda place: -len(labels[int(common[place])])):
             label = labels[int(common[place])]
             calls = mentioned.indices[mentioned.indptr[place] : mentioned.indptr[place + 1]]
-            is_name = is_titled[place] or (
-                not is_lower[place] and any(word in names for word in label.split())
-            )
+            spells_a_ticker = not is_lower[place] and any(word in names for word in label.split())
+            is_name = is_titled[place] or spells_a_ticker
             if not is_name and not _stands_for_a_ticker(tickers.codes[rows], calls):
                 yield label, calls
 
     @cached_property
     def _terms(self) -> "_Terms":
+        """The terms of all the theses, which are found once for every search."""
         return _Terms(self)
 
 
 def _stands_for_a_ticker(tickers: np.ndarray, calls: np.ndarray) -> bool:
-    """As a company's name does, in any language and any letter case."""
+    """Return whether the calls that mention a term are nearly all on one ticker, while many others are not.
+
+    That is how a company's name shows, in any language and any letter case.
+    """
     uses = np.bincount(tickers[calls])
     return bool(uses.max() >= 0.8 * len(calls) and (tickers == uses.argmax()).mean() < 0.6)
 
 
 class _Terms:
-    """Every word and short phrase of some theses. Each matrix is by call, then term."""
+    """Every word and short phrase of some theses.
+
+    Three matrices of shape (calls, terms) flag where a term is `used`, where it is `titled` with a capital as
+    a name would be, and where it is in `lower` case.
+    """
 
     def __init__(self, theses: TextColumn) -> None:
         texts, spellings, typed = _tokenized(theses)
@@ -140,13 +155,18 @@ class _Terms:
         )
 
     def label(self, term: int) -> str:
+        """Return the text of the term with this number, in lower case."""
         first = self._firsts[term]
         words = [self._words[word] for word in self._tokens[first : first + self._lengths[term]]]
         return ("" if _IS_UNSPACED.match(words[0]) else " ").join(words)
 
 
 def _tokenized(theses: TextColumn) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """For each token, its text and its spelling; and the spellings. Each text ends with a full stop."""
+    """Split all the theses into tokens. Each text gets a full stop at its end, so that no phrase spans two.
+
+    Return the number of each token's text and the number of its spelling, both of shape (tokens,), and then
+    the spellings.
+    """
     batches = (
         pa.array([[*tokens_of(text), "."] for text in theses.texts[start : start + _TEXTS_AT_A_TIME]])
         for start in range(0, len(theses.texts), _TEXTS_AT_A_TIME)
@@ -158,5 +178,6 @@ def _tokenized(theses: TextColumn) -> tuple[np.ndarray, np.ndarray, list[str]]:
 
 
 def _can_be_theme(token: str) -> bool:
+    """Return whether a token is a word that says something, and no number, mark or stop word."""
     is_long_enough = len(token) > 1 or bool(_IS_UNSPACED.match(token))
     return is_long_enough and token.translate(_NO_LETTERS).isalpha() and token.lower() not in _SAYS_NOTHING

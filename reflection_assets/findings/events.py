@@ -1,9 +1,12 @@
-"""Each finding's tallies after every close for as long as it stands, and the calls that it spoke of."""
+"""Makes the rows of `finding_events` and `finding_calls` from the results of the searches.
+
+An *event* holds a finding's tallies, such as its calls and their cost, after one close. A finding has events
+for as long as it stands. A *mark* is an overdue open position, valued at its last close.
+"""
 
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -25,10 +28,13 @@ _SPOKEN_OF = {"row": pl.UInt32, "finding_id": pl.String, "kind": pl.String, "sub
 
 
 class FindingEvents:
-    """Follows the findings of some searches from close to close, until `now`. It skips what precedes `first`.
+    """Follows the findings of some searches from close to close, until the second `now`.
 
     A finding is retired at the first close or mark that turns its tallies against it. That needs no search.
     Overdue positions are marked at each search and at each month's start, since nothing may close for long.
+
+    A caller that only asks about the time from `first` on is spared the searches that were superseded by
+    then.
     """
 
     def __init__(self, sample: Sample, searches: Sequence[SearchResult], now: int, first: int = 0) -> None:
@@ -48,9 +54,8 @@ class FindingEvents:
         if len(self._marks):
             positions = self._marks["row"].unique().sort()
             facts = closed.facts(positions)
-            self._mark_flags = {
-                rule: rule.flags(facts)[positions.search_sorted(self._marks["row"])] for rule in rules
-            }
+            places = positions.search_sorted(self._marks["row"])
+            self._mark_flags = {rule: rule.flags(facts)[places] for rule in rules}
 
         # A large home is tallied at each day's first close, so that the table stays small.
         is_tallied = (col("known_at") // DAY).is_first_distinct() | (pl.int_range(pl.len()) < MOST_SEARCHED)
@@ -72,7 +77,7 @@ class FindingEvents:
         return calls.hstack(chosen.drop("row")).sort("decision_id")
 
     def _priced_marks(self) -> pl.DataFrame:
-        """Return the overdue positions that have a price. A mark holds until the next, or until they close."""
+        """Return the marks that have a price. Each holds until the next one, or until its trade closes."""
         marks = self._closed.overdue_outcomes(self._marked_at.to_list()).drop_nulls("result")
         next_mark = self._marked_at.shift(-1).gather(self._marked_at.search_sorted(marks["known_at"]))
         return marks.with_columns(closes_at=pl.min_horizontal("closes_at", next_mark))
@@ -82,8 +87,9 @@ class FindingEvents:
         decided_at = self._closed.outcomes["decided_at"]
         is_since = pl.repeat(False, len(decided_at), eager=True)
         is_retired = False
-        starts = [search.known_at for search in self._searches]
-        for search, (start, stop) in zip(self._searches, pairwise([*starts, NEVER]), strict=True):
+        stops = [*(search.known_at for search in self._searches[1:]), NEVER]
+        for search, stop in zip(self._searches, stops, strict=True):
+            start = search.known_at
             finding = next((one for one in search.tracked if one.finding_id == finding_id), None)
             if finding is None:
                 continue
@@ -95,6 +101,7 @@ class FindingEvents:
             later = self._moments[(self._moments > start) & (self._moments < stop)]
             moments = [start] if finding.retired_at else [start, *later.tolist()]
             tallies = self._tallies(finding.rule, moments, is_since)
+            # The number of these moments through which its tallies kept bearing it out.
             stood_for = 0 if finding.retired_at else int(tallies["follows_the_money"].cum_min().sum())
             if stood_for:
                 until = moments[stood_for] if stood_for < len(moments) else stop
@@ -103,14 +110,15 @@ class FindingEvents:
                 is_retired = False
             if stood_for < len(moments) and not is_retired:
                 reason = finding.retired_because or AGAINST_THE_MONEY
-                self._add_events(
-                    replace(finding, retired_at=moments[stood_for], retired_because=reason),
-                    tallies[stood_for],
-                )
+                retired = replace(finding, retired_at=moments[stood_for], retired_because=reason)
+                self._add_events(retired, tallies[stood_for])
                 is_retired = True
 
     def _tallies(self, rule: Rule, moments: list[int], is_since: pl.Series) -> pl.DataFrame:
-        """Return the rule's tallies at these moments, with the marks that were taken among them."""
+        """Return the rule's tallies at these moments, with the marks that were taken among them.
+
+        `is_since` flags the closed calls that were made under the finding after it was found.
+        """
         calls = self._closed.outcomes.hstack(self._flags[rule]).with_columns(is_since=is_since)
         calls = calls.head(self._closed.closed_by(moments[-1]))
         if len(self._marks):
@@ -118,29 +126,21 @@ class FindingEvents:
             calls = pl.concat([calls, marks.filter(col("known_at").is_between(moments[0], moments[-1]))])
         last_mark = self._marked_at.gather(self._marked_at.search_sorted(pl.Series(moments), "right") - 1)
         tallies = tallies_of(rule, calls, moments).with_columns(marked_at=last_mark)
-        return tallies.with_columns(
-            known_at=pl.Series(instants(np.array(moments))), marked_on=day_ended_by("marked_at")
-        )
+        known_at = pl.Series(instants(np.array(moments)))
+        return tallies.with_columns(known_at=known_at, marked_on=day_ended_by("marked_at"))
 
     def _add_events(self, finding: TrackedFinding, tallies: pl.DataFrame) -> None:
         """Add an event for each row of tallies. The first one holds the rule."""
-        rule = pl.when(pl.int_range(pl.len()) == 0).then(
-            pl.lit(json.dumps(asdict(finding), ensure_ascii=False))
-        )
-        self._events.append(
-            as_table(FINDING_EVENTS, tallies.with_columns(finding_id=pl.lit(finding.finding_id), rule=rule))
-        )
+        as_json = pl.lit(json.dumps(asdict(finding), ensure_ascii=False))
+        rule = pl.when(pl.int_range(pl.len()) == 0).then(as_json)
+        events = tallies.with_columns(finding_id=pl.lit(finding.finding_id), rule=rule)
+        self._events.append(as_table(FINDING_EVENTS, events))
 
     def _add_calls(self, finding: TrackedFinding, chosen: pl.Series, unit: str) -> None:
         """Note that the finding stood when the chosen closed calls were made, if it gives an order."""
         rule = finding.rule
-        if not rule.compares_pickers:
-            about = {
-                "finding_id": finding.finding_id,
-                "kind": rule.kind.value,
-                "subject": subject_of(rule, unit),
-            }
-            rows = self._closed.outcomes.select("row").filter(chosen)
-            self._spoken_of.append(
-                rows.with_columns(pl.lit(text).alias(name) for name, text in about.items())
-            )
+        if rule.compares_pickers:
+            return
+        about = {"finding_id": finding.finding_id, "kind": rule.kind.value, "subject": subject_of(rule, unit)}
+        rows = self._closed.outcomes.select("row").filter(chosen)
+        self._spoken_of.append(rows.with_columns(pl.lit(text).alias(name) for name, text in about.items()))

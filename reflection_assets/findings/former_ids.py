@@ -20,7 +20,11 @@ logger = logging.getLogger(__name__)
 
 
 def hand_over_ids(home: Home, searches: Sequence[SearchResult]) -> None:
-    """Before the old events are replaced, note which new finding means the same, and name those that go."""
+    """Note which new finding means the same as each old one, and warn of the old ones that go.
+
+    Call it before the old events are replaced. It does nothing in a home whose events are already of format
+    3.
+    """
     table = home.warehouse.table(FINDING_EVENTS)
     if not table.has_values(WHOLE, "calls") or table.has_values(WHOLE, "counted_since"):
         return
@@ -56,4 +60,5 @@ def with_former_ids(home: Home, searches: Sequence[SearchResult]) -> list[Search
 
 
 def _journal(home: Home) -> Journal:
+    """Return the journal that pairs each new id with its former one."""
     return home.journal("finding_ids")

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,12 +18,15 @@ from reflection_assets.home import Home
 from reflection_assets.storage.arrays import factorize, flags, integers
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES, FINDINGS
 
-FIRST_SEARCH = 60  # closed calls
+FIRST_SEARCH = 60  # the closed calls that the first search needs
 
 
 @dataclass(frozen=True)
 class Finding:
-    """A row of `findings`, with the further tallies of `finding_events`. Those tables describe each field."""
+    """A finding with its figures, as it stood at one moment.
+
+    It is a row of `findings`, with the further tallies of `finding_events`. Those tables describe each field.
+    """
 
     finding_id: str
     rule: Rule = field(repr=False)
@@ -50,10 +54,12 @@ class Finding:
     cost_since: float | None
 
     def row(self) -> dict[str, Any]:
+        """Return the finding as a row of `findings`."""
         return {name: getattr(self, name) for name in FINDINGS.schema.names}
 
     @property
     def kind(self) -> str:
+        """The order that it gives: avoid or favour."""
         return self.rule.kind.value
 
     @property
@@ -63,33 +69,37 @@ class Finding:
 
     @property
     def side(self) -> str | None:
+        """The side that it speaks of, long or short, or None for both."""
         return self.rule.side and self.rule.side.value
 
     @property
     def conditions(self) -> list[dict[str, str]]:
+        """The rule's conditions, each with its `feature`, `operator` and `value` as text."""
         return list(map(_plain_condition, self.rule.conditions))
 
     @property
     def win_rate(self) -> float:
+        """The share of its closed calls that won."""
         return self.wins / self.calls if self.calls else 0.0
 
     @property
     def subject(self) -> str:
-        """For example: trades tagged mood = revenge."""
+        """The calls that it speaks of, such as "trades tagged mood = revenge"."""
         return subject_of(self.rule, self.cost_unit)
 
     @property
     def headline(self) -> str:
-        """For example: Avoid trades tagged mood = revenge."""
+        """The first sentence, such as "Avoid trades tagged mood = revenge", without its full stop."""
         return headline_of(self.rule, self.cost_unit)
 
     @cached_property
     def evidence(self) -> str:
-        """The text, without its first sentence."""
+        """The sentences with its figures, which follow the headline."""
         return evidence_of(self)
 
     @cached_property
     def text(self) -> str:
+        """The whole finding in words. A retired one gives the reason in the place of the order."""
         if self.retired_on:
             return f"Retired on {self.retired_on}, as {self.retired_because}: {self.subject}. {self.evidence}"
         return f"{self.headline}. {self.evidence}"
@@ -97,6 +107,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class LastSearch:
+    """What the latest search covered, as in `finding_searches`. The defaults stand for no search at all."""
+
     calls: int = 0
     rules_tested: int = 0
     set_aside: dict[str, str] = field(default_factory=dict)  # the reason, by column
@@ -104,7 +116,7 @@ class LastSearch:
 
     @property
     def why_none(self) -> str:
-        """For a search without a finding."""
+        """The sentence to show when no finding stands."""
         if self.withheld:
             return "No finding stands."
         if self.rules_tested:
@@ -113,36 +125,43 @@ class LastSearch:
 
     @property
     def why_untested(self) -> str:
-        """For a search that tested no rule."""
+        """The reason to give when the search tested no rule."""
         if self.calls < FIRST_SEARCH:
             return f"the first search needs {FIRST_SEARCH} closed long or short calls"
         return f"the {self.calls:,} closed calls are too alike, or ended too alike, to compare"
 
 
 class FindingHistory:
+    """Answers which findings there were at any moment, from rows of `finding_events`.
+
+    The events must be grouped by finding, and sorted by time within each. `found_at` holds the second at
+    which each finding was first found, by its id.
+    """
+
     def __init__(self, events: pa.Table) -> None:
         self._rules = events["rule"]
-        self._tallies = {
-            name: events[name] for name in events.column_names if name not in ("known_at", "rule")
-        }
+        tallies = events.drop_columns(["known_at", "rule"])
+        self._tallies = dict(zip(tallies.column_names, tallies.columns, strict=True))
         self._known_at = integers(events["known_at"])
         self._rule_rows = np.flatnonzero(flags(events["rule"].is_valid()))
         codes, ids = factorize(events["finding_id"])
-        self._bounds = codes.searchsorted(np.arange(len(ids) + 1))
-        self.found_at = dict(zip(ids, self._known_at[self._bounds[:-1]].tolist(), strict=True))
+        bounds = codes.searchsorted(np.arange(len(ids) + 1))
+        self._spans = [slice(start, stop) for start, stop in pairwise(bounds)]  # each finding's events
+        self.found_at = dict(zip(ids, self._known_at[bounds[:-1]].tolist(), strict=True))
         self._last: tuple[list[int], list[Finding]] = ([], [])
 
     @classmethod
     def read(cls, home: Home) -> "FindingHistory":
+        """Return the history of the home's stored events."""
         return cls(home.warehouse.table(FINDING_EVENTS).read())
 
     def at(self, cutoff: int) -> list[Finding]:
-        """All that had been found: the standing first, those to avoid first, and the costliest first."""
-        spans = zip(self._bounds[:-1], self._bounds[1:], strict=True)
-        ends = [
-            (start, start + self._known_at[start:stop].searchsorted(cutoff, "right")) for start, stop in spans
-        ]
-        rows = [int(end) - 1 for start, end in ends if end > start]
+        """Return all the findings that had been found by the cutoff, with their figures of that moment.
+
+        The standing ones come first, among them those to avoid, and among those the costliest.
+        """
+        found = [span for span in self._spans if self._known_at[span.start] <= cutoff]
+        rows = [span.start + self._known_at[span].searchsorted(cutoff, "right") - 1 for span in found]
         last_rows, findings = self._last
         if rows != last_rows:
             findings = sorted(map(self._finding, rows), key=_costliest_first)
@@ -150,28 +169,33 @@ class FindingHistory:
         return list(findings)
 
     def standing(self, cutoff: int) -> list[Finding]:
+        """Return the findings that were not retired at the cutoff, in the order of `at`."""
         return [finding for finding in self.at(cutoff) if not finding.retired_on]
 
     def _finding(self, row: int) -> Finding:
+        """Return the finding as one event left it. Its rule is that of the latest event which holds one."""
         tally = {name: column[row].as_py() for name, column in self._tallies.items()}
         rule_row = self._rule_rows[self._rule_rows.searchsorted(row, "right") - 1]
-        followed, rule = _followed(self._rules[rule_row].as_py())
+        tracked, rule = _tracked(self._rules[rule_row].as_py())
         return Finding(
             **tally,
             rule=rule,
-            p_value=followed["p_value"],
-            found_on=_day(followed["found_at"]),
-            retired_on=followed["retired_at"] and _day(followed["retired_at"]),
-            retired_because=followed["retired_because"],
+            p_value=tracked["p_value"],
+            found_on=_day(tracked["found_at"]),
+            retired_on=tracked["retired_at"] and _day(tracked["retired_at"]),
+            retired_because=tracked["retired_because"],
         )
 
 
 class Searches:
+    """A home's past searches, as `finding_searches` lists them."""
+
     def __init__(self, home: Home) -> None:
         self._rows = home.warehouse.table(FINDING_SEARCHES).read()
         self._known_at = integers(self._rows["known_at"])
 
     def last(self, cutoff: int) -> LastSearch:
+        """Return the latest search that had been run by the cutoff."""
         known = int(self._known_at.searchsorted(cutoff, "right"))
         if not known:
             return LastSearch()
@@ -181,24 +205,27 @@ class Searches:
 
 
 @lru_cache(maxsize=256)
-def _followed(stored: str) -> tuple[dict[str, Any], Rule]:
-    followed = json.loads(stored)
-    rule = followed["rule"]
+def _tracked(stored: str) -> tuple[dict[str, Any], Rule]:
+    """Parse the JSON in an event's `rule`. Return the fields of its `TrackedFinding`, and the rule."""
+    tracked = json.loads(stored)
+    rule = tracked["rule"]
     conditions = (Condition(**one | {"origin": Origin(one["origin"])}) for one in rule["conditions"])
-    return followed, Rule(Kind(rule["kind"]), rule["direction"], tuple(conditions))
+    return tracked, Rule(Kind(rule["kind"]), rule["direction"], tuple(conditions))
 
 
 def _plain_condition(condition: Condition) -> dict[str, str]:
+    """Return a condition as the `findings` table stores it."""
     value = condition.value if isinstance(condition.value, str) else repr(condition.value).removesuffix(".0")
     return {"feature": condition.feature, "operator": condition.operator, "value": value}
 
 
 def _day(moment: int) -> date:
-    """A close at midnight belongs to the day that it ends."""
+    """Return the UTC day of a moment. A close at midnight belongs to the day that it ends."""
     return from_day_number((moment - 1) // DAY)
 
 
 def _costliest_first(finding: Finding) -> tuple[object, ...]:
+    """Return the key that sorts findings as `FindingHistory.at` describes."""
     return (
         bool(finding.retired_on),
         finding.rule.compares_pickers,

@@ -19,7 +19,7 @@ from reflection_assets.storage.digests import stored_digest
 _ENTRY_SHARE = 1 / 3
 _BORNE_OUT_SINCE = 1  # the t of its later calls that keeps a finding which a search has missed
 
-
+# Why a finding was retired.
 STOPPED = "later calls stopped bearing it out"
 LAPSED = "it no longer stands out from chance"
 SET_ASIDE = "its column was set aside"
@@ -40,7 +40,10 @@ class TrackedFinding:
 
 @dataclass(frozen=True)
 class SearchResult:
-    """The outcome of searching the calls that were known at one moment."""
+    """The outcome of searching the calls that were known at one moment.
+
+    It holds a row of `finding_searches`, and the findings that the next search starts from.
+    """
 
     known_at: int
     calls: int
@@ -65,107 +68,100 @@ def search_through_time(sample: Sample, earlier: Sequence[SearchResult] = ()) ->
 
 
 def _search_at(sample: Sample, moment: int, digest: str, before: list[TrackedFinding]) -> SearchResult:
-    """Search the calls as they were known at `moment`, and carry on from the findings of the search before."""
+    """Search the calls as they were known at `moment`, and carry on from the findings `before` it."""
     settings = sample.closed.home.settings.findings
     facts = sample.facts
-    snapshot = sample.snapshot(moment)
-    evidence = Evidence(facts, snapshot, moment)
+    evidence = Evidence(facts, sample.snapshot(moment), moment)
+    rows = evidence.results.rows
+    # A column of the user's that only later calls have must not show in this search.
     features = [
-        one
-        for one in features_of(facts)
-        if one.origin != Origin.OWN or one.cells(facts).filled[evidence.results.rows].any()
+        one for one in features_of(facts) if one.origin != Origin.OWN or one.cells(facts).filled[rows].any()
     ]
-    hindsight = Hindsight(evidence, snapshot, features, settings)
-    while True:
+    hindsight = Hindsight(evidence, features, settings)
+    while True:  # until no rule that stands out rests on hindsight
         if hindsight.covers_size:
             evidence.judge_by_amounts()
         unexplained = _without_past_habits(evidence, before)
         discovery = discover(evidence, hindsight.searchable(), unexplained, settings.false_alarm_rate)
         if not hindsight.set_aside_giveaways(discovery.suspects):
             break
-    succession = _Succession(evidence, moment, set(hindsight.reasons))
-    tracked = succession.after(before, discovery.found, settings.false_alarm_rate)
+    passed = [new for new in discovery.found if _may_stand(new, before, evidence, settings.false_alarm_rate)]
+    doubts = {new: doubt for new in passed if (doubt := evidence.doubt_about(new.rule))}
+    found = [new for new in passed if new not in doubts]
     return SearchResult(
         known_at=moment,
         calls=sample.closed.closed_by(moment),
         digest=digest,
         rules_tested=discovery.rules_tested,
         set_aside={column_name(name): reason for (_, name), reason in hindsight.reasons.items()},
-        tracked=tracked,
-        withheld=succession.withheld,
+        tracked=_carried_over(before, found, evidence, hindsight),
+        withheld=[withheld_text(new.rule, doubt) for new, doubt in doubts.items()],
     )
 
 
 def _without_past_habits(evidence: Evidence, before: list[TrackedFinding]) -> np.ndarray:
-    """Flag the calls outside every habit that has stopped, or it would be found again under another name."""
+    """Flag the calls of `evidence.results` that lie outside every habit which has stopped.
+
+    Only those are searched, or such a habit would be found again under another name.
+    """
     kept = np.ones(len(evidence.results), bool)
-    for old in before:
-        if (
-            old.retired_because == STOPPED
-            and not old.rule.compares_pickers
-            and evidence.has_stopped(old.rule)
-        ):
-            kept &= ~evidence.calls_under(old.rule)
+    for rule in (old.rule for old in before if old.retired_because == STOPPED):
+        if not rule.compares_pickers and evidence.has_stopped(rule):
+            kept &= ~evidence.calls_under(rule)
     return kept
 
 
-class _Succession:
-    """Carries the findings of one search over to the next."""
+def _may_stand(new: Found, before: list[TrackedFinding], evidence: Evidence, false_alarm_rate: float) -> bool:
+    """Return whether a rule follows on from a standing finding, or else passes the stricter rate to enter."""
+    follows_on = any(not old.retired_at and overlap(old.rule, new.rule, evidence) for old in before)
+    return follows_on or new.p_value <= _ENTRY_SHARE * false_alarm_rate
 
-    def __init__(self, evidence: Evidence, moment: int, set_aside: set[tuple[Origin, str]]) -> None:
-        self._evidence = evidence
-        self._moment = moment
-        self._set_aside = set_aside
-        self.withheld: list[str] = []
 
-    def after(
-        self, before: list[TrackedFinding], found: list[Found], false_alarm_rate: float
-    ) -> list[TrackedFinding]:
-        waiting = {one.finding_id: one for one in before}
-        standing = []
-        for new in found:
-            follows_on = any(
-                not old.retired_at and overlap(old.rule, new.rule, self._evidence) for old in before
-            )
-            if not follows_on and new.p_value > _ENTRY_SHARE * false_alarm_rate:
-                continue
-            if doubt := self._evidence.doubt_about(new.rule):
-                self.withheld.append(withheld_text(new.rule, doubt))
-                continue
-            same = self._same_as(new.rule, list(waiting.values()))
-            if same:
-                del waiting[same.finding_id]
-            finding_id = same.finding_id if same else self._new_id(new.rule)
-            standing.append(
-                TrackedFinding(finding_id, new.rule, new.p_value, same.found_at if same else self._moment)
-            )
-        others = [one if one.retired_at else self._judged(one, standing) for one in waiting.values()]
-        return sorted(standing + others, key=lambda one: (one.found_at, one.finding_id))
+def _carried_over(
+    before: list[TrackedFinding], found: list[Found], evidence: Evidence, hindsight: Hindsight
+) -> list[TrackedFinding]:
+    """Return every finding so far, the oldest first, once a search has `found` these rules.
 
-    def _judged(self, old: TrackedFinding, standing: list[TrackedFinding]) -> TrackedFinding:
-        """Retire a finding that this search did not find again, unless its later calls still bear it out."""
-        evidence = self._evidence
-        heirs = [one.finding_id for one in standing if overlap(old.rule, one.rule, evidence)]
-        is_since = evidence.facts.decided_at[evidence.results.rows] >= old.found_at
-        reason: str | None
-        if any((one.origin, one.feature) in self._set_aside for one in old.rule.conditions):
-            reason = SET_ASIDE
-        elif heirs:
-            reason = f"{heirs[0]} describes its calls better"
-        elif evidence.has_stopped(old.rule):
-            reason = STOPPED
-        elif not evidence.follows_the_money(old.rule):
-            reason = AGAINST_THE_MONEY
-        elif evidence.t_of(old.rule) <= CONFIRMED or evidence.t_of(old.rule, is_since) < _BORNE_OUT_SINCE:
-            reason = LAPSED
+    A rule that is the same as an earlier finding takes over its id and its date. An earlier finding that the
+    search missed stays as it is, unless there is a reason to retire it.
+    """
+    missed = {one.finding_id: one for one in before}
+    standing = []
+    for new in found:
+        if same := _same_as(new.rule, list(missed.values()), evidence):
+            del missed[same.finding_id]
+            standing.append(TrackedFinding(same.finding_id, new.rule, new.p_value, same.found_at))
         else:
-            reason = evidence.doubt_about(old.rule)
-        return replace(old, retired_at=self._moment, retired_because=reason) if reason else old
+            digest = stored_digest(new.rule.kind.value, new.rule.words(""), evidence.moment)
+            standing.append(TrackedFinding(f"F-{digest[:6]}", new.rule, new.p_value, evidence.moment))
+    others = []
+    for old in missed.values():
+        reason = None if old.retired_at else _why_retired(old, standing, evidence, hindsight)
+        others.append(replace(old, retired_at=evidence.moment, retired_because=reason) if reason else old)
+    return sorted(standing + others, key=lambda one: (one.found_at, one.finding_id))
 
-    def _same_as(self, rule: Rule, earlier: list[TrackedFinding]) -> TrackedFinding | None:
-        by_meaning = (one for one in earlier if one.rule.meaning == rule.meaning)
-        by_calls = (one for one in earlier if cover_same_calls(one.rule, rule, self._evidence))
-        return next(by_meaning, None) or next(by_calls, None)
 
-    def _new_id(self, rule: Rule) -> str:
-        return f"F-{stored_digest(rule.kind.value, rule.words(''), self._moment)[:6]}"
+def _why_retired(
+    old: TrackedFinding, standing: list[TrackedFinding], evidence: Evidence, hindsight: Hindsight
+) -> str | None:
+    """Return the reason to retire a finding that this search missed, or None if it is still borne out."""
+    if any((one.origin, one.feature) in hindsight.reasons for one in old.rule.conditions):
+        return SET_ASIDE
+    for heir in standing:
+        if overlap(old.rule, heir.rule, evidence):
+            return f"{heir.finding_id} describes its calls better"
+    if evidence.has_stopped(old.rule):
+        return STOPPED
+    if not evidence.follows_the_money(old.rule):
+        return AGAINST_THE_MONEY
+    is_since = evidence.facts.decided_at[evidence.results.rows] >= old.found_at
+    if evidence.t_of(old.rule) <= CONFIRMED or evidence.t_of(old.rule, is_since) < _BORNE_OUT_SINCE:
+        return LAPSED
+    return evidence.doubt_about(old.rule)
+
+
+def _same_as(rule: Rule, earlier: list[TrackedFinding], evidence: Evidence) -> TrackedFinding | None:
+    """Return the earlier finding that means the same as the rule, or else one with nearly its calls."""
+    by_meaning = (one for one in earlier if one.rule.meaning == rule.meaning)
+    by_calls = (one for one in earlier if cover_same_calls(one.rule, rule, evidence))
+    return next(by_meaning, None) or next(by_calls, None)

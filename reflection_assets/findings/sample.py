@@ -1,6 +1,7 @@
 """A home's calls as each search sees them, and the moments of the searches. Both depend on the data alone.
 
-Closed calls and overdue positions are handed on as *outcomes*: a frame with these columns.
+A position is *overdue* once it has been open for longer than its picker's trades usually are. It then counts
+at its *mark*, the last close. Closed calls and marks are handed on as *outcomes*: a frame with these columns.
 
     row                        The call's row in the frame of calls.
     picker, ticker, direction, date, decided_at, stake, holding_days, won, result, gain, unit
@@ -40,7 +41,11 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, and keep step w
 
 
 class ClosedCalls:
-    """The scored calls in a frame of calls. `outcomes` holds them in the order in which they closed."""
+    """The long and short calls with a result in a frame of calls, and the means to test rules on them.
+
+    `calls` is the whole frame, with the column `row`. `outcomes` holds the closed ones, in the order in which
+    they closed.
+    """
 
     def __init__(self, home: Home, calls: pl.DataFrame, markets: LiveMarkets | None = None) -> None:
         self.home = home
@@ -48,10 +53,8 @@ class ClosedCalls:
         self.reference = Reference(home)
         self._markets = markets or LiveMarkets(home)
         self._behaviour = Behaviour(calls)
-        closed = (
-            self.calls.select(_OUTCOME).filter(IS_SCORED).sort("known_at", "decided_at", maintain_order=True)
-        )
-        self.outcomes = closed.with_columns(
+        scored = self.calls.select(_OUTCOME).filter(IS_SCORED)
+        self.outcomes = scored.sort("known_at", "decided_at", maintain_order=True).with_columns(
             col("result").round(_DECIMALS),
             closes_at="known_at",
             age_ratio=pl.lit(None, pl.Float64),
@@ -59,6 +62,7 @@ class ClosedCalls:
         )
 
     def __len__(self) -> int:
+        """Count the closed calls."""
         return len(self.outcomes)
 
     def closed_by(self, moment: int) -> int:
@@ -70,9 +74,8 @@ class ClosedCalls:
         if not self.calls["entry"].count():
             return self.outcomes.clear()
         overdue = overdue_positions(self.home, self.calls, moments)
-        return overdue.with_columns(col("result").round(_DECIMALS), is_open=True).select(
-            self.outcomes.columns
-        )
+        marked = overdue.with_columns(col("result").round(_DECIMALS), is_open=True)
+        return marked.select(self.outcomes.columns)
 
     def facts(self, rows: pl.Series) -> EntryFacts:
         """Return what was known of these rows of the frame of calls, closed or not, when they were made."""
@@ -82,21 +85,28 @@ class ClosedCalls:
         )
 
     def matches(self, rules: Collection[Rule], known: EntryFacts | None = None) -> dict[Rule, pl.DataFrame]:
-        """Return each rule's `flags` for all the outcomes. `known` are facts whose first calls are those."""
+        """Return each rule's `flags`, with a row for each of `outcomes`.
+
+        A caller that already has the facts of all those calls passes them as `known`. Further calls may
+        follow there.
+        """
+        if not rules:
+            return {}
         if known:
             return {rule: rule.flags(known).head(len(self)) for rule in rules}
         # In the order in which they are stored, so that each batch reads few parts: theses may be long.
         as_stored = self.outcomes.select("row").with_row_index().sort("row")
-        batches = (
-            (self.facts(some["row"]) for some in as_stored.iter_slices(_CALLS_AT_A_TIME)) if rules else ()
-        )
+        batches = (self.facts(some["row"]) for some in as_stored.iter_slices(_CALLS_AT_A_TIME))
         flags = [{rule: rule.flags(facts) for rule in rules} for facts in batches]
-        return {
-            rule: pl.concat(batch[rule] for batch in flags)[as_stored["index"].arg_sort()] for rule in rules
-        }
+        as_closed = as_stored["index"].arg_sort()
+        return {rule: pl.concat(batch[rule] for batch in flags)[as_closed] for rule in rules}
 
     def search_moments(self) -> list[int]:
-        """Return when the calls had grown by a tenth each time, or by a third once only a sample is searched."""
+        """Return the moments at which a search is due, in seconds.
+
+        One is due whenever the closed calls have grown by a tenth, or by a third once only a sample is
+        searched. The very first close has one too.
+        """
         counts = [1] if len(self) else []
         due = FIRST_SEARCH
         while due <= len(self):
@@ -109,6 +119,9 @@ class Sample:
     """The calls that any search sees: an even sample of the closed ones, and the overdue positions.
 
     `facts` holds each of them once, and the column `place` of a snapshot says where.
+
+    `moments` are those of the searches. `holds_all` says that the home is small enough for no closed call to
+    be left out.
     """
 
     def __init__(self, closed: ClosedCalls) -> None:
@@ -116,23 +129,17 @@ class Sample:
         self.moments = closed.search_moments()
         # A call is in the sample of n calls while its lot, a number from 0 to 1, is below MOST_SEARCHED / n.
         number = pl.int_range(1, pl.len() + 1)
-        drawn = closed.outcomes.with_columns(lot=number * _GOLDEN % 1).filter(
-            col("lot") * number < MOST_SEARCHED
-        )
-        overdue = closed.overdue_outcomes(self.moments)
-        overdue = overdue.with_columns(lot=(number * _GOLDEN % 1).over("known_at"))
-        positions = overdue["row"].unique(maintain_order=True)
-        self.facts = closed.facts(pl.concat([drawn["row"], positions]))
+        lot = number * _GOLDEN % 1
+        drawn = closed.outcomes.with_columns(lot=lot).filter(col("lot") * number < MOST_SEARCHED)
+        overdue = closed.overdue_outcomes(self.moments).with_columns(lot=lot.over("known_at"))
+        rows = pl.concat([drawn["row"], overdue["row"].unique(maintain_order=True)])
+        self.facts = closed.facts(rows)
         self.holds_all = len(drawn) == len(closed)
-        place = col("row").replace_strict(
-            positions, range(len(drawn), len(drawn) + len(positions)), return_dtype=pl.UInt32
-        )
-        self._outcomes = pl.concat(
-            [
-                drawn.with_columns(place=pl.int_range(pl.len(), dtype=pl.UInt32)),
-                overdue.with_columns(place=place),
-            ]
-        )
+        # A position that was overdue and has closed since has two places. Its marks take the second.
+        places = pl.int_range(len(rows), dtype=pl.UInt32, eager=True)
+        of_marks = col("row").replace_strict(rows[len(drawn) :], places[len(drawn) :], return_dtype=pl.UInt32)
+        drawn = drawn.with_columns(place=places[: len(drawn)])
+        self._outcomes = pl.concat([drawn, overdue.with_columns(place=of_marks)])
 
     def snapshot(self, moment: int) -> pl.DataFrame:
         """Return the outcomes that the search at this moment sees, each with its `place` in `facts`."""
@@ -140,25 +147,24 @@ class Sample:
         return self._outcomes.filter(is_current, col("lot") * self.closed.closed_by(moment) < MOST_SEARCHED)
 
     def digests(self) -> list[str]:
-        """Return a digest for each of `moments`, which changes with anything that a search by then would see."""
+        """Return a digest for each of `moments`, which tells whether that search must be run again.
+
+        It changes with anything that a search by then would see.
+        """
         calls, facts = self.closed.calls, self.facts
         stated = ["decision_id", "picker", "rating", "decided_at", "clock", "size", "entry", "multiplier"]
         details = facts.calls.select(
             row_hashes([*FEATURE_COLUMNS, *_SEARCHED]), trend=facts.benchmark_trend()
         )
         seen = self._outcomes.hstack(details[self._outcomes["place"]])
+        measured = ["hash", "trend", "known_at", "result", "unit", "holding_days", "age_ratio"]
         changes = [
             calls.select(at="decided_at", hash=row_hashes(stated)),
             calls.select(at="known_at", hash=row_hashes(["decision_id", "known_at", "won"])).drop_nulls(),
-            seen.select(
-                at="known_at",
-                hash=row_hashes(["hash", "trend", "known_at", "result", "unit", "holding_days", "age_ratio"]),
-            ),
+            seen.select(at="known_at", hash=row_hashes(measured)),
         ]
-        until = pl.Series(self.moments, dtype=pl.Int64)
-        sums = (
-            pl.concat(changes).group_by(period=pl.lit(until).search_sorted(col("at"))).agg(col("hash").sum())
-        )
+        next_search = pl.lit(pl.Series(self.moments, dtype=pl.Int64)).search_sorted(col("at"))
+        sums = pl.concat(changes).group_by(period=next_search).agg(col("hash").sum())
         by_period = dict(sums.iter_rows())
-        totals = accumulate(by_period.get(period, 0) for period in range(len(until)))
+        totals = accumulate(by_period.get(period, 0) for period in range(len(self.moments)))
         return [f"{moment}:{total}" for moment, total in zip(self.moments, totals, strict=True)]

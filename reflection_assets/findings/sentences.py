@@ -1,4 +1,7 @@
-"""A finding in words. It leads with the money, and says what each number counts."""
+"""Puts a finding into words. It leads with the money, and says what each number counts.
+
+A finding's amounts are in one *unit*: a currency for trades with a P&L, and otherwise `alpha` or `return`.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +19,12 @@ _LOPSIDED = 1.5  # the mean loss over the mean win, or the other way round, from
 
 
 def is_money(unit: str) -> bool:
+    """Return whether a unit is a currency."""
     return unit not in (ALPHA, RETURN)
 
 
 def subject_of(rule: Rule, unit: str) -> str:
-    """For example: trades tagged mood = revenge."""
+    """Describe the calls that a rule speaks of, as in "trades tagged mood = revenge"."""
     return rule.words(_noun(unit))
 
 
@@ -33,6 +37,7 @@ def headline_of(rule: Rule, unit: str) -> str:
 
 
 def withheld_text(rule: Rule, doubt: str) -> str:
+    """Explain that a rule is no finding, because open trades without a price leave it in `doubt`."""
     return (
         f"Closed {rule.words('trades')} did {_way(rule)} than others. That is no finding, as {doubt}. "
         "Add their prices, or their exits if they were closed."
@@ -46,6 +51,7 @@ def evidence_of(finding: Finding) -> str:
 
 
 def _total(finding: Finding) -> str:
+    """Say what the finding's calls made or lost, and how the other calls compare."""
     unit = finding.cost_unit
     calls = _counted(finding.counted, finding.calls + finding.open_calls, f"such {_noun(unit)}", unit)
     others = "the others" if finding.rule.compares_pickers else "your others"
@@ -65,6 +71,7 @@ def _total(finding: Finding) -> str:
 
 
 def _open_part(finding: Finding) -> str:
+    """Say how much of the total comes from trades that were still open, if any does."""
     if not finding.open_calls:
         return ""
     unit = finding.cost_unit
@@ -75,6 +82,7 @@ def _open_part(finding: Finding) -> str:
 
 
 def _wins(finding: Finding) -> str:
+    """Say how often the calls won, and how their wins and losses compare if those are lopsided."""
     rate = f"{finding.win_rate:.0%}"
     if finding.open_calls:  # the closed ones may be the winners only
         return f"Of the {finding.calls:,} that have closed, {rate} won."
@@ -92,6 +100,7 @@ def _wins(finding: Finding) -> str:
 
 
 def _since(finding: Finding) -> str:
+    """Say how the calls did that were made after the finding was first found."""
     when = f"after this was first found, on {finding.found_on},"
     if not finding.calls_since:
         return f"None that was made {when} has closed."
@@ -111,22 +120,27 @@ def _counted(counted: int, calls: int, which: str, unit: str) -> str:
 
 
 def _amount(gain: float, currency: str) -> str:
+    """Word a gain in a currency, as in "lost 189 USD"."""
     return f"{'lost' if gain < 0 else 'made'} {round_money(gain, currency)}"
 
 
 def _each(mean: float, unit: str) -> str:
+    """Word a mean alpha or return, as in "trailed the benchmark by 1.2% each"."""
     if unit == ALPHA:
         return f"{'trailed' if mean < 0 else 'beat'} the benchmark by {size_in_percent(mean)} each"
     return f"{'lost' if mean < 0 else 'made'} {size_in_percent(mean)} each"
 
 
 def _times(ratio: float) -> str:
+    """Show a ratio as a whole number from 3 on, and with two digits below that."""
     return f"{math.floor(ratio + 0.5):,}" if ratio >= 3 else f"{ratio:.2g}"
 
 
 def _noun(unit: str) -> str:
+    """Return the word for the calls in a unit: "trades" if they have a P&L, and otherwise "calls"."""
     return "trades" if is_money(unit) else "calls"
 
 
 def _way(rule: Rule) -> str:
+    """Return how the rule's calls do: "worse" or "better"."""
     return "worse" if rule.kind == Kind.AVOID else "better"

@@ -34,6 +34,8 @@ _MANY_SEARCHES = 10  # worth a word to whoever waits
 
 @dataclass(frozen=True)
 class _SavedSearches:
+    """The results of the last run's searches, which the next run reuses where the calls are the same."""
+
     rules: str = ""  # a fingerprint of the method, the settings and the reference files
     searches: list[SearchResult] = field(default_factory=list)
 

@@ -1,4 +1,8 @@
-"""A rule's figures after each close, and whether they still agree with the order that it gives."""
+"""A rule's *tallies*: its figures after each close, and whether they still agree with its order.
+
+They count the calls under the rule, their wins and their cost, and compare them with the other calls. Gains
+are only added up within one *unit*, which is a currency, `alpha` or `return`.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,9 +17,7 @@ _COUNTS_FROM = 0.1  # the share of a rule's calls that gives another unit a say
 _LIKE_FIGURE = 0.5  # and the share of their total that gives one to another currency
 
 _UNDER, _CLOSED, _GAIN = col("is_under"), ~col("is_open"), col("gain")
-_SIGN = col(
-    "sign"
-)  # 1 for an outcome, and -1 for the entry that takes a mark out again when its trade closes
+_SIGN = col("sign")  # 1 for an outcome, and -1 for the entry that takes a mark out when its trade closes
 
 
 def main_unit(units: pl.Series) -> str:
@@ -45,25 +47,19 @@ def tallies_of(rule: Rule, calls: pl.DataFrame, moments: Sequence[int]) -> pl.Da
         "won": (_UNDER & _CLOSED, col("won")),
         "won_since": (col("is_since"), col("won")),
         "gain_since": (col("is_since") & in_unit, _GAIN),
-        **{
-            f"gain_{place}": (_UNDER & (col("unit") == other), _GAIN)
-            for place, other in enumerate(other_units)
-        },
     }
+    for place, other_unit in enumerate(other_units):
+        means[f"gain_{place}"] = (_UNDER & (col("unit") == other_unit), _GAIN)
     of_others = {
         "others_win_rate": (_CLOSED, col("won")),
         "others_mean_result": (pl.lit(True), col("result")),
         "others_mean_gain": (in_unit, _GAIN),
     }
     entries = _entries(calls, moments[-1])
-    running = entries.select(
-        "at",
-        *((chosen * _SIGN).cum_sum().alias(f"{name}_calls") for name, (chosen, _) in means.items()),
-        *(
-            (chosen * _SIGN * value).cum_sum().alias(f"{name}_total")
-            for name, (chosen, value) in means.items()
-        ),
-    )
+    changes: dict[str, pl.Expr] = {}
+    for name, (chosen, value) in means.items():
+        changes |= {f"{name}_calls": chosen * _SIGN, f"{name}_total": chosen * _SIGN * value}
+    running = entries.select("at", *(change.cum_sum().alias(name) for name, change in changes.items()))
     strata = ["direction"] if rule.compares_pickers else ["picker", "direction"]
     running = running.hstack(_means_of_others(entries, of_others, strata))
     sums = pl.DataFrame({"at": moments}, {"at": pl.Int64}).join_asof(running, on="at", check_sortedness=False)
@@ -101,20 +97,20 @@ def _means_of_others(
 ) -> pl.DataFrame:
     """Return, after each entry, the means of the calls outside the rule, in the rule's mix of strata.
 
-    A stratum weighs as much as it has calls under the rule, once it has others too. Each entry changes the
-    term of its own stratum alone, so the running sum of those changes is the sum over all strata.
+    A *stratum* is a group of calls that can fairly be compared, usually one picker's on one side. It weighs
+    as much as it has calls under the rule, once it has others too. Each entry changes the term of its own
+    stratum alone, so the running sum of those changes is the sum over all strata.
+
+    `means` holds, by name, the calls that each mean is of and the value that it averages.
     """
     changes: dict[str, pl.Expr] = {}
     for name, (chosen, value) in means.items():
         other = (col("is_other") & chosen) * _SIGN
-        changes |= {
-            f"{name}_under": (_UNDER & chosen) * _SIGN,
-            f"{name}_others": other,
-            f"{name}_total": other * value,
-        }
-    sums = entries.select(*strata, **changes).with_columns(
-        col(*changes).cum_sum().over(strata).name.suffix("_after")
-    )
+        changes[f"{name}_under"] = (_UNDER & chosen) * _SIGN
+        changes[f"{name}_others"] = other
+        changes[f"{name}_total"] = other * value
+    in_stratum = col(*changes).cum_sum().over(strata)
+    sums = entries.select(*strata, **changes).with_columns(in_stratum.name.suffix("_after"))
 
     def mean(name: str) -> pl.Expr:
         columns = [f"{name}_{part}" for part in ("under", "others", "total")]
@@ -137,9 +133,8 @@ def _follows_the_money(rule: Rule, unit: str, other_units: Sequence[str]) -> pl.
     # Stakes differ, so the calls may do worse by the amount or by the percentage. One of the two must hold.
     by_amount = _mean("gain") - col("others_mean_gain")
     by_percentage = _mean("result") - col("others_mean_result")
-    follows = ((rule.sign * by_amount > 0) | (rule.sign * by_percentage > 0)) & (
-        rule.sign * col("gain_total") > 0
-    )
+    differs = (rule.sign * by_amount > 0) | (rule.sign * by_percentage > 0)
+    follows = differs & (rule.sign * col("gain_total") > 0)
     for place, other_unit in enumerate(other_units):
         total = col(f"gain_{place}_total")
         has_a_say = col(f"gain_{place}_calls") >= _COUNTS_FROM * col("result_calls")
@@ -150,8 +145,10 @@ def _follows_the_money(rule: Rule, unit: str, other_units: Sequence[str]) -> pl.
 
 
 def _mean(name: str) -> pl.Expr:
+    """Return a mean from the running columns `<name>_total` and `<name>_calls`."""
     return _ratio(col(f"{name}_total"), col(f"{name}_calls"))
 
 
 def _ratio(total: pl.Expr, calls: pl.Expr) -> pl.Expr:
+    """Return a total over a number of calls, or null without any. Rounding hides a running sum's noise."""
     return pl.when(calls > 0).then(total / calls).round(_DECIMALS + 2)

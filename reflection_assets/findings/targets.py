@@ -1,4 +1,8 @@
-"""What a search tries to explain. The search itself knows nothing of wins or of money."""
+"""The *targets*: the numbers that a search tries to explain.
+
+The search itself knows nothing of wins or of money. The calls here are rows of a `Sample.snapshot`, whose
+column `place` numbers them.
+"""
 
 from dataclasses import dataclass
 
@@ -17,7 +21,7 @@ _PRIOR_CALLS = {"picker": 2, "ticker": 8}
 class Target:
     """A number for each call, which is higher for a better one. `values` is indexed by the call's `place`."""
 
-    values: np.ndarray
+    values: np.ndarray  # (places,) NaN for a call that this search does not see
 
     @classmethod
     def of(cls, calls: pl.DataFrame, value: pl.Expr) -> "Target":

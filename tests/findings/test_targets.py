@@ -23,7 +23,8 @@ def pool(values, picker=0, blocks=20):
     rows = np.arange(len(values))
     pickers = np.broadcast_to(picker, rows.shape)
     block = rows * blocks // len(rows)
-    return Pool(Target(np.array(values, float)), rows, np.ones_like(rows), block, pickers, rows, blocks)
+    target = Target(np.array(values, float))
+    return Pool(target, rows, np.ones_like(rows), block, pickers, rows, blocks, facts=len(rows))
 
 
 def test_a_target_is_indexed_by_the_calls_rows():
@@ -106,8 +107,8 @@ def test_doubt_grows_only_once_a_habit_has_stopped_costing():
     noise = np.random.default_rng(0).normal(size=4000)
     cost = 0.8 * rule.holds(4000)
     lasting, stopped = noise - cost, noise - cost * (np.arange(4000) < 2000)
-    assert doubt_of(rule, 4000, pool(lasting, blocks=40)) < 1
-    assert has_stopped(rule, 4000, pool(stopped, blocks=40))
+    assert doubt_of(rule, pool(lasting, blocks=40)) < 1
+    assert has_stopped(rule, pool(stopped, blocks=40))
 
 
 def test_the_share_of_variance_between_groups_is_an_anovas():

@@ -1,4 +1,7 @@
-"""The conditions that are worth testing on some calls. Their outcomes play no part in the choice."""
+"""Lists the *candidates*: the conditions that are worth testing on some calls.
+
+The calls' outcomes play no part in the choice. Throughout, `rows` are the places of those calls in `facts`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,22 +12,22 @@ from reflection_assets.calls.entry_facts import EntryFacts
 from reflection_assets.calls.features import AT_LEAST, AT_MOST, EQUALS, HAS, MENTIONS, Feature, Origin
 from reflection_assets.calls.text_column import TextColumn
 from reflection_assets.calls.themes import Theses
-from reflection_assets.findings.rules import Condition
+from reflection_assets.findings.rules import COMPARISONS, Condition
 from reflection_assets.findings.search.pool import FEWEST_CALLS
 
 TAILS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)  # shares of the calls that a threshold cuts off
-WIDE_TAILS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+WIDE_TAILS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8)  # the same, for a second condition that narrows a rule
 FEW_VALUES = 24  # each of so few is a threshold, and a category too
 _MOST_TAGS = 300  # the commonest of a column
-_MOSTLY = 0.9
+_MOSTLY = 0.9  # the share of a column's filled cells that makes it a column of numbers
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """Those of one feature."""
+    """The candidates of one feature, with the calls that meet each."""
 
     conditions: list[Condition]
-    holds: np.ndarray  # by condition, then call
+    holds: np.ndarray  # (conditions, calls) whether the condition holds for the call
 
 
 class CandidateCache:
@@ -37,6 +40,7 @@ class CandidateCache:
     def of(
         self, features: Sequence[Feature], rows: np.ndarray, tails: tuple[float, ...]
     ) -> Iterator[Candidates]:
+        """Yield the `candidates_of` each feature in turn. They are kept as bits, to save memory."""
         kept = self._kept.setdefault((rows.tobytes(), tails), {})
         for feature in features:
             key = (feature.origin, feature.name)
@@ -52,6 +56,10 @@ class CandidateCache:
 def candidates_of(
     feature: Feature, facts: EntryFacts, rows: np.ndarray, tails: tuple[float, ...]
 ) -> Candidates:
+    """Return the conditions on a feature that enough of the calls meet, and enough do not.
+
+    `tails` are the shares of the calls that the thresholds of a number should cut off.
+    """
     numbers = numbers_of(feature, facts, rows)
     found = _by_number(feature, numbers, tails) if numbers is not None else _by_text(feature, facts, rows)
     kept = {
@@ -63,7 +71,10 @@ def candidates_of(
 
 
 def numbers_of(feature: Feature, facts: EntryFacts, rows: np.ndarray) -> np.ndarray | None:
-    """None for a feature of words. A user's column holds numbers if nearly all of its cells do."""
+    """Return the calls' values of a feature as numbers, or None for a feature of words.
+
+    A user's column holds numbers if nearly all of its cells do.
+    """
     column = feature.of(facts)
     if not isinstance(column, TextColumn):
         return column[rows]
@@ -76,6 +87,7 @@ def numbers_of(feature: Feature, facts: EntryFacts, rows: np.ndarray) -> np.ndar
 def _by_number(
     feature: Feature, numbers: np.ndarray, tails: tuple[float, ...]
 ) -> Iterator[tuple[str, float, np.ndarray]]:
+    """Yield the operator and the value of each candidate on a number, and the flags of its calls."""
     ascending = np.sort(numbers[~np.isnan(numbers)])
     values = ascending[np.append(True, ascending[1:] != ascending[:-1])] if len(ascending) else ascending
     cuts = {AT_LEAST: values[1:], AT_MOST: values[:-1], EQUALS: values[1:-1]}
@@ -88,27 +100,29 @@ def _by_number(
         }
     elif len(values) == 2 and EQUALS in feature.operators:
         cuts = {EQUALS: values}
-    compare = {AT_LEAST: np.greater_equal, AT_MOST: np.less_equal, EQUALS: np.equal}
     for operator in feature.operators:
         for value in cuts.get(operator, ()):
             if np.isfinite(value):
-                yield operator, float(value), compare[operator](numbers, value)
+                yield operator, float(value), COMPARISONS[operator](numbers, value)
 
 
 def _by_text(feature: Feature, facts: EntryFacts, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Yield the operator and the value of each common tag or theme, and the flags of its calls.
+
+    A value in a reference file that only one ticker has is left out, as it would only name that ticker.
+    """
     cells = feature.cells(facts)
     if isinstance(cells, Theses):
         for theme, calls in cells.themes(rows, facts.tickers, _names(facts, rows), FEWEST_CALLS):
             yield MENTIONS, theme, _marked(calls, len(rows))
         return
-    tagged = cells.tags.matrix[rows]
+    by_call, labels = cells.tags
+    tagged = by_call[rows]
     operator = HAS if np.diff(tagged.indptr).max(initial=0) > 1 else EQUALS
     by_tag = tagged.tocsc()
     counts = np.diff(by_tag.indptr)
-    labels = cells.tags.labels
-    common = sorted(
-        np.flatnonzero(counts >= FEWEST_CALLS).tolist(), key=lambda tag: (-counts[tag], labels[tag])
-    )
+    common = np.flatnonzero(counts >= FEWEST_CALLS).tolist()
+    common.sort(key=lambda tag: (-counts[tag], labels[tag]))
     for tag in common[:_MOST_TAGS]:
         calls = by_tag.indices[by_tag.indptr[tag] : by_tag.indptr[tag + 1]]
         is_one_ticker = feature.origin == Origin.REFERENCE and np.ptp(facts.tickers.codes[rows[calls]]) == 0
@@ -117,12 +131,13 @@ def _by_text(feature: Feature, facts: EntryFacts, rows: np.ndarray) -> Iterator[
 
 
 def _marked(calls: np.ndarray, length: int) -> np.ndarray:
+    """Turn the places of some calls into a flag for each of `length` calls."""
     holds = np.zeros(length, bool)
     holds[calls] = True
     return holds
 
 
 def _names(facts: EntryFacts, rows: np.ndarray) -> set[str]:
-    """The words of these calls' tickers, without an exchange or a quote."""
+    """Return these calls' tickers as a thesis would write them, without an exchange or a quote currency."""
     tickers = (facts.tickers.texts[code] for code in np.unique(facts.tickers.codes[rows]))
     return {ticker.lower().partition(".")[0].partition("-")[0] for ticker in tickers}

@@ -1,11 +1,15 @@
-"""Sets aside the columns that were filled in after the result, or that only tell the time."""
+"""Sets aside the columns that were filled in after the result, or that only tell the time.
+
+Such *hindsight*, like a grade that is given after the exit, would explain everything and warn of nothing. A
+column gives itself away by its name, or by how closely it goes with the outcome. To *set it aside* is to
+leave it out of the search.
+"""
 
 import math
 import re
 from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 from polars import col
 
 from reflection_assets.calls.behaviour import BET
@@ -54,25 +58,22 @@ _FROM_SIZE_OR_ENTRY = (*_SIZES, "size_after_loss", "stop_distance", "target_dist
 
 
 class Hindsight:
-    """Judges each feature on the calls of one search. `reasons` holds those that are set aside."""
+    """Judges each feature on the calls of one search.
 
-    def __init__(
-        self,
-        evidence: Evidence,
-        snapshot: pl.DataFrame,
-        features: Sequence[Feature],
-        settings: FindingSettings,
-    ) -> None:
+    `reasons` says why each feature was set aside, by its origin and name.
+    """
+
+    def __init__(self, evidence: Evidence, features: Sequence[Feature], settings: FindingSettings) -> None:
         self._facts = evidence.facts
         self._features = features
         self._pool = evidence.wins
         self._results = evidence.results.target
-        self._move = Target.of(snapshot, col("result")).values
-        self._held = Target.of(snapshot, col("known_at") - col("decided_at")).values
+        self._move = Target.of(evidence.calls, col("result")).values
+        self._held = Target.of(evidence.calls, col("known_at") - col("decided_at")).values
         self._settings = settings
         self._ignored = set(map(_key, settings.ignore))
         self._trusted = set(map(_key, settings.trust))
-        judged = {(one.origin, one.name): self._why_aside(one, self._pool) for one in features}
+        judged = {(one.origin, one.name): self._why_aside(one) for one in features}
         self.reasons = {key: reason for key, reason in judged.items() if reason}
         self._set_aside_what_follows_size()
 
@@ -82,22 +83,23 @@ class Hindsight:
         return any(self.reasons.get((Origin.STATED, name)) == GIVES_AWAY for name in _SIZES)
 
     def searchable(self) -> list[Feature]:
+        """Return the features that have not been set aside."""
         return [one for one in self._features if (one.origin, one.name) not in self.reasons]
 
     def set_aside_giveaways(self, rules: Sequence[Rule]) -> bool:
         """Set aside the features of each rule whose calls nearly all ended alike. Return whether any was."""
         known = len(self.reasons)
         for rule in rules:
-            if self._is_pure(rule.holds(self._facts)[None, self._pool.rows], self._pool):
-                subjects = (condition.subject for condition in rule.conditions)
-                suspects = [
-                    one for one in subjects if not self._is_trusted(one) and one.origin != Origin.REFERENCE
-                ]
-                self.reasons |= {(one.origin, one.name): GIVES_AWAY for one in suspects}
+            if not self._is_pure(self._pool.under(rule)[None], self._pool):
+                continue
+            for feature in (condition.subject for condition in rule.conditions):
+                if not self._is_trusted(feature) and feature.origin != Origin.REFERENCE:
+                    self.reasons[feature.origin, feature.name] = GIVES_AWAY
         self._set_aside_what_follows_size()
         return len(self.reasons) > known
 
     def _set_aside_what_follows_size(self) -> None:
+        """If sizes give the outcome away, set aside the features that are made from them or go with them."""
         if not self.covers_size:
             return
         rows = self._pool.rows
@@ -110,7 +112,7 @@ class Hindsight:
             if tracks_size or (feature.origin != Origin.OWN and feature.name in _FROM_SIZE_OR_ENTRY):
                 self.reasons[feature.origin, feature.name] = FOLLOWS_SIZE
 
-    def _why_aside(self, feature: Feature, pool: Pool) -> str | None:
+    def _why_aside(self, feature: Feature) -> str | None:
         """Return the reason, if the feature must not be searched."""
         if _key(feature.name) in self._ignored:
             return "findings.ignore lists it"
@@ -118,53 +120,46 @@ class Hindsight:
             return None
         if is_named_for_hindsight(feature, self._settings):
             return "its name says that it is known only afterwards"
-        if len(pool) < 2 * FEWEST_CALLS:
+        if len(self._pool) < 2 * FEWEST_CALLS:
             return None
-        numbers = numbers_of(feature, self._facts, pool.rows)
-        if (
-            numbers is not None
-            and _BOOKKEEPING.search(_words(feature))
-            and len(np.unique(numbers)) > FEW_VALUES
-        ):
+        numbers = numbers_of(feature, self._facts, self._pool.rows)
+        is_named_as_id = _BOOKKEEPING.search(_words(feature))
+        if is_named_as_id and numbers is not None and len(np.unique(numbers)) > FEW_VALUES:
             return "it is an id or a date"
         if feature.origin == Origin.REFERENCE:
             return None
-        if numbers is None:
-            return self._by_its_tags(feature, pool)
-        told = ~np.isnan(numbers)
-        return (
-            self._by_its_numbers(feature, numbers[told], pool.only(told))
-            if told.sum() >= 2 * FEWEST_CALLS
-            else None
-        )
+        return self._by_its_tags(feature) if numbers is None else self._by_its_numbers(feature, numbers)
 
     def _is_trusted(self, feature: Feature) -> bool:
+        """Return whether a feature is surely known beforehand, or the settings say that it is."""
         is_measured = feature.origin in (Origin.BEHAVIOUR, Origin.MARKET)
         is_the_call = feature.origin == Origin.STATED and feature.name in _WHO_CALLED
         return is_measured or is_the_call or _key(feature.name) in self._trusted
 
-    def _by_its_tags(self, feature: Feature, pool: Pool) -> str | None:
-        tagged = candidates_of(feature, self._facts, pool.rows, ()).holds
-        codes = feature.cells(self._facts).codes[pool.rows]
-        return GIVES_AWAY if self._explains(codes, pool) or self._is_pure(tagged, pool) else None
+    def _by_its_tags(self, feature: Feature) -> str | None:
+        """Return the reason to set a column of text aside, if its values give the outcome away."""
+        tagged = candidates_of(feature, self._facts, self._pool.rows, ()).holds
+        codes = feature.cells(self._facts).codes[self._pool.rows]
+        return GIVES_AWAY if self._explains(codes, self._pool) or self._is_pure(tagged, self._pool) else None
 
-    def _by_its_numbers(self, feature: Feature, numbers: np.ndarray, pool: Pool) -> str | None:
+    def _by_its_numbers(self, feature: Feature, numbers: np.ndarray) -> str | None:
+        """Return the reason to set numbers aside, if they follow the outcome, the time held or the date."""
+        told = ~np.isnan(numbers)
+        if told.sum() < 2 * FEWEST_CALLS:
+            return None
+        numbers, pool = numbers[told], self._pool.only(told)
         values, codes = np.unique(numbers, return_inverse=True)
         ranks = _ranks(numbers)
         if len(values) > FEW_VALUES:
             codes = (ranks * _BINS).astype(int)
         if self._explains(codes, pool) or self._is_pure(codes == np.unique(codes)[:, None], pool):
             return GIVES_AWAY
-        if feature.origin != Origin.OWN:  # a size or a level may well go with the return or the holding time
-            return None
-        if len(values) <= 2:
+        # A size or a level may well go with the return or the holding time.
+        if feature.origin != Origin.OWN or len(values) <= 2:
             return None
         move = self._move[pool.rows]
-        doubt = 0.5 / math.sqrt(len(pool))
-        if (
-            max(_correlation(ranks, move), _correlation(ranks, move * pool.direction))
-            >= _TRACKS_RETURN - doubt
-        ):
+        with_return = max(_correlation(ranks, move), _correlation(ranks, move * pool.direction))
+        if with_return >= _TRACKS_RETURN - 0.5 / math.sqrt(len(pool)):  # less half a standard error
             return GIVES_AWAY
         if _correlation(ranks, self._held[pool.rows]) >= _TRACKS_HOLDING:
             return "it follows the holding time, which is known only afterwards"
@@ -176,36 +171,37 @@ class Hindsight:
 
         The groups that win more must also make more. Fair bets with near and far targets win at very
         different rates, and give nothing away.
+
+        `codes` numbers each call's group.
         """
         _, groups = np.unique(codes * 2 + pool.side, return_inverse=True)
         wins = centred(pool.values, pool.stratum)
         results = centred(self._results.values[pool.rows], pool.stratum)
         needed = _EXPLAINS - 1 / math.sqrt(len(pool))
-        return (
-            _share_between(groups, wins, wins) >= needed
-            and _share_between(groups, wins, results) >= needed / 2
-        )
+        explains_wins = _share_between(groups, wins, wins) >= needed
+        return explains_wins and _share_between(groups, wins, results) >= needed / 2
 
     def _is_pure(self, groups: np.ndarray, pool: Pool) -> bool:
         """Return whether the calls of some group nearly all won, or nearly all lost, beyond luck.
 
         The exceptions must be small too. A setup whose rare losses undo its many wins is no hindsight.
+
+        `groups` is of shape (groups, calls), and flags each group's calls.
         """
         calls = groups.sum(axis=1)
         sizes = np.abs(self._results.values[pool.rows])
         for is_exception in (pool.values == 1, pool.values == 0):
             exceptions = (groups & is_exception).sum(axis=1)
             expected = calls * (is_exception.sum() - exceptions) / np.maximum(len(pool) - calls, 1)
-            is_rare = (
-                (exceptions <= _PURITY * expected) & (expected >= 8) & (calls <= len(pool) - FEWEST_CALLS)
-            )
-            for group in groups[is_rare]:
+            is_rare = (exceptions <= _PURITY * expected) & (expected >= 8)
+            for group in groups[is_rare & (calls <= len(pool) - FEWEST_CALLS)]:
                 if sizes[group & is_exception].sum() <= _OFFSET * sizes[group & ~is_exception].sum():
                     return True
         return False
 
 
 def is_named_for_hindsight(feature: Feature, settings: FindingSettings) -> bool:
+    """Return whether the name of a user's column says that it is known only afterwards, as "P&L" does."""
     if feature.origin != Origin.OWN or _key(feature.name) in map(_key, settings.trust):
         return False
     words = _words(feature)
@@ -214,6 +210,7 @@ def is_named_for_hindsight(feature: Feature, settings: FindingSettings) -> bool:
 
 
 def _words(feature: Feature) -> str:
+    """Return a feature's name as words in lower case, so that "exitReason" becomes "exit reason"."""
     return " ".join(_WORD_BREAK.sub(" ", column_name(feature.name)).lower().split())
 
 
@@ -226,22 +223,25 @@ def _share_between(groups: np.ndarray, first: np.ndarray, second: np.ndarray) ->
 
 
 def _tracks(numbers: np.ndarray, sizes: np.ndarray) -> bool:
+    """Return whether some numbers rise or fall closely with the sizes, among the calls that have both."""
     told = ~np.isnan(numbers) & ~np.isnan(sizes)
     return bool(told.any()) and _correlation(_ranks(numbers[told]), sizes[told]) >= _TRACKS_SIZE
 
 
 def _ranks(numbers: np.ndarray) -> np.ndarray:
-    """Between 0 and 1. Equal numbers share one."""
+    """Return each number's rank, between 0 and 1. Equal numbers share one."""
     _, places, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     return (counts.cumsum() - counts / 2)[places] / len(numbers)
 
 
 def _correlation(ranks: np.ndarray, numbers: np.ndarray) -> float:
+    """Return the size of the rank correlation between some `_ranks` and other numbers, from 0 to 1."""
     first, second = ranks - ranks.mean(), _ranks(numbers) - 0.5
     scale = math.sqrt((first @ first) * (second @ second))
     return abs(first @ second) / scale if scale > 1e-9 else 0.0
 
 
 def _key(name: str) -> str:
+    """Return the key by which a name in `findings.ignore` or `findings.trust` is matched to a feature."""
     key = exact_key(column_name(name))
     return THESIS.name if key in ("text", "thesisbasis") else key

@@ -1,4 +1,9 @@
-"""The calls of one test, each set against the calls that it can fairly be compared with."""
+"""A *pool* holds the calls of one test, each set against the calls that it can fairly be compared with.
+
+A *block* is a stretch of time at least as long as calls are held. The calls in one share a market, so a test
+counts them as one piece of evidence. A *stratum* is the calls of one picker on one side, and a call's
+*surprise* is how far its value lies above the later calls of its stratum.
+"""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,6 +13,8 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from reflection_assets.calls.entry_facts import EntryFacts
+from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.targets import Target
 from reflection_assets.stats.blocks import block_of, block_weeks, usual_longest
 
@@ -19,23 +26,38 @@ _BY_CALL = ("rows", "direction", "block", "picker", "turn")
 
 @dataclass(frozen=True)
 class Pool:
-    """Calls sorted by side and then by block. Each array has one item per call."""
+    """Some calls with the target that is tested on them, sorted by side and then by block.
+
+    Every array that a method takes or returns has one item for each of these calls, unless it says otherwise.
+    """
 
     target: Target
-    rows: np.ndarray  # the call's place in the facts
-    direction: np.ndarray  # 1 for long, -1 for short
-    block: np.ndarray  # its block of time, from 0
-    picker: np.ndarray  # its source and account, numbered from 0
-    turn: np.ndarray  # its place in the order in which the calls were made
-    blocks: int
+    rows: np.ndarray  # (calls,) the call's place in `facts` and in the target
+    direction: np.ndarray  # (calls,) 1 for long, -1 for short
+    block: np.ndarray  # (calls,) its block of time, from 0
+    picker: np.ndarray  # (calls,) its source and account, numbered from 0
+    turn: np.ndarray  # (calls,) its place in the order in which the calls were made
+    blocks: int  # how many there are, with those that `only` has emptied
+    facts: EntryFacts
 
     def __len__(self) -> int:
+        """Count the calls."""
         return len(self.rows)
 
     def only(self, kept: np.ndarray) -> "Pool":
+        """Return the pool of the calls that `kept` flags. Their surprises are computed anew."""
         return replace(self, **{name: getattr(self, name)[kept] for name in _BY_CALL})
 
+    def under(self, rule: Rule) -> np.ndarray:
+        """Flag the calls for which the rule holds."""
+        return rule.holds(self.facts)[self.rows]
+
+    def testable_for(self, rule: Rule) -> "Pool":
+        """Return the pool of the calls on the rule's side that have the numbers which it needs."""
+        return self.only(rule.can_tell(self.facts)[self.rows])
+
     def judged_by(self, target: Target) -> "Pool":
+        """Return the same calls with another target."""
         return replace(self, target=target)
 
     def across_pickers(self) -> "Pool":
@@ -44,6 +66,7 @@ class Pool:
 
     @cached_property
     def values(self) -> np.ndarray:
+        """Each call's value of the target."""
         return self.target.values[self.rows]
 
     @cached_property
@@ -58,7 +81,7 @@ class Pool:
 
     @cached_property
     def calls(self) -> np.ndarray:
-        """The number of calls on each side."""
+        """The number of calls on each side, of shape (sides,)."""
         return np.bincount(self.side, minlength=len(SIDES))
 
     @cached_property
@@ -82,7 +105,10 @@ class Pool:
 
     @cached_property
     def cells(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each side and block that holds calls, as one number, and the call with which it starts."""
+        """Two arrays with an item for each *cell*, which is a side and a block that holds calls.
+
+        The first numbers the cell, as side × blocks + block. The second gives the call with which it starts.
+        """
         return np.unique(self.side * self.blocks + self.block, return_index=True)
 
 
@@ -91,8 +117,8 @@ def centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return values - np.bincount(groups, values)[groups] / np.bincount(groups)[groups]
 
 
-def pool_of(calls: pl.DataFrame, target: Target) -> Pool:
-    """Sort the calls of a `Sample.snapshot` into blocks of time.
+def pool_of(calls: pl.DataFrame, target: Target, facts: EntryFacts) -> Pool:
+    """Return the pool of the calls of a `Sample.snapshot`, which sorts them into blocks of time.
 
     A block covers the holding time of 19 closed calls in 20: a day for a day trader, and otherwise whole
     weeks. Open positions all ride the same market, so they share the last block.
@@ -108,9 +134,6 @@ def pool_of(calls: pl.DataFrame, target: Target) -> Pool:
         turn=pl.arg_sort_by("decided_at", "row").arg_sort().cast(pl.Int64),
     )
     periods_per_block = math.ceil(numbered["block"].n_unique() / MOST_BLOCKS)
-    numbered = numbered.with_columns(col("block") // periods_per_block).sort(
-        "direction", "block", maintain_order=True
-    )
-    return Pool(
-        target, **{column.name: column.to_numpy() for column in numbered}, blocks=numbered["block"].n_unique()
-    )
+    numbered = numbered.with_columns(col("block") // periods_per_block)
+    arrays = {one.name: one.to_numpy() for one in numbered.sort("direction", "block", maintain_order=True)}
+    return Pool(target, **arrays, blocks=numbered["block"].n_unique(), facts=facts)

@@ -4,10 +4,12 @@ A rule's *score* is how far its calls beat comparable ones on the pool's target,
 time. Calls that share days or overlapping windows then count as one piece of evidence. To see how high the
 best of all rules scores by chance, the blocks' signs are flipped at random, and the best score is noted each
 time. This is a permutation test on the largest t.
+
+The *sides* are short and long, in that order. See `pool` for blocks, strata and surprises.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from itertools import pairwise
 
@@ -22,15 +24,15 @@ _RULES_AT_A_TIME = 128
 
 @dataclass(frozen=True)
 class Sums:
-    """What a test needs to know of each of many conditions."""
+    """What a test needs to know of each of many conditions: sums over the calls for which it holds."""
 
-    calls: np.ndarray  # by condition, then side
-    squares: np.ndarray  # of the calls' surprises, by condition, then side
-    surprise: np.ndarray  # by condition, side and block
+    calls: np.ndarray  # (conditions, sides) the number of calls for which it holds
+    squares: np.ndarray  # (conditions, sides) the sum of their squared surprises
+    surprise: np.ndarray  # (conditions, sides, blocks) the sum of their surprises
 
     @classmethod
     def of(cls, pool: Pool, holds: np.ndarray) -> "Sums":
-        """`holds` is by condition, then call."""
+        """Add up the pool's calls for each condition. `holds` is of shape (conditions, calls)."""
         cells, starts = pool.cells
         surprise = np.zeros((len(holds), len(SIDES) * pool.blocks), np.float32)
         squares = np.zeros((len(holds), len(SIDES)), np.float32)
@@ -46,7 +48,11 @@ class Sums:
 
     @classmethod
     def of_pairs(cls, pool: Pool, holds: np.ndarray, first: np.ndarray, second: np.ndarray) -> "Sums":
-        """For each condition in `first` together with the one in `second`."""
+        """Add up the pool's calls for each pair of conditions, with one matrix product for each block.
+
+        `holds` is of shape (conditions, calls). `first` and `second` are of shape (pairs,), and name its
+        rows.
+        """
         cells, starts = pool.cells
         by_call = np.ascontiguousarray(holds.T, np.float32)
         weighted = by_call * pool.surprise[:, None]
@@ -62,38 +68,35 @@ class Sums:
 
     @classmethod
     def joined(cls, parts: list["Sums"]) -> "Sums":
-        return cls(
-            calls=np.concatenate([one.calls for one in parts]),
-            squares=np.concatenate([one.squares for one in parts]),
-            surprise=np.concatenate([one.surprise for one in parts]),
-        )
+        """Return the conditions of several `Sums` in one, in order."""
+        return cls(*(np.concatenate([getattr(one, field.name) for one in parts]) for field in fields(cls)))
 
 
 @dataclass(frozen=True)
 class Tests:
-    """One item for each condition and side that has enough calls."""
+    """The results of a scan, with one test for each condition and side that has enough calls."""
 
-    condition: np.ndarray
-    direction: np.ndarray  # 0 for both sides together
-    share: np.ndarray  # of the calls of that side
-    z: np.ndarray  # as if the calls were independent: it tells which rule describes a loss best
-    by_block: np.ndarray  # each block's part in `t`
+    condition: np.ndarray  # (tests,) its row in the `Sums`
+    direction: np.ndarray  # (tests,) 1 for long calls, -1 for short ones, and 0 for both together
+    share: np.ndarray  # (tests,) the share of that side's calls for which the condition holds
+    z: np.ndarray  # (tests,) as if the calls were independent: it tells which rule describes a loss best
+    by_block: np.ndarray  # (tests, blocks) each block's part in `t`
 
     @cached_property
     def t(self) -> np.ndarray:
+        """Each test's t statistic, with errors clustered by block. It is positive if its calls do better."""
         return self.by_block.sum(axis=1)
 
     def only(self, kept: np.ndarray) -> "Tests":
-        return Tests(
-            self.condition[kept], self.direction[kept], self.share[kept], self.z[kept], self.by_block[kept]
-        )
+        """Return the tests that `kept` flags."""
+        return Tests(*(getattr(self, field.name)[kept] for field in fields(self)))
 
 
 def run_tests(pool: Pool, sums: Sums, is_market: np.ndarray) -> Tests:
-    """Tests each condition on each side, and on both together.
+    """Test each condition on each side, and on both together.
 
-    A market's move helps one side and harms the other, so such a condition is tested on both together only
-    where it holds for a fair share of each.
+    `is_market` flags the conditions on the market. A market's move helps one side and harms the other, so
+    such a condition is tested on both together only where it holds for a fair share of each.
     """
     scores, variances = _scores(pool, sums)
     is_mixed = sums.calls.min(axis=1) >= sums.calls.sum(axis=1) / 4
@@ -105,9 +108,8 @@ def run_tests(pool: Pool, sums: Sums, is_market: np.ndarray) -> Tests:
         calls = sums.calls[:, sides].sum(axis=1)
         total = pool.calls[sides].sum()
         variance = variances[:, sides].sum(axis=1)
-        tested = np.flatnonzero(
-            is_meant & (np.minimum(calls, total - calls) >= FEWEST_CALLS) & (variance > 1)
-        )
+        has_enough = np.minimum(calls, total - calls) >= FEWEST_CALLS
+        tested = np.flatnonzero(is_meant & has_enough & (variance > 1))
         by_block = scores[tested, sides].sum(axis=1)
         # With few blocks their spread can be small by luck. That of independent calls is the floor.
         spread = np.sqrt(np.maximum(np.einsum("ij,ij->i", by_block, by_block), variance[tested]))
@@ -126,6 +128,7 @@ class Estimate:
 
     @property
     def t(self) -> float:
+        """The score in standard errors, or 0 if the rule could not be tested."""
         return self.score / self.error if self.error else 0.0
 
 
@@ -149,6 +152,8 @@ def _clustered(pool: Pool, holds: np.ndarray, contrast: np.ndarray, surprise: np
     """Return Σ contrast · surprise, with the largest of the blocks', the pool's and the rule's own variance.
 
     The blocks' variance also allows for windows that reach from one block into the next.
+
+    `contrast` says how far each call is under the rule, beyond the share of its group that is.
     """
     terms = contrast * surprise
     by_block = np.bincount(pool.block, terms, pool.blocks)
@@ -162,7 +167,7 @@ def _clustered(pool: Pool, holds: np.ndarray, contrast: np.ndarray, surprise: np
 
 
 def _scores(pool: Pool, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
-    """Return the scores by condition, side and block, and their variance by condition and side.
+    """Return the scores, of shape (conditions, sides, blocks), and their variance, of (conditions, sides).
 
     That variance is for independent calls. Results are skewed, so it is the pool's or the rule's own,
     whichever is larger.
@@ -178,34 +183,35 @@ def _scores(pool: Pool, sums: Sums) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Chance:
-    """How high the best of some tests scores when nothing is there."""
+    """The distribution of the largest |t| among some tests when no rule has any effect.
+
+    `level` is the largest p-value that matters. Far above it, a rough one from few draws will do.
+    """
 
     def __init__(self, tests: Tests, level: float) -> None:
-        """`level` is the largest p-value that matters. Far above it, a rough one will do."""
         self._best = _best_by_chance(tests, 0, _QUICK_DRAWS)
         if self.p_values(np.abs(tests.t).max(initial=0)) <= 0.04 + 2 * level:
-            draws = max(2000, math.ceil(15 / level))
-            self._best = np.sort(
-                np.concatenate(
-                    [
-                        _best_by_chance(tests, seed, _DRAWS_AT_A_TIME)
-                        for seed in range(draws // _DRAWS_AT_A_TIME)
-                    ]
-                )
-            )
+            seeds = range(max(2000, math.ceil(15 / level)) // _DRAWS_AT_A_TIME)
+            batches = [_best_by_chance(tests, seed, _DRAWS_AT_A_TIME) for seed in seeds]
+            self._best = np.sort(np.concatenate(batches))
 
     def p_values(self, t: np.ndarray | float) -> np.ndarray:
+        """Return the share of the draws whose best test reached each `t`: its corrected p-value."""
         as_high = len(self._best) - self._best.searchsorted(np.asarray(t) - 1e-4)
         return (as_high + 1) / (len(self._best) + 1)
 
 
 def _best_by_chance(tests: Tests, seed: int, draws: int) -> np.ndarray:
+    """Flip the blocks' signs at random `draws` times, and return each draw's largest |t|, sorted."""
     flipped = _signs(seed)[:draws, : tests.by_block.shape[1]] @ tests.by_block.T
     return np.sort(np.abs(flipped, out=flipped).max(axis=1, initial=0))
 
 
 @cache
 def _signs(seed: int) -> np.ndarray:
-    """From the bits alone, which NumPy keeps the same from release to release."""
+    """Return random signs of shape (draws, blocks).
+
+    They come from the generator's bits alone, which NumPy keeps the same from release to release.
+    """
     bits = np.random.PCG64(seed).random_raw((_DRAWS_AT_A_TIME, MOST_BLOCKS)) & 1
     return np.where(bits, 1, -1).astype(np.float32)

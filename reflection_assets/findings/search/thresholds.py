@@ -5,26 +5,32 @@ from dataclasses import replace
 
 import numpy as np
 
-from reflection_assets.calls.entry_facts import EntryFacts
 from reflection_assets.calls.features import AT_LEAST
 from reflection_assets.findings.rules import Condition, Rule
 from reflection_assets.findings.search.pool import FEWEST_CALLS, Pool, centred
 
 
-def with_best_thresholds(rule: Rule, facts: EntryFacts, pool: Pool) -> Rule:
-    pool = pool.only(rule.can_tell(facts)[pool.rows])
+def with_best_thresholds(rule: Rule, pool: Pool) -> Rule:
+    """Return the rule with each of its thresholds refitted on the pool's calls, one after the other."""
+    pool = pool.testable_for(rule)
     for place in range(len(rule.conditions)):
         conditions = list(rule.conditions)
         moved = conditions.pop(place)
         if moved.is_threshold:
-            among = replace(rule, conditions=tuple(conditions)).holds(facts)[pool.rows]
-            conditions.insert(place, _best(moved, moved.numbers(facts)[pool.rows], among, pool, rule.sign))
+            among = pool.under(replace(rule, conditions=tuple(conditions)))
+            conditions.insert(place, _best(moved, among, pool, rule.sign))
             rule = replace(rule, conditions=tuple(conditions))
     return rule
 
 
-def _best(condition: Condition, numbers: np.ndarray, among: np.ndarray, pool: Pool, sign: int) -> Condition:
-    """A round number among the likely thresholds. It errs to the wide side: a missed warning costs more."""
+def _best(condition: Condition, among: np.ndarray, pool: Pool, sign: int) -> Condition:
+    """Return the condition with a round number among the likely thresholds.
+
+    Each value that occurs is weighed by the likelihood that the effect ends there. The choice errs to the
+    wide side, since a missed warning costs more. `among` flags the pool's calls that meet the rest of the
+    rule, and `sign` is the rule's.
+    """
+    numbers = condition.numbers(pool.facts)[pool.rows]
     flip = -1 if condition.operator == AT_LEAST else 1  # so that the rule holds for the lowest
     values, places = np.unique(numbers[among] * flip, return_inverse=True)
     calls = np.bincount(places).cumsum()
