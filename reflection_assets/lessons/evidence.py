@@ -1,6 +1,7 @@
-"""The evidence that lessons are learned from: one row for each closed move whose market is known.
+"""The evidence that lessons are learned from: one row for each closed call whose market is known.
 
-Its columns are `decision_id`, `date`, the model's `advice` if it gave any, and the fields of `Outcomes`.
+Calls with the same ticker, date and side count once. The columns are `decision_id`, `date`, the model's
+`advice` if it gave any, and the fields of `Outcomes`.
 """
 
 from dataclasses import dataclass, fields
@@ -24,10 +25,10 @@ EVIDENCE_COLUMNS = ["thesis_basis", "lesson", "source_type"]  # stored, beyond t
 class Outcomes:
     """Rows of evidence as arrays, which a replay slices thousands of times. Times are in seconds."""
 
-    decided_at: np.ndarray
-    known_at: np.ndarray
-    taught: np.ndarray  # the lesson's row in the catalog
-    good: np.ndarray  # the call won; for a Hold, the stock stayed flat
+    decided_at: np.ndarray  # (calls,) when it was made
+    known_at: np.ndarray  # (calls,) when its result became known
+    taught: np.ndarray  # (calls,) the row in the catalog of the lesson that it teaches
+    good: np.ndarray  # (calls,) whether it won or, for a Hold, whether the stock stayed flat
 
     @classmethod
     def of(cls, evidence: pl.DataFrame) -> "Outcomes":
@@ -35,6 +36,7 @@ class Outcomes:
         return cls(**{field.name: evidence[field.name].to_numpy() for field in fields(cls)})
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Outcomes":
+        """Return the outcomes in some rows."""
         return Outcomes(**{name: values[rows] for name, values in vars(self).items()})
 
     def seen_until(self) -> np.ndarray:
@@ -62,9 +64,7 @@ def evidence_of(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
         basis=pl.coalesce("source_type", "thesis_basis").cast(pl.Enum(BASES)),
     )
     closed = closed.filter(is_evidence(calls), col("thesis_basis").is_not_null())
-    direction, good, basis = (
-        closed[name].to_physical().to_numpy() for name in ("direction", "good", "basis")
-    )
+    direction, good, basis = (one.to_physical().to_numpy() for one in closed[["direction", "good", "basis"]])
     taught = LESSON_TAUGHT[direction, good.astype(int), market_rows(closed), basis]
     evidence = closed.select("decision_id", "date", "advice", "decided_at", "known_at", "good", taught=taught)
     return evidence.sort("known_at", maintain_order=True)

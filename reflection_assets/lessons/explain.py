@@ -1,4 +1,4 @@
-"""Why a lesson has its confidence: the decisions behind it."""
+"""Explains a lesson's counts and confidence by the decisions behind them."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -20,6 +20,8 @@ from reflection_assets.storage.arrays import dates
 
 @dataclass(frozen=True)
 class Contribution:
+    """What one closed call did to a lesson. `factor` is what it multiplied the confidence by."""
+
     decision_id: str
     exit_date: date
     borne_out: bool | None  # None: made in a similar market, not under the lesson's own conditions
@@ -28,7 +30,7 @@ class Contribution:
 
 
 def explain_lesson(home: Home, lesson_id: str, cutoff: int) -> tuple[Lesson, list[Contribution]]:
-    """The lesson at `cutoff`, and each call that counted for it or moved it, oldest first."""
+    """Return a lesson as of the cutoff, and each call that counted for it or moved it, oldest first."""
     history = read_history(home)
     state = history.at(cutoff)
     row = ROW_OF_ID.get("L-" + lesson_id.strip().lower().removeprefix("l-"))

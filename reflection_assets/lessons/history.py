@@ -1,4 +1,4 @@
-"""The memory as it stood at any moment, read back from `lesson_events`."""
+"""The lessons as they stood at any moment, read back from `lesson_events`."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -16,7 +16,11 @@ from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 @dataclass(frozen=True)
 class Lesson:
-    """A row of `lessons`. From a look-up, also how it ranked: `matched` is false without recent prices."""
+    """A lesson with its record: a row of `lessons`, whose schema describes the fields.
+
+    One that was looked up for a ticker also says how it ranked, by `similarity` and `score`. `matched` is
+    false if the ticker had no recent prices to match it with.
+    """
 
     lesson_id: str
     text: str
@@ -37,7 +41,12 @@ class Lesson:
 
 
 class LessonHistory:
-    """Takes events in the order of `known_at`. Its methods name a lesson by its row in the catalog."""
+    """Answers how the lessons stood at any moment, from events that are sorted by `known_at`.
+
+    Its methods name a lesson by its row in the catalog. `closes` are the distinct moments of the events.
+    `learned_at` and `advised_at` say, by row, when a lesson was first taught and when it got a model's
+    advice. All times are in seconds.
+    """
 
     def __init__(self, events: pa.Table, win_measure: str) -> None:
         self.events = events
@@ -51,7 +60,7 @@ class LessonHistory:
         self._confidence = np.append(START, numbers(events["confidence"]))
         self._helpful = np.append(0, integers(events["helpful"]))
         self._harmful = np.append(0, integers(events["harmful"]))
-        # By the number of closes seen, then lesson: its latest event.
+        # (closes + 1, lessons): each lesson's latest event, once so many closes were seen.
         self._latest = np.zeros((len(self.closes) + 1, len(CATALOG)), np.int32)
         self._latest[starts_close.cumsum(), lessons] = np.arange(1, len(events) + 1)
         np.maximum.accumulate(self._latest, out=self._latest)
@@ -65,10 +74,11 @@ class LessonHistory:
         self._advice = {int(lessons[event]): events["advice"][event].as_py() for event in advised}
 
     def closes_seen(self, cutoffs: np.ndarray | int) -> np.ndarray:
-        """How many closes were known at each cutoff."""
+        """Return how many closes were known at each cutoff."""
         return np.asarray(np.searchsorted(self.closes, cutoffs, "right"))
 
     def at(self, cutoff: int) -> LessonState:
+        """Return the state of every lesson at the cutoff."""
         events = self._latest[self.closes_seen(cutoff)]
         learned = events > 0
         helpful = self._helpful[events]
@@ -77,10 +87,11 @@ class LessonHistory:
         return LessonState(learned, self._active[events], self._confidence[events], helpful, harmful)
 
     def active_by_close(self) -> np.ndarray:
-        """By the number of closes seen, then lesson."""
+        """Flag the lessons that were active after each number of closes, in shape (closes + 1, lessons)."""
         return self._active[self._latest]
 
     def confidence_of(self, lesson: int, cutoffs: np.ndarray) -> np.ndarray:
+        """Return one lesson's confidence at each cutoff."""
         return self._confidence[self._latest[self.closes_seen(cutoffs), lesson]]
 
     def lesson(
@@ -91,7 +102,7 @@ class LessonHistory:
         similarity: float | None = None,
         score: float | None = None,
     ) -> Lesson:
-        """Worded with the evidence of `state`, and with the model's advice if `cutoff` knew it."""
+        """Return one lesson, worded with its counts in `state` and any advice that was known at `cutoff`."""
         statement = CATALOG[row]
         helpful = int(state.helpful[row])
         harmful = int(state.harmful[row])
@@ -117,7 +128,7 @@ class LessonHistory:
         )
 
     def lessons(self, state: LessonState, cutoff: int, chosen: np.ndarray) -> list[Lesson]:
-        """Those that `chosen` marks: the active first, then by confidence and evidence."""
+        """Return the lessons that `chosen` flags: the active first, then by confidence and by evidence."""
         order = np.lexsort((-state.strength(), -state.confidence, ~state.active))
         return [self.lesson(row, state, cutoff) for row in order.tolist() if chosen[row]]
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from reflection_assets.domain.setups import OVER, SETUPS, UNDER, RsiBand, Setup, setup_codes
-from reflection_assets.domain.terms import REGIMES, Regime
+from reflection_assets.domain.terms import Regime
 
 _TYPICAL_RSI = dict(zip(RsiBand, (22, 38, 50, 62, 78), strict=True))
 _RSI_WIDTH = 16  # neighbouring middle bands are 0.57 alike; an extreme and its neighbour, 0.37
@@ -16,15 +16,20 @@ _OTHER_REGIME = 0.9
 
 
 class Market(NamedTuple):
+    """A kind of market: a setup, which is a band of the RSI with a trend, and a regime."""
+
     setup: Setup
     regime: Regime
 
     def is_other_regime(self, other: "Market") -> bool:
-        """An unknown regime differs from none."""
+        """Return whether the two markets' regimes differ. An unknown regime differs from none."""
         return self.regime != other.regime and Regime.UNKNOWN not in (self.regime, other.regime)
 
     def similarity(self, other: "Market") -> float:
-        """exp(-(RSI distance / width)²), and less for the other side of the average or another regime."""
+        """Return how alike two markets are, from 0 to 1.
+
+        It is exp(-(RSI distance / width)²), and less for the other side of the average or for another regime.
+        """
         if self.setup.band is None or other.setup.band is None:
             similarity = float(self.setup == other.setup)
         else:
@@ -42,6 +47,4 @@ MARKET_ROW = {market: row for row, market in enumerate(MARKETS)}
 def market_rows(calls: pl.DataFrame) -> np.ndarray:
     """Return the row in MARKETS of each call, by its `rsi`, `trend` and `regime`."""
     setups = setup_codes(calls["rsi"].to_numpy(), calls["trend"].fill_null(0).to_numpy())
-    return np.ravel_multi_index(
-        (setups, calls["regime"].to_physical().to_numpy()), (len(SETUPS), len(REGIMES))
-    )
+    return setups * len(Regime) + calls["regime"].to_physical().to_numpy()

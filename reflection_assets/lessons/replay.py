@@ -1,7 +1,10 @@
-"""Replays outcomes in the order in which they became known, and records each change as an event."""
+"""Replays outcomes in the order in which they became known, and records each change as an event.
+
+A *close* here is a moment at which some results became known. An *event* is a row of `lesson_events`: one
+lesson as a close left it.
+"""
 
 from collections.abc import Iterator
-from functools import reduce
 from itertools import pairwise
 
 import numpy as np
@@ -14,13 +17,13 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import LESSON_IDS
 from reflection_assets.lessons.evidence import Outcomes, exit_days
 from reflection_assets.lessons.history import LessonHistory
-from reflection_assets.lessons.updates import Learner, Moves
+from reflection_assets.lessons.updates import Learner
 from reflection_assets.storage.arrays import dates, instants, integers, labels
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 
 
 def replayed_from(home: Home, events: pa.Table, evidence: pl.DataFrame, moment: int) -> LessonHistory:
-    """Keep the `lesson_events` from before a moment, and replay the evidence from that moment on."""
+    """Return a history that keeps the `events` before a moment, and replays the evidence from then on."""
     review = home.settings.review_agent
     past = LessonHistory(events[: integers(events["known_at"]).searchsorted(moment)], review.win_measure)
     later = replay(evidence.filter(pl.col("known_at") >= moment), Learner(review), past)
@@ -40,22 +43,21 @@ def replay(evidence: pl.DataFrame, learner: Learner, past: LessonHistory) -> pa.
         "updated": events["was_learned"],
     }
     first_that_holds = np.argmax(list(changes.values()), axis=0)
-    return LESSON_EVENTS.build(
-        {
-            **{name: values for name, values in events.items() if name in LESSON_EVENTS.schema.names},
-            "lesson_id": labels(events["lesson"], LESSON_IDS),
-            "date": dates(exit_days(events["close"])),
-            "known_at": instants(events["close"]),
-            "change": labels(first_that_holds, list(changes)),
-            "advice": _first_advice(evidence, past, events["lesson"], events["close"]),
-        }
-    )
+    columns = {
+        **{name: values for name, values in events.items() if name in LESSON_EVENTS.schema.names},
+        "lesson_id": labels(events["lesson"], LESSON_IDS),
+        "date": dates(exit_days(events["close"])),
+        "known_at": instants(events["close"]),
+        "change": labels(first_that_holds, list(changes)),
+        "advice": _first_advice(evidence, past, events["lesson"], events["close"]),
+    }
+    return LESSON_EVENTS.build(columns)
 
 
 def _events_by_close(
     outcomes: Outcomes, learner: Learner, past: LessonHistory
 ) -> Iterator[dict[str, np.ndarray]]:
-    """For each close, columns with a row for every lesson that it changed."""
+    """Learn from each close in turn, and yield columns with a row for every lesson that it changed."""
     closes, starts = np.unique(outcomes.known_at, return_index=True)
     # A call moves the lessons that were active when it was made, after so many closes.
     closes_seen = np.searchsorted(np.append(past.closes, closes), outcomes.seen_until(), "right")
@@ -64,13 +66,14 @@ def _events_by_close(
     for close, (start, stop) in zip(closes, pairwise([*starts, None]), strict=True):
         closing = outcomes[start:stop]
         seen = closes_seen[start:stop]
-        cohorts = (learner.moves(closing[seen == count], active_after[count]) for count in np.unique(seen))
-        moves = reduce(Moves.plus, cohorts)
-        after = learner.learn(before, closing, moves)
+        moves = [learner.moves(closing[seen == count], active_after[count]) for count in np.unique(seen)]
+        raised, lowered = sum(moves[1:], moves[0])
+        after = learner.learn(before, closing, raised, lowered)
         counted = after.helpful + after.harmful != before.helpful + before.harmful
-        moved = moves.raised + moves.lowered > 0
+        moved = raised + lowered > 0
         changed = np.flatnonzero(after.learned & (counted | moved | (after.active != before.active)))
-        by_lesson = {"was_learned": before.learned, "was_active": before.active, **vars(moves), **vars(after)}
+        by_lesson = {"was_learned": before.learned, "was_active": before.active, **vars(after)}
+        by_lesson |= {"raised": raised, "lowered": lowered}
         columns = {name: values[changed] for name, values in by_lesson.items()}
         yield columns | {"lesson": changed, "close": np.full(len(changed), close)}
         active_after.append(after.active)

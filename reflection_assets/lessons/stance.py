@@ -1,20 +1,24 @@
-"""What the memory said about each of many calls, at the moment when it was made."""
+"""Finds the lessons' *stance* on each of many calls: whether they backed it or warned of it at the time.
+
+Reports set that against the calls' results, to tell whether the lessons help.
+"""
 
 import numpy as np
 import polars as pl
 
+from reflection_assets.domain.terms import Side
 from reflection_assets.home import Home
-from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE, SIDE_OF_DIRECTION
+from reflection_assets.lessons.catalog import IS_NEGATIVE, IS_POSITIVE, SIDE
 from reflection_assets.lessons.history import read_history
 from reflection_assets.lessons.markets import market_rows
 from reflection_assets.lessons.ranking import ranking_weights, scores_of
 
-_STANCE = np.select([IS_POSITIVE, IS_NEGATIVE], [1, -1])
-_ROWS_OF_DIRECTION = {way: np.flatnonzero(side == SIDE) for way, side in SIDE_OF_DIRECTION.items() if way}
+_STANCE = np.select([IS_POSITIVE, IS_NEGATIVE], [1, -1])  # (lessons,)
+_ROWS_OF_DIRECTION = {1: np.flatnonzero(SIDE == Side.LONG), -1: np.flatnonzero(SIDE == Side.SHORT)}
 
 
 def stances_of(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
-    """Return two columns for a frame of calls.
+    """Return what the lessons said of each call when it was made, as two columns for the frame of calls.
 
     `stance` is 1 if the top lesson on the call's side supported it, -1 if it warned, and otherwise 0.
     `had_lessons` says whether any lesson matched its market.

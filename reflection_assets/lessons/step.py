@@ -27,7 +27,7 @@ from reflection_assets.storage.tables import WHOLE, Summary, year_of
 
 @dataclass(frozen=True)
 class ReplayedCloses:
-    """The recorded closes that `lesson_events` has taken in."""
+    """The ids of the exits from `record_close` that `lesson_events` has taken in."""
 
     ids: list[str] = field(default_factory=list)
 
@@ -38,7 +38,10 @@ def replayed_closes(home: Home) -> StateFile[ReplayedCloses]:
 
 
 def update_lesson_events(run: Run) -> Summary:
-    """Replay from the first year whose calls changed. No outcome precedes its call, so earlier years stand."""
+    """Replay the outcomes from the first year whose calls changed, and write `lesson_events`.
+
+    No outcome precedes its call, so the events of earlier years stand.
+    """
     home = run.home
     closes = ReplayedCloses(sorted(returns_progress(home).closes_resolved))
     versions: dict[str, dict[str, object]] = defaultdict(dict)  # by year, then part
@@ -49,9 +52,8 @@ def update_lesson_events(run: Run) -> Summary:
     if changed or not run.pieces:
         first_year = min(map(int, changed)) if run.pieces else 1
         closed_earlier = {year for year, notes in run.pieces.items() if notes["last_year"] < first_year}
-        _replay_from(
-            run, first_year, {year: list(versions[year]) for year in versions.keys() - closed_earlier}
-        )
+        parts = {year: list(versions[year]) for year in versions.keys() - closed_earlier}
+        _replay_from(run, first_year, parts)
     replayed_closes(home).save(closes)
     outcomes = sum(notes["outcomes"] for notes in run.pieces.values())
     return {"rows": home.warehouse.table(LESSON_EVENTS).row_count(), "outcomes_learned_from": outcomes}
