@@ -1,4 +1,4 @@
-"""The benchmarks' prices, loaded once for all the buckets that a step measures."""
+"""The benchmarks' prices, loaded once for all the buckets of tickers that a step measures."""
 
 import threading
 

@@ -1,4 +1,4 @@
-"""The instant up to which a decision knew the market."""
+"""A decision's *cutoff*: the instant up to which it knew the market."""
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +8,6 @@ from reflection_assets.storage.arrays import flags, integers
 
 
 def decision_cutoffs(decisions: pa.Table) -> np.ndarray:
-    """In seconds: each decision's time, or else 00:00 UTC of its date."""
+    """Return each decision's time in seconds since 1970, or else 00:00 UTC of its date."""
     has_time = flags(decisions["time"].is_valid())
     return np.where(has_time, integers(decisions["time"]), integers(decisions["date"]) * DAY)

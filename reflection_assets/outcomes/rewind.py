@@ -1,4 +1,4 @@
-"""Says when a home's tables stand at an earlier day than today."""
+"""Says when a home is *rewound*: its last run had `--as-of`, so its tables stand at an earlier day."""
 
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -9,11 +9,16 @@ from reflection_assets.home import Home
 
 @dataclass(frozen=True)
 class _Clock:
+    """The note that a run leaves of the second as of which it measured, if that was not the present."""
+
     rewound_to: int | None = None  # by the as-of date of the last run
 
 
 def note_clock(home: Home) -> None:
-    """Call it when the results are measured."""
+    """Note whether this run rewinds the home. Call it when the results are measured.
+
+    An `as_of` in the home's own settings is its normal clock, and no rewind.
+    """
     own = home.settings.as_of and cutoff(home.settings.as_of, home.settings.timezone)
     is_rewound = home.as_of == home.now() and home.as_of != own
     with home.warehouse.lock("clock"):
@@ -21,14 +26,15 @@ def note_clock(home: Home) -> None:
 
 
 def as_it_stands(home: Home) -> Home:
-    """With a clock that is no later than that of its results."""
+    """Return the home with a clock that is no later than that of its results."""
     moment = home.warehouse.state("clock", _Clock).load().rewound_to
-    return (
-        home if moment is None else replace(home, as_of=min(datetime.fromtimestamp(moment, UTC), home.now()))
-    )
+    if moment is None:
+        return home
+    return replace(home, as_of=min(datetime.fromtimestamp(moment, UTC), home.now()))
 
 
 def rewind_notice(home: Home) -> str | None:
+    """Return the sentences that tell the user that the home is rewound, or None if it is not."""
     moment = home.warehouse.state("clock", _Clock).load().rewound_to
     if moment is None:
         return None

@@ -1,1 +1,1 @@
-"""The market as it was known when each decision was made."""
+"""Describes each decision's *context*: the market as it was known when the decision was made."""

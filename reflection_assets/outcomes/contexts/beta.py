@@ -1,4 +1,4 @@
-"""How strongly a ticker moved with its benchmark, over the sessions before a decision."""
+"""Measures beta: how strongly a ticker moved with its benchmark, over the sessions before a decision."""
 
 from collections.abc import Iterable
 
@@ -14,7 +14,10 @@ _CHUNK = 2048  # windows at a time: few enough for the cache, and enough to keep
 
 
 class Betas:
-    """For the tickers of one bucket. Each bar has its own move, and the benchmark's over the same days."""
+    """Measures betas for the tickers of one bucket.
+
+    It keeps two daily returns for each bar: the ticker's own, and the benchmark's over the same days.
+    """
 
     def __init__(self, bars: Bars, benchmarks: Benchmarks) -> None:
         self._bars = bars
@@ -25,7 +28,11 @@ class Betas:
         self._lined_up: set[str] = set()
 
     def at(self, last: np.ndarray, cutoffs: np.ndarray, tickers: Iterable[str]) -> np.ndarray:
-        """For the closes that end at each bar of `last`. NaN for NO_BAR, or where the benchmark has a gap."""
+        """Return each decision's beta, from the look-back that ends at its bar in `last`.
+
+        It is NaN for NO_BAR, or where the benchmark has a gap. `cutoffs` are the decisions' times in seconds,
+        and `tickers` names all of their tickers.
+        """
         betas = np.full(len(last), np.nan)
         measurable = np.flatnonzero(last != NO_BAR)
         if not len(measurable):
@@ -43,6 +50,7 @@ class Betas:
         return np.round(betas, 6)  # so that a history rescaled by a split gives the very same values
 
     def _line_up(self, ticker: str) -> None:
+        """Fill in the benchmark's returns and closing times beside one ticker's bars."""
         self._lined_up.add(ticker)
         history = self._bars.known(ticker)
         days = self._bars.days[history]
@@ -56,11 +64,15 @@ class Betas:
 
 
 def _moves(closes: np.ndarray) -> np.ndarray:
+    """Return the return from each close to the next."""
     return closes[1:] / closes[:-1] - 1
 
 
 def _slopes(own: np.ndarray, market: np.ndarray) -> np.ndarray:
-    """Least squares for each row: the covariance over the market's variance. It centres `market`."""
+    """Return the least-squares slope of each row: the covariance over the market's variance.
+
+    Both arrays are of shape (windows, returns). `market` is centred in place.
+    """
     market -= market.mean(axis=1, keepdims=True)
     variance = np.einsum("ij,ij->i", market, market)
     return np.einsum("ij,ij->i", market, own) / np.where(variance > 1e-18, variance, np.nan)

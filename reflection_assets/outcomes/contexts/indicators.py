@@ -1,6 +1,7 @@
-"""Indicators and the market regime, each from the same fixed look-back.
+"""Computes indicators and the market regime, each from the same fixed number of closes, the *look-back*.
 
-So they do not depend on where a history starts, and with fewer closes there are none.
+So they do not depend on where a history starts, and with fewer closes there are none. The schema of
+`market_contexts` describes each indicator.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from reflection_assets.domain.terms import REGIMES, Regime
 
 LOOKBACK = 121  # closes, which make 120 moves
-REPORTED = (
+REPORTED = (  # the indicators that `market_contexts` stores and describes
     "rsi",
     "macd_sign",
     "trend",
@@ -23,13 +24,13 @@ REPORTED = (
 )
 _MONTH = 20  # sessions
 _TREND_SESSIONS = 50
-_VOLATILE_FROM = 1.3
-_TRENDING_FROM = 0.3
+_VOLATILE_FROM = 1.3  # a `relative_volatility`
+_TRENDING_FROM = 0.3  # an `efficiency`: the month's net move over the path travelled
 _CHUNK = 2048  # windows at a time: few enough for the cache, and enough to keep threads from waiting
 
 
 def _decay(share: float, length: int) -> np.ndarray:
-    """The weights of an exponential average, oldest first."""
+    """Return the weights of an exponential average in which the newest item has this share, oldest first."""
     weights = (1 - share) ** np.arange(length)[::-1]
     return weights / weights.sum()
 
@@ -39,7 +40,7 @@ _MACD = _decay(2 / (12 + 1), LOOKBACK) - _decay(2 / (26 + 1), LOOKBACK)
 
 
 def indicators_at(closes: np.ndarray, volumes: np.ndarray, last: np.ndarray) -> dict[str, np.ndarray]:
-    """For each position in `last`, the indicators of the LOOKBACK closes that end there."""
+    """Return each indicator by name, for the LOOKBACK closes that end at each position in `last`."""
     found = {name: np.empty(len(last)) for name in (*REPORTED, "efficiency")}
     for start in range(0, len(last), _CHUNK):
         chunk = slice(start, start + _CHUNK)
@@ -54,7 +55,10 @@ def indicators_at(closes: np.ndarray, volumes: np.ndarray, last: np.ndarray) -> 
 
 
 def _indicators(closes: np.ndarray, volumes: np.ndarray) -> dict[str, np.ndarray]:
-    """A row is one window, oldest first. `macd_sign` and `trend` still have their size here."""
+    """Compute the indicators of some windows, from arrays of shape (windows, sessions), oldest first.
+
+    `macd_sign` and `trend` still have their size here.
+    """
     moves = np.diff(closes)
     sizes = np.abs(moves)
     returns = moves / closes[:, :-1]
@@ -75,22 +79,24 @@ def _indicators(closes: np.ndarray, volumes: np.ndarray) -> dict[str, np.ndarray
 
 
 def _weighted(rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the weighted sum of each row."""
     return np.einsum("ij,j->i", rows, weights)  # unlike BLAS, the same bits wherever a row stands
 
 
 def _deviation(rows: np.ndarray) -> np.ndarray:
-    """Each row's sample standard deviation, from sums, which is quicker than `np.std`."""
+    """Return each row's sample standard deviation. It works from sums, which is quicker than `np.std`."""
     count = rows.shape[1]
     squares = np.einsum("ij,ij->i", rows, rows) - rows.sum(axis=1) ** 2 / count
     return np.sqrt(np.maximum(squares, 0) / (count - 1))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray, when_flat: float) -> np.ndarray:
+    """Divide two arrays, and give `when_flat` where the divisor is all but 0."""
     return np.divide(top, bottom, out=np.full(len(top), float(when_flat)), where=bottom > 1e-12)
 
 
 def regime_codes(indicators: dict[str, np.ndarray]) -> np.ndarray:
-    """Positions in REGIMES. Each rule overrides those before it."""
+    """Return each regime as its position in REGIMES. Each rule below overrides those before it."""
     codes = np.full(len(indicators["rsi"]), REGIMES.index(Regime.RANGING))
     codes[indicators["efficiency"] >= _TRENDING_FROM] = REGIMES.index(Regime.TRENDING)
     codes[indicators["relative_volatility"] >= _VOLATILE_FROM] = REGIMES.index(Regime.VOLATILE)

@@ -14,6 +14,11 @@ from reflection_assets.storage.watch import TableWatch
 
 
 class LiveMarkets:
+    """Gives the indicators of any ticker, and loads a bucket's prices again when their file changes.
+
+    Threads may share it.
+    """
+
     def __init__(self, home: Home) -> None:
         self._home = home
         self._prices = TableWatch(home.warehouse.table(PRICE_HISTORIES))
@@ -21,6 +26,7 @@ class LiveMarkets:
         self._loaded: dict[int, tuple[str | None, MarketIndicators]] = {}  # by bucket, with its version
 
     def indicators_of(self, ticker: str) -> MarketIndicators:
+        """Return the indicators of the bucket that holds the ticker."""
         bucket = bucket_of(ticker)
         with self._guard:
             version = self._prices.versions().get(part_name(bucket))
@@ -29,8 +35,10 @@ class LiveMarkets:
             return self._loaded[bucket][1]
 
     def at(self, ticker: str, cutoffs: np.ndarray) -> dict[str, np.ndarray]:
-        return self.indicators_of(ticker).at(cutoffs, {ticker: slice(None)})
+        """Return the ticker's figures at each cutoff, as `MarketIndicators.at` does."""
+        return self.indicators_of(ticker).at(ticker, cutoffs)
 
     def benchmark_of(self, ticker: str) -> str:
+        """Return the name of the benchmark that the ticker is measured against."""
         returns = self._home.settings.returns
         return benchmark_of(ticker, returns.benchmark, returns.benchmarks)

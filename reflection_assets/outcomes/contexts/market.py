@@ -19,7 +19,10 @@ _RECENT_DAYS = 14  # spans the longest exchange holidays
 
 @dataclass(frozen=True)
 class MarketContext:
-    """One ticker at one moment. The figures are None without enough recent prices."""
+    """One ticker's market at one moment. The figures are None without enough recent prices.
+
+    The schema of `market_contexts` describes the indicators. `close` is the adjusted close on `bar_date`.
+    """
 
     regime: str
     bar_date: date | None
@@ -37,7 +40,10 @@ class MarketContext:
 
 
 class MarketIndicators:
-    """For the tickers of one bucket."""
+    """Reads indicators off the bars of one bucket of tickers, as they were known at the second `now`.
+
+    A *cutoff* is a second since 1970. It knows the sessions that had closed by then.
+    """
 
     def __init__(self, home: Home, bucket: int, now: int) -> None:
         self.bars = Bars(home.warehouse.table(PRICE_HISTORIES), bucket, now, ["volume"])
@@ -45,10 +51,9 @@ class MarketIndicators:
         self._volumes = self.bars.column("volume")
 
     def context(self, ticker: str, cutoff: int) -> MarketContext:
-        columns = self.at(np.array([cutoff]), {ticker: slice(0, 1)})
-        figures = {
-            name: None if np.isnan(column[0]) else float(column[0]) for name, column in columns.items()
-        }
+        """Return the ticker's market as it was known at one cutoff."""
+        columns = self.at(ticker, np.array([cutoff]))
+        figures = {name: None if np.isnan(value) else float(value) for name, (value,) in columns.items()}
         day = figures["bar_day"]
         return MarketContext(
             regime=REGIMES[regime_codes(columns)[0]],
@@ -56,15 +61,16 @@ class MarketIndicators:
             **{name: figures[name] for name in ("close", *REPORTED)},
         )
 
-    def at(self, cutoffs: np.ndarray, spans: Mapping[str, slice]) -> dict[str, np.ndarray]:
-        """`bar_day`, `close` and the indicators of the last bar known at each cutoff, or NaN.
-
-        `spans` says where each ticker's cutoffs lie.
-        """
-        return self.figures(*self.last_bars(cutoffs, spans))
+    def at(self, ticker: str, cutoffs: np.ndarray) -> dict[str, np.ndarray]:
+        """Return the `figures` of the ticker's last bar that was known at each cutoff."""
+        return self.figures(*self.last_bars(cutoffs, {ticker: slice(None)}))
 
     def last_bars(self, cutoffs: np.ndarray, spans: Mapping[str, slice]) -> tuple[np.ndarray, np.ndarray]:
-        """Each cutoff's last bar, and whether a whole look-back with no suspect move lies before it."""
+        """Return the position of each cutoff's last bar, and whether that bar is *sound*.
+
+        It is sound if a whole look-back with no suspect move lies before it. The position is NO_BAR without a
+        recent bar. `spans` says where each ticker's cutoffs lie.
+        """
         open_day = cutoffs // DAY  # the first day that had not closed
         has_times = (cutoffs % DAY).any()
         first_bar = np.zeros(len(cutoffs), int)
@@ -81,6 +87,7 @@ class MarketIndicators:
         return last, (last != NO_BAR) & (bars_known >= LOOKBACK) & ~crosses_suspect
 
     def figures(self, last: np.ndarray, sound: np.ndarray) -> dict[str, np.ndarray]:
+        """Return `bar_day`, `close` and the indicators for the result of `last_bars`, with NaN for none."""
         columns = {"bar_day": at_bars(self.bars.days, last), "close": at_bars(self.bars.prices, last)}
         distinct, places = np.unique(last[sound], return_inverse=True)
         for name, values in indicators_at(self.bars.prices, self._volumes, distinct).items():

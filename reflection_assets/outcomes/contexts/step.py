@@ -42,9 +42,8 @@ def update_contexts(run: Run) -> Summary:
             changed.append(table.write_part(part, contexts_of(rows, market, now, betas)))
             cutoffs = decision_cutoffs(rows)
             next_decision = int(cutoffs[cutoffs > now].min(initial=NEVER))
-            written[part] = WrittenPart(
-                since=now, until=now + 1 if market.bars.holds_later_bars else next_decision
-            )
+            until = now + 1 if market.bars.holds_later_bars else next_decision
+            written[part] = WrittenPart(since=now, until=until)
         return written
 
     run.update_parts(write, benchmarks.prices_behind)
@@ -54,7 +53,10 @@ def update_contexts(run: Run) -> Summary:
 def contexts_of(
     decisions: pa.Table, market: MarketIndicators, now: int, betas: Betas | None = None
 ) -> pa.Table:
-    """Rows of `market_contexts` for decisions grouped by ticker. One dated after `now` has no figures yet."""
+    """Return the rows of `market_contexts` for some decisions of one bucket, which are grouped by ticker.
+
+    One that is dated after `now` has no figures yet.
+    """
     cutoffs = decision_cutoffs(decisions)
     spans = ticker_slices(decisions["ticker"])
     last, sound = market.last_bars(cutoffs, spans)
@@ -66,20 +68,15 @@ def contexts_of(
         figures["beta"] = betas.at(np.where(sound, last, NO_BAR), cutoffs, spans)
     for column in figures.values():
         column[cutoffs > now] = np.nan
-    return MARKET_CONTEXTS.build(
-        {
-            "decision_id": decisions["decision_id"],
-            "decided_at": instants(cutoffs),
-            "bar_date": dates(np.nan_to_num(figures["bar_day"]), ~np.isnan(figures["bar_day"])),
-            "regime": pc.coalesce(decisions["regime"], labels(regime_codes(figures), REGIMES)),
-            **{
-                name: pa.array(figures[name], from_pandas=True)
-                for name in (*REPORTED, "beta")
-                if name in figures
-            },
-            "thesis_basis": thesis_bases(decisions["text"]),
-        }
-    )
+    columns = {
+        "decision_id": decisions["decision_id"],
+        "decided_at": instants(cutoffs),
+        "bar_date": dates(np.nan_to_num(figures["bar_day"]), ~np.isnan(figures["bar_day"])),
+        "regime": pc.coalesce(decisions["regime"], labels(regime_codes(figures), REGIMES)),
+        **{name: figures[name] for name in (*REPORTED, "beta") if name in figures},
+        "thesis_basis": thesis_bases(decisions["text"]),
+    }
+    return MARKET_CONTEXTS.build(columns)
 
 
 def _after_a_namesakes_close(

@@ -1,4 +1,4 @@
-"""Whether a thesis rests on data, on opinion, or on both, judged by its words."""
+"""Tells from its words whether a thesis rests on data, on opinion, or on both."""
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +22,10 @@ _DOMINANT = 3  # times as many words of one kind as of the other
 
 
 def thesis_bases(texts: Values) -> pa.Array:
-    """The `Basis` of each text. Without a thesis a lesson rests on the indicators alone, so it is factual."""
+    """Return the `Basis` of each text: factual, subjective or mixed.
+
+    Without a thesis a lesson rests on the indicators alone, so it is factual.
+    """
     distinct = pc.unique(texts)
     # Counting is slow, and only a text with some opinion needs it.
     opinionated = distinct.filter(flags(pc.match_substring_regex(distinct, _OPINION, ignore_case=True)))

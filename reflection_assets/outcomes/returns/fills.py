@@ -1,4 +1,8 @@
-"""Puts a decision's real fills in the place of the closes."""
+"""Puts a trade's *fills*, its real entry and exit prices, in the place of the closes.
+
+It also checks them against the stored bars. Fills that do not fit are *suspect*, and leave the trade pending.
+If neither fits, the bars may instead be a *namesake's*: those of another listing with the same symbol.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -22,34 +26,44 @@ _SAME_FACTOR = 0.15  # as a logarithm; fills and closes are hours apart
 
 
 class WithFills(NamedTuple):
+    """The windows once the fills are in, with two of the reasons why a trade may have no alpha."""
+
     window: Window
-    on_namesakes_bars: np.ndarray  # flags the trades whose stored prices are another listing's
-    outside_closes: np.ndarray  # flags those whose hours the benchmark's closes do not span
+    on_namesakes_bars: np.ndarray  # (decisions,) flags the trades whose stored prices are another listing's
+    outside_closes: np.ndarray  # (decisions,) flags those whose hours the benchmark's closes do not span
 
 
 def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
-    """Where a decision has both fills and an exit date, they are its stock's leg, corrected for splits."""
+    """Return the windows with each closed trade measured by its fills, corrected for splits.
+
+    That needs both fills and an exit date. The fills replace the window's stock leg, which is the stock's
+    move from entry to exit. The window of an open trade never closes.
+    """
     if placed.is_open.any():
         never = np.where(placed.is_open, NEVER, window.known_at)
         window = replace(window, known_at=never, has_closed=never <= now)
     filled = placed.is_filled
     if not filled.any():
         return WithFills(window, on_namesakes_bars=filled, outside_closes=filled)
+
+    # The growth from fill to fill.
     entry_price = numbers(placed.decisions["entry"])
     exit_price = numbers(placed.decisions["exit_price"])
     # A ledger that holds the split itself has both fills on the scale of its exit.
     split_ratio = numbers(placed.decisions["split_ratio"].fill_null(1))
     entry_after_split = entry_price / split_ratio
     entry_quoted_on = np.where(split_ratio == 1, window.entry_day, window.exit_day)
-    entry_fill = placed.on_scale_of_bars(entry_after_split, entry_quoted_on, placed.entry_session)
+    entry_fill = placed.on_scale_of_bars(entry_after_split, entry_quoted_on, placed.entry_bar)
     # A premium is no price of the stock, and may be 0.
     comparable_exit = np.where(placed.is_contract, entry_after_split, exit_price)
-    exit_fill = placed.on_scale_of_bars(comparable_exit, window.exit_day, placed.exit_session)
+    exit_fill = placed.on_scale_of_bars(comparable_exit, window.exit_day, placed.exit_bar)
     # With no split between them, the fills' own ratio is exact. So it is where the file bears it out.
     is_checked = flags(placed.decisions["checked_by"].is_valid())
     is_rescaled = ~np.isclose(entry_fill / entry_after_split, exit_fill / comparable_exit)
     is_rescaled &= ~is_checked & ~placed.is_contract & (split_ratio == 1)
     growth = np.where(is_rescaled, exit_fill / entry_fill, comparable_exit / entry_after_split)
+
+    # Whether the bars cast doubt on the fills, or the fills on the bars.
     closes = window.stock
     can_compare = ~np.isnan(closes.growth) & np.isnan(closes.suspect_day)
     distance = np.abs(np.log(np.where(can_compare, growth / closes.growth, growth)))
@@ -63,9 +77,9 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
     on_namesakes_bars = (on_namesakes_bars | (is_suspect & is_checked)) & ~placed.is_contract
     is_suspect &= ~is_checked
     for row in np.flatnonzero(is_suspect).tolist():
-        is_suspect[row] = from_day_number(window.exit_day[row]) not in placed.vouched.get(
-            placed.ticker(row), ()
-        )
+        vouched = placed.vouched.get(placed.ticker(row), ())
+        is_suspect[row] = from_day_number(window.exit_day[row]) not in vouched
+
     # A put's return is turned round, so that it is below 0 where a bearish call was right.
     of_contract = 1 + put_signs(placed.decisions["instrument"]) * (exit_price / entry_price - 1)
     growth = np.where(placed.is_contract, of_contract, growth)
@@ -81,15 +95,14 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
     outside_closes = filled & closes_miss_the_hours(placed, window)
     benchmark = window.benchmark
     is_unsound = ~window.has_closed | np.isnan(benchmark.growth) | ~np.isnan(benchmark.suspect_day)
+    lacks_alpha = on_namesakes_bars | outside_closes | (filled & (is_unsound | placed.is_contract))
     by_fills = Window(
         entry_day=np.where(timed, integers(placed.decisions["date"]), window.entry_day),
         exit_day=np.where(timed, integers(placed.decisions["exit_date"]), window.exit_day),
         known_at=known_at,
         has_closed=known_at <= now,
         stock=stock,
-        benchmark=benchmark.without(
-            on_namesakes_bars | outside_closes | (filled & (is_unsound | placed.is_contract))
-        ),
+        benchmark=benchmark.without(lacks_alpha),
         dividends_left_out=np.where(filled, 0, window.dividends_left_out),
         needs_alpha=window.needs_alpha & ~filled,
         is_held_back=window.is_held_back,
@@ -99,10 +112,8 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
 
 def _are_a_namesakes(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndarray) -> np.ndarray:
     """Flag the trades of which neither fill fits the bars. One alone is a split or a typing error."""
-    bars = placed.bars
+    bars, entry_bar, exit_bar = placed.bars, placed.entry_bar, placed.exit_bar
     of_coin = placed.of_tickers(is_coin)
-    entry_bar = placed.grid.bar(placed.entry_session)
-    exit_bar = placed.grid.bar(placed.exit_session)
 
     def is_foreign(fills: np.ndarray, own_bar: np.ndarray, other_bar: np.ndarray) -> np.ndarray:
         bar = np.where(own_bar == NO_BAR, other_bar, own_bar)  # a trade may exit before its session closes
@@ -115,33 +126,32 @@ def _are_a_namesakes(placed: Placement, entry_fill: np.ndarray, exit_fill: np.nd
 
 
 def _are_off_scale(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndarray) -> np.ndarray:
-    """Fills far from their bars are no prices of this stock, as with an option's premiums.
+    """Flag the trades whose fills lie too far from their bars to be prices of this stock.
 
-    They pass if both are off by one factor that is small, or has a cause: pounds for pence, or closes that
-    are adjusted for splits or dividends which the source does not list.
+    An option's premiums are such fills. They pass if both are off by one factor that is small, or has a
+    cause: pounds for pence, or closes that are adjusted for splits or dividends which the source does not
+    list.
     """
-    bars = placed.bars
-    entry_bar, exit_bar = (
-        placed.grid.bar(session) for session in (placed.entry_session, placed.exit_session)
-    )
+    bars, entry_bar, exit_bar = placed.bars, placed.entry_bar, placed.exit_bar
     entry_gap = np.log(entry_fill / at_bars(bars.closes, entry_bar))
     exit_gap = np.log(exit_fill / at_bars(bars.closes, exit_bar))
-    is_far = (_beyond_range(bars, entry_fill, entry_bar) > _FAR) | (
-        _beyond_range(bars, exit_fill, exit_bar) > _FAR
-    )
+    is_far = _beyond_range(bars, entry_fill, entry_bar) > _FAR
+    is_far |= _beyond_range(bars, exit_fill, exit_bar) > _FAR
     lists_splits = ~np.isnan(at_bars(bars.splits, entry_bar))
     has_dividends_in = at_bars(bars.closes, entry_bar) == at_bars(bars.prices, entry_bar)
     most_adjusted = np.select([~lists_splits, has_dividends_in], [np.inf, np.log(2)], 0)
-    has_cause = ((entry_gap > 0) & (entry_gap < most_adjusted)) | (
-        np.abs(entry_gap + np.log(100)) < _SAME_FACTOR
-    )
+    is_in_pounds = np.abs(entry_gap + np.log(100)) < _SAME_FACTOR
+    has_cause = is_in_pounds | ((entry_gap > 0) & (entry_gap < most_adjusted))
     apart = np.abs(entry_gap - exit_gap)
     is_near_and_alike = (np.abs(entry_gap) < OTHER_SCALE) & (apart < _FAR)
     return is_far & ~is_near_and_alike & ~(has_cause & ~(apart > _SAME_FACTOR))
 
 
 def _beyond_range(bars: Bars, fills: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """As a logarithm. The close before counts too, for a fill at the open or after the bell."""
+    """Return how far each fill lies outside the prices of the bar at its position, as a logarithm.
+
+    The close before counts too, for a fill at the open or after the bell.
+    """
     known = [bars.column(name) for name in ("high", "low") if name in bars.rows.column_names]
     prices = [at_bars(values, positions) for values in (bars.closes, np.roll(bars.closes, 1), *known)]
     lowest, highest = np.fmin.reduce(prices), np.fmax.reduce(prices)

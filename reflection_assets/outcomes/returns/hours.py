@@ -1,4 +1,4 @@
-"""Whether two daily closes of a benchmark can stand for its move during a trade."""
+"""Tells whether two daily closes of a benchmark can stand for its move during a trade."""
 
 import numpy as np
 

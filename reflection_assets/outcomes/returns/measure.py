@@ -31,8 +31,10 @@ DECISION_COLUMNS = [
 
 @dataclass(frozen=True)
 class Measured:
+    """The rows for some decisions, and for how long each stays true."""
+
     rows: pa.Table  # of `realized_returns`
-    changes_at: np.ndarray  # when each row's next window closes
+    changes_at: np.ndarray  # (decisions,) the second at which the row's next window closes, or NEVER
 
 
 def has_won(direction: np.ndarray, raw_return: np.ndarray, alpha: np.ndarray, win_measure: str) -> np.ndarray:
@@ -52,27 +54,29 @@ def measure(
     settings: Settings,
     now: int,
 ) -> Measured:
-    """Places decisions on sessions, measures their windows by closes and then by fills, and makes rows."""
+    """Return the rows of `realized_returns` for the decisions of one bucket, as of the second `now`.
+
+    It places them on their sessions, and measures each from entry to exit: by closes, and then by fills where
+    there are any. The extra horizons are measured by closes alone.
+    """
     placed = Placement(decisions, bars, benchmark_named, settings)
     by_closes = measure_window(placed, placed.exit_session, now, by_fills=placed.is_filled)
     filled = with_fills(placed, by_closes, now)
     window = filled.window
     has_own_bars = window.resolved & ~filled.on_namesakes_bars & ~placed.is_contract
+    # A trade is known at its exit time, and its alpha only at that session's close.
     alpha_waits = placed.has_exit_time & (by_closes.known_at > window.known_at)
+    has_late_alpha = alpha_waits & window.resolved & ~np.isnan(window.alpha)
     columns = {
         **{column.name: decisions[column.name] for column in DECISION_HEAD},
         **{name: decisions[name] for name in ("instrument", "multiplier")},
         **pending_columns(placed, window, feed, now),
         **_result_columns(placed, window, has_own_bars, settings.review_agent.win_measure),
         "no_alpha": _why_no_alpha(placed, filled),
-        "alpha_known_at": instants(
-            by_closes.known_at, alpha_waits & window.resolved & ~np.isnan(window.alpha)
-        ),
+        "alpha_known_at": instants(by_closes.known_at, has_late_alpha),
     }
-    changes_at = np.where(window.has_closed, NEVER, window.known_at)
-    changes_at = np.where(
-        alpha_waits & window.has_closed & ~by_closes.has_closed, by_closes.known_at, changes_at
-    )
+    next_due = np.where(alpha_waits & ~by_closes.has_closed, by_closes.known_at, NEVER)
+    changes_at = np.where(window.has_closed, next_due, window.known_at)
     last_closed = placed.exit_session
     for sessions in settings.returns.extra_horizons:
         extra = measure_window(placed, placed.entry_session + sessions, now)
@@ -89,6 +93,7 @@ def measure(
 
 
 def _why_no_alpha(placed: Placement, filled: WithFills) -> pa.Array:
+    """Return the column `no_alpha`: the reason why a resolved decision has none, and otherwise null."""
     window = filled.window
     first_that_holds = {
         None: ~window.resolved | ~np.isnan(window.alpha),
@@ -105,6 +110,10 @@ def _why_no_alpha(placed: Placement, filled: WithFills) -> pa.Array:
 def _result_columns(
     placed: Placement, window: Window, has_own_bars: np.ndarray, win_measure: str
 ) -> dict[str, pa.Array]:
+    """Return the columns that hold each decision's result, which are null while it is pending.
+
+    `has_own_bars` flags the resolved decisions whose bars are prices of the very thing that was traded.
+    """
     resolved = window.resolved
     # What decides a win is known with the result: an alpha that comes later never does.
     alpha = np.where(placed.has_exit_time, np.nan, window.alpha)

@@ -1,4 +1,7 @@
-"""Says why a decision has no number yet."""
+"""Says why a decision has no number yet.
+
+The functions take the decisions as `placement` placed them on their sessions, and as `windows` measured them.
+"""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -22,6 +25,8 @@ _date = cache(from_day_number)
 
 @dataclass(frozen=True)
 class FeedStatus:
+    """What is known of the price feed as a whole, which tells a delisted stock from a late feed."""
+
     errors: Mapping[str, str]  # by ticker
     # The days of the newest bars, benchmarks aside. Coins trade on, whatever becomes of stock prices.
     stocks_until: int
@@ -30,7 +35,7 @@ class FeedStatus:
 
 
 def pending_columns(placed: Placement, window: Window, feed: FeedStatus, now: int) -> dict[str, pa.Array]:
-    """`reason` and `detail`, which are null for a resolved decision."""
+    """Return the columns `reason` and `detail`, which are null for a resolved decision."""
     whys = [_why(placed, window, feed, now, row) for row in np.flatnonzero(~window.resolved).tolist()]
     place_in_whys = pa.array(np.cumsum(~window.resolved) - 1, mask=window.resolved)
     return {
@@ -40,14 +45,13 @@ def pending_columns(placed: Placement, window: Window, feed: FeedStatus, now: in
 
 
 def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int) -> _Why:
+    """Return the reason why the decision in one row is pending, and a detail that names the cause."""
     if placed.is_held_back[row] and (placed.is_open[row] or window.has_closed[row]):
         return read_held_back(placed.decisions["held_back"][row].as_py())
     if placed.is_open[row]:
         has_price = placed.decisions["exit_price"][row].is_valid
-        return (
-            Reason.TRADE_OPEN,
-            "it has an exit price, but no exit date" if has_price else "it has no exit yet",
-        )
+        detail = "it has an exit price, but no exit date" if has_price else "it has no exit yet"
+        return Reason.TRADE_OPEN, detail
     if not window.has_closed[row]:
         return Reason.WINDOW_OPEN, f"the exit session is {_date(window.exit_day[row])}"
     if np.isnan(window.stock.growth[row]):
@@ -65,21 +69,17 @@ def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int
     name = placed.ticker(row) if is_stocks else benchmark.ticker
     leg = window.stock if is_stocks else window.benchmark
     day = _date(leg.suspect_day[row])
-    price = f"{name}'s close or fill on {day}"
-    return (
-        Reason.SUSPECT,
-        f"{price} may be on another scale; if not, add to config.yaml: {vouching({name: [day]})}",
-    )
+    doubt = f"{name}'s close or fill on {day} may be on another scale"
+    return Reason.SUSPECT, f"{doubt}; if not, add to config.yaml: {vouching({name: [day]})}"
 
 
 def _why_no_stock_return(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int) -> _Why:
+    """Return the reason and the detail for a closed window in which the stock's own move is unknown."""
     ticker = placed.ticker(row)
     entry = window.entry_day[row]
     if entry == window.exit_day[row]:
-        return (
-            Reason.EXIT_MISSING,
-            f"it exits in its entry session, {_date(entry)}, so only fills can measure it",
-        )
+        detail = f"it exits in its entry session, {_date(entry)}, so only fills can measure it"
+        return Reason.EXIT_MISSING, detail
     if ticker in feed.errors:
         return Reason.FEED_ERROR, feed.errors[ticker]
     bar_days = placed.bars.days[placed.bars.known(ticker)]
@@ -98,18 +98,20 @@ def _why_no_stock_return(placed: Placement, window: Window, feed: FeedStatus, no
 
 
 def _missing_bar(window: Window, entry_prices: np.ndarray, row: int) -> tuple[Reason, int]:
+    """Return whether it is the entry or the exit that lacks a price, as a reason, and its day."""
     if np.isnan(entry_prices[row]):
         return Reason.ENTRY_MISSING, window.entry_day[row]
     return Reason.EXIT_MISSING, window.exit_day[row]
 
 
 def _near_miss(ticker: str, feed: FeedStatus) -> str:
+    """Return a hint if some file of prices is named nearly like the ticker, or else an empty text."""
     words = set(re.findall(r"[A-Z0-9]+", ticker))
     alike = [name for name in feed.odd_names if words <= set(re.findall(r"[A-Z0-9]+", name.upper()))]
     return f"; if {alike[0]} is meant, name its file {ticker}.csv" if alike else ""
 
 
 def vouching(moves: Mapping[str, Sequence[date]]) -> str:
-    """A line that can be added to any config.yaml."""
+    """Return the line of config.yaml that vouches for these suspect moves. It can be added to any config."""
     listed = ", ".join(f"{ticker}: [{', '.join(map(str, days))}]" for ticker, days in moves.items())
     return f"prices: {{vouched: {{{listed}}}}}"

@@ -22,7 +22,22 @@ _CLEARLY_NEARER = 0.1  # as a logarithm
 
 
 class Placement:
-    """Decisions of one bucket on their tickers' sessions. Each array has one item per decision."""
+    """The decisions of one bucket, placed on their tickers' sessions.
+
+    `decisions` holds their rows, `bars` their tickers' prices, and `grid` numbers the sessions. These arrays
+    are of shape (decisions,):
+
+        direction, decided_at          1 for long, -1 for short or 0, and the cutoff in seconds.
+        ticker_code, benchmark_code    The places in `tickers` and in `benchmarks`.
+        entry_session, exit_session    The numbers of those sessions in `grid`.
+        entry_bar, exit_bar            Their positions in `bars`, or NO_BAR.
+        is_filled, has_exit_time       Whether it is a closed trade, and one whose exit has a time of day.
+        is_open, is_contract           Whether it is an open trade, and whether it is an option or a future.
+        is_held_back                   Whether its file leaves its result in doubt.
+        has_alpha, shares_exchange     Whether its ticker gets an alpha, and has its benchmark's calendar.
+        is_price_index                 Whether its ticker is an index that leaves dividends out.
+        against_price_index            Whether its benchmark is such an index.
+    """
 
     def __init__(
         self, decisions: pa.Table, bars: Bars, benchmark_named: Callable[[str], Benchmark], settings: Settings
@@ -39,9 +54,8 @@ class Placement:
 
         days = integers(decisions["date"])
         exit_days = integers(pc.max_element_wise(decisions["exit_date"], decisions["date"]))
-        period = integers(
-            pc.coalesce(decisions["holding_days"], decisions["logged_days"]), rules.holding_days
-        )
+        stated_period = pc.coalesce(decisions["holding_days"], decisions["logged_days"])
+        period = integers(stated_period, rules.holding_days)
         reach = max([period.max(), *rules.extra_horizons])
         names = [benchmark_of(ticker, rules.benchmark, rules.benchmarks) for ticker in self.tickers]
         home_indexes = {
@@ -54,21 +68,22 @@ class Placement:
         )
         too_late = enters_later(self.decided_at, self.grid.close_time(self.ticker_code, days), rules.entry)
         entry = self.grid.on_or_after(self.ticker_code, days + too_late)
-        self.has_exit_date = flags(decisions["exit_date"].is_valid())
+        has_exit_date = flags(decisions["exit_date"].is_valid())
         stated_exit = self.grid.on_or_after(self.ticker_code, exit_days)
         self.is_filled = is_closed_trade(decisions)
         self.is_open = is_open_trade(decisions)
         self.is_contract = flags(decisions["instrument"].is_valid())
         self.is_held_back = flags(decisions["held_back"].is_valid())
         self.has_exit_time = self.is_filled & flags(decisions["exit_time"].is_valid())
-        if (
-            self.has_exit_time.any()
-        ):  # a timed exit is a fact, so one on a holiday does not wait for a session
+        # A timed exit is a fact, so one on a holiday does not wait for a session.
+        if self.has_exit_time.any():
             last_begun = self.grid.on_or_after(self.ticker_code, exit_days + 1) - 1
             first_held = self.grid.on_or_after(self.ticker_code, days)
             stated_exit = np.where(self.has_exit_time, np.maximum(last_begun, first_held), stated_exit)
-        self.exit_session = np.where(self.has_exit_date, stated_exit, entry + period)
+        self.exit_session = np.where(has_exit_date, stated_exit, entry + period)
         self.entry_session = np.minimum(entry, self.exit_session)
+        self.entry_bar = self.grid.bar(self.entry_session)
+        self.exit_bar = self.grid.bar(self.exit_session)
 
         distinct, places = np.unique(names, return_inverse=True)
         self.benchmarks = [benchmark_named(name) for name in distinct.tolist()]
@@ -84,7 +99,10 @@ class Placement:
 
     @cached_property
     def dividend_growth(self) -> np.ndarray:
-        """By bar: what dividends have added to the tickers that stand against a price index. Else 1."""
+        """The factor that dividends have added to each bar's price, of shape (bars,).
+
+        It is 1 for all tickers but those that stand against a price index.
+        """
         growth = np.ones(len(self.bars.days))
         for code in np.unique(self.ticker_code[self.against_price_index]):
             ticker = self.tickers[code]
@@ -92,17 +110,22 @@ class Placement:
         return growth
 
     def ticker(self, row: int) -> str:
+        """Return the ticker of the decision in one row."""
         return self.tickers[self.ticker_code[row]]
 
-    def on_scale_of_bars(self, quotes: np.ndarray, days: np.ndarray, sessions: np.ndarray) -> np.ndarray:
-        """Prices that were quoted on these days, less later splits, unless a broker has restated them."""
+    def on_scale_of_bars(self, quotes: np.ndarray, days: np.ndarray, bar: np.ndarray) -> np.ndarray:
+        """Divide prices that were quoted on these days by the later splits, as the bars have been.
+
+        A quote that fits the close of its `bar` clearly better as it is was restated by the broker, and
+        stays.
+        """
         divided = quotes / self.split_factors(days)
-        close = at_bars(self.bars.closes, self.grid.bar(sessions))
+        close = at_bars(self.bars.closes, bar)
         is_restated = np.abs(np.log(quotes / close)) < np.abs(np.log(divided / close)) - _CLEARLY_NEARER
         return np.where(is_restated, quotes, divided)
 
     def split_factors(self, days: np.ndarray) -> np.ndarray:
-        """How many shares one share of each decision's day has since become."""
+        """Return how many shares one share of each decision's day has since become."""
         factors = np.ones(len(days))
         for code, ticker in enumerate(self.tickers):
             if (self.bars.splits[self.bars.stored(ticker)] > 0).any():
@@ -112,5 +135,6 @@ class Placement:
 
 
 def _share_a_calendar(ticker: str, benchmark: str) -> bool:
+    """Return whether a ticker and its benchmark trade by the same known calendar."""
     calendar = exchange_of(ticker).calendar
     return calendar is not None and calendar == exchange_of(benchmark).calendar

@@ -15,15 +15,18 @@ from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 
 @dataclass(frozen=True)
 class PartCounts:
+    """What the step notes of one part of `realized_returns`, which spares reading it again."""
+
     rows: int
     pending: dict[str, int]  # by reason
     next_due: int | None  # when the next open window closes
     last_overdue: int | None  # when the newest window closed that still has no number
-    closes_seen: list[str]  # ids of recorded closes
-    closes_resolved: list[str]
+    closes_seen: list[str]  # the ids of the exits from `record_close` that were taken in
+    closes_resolved: list[str]  # those of them whose decision has its result
 
 
 def part_counts(rows: pa.Table, closes: list[RecordedClose], now: int) -> PartCounts:
+    """Count the rows of one part as of the second `now`. `closes` are the real exits of its bucket."""
     due_at = integers(rows["due_at"].drop_null())
     has_close = pc.is_in(rows["decision_id"], pa.array([close.decision_id for close in closes], pa.string()))
     resolved = set(rows["decision_id"].filter(pc.and_(has_close, rows["reason"].is_null())).to_pylist())
@@ -38,7 +41,7 @@ def part_counts(rows: pa.Table, closes: list[RecordedClose], now: int) -> PartCo
 
 
 class ReturnsProgress:
-    """The counts of all parts together."""
+    """The `PartCounts` of all parts together. `overdue_parts` have a closed window without a number."""
 
     def __init__(self, by_part: dict[str, PartCounts]) -> None:
         parts = by_part.values()
@@ -53,7 +56,6 @@ class ReturnsProgress:
 
 
 def returns_progress(home: Home) -> ReturnsProgress:
-    """Reads no table."""
-    return ReturnsProgress(
-        {part: PartCounts(**notes) for part, notes in part_notes(home, REALIZED_RETURNS).items()}
-    )
+    """Return the progress from the step's notes, without reading any table."""
+    by_part = {part: PartCounts(**notes) for part, notes in part_notes(home, REALIZED_RETURNS).items()}
+    return ReturnsProgress(by_part)

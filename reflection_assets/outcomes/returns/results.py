@@ -1,4 +1,7 @@
-"""What a result comes to in money, in risk, and in its moves along the way. NaN where it cannot be told."""
+"""What a result comes to in money, in risk, and in its moves along the way.
+
+Each function returns a value for each of the placed decisions, with NaN or null where it cannot be told.
+"""
 
 import numpy as np
 import pyarrow as pa
@@ -17,16 +20,19 @@ _OUTSIDE_BAR = 1.1  # a fill this far from its session's range is on another sca
 
 
 def profits(placed: Placement, window: Window) -> np.ndarray:
-    """direction · stake · return − fees, for trades with a size and a side. A file's own figure wins."""
+    """Return the P&L of each trade with a size and a side: direction · stake · return − fees.
+
+    A figure that the trade's own file states wins.
+    """
     decisions = placed.decisions
-    pnl = placed.direction * stakes_of(decisions) * window.raw_return - np.nan_to_num(
-        numbers(decisions["fees"])
-    )
+    fees = np.nan_to_num(numbers(decisions["fees"]))
+    pnl = placed.direction * stakes_of(decisions) * window.raw_return - fees
     pnl = np.where(flags(decisions["stated_pnl"].is_valid()), numbers(decisions["stated_pnl"]), pnl)
     return np.where(placed.is_filled & (placed.direction != 0), np.round(pnl, _PNL_DECIMALS) + 0.0, np.nan)
 
 
 def currencies(placed: Placement, pnl: np.ndarray) -> Values:
+    """Return the currency of each P&L: the one that was stated, or else that of the listing."""
     if np.isnan(pnl).all():
         return pa.nulls(len(pnl), pa.string())
     of_listing = labels(placed.ticker_code, list(map(currency_of, placed.tickers)))
@@ -34,7 +40,10 @@ def currencies(placed: Placement, pnl: np.ndarray) -> Values:
 
 
 def r_multiples(placed: Placement, window: Window, pnl: np.ndarray) -> np.ndarray:
-    """The result over the loss at the stop, both as shares of the entry. A stop in profit is no risk."""
+    """Return each R multiple: the result over the loss at the stop, both as shares of the entry.
+
+    A stop that is in profit is no risk, and gives none.
+    """
     entry = numbers(placed.decisions["entry"])
     held = placed.direction * put_signs(placed.decisions["instrument"])
     risk = held * (1 - numbers(placed.decisions["stop"]) / entry)
@@ -44,16 +53,16 @@ def r_multiples(placed: Placement, window: Window, pnl: np.ndarray) -> np.ndarra
 
 
 def extreme_moves(placed: Placement, window: Window, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The worst and the best move in the call's direction, by the highs and lows after the entry session.
+    """Return the worst and the best move in each call's direction, for the decisions that `among` flags.
 
-    A trade's exit session counts only by its fill, as the rest of that bar may have come after the exit.
+    They come from the highs and lows after the entry session. A trade's exit session counts only by its fill,
+    as the rest of that bar may have come after the exit.
     """
-    bars = placed.bars
+    bars, entry_bar = placed.bars, placed.entry_bar
     if "high" not in bars.rows.column_names or bars.rows["high"].null_count == len(bars.rows):
         unknown = np.full(len(placed.direction), np.nan)
         return unknown, unknown
     sessions = placed.exit_session - placed.is_filled - placed.entry_session
-    entry_bar = placed.grid.bar(placed.entry_session)
     last_bar = placed.grid.bar(placed.entry_session + np.maximum(sessions, 0))
     is_whole = (sessions > 0) & (entry_bar != NO_BAR) & (last_bar - entry_bar == sessions)
     rows = np.flatnonzero(is_whole & among & (placed.direction != 0))
@@ -62,10 +71,9 @@ def extreme_moves(placed: Placement, window: Window, among: np.ndarray) -> tuple
     highs = bars.column("high")
     lows = np.where(bars.column("low") > 0, bars.column("low"), np.nan)
     quoted_on = integers(placed.decisions["date"])
-    fill = placed.on_scale_of_bars(numbers(placed.decisions["entry"]), quoted_on, placed.entry_session)
-    fits = (fill <= at_bars(highs, entry_bar) * _OUTSIDE_BAR) & (
-        fill >= at_bars(lows, entry_bar) / _OUTSIDE_BAR
-    )
+    fill = placed.on_scale_of_bars(numbers(placed.decisions["entry"]), quoted_on, entry_bar)
+    fits = fill <= at_bars(highs, entry_bar) * _OUTSIDE_BAR
+    fits &= fill >= at_bars(lows, entry_bar) / _OUTSIDE_BAR
     adjustment = bars.prices / bars.column("close")
     rise = np.full(len(sessions), np.nan)
     fall = np.full(len(sessions), np.nan)
@@ -83,7 +91,7 @@ def extreme_moves(placed: Placement, window: Window, among: np.ndarray) -> tuple
 
 
 def _over_spans(extreme: np.ufunc, values: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-    """The extreme of `values[first : last + 1]` for each pair, or NaN if one of them is."""
+    """Return the `extreme` of `values[first : last + 1]` for each pair, or NaN if one of those values is."""
     if not len(first):
         return np.zeros(0)
     bounds = np.column_stack([first, last + 1]).ravel()

@@ -1,4 +1,8 @@
-"""Counts sessions for many decisions at once, and looks up benchmarks by day."""
+"""Counts sessions for many decisions at once, and looks up benchmarks by day.
+
+A *session* is a day on which a ticker's exchange is open, and a *bar* is its prices on one. Days count from
+1970.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -11,13 +15,19 @@ from reflection_assets.prices.dividends import dividend_growth
 
 
 def enters_later(times: np.ndarray, closes: np.ndarray, entry_rule: str) -> np.ndarray:
-    """Whether each decision misses the close of its own date."""
+    """Flag the decisions that miss the close of their own date, and so enter a session later."""
     return (times >= closes) | (entry_rule == "next_close")
 
 
 class SessionGrid:
-    """A row per ticker and a column per day. Sessions are numbered along the rows, so that
-    "five sessions later" is an addition."""
+    """The sessions of some tickers, on a grid with a row for each ticker and a column for each day.
+
+    Sessions are numbered along the rows, so that "five sessions later" is an addition. The methods take and
+    return arrays of shape (decisions,), and `rows` are the tickers' places in `tickers`.
+
+    `reach` is the most sessions that will be counted on from `last_day`. `home_indexes` holds, by ticker, the
+    index of its own exchange, which shows the holidays that a calendar lacks.
+    """
 
     def __init__(
         self,
@@ -29,7 +39,6 @@ class SessionGrid:
         last_day: int,
         reach: int,
     ) -> None:
-        """`reach` is the most sessions that will be counted on from `last_day`."""
         # Twice the reach leaves room for weekends, and 30 days more for holidays.
         stop = min(bars.days.max(initial=last_day) + 2 * reach + 30, LAST_DAY)
         self._first_day = first_day
@@ -53,34 +62,44 @@ class SessionGrid:
         self._close_at = close_at
 
     def on_or_after(self, rows: np.ndarray, days: np.ndarray) -> np.ndarray:
-        """The number of the first session on or after each day."""
+        """Return the number of the first session on or after each day."""
         return np.searchsorted(self._cells, rows * self._width + (days - self._first_day))
 
     def day(self, rows: np.ndarray, sessions: np.ndarray) -> np.ndarray:
+        """Return the day of each numbered session."""
         return self._cells[sessions] - rows * self._width + self._first_day
 
     def bar(self, sessions: np.ndarray) -> np.ndarray:
-        """Positions in the bars, or NO_BAR."""
+        """Return the position in the bars of each numbered session, or NO_BAR where it has no prices."""
         return self._bar_at[self._cells[sessions]]
 
     def close_time(self, rows: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """Return the second at which each ticker's exchange closes on each day."""
         return self._close_at[rows, days - self._first_day]
 
 
 def _closures(stock_days: np.ndarray, index_days: np.ndarray) -> np.ndarray:
-    """The holidays that a calendar may lack: short runs of days that a stock and its home index skip."""
+    """Return the holidays that a calendar may lack: short runs of days that a stock and its index skip."""
     if not len(stock_days) or not len(index_days):
         return np.zeros(0, int)
     traded = np.union1d(stock_days, index_days)
-    days = np.setdiff1d(
-        np.arange(max(stock_days[0], index_days[0]), min(stock_days[-1], index_days[-1])), traded
-    )
+    shared = np.arange(max(stock_days[0], index_days[0]), min(stock_days[-1], index_days[-1]))
+    days = np.setdiff1d(shared, traded)
     following = traded.searchsorted(days)
     return days[traded[following] - traded[following - 1] <= LONGEST_HOLIDAY_DAYS]
 
 
 class Benchmark:
-    """Arrays indexed by day. Each day stands for the benchmark's last session up to it."""
+    """One benchmark's prices, in arrays that are indexed by the day.
+
+    Each day stands for the benchmark's last session up to it. These are of shape (days,):
+
+        is_session, session            Whether the day is a session, and the day that it stands for.
+        price, price_less_dividends    That session's adjusted close, with dividends and without, or NaN.
+        close_time                     The second at which that session closed.
+
+    `days` lists the days that have a bar, and `suspect_days` those whose move cannot be trusted.
+    """
 
     def __init__(self, ticker: str, bars: Bars, vouched: Mapping[str, Sequence[date]]) -> None:
         calendar = calendar_of(ticker)
@@ -107,6 +126,7 @@ class Benchmark:
         return next_close - np.minimum(still_to_trade, 1)
 
     def _by_day(self, of_bars: np.ndarray) -> np.ndarray:
+        """Spread a value for each bar over the days. A day whose session has no bar gets NaN."""
         values = np.full(LAST_DAY + 1, np.nan)
         values[self.days] = of_bars
         return values[self.session]

@@ -46,12 +46,8 @@ def update_returns(run: Run) -> Summary:
     run.update_parts(step.write, step.other_inputs, step.table.spec)
     restated = sorted(step.restated)
     if restated:
-        examples = "; ".join(restated[:5])
-        logger.warning(
-            "Restated %s, in earlier as-of views and reports too: %s",
-            count(len(restated), "return"),
-            examples,
-        )
+        warning = "Restated %s, in earlier as-of views and reports too: %s"
+        logger.warning(warning, count(len(restated), "return"), "; ".join(restated[:5]))
     note_clock(home)
     progress = returns_progress(home)
     counts = {"rows": progress.rows, "resolved": progress.resolved, "pending": progress.pending.total()}
@@ -59,7 +55,10 @@ def update_returns(run: Run) -> Summary:
 
 
 def _refuse_losses(home: Home) -> None:
-    """Measuring on would wipe out the last trace of what was lost."""
+    """Raise StorageError if a file of decisions or of real exits has gone missing.
+
+    Measuring on would wipe out the last trace of what was lost.
+    """
     for part in lost_parts(home):
         raise missing_part(home, part)
     closes = closes_journal(home).path
@@ -71,6 +70,7 @@ def _refuse_losses(home: Home) -> None:
 
 
 def _warn_of_namesakes(rows: pa.Table) -> None:
+    """Warn of each ticker whose stored prices seem to be those of another listing with its symbol."""
     tickers = rows["ticker"].filter(pc.equal(rows["no_alpha"], NoAlpha.NAMESAKE.value))
     for ticker in pc.unique(tickers).to_pylist():
         logger.warning(
@@ -81,7 +81,7 @@ def _warn_of_namesakes(rows: pa.Table) -> None:
 
 
 def returns_due(home: Home) -> Iterator[Due]:
-    """The reasons for which a run would measure something new."""
+    """Yield the reasons for which a run would measure something new."""
     progress = returns_progress(home)
     source = source_of(home)
     stored = home.warehouse.table(DECISION_ENTRIES).row_count()
@@ -97,7 +97,7 @@ def returns_due(home: Home) -> Iterator[Due]:
 
 
 class _ReturnsStep:
-    """What the buckets of one update share."""
+    """Measures and writes the parts of `realized_returns`, with what the buckets of one update share."""
 
     def __init__(self, home: Home, now: int) -> None:
         self.table = home.warehouse.table(realized_returns_with(home.settings.returns.extra_horizons))
@@ -120,7 +120,7 @@ class _ReturnsStep:
         closes = self._closes[bucket]
         stored = self._home.warehouse.table(DECISION_ENTRIES)
         by_part = {part: with_closes(stored.read_part(part, DECISION_COLUMNS), closes) for part in parts}
-        measured = self._measure(bucket, pa.concat_tables(by_part.values()), self._now)
+        measured = self._measure(bucket, pa.concat_tables(by_part.values()))
         written = {}
         span = slice(0, 0)
         for part, decisions in by_part.items():
@@ -132,10 +132,12 @@ class _ReturnsStep:
             written[part] = WrittenPart(vars(part_counts(rows, closes, self._now)), self._now, until)
         return written
 
-    def _measure(self, bucket: int, decisions: pa.Table, now: int) -> Measured:
+    def _measure(self, bucket: int, decisions: pa.Table) -> Measured:
+        """Load one bucket's bars, and measure these decisions of that bucket against them."""
         if not decisions:
             return Measured(self.table.spec.schema.empty_table(), changes_at=np.zeros(0, int))
         self._warn_of_doubts(decisions)
+        now = self._now
         has_levels = any(decisions[name].null_count < len(decisions) for name in ("target", "stop", "entry"))
         has_ranges = self._prices.table.has_values(part_name(bucket), "high")
         bars = Bars(self._prices.table, bucket, now, BAR_COLUMNS if has_levels or has_ranges else ())
@@ -146,6 +148,7 @@ class _ReturnsStep:
         return measured
 
     def _warn_of_doubts(self, decisions: pa.Table) -> None:
+        """Warn of tickers with an unknown suffix, and of an exit price that cannot be used."""
         returns = self._home.settings.returns
         for ticker in pc.unique(decisions["ticker"]).to_pylist():
             if has_unknown_suffix(ticker, returns.benchmarks):
@@ -154,27 +157,26 @@ class _ReturnsStep:
         incomplete = pc.or_(decisions["entry"].is_null(), decisions["exit_date"].is_null())
         is_lone = flags(pc.and_(decisions["exit_price"].is_valid(), incomplete)) & ~is_open_trade(decisions)
         if lone := decisions["decision_id"].filter(is_lone):
-            logger.warning(
-                "%s has an exit price but no entry or no exit date, so closes measure it.", lone[0]
-            )
+            warning = "%s has an exit price but no entry or no exit date, so closes measure it."
+            logger.warning(warning, lone[0])
 
     def _feed_status(self) -> FeedStatus:
+        """Return what the stored prices say of the feed as a whole, which explains a missing bar."""
         returns = self._home.settings.returns
         benchmarks = possible_benchmarks(returns.benchmark, returns.benchmarks)
         last_days = self._prices.last_days()
         picked = {ticker for ticker in last_days.keys() - benchmarks if not ticker.startswith("^")}
         coins = {ticker for ticker in picked if exchange_of(ticker) is CRYPTO}
+        names = {*last_days, *self._prices.errors}
         return FeedStatus(
             errors=dict(sorted(self._prices.errors.items())),
-            odd_names=sorted(
-                name for name in {*last_days, *self._prices.errors} if "_" in name or " " in name
-            ),
+            odd_names=sorted(name for name in names if "_" in name or " " in name),
             stocks_until=max((last_days[ticker] for ticker in picked - coins), default=0),
             coins_until=max((last_days[ticker] for ticker in coins), default=0),
         )
 
     def _restated(self, part: str, rows: pa.Table) -> list[str]:
-        """A line for each stored return that `rows` change or take back."""
+        """Return a line for each of a part's stored returns that the new `rows` change or take back."""
         if not self.table.version(part):
             return []
         columns = ["decision_id", "alpha", "raw_return", "known_at", "won", "pnl"]
@@ -182,22 +184,20 @@ class _ReturnsStep:
         old, old_alpha = numbers(before["raw_return"]), numbers(before["alpha"])
         new, new_alpha = numbers(rows["raw_return"]), numbers(rows["alpha"])
         withdrawn = ~np.isnan(old) & flags(pc.not_equal(rows["reason"], Reason.WINDOW_OPEN.value))
-        has_moved = (np.abs(new - old) > _RESTATED_BY) | flags(
-            pc.not_equal(rows["known_at"], before["known_at"])
-        )
+        has_other_return = np.abs(new - old) > _RESTATED_BY
+        has_moved = has_other_return | flags(pc.not_equal(rows["known_at"], before["known_at"]))
         # A run as of a trade's last session hides an alpha that waits for the close, and takes none back.
         lost_alpha = ~np.isnan(old_alpha) & flags(pc.not_equal(rows["no_alpha"], NoAlpha.NO_PRICES.value))
         has_other_alpha = (np.abs(new_alpha - old_alpha) > _RESTATED_BY) | lost_alpha
         has_turned = flags(pc.not_equal(rows["won"], before["won"]))
         old_pnl, new_pnl = numbers(before["pnl"]), numbers(rows["pnl"])
         has_other_pnl = np.abs(new_pnl - old_pnl) > _RESTATED_BY * np.abs(old_pnl) + 1e-9
+        is_restated = withdrawn | has_moved | has_other_alpha | has_turned | has_other_pnl
         lines = []
-        for row in np.flatnonzero(
-            withdrawn | has_moved | has_other_alpha | has_turned | has_other_pnl
-        ).tolist():
+        for row in np.flatnonzero(is_restated).tolist():
             if withdrawn[row]:
                 change = f"{old[row]:+.2%} to pending ({rows['reason'][row]})"
-            elif has_other_pnl[row] and not np.abs(new[row] - old[row]) > _RESTATED_BY:
+            elif has_other_pnl[row] and not has_other_return[row]:
                 change = f"a P&L of {figure(old_pnl[row])} to {figure(new_pnl[row])}"
             elif has_moved[row]:
                 change = f"{old[row]:+.2%} to {new[row]:+.2%}"

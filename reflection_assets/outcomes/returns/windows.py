@@ -1,4 +1,8 @@
-"""The return and alpha of many decisions, from the closes of their entry and of one exit."""
+"""The return and alpha of many decisions, from the closes of their entry and of one exit.
+
+A *window* is the time from a decision's entry to its exit. It has two *legs*: the stock's move over that
+time, and its benchmark's.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,10 +17,10 @@ from reflection_assets.prices.bars import NO_BAR, at_bars, first_within
 class Leg:
     """The move of the stock, or of its benchmark. Each array has NaN where there is nothing."""
 
-    entry_price: np.ndarray
-    exit_price: np.ndarray
-    growth: np.ndarray  # exit over entry, on one scale
-    suspect_day: np.ndarray  # of the first move that cannot be trusted
+    entry_price: np.ndarray  # (decisions,)
+    exit_price: np.ndarray  # (decisions,)
+    growth: np.ndarray  # (decisions,) the exit over the entry, on one scale
+    suspect_day: np.ndarray  # (decisions,) the day of the first move that cannot be trusted
 
     def without(self, rows: np.ndarray) -> "Leg":
         """Return the leg with nothing in the flagged rows."""
@@ -27,26 +31,31 @@ class Leg:
 
 @dataclass(frozen=True)
 class Window:
-    entry_day: np.ndarray
-    exit_day: np.ndarray
-    known_at: np.ndarray  # when the exit sessions of both legs have closed
-    has_closed: np.ndarray
+    """Each decision's window, with both of its legs."""
+
+    entry_day: np.ndarray  # (decisions,) in days since 1970
+    exit_day: np.ndarray  # (decisions,)
+    known_at: np.ndarray  # (decisions,) the second at which the exit sessions of both legs have closed
+    has_closed: np.ndarray  # (decisions,) whether that second has come
     stock: Leg
     benchmark: Leg
-    dividends_left_out: np.ndarray  # the part of the stock's return that a price index has no match for
-    needs_alpha: np.ndarray  # trades do without, and so do tickers that their return judges
-    is_held_back: np.ndarray  # its file leaves its result in doubt
+    dividends_left_out: np.ndarray  # (decisions,) the part of the return that a price index has no match for
+    needs_alpha: np.ndarray  # (decisions,) trades do without, and so do tickers that their return judges
+    is_held_back: np.ndarray  # (decisions,) whether its file leaves its result in doubt
 
     @cached_property
     def raw_return(self) -> np.ndarray:
+        """The stock's return, whichever way the call went."""
         return self.stock.growth - 1
 
     @cached_property
     def alpha(self) -> np.ndarray:
+        """The stock's return less the benchmark's, with dividends in both or in neither."""
         return self.raw_return - self.dividends_left_out - (self.benchmark.growth - 1)
 
     @cached_property
     def resolved(self) -> np.ndarray:
+        """Whether each decision has a result: its window has closed, and its prices are there and sound."""
         is_trusted = np.isnan(self.stock.suspect_day) & np.isnan(self.benchmark.suspect_day)
         is_measured = ~np.isnan(np.where(self.needs_alpha, self.alpha, self.raw_return))
         return self.has_closed & is_trusted & is_measured & ~self.is_held_back
@@ -55,15 +64,17 @@ class Window:
 def measure_window(
     placed: Placement, exit_session: np.ndarray, now: int, *, by_fills: np.ndarray | bool = False
 ) -> Window:
-    """Measure by closes. `by_fills` flags the rows whose stock leg will be replaced by their fills."""
+    """Measure each decision from the close of its entry session to that of `exit_session`.
+
+    `by_fills` flags the rows whose stock leg will be replaced by their fills.
+    """
     entry_day = placed.grid.day(placed.ticker_code, placed.entry_session)
     exit_day = placed.grid.day(placed.ticker_code, exit_session)
     # A trade made and closed after the bell is not known at the bell.
     known_at = np.maximum(placed.grid.close_time(placed.ticker_code, exit_day), placed.decided_at + 1)
     for code, benchmark in enumerate(placed.benchmarks):
-        np.maximum(
-            known_at, benchmark.close_time[exit_day], out=known_at, where=placed.benchmark_code == code
-        )
+        uses_it = placed.benchmark_code == code
+        np.maximum(known_at, benchmark.close_time[exit_day], out=known_at, where=uses_it)
     stock = _stock_leg(placed, exit_session)
     # Fills and price indexes leave dividends out, so their benchmark must too.
     benchmark_leg = _benchmark_leg(placed, entry_day, exit_day, price_only=placed.is_price_index | by_fills)
@@ -81,7 +92,8 @@ def measure_window(
 
 
 def _stock_leg(placed: Placement, exit_session: np.ndarray) -> Leg:
-    entry_bar = placed.grid.bar(placed.entry_session)
+    """Return each stock's move between its adjusted closes in the entry and the exit session."""
+    entry_bar = placed.entry_bar
     exit_bar = placed.grid.bar(exit_session)
     entry_price = at_bars(placed.bars.prices, entry_bar)
     exit_price = at_bars(placed.bars.prices, exit_bar)
@@ -98,7 +110,7 @@ def _dividends_left_out(placed: Placement, stock: Leg, exit_session: np.ndarray)
     """Return the total return less the price return against a price index, and 0 against any other."""
     if not placed.against_price_index.any():
         return np.zeros(len(stock.growth))
-    at_entry = at_bars(placed.dividend_growth, placed.grid.bar(placed.entry_session))
+    at_entry = at_bars(placed.dividend_growth, placed.entry_bar)
     at_exit = at_bars(placed.dividend_growth, placed.grid.bar(exit_session))
     return stock.growth * (1 - at_entry / at_exit)
 
@@ -106,6 +118,7 @@ def _dividends_left_out(placed: Placement, stock: Leg, exit_session: np.ndarray)
 def _benchmark_leg(
     placed: Placement, entry_day: np.ndarray, exit_day: np.ndarray, *, price_only: np.ndarray
 ) -> Leg:
+    """Return each benchmark's move between the same days. `price_only` flags the rows without dividends."""
     entry_price, exit_price, suspect_day = np.empty((3, len(entry_day)))
     for code, benchmark in enumerate(placed.benchmarks):
         rows = np.flatnonzero(placed.benchmark_code == code)
@@ -114,7 +127,6 @@ def _benchmark_leg(
             is_stale = placed.shares_exchange[rows] & ~benchmark.is_session[days]
             closes = np.where(price_only[rows], benchmark.price_less_dividends[days], benchmark.price[days])
             prices[rows] = np.where(is_stale, np.nan, closes)
-        suspect_day[rows] = first_within(
-            benchmark.suspect_days, after=entry_day[rows], through=exit_day[rows]
-        )
+        suspects = benchmark.suspect_days
+        suspect_day[rows] = first_within(suspects, after=entry_day[rows], through=exit_day[rows])
     return Leg(entry_price, exit_price, exit_price / entry_price, suspect_day)
