@@ -15,7 +15,8 @@ from reflection_assets.api import DecisionLog, ReviewAgent
 from reflection_assets.api.arguments import cutoff_seconds
 from reflection_assets.domain.ratings import REVIEW, find_rating, read_rating
 from reflection_assets.errors import InputError, ReflectionError
-from reflection_assets.findings.history import FindingHistory, Searches
+from reflection_assets.findings.history import FindingHistory
+from reflection_assets.findings.past_searches import Searches
 from reflection_assets.home import Home
 from reflection_assets.reports.groups.lookup import read_leaderboard
 

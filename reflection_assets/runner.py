@@ -171,7 +171,7 @@ class Run:
             with updating(self.home.warehouse, self._step.name, [stored.spec], bucket) as stamps:
                 versions = self.part_versions(bucket)
                 for gone in {*stored.parts(bucket), *stamps.notes} - versions.keys():
-                    stored.write_part(gone, stored.spec.schema.empty_table())
+                    stored.write_part(gone, stored.spec.no_rows)
                     stamps.forget(gone)
                 whole = {
                     part: fingerprint(self._rules, own, also_reads(part)) for part, own in versions.items()

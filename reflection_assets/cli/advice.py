@@ -25,7 +25,8 @@ def findings(
 ) -> None:
     """List what keeps going wrong, or right, beyond chance."""
     from reflection_assets.domain.clock import seconds
-    from reflection_assets.findings.history import FindingHistory, Searches
+    from reflection_assets.findings.history import FindingHistory
+    from reflection_assets.findings.past_searches import Searches
     from reflection_assets.memory.check import finding_line
 
     home = open_to_read(as_of)

@@ -7,11 +7,10 @@ from reflection_assets.cli.terminal import say, shortest
 from reflection_assets.domain.wording import amounts, count
 
 if TYPE_CHECKING:
-    from reflection_assets.findings.history import LastSearch
+    from reflection_assets.findings.past_searches import LastSearch
     from reflection_assets.home import Home
 
 _FINDINGS_SHOWN = 5
-_STATEMENTS_SHOWN = 5
 _COLUMNS_SHOWN = 30
 
 Summaries = dict[str, dict[str, Any]]
@@ -19,9 +18,9 @@ Summaries = dict[str, dict[str, Any]]
 
 def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
     """Print a line for each kind of result of a run, and then the checks that failed."""
-    from reflection_assets.decisions.imported_files import imported_exports
     from reflection_assets.outcomes.returns.progress import returns_progress
     from reflection_assets.outcomes.rewind import rewind_notice
+    from reflection_assets.pipeline.checks import statement_lines
     from reflection_assets.reports.site.inputs import index_page
     from reflection_assets.reports.weeks import REPORT_FOLDER, last_finished_week
 
@@ -42,11 +41,8 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
         _show_scores(home, scores)
         if assets["lessons"]["give_orders"]:
             _line("Memory", memory["finding"])
-    if imported_exports(home):
-        from reflection_assets.reports.statements import statements_of
-
-        for statement in statements_of(home)[-_STATEMENTS_SHOWN:]:
-            _line("Statement", statement.line())
+    for line in statement_lines(home):
+        _line("Statement", line)
     last_week = str(last_finished_week(home))
     pages = [page for page in home.path(REPORT_FOLDER).glob("*.html") if page.stem <= last_week]
     if pages:
@@ -59,16 +55,16 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
 def show_findings(home: "Home") -> None:
     """Print the costliest findings that stand, or the reason why there is none."""
     from reflection_assets.domain.clock import NEVER
-    from reflection_assets.findings.history import FindingHistory, Searches
-    from reflection_assets.memory.check import finding_line
+    from reflection_assets.findings.past_searches import Searches
+    from reflection_assets.storage.schemas.findings import FINDINGS
 
-    standing = FindingHistory.read(home).standing(NEVER)
+    standing = [row for row in home.warehouse.table(FINDINGS).read().to_pylist() if not row["retired_on"]]
     search = Searches(home).last(NEVER)
     if standing:
         more = f"; `findings` lists all {len(standing)}" if standing[_FINDINGS_SHOWN:] else ""
         say(f"\nFindings, the costliest first{more}", "bold")
         for finding in standing[:_FINDINGS_SHOWN]:
-            say(finding_line(finding))
+            say("- {text} ({finding_id})".format(**finding))
     elif search.withheld:
         _line("Findings", "none stands")
     elif search.rules_tested:

@@ -28,11 +28,6 @@ def note_import(home: Home, label: str, layout: str | None = None) -> None:
         home.journal("imports").append([record])
 
 
-def imported_exports(home: Home) -> dict[str, str]:
-    """Return the name of the format of each broker's export that was imported, by file."""
-    return {file: noted["layout"] for file, noted in imported_files(home).items() if "layout" in noted}
-
-
 def imported_files(home: Home) -> dict[str, dict[str, Any]]:
     """Return what was last noted of each file."""
     return {record["file"]: record for record in home.journal("imports").read()}

@@ -34,7 +34,7 @@ def restore_lost_parts(home: Home, files: Sequence[Path]) -> None:
     lost = lost_parts(home)
     if not lost:
         return
-    found = dict.fromkeys(lost, DECISION_ENTRIES.schema.empty_table())
+    found = dict.fromkeys(lost, DECISION_ENTRIES.no_rows)
     for rows in _sources(home, files):
         for part, positions in rows_by_part(rows).items():
             if part in found:

@@ -269,7 +269,7 @@ def _read_or_refuse(home: Home, path: Path) -> ReadPicks:
     try:
         return _read_file(home, path)
     except InputError as error:
-        return ReadPicks(DECISION_ENTRIES.schema.empty_table(), [Rejection(None, str(error), "")], [])
+        return ReadPicks(DECISION_ENTRIES.no_rows, [Rejection(None, str(error), "")], [])
 
 
 def _forget_departed_files(home: Home, stamps: Stamps) -> None:

@@ -5,8 +5,10 @@ for as long as it stands. A *mark* is an overdue open position, valued at its la
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,6 +29,15 @@ from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 _SPOKEN_OF = {"row": pl.UInt32, "finding_id": pl.String, "kind": pl.String, "subject": pl.String}
 
 
+class _Span(NamedTuple):
+    """A finding as one search left it, up to the next search at the second `stop`."""
+
+    finding: TrackedFinding
+    stop: int
+    moments: list[int]  # at which it is tallied
+    made: pl.Series  # flags the closed calls that were made under it in that time
+
+
 class FindingEvents:
     """Follows the findings of some searches from close to close, until the second `now`.
 
@@ -41,7 +52,7 @@ class FindingEvents:
         self._closed = closed = sample.closed
         self._searches = searches
         self._first = first
-        self._events = [FINDING_EVENTS.schema.empty_table()]
+        self._events = [FINDING_EVENTS.no_rows]
         self._spoken_of = [pl.DataFrame(schema=_SPOKEN_OF)]
         if not searches or not searches[-1].tracked:
             return
@@ -85,22 +96,11 @@ class FindingEvents:
     def _follow(self, finding_id: str) -> None:
         """Add one finding's events, from each search that tracked it up to the next."""
         decided_at = self._closed.outcomes["decided_at"]
-        is_since = pl.repeat(False, len(decided_at), eager=True)
+        spans = list(self._spans(finding_id))
+        # A later call counts under the rule as it stood when the call was made, so no refit flatters it.
+        is_since = pl.select(pl.any_horizontal(span.made for span in spans)).to_series()
         is_retired = False
-        stops = [*(search.known_at for search in self._searches[1:]), NEVER]
-        for search, stop in zip(self._searches, stops, strict=True):
-            start = search.known_at
-            finding = next((one for one in search.tracked if one.finding_id == finding_id), None)
-            if finding is None:
-                continue
-            # A later call counts under the rule as it stood when the call was made, so no refit flatters it.
-            made = self._flags[finding.rule]["is_under"] & decided_at.is_between(start, stop, "left")
-            is_since |= made
-            if stop <= self._first or (finding.retired_at and (is_retired or finding.retired_at < start)):
-                continue
-            later = self._moments[(self._moments > start) & (self._moments < stop)]
-            moments = [start] if finding.retired_at else [start, *later.tolist()]
-            tallies = self._tallies(finding.rule, moments, is_since)
+        for (finding, stop, moments, made), tallies in self._with_tallies(spans, is_since):
             # The number of these moments through which its tallies kept bearing it out.
             stood_for = 0 if finding.retired_at else int(tallies["follows_the_money"].cum_min().sum())
             if stood_for:
@@ -113,6 +113,35 @@ class FindingEvents:
                 retired = replace(finding, retired_at=moments[stood_for], retired_because=reason)
                 self._add_events(retired, tallies[stood_for])
                 is_retired = True
+
+    def _spans(self, finding_id: str) -> Iterator[_Span]:
+        """Yield the span after each search that tracked the finding."""
+        decided_at = self._closed.outcomes["decided_at"]
+        stops = [*(search.known_at for search in self._searches[1:]), NEVER]
+        for search, stop in zip(self._searches, stops, strict=True):
+            start = search.known_at
+            for finding in (one for one in search.tracked if one.finding_id == finding_id):
+                later = self._moments[(self._moments > start) & (self._moments < stop)]
+                moments = [start] if finding.retired_at else [start, *later.tolist()]
+                is_over = stop <= self._first or (finding.retired_at or NEVER) < start
+                made = self._flags[finding.rule]["is_under"] & decided_at.is_between(start, stop, "left")
+                yield _Span(finding, stop, [] if is_over else moments, made)
+
+    def _with_tallies(self, spans: list[_Span], is_since: pl.Series) -> Iterator[tuple[_Span, pl.DataFrame]]:
+        """Yield each span that has moments, with its tallies. A run of spans with one rule is tallied at once.
+
+        Where calls have several units, each span is tallied alone, since its main unit may be another.
+        """
+        has_one_unit = pl.concat([self._closed.outcomes["unit"], self._marks["unit"]]).n_unique() == 1
+        wanted = (span for span in spans if span.moments)
+        for _, grouped in groupby(wanted, lambda span: span.finding.rule if has_one_unit else span.stop):
+            alike = list(grouped)
+            tallies = self._tallies(
+                alike[0].finding.rule, [moment for span in alike for moment in span.moments], is_since
+            )
+            for span in alike:
+                yield span, tallies.head(len(span.moments))
+                tallies = tallies.slice(len(span.moments))
 
     def _tallies(self, rule: Rule, moments: list[int], is_since: pl.Series) -> pl.DataFrame:
         """Return the rule's tallies at these moments, with the marks that were taken among them.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from reflection_assets.calls.features import Origin, column_name, features_of
+from reflection_assets.calls.features import FEATURES, Origin, column_name, features_of
 from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.sample import Sample
 from reflection_assets.findings.search.discovery import cover_same_calls, discover, overlap
@@ -14,6 +14,7 @@ from reflection_assets.findings.search.hindsight import Hindsight
 from reflection_assets.findings.search.rounds import Found
 from reflection_assets.findings.sentences import withheld_text
 from reflection_assets.storage.digests import stored_digest
+from reflection_assets.storage.threads import in_threads
 
 # A search is repeated, and each is a new chance of a false alarm. So a finding enters at a stricter rate.
 _ENTRY_SHARE = 1 / 3
@@ -60,8 +61,13 @@ def search_through_time(sample: Sample, earlier: Sequence[SearchResult] = ()) ->
     One of the `earlier` results is reused if it saw the same calls.
     """
     kept = {search.digest: search for search in earlier}
+    digests = sample.digests()
+    if (
+        set(digests) - kept.keys()
+    ):  # the searches run one after another, but their features can be read at once
+        in_threads(lambda feature: feature.of(sample.facts), FEATURES)
     searches: list[SearchResult] = []
-    for moment, digest in zip(sample.moments, sample.digests(), strict=True):
+    for moment, digest in zip(sample.moments, digests, strict=True):
         before = searches[-1].tracked if searches else []
         searches.append(kept.get(digest) or _search_at(sample, moment, digest, before))
     return searches

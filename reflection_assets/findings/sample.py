@@ -23,7 +23,7 @@ from reflection_assets.calls.frame import IS_SCORED, row_hashes
 from reflection_assets.calls.open_positions import overdue_positions
 from reflection_assets.calls.reference import Reference
 from reflection_assets.calls.stored import with_stored
-from reflection_assets.findings.history import FIRST_SEARCH
+from reflection_assets.findings.past_searches import FIRST_SEARCH
 from reflection_assets.findings.rules import Rule
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.live import LiveMarkets

@@ -12,8 +12,9 @@ from reflection_assets.domain.clock import NEVER, month_around
 from reflection_assets.domain.wording import count
 from reflection_assets.findings.events import FindingEvents
 from reflection_assets.findings.former_ids import hand_over_ids, with_former_ids
-from reflection_assets.findings.history import FindingHistory, Searches
+from reflection_assets.findings.history import FindingHistory
 from reflection_assets.findings.lifecycle import SearchResult, search_through_time
+from reflection_assets.findings.past_searches import Searches
 from reflection_assets.findings.rules import Kind
 from reflection_assets.findings.sample import ClosedCalls, Sample
 from reflection_assets.runner import Run

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from reflection_assets.lessons.catalog import CATALOG, LESSON_IDS, OPPOSITE
 from reflection_assets.lessons.updates import START, LessonState
 from reflection_assets.storage.arrays import codes_in, flags, integers, numbers
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.storage.watch import kept_until_changed
 
 
 @dataclass(frozen=True)
@@ -133,6 +135,12 @@ class LessonHistory:
         return [self.lesson(row, state, cutoff) for row in order.tolist() if chosen[row]]
 
 
+def _version(home: Home) -> object:
+    """Return something that changes whenever the home's history would."""
+    return home.warehouse.table(LESSON_EVENTS).versions(), home.settings.review_agent.win_measure
+
+
+@partial(kept_until_changed, _version)  # several steps of a run ask for it
 def read_history(home: Home) -> LessonHistory:
     """Return the history of the home's stored events."""
     return LessonHistory(home.warehouse.table(LESSON_EVENTS).read(), home.settings.review_agent.win_measure)

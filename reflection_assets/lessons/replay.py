@@ -33,7 +33,7 @@ def replayed_from(home: Home, events: pa.Table, evidence: pl.DataFrame, moment: 
 def replay(evidence: pl.DataFrame, learner: Learner, past: LessonHistory) -> pa.Table:
     """Return the `lesson_events` that follow `past`, from evidence that is sorted by `known_at`."""
     if evidence.is_empty():
-        return LESSON_EVENTS.schema.empty_table()
+        return LESSON_EVENTS.no_rows
     by_close = list(_events_by_close(Outcomes.of(evidence), learner, past))
     events = {name: np.concatenate([close[name] for close in by_close]) for name in by_close[0]}
     changes = {

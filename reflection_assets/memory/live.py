@@ -96,7 +96,7 @@ def _source_memory(home: Home, markets: LiveMarkets, versions: Callable[[], obje
         return FindingHistory(FindingEvents(sample, searches, seconds(home.now())).events())
 
     def lessons() -> LessonHistory:
-        return replayed_from(home, LESSON_EVENTS.schema.empty_table(), evidence_of(home, calls()), 0)
+        return replayed_from(home, LESSON_EVENTS.no_rows, evidence_of(home, calls()), 0)
 
     kept = partial(kept_until_changed, versions)
     return Memory(home, markets, kept(lambda: Behaviour(calls())), kept(findings), kept(lessons))

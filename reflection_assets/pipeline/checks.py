@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow.compute as pc
 
@@ -26,6 +26,9 @@ from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_R
 from reflection_assets.storage.stamps import remembered
 from reflection_assets.storage.tables import BUCKETS
 from reflection_assets.storage.threads import in_threads
+
+if TYPE_CHECKING:
+    from reflection_assets.reports.statements import Statement
 
 _EXAMPLES = 20
 _STATEMENTS_SHOWN = 5
@@ -154,16 +157,30 @@ def overdue_picks(home: Home) -> Checkup:
 
 def reconciliation(home: Home) -> Checkup:
     """Every trade agrees with the profit or cash that its file states."""
-    tables = [home.warehouse.table(spec).versions() for spec in _OF_STATEMENTS]
-    inputs = (tables, imported_files(home))
-    return Checkup(**remembered(home.warehouse, "reconciliation", inputs, lambda: vars(_reconciled(home))))
+    return Checkup(**_statements(home)["checkup"])
 
 
-def _reconciled(home: Home) -> Checkup:
+def statement_lines(home: Home) -> list[str]:
+    """Return a line on each of the last few exports that were imported."""
+    return _statements(home)["lines"]
+
+
+def _statements(home: Home) -> dict[str, Any]:
     """Compare each export with its own figures. The answer is remembered, so an idle run loads no Polars."""
-    from reflection_assets.reports.statements import statements_of
 
-    statements = statements_of(home)
+    def compare() -> dict[str, Any]:
+        from reflection_assets.reports.statements import statements_of
+
+        statements = statements_of(home)
+        lines = [statement.line() for statement in statements[-_STATEMENTS_SHOWN:]]
+        return {"lines": lines, "checkup": vars(_reconciled(statements, " ".join(lines)))}
+
+    tables = [home.warehouse.table(spec).versions() for spec in _OF_STATEMENTS]
+    return remembered(home.warehouse, "reconciliation", (tables, imported_files(home)), compare)
+
+
+def _reconciled(statements: "list[Statement]", summary: str) -> Checkup:
+    """Name the trades that are held back, or else give the summary."""
     faulty = [statement for statement in statements if statement.held_back]
     examples = [
         {"file": one.file, "format": one.format_name, "result": one.result()}
@@ -171,8 +188,7 @@ def _reconciled(home: Home) -> Checkup:
     ]
     examples = list({example["file"]: example for example in examples}.values())[:_EXAMPLES]
     if not faulty:
-        lines = " ".join(statement.line() for statement in statements[-_STATEMENTS_SHOWN:])
-        return Checkup(0, lines or "No broker's export was imported.", examples)
+        return Checkup(0, summary or "No broker's export was imported.", examples)
     faults = sum(statement.held_back.total() for statement in faulty)
     reason, detail = faulty[0].first_fault
     return Checkup(

@@ -96,7 +96,7 @@ def _reflections(plan: Plan, wanted: np.ndarray, entry_rule: str) -> pa.Table:
             positions.append(chosen)
     if len(pieces) > 1:
         return pa.concat_tables(pieces).take(np.argsort(np.concatenate(positions)))
-    return pieces[0] if pieces else REFLECTIONS.schema.empty_table()
+    return pieces[0] if pieces else REFLECTIONS.no_rows
 
 
 def _written_columns(calls: pa.Table, stage: Stage, plan: Plan, entry_rule: str) -> dict[str, object]:

@@ -50,7 +50,7 @@ class ArmMemory:
         self.opportunities = opportunities
         self.searches: list[SearchResult] = []
         self.win_measure = home.settings.review_agent.win_measure
-        self.lessons = LessonHistory(LESSON_EVENTS.schema.empty_table(), self.win_measure)
+        self.lessons = LessonHistory(LESSON_EVENTS.no_rows, self.win_measure)
         self.learned_through = 0
         self.analyses: dict[str, Analysis] = {}  # by decision id
         self._new: dict[int, LogEntry] = {}

@@ -8,7 +8,7 @@ import polars as pl
 from polars import col
 
 from reflection_assets.calls.stored import beside, read_calls
-from reflection_assets.decisions.imported_files import imported_exports
+from reflection_assets.decisions.imported_files import imported_files
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.domain.terms import HELD_BACK, Reason
 from reflection_assets.domain.wording import amounts, count
@@ -78,7 +78,7 @@ class Statement:
 
 def statements_of(home: Home) -> list[Statement]:
     """Return one for each export that has a stored trade or a row that is set aside, oldest import first."""
-    formats = imported_exports(home)
+    formats = {file: noted["layout"] for file, noted in imported_files(home).items() if "layout" in noted}
     if not formats:
         return []
     trades = read_calls(home, _COLUMNS).drop_nulls("size")

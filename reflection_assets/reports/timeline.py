@@ -13,7 +13,8 @@ from polars import col
 from reflection_assets.calls.frame import day_ended_by, frame_version, is_evidence, load_calls, row_hashes
 from reflection_assets.domain.clock import DAY, day_number
 from reflection_assets.domain.terms import Reason
-from reflection_assets.findings.history import Finding, FindingHistory, Searches
+from reflection_assets.findings.history import Finding, FindingHistory
+from reflection_assets.findings.past_searches import Searches
 from reflection_assets.home import Home
 from reflection_assets.lessons.catalog import LESSON_IDS
 from reflection_assets.lessons.changes import LessonChanges, lesson_changes

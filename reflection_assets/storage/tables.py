@@ -27,7 +27,7 @@ from reflection_assets.storage.disk import (
     writing,
 )
 from reflection_assets.storage.manifest import MANIFEST_NAME, content_hash, hash_of, manifest_of
-from reflection_assets.storage.schemas.spec import FORMAT_VERSION, TableSpec, refuse_newer
+from reflection_assets.storage.schemas.spec import FORMAT_VERSION, TEXT, TableSpec, refuse_newer
 from reflection_assets.storage.state import State, StateFile
 
 Summary = dict[str, Any]  # the counts that a step reports
@@ -105,7 +105,7 @@ class StoredTable:
             with _opened(self.path(part), dictionary) as file:
                 rows = file.read(columns, use_threads=False)
         except FileNotFoundError:
-            return self.spec.schema.empty_table()
+            return self.spec.no_rows
         return rows.replace_schema_metadata() if rows.num_columns else rows
 
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[str] | None = None) -> pa.Table:
@@ -163,7 +163,7 @@ class StoredTable:
 
     def write(self, parts: Mapping[str, pa.Table]) -> bool:
         """Make `parts` the whole table, and return whether that changed it."""
-        gone = dict.fromkeys(self.parts(), self.spec.schema.empty_table())
+        gone = dict.fromkeys(self.parts(), self.spec.no_rows)
         changed = [self.write_part(part, rows) for part, rows in {**gone, **parts}.items()]
         self.create()
         return any(changed)
@@ -183,7 +183,7 @@ class StoredTable:
             if self.parts():
                 self.path(NO_PART).unlink(missing_ok=True)
             else:
-                self._replace(NO_PART, self.spec.schema.empty_table())
+                self._replace(NO_PART, self.spec.no_rows)
 
     def _stored_names(self, part: str) -> list[str]:
         """Return the names of the columns in a part's file."""
@@ -253,14 +253,16 @@ def _parts_in(folder: Path) -> list[str]:
 def _encode(rows: pa.Table) -> memoryview:
     """Return the rows as the bytes of a Parquet file."""
     floats = {field.name for field in rows.schema if pa.types.is_floating(field.type)}
-    repeating = [name for name in rows.column_names if name not in floats | _MOSTLY_DISTINCT]
+    texts = [
+        name for name in rows.column_names if rows[name].type == TEXT and rows[name].null_count < len(rows)
+    ]
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         rows.schema,
         # Prices and returns barely compress, and unpacking them would be most of a read's time.
         compression={name: "none" if name in floats else "snappy" for name in rows.column_names},
-        use_dictionary=repeating,
+        use_dictionary=[name for name in texts if name not in _MOSTLY_DISTINCT],
         write_statistics=[name for name in ("ticker", "date") if name in rows.column_names],
         store_schema=False,
     ) as writer:

@@ -18,7 +18,7 @@ from reflection_assets.domain.clock import When, parse_when
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.domain.wording import percent
 from reflection_assets.errors import ReflectionError
-from reflection_assets.findings.history import FIRST_SEARCH
+from reflection_assets.findings.past_searches import FIRST_SEARCH
 from reflection_assets.home import Home
 from reflection_assets.memory.live import live_memory
 from reflection_assets.memory.section import findings_section

@@ -51,7 +51,7 @@ def read_picks(
     `label` names the file in messages, and `own_formats` are the files of the home's own formats.
     """
     read_default_rating(settings.default_rating)
-    nothing = DECISION_ENTRIES.schema.empty_table()
+    nothing = DECISION_ENTRIES.no_rows
     catalog = catalog_with(own_formats)
     reading = read_freqtrade(path, label)
     if reading is None:
@@ -94,7 +94,7 @@ def read_as_first_format(path: Path, settings: ImportSettings, label: str) -> pa
         columns = read_rating_column(reading) | columns
         rows = DECISION_ENTRIES.build(columns | {"decision_id": plain_ids(columns)})
         return rows.filter(reading.accepted())
-    return DECISION_ENTRIES.schema.empty_table()
+    return DECISION_ENTRIES.no_rows
 
 
 def _open(path: Path, settings: ImportSettings, label: str, vocabulary: Vocabulary) -> Sheet:

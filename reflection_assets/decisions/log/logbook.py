@@ -80,7 +80,7 @@ class Logbook:
                 rows = self._table.read_part(part).filter(pc.field("decision_id") == close.decision_id)
                 if rows.num_rows:
                     return rows
-        return DECISION_ENTRIES.schema.empty_table()
+        return DECISION_ENTRIES.no_rows
 
     def store(self, entry: LogEntry, spelled: str | None = None) -> bool:
         """Append the entry if its key is new, and return whether it was.

@@ -11,7 +11,6 @@ from reflection_assets.findings.rules import Rule
 from reflection_assets.findings.search.candidates import CandidateCache
 from reflection_assets.findings.search.evidence import CONFIRMED, Evidence
 from reflection_assets.findings.search.rounds import STILL_STANDS_OUT, Found, Search
-from reflection_assets.storage.threads import in_threads
 
 _TARGETS = 2  # each has an equal part of the false alarm rate
 _CONTRADICTED = 3  # the t that results need against the wins: a second try, so a higher bar
@@ -44,8 +43,8 @@ def discover(
         by_results = Search(cache, searched, rate, accepts=evidence.follows_the_money)
         # A rule that wins differently gets one test by money. With many tries, one would pass by luck.
         by_wins = Search(cache, searched, rate)
-        of_wins, of_results = in_threads(list, [by_wins.run(wins), by_results.run(results)])
-        candidates = [*of_results, *(_as_the_results_lean(one, evidence, among) for one in of_wins)]
+        winning_differently = [_as_the_results_lean(one, evidence, among) for one in by_wins.run(wins)]
+        candidates = [*by_results.run(results), *winning_differently]
         candidates = [one for one in candidates if one.rule.compares_pickers == is_across_pickers]
         discovery.found += _confirmed(candidates, evidence, among)
         discovery.suspects += [one.rule for one in candidates]

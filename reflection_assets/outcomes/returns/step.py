@@ -135,7 +135,7 @@ class _ReturnsStep:
     def _measure(self, bucket: int, decisions: pa.Table) -> Measured:
         """Load one bucket's bars, and measure these decisions of that bucket against them."""
         if not decisions:
-            return Measured(self.table.spec.schema.empty_table(), changes_at=np.zeros(0, int))
+            return Measured(self.table.spec.no_rows, changes_at=np.zeros(0, int))
         self._warn_of_doubts(decisions)
         now = self._now
         has_levels = any(decisions[name].null_count < len(decisions) for name in ("target", "stop", "entry"))

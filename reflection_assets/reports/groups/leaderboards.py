@@ -12,7 +12,7 @@ from reflection_assets.calls.stored import as_table
 from reflection_assets.config.settings import Settings
 from reflection_assets.domain.clock import DAY, NEVER
 from reflection_assets.domain.terms import ALPHA, RETURN, Reason
-from reflection_assets.findings.history import Searches
+from reflection_assets.findings.past_searches import Searches
 from reflection_assets.reports.groups.dimensions import dimensions_of
 from reflection_assets.reports.groups.horizons import at_horizon, horizons_of
 from reflection_assets.reports.groups.lookup import SkillVerdict

@@ -11,7 +11,8 @@ from reflection_assets.calls.frame import IS_SCORED, day_ended_by
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import NEVER, day_number, from_day_number, seconds
 from reflection_assets.domain.wording import count
-from reflection_assets.findings.history import Finding, Searches
+from reflection_assets.findings.history import Finding
+from reflection_assets.findings.past_searches import Searches
 from reflection_assets.home import Home
 from reflection_assets.lessons.step import gives_orders
 from reflection_assets.reports.groups.summary import with_groups

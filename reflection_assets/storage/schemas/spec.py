@@ -72,6 +72,11 @@ class TableSpec:
         """The table's Arrow schema."""
         return pa.schema([(column.name, column.type) for column in self.columns])
 
+    @cached_property
+    def no_rows(self) -> pa.Table:
+        """The table without rows. Unlike Arrow's own `empty_table`, this imports no pandas."""
+        return pa.table([pa.nulls(0, column.type) for column in self.columns], schema=self.schema)
+
     def build(self, columns: Mapping[str, Any]) -> pa.Table:
         """Make a table from Arrow arrays, NumPy arrays or lists. NaN and absent columns become null."""
         if unknown := set(columns) - set(self.schema.names):
