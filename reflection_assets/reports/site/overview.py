@@ -131,7 +131,7 @@ def _calibration(results: pl.DataFrame) -> dict[str, Any] | None:
     """Chart the hit rate at each stated conviction, and say whether it rises. None if no call states one."""
     if not results["conviction"].count():
         return None
-    bands = with_wilson_interval(means_by(results, (col("conviction") * 10).round() / 10, col("won")))
+    bands = with_wilson_interval(means_by(results, col("conviction").round(1), col("won")))
     rows = bands.select("calls", "low", "high", stated="group", won="mean").to_dicts()
     halves = means_by(results, IS_CONFIDENT, col("won"))
     headline = {
