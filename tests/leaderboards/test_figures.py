@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,9 +8,12 @@ from pytest import approx
 
 from reflection_assets.pipeline.runs import refresh_site, run_core
 from reflection_assets.reports.groups.lookup import read_leaderboard
+from tests.review.tables import pick as measured_pick
+from tests.review.tables import review_home
 from tests.support.commands import command, pick, rising_home
 from tests.support.homes import make_home, sessions, table, write_picks, write_prices
 from tests.support.markets import TICKERS, write_market
+from tests.support.steps import update_leaderboards
 
 
 def run(home, picks):
@@ -195,3 +200,22 @@ def test_the_command_splits_by_columns_sectors_and_rating_changes(tmp_path):
     assert "No source can be judged yet" in command(tmp_path, "leaderboard").out
     assert "Choose from: all, source" in command(tmp_path, "leaderboard", "--by", "mood", expect=2).err
     assert "Choose from 1, 5, 21, 63" in command(tmp_path, "leaderboard", "--horizon", 7, expect=2).err
+
+
+def test_a_sign_for_a_missing_value_in_a_reference_file_is_no_group(tmp_path):
+    (tmp_path / "sectors.csv").write_text("ticker,Sector\nNVDA,Chips\nAAPL,Phones\nMSFT,N/A\n")
+    review_home(tmp_path, [measured_pick(0, ticker) for ticker in ("NVDA", "AAPL", "MSFT")])
+    home = make_home(tmp_path, reference={"tickers": "sectors.csv"})
+    update_leaderboards(home)
+    assert {row["value"] for row in read_leaderboard(home, "Sector")} == {"Chips", "Phones"}
+
+
+def test_columns_and_values_that_look_like_patterns_are_only_text(tmp_path):
+    picks = [
+        measured_pick(day, source=name, extra=json.dumps({"*": name, "^x.*$": name, "all": name}))
+        for day, name in enumerate(["*", "^.*$"])
+    ]
+    home = review_home(tmp_path, picks)
+    update_leaderboards(home)
+    for dimension in ("source", "*", "^x.*$", "own.all"):
+        assert {row["value"] for row in read_leaderboard(home, dimension)} == {"*", "^.*$"}

@@ -22,8 +22,8 @@ from reflection_assets.findings.search.hindsight import is_named_for_hindsight
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.reports.groups.lookup import ALL, SOURCE
-from reflection_assets.reports.phrases import MISSING
 from reflection_assets.storage.watch import kept_until_changed
+from reflection_assets.tabular.sheet import MISSING
 
 _RATING_CHANGE = "rating_change"
 _STATED = ("account", "prompt_version", "rating")
