@@ -10,7 +10,7 @@ from reflection_assets.pipeline import checks
 from reflection_assets.reflection.step import reflections_due
 from reflection_assets.reports.prompts.patch import Prompt
 from reflection_assets.reports.replay_results import replays_journal
-from reflection_assets.reports.site.inputs import SHOWN_TABLES, week_file_versions
+from reflection_assets.reports.site.inputs import SHOWN_TABLES, page_inputs, week_file_versions
 from reflection_assets.reports.weeks import last_finished_week
 from reflection_assets.runner import Group, Step
 from reflection_assets.storage.manifest import content_hash
@@ -155,6 +155,6 @@ STEPS = (
         group=Group.REVIEW,
         build="reflection_assets.reports.site.step:update_site",
         reads=[*SHOWN_TABLES, WEEKLY_REPORTS, PROMPT_EVALUATIONS],
-        also_reads=lambda home: (home.as_of, _reference_files(home), week_file_versions(home)),
+        also_reads=lambda home: (page_inputs(home), _reference_files(home), week_file_versions(home)),
     ),
 )

@@ -4,16 +4,20 @@ import html
 import json
 import re
 import shutil
+from datetime import UTC, datetime
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
+from reflection_assets.decisions.imported_files import note_import
 from reflection_assets.home import Home
 from reflection_assets.pipeline.runs import refresh_site, run_core
 from reflection_assets.reports.site import decisions
-from tests.review.tables import files_in
+from tests.review.tables import files_in, review_home
+from tests.review.tables import pick as measured_pick
 from tests.support.commands import command, pick, rising_home
 from tests.support.homes import sessions, table, write_picks
+from tests.support.steps import update_site
 
 
 @pytest.fixture(scope="module")
@@ -162,3 +166,20 @@ def test_the_command_opens_the_site(tmp_path, monkeypatch):
     assert "1 call beat the market" in words(tmp_path, "index.html")
     command(tmp_path / "mistyped", "site", expect=2)
     assert not (tmp_path / "mistyped").exists()
+
+
+def test_a_decision_that_is_dated_ahead_shows_once_its_day_has_come(tmp_path, monkeypatch):
+    home = review_home(tmp_path, [measured_pick(0), measured_pick(30, alpha=None)], as_of=None)
+    for day, shown in [(2, 1), (4, 2)]:
+        monkeypatch.setattr(Home, "now", lambda _, day=day: datetime(2024, 4, day, tzinfo=UTC))
+        update_site(home)
+        assert len(data(tmp_path)["columns"]["date"]) == shown
+
+
+def test_a_statement_follows_the_name_of_its_format(tmp_path):
+    trade = measured_pick(0, size=1.0, pnl=5.0, currency="USD", origin_file="trades.csv")
+    home = review_home(tmp_path, [trade], as_of=None)
+    for name in ("Old name", "New name"):
+        note_import(home, "trades.csv", name)
+        update_site(home)
+        assert f"trades.csv ({name})" in words(tmp_path, "index.html")

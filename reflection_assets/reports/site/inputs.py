@@ -4,6 +4,7 @@ from collections import defaultdict
 from datetime import date
 from pathlib import Path
 
+from reflection_assets.decisions.imported_files import imported_files
 from reflection_assets.home import Home
 from reflection_assets.reports.weeks import REPORT_FOLDER
 from reflection_assets.storage.manifest import content_hash
@@ -34,6 +35,11 @@ SHOWN_TABLES = (
 def index_page(home: Home) -> Path:
     """Return the path of the site's first page."""
     return home.path(SITE_FOLDER) / "index.html"
+
+
+def page_inputs(home: Home) -> object:
+    """Return what the pages show that is in no table: the as-of date, and the format of each export."""
+    return home.as_of, imported_files(home)
 
 
 def week_files(home: Home) -> dict[date, dict[str, Path]]:

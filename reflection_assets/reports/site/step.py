@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from reflection_assets.calls.frame import load_calls
+from reflection_assets.calls.frame import calls_now, load_calls
 from reflection_assets.calls.reference import Reference
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.findings.history import FindingHistory
@@ -13,7 +13,7 @@ from reflection_assets.reports.site.boards import Boards
 from reflection_assets.reports.site.decisions import Decisions
 from reflection_assets.reports.site.files import File, static_files
 from reflection_assets.reports.site.findings import FindingPages
-from reflection_assets.reports.site.inputs import SHOWN_TABLES, SITE_FOLDER
+from reflection_assets.reports.site.inputs import SHOWN_TABLES, SITE_FOLDER, page_inputs
 from reflection_assets.reports.site.overview import overview_page
 from reflection_assets.reports.site.weeks import Piece, week_pieces
 from reflection_assets.runner import Run
@@ -30,8 +30,10 @@ def update_site(run: Run) -> Summary:
     home = run.home
     folder = home.path(SITE_FOLDER)
     tables = [home.warehouse.table(spec).versions() for spec in SHOWN_TABLES]
-    pieces = {"pages": Piece((tables, Reference(home).versions(), home.as_of), partial(_pages, home))}
-    pieces |= week_pieces(home)
+    # A decision that is dated ahead shows once its time has come, though no table may change then.
+    made_so_far = len(calls_now(run))
+    inputs = (tables, Reference(home).versions(), page_inputs(home), made_so_far)
+    pieces = {"pages": Piece(inputs, partial(_pages, home))} | week_pieces(home)
     written = 0
     for name in run.stale_pieces({name: piece.inputs for name, piece in pieces.items()}):
         paths = []
@@ -44,9 +46,8 @@ def update_site(run: Run) -> Summary:
     files = {home.root / name for piece in run.pieces.values() for name in piece["files"]}
     _remove_other_pages(folder, files)
     sizes = dict(sorted((path.relative_to(folder).as_posix(), path.stat().st_size) for path in files))
-    home.warehouse.table(SITE).write(
-        {WHOLE: SITE.build({"path": list(sizes), "bytes": list(sizes.values())})}
-    )
+    listing = SITE.build({"path": list(sizes), "bytes": list(sizes.values())})
+    home.warehouse.table(SITE).write({WHOLE: listing})
     return {"rows": len(sizes), "written": written, "bytes": sum(sizes.values())}
 
 
