@@ -1,11 +1,9 @@
 """The calls in order of time, so that any week is a slice and has a digest of its own."""
 
 import logging
-from bisect import bisect_right
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from itertools import accumulate
 
 import polars as pl
 from polars import col
@@ -20,9 +18,9 @@ from reflection_assets.lessons.catalog import LESSON_IDS
 from reflection_assets.lessons.changes import LessonChanges, lesson_changes
 from reflection_assets.lessons.history import read_history
 from reflection_assets.lessons.stance import stances_of
-from reflection_assets.reports.by_week import sum_by
+from reflection_assets.reports.by_week import sum_by, window
 from reflection_assets.reports.theses import step_columns, with_thesis_marks
-from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK, weeks_between
+from reflection_assets.reports.weeks import WEEK, weeks_between
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS, FINDING_SEARCHES
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.watch import kept_until_changed
@@ -101,9 +99,8 @@ class Timeline:
             .sort("closed_on", maintain_order=True)
             .with_columns(week="closed_in")
         )
-        self._made_hashes = _RunningTotal(self.made, "decision_hash")
-        self._closed_hashes = _RunningTotal(self.closed, "decision_hash")
-        self._result_hashes = _RunningTotal(self.closed, "result_hash")
+        self._made_hashes = sum_by(self.made.select("week", "decision_hash"), "week")
+        self._closed_hashes = sum_by(self.closed.select("week", "decision_hash", "result_hash"), "week")
 
     def active_weeks(self, newest: date) -> list[date]:
         """Return the weeks from the first decision to the last decision or result, up to `newest`."""
@@ -112,13 +109,18 @@ class Timeline:
         last = max([self.made["week"][-1], *self.closed["week"].tail(1)])
         return weeks_between(self.made["week"][0], min(last, newest))
 
-    def digest(self, week: date) -> tuple[int, int, int]:
-        """Return a digest of the decisions that were made, closed or pending in the trailing weeks."""
-        before = week - TRAILING_WEEKS * WEEK
-        made = self._made_hashes.through(week) - self._made_hashes.through(before)
-        closed = self._result_hashes.through(week) - self._result_hashes.through(before)
-        pending = self._made_hashes.through(week) - self._closed_hashes.through(week)
-        return made, closed, pending
+    def digest(self, week: date) -> object:
+        """Return something that changes with a week's mistakes, or with the decisions that it looks back on.
+
+        Those are the decisions that were made or closed in the trailing weeks, and all that were pending.
+        """
+        made = window(self._made_hashes, week, trailing=True)["decision_hash"].sum()
+        closed = window(self._closed_hashes, week, trailing=True)["result_hash"].sum()
+        ever_made = window(self._made_hashes, date.min, week)["decision_hash"].sum()
+        ever_closed = window(self._closed_hashes, date.min, week)["decision_hash"].sum()
+        # A finding's repr leaves out its rule, whose threshold can move while its figures stay.
+        mistakes = [(finding, finding.rule) for finding in self.findings(week).standing]
+        return made, closed, int(ever_made) - int(ever_closed), mistakes
 
     def _findings_of(self, week: date) -> WeekFindings:
         """Return the mistakes that stood at a week's end."""
@@ -140,19 +142,6 @@ def _timeline_version(home: Home) -> object:
 
 
 load_timeline = kept_until_changed(_timeline_version, Timeline)  # the two weekly steps share it
-
-
-class _RunningTotal:
-    """The total of a column of whole numbers up to any week."""
-
-    def __init__(self, rows: pl.DataFrame, column: str) -> None:
-        weekly = sum_by(rows.select("week", column), "week")
-        self._weeks = weekly["week"].to_list()
-        self._totals = list(accumulate(weekly[column], initial=0))
-
-    def through(self, week: date) -> int:
-        """Return the total of this week and all earlier ones."""
-        return self._totals[bisect_right(self._weeks, week)]
 
 
 def _span(week: date) -> tuple[int, int]:

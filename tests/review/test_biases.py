@@ -4,8 +4,10 @@ import pytest
 from reflection_assets.reports.timeline import load_timeline
 from reflection_assets.reports.weekly.biases import outcome_biases
 from reflection_assets.reports.weekly.habits import find_habits
+from reflection_assets.storage.schemas.findings import FINDING_EVENTS
+from reflection_assets.storage.tables import WHOLE
 from tests.review.tables import pick, review_home, week
-from tests.support.steps import update_findings
+from tests.support.steps import update_findings, update_weekly_reports
 
 
 def biases(root, picks):
@@ -75,3 +77,15 @@ def test_habits_are_described(tmp_path):
         "concentrated": (10, None),
     }
     assert "NVDA" in habits["concentrated"].description
+
+
+@pytest.mark.slow
+def test_a_week_is_redone_when_only_the_threshold_of_a_finding_has_moved(tmp_path):
+    home = review_home(tmp_path, background(per_week=16) + background("Buy", 0.15, "F", 4, rsi=75.0))
+    update_findings(home)
+    assert "at an RSI of 75" in update_weekly_reports(home, [week(26)])["markdown"]
+    stored = home.warehouse.table(FINDING_EVENTS)
+    events = stored.read().to_pylist()
+    moved = [event | {"rule": event["rule"] and event["rule"].replace("75.0", "74.0")} for event in events]
+    stored.write({WHOLE: FINDING_EVENTS.from_rows(moved)})
+    assert "at an RSI of 74" in update_weekly_reports(home, [week(26)])["markdown"]

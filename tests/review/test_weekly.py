@@ -232,3 +232,10 @@ def test_a_crash_between_the_table_and_its_reports_is_made_good(tmp_path, monkey
     undisturbed = review_home(tmp_path / "undisturbed", restated)
     catch_up(undisturbed)
     assert outputs(home) == outputs(undisturbed)
+
+
+def test_other_sources_without_a_trade_show_no_profit(tmp_path):
+    trades = [pick(0, source=f"Desk {number}", pnl=0.1, currency="USD") for number in range(10)]
+    home = review_home(tmp_path, [*trades, pick(0, source="Picker")])
+    markdown = update_weekly_reports(home, [week(1)])["markdown"]
+    assert "| All others | 1 | 100% | +1.00% | – | 0 |" in markdown

@@ -35,12 +35,11 @@ def update_prompt_evaluations(run: Run) -> Summary:
             "Choose another folder, such as logs/prompt_optimization."
         )
     prompt = Prompt.of(home)
-    prompt_version = fingerprint(
-        prompt
-    )  # an input, so that every patch on disk applies to the prompt as it is
+    # The prompt is an input, so that every patch on disk applies to it as it is.
+    prompt_version = fingerprint(prompt)
 
     def digest(timeline: Timeline, week: date) -> object:
-        return timeline.digest(week), timeline.findings(week).standing, prompt_version
+        return timeline.digest(week), prompt_version
 
     update = WeekUpdate(run, PROMPT_EVALUATIONS, folder, ["md", "diff", "prompt.txt"], digest)
     evaluations = []

@@ -17,6 +17,7 @@ from reflection_assets.reports.phrases import mean_percent
 from reflection_assets.storage.schemas.review import amount_rows
 
 _COUNTS = ("closed", "scored", "wins", "with_alpha", "pending")
+_NOISE = 1e-7  # what rounding leaves of an amount once all of its parts are taken away
 
 
 @dataclass(frozen=True)
@@ -52,15 +53,16 @@ class Results:
         return mean_percent(self.mean_alpha) + of_some
 
     def without(self, groups: Sequence["Results"], name: str) -> "Results":
-        """Return what is left beside some of its groups."""
+        """Return what is left beside some of its groups. A currency that they account for is left out."""
         sums = {
             one: getattr(self, one) - sum(getattr(group, one) for group in groups)
             for one in (*_COUNTS, "total_alpha")
         }
-        pnl = {
-            currency: round(amount - sum(group.pnl.get(currency, 0) for group in groups), 8)
-            for currency, amount in self.pnl.items()
-        }
+        pnl = {}
+        for currency, amount in self.pnl.items():
+            rest = amount - sum(group.pnl.get(currency, 0) for group in groups)
+            if abs(rest) > _NOISE:
+                pnl[currency] = round(rest, 8)
         return Results(name, **sums, pnl=pnl)
 
     def row(self) -> dict[str, Any]:
