@@ -26,7 +26,8 @@ def window(
     """
     weeks = rows["week"].to_physical().to_numpy()
     start = first - (TRAILING_WEEKS - 1) * WEEK if trailing else first
-    begin, end = weeks.searchsorted(np.array([day_number(start), day_number(last or first) + 1], weeks.dtype))
+    bounds = np.array([day_number(start), day_number(last or first) + 1], weeks.dtype)
+    begin, end = weeks.searchsorted(bounds)
     return rows.slice(begin, end - begin)
 
 

@@ -29,7 +29,8 @@ def markdown_text(value: object) -> str:
 
 def render(template: str, **values: Any) -> str:
     """Fill a template. The values are escaped for HTML or for Markdown, according to its name."""
-    return _environment(is_html=".html" in template).get_template(template).render(**values)
+    environment = environment_of("reflection_assets.reports", is_html=".html" in template)
+    return environment.get_template(template).render(**values)
 
 
 def _paragraphs(text: str) -> list[str]:
@@ -38,13 +39,8 @@ def _paragraphs(text: str) -> list[str]:
 
 
 @cache
-def _environment(*, is_html: bool) -> "Environment":
-    """Return the environment of the weekly templates, which is made only once."""
-    return new_environment("reflection_assets.reports", is_html=is_html)
-
-
-def new_environment(package: str, *, is_html: bool) -> "Environment":
-    """Return a Jinja environment for that package's templates, with the filters that word figures."""
+def environment_of(package: str, *, is_html: bool) -> "Environment":
+    """Return the Jinja environment of that package's templates, with the filters that word figures."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(

@@ -55,9 +55,8 @@ def update_memory_evaluations(run: Run) -> Summary:
     calls = calls_now(run)
     lessons = evaluate_memory(calls.hstack(stances_of(run.home, calls)))
     row = asdict(lessons) | asdict(evaluate_heeding(with_warnings(run.home, calls)))
-    is_written = run.home.warehouse.table(MEMORY_EVALUATIONS).write(
-        {WHOLE: MEMORY_EVALUATIONS.from_rows([row])}
-    )
+    table = run.home.warehouse.table(MEMORY_EVALUATIONS)
+    is_written = table.write({WHOLE: MEMORY_EVALUATIONS.from_rows([row])})
     del row["through"]
     return row | {"verdict": row["verdict"].value, "rows": 1, "written": int(is_written)}
 
@@ -101,16 +100,15 @@ def _weekly_tallies(judged: pl.DataFrame) -> pl.DataFrame:
             tallies |= {f"{prefix}calls_{side}": chosen, f"{prefix}wins_{side}": chosen & col("won")}
     weekly = judged.select(week=block_of(col("date"), 1), **tallies).group_by("week").sum()
     every_week = weekly.select(pl.int_range(col("week").min(), col("week").max() + 1, dtype=pl.Int32))
-    return (
-        every_week.join(weekly, on="week", how="left", maintain_order="left")
-        .drop("week")
-        .fill_null(0)
-        .cast(pl.Float64)
-    )
+    without_gaps = every_week.join(weekly, on="week", how="left", maintain_order="left")
+    return without_gaps.drop("week").fill_null(0).cast(pl.Float64)
 
 
 def _terms(tallies: pl.DataFrame) -> pl.DataFrame:
-    """Compare within each side, or "long good, short bad" would pass for learning in a rising market."""
+    """Return the terms of the lift, which compares calls within each side.
+
+    Otherwise "long good, short bad" would pass for learning in a rising market.
+    """
     return mantel_haenszel_terms(tallies, _SIDES)
 
 
@@ -122,19 +120,22 @@ def _interval(weekly: pl.DataFrame, length: int) -> tuple[float, float] | None:
     sides = [side for side in _SIDES if weekly[f"calls_{side}"].sum() and weekly[f"other_calls_{side}"].sum()]
     if not sides:
         return None
-    kinds = weekly.select(
-        pl.sum_horizontal(f"{kind}_{side}" for side in sides) for kind in ("calls", "other_calls")
-    )
-    blocks = min(kinds.select(kish_count(col(kind)) for kind in kinds.columns).row(0)) / length
-    if min(kinds.sum().row(0)) < _FEWEST_CALLS or blocks < _FEWEST_BLOCKS:
+    supported = pl.sum_horizontal(f"calls_{side}" for side in sides)
+    warned = pl.sum_horizontal(f"other_calls_{side}" for side in sides)
+    calls = weekly.select(pl.min_horizontal(supported.sum(), warned.sum())).item()
+    weeks = weekly.select(pl.min_horizontal(kish_count(supported), kish_count(warned))).item()
+    blocks = weeks / length
+    if calls < _FEWEST_CALLS or blocks < _FEWEST_BLOCKS:
         return None
 
     tail = bootstrap_tail(blocks)
     resample = partial(block_bootstrap, length=length, resamples=_RESAMPLES, seed=_SEED)
-    low, high = np.quantile(pooled_gap(_terms(resample(weekly))).drop_nulls(), [tail, 1 - tail])
+    lifts = pooled_gap(_terms(resample(weekly))).drop_nulls()
+    low, high = np.quantile(lifts, [tail, 1 - tail])
     # A memory turns supportive after wins, so the wins that turned it count as warned against. That
     # pulls the lift down even on random picks. Calls of the same week share one past, and are free of it.
-    same_week_high = np.quantile(pooled_gap(resample(_terms(weekly))).fill_null(1), 1 - tail)
+    same_week_lifts = pooled_gap(resample(_terms(weekly))).fill_null(1)
+    same_week_high = np.quantile(same_week_lifts, 1 - tail)
     return float(low), float(max(high, same_week_high))
 
 

@@ -10,7 +10,7 @@ from polars import col
 from reflection_assets.reports.by_week import of_weeks, records_by_week, sum_by
 from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK
 
-_NOT_DUE = "not closed yet"
+_NOT_DUE = pl.lit("not closed yet")
 Reasons = dict[str, int]
 
 
@@ -48,38 +48,27 @@ def pending_at_ends(made: pl.DataFrame, weeks: Sequence[date]) -> pl.DataFrame:
 
     There is a row for each `week`, `prompt_version`, `reason`, and week that the decisions were `made_in`.
     """
-    keys = ["prompt_version", "closed_in", "stuck_in", "reason"]
-    cohorts = made.select(*keys, made_in="week").filter(col("closed_in").ne_missing(col("made_in")))
-    cohorts = cohorts.group_by("made_in", *keys).len("pending")
-    first, last = (
-        pl.max_horizontal("made_in", weeks[0]),
-        pl.min_horizontal(col("closed_in") - WEEK, weeks[-1]),
-    )
-    each_week = of_weeks(cohorts.with_columns(week=pl.date_ranges(first, last, "1w")).explode("week"), weeks)
+    columns = made.select("prompt_version", "closed_in", "stuck_in", "stuck_because", made_in="week")
+    outlasted_their_week = columns.filter(col("closed_in").ne_missing(col("made_in")))
+    cohorts = outlasted_their_week.group_by(columns.columns).len("pending")
+    first = pl.max_horizontal("made_in", weeks[0])
+    last = pl.min_horizontal(col("closed_in") - WEEK, weeks[-1])
+    each_week = cohorts.with_columns(week=pl.date_ranges(first, last, "1w")).explode("week")
     # A missing price is the reason only from the week in which the window closed.
-    reason = (
-        pl.when(col("stuck_in") <= col("week"))
-        .then("with " + col("reason").cast(pl.String))
-        .otherwise(pl.lit(_NOT_DUE))
-    )
-    return each_week.select("week", "made_in", "prompt_version", "pending", reason=reason)
+    is_stuck = col("stuck_in") <= col("week")
+    reason = pl.when(is_stuck).then("with " + col("stuck_because").cast(pl.String)).otherwise(_NOT_DUE)
+    return of_weeks(each_week, weeks).select("week", "made_in", "prompt_version", "pending", reason=reason)
 
 
 def pending_by_period(pending: pl.DataFrame, weeks: Sequence[date]) -> dict[date, Pending]:
     """Split what `pending_at_ends` gives for these weeks by the periods that a report speaks of."""
     age = col("week") - col("made_in")
-    periods = {
-        "own": age < WEEK,
-        "trailing": age < TRAILING_WEEKS * WEEK,
-        "earlier": age >= TRAILING_WEEKS * WEEK,
-    }
-    counts = pending.select(
-        "week", "reason", **{name: is_in * col("pending") for name, is_in in periods.items()}
-    )
-    rows = records_by_week(sum_by(counts, "week", "reason"))
-    return {
-        week: Pending(
-            *({row["reason"]: row[period] for row in rows[week] if row[period]} for period in periods)
-        )
-        for week in weeks
-    }
+    is_trailing = age < TRAILING_WEEKS * WEEK
+    periods = {"own": age < WEEK, "trailing": is_trailing, "earlier": ~is_trailing}
+    counts = {name: is_in * col("pending") for name, is_in in periods.items()}
+    rows = records_by_week(sum_by(pending.select("week", "reason", **counts), "week", "reason"))
+
+    def reasons(week: date, period: str) -> Reasons:
+        return {row["reason"]: row[period] for row in rows[week] if row[period]}
+
+    return {week: Pending(*(reasons(week, period) for period in periods)) for week in weeks}

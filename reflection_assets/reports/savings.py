@@ -37,9 +37,8 @@ def with_warnings(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
     """Add `was_warned` to a frame of calls: whether a finding had warned of the call when it was made."""
     if not home.warehouse.table(FINDING_CALLS).row_count():
         return calls.with_columns(was_warned=False)
-    return with_stored(home, calls, ["finding_kind"]).with_columns(
-        was_warned=col("finding_kind").eq_missing(Kind.AVOID.value)
-    )
+    was_warned = col("finding_kind").eq_missing(Kind.AVOID.value)
+    return with_stored(home, calls, ["finding_kind"]).with_columns(was_warned=was_warned)
 
 
 def evaluate_heeding(calls: pl.DataFrame) -> Heeding:
@@ -52,12 +51,9 @@ def evaluate_heeding(calls: pl.DataFrame) -> Heeding:
         return Heeding()
     warned = warned.with_columns(block=block_of(col("date"), block_weeks(warned["holding_days"])))
     means = means_by(warned, col("unit"), -col("gain")).sort("calls", descending=True, maintain_order=True)
-    totals = {
-        name: col(mean) * col("calls")
-        for name, mean in {"saved": "mean", "saved_low": "low", "saved_high": "high"}.items()
-    }
-    main = means.select(**totals, saved_unit="group", skipped="calls").row(0, named=True)
-    return Heeding(**main, heeding=" ".join(map(_sentence, means.head(_UNITS_TOLD).to_dicts())))
+    main = means.with_columns(col("mean", "low", "high") * col("calls")).row(0, named=True)
+    heeding = " ".join(map(_sentence, means.head(_UNITS_TOLD).to_dicts()))
+    return Heeding(main["mean"], main["low"], main["high"], main["group"], main["calls"], heeding)
 
 
 def _sentence(saving: Mapping[str, Any]) -> str:

@@ -86,7 +86,8 @@ def statements_of(home: Home) -> list[Statement]:
     is_logged = col("origin_fills").is_not_null() & ~col("origin_file").is_in(list(formats)).fill_null(False)
     if trades.select(is_logged.any()).item():
         fills = pl.DataFrame(home.warehouse.table(FILLS).read(["decision_id", "origin_file"]))
-        trades = beside(trades, fills.unique("decision_id", keep="first").rename({"origin_file": "ledger"}))
+        ledgers = fills.unique("decision_id", keep="first").rename({"origin_file": "ledger"})
+        trades = beside(trades, ledgers)
         trades = trades.with_columns(origin_file=pl.when(is_logged).then("ledger").otherwise("origin_file"))
     by_file = {file: own for (file,), own in trades.group_by("origin_file")}
     set_aside = Counter(open_rejections(home)["file"].to_pylist())
@@ -104,13 +105,14 @@ def _statement(file: str, format_name: str, trades: pl.DataFrame, set_aside: int
     held_back = Counter({reason: number for reason, number in reasons.items() if reason in HELD_BACK})
     still_open = reasons[Reason.TRADE_OPEN] + reasons[Reason.WINDOW_OPEN]
     faults = trades.filter(col("reason").is_in(list(held_back))).select("reason", "detail").iter_rows()
+    pnl = closed.group_by("currency").agg(col("pnl").sum()).drop_nulls().sort("currency")
     return Statement(
         file=file,
         format_name=format_name,
         closed=len(closed),
         checked=closed["checked_by"].count(),
         fee_words=fee_words(closed["fees_known"]),
-        pnl=dict(closed.group_by("currency").agg(col("pnl").sum()).drop_nulls().sort("currency").iter_rows()),
+        pnl=dict(pnl.iter_rows()),
         open=still_open,
         held_back=held_back,
         first_fault=next(((Reason(reason), detail) for reason, detail in faults), (Reason.UNRECONCILED, "")),

@@ -35,12 +35,11 @@ def with_thesis_marks(home: Home, calls: pl.DataFrame, learned_at: Mapping[str, 
     steps = step_columns(home)
     text, shown = col("text").fill_null(""), col("lessons_shown")
     named = text.str.extract_all(_LESSON_ID)
+    learned = pl.element().replace_strict(learned_at, default=NEVER, return_dtype=pl.Int64)
     marks = {
         "has_thesis": text.str.contains(r"\S"),
         "cites_shown": named.list.set_intersection(shown).list.len() > 0,
-        "first_learned": named.list.eval(
-            pl.element().replace_strict(learned_at, default=NEVER, return_dtype=pl.Int64)
-        ).list.min(),
+        "first_learned": named.list.eval(learned).list.min(),
         "was_shown": shown.list.len() > 0,
         "checksum": pl.struct("decision_id", text).hash(),
         **{column: text.str.contains(_step_pattern(step)) for column, step in steps.items()},
@@ -50,9 +49,8 @@ def with_thesis_marks(home: Home, calls: pl.DataFrame, learned_at: Mapping[str, 
     cites = pl.coalesce("cites_shown", col("first_learned") <= col("decided_at"), False)
     # An agent that skips every step has a prompt too, if an earlier thesis of its source followed one.
     first_prompted = pl.when(pl.any_horizontal(cites, *steps)).then("date").min().over("source")
-    was_prompted = (
-        (col("prompt_version") != "") | col("was_shown").is_not_null() | (col("date") >= first_prompted)
-    )
+    has_prompt_on_record = (col("prompt_version") != "") | col("was_shown").is_not_null()
+    was_prompted = has_prompt_on_record | (col("date") >= first_prompted)
     return calls.with_columns(
         cites=cites,
         had_lessons=pl.coalesce("was_shown", "had_lessons"),
@@ -64,9 +62,8 @@ def with_quotes(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
     """Add `thesis`, a one-line excerpt, to a few calls."""
     texts = stored_batches(home, calls.unique("decision_id"), ["text"])
     quotes = {decision_id: _excerpt(text or "") for batch in texts for decision_id, text in batch.iter_rows()}
-    return calls.with_columns(
-        thesis=col("decision_id").replace_strict(quotes, default="", return_dtype=pl.String)
-    )
+    quote = col("decision_id").replace_strict(quotes, default="", return_dtype=pl.String)
+    return calls.with_columns(thesis=quote)
 
 
 def _step_pattern(step: str) -> str:

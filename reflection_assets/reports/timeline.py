@@ -1,6 +1,7 @@
 """The calls in order of time, so that any week is a slice and has a digest of its own."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -33,8 +34,8 @@ _DECISION = [
     *("had_lessons", "cites", "was_prompted", "stuck_in", "stuck_because"),
 ]
 _RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence", "pnl", "currency"]
-_ALSO_KEPT = ["decision_id", "date", "ticker", "direction", "move", "has_thesis", "reason", "closed_on"]
-TIMELINE_TABLES = (LESSON_EVENTS, FINDING_EVENTS, FINDING_SEARCHES)
+_ALSO_KEPT = ["decision_id", "date", "ticker", "direction", "move", "has_thesis", "closed_on"]
+_TABLES = (LESSON_EVENTS, FINDING_EVENTS, FINDING_SEARCHES)
 
 
 @dataclass(frozen=True)
@@ -62,43 +63,10 @@ class Timeline:
         self.lesson_changes = cache(self._lesson_changes)
         self.findings = cache(self._findings_of)
         learned_at = {LESSON_IDS[row]: moment for row, moment in self._lessons.learned_at.items()}
-        calls = load_calls(home)
-        logger.info("Reviewing %s decisions", f"{len(calls):,}")
-        calls = with_thesis_marks(
-            home, calls.hstack(stances_of(home, calls)), learned_at | self._findings.found_at
-        )
-
-        def week_of(day: pl.Expr) -> pl.Expr:
-            return day - pl.duration(
-                days=(day.dt.weekday() - 1 - home.settings.review_agent.weekly_reflection_day) % 7
-            )
-
-        is_stuck = (col("reason") != Reason.WINDOW_OPEN.value) & col("due_at").is_not_null()
-        calls = calls.with_columns(
-            # A report ends with a day, and must not show an alpha that came on the next.
-            pl.when(day_ended_by("alpha_known_at") > col("closed_on"))
-            .then(None)
-            .otherwise("signed_alpha")
-            .alias("signed_alpha"),
-            is_evidence=is_evidence(calls) & calls["won"].is_not_null(),
-            stuck_in=pl.when(is_stuck).then(week_of(day_ended_by("due_at"))),
-            stuck_because=pl.when(is_stuck).then("reason"),
-        )
-        calls = calls.select(
-            *_DECISION,
-            *_RESULT,
-            *_ALSO_KEPT,
-            *step_columns(home),
-            closed_in=week_of(col("closed_on")),
-            decision_hash=row_hashes(_DECISION),
-            result_hash=row_hashes([*_DECISION, *_RESULT]),
-        )
-        self.made = calls.sort("date", maintain_order=True).with_columns(week=week_of(col("date")))
-        self.closed = (
-            calls.drop_nulls("closed_on")
-            .sort("closed_on", maintain_order=True)
-            .with_columns(week="closed_in")
-        )
+        calls = _reviewed_calls(home, learned_at | self._findings.found_at)
+        self.made = calls.sort("date", maintain_order=True).with_columns(week=_week_of(col("date"), home))
+        closed = calls.drop_nulls("closed_on")
+        self.closed = closed.sort("closed_on", maintain_order=True).with_columns(week="closed_in")
         self._made_hashes = sum_by(self.made.select("week", "decision_hash"), "week")
         self._closed_hashes = sum_by(self.closed.select("week", "decision_hash", "result_hash"), "week")
 
@@ -136,9 +104,36 @@ class Timeline:
         return lesson_changes(self._lessons, *_span(week))
 
 
+def _reviewed_calls(home: Home, learned_at: Mapping[str, int]) -> pl.DataFrame:
+    """Return the columns of the calls that the reviews use, with a hash of each decision and result."""
+    calls = load_calls(home)
+    logger.info("Reviewing %s decisions", f"{len(calls):,}")
+    calls = with_thesis_marks(home, calls.hstack(stances_of(home, calls)), learned_at)
+    # A report ends with a day, and must not show an alpha that came on the next.
+    alpha_came_later = day_ended_by("alpha_known_at") > col("closed_on")
+    is_stuck = (col("reason") != Reason.WINDOW_OPEN.value) & col("due_at").is_not_null()
+    calls = calls.with_columns(
+        signed_alpha=pl.when(alpha_came_later).then(None).otherwise("signed_alpha"),
+        is_evidence=is_evidence(calls) & calls["won"].is_not_null(),
+        stuck_in=pl.when(is_stuck).then(_week_of(day_ended_by("due_at"), home)),
+        stuck_because=pl.when(is_stuck).then("reason"),
+    )
+    return calls.select(*_DECISION, *_RESULT, *_ALSO_KEPT, *step_columns(home)).with_columns(
+        closed_in=_week_of(col("closed_on"), home),
+        decision_hash=row_hashes(_DECISION),
+        result_hash=row_hashes([*_DECISION, *_RESULT]),
+    )
+
+
+def _week_of(day: pl.Expr, home: Home) -> pl.Expr:
+    """Return the first day of each day's week, as `week_start_of` does for one."""
+    days_into_week = (day.dt.weekday() - 1 - home.settings.review_agent.weekly_reflection_day) % 7
+    return day - pl.duration(days=days_into_week)
+
+
 def _timeline_version(home: Home) -> object:
     """Return something that changes whenever the home's timeline would."""
-    return frame_version(home), [home.warehouse.table(spec).versions() for spec in TIMELINE_TABLES]
+    return frame_version(home), [home.warehouse.table(spec).versions() for spec in _TABLES]
 
 
 load_timeline = kept_until_changed(_timeline_version, Timeline)  # the two weekly steps share it

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from reflection_assets.calls.behaviour import Behaviour
-from reflection_assets.calls.entry_facts import EntryFacts
+from reflection_assets.calls.entry_facts import EntryFacts, Measure
 from reflection_assets.calls.features import Feature, Origin, features_of
 from reflection_assets.calls.frame import IS_SCORED, frame_version, load_calls
 from reflection_assets.calls.reference import Reference
@@ -43,19 +43,17 @@ def dimensions_of(home: Home, set_aside: Collection[str] = ()) -> Iterator[pl.Se
     yield _rating_changes(home)
 
     taken = {ALL, SOURCE, _RATING_CHANGE}
-    facts = EntryFacts(
-        scored, lambda measure: measure(Behaviour(calls), scored), Reference(home), LiveMarkets(home)
-    )
+
+    def behaviour(measure: Measure) -> pl.Series:
+        return measure(Behaviour(calls), scored)
+
+    facts = EntryFacts(scored, behaviour, Reference(home), LiveMarkets(home))
     for feature in filter(_is_column, features_of(facts)):
         if feature.name in set_aside or is_named_for_hindsight(feature, home.settings.findings):
             continue
         name = f"{feature.origin}.{feature.name}" if feature.name in taken else feature.name
         numbers = numbers_of(feature, facts, np.arange(len(scored)))
-        values = (
-            _of_texts(feature, facts)
-            if numbers is None
-            else _of_numbers(pl.Series(numbers, nan_to_null=True))
-        )
+        values = _of_texts(feature, facts) if numbers is None else _of_numbers(numbers)
         if values.explode().drop_nulls().n_unique() > 1:
             taken.add(name)
             yield values.alias(name)
@@ -87,17 +85,10 @@ def _of_texts(feature: Feature, facts: EntryFacts) -> pl.Series:
         lists = [[] if text.strip() in MISSING else [text] for text in cells.texts]
     else:
         lists = cells.tag_lists
-    by_text = pl.DataFrame(
-        {"tags": lists, "calls": np.bincount(cells.codes, minlength=len(lists))},
-        {"tags": pl.List(pl.String), "calls": pl.Int64},
-    )
-    sizes = (
-        by_text.explode("tags")
-        .drop_nulls()
-        .group_by("tags")
-        .sum()
-        .sort("calls", "tags", descending=[True, False])
-    )
+    calls = np.bincount(cells.codes, minlength=len(lists))
+    by_text = pl.DataFrame({"tags": pl.Series(lists, dtype=pl.List(pl.String)), "calls": calls})
+    by_tag = by_text.explode("tags").drop_nulls().group_by("tags").sum()
+    sizes = by_tag.sort("calls", "tags", descending=[True, False])
     is_remark = len(sizes) > FEW_VALUES and (sizes["calls"] == 1).sum() > sizes["calls"].sum() / 2
     kept = sizes["tags"].head(0 if is_remark else _MOST_VALUES)
     tags = by_text["tags"].list.filter(pl.element().is_in(kept.implode())).cast(pl.List(pl.Enum(kept)))
@@ -105,16 +96,16 @@ def _of_texts(feature: Feature, facts: EntryFacts) -> pl.Series:
     return (tags if has_lists else tags.list.first()).gather(cells.codes)
 
 
-def _of_numbers(numbers: pl.Series) -> pl.Series:
+def _of_numbers(values: np.ndarray) -> pl.Series:
     """Return each of a few numbers as a value of its own. Many are cut into bands of about equal size."""
+    numbers = pl.Series(values, nan_to_null=True)
     ascending = numbers.drop_nulls().sort()
     distinct = ascending.unique(maintain_order=True)
     if len(distinct) <= FEW_VALUES:
         lows, labels = distinct, [f"{number:.12g}" for number in distinct]
     else:
-        lows = ascending.gather([band * len(ascending) // _BANDS for band in range(_BANDS)]).unique(
-            maintain_order=True
-        )
+        starts = [band * len(ascending) // _BANDS for band in range(_BANDS)]
+        lows = ascending.gather(starts).unique(maintain_order=True)
         highs = [*distinct.gather(distinct.search_sorted(lows[1:]) - 1), distinct[-1]]
         labels = [f"{low:.12g} to {high:.12g}" for low, high in zip(lows, highs, strict=True)]
     bands = (lows.search_sorted(numbers, "right").cast(pl.Int64) - 1).set(numbers.is_null(), None)

@@ -12,15 +12,10 @@ _BASIS_POINT = 1e-4
 _CARRIED = ["source", "date", "known_at", "conviction", "move", "has_copies", "direction", "fees_known"]
 
 
-def horizons_of(settings: Settings) -> list[int]:
-    """Return the sessions of every horizon that is measured, in ascending order."""
-    return sorted({settings.returns.holding_days, *settings.returns.extra_horizons})
-
-
 def at_horizon(scored: pl.DataFrame, settings: Settings, sessions: int | None = None) -> pl.DataFrame:
     """Return a row for each of some scored calls, with figures in its direction.
 
-    The default is as it was held.
+    Without `sessions`, each call counts as it was held.
 
     block                 Its block of time, which is long enough for this horizon.
     won, alpha            Null, like all that follows, where the call has no result at this horizon.

@@ -14,8 +14,8 @@ from reflection_assets.domain.clock import DAY, NEVER
 from reflection_assets.domain.terms import ALPHA, RETURN, Reason
 from reflection_assets.findings.past_searches import Searches
 from reflection_assets.reports.groups.dimensions import dimensions_of
-from reflection_assets.reports.groups.horizons import at_horizon, horizons_of
-from reflection_assets.reports.groups.lookup import SkillVerdict
+from reflection_assets.reports.groups.horizons import at_horizon
+from reflection_assets.reports.groups.lookup import SkillVerdict, horizons_of
 from reflection_assets.reports.groups.summary import Groups, estimate, with_groups
 from reflection_assets.runner import Run
 from reflection_assets.stats.shrinkage import shrunk_means
@@ -29,6 +29,9 @@ _WITH_ALPHA = 0.8  # of a group's calls. With fewer, a verdict on their alpha wo
 _MOST_OVERDUE = 0.1  # overdue trades for each closed call
 _USUAL = 0.95  # the share of closed calls that a trade must have outlasted to be overdue
 
+_SKILL = pl.lit(SkillVerdict.SKILL.value)
+_HARM = pl.lit(SkillVerdict.HARM.value)
+_LUCK = pl.lit(SkillVerdict.LUCK.value)
 _IN_ONE_CURRENCY = col("pnl").list.len() == 1
 _FIGURES = {
     "leaves_open": col("overdue").sum() > _MOST_OVERDUE * pl.len(),
@@ -49,18 +52,16 @@ _MONEY = {
 
 def update_leaderboards(run: Run) -> Summary:
     """Write a leaderboard for each dimension, and return the number of rows and of verdicts."""
-    home = run.home
+    home, settings = run.home, run.home.settings
     calls = load_calls(home)
-    horizons = {
-        sessions: results_at(calls, home.settings, sessions) for sessions in horizons_of(home.settings)
-    }
+    horizons = {sessions: results_at(calls, settings, sessions) for sessions in horizons_of(settings)}
 
     def board_by(dimension: pl.Series) -> pl.DataFrame:
         grouped = {sessions: with_groups(results, dimension) for sessions, results in horizons.items()}
-        return board_of(dimension.name, grouped, home.settings)
+        return board_of(dimension.name, grouped, settings)
 
-    boards = map(board_by, dimensions_of(home, Searches(home).last(NEVER).set_aside))
-    rows = pl.concat(boards)
+    set_aside = Searches(home).last(NEVER).set_aside
+    rows = pl.concat(map(board_by, dimensions_of(home, set_aside)))
     home.warehouse.table(LEADERBOARDS).write({WHOLE: as_table(LEADERBOARDS, rows)})
     verdicts = Counter(rows["verdict"])
     return {
@@ -80,21 +81,16 @@ def results_at(calls: pl.DataFrame, settings: Settings, sessions: int | None = N
     results = at_horizon(calls.filter(IS_SCORED), settings, sessions)
     # As of an earlier day, a trade's exit may be stored and still to come.
     exits_later = col("is_trade") & (col("reason") == Reason.WINDOW_OPEN.value)
-    still_open = calls.select("source", "date", "is_trade", "reason").filter(
-        exits_later | (col("reason") == Reason.TRADE_OPEN.value)
-    )
+    is_open = exits_later | (col("reason") == Reason.TRADE_OPEN.value)
+    still_open = calls.select("source", "date", "is_trade", "reason").filter(is_open)
     if still_open.is_empty() or results.is_empty():
         return results.with_columns(overdue=0.0)
     closed_on = (results["known_at"] // DAY).to_numpy()
-    usual_days = np.quantile(
-        closed_on - results["date"].to_physical().to_numpy(), _USUAL, method="inverted_cdf"
-    )
-    overdue = (
-        still_open.filter(col("date").to_physical() + usual_days < closed_on.max())
-        .group_by("source")
-        .len("overdue")
-    )
-    results = results.join(overdue, on="source", how="left", maintain_order="left")
+    days_open = closed_on - results["date"].to_physical().to_numpy()
+    usual_days = np.quantile(days_open, _USUAL, method="inverted_cdf")
+    overdue = still_open.filter(col("date").to_physical() + usual_days < closed_on.max())
+    by_source = overdue.group_by("source").len("overdue")
+    results = results.join(by_source, on="source", how="left", maintain_order="left")
     return results.with_columns(col("overdue").fill_null(0) / pl.len().over("source"))
 
 
@@ -109,18 +105,11 @@ def board_of(dimension: str, horizons: Mapping[int, pl.DataFrame], settings: Set
         rows = _ranked(horizons[sessions], has_money=sessions == own_window)
         return rows.with_columns(horizon=sessions, own_window=sessions == own_window)
 
-    boards = in_threads(board_at, horizons)
-    rows = pl.concat(boards, how="diagonal_relaxed").with_columns(
-        bonferroni(col("p_value")), dimension=pl.lit(dimension)
-    )
+    rows = pl.concat(in_threads(board_at, horizons), how="diagonal_relaxed")
+    rows = rows.with_columns(bonferroni(col("p_value")), dimension=pl.lit(dimension))
     is_sure = col("p_value") <= settings.findings.false_alarm_rate
-    verdict = (
-        pl.when(is_sure, col("mean") > 0)
-        .then(pl.lit(SkillVerdict.SKILL.value))
-        .when(is_sure)
-        .then(pl.lit(SkillVerdict.HARM.value))
-    )
-    return rows.with_columns(verdict=verdict.otherwise(pl.lit(SkillVerdict.LUCK.value)))
+    by_sign = pl.when(col("mean") > 0).then(_SKILL).otherwise(_HARM)
+    return rows.with_columns(verdict=pl.when(is_sure).then(by_sign).otherwise(_LUCK))
 
 
 def _ranked(calls: pl.DataFrame, *, has_money: bool) -> pl.DataFrame:
@@ -128,9 +117,8 @@ def _ranked(calls: pl.DataFrame, *, has_money: bool) -> pl.DataFrame:
     groups = Groups(calls, ["won", ALPHA, RETURN])
     alphas, returns = groups.means(ALPHA), groups.means(RETURN)
     is_by_alpha = alphas["calls"] >= _WITH_ALPHA * returns["calls"]
-    judged = alphas.select(
-        pl.when(is_by_alpha).then(name).otherwise(returns[name]) for name in alphas.columns
-    )
+    by_its_measure = (pl.when(is_by_alpha).then(name).otherwise(returns[name]) for name in alphas.columns)
+    judged = alphas.select(by_its_measure)
     figures = [
         groups.summary().rename({"group": "value"}),
         estimate(alphas, "mean_alpha", ALPHA),
@@ -140,10 +128,8 @@ def _ranked(calls: pl.DataFrame, *, has_money: bool) -> pl.DataFrame:
     ]
     for side, direction in _SIDES.items():
         own = groups.means(ALPHA, direction)
-        figures += [
-            own.select(col("calls").alias(f"{side}_calls")),
-            estimate(own, f"{side}_alpha", f"{side}_alpha"),
-        ]
+        figures.append(own.select(col("calls").alias(f"{side}_calls")))
+        figures.append(estimate(own, f"{side}_alpha", f"{side}_alpha"))
     rows = pl.concat(figures, how="horizontal").filter(judged["calls"] > 0)
     judged = judged.filter(col("calls") > 0)
 

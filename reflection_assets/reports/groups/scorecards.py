@@ -46,23 +46,18 @@ def scorecards_of(calls: pl.DataFrame, settings: Settings, groupings: Sequence[s
             estimate(with_wilson_interval(groups.means("won")), "hit_rate", "hit_rate"),
             estimate(groups.means("alpha"), "mean_signed_alpha", "signed_alpha"),
         ]
-        cards = _counts(calls, column).join(
-            pl.concat(figures, how="horizontal"), on="group", how="left", maintain_order="left"
-        )
-        return cards.with_columns(
-            col("scored", "wins").fill_null(0), col("pnl").fill_null([]), group_by=pl.lit(column)
-        )
+        of_scored = pl.concat(figures, how="horizontal")
+        cards = _counts(calls, column).join(of_scored, on="group", how="left", maintain_order="left")
+        cards = cards.with_columns(col("scored", "wins").fill_null(0), col("pnl").fill_null([]))
+        return cards.with_columns(group_by=pl.lit(column))
 
     return as_table(SCORECARDS, pl.concat(in_threads(cards_by, groupings)))
 
 
 def _counts(calls: pl.DataFrame, column: str) -> pl.DataFrame:
     """Count the decisions with each value of a column, and those of them that are resolved or pending."""
-    counts = {
-        "decisions": pl.len(),
-        "resolved": col("known_at").count(),
-        "pending": col("known_at").null_count(),
-    }
+    known_at = col("known_at")
+    counts = {"decisions": pl.len(), "resolved": known_at.count(), "pending": known_at.null_count()}
     if column == ALL:
         return calls.select(group=pl.lit(ALL), **counts)
     return calls.group_by(group=column).agg(**counts).sort("group").cast({"group": pl.String})

@@ -43,9 +43,8 @@ class Groups:
 
     def summary(self) -> pl.DataFrame:
         """Return each group's name, its `calls` and `wins`, and its `pnl` by currency."""
-        counts = self._sums.group_by("group", maintain_order=True).agg(
-            calls=col("won_calls").sum(), wins=col("won_total").sum()
-        )
+        by_group = self._sums.group_by("group", maintain_order=True)
+        counts = by_group.agg(calls=col("won_calls").sum(), wins=col("won_total").sum())
         counts = with_pnl(counts, self._calls, ["group"])
         return counts.with_columns(col("group").cast(pl.String), hit_rate=col("wins") / col("calls"))
 
@@ -53,13 +52,11 @@ class Groups:
 def with_pnl(groups: pl.DataFrame, calls: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     """Give each group the column `pnl`: what its calls made, as an `amount` for each `currency`."""
     trades = calls.select(*keys, "pnl", "currency").drop_nulls(["pnl", "currency"])
-    amounts = trades.group_by(*keys, col("currency").cast(pl.String)).agg(
-        amount=col("pnl").sum().round(_DECIMALS)
-    )
-    lists = amounts.sort("currency").group_by(keys).agg(pnl=pl.struct("currency", "amount"))
-    return groups.join(lists, on=keys, how="left", maintain_order="left").with_columns(
-        col("pnl").fill_null([])
-    )
+    by_currency = trades.group_by(*keys, col("currency").cast(pl.String))
+    amounts = by_currency.agg(amount=col("pnl").sum().round(_DECIMALS)).sort("currency")
+    lists = amounts.group_by(keys).agg(pnl=pl.struct("currency", "amount"))
+    groups = groups.join(lists, on=keys, how="left", maintain_order="left")
+    return groups.with_columns(col("pnl").fill_null([]))
 
 
 def estimate(means: pl.DataFrame, mean: str, interval: str) -> pl.DataFrame:

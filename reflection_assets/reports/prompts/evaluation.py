@@ -11,28 +11,13 @@ from polars import col
 from reflection_assets.home import Home
 from reflection_assets.reports.by_week import looking_back, of_weeks, records_by_week, sum_by, window
 from reflection_assets.reports.pending import Pending, pending_at_ends, pending_by_period
+from reflection_assets.reports.prompts.examples import examples, kind_of_example
 from reflection_assets.reports.prompts.measures import Measures, measures, reliability, tallies
-from reflection_assets.reports.prompts.suggestions import (
-    OF_CONVICTION,
-    TOO_MODEST,
-    Suggestion,
-    against_findings,
-    examples,
-    suggest,
-)
+from reflection_assets.reports.prompts.suggestions import Suggestion, against_findings, suggest
 from reflection_assets.reports.theses import step_columns, with_quotes
 from reflection_assets.reports.timeline import Timeline
 
-_EXAMPLE_COLUMNS = [
-    "week",
-    "decision_id",
-    "ticker",
-    "date",
-    "prompt_version",
-    "conviction",
-    "won",
-    "was_prompted",
-]
+_COLUMNS = ["week", "decision_id", "ticker", "date", "prompt_version", "conviction", "won", "was_prompted"]
 
 
 @dataclass(frozen=True)
@@ -57,12 +42,9 @@ class Evaluation:
     examples: list[dict[str, Any]]  # decisions, each with its `thesis` and the `measure` that it shows
 
     def examples_of(self, measure: str) -> list[dict[str, Any]]:
-        """Return the decisions that show a weak measure.
-
-        A picker that is too modest is shown its modest wins.
-        """
-        is_modest = measure in OF_CONVICTION and self.trailing.overall.is_too_modest
-        return [call for call in self.examples if call["measure"] == (TOO_MODEST if is_modest else measure)]
+        """Return the decisions that show a weak measure."""
+        kind = kind_of_example(measure, self.trailing.overall)
+        return [call for call in self.examples if call["measure"] == kind]
 
     def row(self) -> dict[str, Any]:
         """Return the week's row of `prompt_evaluations`, which takes the fields that its schema names."""
@@ -85,14 +67,11 @@ def evaluate(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[Eval
     Only decisions that were made with a prompt grade it. Weeks without any are only described.
     """
     steps = step_columns(home)
-    made, closed = (
-        window(rows, weeks[0], weeks[-1], trailing=True) for rows in (timeline.made, timeline.closed)
-    )
-    steps_named = pl.mean_horizontal(*steps) if steps else pl.lit(None, pl.Float64)
-    theses = made.select(*_EXAMPLE_COLUMNS, "had_lessons", "cites", *steps, steps_named=steps_named).filter(
-        made["has_thesis"]
-    )
-    graded = closed.select(_EXAMPLE_COLUMNS).drop_nulls(["won", "conviction"])
+    made = window(timeline.made, weeks[0], weeks[-1], trailing=True)
+    closed = window(timeline.closed, weeks[0], weeks[-1], trailing=True)
+    marks = made.select(*_COLUMNS, "had_lessons", "cites", *steps, steps_named=pl.mean_horizontal(*steps))
+    theses = marks.filter(made["has_thesis"])
+    graded = closed.select(_COLUMNS).drop_nulls(["won", "conviction"])
     prompted = [rows.filter("was_prompted") for rows in (theses, graded)]
     with_prompt = [week for week in weeks if any(len(window(rows, week, trailing=True)) for rows in prompted)]
     without = sorted(set(weeks) - set(with_prompt))
@@ -122,10 +101,10 @@ def _evaluate(
     own_weeks = _periods(of_weeks(weekly, weeks), pending, by_period)
     trailing_weeks = _periods(looking_back(weekly, weeks), pending, by_period)
     bands = records_by_week(reliability(graded))
-    omitted = records_by_week(sum_by(theses.select("week", *(~col(step) for step in steps)), "week"))
-    quoted = records_by_week(
-        with_quotes(home, of_weeks(examples(theses, graded), weeks if grades_a_prompt else []))
-    )
+    left_out = theses.select("week", *(~col(step) for step in steps))
+    omitted = records_by_week(sum_by(left_out, "week"))
+    shown = of_weeks(examples(theses, graded), weeks if grades_a_prompt else [])
+    quoted = records_by_week(with_quotes(home, shown))
     for week in weeks:
         own, trailing = own_weeks[week], trailing_weeks[week]
         suggestions: list[Suggestion] = []
@@ -143,9 +122,8 @@ def _periods(
 ) -> dict[date, Period]:
     """Turn the tallies under each week of `by_period` into measures, by prompt version and for all."""
     keys = ["week", "prompt_version"]
-    versions = measures(sums, *keys).join(
-        sum_by(pending.select(*keys, "pending"), *keys), on=keys, how="left", maintain_order="left"
-    )
+    still_open = sum_by(pending.select(*keys, "pending"), *keys)
+    versions = measures(sums, *keys).join(still_open, on=keys, how="left", maintain_order="left")
     by_version = records_by_week(versions.with_columns(col("pending").fill_null(0)))
     overall = records_by_week(measures(sums, "week"))
     return {

@@ -62,9 +62,8 @@ def tallies(theses: pl.DataFrame, graded: pl.DataFrame) -> pl.DataFrame:
     calls that have a result and a conviction.
     """
     keys = ["week", "prompt_version"]
-    of_theses = theses.select(
-        *keys, "steps_named", "had_lessons", theses=1, cited=col("had_lessons") & col("cites")
-    )
+    cited = col("had_lessons") & col("cites")
+    of_theses = theses.select(*keys, "steps_named", "had_lessons", theses=1, cited=cited)
     of_calls = graded.select(
         *keys,
         "conviction",
@@ -82,12 +81,10 @@ def measures(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """Add `tallies` up by the keys, and return the fields of Measures for each, except for `pending`."""
     graded = col("graded")
     cautious_hit_rate = (col("won") - col("confident_wins")) / (graded - col("confident"))
-    return sum_by(sums.select(*keys, cs.numeric()), *keys).select(
+    totals = sum_by(sums.select(*keys, cs.numeric()), *keys)
+    return totals.select(
         *keys,
-        "theses",
-        "had_lessons",
-        "cited",
-        "graded",
+        col("theses", "had_lessons", "cited", "graded"),
         fincot_completeness=col("steps_named") / col("theses"),
         lesson_citation_rate=col("cited") / col("had_lessons"),
         decision_consistency=col("consistent") / graded,

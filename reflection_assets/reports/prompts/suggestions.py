@@ -3,13 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import polars as pl
-from polars import col
-
 from reflection_assets.domain.wording import count
 from reflection_assets.findings.history import Finding
 from reflection_assets.reports.phrases import fine_share, points, share
-from reflection_assets.reports.prompts.measures import IS_CONFIDENT, IS_CONSISTENT, Measures
+from reflection_assets.reports.prompts.measures import Measures
 from reflection_assets.reports.weeks import TRAILING_WEEKS
 
 _WEAK_BELOW = {
@@ -24,9 +21,6 @@ _TITLES = {
     "decision_consistency": "Conviction does not match the results",
     "confidence_calibration": "Higher conviction does not win more often",
 }
-OF_CONVICTION = ("decision_consistency", "confidence_calibration")
-TOO_MODEST = "too_modest"
-_EXAMPLES = 2
 _MOST_FINDINGS = 3
 _THIN = 30  # graded calls
 
@@ -44,23 +38,6 @@ class Suggestion:
     def title(self) -> str:
         """The suggestion's heading in a report."""
         return _TITLES.get(self.measure, f"Your {self.subject} lose more often")
-
-
-def examples(theses: pl.DataFrame, graded: pl.DataFrame) -> pl.DataFrame:
-    """Return, for each week and `measure`, the decisions that pull the measure down most plainly."""
-    surest_first = graded.sort("conviction", descending=True, maintain_order=True)
-    faults = {
-        "fincot_completeness": theses.filter(col("steps_named") < 1).sort("steps_named", maintain_order=True),
-        "lesson_citation_rate": theses.filter("had_lessons", ~col("cites")),
-        "decision_consistency": surest_first.filter(~IS_CONSISTENT),
-        "confidence_calibration": surest_first.filter(col("won") != IS_CONFIDENT),
-        TOO_MODEST: surest_first.filter(~IS_CONFIDENT, "won").reverse(),
-    }
-    firsts = {
-        measure: rows.select(graded.columns).group_by("week", maintain_order=True).head(_EXAMPLES)
-        for measure, rows in faults.items()
-    }
-    return pl.concat(rows.with_columns(measure=pl.lit(measure)) for measure, rows in firsts.items())
 
 
 def suggest(week: Measures, trailing: Measures, omissions: Sequence[tuple[str, int]]) -> Iterator[Suggestion]:
@@ -89,9 +66,8 @@ def suggest(week: Measures, trailing: Measures, omissions: Sequence[tuple[str, i
     # One week's outcomes are mostly luck, so the next two must be weak over the trailing weeks as well.
     sample = f"over {count(trailing.graded, 'call')} in {TRAILING_WEEKS} weeks"
     caveat = " That is thin evidence." if trailing.graded < _THIN else ""
-    claim = (
-        f"On average the calls claimed {share(trailing.mean_conviction)} and won {share(trailing.hit_rate)}."
-    )
+    claimed, won = share(trailing.mean_conviction), share(trailing.hit_rate)
+    claim = f"On average the calls claimed {claimed} and won {won}."
     if _is_weak("decision_consistency", week, trailing):
         yield Suggestion(
             "decision_consistency",

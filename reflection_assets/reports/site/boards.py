@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.frame import IS_SCORED
 from reflection_assets.domain.terms import ALPHA, RETURN
 from reflection_assets.home import Home
 from reflection_assets.reports.groups.dimensions import dimensions_named
@@ -64,7 +63,7 @@ class Boards:
         self.small_print = {
             "fee_words": fee_words(self.results["fees_known"]),
             "clock": clock_note(home),
-            "terms": terms_of(calls.filter(IS_SCORED), home.settings) if len(self.results) else "",
+            "terms": terms_of(calls, home.settings),
         }
         self._table = pl.DataFrame(home.warehouse.table(LEADERBOARDS).read())
         self.overall = self._table.filter(dimension=ALL).to_dicts()
@@ -146,9 +145,8 @@ class Boards:
         splits: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
         for dimension in dimensions_named(self._home, names[:_MOST_SPLITS] if large else []):
             calls = with_groups(self.results, dimension).filter(col("source").is_in(large))
-            pairs = calls.select(
-                pl.concat_str("source", "group", separator="\n")
-            ).to_series()  # no source has a line break
+            pair = pl.concat_str("source", "group", separator="\n")  # no source has a line break
+            pairs = calls.select(pair).to_series()
             for row in self.rows_by(dimension.name, with_groups(calls, pairs)).to_dicts():
                 source, _, value = row["value"].partition("\n")
                 splits[source][dimension.name].append(row | {"value": value})

@@ -37,8 +37,10 @@ def running_totals(calls: pl.DataFrame, result: pl.Expr) -> list[Chart]:
 def _running_total(calls: pl.DataFrame, unit: str) -> Chart:
     """Chart the total of the column `amount` by day, from zero on the day before the first result."""
     daily = calls.group_by(day=day_ended_by("known_at").to_physical()).agg(col("amount").sum()).sort("day")
-    points = [(daily["day"][0] - 1, 0.0), *daily.select("day", col("amount").cum_sum()).iter_rows()]
-    shown = [points[place] for place in np.unique(np.linspace(0, len(points) - 1, _MOST_POINTS).astype(int))]
+    totals = daily.select("day", col("amount").cum_sum())
+    points = [(daily["day"][0] - 1, 0.0), *totals.iter_rows()]
+    places = np.unique(np.linspace(0, len(points) - 1, _MOST_POINTS).astype(int))
+    shown = [points[place] for place in places]
     return {
         "kind": "total",
         "unit": unit,
@@ -51,15 +53,12 @@ def _running_total(calls: pl.DataFrame, unit: str) -> Chart:
 
 def intervals(rows: Iterable[tuple[str, Row]]) -> Chart:
     """Chart the mean of each labelled row, with its interval."""
-    return {
-        "kind": "intervals",
-        "rows": [
-            {"label": label, "calls": row["calls"], "verdict": row["verdict"]}
-            | {name: None if value is None else round(value, 6) for name, value in measure_of(row).items()}
-            for label, row in rows
-            if measure_of(row)["mean"] is not None
-        ],
-    }
+    charted = []
+    for label, row in rows:
+        figures = {name: value and round(value, 6) for name, value in measure_of(row).items()}
+        if figures["mean"] is not None:
+            charted.append({"label": label, "calls": row["calls"], "verdict": row["verdict"], **figures})
+    return {"kind": "intervals", "rows": charted}
 
 
 def by_horizon(rows: Iterable[Row]) -> Chart:
@@ -74,21 +73,18 @@ def by_value(rows: Iterable[Row]) -> Chart:
 
 def by_replay(rows: Iterable[Row]) -> Chart:
     """Chart the difference that each row of `replays` found, with its interval."""
-    figures = {
-        "mean": "difference",
-        "low": "difference_low",
-        "high": "difference_high",
-        "calls": "opportunities",
-    }
-    return {
-        "kind": "intervals",
-        "noun": "pair",
-        "rows": [
-            {"label": row["replay_id"], "verdict": row["verdict"]}
-            | {name: row[column] for name, column in figures.items()}
-            for row in rows
-        ],
-    }
+    charted = [
+        {
+            "label": row["replay_id"],
+            "verdict": row["verdict"],
+            "mean": row["difference"],
+            "low": row["difference_low"],
+            "high": row["difference_high"],
+            "calls": row["opportunities"],
+        }
+        for row in rows
+    ]
+    return {"kind": "intervals", "noun": "pair", "rows": charted}
 
 
 def name_of(row: Row) -> str:
@@ -109,10 +105,5 @@ def measure_name(rows: Iterable[Row]) -> str:
 def measure_of(row: Row) -> dict[str, float | None]:
     """Return a row's figures of alpha, or of return if few of its calls have an alpha."""
     name = row["measure"]
-    columns = {
-        "mean": f"mean_{name}",
-        "low": f"{name}_low",
-        "high": f"{name}_high",
-        "shrunk": f"shrunk_{name}",
-    }
-    return {figure: row[column] for figure, column in columns.items()}
+    low, high = row[f"{name}_low"], row[f"{name}_high"]
+    return {"mean": row[f"mean_{name}"], "low": low, "high": high, "shrunk": row[f"shrunk_{name}"]}

@@ -38,22 +38,14 @@ class Decisions:
         self._home = home
         self._now = seconds(home.now())
         self._clock_note = clock_note(home)
-        made = calls.select(cs.by_name(*_COLUMNS, "decided_at", require_all=False)).filter(
-            col("decided_at") <= self._now
-        )
+        columns = calls.select(cs.by_name(*_COLUMNS, "decided_at", require_all=False))
+        made = columns.filter(col("decided_at") <= self._now)
         self.total = len(made)
-        self.pending = dict(
-            made["reason"]
-            .drop_nulls()
-            .value_counts()
-            .sort("count", "reason", descending=[True, False])
-            .iter_rows()
-        )
+        reasons = made["reason"].drop_nulls().value_counts()
+        self.pending = dict(reasons.sort("count", "reason", descending=[True, False]).iter_rows())
         recent = made.filter(col("date") >= col("date").top_k(MOST_SHOWN).min())
-        newest = recent.sort("date", "decided_at", "decision_id", descending=[True, True, False]).head(
-            MOST_SHOWN
-        )
-        rows = self._with_texts(newest)
+        newest_first = recent.sort("date", "decided_at", "decision_id", descending=[True, True, False])
+        rows = self._with_texts(newest_first.head(MOST_SHOWN))
         self._rows = _without_hindsight(rows) if self._clock_note else rows
         self.ids = dict.fromkeys(self._rows["decision_id"])
 
@@ -61,9 +53,8 @@ class Decisions:
         """Yield the page with its data. `members` are the ids under each finding."""
         rows = self._rows
         buckets = {ticker: bucket_of(ticker) for ticker in rows["ticker"].unique(maintain_order=True)}
-        windows = rows.select(
-            "ticker", "date", "exit_date", bucket=col("ticker").replace_strict(buckets, return_dtype=pl.Int8)
-        )
+        bucket = col("ticker").replace_strict(buckets, return_dtype=pl.Int8)
+        windows = rows.select("ticker", "date", "exit_date", bucket=bucket)
         yield from in_threads(self._prices, windows.partition_by("bucket"))
         shown = rows.select(_COLUMNS).with_columns(cs.date().cast(pl.String), cs.float().round(8))
         places = {decision_id: place for place, decision_id in enumerate(self.ids)}
@@ -81,10 +72,10 @@ class Decisions:
         wanted = newest.with_row_index("place")
         size = pl.sum_horizontal(col(_TEXTS).str.len_bytes().cast(pl.Int64))
         kept: list[pl.DataFrame] = []
-        for batch in stored_batches(
-            self._home, newest, [name for name in _COLUMNS if name not in newest.columns]
-        ):
-            rows = pl.concat([*kept, _with_short_texts(wanted.join(batch, on="decision_id"))]).sort("place")
+        missing = [name for name in _COLUMNS if name not in newest.columns]
+        for batch in stored_batches(self._home, newest, missing):
+            added = _with_short_texts(wanted.join(batch, on="decision_id"))
+            rows = pl.concat([*kept, added]).sort("place")
             kept = [rows.filter(size.cum_sum() <= _MOST_TEXT_BYTES)]
             if len(kept[0]) < len(rows):
                 wanted = wanted.head(rows["place"][len(kept[0])])
@@ -94,9 +85,8 @@ class Decisions:
         """Return the data file of one bucket: for each ticker, the closes around its decisions."""
         bucket = decisions["bucket"][0]
         bars = Bars(self._home.warehouse.table(PRICE_HISTORIES), bucket, self._now)
-        spans = decisions.select(
-            "ticker", start=col("date").to_physical(), end=pl.coalesce("exit_date", "date").to_physical()
-        )
+        last_day = pl.coalesce("exit_date", "date")
+        spans = decisions.select("ticker", start=col("date").to_physical(), end=last_day.to_physical())
         prices = {}
         for ticker, starts, ends in spans.group_by("ticker", maintain_order=True).all().iter_rows():
             days, closes = bars.days[bars.known(ticker)], bars.prices[bars.known(ticker)]
@@ -106,10 +96,8 @@ class Decisions:
             is_near = (opened - closed).cumsum()[:-1] > 0
             if is_near.any():
                 # To significant digits, as a coin may cost a millionth.
-                prices[ticker] = {
-                    "days": days[is_near].tolist(),
-                    "closes": pl.Series(closes[is_near]).round_sig_figs(6).to_list(),
-                }
+                rounded = pl.Series(closes[is_near]).round_sig_figs(6)
+                prices[ticker] = {"days": days[is_near].tolist(), "closes": rounded.to_list()}
         return script(f"data/prices-{bucket}.js", f"prices-{bucket}", prices)
 
 
@@ -121,11 +109,8 @@ def _without_hindsight(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_short_texts(rows: pl.DataFrame) -> pl.DataFrame:
     """Shorten each thesis, reflection and exit note that is too long for the page."""
-    too_long = [
-        rows[name]
-        for name in ("text", "reflection", "exit_note")
-        if (rows[name].str.len_chars() > _LONGEST_TEXT).any()
-    ]
-    return rows.with_columns(
-        texts.map_elements(lambda text: shorten(text, _LONGEST_TEXT), pl.String) for texts in too_long
-    )
+    for name in ("text", "reflection", "exit_note"):
+        if (rows[name].str.len_chars() > _LONGEST_TEXT).any():
+            shortened = rows[name].map_elements(lambda text: shorten(text, _LONGEST_TEXT), pl.String)
+            rows = rows.with_columns(shortened)
+    return rows

@@ -7,15 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reflection_assets.domain.wording import amounts, money, printable
-from reflection_assets.reports.jinja import new_environment
-from reflection_assets.reports.site.charts import (
-    by_horizon,
-    by_replay,
-    by_value,
-    horizon_label,
-    measure_name,
-    measure_of,
-)
+from reflection_assets.reports.jinja import environment_of
+from reflection_assets.reports.site import charts
 from reflection_assets.storage.digests import stored_digest
 
 if TYPE_CHECKING:
@@ -36,7 +29,8 @@ def script(path: str, name: str, value: object) -> File:
 
     It is a script, since a page that is opened from disk may not fetch.
     """
-    return path, f"siteData[{json.dumps(name)}] = {json.dumps(value, separators=(',', ':'))};\n".encode()
+    compact = json.dumps(value, separators=(",", ":"))
+    return path, f"siteData[{json.dumps(name)}] = {compact};\n".encode()
 
 
 def static_files() -> list[File]:
@@ -56,7 +50,7 @@ def in_currencies(pnl: list[dict[str, Any]] | None) -> str:
     return amounts({one["currency"]: one["amount"] for one in pnl or []})
 
 
-def _as_heading(column: str) -> str:
+def as_heading(column: str) -> str:
     """Turn a column's name into a short heading."""
     return column.replace("_", " ")[:60]
 
@@ -64,8 +58,9 @@ def _as_heading(column: str) -> str:
 @cache
 def _environment() -> "Environment":
     """Return the environment of the site's templates, with the filters that chart and label rows."""
-    environment = new_environment("reflection_assets.reports.site", is_html=True)
-    of_rows = (by_horizon, by_replay, by_value, horizon_label, measure_name, measure_of)
-    filters = (money, in_currencies, _as_heading, *of_rows)
-    environment.filters.update({function.__name__.lstrip("_"): function for function in filters})
+    environment = environment_of("reflection_assets.reports.site", is_html=True)
+    charting = (charts.by_horizon, charts.by_replay, charts.by_value)
+    labelling = (charts.horizon_label, charts.measure_name, charts.measure_of)
+    filters = (money, in_currencies, as_heading, *charting, *labelling)
+    environment.filters.update({function.__name__: function for function in filters})
     return environment

@@ -50,16 +50,14 @@ class FindingPages:
             is_since = calls["decided_at"] >= found_at
             periods = (calls["is_under"].filter(period) for period in (~is_since, is_since))
             result = col("direction") * col("alpha" if finding.cost_unit == ALPHA else "raw_return")
+            totals = charts.running_totals(under, result)
             yield page(
                 f"findings/{finding.finding_id}.html",
                 "finding",
                 finding=finding,
                 rates=_rates(finding, first, int(calls["is_other"].sum())),
                 habit=[{"under": is_under.sum(), "all": len(is_under)} for is_under in periods],
-                totals=[
-                    chart | {"found": day_number(finding.found_on)}
-                    for chart in charts.running_totals(under, result)
-                ],
+                totals=[chart | {"found": day_number(finding.found_on)} for chart in totals],
                 calls=under.tail(_MOST_LISTED).reverse().to_dicts(),
                 shown=self._shown,
             )
@@ -80,7 +78,5 @@ def _rates(finding: Finding, first: Finding, others: int) -> charts.Chart:
             ("All under it", finding.wins, finding.calls),
         )
     ]
-    rows.append(
-        {"label": "Your other calls", "calls": others, "rate": finding.others_win_rate, "is_other": True}
-    )
-    return {"kind": "rates", "tone": finding.kind, "rows": rows}
+    other = {"label": "Your other calls", "calls": others, "rate": finding.others_win_rate, "is_other": True}
+    return {"kind": "rates", "tone": finding.kind, "rows": [*rows, other]}

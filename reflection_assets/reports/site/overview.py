@@ -103,20 +103,15 @@ def _trend(results: pl.DataFrame, measure: str) -> Answer:
     means = means_by(results, col("date") > middle, col(measure))
     gap = sign_of_gap(means)
     if gap is None:
-        needs = f"{FEWEST_CALLS} calls over {FEWEST_BLOCKS} holding periods"
-        return Answer(
-            "It is too early to say whether it is improving", f"Each half of the record needs {needs}."
-        )
+        needs = f"Each half of the record needs {FEWEST_CALLS} calls over {FEWEST_BLOCKS} holding periods."
+        return Answer("It is too early to say whether it is improving", needs)
     before, after = (
         f"{mean_percent(mean)} over {count(int(calls), 'call')}"
         for mean, calls in zip(means["mean"], means["calls"], strict=True)
     )
-    return Answer(
-        _TRENDS[gap],
-        f"The mean {measure} was {before} up to {long_date(middle)}, "
-        f"and {after} since. "
-        f"Chance {'is an unlikely cause of' if gap else 'could explain'} the gap.",
-    )
+    change = f"The mean {measure} was {before} up to {long_date(middle)}, and {after} since."
+    chance = f"Chance {'is an unlikely cause of' if gap else 'could explain'} the gap."
+    return Answer(_TRENDS[gap], f"{change} {chance}")
 
 
 def _periods(boards: Boards) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from reflection_assets.calls.frame import IS_SCORED
 from reflection_assets.config.settings import Settings
 from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
@@ -19,8 +20,11 @@ def clock_note(home: Home) -> str:
     return f"This shows only what was known by {long_date(last_day)}." if home.as_of == home.now() else ""
 
 
-def terms_of(scored: pl.DataFrame, settings: Settings) -> str:
-    """Say how some scored calls were measured. For example: held for 5 sessions · against SPY."""
+def terms_of(calls: pl.DataFrame, settings: Settings) -> str:
+    """Say how the scored calls, if any, were measured. For example: held for 5 sessions · against SPY."""
+    scored = calls.select("ticker", "holding_days", "alpha", "won").filter(IS_SCORED)
+    if scored.is_empty():
+        return ""
     held = scored["holding_days"].to_numpy()
     usual = int(np.median(held))
     length = f"for {count(usual, 'session')}" if usual else "within one session"

@@ -7,7 +7,7 @@ from reflection_assets.domain.wording import count
 from reflection_assets.reports.groups.lookup import SOURCE, SkillVerdict
 from reflection_assets.reports.phrases import mean_percent
 from reflection_assets.reports.site.charts import Row, horizon_label, measure_of, name_of
-from reflection_assets.reports.site.files import in_currencies
+from reflection_assets.reports.site.files import as_heading, in_currencies
 from reflection_assets.stats.significance import FEWEST_BLOCKS, FEWEST_CALLS
 
 _NAMED = 5
@@ -38,9 +38,8 @@ def leads_with_money(row: Row) -> bool:
 
 def is_eaten_by_costs(row: Row) -> bool:
     """Return whether a row shows skill by its alpha, and yet has no alpha left after costs."""
-    return (
-        row["verdict"] == SkillVerdict.SKILL and row["measure"] == "alpha" and row["alpha_after_costs"] <= 0
-    )
+    is_skill_by_alpha = row["verdict"] == SkillVerdict.SKILL and row["measure"] == "alpha"
+    return is_skill_by_alpha and row["alpha_after_costs"] <= 0
 
 
 def edge_verdict(horizons: Sequence[Row]) -> str:
@@ -68,10 +67,8 @@ def record_verdict(horizons: Sequence[Row], compared: int = 1) -> Answer:
     if leads_with_money(own):
         made = f"{count(own['trades'], 'trade')} came to {in_currencies(own['pnl'])}"
         # The test is of the mean percentage, in which a few large positions do not show.
-        agrees = own["verdict"] == SkillVerdict.LUCK or all(
-            (one["amount"] > 0) == (mean > 0) for one in own["pnl"]
-        )
-        headline = f"{made}, {ending}" if agrees else made
+        agrees = all((one["amount"] > 0) == (mean > 0) for one in own["pnl"])
+        headline = f"{made}, {ending}" if agrees or own["verdict"] == SkillVerdict.LUCK else made
     elif own["measure"] == "alpha":
         did = "beat" if mean >= 0 else "trailed"
         headline = f"{count(own['calls'], 'call')} {did} the market by {abs(mean):.2%} on average, {ending}"
@@ -104,14 +101,12 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
         sentences.append(f"A verdict needs {_NEEDS}.")
     elif row["verdict"] == SkillVerdict.LUCK and low is not None and high is not None and low * high > 0:
         among = f"{count(compared, 'source')} at " if compared > 1 else ""
-        sentences.append(
-            f"Among {among}{count(horizons, 'horizon')}, luck alone often gives one such result."
-        )
+        tests = among + count(horizons, "horizon")
+        sentences.append(f"Among {tests}, luck alone often gives one such result.")
     elif row["verdict"] != SkillVerdict.LUCK:
         result = "an alpha before costs" if is_eaten_by_costs(row) else "a result"
-        sentences.append(
-            f"Luck alone gives such {result} in at most {max(row['p_value'], 0.001):.1%} of records."
-        )
+        chance = max(row["p_value"], 0.001)
+        sentences.append(f"Luck alone gives such {result} in at most {chance:.1%} of records.")
     return sentences
 
 
@@ -148,7 +143,7 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
 
 def _who_stands_out(dimension: str, judged: Sequence[Row], total: int) -> str:
     """Name the groups that show skill, and those that show harm."""
-    opening = f"By {dimension.replace('_', ' ')[:60]}: "
+    opening = f"By {as_heading(dimension)}: "
     parts = []
     for verdict, order in ((SkillVerdict.SKILL, judged), (SkillVerdict.HARM, judged[::-1])):
         some = [row for row in order if row["verdict"] == verdict]
@@ -160,15 +155,15 @@ def _who_stands_out(dimension: str, judged: Sequence[Row], total: int) -> str:
 
 
 def _names(rows: Sequence[Row]) -> str:
-    """List the first few of the groups' names.
+    """List the first few of the groups' names."""
+    names = list(map(_name_in_sentence, rows[:_NAMED]))
+    if len(rows) > _NAMED:
+        names.append(f"{len(rows) - _NAMED} more")
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
-    Each is isolated, so that a right-to-left name cannot turn the sentence around.
-    """
-    names = [
-        name_of(row)[:60] if row["dimension"] == SOURCE else f'"{row["value"][:60]}"' for row in rows[:_NAMED]
-    ]
-    names += [f"{len(rows) - _NAMED} more"] if rows[_NAMED:] else []
-    names = [
-        name if name.isascii() else f"\N{LEFT-TO-RIGHT MARK}{name}\N{LEFT-TO-RIGHT MARK}" for name in names
-    ]
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+def _name_in_sentence(row: Row) -> str:
+    """Return a group's name, isolated so that a right-to-left name cannot turn the sentence around."""
+    name = name_of(row)[:60] if row["dimension"] == SOURCE else f'"{row["value"][:60]}"'
+    return name if name.isascii() else f"\N{LEFT-TO-RIGHT MARK}{name}\N{LEFT-TO-RIGHT MARK}"

@@ -40,12 +40,8 @@ def _page_of(week: date, files: dict[str, Path], before: date | None, after: dat
     texts = {table: path.read_text("utf-8", "replace") for table, path in files.items()}
     own_page = texts.get(WEEKLY_REPORTS.name) or week_page(week, texts.pop(PROMPT_EVALUATIONS.name, ""))
     path, navigation = page(f"weeks/{week}.html", "week_navigation", before=before, after=after)
-    return [
-        (
-            path,
-            with_site_parts(own_page, navigation.decode(), texts.get(PROMPT_EVALUATIONS.name, "")).encode(),
-        )
-    ]
+    html = with_site_parts(own_page, navigation.decode(), texts.get(PROMPT_EVALUATIONS.name, ""))
+    return [(path, html.encode())]
 
 
 def _list_page(home: Home, weeks: list[date]) -> list[File]:

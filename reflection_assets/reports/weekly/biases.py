@@ -71,11 +71,8 @@ def _holding_tests(timeline: Timeline, weeks: Sequence[date]) -> pl.DataFrame:
     A holding time is known only afterwards, so no finding can say this.
     """
     closed = window(timeline.closed, weeks[0], weeks[-1], trailing=True)
-    calls = (
-        closed.select("week", "direction", "won", held=col("holding_days").cast(pl.Float64))
-        .filter(closed["is_evidence"])
-        .drop_nulls()
-    )
+    holdings = closed.select("week", "direction", "won", held=col("holding_days").cast(pl.Float64))
+    calls = holdings.filter(closed["is_evidence"]).drop_nulls()
     won, held = col("won"), col("held")
     terms = calls.select(
         "week",
@@ -89,12 +86,10 @@ def _holding_tests(timeline: Timeline, weeks: Sequence[date]) -> pl.DataFrame:
     lengths = {week: block_weeks(window(calls, week, trailing=True)["held"]) for week in weeks}
     block = col("weeks_back") // col("week").replace_strict(lengths, return_dtype=pl.Int64)
     trailing = looking_back(sum_by(terms, "week", "direction"), weeks).with_columns(block=block)
-    tested = compare_means(
-        sum_by(trailing, "week", "direction", "block"), ["week", "direction"], _FEWEST_CALLS
-    )
-    return tested.with_columns(bonferroni(col("p_value")).over("week")).filter(
-        col("p_value") <= _FALSE_ALARM_RATE
-    )
+    blocks = sum_by(trailing, "week", "direction", "block")
+    tested = compare_means(blocks, ["week", "direction"], _FEWEST_CALLS)
+    corrected = tested.with_columns(bonferroni(col("p_value")).over("week"))
+    return corrected.filter(col("p_value") <= _FALSE_ALARM_RATE)
 
 
 def _holds_losers(found: dict[str, Any]) -> Bias:

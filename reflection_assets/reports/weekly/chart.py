@@ -38,12 +38,10 @@ def weekly_bars(week: date, results: Mapping[date, Results]) -> WeeklyBars | Non
         figures = {back: (sum(one.pnl.values()), amounts(one.pnl)) for back, one in weeks.items() if one.pnl}
     else:
         measure = "Mean alpha"
-        figures = {
-            back: (one.mean_alpha, one.alpha_text)
-            for back, one in weeks.items()
-            if one.mean_alpha is not None
-        }
-    low, high = (end([0.0, *(figure for figure, _ in figures.values())]) for end in (min, max))
+        measured = {back: one for back, one in weeks.items() if one.with_alpha}
+        figures = {back: (one.mean_alpha or 0.0, one.alpha_text) for back, one in measured.items()}
+    heights = [0.0, *(figure for figure, _ in figures.values())]
+    low, high = min(heights), max(heights)
     if len(figures) < 2 or low == high:
         return None
     bars = [

@@ -1,7 +1,7 @@
 """Works out the reports of many weeks at once."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import date
 
 import polars as pl
@@ -22,17 +22,7 @@ from reflection_assets.reports.weekly.results import Results, results_by_week, r
 _BREAKDOWNS = ("rating", "regime", "source")
 _MOST_SOURCES = 25
 _NOTABLE_CALLS = 3
-_NOTABLE = [
-    "decision_id",
-    "ticker",
-    "date",
-    "source",
-    "rating",
-    "raw_return",
-    "signed_alpha",
-    "pnl",
-    "currency",
-]
+_NOTABLE = [field.name for field in fields(NotableCall) if field.name not in ("merit", "thesis")]
 
 
 def week_reports(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[WeekReport]:
@@ -51,15 +41,14 @@ def week_reports(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
 
     def report_of(week: date) -> WeekReport:
         ranked = [NotableCall(**call) for call in notable[week]]
+        own, trailing = calls.get(week, Results()), trailing_calls.get(week, Results())
         return WeekReport(
             week_start=week,
             win_measure=home.settings.review_agent.win_measure,
             made=len(window(made, week)),
             pending=pending[week],
-            week=replace(calls.get(week, Results()), pending=sum(pending[week].week.values())),
-            trailing=replace(
-                trailing_calls.get(week, Results()), pending=sum(pending[week].trailing.values())
-            ),
+            week=replace(own, pending=sum(pending[week].week.values())),
+            trailing=replace(trailing, pending=sum(pending[week].trailing.values())),
             week_moves=moves.get(week, Results()),
             trailing_moves=trailing_moves.get(week, Results()),
             outcome_biases=biases[week],
@@ -84,7 +73,8 @@ def _totals(sums: pl.DataFrame) -> dict[date, Results]:
 def _breakdown(made: pl.DataFrame, closed: pl.DataFrame, column: str) -> pl.DataFrame:
     """Return the results by week for each value of a column that closed a decision or left one open."""
     still_open = made.filter(col("closed_in").ne_missing(col("week"))).group_by("week", column).len("pending")
-    results = results_of(pl.concat([weekly_sums(closed, column), still_open], how="diagonal"), column)
+    sums = pl.concat([weekly_sums(closed, column), still_open], how="diagonal")
+    results = results_of(sums, column)
     if column == "source":
         busiest_first = results.sort("closed", descending=True, maintain_order=True)
         results = busiest_first.group_by("week", maintain_order=True).head(_MOST_SOURCES)
@@ -98,9 +88,8 @@ def _best_and_worst(closed: pl.DataFrame) -> pl.DataFrame:
     alpha, or its signed return if it has no alpha.
     """
     in_one_currency = col("currency").n_unique().over("week") == 1
-    merit = pl.coalesce(
-        pl.when(in_one_currency).then("pnl"), "signed_alpha", col("raw_return") * col("direction")
-    )
+    signed_return = col("raw_return") * col("direction")
+    merit = pl.coalesce(pl.when(in_one_currency).then("pnl"), "signed_alpha", signed_return)
     ranked = closed.filter(IS_SCORED).select("week", "move", *_NOTABLE, merit=merit)
     # One call of each move, or twenty analysts on one stock would fill the list.
     ranked = ranked.filter(pl.struct("week", "move").is_first_distinct())

@@ -42,9 +42,8 @@ def _leanings(calls: pl.DataFrame) -> Iterator[Bias]:
     longs = int((calls["direction"].to_numpy() > 0).sum())
     for side, number in {Side.LONG: longs, Side.SHORT: len(calls) - longs}.items():
         if number / len(calls) >= _ONE_SIDED:
-            yield Bias(
-                BiasKind.HABIT, "one_sided", side, "One-sided", f"{of_all(number)} were {side}.", number
-            )
+            description = f"{of_all(number)} were {side}."
+            yield Bias(BiasKind.HABIT, "one_sided", side, "One-sided", description, number)
 
     most = int(np.bincount(calls["ticker"].to_physical().to_numpy()).max())
     if most / len(calls) >= _CONCENTRATED:
@@ -60,6 +59,5 @@ def _repeats(findings: WeekFindings) -> Iterator[Bias]:
                 f"{count(repeats, 'call')} that closed this week went ahead after {finding.finding_id} had "
                 f"warned of {finding.subject}."
             )
-            yield Bias(
-                BiasKind.HABIT, "repeats_mistake", None, "Repeats a known mistake", description, repeats
-            )
+            title = "Repeats a known mistake"
+            yield Bias(BiasKind.HABIT, "repeats_mistake", None, title, description, repeats)

@@ -97,11 +97,8 @@ class WeekReport:
     @property
     def _score(self) -> str:
         """The week's wins in words. For example: 3 of 5 calls made money."""
-        won = (
-            "won against the benchmark"
-            if self.win_measure == "alpha" and not self.week.pnl and self.week.mean_alpha is not None
-            else "made money"
-        )
+        is_by_alpha = self.win_measure == "alpha" and not self.week.pnl and self.week.mean_alpha is not None
+        won = "won against the benchmark" if is_by_alpha else "made money"
         week = self._counted_once
         return f"{week.wins:,} of {count(week.scored, self._noun(week, self.week))} {won}"
 
@@ -188,5 +185,5 @@ def _yield_of(results: Results) -> str:
 
 
 def _with_yield(results: Results) -> str:
-    """Return the same as the end of a sentence."""
+    """Word the P&L and the mean alpha as the end of a sentence, which starts with a comma."""
     return f", with {_yield_of(results)}" if _yield_of(results) else ""

@@ -67,11 +67,8 @@ class Results:
 
     def row(self) -> dict[str, Any]:
         """Return the figures by the names that `weekly_reports` uses."""
-        return vars(self) | {
-            "hit_rate": self.hit_rate,
-            "mean_alpha": self.mean_alpha,
-            "pnl": amount_rows(self.pnl),
-        }
+        means = {"hit_rate": self.hit_rate, "mean_alpha": self.mean_alpha}
+        return vars(self) | means | {"pnl": amount_rows(self.pnl)}
 
 
 def weekly_sums(closed: pl.DataFrame, *keys: str) -> pl.DataFrame:
@@ -92,9 +89,8 @@ def weekly_sums(closed: pl.DataFrame, *keys: str) -> pl.DataFrame:
 
 def results_of(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """Return the fields of Results for each week and each value of the keys, from `weekly_sums`."""
-    totals = sum_by(
-        sums.select("week", *keys, cs.by_name(*_COUNTS, "total_alpha", require_all=False)), "week", *keys
-    )
+    figures = cs.by_name(*_COUNTS, "total_alpha", require_all=False)
+    totals = sum_by(sums.select("week", *keys, figures), "week", *keys)
     return with_pnl(totals, sums, ["week", *keys])
 
 

@@ -35,12 +35,8 @@ def update_weekly_reports(run: Run) -> Summary:
     prose_week = last_finished_week(home) if model_available(home) else None
 
     def digest(timeline: Timeline, week: date) -> object:
-        return (
-            timeline.digest(week),
-            timeline.lesson_changes(week),
-            timeline.findings(week),
-            week == prose_week,
-        )
+        memory = (timeline.lesson_changes(week), timeline.findings(week))
+        return timeline.digest(week), memory, week == prose_week
 
     update = WeekUpdate(run, WEEKLY_REPORTS, REPORT_FOLDER, ["md", "html"], digest)
     reports = []
@@ -52,10 +48,8 @@ def update_weekly_reports(run: Run) -> Summary:
     unwritten = []
     for report in reports:
         has_prose = _publish(home, update, report)
-        wants_prose = (
-            prose_week and report.week.closed and (run.options.full or report.week_start == prose_week)
-        )
-        if wants_prose and not has_prose:
+        is_asked_for = run.options.full or report.week_start == prose_week
+        if prose_week and is_asked_for and report.week.closed and not has_prose:
             unwritten.append(report)
         else:
             update.finish(report.week_start)
