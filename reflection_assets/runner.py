@@ -5,12 +5,16 @@ There are three kinds of step.
 - An *input* step reads the world outside the home, so it always runs.
 - A step *by part* has one row per decision. It is handed only the parts whose inputs changed.
 - Any other step is skipped while its inputs stay the same, and its module is then not even imported.
+
+Another run may change an input while a step reads it, and a later one may change it back. So the inputs are
+fingerprinted again after the work, and the stamps of work whose inputs have moved are void.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -112,6 +116,7 @@ class Run:
         self.now = seconds(home.now())
         self.holds_since, self.holds_until = 0, NEVER
         self.is_complete = True
+        self.finished: list[str] = []  # the pieces that this run has made
         self._step = step
         self._stamps = stamps
         self._rules = fingerprint(step.version, home.settings.model_dump(exclude=_NO_RULES))
@@ -129,17 +134,20 @@ class Run:
             for piece, own in self._inputs.items()
             if not (self._stamps.is_fresh(piece, own) and self._has_files(notes[piece]))
         ]
-        for piece in (notes.keys() - inputs.keys()) | set(stale):
+        outdated = (notes.keys() - inputs.keys()) | set(stale)
+        # Saved before any file is rewritten, since the old inputs may come back after a crash.
+        self._stamps.void(outdated)
+        self._stamps.save()
+        for piece in outdated:
             self._stamps.forget(piece)
         return stale
 
     def finish_piece(self, piece: str, files: Iterable[Path] = (), **notes: Any) -> None:
         """Note that a piece is done, with the files that it consists of."""
-        names = [
-            str(path.relative_to(self.home.root) if self.home.root in path.parents else path)
-            for path in files
-        ]
+        root = self.home.root
+        names = [str(path.relative_to(root) if root in path.parents else path) for path in files]
         self._stamps.record(piece, self._inputs[piece], {"files": names, **notes})
+        self.finished.append(piece)
 
     @property
     def pieces(self) -> dict[str, dict[str, Any]]:
@@ -165,27 +173,28 @@ class Run:
         stands in for the step's own, where the settings add columns to it.
         """
         stored = self.home.warehouse.table(table or self._step.writes[0])
-        scope = self.options.scope
+
+        def inputs_of(bucket: int) -> dict[str, str]:
+            versions = self.part_versions(bucket)
+            return {part: fingerprint(self._rules, own, also_reads(part)) for part, own in versions.items()}
 
         def update_bucket(bucket: int) -> None:
             with updating(self.home.warehouse, self._step.name, [stored.spec], bucket) as stamps:
-                versions = self.part_versions(bucket)
-                for gone in {*stored.parts(bucket), *stamps.notes} - versions.keys():
+                whole = inputs_of(bucket)
+                for gone in {*stored.parts(bucket), *stamps.notes} - whole.keys():
                     stored.write_part(gone, stored.spec.no_rows)
                     stamps.forget(gone)
-                whole = {
-                    part: fingerprint(self._rules, own, also_reads(part)) for part, own in versions.items()
-                }
-                narrowed = {part: fingerprint(inputs, scope) for part, inputs in whole.items()}
-                now = seconds(self.home.now())
-                stale = [
-                    part
-                    for part in whole
-                    if not any(stamps.is_fresh(part, inputs[part], now) for inputs in (whole, narrowed))
-                ]
-                for part, done in (write(bucket, stale) if stale else {}).items():
+                narrowed = {part: fingerprint(inputs, self.options.scope) for part, inputs in whole.items()}
+                is_fresh = partial(stamps.is_fresh, now=seconds(self.home.now()))
+                stale = [part for part in whole if not is_fresh(part, whole[part])]
+                stale = [part for part in stale if not is_fresh(part, narrowed[part])]
+                if not stale:
+                    return
+                for part, done in write(bucket, stale).items():
                     inputs = narrowed if done.is_narrowed else whole
                     stamps.record(part, inputs[part], done.notes, done.since, done.until)
+                afterwards = inputs_of(bucket)
+                stamps.void(part for part in stale if afterwards.get(part) != whole[part])
 
         in_threads(update_bucket, BUCKETS if self.options.bucket is None else [self.options.bucket])
         stored.create()
@@ -226,6 +235,8 @@ def run_step(home: Home, step: Step, options: Options) -> Summary:
                 raise
             if run.is_complete:
                 stamps.record(_WHOLE_STEP, inputs, summary, run.holds_since, run.holds_until)
+            if run.inputs() != inputs:
+                stamps.void([_WHOLE_STEP, *run.finished])
         for spec in step.writes:
             home.warehouse.table(spec).create()
     return summary

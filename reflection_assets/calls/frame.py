@@ -44,6 +44,7 @@ import polars as pl
 import polars.selectors as cs
 from polars import col
 
+from reflection_assets.calls.forks import refuse_fork
 from reflection_assets.calls.sources import source_names
 from reflection_assets.calls.stored import read_calls
 from reflection_assets.domain.clock import DAY, NEVER
@@ -94,6 +95,7 @@ def stored_columns(home: Home) -> list[str]:
 
 def frame_version(home: Home) -> object:
     """Return something that changes whenever the home's frame of calls would."""
+    refuse_fork()  # a forked child inherits the kept frame, and so would never read one
     return [home.warehouse.table(spec).versions() for spec in FRAME_TABLES], home.settings
 
 
@@ -195,14 +197,13 @@ def as_of(calls: pl.DataFrame, moment: int) -> pl.DataFrame:
 
     The extra horizons are left as they are, since a home measures those only up to its own clock.
     """
-    if not calls.select(
-        (pl.max_horizontal("decided_at", "known_at", "alpha_known_at") > moment).any()
-    ).item():
+    is_later = pl.max_horizontal("decided_at", "known_at", "alpha_known_at") > moment
+    if not calls.select(is_later.any()).item():
         return calls
     made = calls.filter(col("decided_at") <= moment)
     made = made.with_columns(pl.when(col("known_at") <= moment).then(col(_OF_THE_RESULT)))
     alpha_is_known = col("alpha_known_at").fill_null(0) <= moment
-    return made.with_columns(pl.when(alpha_is_known).then(col("alpha", "signed_alpha")))
+    return made.with_columns(pl.when(alpha_is_known).then(col("alpha", "signed_alpha", "benchmark_return")))
 
 
 def calls_now(run: Run) -> pl.DataFrame:

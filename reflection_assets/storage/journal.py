@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from reflection_assets.errors import StorageError
 from reflection_assets.storage.disk import append_to_file, locked, replace_file, writing
@@ -52,18 +53,20 @@ class Journal:
 
     def read_from(self, offset: int) -> tuple[list[Record], int]:
         """Return the whole records after byte `offset`, and the offset to go on from."""
-        records = []
         try:
             with self.path.open("rb") as file:
-                file.seek(offset)
-                for line in file:
-                    if not _is_whole(line):
-                        break
-                    if line.strip():
-                        records.append(self._parse(line, offset))
-                    offset += len(line)
+                return self.records_in(file, offset)
         except FileNotFoundError:
-            pass
+            return [], offset
+
+    def records_in(self, file: BinaryIO, offset: int) -> tuple[list[Record], int]:
+        """Return the same as `read_from`, for the journal's open file or a copy of it in memory."""
+        records = []
+        file.seek(offset)
+        for line in takewhile(_is_whole, file):
+            if line.strip():
+                records.append(self._parse(line, offset))
+            offset += len(line)
         return records, offset
 
     def _parse(self, line: bytes, offset: int) -> Record:

@@ -10,7 +10,9 @@ without a lock and a file that is restored from a backup all meet a known hash.
 import hashlib
 import threading
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
+from io import BytesIO
 from pathlib import Path
 
 import xxhash
@@ -48,15 +50,13 @@ class Manifest:
         self._guard = threading.Lock()
         self._start_over()
 
-    def version(self, path: Path) -> str:
-        """Return the file's content hash, or an empty text if there is no such file."""
-        stamp = file_stamp(path)
-        key = (_name(path), stamp)
-        if stamp and key not in self._hash_by_stamp:
+    def versions(self, paths: Sequence[Path]) -> list[str]:
+        """Return each file's content hash, or an empty text where there is no such file."""
+        stamps = list(map(file_stamp, paths))
+        # Where file times are coarse, a new file may get an old one's stamp. The newest line then holds.
+        if any(stamps):
             self._read_new_lines()
-        if stamp and key not in self._hash_by_stamp:
-            self._hash_by_stamp[key] = content_hash(path)
-        return self._hash_by_stamp.get(key, "")
+        return list(map(self._version, paths, stamps))
 
     def hashes_of(self, path: Path) -> list[str]:
         """Return the hash of each content that was written to the file."""
@@ -65,7 +65,7 @@ class Manifest:
 
     def add(self, path: Path, version: str, stamp: str) -> None:
         """List one version of a file."""
-        self._journal.append([{"file": _name(path), "hash": version, "stamp": stamp}])
+        self._journal.append([_line(path, version, stamp)])
 
     def is_listed(self, path: Path) -> bool:
         """Return whether the file is listed as it lies on this disk."""
@@ -75,17 +75,21 @@ class Manifest:
 
     def tidy(self, unlisted: list[Path]) -> None:
         """List these sound files as they are, and drop the oldest lines of a manifest that has grown long."""
-        stamps = {path: file_stamp(path) for path in unlisted}
-        self._journal.append(
-            {"file": _name(path), "hash": self.version(path), "stamp": stamp}
-            for path, stamp in stamps.items()
-        )
+        stamps = list(map(file_stamp, unlisted))
+        self._journal.append(map(_line, unlisted, self.versions(unlisted), stamps))
         if sum(map(len, list(self._lines.values()))) > _MOST_LINES:
             with self._journal.lock():
                 self._read_new_lines()
-                self._journal.replace(
-                    [line for own in self._lines.values() for line in own[-_VERSIONS_KEPT:]]
-                )
+                newest = [line for own in self._lines.values() for line in own[-_VERSIONS_KEPT:]]
+                self._journal.replace(newest)
+
+    def _version(self, path: Path, stamp: str) -> str:
+        """Return the hash that goes with a file's stamp. A file with an unknown stamp is hashed once."""
+        known = self._hash_by_stamp  # held, since another thread may start over
+        key = (_name(path), stamp)
+        if stamp and key not in known:
+            known[key] = content_hash(path)
+        return known.get(key, "")
 
     def _start_over(self) -> None:
         """Forget all that was read."""
@@ -103,7 +107,7 @@ class Manifest:
             content = self._journal.path.read_bytes() if stamp else b""
             if not content.startswith(self._content):
                 self._start_over()
-            lines, end = self._journal.read_from(len(self._content))
+            lines, end = self._journal.records_in(BytesIO(content), len(self._content))
             self._content = content[:end]
             for line in lines:
                 self._lines[line["file"]].append(line)
@@ -115,6 +119,11 @@ class Manifest:
 def manifest_of(folder: Path) -> Manifest:
     """Return the manifest of the warehouse in this folder."""
     return Manifest(folder)
+
+
+def _line(path: Path, version: str, stamp: str) -> Record:
+    """Return the manifest's line on one version of a file."""
+    return {"file": _name(path), "hash": version, "stamp": stamp}
 
 
 def _name(path: Path) -> str:

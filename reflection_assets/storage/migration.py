@@ -4,6 +4,8 @@ Such a home has tables and no manifest. Every step here can be repeated, so a cr
 """
 
 import json
+import zlib
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -15,9 +17,10 @@ from reflection_assets.storage.manifest import MANIFEST_NAME, manifest_of
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.schemas.spec import TEXT
-from reflection_assets.storage.tables import WHOLE, StoredTable, Warehouse
+from reflection_assets.storage.tables import WHOLE, StoredTable, Warehouse, naming_damage
 
 _UNDER_WAY = "_migrating"  # the manifest appears with the first table that is written, so this marks the rest
+_CHECKSUMS = b"crc32:"  # in an old file's footer, before 8 hex digits for the data and 8 for the footer
 RESTED_ON_WINS = "it rested on win rates, and what its calls made in all does not bear it out"
 
 
@@ -28,7 +31,9 @@ def migrate(warehouse: Warehouse) -> None:
     with warehouse.lock("migration"):
         if not _is_outdated(warehouse):
             return
-        warehouse.verify()
+        for path in warehouse.verify():
+            with naming_damage(path):
+                _check_old_checksums(path)
         replace_file(warehouse.folder / _UNDER_WAY, b"")
         for notes in warehouse.state_folder.glob("*.json"):
             notes.unlink()
@@ -42,10 +47,25 @@ def _is_outdated(warehouse: Warehouse) -> bool:
     """Return whether the warehouse has tables that no finished migration has seen."""
     manifest = warehouse.folder / MANIFEST_NAME
     # A new home's first run lists a file before it moves it into place, so the manifest is looked at last.
-    is_unlisted = (
-        not manifest.exists() and any(warehouse.folder.glob("*/[!._]*.parquet")) and not manifest.exists()
-    )
-    return is_unlisted or (warehouse.folder / _UNDER_WAY).exists()
+    has_old_tables = not manifest.exists() and any(warehouse.folder.glob("*/[!._]*.parquet"))
+    return (has_old_tables and not manifest.exists()) or (warehouse.folder / _UNDER_WAY).exists()
+
+
+def _check_old_checksums(path: Path) -> None:
+    """Raise OSError if a file fails the checksums that formats 1 and 2 kept in its footer.
+
+    This is the last chance to tell, since the manifest will vouch for the file as it is.
+    """
+    content = path.read_bytes()
+    footer_end = len(content) - 8  # the footer's length and Parquet's magic word follow it
+    footer_start = footer_end - int.from_bytes(content[footer_end:-4], "little")
+    before, mark, rest = content[footer_start:footer_end].rpartition(_CHECKSUMS)
+    if not mark:
+        return
+    of_data = zlib.crc32(memoryview(content)[:footer_start])
+    of_footer = zlib.crc32(before + rest[:8] + rest[16:])
+    if rest[:16] != b"%08x%08x" % (of_data, of_footer):
+        raise OSError("it fails its checksum")
 
 
 def _complete_findings(table: StoredTable) -> None:

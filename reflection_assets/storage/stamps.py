@@ -5,7 +5,7 @@ a fingerprint of its inputs, the span of the clock for which it holds, and notes
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -38,7 +38,7 @@ class Due:
 class Stamp:
     """What is noted of a finished piece. It holds from the second `since` to just before `until`."""
 
-    inputs: str | None = None  # None once the tables have changed behind the step's back
+    inputs: str | None = None  # None once it is void
     notes: Any = None  # plain JSON
     since: int = 0
     until: int = NEVER
@@ -67,7 +67,7 @@ class Stamps:
         saved = self._file.load()
         self._stamps = saved.pieces
         if saved.tables != self._tables_now():
-            self._stamps = {piece: replace(stamp, inputs=None) for piece, stamp in saved.pieces.items()}
+            self.void(saved.pieces)  # the tables have changed behind the step's back
 
     @property
     def notes(self) -> dict[str, Any]:
@@ -85,6 +85,11 @@ class Stamps:
     def record(self, piece: str, inputs: str, notes: Any = None, since: int = 0, until: int = NEVER) -> None:
         """Note that the piece is done."""
         self._stamps[piece] = Stamp(inputs, notes, since, until)
+
+    def void(self, pieces: Iterable[str]) -> None:
+        """Make these pieces stale whatever their inputs are, and keep their notes."""
+        for piece in self._stamps.keys() & pieces:
+            self._stamps[piece] = replace(self._stamps[piece], inputs=None)
 
     def forget(self, piece: str) -> None:
         """Drop the piece's stamp, if it has one."""

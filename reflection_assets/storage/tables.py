@@ -78,11 +78,13 @@ class StoredTable:
 
     def version(self, part: str) -> str:
         """Return the part's content hash, or an empty text if there is no such part."""
-        return self._manifest.version(self.path(part))
+        return self._manifest.versions([self.path(part)])[0]
 
     def versions(self, bucket: int | None = None) -> dict[str, str]:
         """Return the content hash of each part, of one bucket or of all."""
-        return {part: self.version(part) for part in self.parts(bucket)}
+        parts = self.parts(bucket)
+        versions = self._manifest.versions(list(map(self.path, parts)))
+        return dict(zip(parts, versions, strict=True))
 
     def read_part(
         self, part: str, columns: Sequence[str] | None = None, *, dictionary: Sequence[str] = ()
@@ -119,7 +121,7 @@ class StoredTable:
         with ExitStack() as stack:
             files: list[IO[bytes]] = []
             for path in map(self.path, parts):
-                with suppress(FileNotFoundError), _naming_damage(path):
+                with suppress(FileNotFoundError), naming_damage(path):
                     _check(path)
                     files.append(stack.enter_context(path.open("rb", buffering=0)))
             yield files
@@ -236,7 +238,7 @@ class Warehouse:
         ]
         unlisted = [path for path in paths if not manifest.is_listed(path)]
         for path in unlisted:
-            with suppress(FileNotFoundError), _naming_damage(path):
+            with suppress(FileNotFoundError), naming_damage(path):
                 _check(path)
         return unlisted
 
@@ -274,7 +276,7 @@ def _encode(rows: pa.Table) -> memoryview:
 @contextmanager
 def _opened(path: Path, dictionary: Sequence[str] = ()) -> Iterator[pq.ParquetFile]:
     """Open a part for reading, once it has passed `_check`."""
-    with _naming_damage(path):
+    with naming_damage(path):
         _check(path)
         with pq.ParquetFile(path, read_dictionary=dictionary) as file:
             yield file
@@ -303,7 +305,7 @@ def _check(path: Path) -> None:
 
 
 @contextmanager
-def _naming_damage(path: Path) -> Iterator[None]:
+def naming_damage(path: Path) -> Iterator[None]:
     """Turn a failure to read the file into a StorageError that names it and the remedy."""
     try:
         yield

@@ -49,9 +49,12 @@ def kept_until_changed(version: Callable[..., object], load: Callable[..., Loade
     def current(*arguments: Any) -> Loaded:
         with guard:
             now = version(*arguments)
-            if not kept or kept[0] != now:
-                kept.clear()  # first, so that two are never in memory
-                kept.extend([now, load(*arguments)])
-            return kept[1]
+            if kept and kept[0] == now:
+                return kept[1]
+            kept.clear()  # first, so that two are never in memory
+            loaded = load(*arguments)
+            if version(*arguments) == now:  # or else it may be newer, and the old version may come back
+                kept.extend([now, loaded])
+            return loaded
 
     return current

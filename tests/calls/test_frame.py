@@ -2,6 +2,7 @@
 
 import multiprocessing
 import warnings
+from datetime import timedelta
 
 import pytest
 from pytest import approx
@@ -68,6 +69,16 @@ def test_as_of_hides_later_decisions_and_makes_later_results_pending(home):
     }
 
 
+def test_as_of_hides_the_benchmarks_close_that_a_trades_alpha_waits_for(tmp_path):
+    trade = tables.pick(0, is_trade=True, benchmark_return=0.002)
+    trade["alpha_known_at"] = trade["known_at"] + timedelta(hours=1)
+    calls = load_calls(tables.review_home(tmp_path, [trade]))
+    at_the_exit = as_of(calls, calls["known_at"][0])
+    assert at_the_exit["won"].to_list() == [True]
+    assert at_the_exit.select("alpha", "signed_alpha", "benchmark_return").row(0) == (None, None, None)
+    assert as_of(calls, calls["alpha_known_at"][0]).equals(calls)
+
+
 def test_a_result_is_a_trades_return_after_fees_or_a_picks_alpha(tmp_path):
     moved = {"alpha": 0.02, "raw_return": 0.05}
     trade = moved | {"is_trade": True, "entry": 100.0, "currency": "EUR"}
@@ -100,19 +111,20 @@ def test_an_alias_joins_a_source_in_every_table_and_in_the_memory(tmp_path):
     assert "Past analyses of AAPL" in DecisionLog(tmp_path).get_past_context("AAPL", source="KB")
 
 
-def load_in_child(home, outcomes):
+def load_in_child(load, home, outcomes):
     try:
-        load_calls(home).head()
-        read_frame(home)
+        load(home)
+        outcomes.put("loaded")
     except ReflectionError as error:
         outcomes.put(str(error))
 
 
-def test_a_forked_child_is_told_to_spawn_and_does_not_hang(home):
+@pytest.mark.parametrize("load", [load_calls, read_frame])
+def test_a_forked_child_is_told_to_spawn_and_does_not_hang(home, load):
     load_calls(home)
     forks = multiprocessing.get_context("fork")
     outcomes = forks.Queue()
-    child = forks.Process(target=load_in_child, args=(home, outcomes), daemon=True)
+    child = forks.Process(target=load_in_child, args=(load, home, outcomes), daemon=True)
     with warnings.catch_warnings(action="ignore"):
         child.start()
     assert 'get_context("spawn")' in outcomes.get(timeout=30)

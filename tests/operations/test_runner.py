@@ -12,11 +12,16 @@ from reflection_assets import runner
 from reflection_assets.home import Home
 from reflection_assets.pipeline.runs import run_steps
 from reflection_assets.pipeline.steps import STEPS
+from reflection_assets.reports.site import step as site_step
+from reflection_assets.reports.site.inputs import index_page
 from reflection_assets.runner import Options, run_step
+from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.lessons import LESSONS
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.tables import StoredTable
 from tests.support.commands import command, drop, pick, rising_home, settled
-from tests.support.homes import EVERY_SWITCH
+from tests.support.homes import EVERY_SWITCH, table
+from tests.support.steps import update
 
 FILLS_FILE = "date,ticker,side,quantity,price\n2024-03-04,AAPL,Buy,10,100\n2024-03-12,AAPL,Sell,10,112\n"
 
@@ -46,12 +51,13 @@ def test_each_table_has_one_step_and_no_other_writes_it(home, monkeypatch):
 
 
 def test_a_step_that_can_be_skipped_reads_no_table_that_it_does_not_declare(home, monkeypatch):
-    read_part, read = StoredTable.read_part, set()
-    monkeypatch.setattr(
-        StoredTable,
-        "read_part",
-        lambda table, *a, **k: read.add(table.spec.name) or read_part(table, *a, **k),
-    )
+    read = set()
+
+    def noting(reader):
+        return lambda table, *a, **k: read.add(table.spec.name) or reader(table, *a, **k)
+
+    for reader in ("read_part", "open_parts"):
+        monkeypatch.setattr(StoredTable, reader, noting(getattr(StoredTable, reader)))
     for step in STEPS:
         read.clear()
         run_step(home, step, Options())
@@ -77,6 +83,51 @@ def test_only_the_steps_whose_inputs_changed_run(home, monkeypatch, tmp_path_fac
     assert built(home, monkeypatch) == ["lessons"]
     newer = [replace(step, version=step.version + (step.name == "leaderboards")) for step in STEPS]
     assert built(home, monkeypatch, newer) == ["leaderboards"]
+
+
+def test_pages_that_a_killed_run_rewrote_are_made_again(home, monkeypatch):
+    run_steps(home, STEPS)
+    page = index_page(home).read_bytes()
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(site_step, "_remove_other_pages", lambda *arguments: 1 / 0)
+        update(Home.open(home.root, as_of="2024-03-28"), "site")
+    assert index_page(home).read_bytes() != page
+    update(home, "site")
+    assert index_page(home).read_bytes() == page
+
+
+@pytest.mark.parametrize(
+    ("name", "spec"),
+    [
+        ("scorecards", REALIZED_RETURNS),
+        ("lesson_events", REALIZED_RETURNS),
+        ("market_contexts", DECISION_ENTRIES),
+    ],
+)
+def test_a_table_that_another_run_changes_during_a_step_and_then_restores_leaves_nothing_stale(
+    home, monkeypatch, name, spec
+):
+    run_steps(home, STEPS)
+    expected = table(home.root, name)
+    shutil.rmtree(home.warehouse.state_folder)
+    source = home.warehouse.table(spec)
+    parts = {part: source.read_part(part) for part in source.parts()}
+    is_fresh = runner.Stamps.is_fresh
+
+    def change_once_the_inputs_are_noted(stamps, piece, *arguments):
+        if piece in parts:
+            source.write_part(piece, parts[piece][:0])
+        elif piece == "2024" or name == "scorecards":
+            source.write({})
+        return is_fresh(stamps, piece, *arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runner.Stamps, "is_fresh", change_once_the_inputs_are_noted)
+        update(home, name)
+    assert not table(home.root, name).equals(expected)
+    source.write(parts)
+    update(home, name)
+    assert table(home.root, name).equals(expected)
 
 
 @pytest.mark.slow

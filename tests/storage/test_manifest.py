@@ -6,10 +6,13 @@ from pathlib import Path
 import pytest
 
 from reflection_assets.errors import StorageError
-from reflection_assets.storage import manifest
+from reflection_assets.storage import manifest, tables
+from reflection_assets.storage.disk import file_stamp
+from reflection_assets.storage.journal import Journal
 from reflection_assets.storage.manifest import MANIFEST_NAME, manifest_of
 from reflection_assets.storage.schemas.spec import COUNT, Column, TableSpec
 from reflection_assets.storage.tables import Warehouse
+from reflection_assets.storage.watch import kept_until_changed
 
 SPEC = TableSpec("counts", "", (), (Column("count", COUNT, ""),))
 
@@ -67,3 +70,46 @@ def test_a_long_manifest_keeps_the_newest_versions_of_each_file(table, monkeypat
     manifest_of(folder).tidy(Warehouse(folder.parent).verify())
     assert len((folder / MANIFEST_NAME).read_text().splitlines()) == 10
     assert table.read()["count"].to_pylist() == [19]
+
+
+def test_no_write_is_lost_where_a_new_file_gets_the_stamp_of_an_old_one(table, monkeypatch):
+    """A disk that keeps whole seconds and reuses inodes gives that to files of one size."""
+
+    def coarse_stamp(path):
+        return file_stamp(path) and str(path.stat().st_size)
+
+    for module in (manifest, tables):
+        monkeypatch.setattr(module, "file_stamp", coarse_stamp)
+    for count in (3, 4, 3, 4):
+        assert write(table, count)
+        assert table.read()["count"].to_pylist() == [count]
+    assert write(table, 5) and write(table, 4)
+
+
+def test_a_manifest_that_is_shortened_while_it_is_read_is_not_taken_for_damaged(table, monkeypatch):
+    journal = Journal(table.folder.parent / MANIFEST_NAME)
+    table.read()
+    write(table, 3)
+    read_bytes, newest = Path.read_bytes, journal.read()[-1]
+
+    def read_then_replace(path):
+        content = read_bytes(path)
+        journal.replace([newest | {"file": "a_longer_name/all.parquet"}, newest])
+        return content
+
+    monkeypatch.setattr(Path, "read_bytes", read_then_replace)
+    assert table.read()["count"].to_pylist() == [3]
+
+
+def test_what_was_loaded_during_a_write_is_not_kept_for_the_version_before_it(table):
+    writes = [3]
+
+    def load():
+        if writes:
+            write(table, writes.pop())
+        return table.read()["count"].to_pylist()
+
+    current = kept_until_changed(table.versions, load)
+    assert current() == [3]
+    write(table, 1, 2)
+    assert current() == [1, 2]
