@@ -53,8 +53,9 @@ class Home:
         as_of: When | None = None,
         prices: str | os.PathLike[str] | None = None,
     ) -> "Home":
-        """Read the settings, and migrate the tables if they are old. `as_of` and `prices` override the
-        settings.
+        """Read the settings, and migrate the tables if they are old.
+
+        `as_of` and `prices` override the settings.
         """
         folder = find_root(root)
         if folder.is_file():
@@ -79,10 +80,7 @@ class Home:
         return self.root / Path(setting).expanduser()
 
     def label(self, path: Path) -> str:
-        """Return a file's name for tables and messages.
-
-        It is relative to the home if the file lies inside.
-        """
+        """Return a file's name for tables and messages, relative to the home if it lies inside."""
         full = path.resolve()
         return full.relative_to(self.root).as_posix() if full.is_relative_to(self.root) else str(full)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.frame import PICKER
+from reflection_assets.calls.frame import PICKER, as_name
 from reflection_assets.domain.clock import DAY
 from reflection_assets.domain.ratings import RATINGS
 
@@ -42,9 +42,8 @@ class Behaviour:
 
     def losing_streak(self, calls: pl.DataFrame) -> pl.Series:
         """Return how many of the picker's calls in a row had closed at a loss."""
-        return (
-            _latest(self._closes, "streak", calls, ["picker"], _NOW).fill_null(0).clip(upper_bound=_LOOK_BACK)
-        )
+        streak = _latest(self._closes, "streak", calls, ["picker"], _NOW)
+        return streak.fill_null(0).clip(upper_bound=_LOOK_BACK)
 
     def minutes_after_loss(self, calls: pl.DataFrame) -> pl.Series:
         """Return the minutes since the picker's last close if that was a loss, and otherwise infinity."""
@@ -60,9 +59,8 @@ class Behaviour:
 
     def nth_of_day(self, calls: pl.DataFrame) -> pl.Series:
         """Return 1 for the picker's first long or short call of the day, 2 for the second, and so on."""
-        return _if_timed(
-            calls, _total(self._timed_calls, "calls", calls, ["picker"], _MIDNIGHT, _NOW - 1) + 1
-        )
+        earlier = _total(self._timed_calls, "calls", calls, ["picker"], _MIDNIGHT, _NOW - 1)
+        return _if_timed(calls, earlier + 1)
 
     def size_after_loss(self, calls: pl.DataFrame) -> pl.Series:
         """Return the bet over the picker's usual one if it is larger and follows a loss, and otherwise 0.
@@ -76,10 +74,8 @@ class Behaviour:
 
     def rating_change(self, calls: pl.DataFrame) -> pl.Series:
         """Return `upgrade`, `downgrade` or `repeat`, against the source's last rating of the ticker."""
-        step = (
-            _latest(self._ratings, "rank", calls, ["source", "ticker"], _NOW - 1)
-            - calls.select(_RANK).to_series()
-        )
+        last_rank = _latest(self._ratings, "rank", calls, ["source", "ticker"], _NOW - 1)
+        step = last_rank - calls.select(_RANK).to_series()
         return step.sign().replace_strict({1: "upgrade", -1: "downgrade", 0: "repeat"}, default=None)
 
     def crowd(self, calls: pl.DataFrame) -> pl.Series:
@@ -97,20 +93,15 @@ class Behaviour:
         """
         (given,) = draft.select("source", "account", "size", "entry").to_dicts()
         if not given["source"] and len(self.sources) == 1:
-            draft = draft.with_columns(source=pl.lit(self.sources[0], pl.Categorical))
+            draft = draft.with_columns(source=as_name(self.sources[0]))
         implied = {"multiplier": "ticker"} if given["size"] else {}
         if given["size"] and not given["entry"]:
             implied["entry"] = "ticker"
         if not given["account"]:
             implied["account"] = "source"
-        found = (
-            _latest(self._made, name, draft, [key], _NOW)
-            for name, key in implied.items()
-            if name in self._stated
-        )
-        return (
-            draft.with_columns(found).with_columns(col("account").fill_null("")).with_columns(picker=PICKER)
-        )
+        names = [name for name in implied if name in self._stated]
+        draft = draft.with_columns(_latest(self._made, name, draft, [implied[name]], _NOW) for name in names)
+        return draft.with_columns(col("account").fill_null("")).with_columns(picker=PICKER)
 
     @cached_property
     def sources(self) -> list[str]:
@@ -118,17 +109,15 @@ class Behaviour:
         return self._history["source"].unique().to_list()
 
     def _minutes_after_loss(self, calls: pl.DataFrame, keys: list[str]) -> pl.Series:
+        """Return the minutes since the last close with the call's `keys` if it was a loss, or infinity."""
         lost_at = _latest(self._closes, "lost_at", calls, keys, _NOW)
         return ((calls["decided_at"] - lost_at) // 60).cast(pl.Float64).fill_null(math.inf)
 
     @cached_property
     def _stated(self) -> set[str]:
         """The columns that a draft can take over, of those that some call has."""
-        history = self._history
-        has = {name: history[name].count() for name in ("multiplier", "entry")} | {
-            "account": (history["account"] != "").sum()
-        }
-        return {name for name, calls in has.items() if calls}
+        counts = self._history.select(col("multiplier", "entry").count(), (col("account") != "").sum())
+        return {column.name for column in counts if column.item()}
 
     @cached_property
     def _made(self) -> pl.DataFrame:
@@ -189,26 +178,17 @@ def _latest(
         for key in keys:
             is_match &= events[key] == call[key]
         return events[column].filter(is_match).tail(1).extend_constant(None, 1).head(1)
-    found = (
-        asked.with_row_index()
-        .sort("at")
-        .join_asof(events.select(*keys, "at", column), on="at", by=keys, check_sortedness=False)
-    )
+    in_order = asked.with_row_index().sort("at")
+    found = in_order.join_asof(events.select(*keys, "at", column), on="at", by=keys, check_sortedness=False)
     return found.sort("index")[column]
 
 
 def _total(
-    events: pl.DataFrame,
-    running_total: str,
-    calls: pl.DataFrame,
-    keys: list[str],
-    since: pl.Expr,
-    until: pl.Expr,
+    events: pl.DataFrame, column: str, calls: pl.DataFrame, keys: list[str], since: pl.Expr, until: pl.Expr
 ) -> pl.Series:
-    """Return, for each call, how much a running total of the events grew from `since` through `until`."""
-    before, after = (
-        _latest(events, running_total, calls, keys, end).fill_null(0) for end in (since - 1, until)
-    )
+    """Return, for each call, how much the running total in `column` grew from `since` through `until`."""
+    before = _latest(events, column, calls, keys, since - 1).fill_null(0)
+    after = _latest(events, column, calls, keys, until).fill_null(0)
     return after - before
 
 

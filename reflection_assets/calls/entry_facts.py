@@ -109,6 +109,7 @@ class EntryFacts:
 
     @cached_property
     def _own(self) -> _OwnColumns:
+        """The user's own columns, read once from each distinct `extra`."""
         own = _OwnColumns(self.text("extra"), defaultdict(dict), {})
         for place, extra in enumerate(own.extras.texts):
             for name, value in read_extra(extra).items():
@@ -121,4 +122,5 @@ class EntryFacts:
 
 @lru_cache(maxsize=4096)
 def _key(name: str) -> str:
+    """Return what all spellings of a column's name share."""
     return exact_key(one_line(name)[:_LONGEST_NAME]) or name

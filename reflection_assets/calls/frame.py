@@ -62,6 +62,7 @@ STATED_COLUMNS = [
     *("conviction", "target", "size", "entry", "multiplier", "fees"),
 ]
 _MARKET = ["regime", "rsi", "trend", "beta"]
+_PROGRESS = ["is_trade", "reason", "due_at"]
 _MEASURED = [
     *("known_at", "holding_days", "raw_return", "alpha", "alpha_known_at", "benchmark_return", "won"),
     *("pnl", "currency", "fees_known", "target_reached", "sessions_to_target"),
@@ -78,19 +79,9 @@ _RATING = pl.Enum([*RATINGS, REVIEW])
 
 def stored_columns(home: Home) -> list[str]:
     """Return the stored columns that the frame is made from."""
-    horizons = [
-        f"{name}_{days}d" for days in home.settings.returns.extra_horizons for name in AT_EACH_HORIZON
-    ]
-    return [
-        *STATED_COLUMNS,
-        "stated_currency",
-        *_MARKET,
-        "is_trade",
-        "reason",
-        "due_at",
-        *_MEASURED,
-        *horizons,
-    ]
+    horizons = home.settings.returns.extra_horizons
+    at_horizons = [f"{name}_{days}d" for days in horizons for name in AT_EACH_HORIZON]
+    return [*STATED_COLUMNS, "stated_currency", *_MARKET, *_PROGRESS, *_MEASURED, *at_horizons]
 
 
 def frame_version(home: Home) -> object:
@@ -129,9 +120,8 @@ def with_decision_columns(
         stake=col("size") * col("entry") * col("multiplier").fill_null(1),
     )
     direction = col("rating").replace_strict(DIRECTIONS, default=0, return_dtype=pl.Int8)
-    return decisions.with_columns(col(_NAMES).cast(pl.Categorical), picker=PICKER, direction=direction).drop(
-        "time"
-    )
+    decisions = decisions.drop("time")
+    return decisions.with_columns(col(_NAMES).cast(pl.Categorical), picker=PICKER, direction=direction)
 
 
 def _clock(stored: pl.DataFrame) -> pl.Expr:
@@ -156,25 +146,26 @@ def _with_result_columns(decisions: pl.DataFrame, win_measure: str) -> pl.DataFr
         won=pl.when(col("direction") != 0).then("won"),
     )
     is_by_alpha = ~col("is_trade") & col("alpha").is_not_null() & (win_measure == ALPHA)
-    signed = pl.when(IS_SCORED).then(
-        col("direction") * pl.when(is_by_alpha).then("alpha").otherwise("raw_return")
-    )
+    measured = pl.when(is_by_alpha).then("alpha").otherwise("raw_return")
+    signed = pl.when(IS_SCORED).then(col("direction") * measured)
+    measure = pl.when(is_by_alpha).then(as_name(ALPHA)).otherwise(as_name(RETURN))
     has_pnl = col("pnl").is_not_null()
-    measure = (
-        pl.when(is_by_alpha).then(pl.lit(ALPHA, pl.Categorical)).otherwise(pl.lit(RETURN, pl.Categorical))
-    )
+    closed_on = pl.max_horizontal(day_ended_by("known_at"), "date")
     of_a_pick = pl.struct(col("ticker").cast(pl.String), "date", "direction").hash()
     calls = calls.with_columns(move=pl.when("is_trade").then(col("decision_id").hash()).otherwise(of_a_pick))
     return calls.with_columns(
         has_copies=HAS_COPIES,
-        closed_on=pl.when(col("known_at").is_not_null()).then(
-            pl.max_horizontal(day_ended_by("known_at"), "date")
-        ),
+        closed_on=pl.when(col("known_at").is_not_null()).then(closed_on),
         signed_alpha=pl.when(IS_SCORED).then(col("alpha") * col("direction")),
         result=pl.when(has_pnl).then((col("pnl") / col("stake")).fill_nan(None)).otherwise(signed),
         gain=pl.coalesce("pnl", signed),
         unit=pl.when(has_pnl).then("currency").when(IS_SCORED).then(measure),
     )
+
+
+def as_name(text: str) -> pl.Expr:
+    """Return a constant of the type that the frame's names and units have."""
+    return pl.lit(text, pl.Categorical)
 
 
 def day_ended_by(instant: str) -> pl.Expr:
@@ -209,9 +200,8 @@ def as_of(calls: pl.DataFrame, moment: int) -> pl.DataFrame:
 def calls_now(run: Run) -> pl.DataFrame:
     """Return the home's calls as of a run's clock, and tell the run for how long they stay the same."""
     calls = load_calls(run.home)
-    changes = (
-        pl.concat([calls["decided_at"], calls["known_at"], calls["alpha_known_at"]]).drop_nulls().to_numpy()
-    )
+    instants = pl.concat([calls["decided_at"], calls["known_at"], calls["alpha_known_at"]])
+    changes = instants.drop_nulls().to_numpy()
     run.holds_since = int(changes.max(initial=0, where=changes <= run.now))
     run.holds_until = int(changes.min(initial=NEVER, where=changes > run.now))
     return as_of(calls, run.now)
@@ -223,10 +213,7 @@ def is_evidence(calls: pl.DataFrame) -> pl.Series:
     It is the first whose result was known, so that no later one unseats it. REVIEW never counts.
     """
     is_closed = col("known_at").is_not_null() & (col("rating") != REVIEW)
-    copies = (
-        calls.select("move", "known_at", "rating", "has_copies")
-        .with_row_index()
-        .filter("has_copies", is_closed)
-    )
+    numbered = calls.select("move", "known_at", "rating", "has_copies").with_row_index()
+    copies = numbered.filter("has_copies", is_closed)
     later = copies.sort("known_at", maintain_order=True).filter(~col("move").is_first_distinct())
     return calls.select(is_closed).to_series().scatter(later["index"].sort(), False)

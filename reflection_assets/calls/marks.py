@@ -45,9 +45,8 @@ def _moves(
     days, closes = bars.days[span], bars.closes[span]
     if not len(days):
         return np.full(len(held), np.nan)
-    is_unlisted_split = np.isnan(bars.splits[span]) & (
-        np.abs(np.diff(np.log(closes), prepend=np.nan)) >= _LIKE_A_SPLIT
-    )
+    daily_moves = np.abs(np.diff(np.log(closes), prepend=np.nan))
+    is_unlisted_split = np.isnan(bars.splits[span]) & (daily_moves >= _LIKE_A_SPLIT)
     is_suspect = is_unlisted_split | np.isin(np.arange(span.start, span.stop), flagged)
     is_suspect &= ~np.isin(days, list(map(day_number, vouched.get(ticker, ()))))
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col
 
+from reflection_assets.calls.frame import as_name
 from reflection_assets.calls.marks import moves_to_last_close
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.exchanges import currency_of
@@ -28,30 +29,24 @@ def overdue_positions(home: Home, calls: pl.DataFrame, moments: Sequence[int]) -
     """
     # A trade that has its exit is closed from then on, even if it is held back and has no result.
     closes_at = pl.min_horizontal("known_at", pl.when("is_trade").then("due_at"), NEVER)
-    entered = calls.filter(col("entry").is_not_null(), col("direction") != 0).with_columns(
-        closes_at=closes_at
-    )
-    entered = entered.sort("decided_at", maintain_order=True)
-    timing = entered.select("picker", "is_trade", "stake", "decided_at", "closes_at").with_row_index(
-        "position"
-    )
-    overdue = pl.concat(_overdue_at(timing, moment) for moment in (moments if len(entered) else ()) or [0])
-    positions = entered[overdue["position"]].with_columns(
-        overdue.select("known_at", "overdue_at", "age_ratio")
-    )
+    entered = calls.filter(col("entry").is_not_null(), col("direction") != 0)
+    entered = entered.with_columns(closes_at=closes_at).sort("decided_at", maintain_order=True)
+    timing = entered.select("picker", "is_trade", "stake", "decided_at", "closes_at").with_row_index()
+    if entered.is_empty() or not moments:
+        moments = [0]  # nothing is overdue then, but the result gets its columns
+    overdue = pl.concat(_overdue_at(timing, moment) for moment in moments)
+    positions = entered[overdue["index"]].with_columns(overdue.drop("index"))
 
+    signed_move = col("direction") * moves_to_last_close(home, positions)
     # The closes of its underlying say too little of a contract.
-    result = pl.when(col("instrument").is_null()).then(
-        col("direction") * moves_to_last_close(home, positions)
-    )
+    result = pl.when(col("instrument").is_null()).then(signed_move)
     of_listing = pl.Series([currency_of(ticker) for ticker in positions["ticker"]], dtype=pl.Categorical)
+    currency = pl.coalesce("stated_currency", of_listing)
     return positions.with_columns(
         result=result,
         won=(result > 0).fill_null(False),
         gain=result * col("stake").fill_null(1),
-        unit=pl.when(col("stake").is_null())
-        .then(pl.lit(RETURN, pl.Categorical))
-        .otherwise(pl.coalesce("stated_currency", of_listing)),
+        unit=pl.when(col("stake").is_null()).then(as_name(RETURN)).otherwise(currency),
         holding_days=pl.lit(None, pl.Int32),
     )
 
@@ -59,24 +54,21 @@ def overdue_positions(home: Home, calls: pl.DataFrame, moments: Sequence[int]) -
 def _overdue_at(positions: pl.DataFrame, moment: int) -> pl.DataFrame:
     """Return the positions that were open at a moment, and older than their picker's trades usually get."""
     made = positions.filter(col("decided_at") <= moment)
-    closed = made.filter("is_trade", col("closes_at") <= moment).select(
-        "picker", held=col("closes_at") - col("decided_at")
-    )
+    closed = made.filter("is_trade", col("closes_at") <= moment)
+    closed = closed.select("picker", held=col("closes_at") - col("decided_at"))
     usual = {"limit": col("held").quantile(_OUTLASTED, "linear"), "mean_held": col("held").mean()}
     of_home = closed.select(**usual).row(0, named=True)
     of_picker = closed.group_by("picker").agg(trades=pl.len(), **usual)
-    still_open = made.filter(col("closes_at") > moment).join(
-        of_picker, on="picker", how="left", maintain_order="left"
-    )
-    has_own = col("trades") >= _FEWEST_OWN_TRADES
-    limit, mean_held = (
-        pl.when(has_own).then(name).otherwise(pl.lit(of_home[name], pl.Float64)) for name in usual
-    )
+    still_open = made.filter(col("closes_at") > moment)
+    still_open = still_open.join(of_picker, on="picker", how="left", maintain_order="left")
+    if_own = pl.when(col("trades") >= _FEWEST_OWN_TRADES)
+    limit = if_own.then("limit").otherwise(pl.lit(of_home["limit"], pl.Float64))
+    mean_held = if_own.then("mean_held").otherwise(pl.lit(of_home["mean_held"], pl.Float64))
     age = moment - col("decided_at")
     # An entry price without a size is only a quote, unless the picker keeps its trades that way.
     is_position = col("stake").is_not_null() | col("trades").is_not_null()
     return still_open.filter(is_position, age > limit).select(
-        "position",
+        "index",
         known_at=pl.lit(moment, pl.Int64),
         overdue_at=col("decided_at") + limit,
         age_ratio=age / mean_held,

@@ -22,4 +22,5 @@ def source_names(typed: Iterable[str], aliases: Mapping[str, str]) -> dict[str, 
 
 
 def _folded(name: str) -> str:
+    """Return a name without case or spaces."""
     return "".join(name.casefold().split())

@@ -28,6 +28,8 @@ _PARTS_AT_A_TIME = 64  # bounds the open files, and the theses in memory
 
 
 class _Origin(NamedTuple):
+    """The table and the column in which a value is stored."""
+
     table: TableSpec
     column: str
 
@@ -112,9 +114,8 @@ def stored_batches(home: Home, calls: pl.DataFrame, columns: Sequence[str]) -> I
 def as_arrow(frame: pl.DataFrame) -> pa.Table:
     """Return the frame as an Arrow table whose texts have the type that the stored tables use."""
     table = frame.with_columns(_NAMES.cast(pl.String)).to_arrow()
-    return table.cast(
-        pa.schema(one.with_type(TEXT) if one.type == pa.large_string() else one for one in table.schema)
-    )
+    fields = [field.with_type(TEXT) if field.type == pa.large_string() else field for field in table.schema]
+    return table.cast(pa.schema(fields))
 
 
 def as_table(spec: TableSpec, frame: pl.DataFrame) -> pa.Table:
@@ -126,20 +127,17 @@ def as_table(spec: TableSpec, frame: pl.DataFrame) -> pa.Table:
 
 def _joined(read: Callable[[TableSpec, list[str]], pl.DataFrame], columns: Sequence[str]) -> pl.DataFrame:
     """Read only the tables and columns that are needed, and line their rows up by decision."""
-    origins = {
-        name: _ORIGINS.get(name, _Origin(REALIZED_RETURNS, name))
-        for name in ["decision_id", "rating", *columns]
-    }
-    calls = None
-    for table in _TABLES:
-        wanted = {name: origin.column for name, origin in origins.items() if origin.table is table}
-        if calls is None:
-            calls = read(table, list(wanted.values())).select(**wanted)
-        elif wanted:
+    wanted: dict[TableSpec, dict[str, str]] = {table: {} for table in _TABLES}  # each name's stored column
+    for name in ["decision_id", "rating", *columns]:
+        table, column = _ORIGINS.get(name, (REALIZED_RETURNS, name))  # the default is an extra horizon
+        wanted[table][name] = column
+    stated = wanted.pop(DECISION_ENTRIES)
+    calls = read(DECISION_ENTRIES, list(stated.values())).select(**stated)
+    for table, own in wanted.items():
+        if own:
             # Under another rating, a result was measured for a decision that has since been replaced.
             keys = ["decision_id", "rating"] if table is REALIZED_RETURNS else ["decision_id"]
-            calls = beside(calls, read(table, [*keys, *wanted.values()]).select(*keys, **wanted), keys)
-    assert calls is not None
+            calls = beside(calls, read(table, [*keys, *own.values()]).select(*keys, **own), keys)
     return calls.select(list(dict.fromkeys(columns)))
 
 
@@ -167,4 +165,5 @@ def _as_stored(home: Home, spec: TableSpec) -> TableSpec:
 
 @cache
 def _schema(spec: TableSpec) -> pl.Schema:
+    """Return a table's columns with the types that Polars gives them."""
     return pl.Schema(spec.schema)

@@ -56,8 +56,7 @@ def _reported(
     for table in step.writes:
         metadata = described(home, step, table, summary)
         if dg.AssetKey(table.name) in context.selected_asset_keys and not starts_over:
-            yield dg.MaterializeResult(
-                asset_key=table.name, metadata=metadata, data_version=data_version(home, table)
-            )
+            version = data_version(home, table)
+            yield dg.MaterializeResult(asset_key=table.name, metadata=metadata, data_version=version)
         else:
             context.log_event(dg.AssetMaterialization(table.name, metadata=metadata))

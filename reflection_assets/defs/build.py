@@ -42,7 +42,9 @@ def build_definitions(
         for step in STEPS
         if not step.weekly_switch
     }
-    every_asset = [*unpartitioned.values(), *weekly]
+    refreshed = list(unpartitioned.values())
+    every_asset = [*refreshed, *weekly]
+    reports = [*weekly, unpartitioned[SITE.name]]
 
     def job(name: str, assets: list[dg.AssetsDefinition], description: str) -> Any:
         return dg.define_asset_job(name, assets, description=description, executor_def=executor)
@@ -51,15 +53,9 @@ def build_definitions(
         assets=every_asset,
         asset_checks=[asset_checks(step) for step in STEPS if step.checks],
         jobs=[
-            job(
-                REFRESH_JOB, [*unpartitioned.values()], "Brings everything but the weekly assets up to date."
-            ),
+            job(REFRESH_JOB, refreshed, "Brings everything but the weekly assets up to date."),
             job(WEEKLY_JOB, every_asset, "Brings everything up to date, then reports on the chosen weeks."),
-            job(
-                WEEKS_JOB,
-                [*weekly, unpartitioned[SITE.name]],
-                "Reports on the chosen weeks, from the tables as they are.",
-            ),
+            job(WEEKS_JOB, reports, "Reports on the chosen weeks, from the tables as they are."),
         ],
         schedules=[weekly_schedule(opened)],
         sensors=[pending_picks],

@@ -20,12 +20,7 @@ from reflection_assets.storage.disk import locked, writing
 
 _PROCESS_TAG = ".dagster/reflection_assets_process"
 # Mirroring this terminal's output into the instance would delay and reorder it.
-_NO_CAPTURE = {
-    "compute_logs": {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
-}
+_NO_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "class": "NoOpComputeLogManager"}
 
 
 @contextmanager
@@ -71,7 +66,7 @@ def _load_own(folder: Path) -> dg.DagsterInstance:
 def _load(folder: Path) -> dg.DagsterInstance:
     """Load the instance in a folder, and turn a fault of its settings into an InputError."""
     try:
-        instance = dg.DagsterInstance.local_temp(str(folder), overrides=_NO_CAPTURE)
+        instance = dg.DagsterInstance.local_temp(str(folder), overrides={"compute_logs": _NO_CAPTURE})
         instance.get_runs(limit=1)
     except dg.DagsterInvalidConfigError as error:
         raise InputError(f"Dagster refuses dagster.yaml. {error}") from None

@@ -50,9 +50,8 @@ def run_everything(
         if SITE.name not in results.assets:  # it ended at prices that list a split
             imported = results.assets[DECISION_ENTRIES.name]
             results = run_job(home, instance, job, ops={"reflections": ops["reflections"]}, tags=tags)
-            results.assets[DECISION_ENTRIES.name] = imported | {
-                "rows": results.assets[DECISION_ENTRIES.name]["rows"]
-            }
+            imported["rows"] = results.assets[DECISION_ENTRIES.name]["rows"]
+            results.assets[DECISION_ENTRIES.name] = imported
     return results
 
 
@@ -90,9 +89,8 @@ def run_job(
 
         require_workers(home)
         arguments: Any = (name, str(home.root), as_of)
-        result = dg.execute_job(
-            dg.build_reconstructable_job(__name__, "job_for_workers", arguments), **options
-        )
+        portable_job = dg.build_reconstructable_job(__name__, "job_for_workers", arguments)
+        result = dg.execute_job(portable_job, **options)
     else:
         result = job.execute_in_process(**options)
     results = _results_of(result.all_events)

@@ -48,9 +48,8 @@ def _way_to_site() -> str:
 
 def _schema(spec: TableSpec) -> dg.TableSchema:
     """Return a table's columns as the UI shows them."""
-    return dg.TableSchema(
-        [dg.TableColumn(column.name, column.type_name, column.doc) for column in spec.columns]
-    )
+    columns = [dg.TableColumn(column.name, column.type_name, column.doc) for column in spec.columns]
+    return dg.TableSchema(columns)
 
 
 def described(home: Home, step: Step, spec: TableSpec, summary: Summary) -> dict[str, Any]:
@@ -62,9 +61,8 @@ def described(home: Home, step: Step, spec: TableSpec, summary: Summary) -> dict
     if not step.weekly_switch and (rows := preview_rows(home, spec)):  # a week shows its own report
         metadata["preview"] = as_table(rows)
     if spec is REALIZED_RETURNS:  # its columns follow the settings
-        metadata["dagster/column_schema"] = _schema(
-            realized_returns_with(home.settings.returns.extra_horizons)
-        )
+        with_horizons = realized_returns_with(home.settings.returns.extra_horizons)
+        metadata["dagster/column_schema"] = _schema(with_horizons)
     return metadata | {"path": dg.MetadataValue.path(table.folder)}
 
 

@@ -24,8 +24,9 @@ class HomeResource(dg.ConfigurableResource):
 
     @contextmanager
     def working(self, log: dg.DagsterLogManager) -> Iterator[Home]:
-        """Open the home for an op. Progress goes to the run's log, and a foreseen error becomes a plain
-        failure.
+        """Open the home for an op.
+
+        Progress goes to the run's log, and a foreseen error becomes a plain failure.
         """
         logger = logging.getLogger("reflection_assets")
         handler = _ToRunLog(log)

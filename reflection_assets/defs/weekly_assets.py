@@ -50,13 +50,14 @@ def weekly_asset(step: Step, partitions: dg.PartitionsDefinition) -> dg.AssetsDe
             shown = described_week(rows[week], folder)
             context.log_event(dg.AssetMaterialization(step.name, metadata=shown, partition=str(week)))
         for week in sorted(asked, key=lambda week: week not in rows):
-            shown = (
-                described_week(rows[week], folder) if week in rows else {"note": _why_none(week, first, home)}
-            )
-            if rows and week not in rows and week == asked[-1]:
-                # The asset's page shows its newest event, so that one repeats the latest report.
-                latest = described_week(rows[max(rows)], folder)
-                shown |= {name: latest[name] for name in latest.keys() & {"report", "page"}}
+            if week in rows:
+                shown = described_week(rows[week], folder)
+            else:
+                shown = {"note": _why_none(week, first, home)}
+                if rows and week == asked[-1]:
+                    # The asset's page shows its newest event, so that one repeats the latest report.
+                    latest = described_week(rows[max(rows)], folder)
+                    shown |= {name: latest[name] for name in latest.keys() & {"report", "page"}}
             context.add_asset_metadata(shown, step.name, partition_key=str(week))
         # This is copied to every week of a range, so it holds no figure of any one.
         return {"written": summary["written"]}

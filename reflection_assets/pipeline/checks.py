@@ -1,7 +1,9 @@
-"""What a data team would fear, each as a question with an answer that says what to do."""
+"""What a data team would fear, each as a question with an answer that says what to do.
+
+A check takes a home and returns a `Checkup`. The Dagster UI shows its name and its docstring.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -70,9 +72,6 @@ class Checkup:
     examples: list[dict[str, Any]] = field(default_factory=list)
 
 
-Check = Callable[[Home], Checkup]  # its name and docstring are shown in the UI
-
-
 def duplicate_keys(home: Home) -> Checkup:
     """No two decisions share an id."""
     counts = home.warehouse.table(DECISION_ENTRIES).read(["decision_id"])["decision_id"].value_counts()
@@ -90,38 +89,26 @@ def rejected_rows(home: Home) -> Checkup:
         return Checkup(0, "No row is kept aside.")
     examples = rows.select(["file", "row", "cause"])[:_EXAMPLES].to_pylist()
     has_conflicts = len(rows["decision_id"].drop_null()) > 0
-    return Checkup(
-        rows.num_rows,
-        f"{count(rows.num_rows, 'row')} kept aside in data/warehouse/rejected_rows. "
-        f"Mend the file, and the next run takes it.{_REPLACE if has_conflicts else ''} "
-        f"The first: {describe(examples[0])}",
-        examples,
-    )
+    advice = f"Mend the file, and the next run takes it.{_REPLACE if has_conflicts else ''}"
+    message = f"{count(len(rows), 'row')} kept aside in data/warehouse/rejected_rows. {advice}"
+    return Checkup(len(rows), f"{message} The first: {describe(examples[0])}", examples)
 
 
 def unknown_ratings(home: Home) -> Checkup:
     """Every rating that was typed could be read."""
     table = home.warehouse.table(DECISION_ENTRIES)
     is_unread = (pc.field("rating") == REVIEW) & (pc.utf8_upper(pc.field("rating_as_typed")) != REVIEW)
-    parts = [
-        part
-        for part in table.parts()
-        if REVIEW in table.read_part(part, ["rating"])["rating"].unique().to_pylist()
-    ]
-    rows = table.read(
-        ["decision_id", "rating", "rating_as_typed", "origin_file", "origin_row"], parts
-    ).filter(is_unread)
+    ratings = {part: table.read_part(part, ["rating"])["rating"].unique() for part in table.parts()}
+    parts = [part for part, own in ratings.items() if REVIEW in own.to_pylist()]
+    columns = ["decision_id", "rating", "rating_as_typed", "origin_file", "origin_row"]
+    rows = table.read(columns, parts).filter(is_unread)
     if not len(rows):
         return Checkup(0, "Every rating is known.")
     examples = rows.drop_columns("rating")[:_EXAMPLES].to_pylist()
     first = examples[0]
-    message = (
-        f"{count(len(rows), 'pick')} with an unknown rating, and so no win or loss. "
-        "The first is "
-        f"{first['rating_as_typed'][:40]!r}. {_mend_at(home, first)} "
-        "Or say what it means under imports.ratings."
-    )
-    return Checkup(len(rows), message, examples)
+    advice = f"{_mend_at(home, first)} Or say what it means under imports.ratings."
+    message = f"{count(len(rows), 'pick')} with an unknown rating, and so no win or loss."
+    return Checkup(len(rows), f"{message} The first is {first['rating_as_typed'][:40]!r}. {advice}", examples)
 
 
 def _mend_at(home: Home, decision: dict[str, Any]) -> str:
@@ -182,20 +169,15 @@ def _statements(home: Home) -> dict[str, Any]:
 def _reconciled(statements: "list[Statement]", summary: str) -> Checkup:
     """Name the trades that are held back, or else give the summary."""
     faulty = [statement for statement in statements if statement.held_back]
-    examples = [
-        {"file": one.file, "format": one.format_name, "result": one.result()}
-        for one in (*faulty, *statements)
-    ]
-    examples = list({example["file"]: example for example in examples}.values())[:_EXAMPLES]
+    faulty_first = {one.file: one for one in (*faulty, *statements)}
+    shown = list(faulty_first.values())[:_EXAMPLES]
+    examples = [{"file": one.file, "format": one.format_name, "result": one.result()} for one in shown]
     if not faulty:
         return Checkup(0, summary or "No broker's export was imported.", examples)
     faults = sum(statement.held_back.total() for statement in faulty)
     reason, detail = faulty[0].first_fault
-    return Checkup(
-        faults,
-        f"{count(faults, 'trade')} held back. The first: {detail}. To fix it, {ADVICE[reason]}.",
-        examples,
-    )
+    message = f"{count(faults, 'trade')} held back. The first: {detail}. To fix it, {ADVICE[reason]}."
+    return Checkup(faults, message, examples)
 
 
 def suspect_prices(home: Home) -> Checkup:
@@ -219,10 +201,8 @@ def suspect_prices(home: Home) -> Checkup:
     days = defaultdict(list)
     for move in found[:_EXAMPLES]:
         days[move["ticker"]].append(move["date"])
-    advice = (
-        f"Mend the prices or, for the moves that are real, add this line to config.yaml: {vouching(days)}"
-    )
-    message = f"{count(len(found), 'suspect move')}; no pick resolves across one. {advice}"
+    advice = "Mend the prices or, for the moves that are real, add this line to config.yaml:"
+    message = f"{count(len(found), 'suspect move')}; no pick resolves across one. {advice} {vouching(days)}"
     return Checkup(len(found), message, found[:_EXAMPLES])
 
 
@@ -234,12 +214,10 @@ def disagreeing_tags(home: Home) -> Checkup:
         if not decisions.read_part(part, ["logged_days"])["logged_days"].drop_null():
             continue
         calls = decisions.read_part(part, ["decision_id", "logged_return", "logged_alpha"])
-        measured = align(
-            returns.read_part(part, ["decision_id", "raw_return", "alpha"]), calls["decision_id"]
-        )
-        calls = calls.append_column("raw_return", measured["raw_return"]).append_column(
-            "alpha", measured["alpha"]
-        )
+        results = returns.read_part(part, ["decision_id", "raw_return", "alpha"])
+        measured = align(results, calls["decision_id"])
+        for name in ("raw_return", "alpha"):
+            calls = calls.append_column(name, measured[name])
         return_gap = abs(numbers(calls["logged_return"]) - numbers(calls["raw_return"]))
         alpha_gap = abs(numbers(calls["logged_alpha"]) - numbers(calls["alpha"]))
         for call in calls.filter((return_gap > _TAG_TOLERANCE) | (alpha_gap > _TAG_TOLERANCE)).to_pylist():

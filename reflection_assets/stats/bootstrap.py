@@ -12,9 +12,7 @@ from reflection_assets.stats.means import critical_t
 
 
 def block_bootstrap(weekly: pl.DataFrame, length: int, *, resamples: int, seed: int) -> pl.DataFrame:
-    """Return the column totals of each resample.
-
-    It draws runs of `length` weeks, which wrap around at the end.
+    """Return the column totals of each resample, which draws runs of `length` weeks that wrap around.
 
     `weekly` needs a row for every week, empty ones included, or a run would span more time than it should.
     """
@@ -42,13 +40,12 @@ def mantel_haenszel_terms(tallies: pl.DataFrame, strata: Iterable[str]) -> pl.Da
     """
     weights, weighted_gaps = [], []
     for stratum in strata:
-        wins, calls, other_wins, other_calls = (
-            col(f"{name}_{stratum}") for name in ("wins", "calls", "other_wins", "other_calls")
-        )
-        weights.append(calls * other_calls / (calls + other_calls).clip(lower_bound=1))
-        weighted_gaps.append(
-            weights[-1] * (wins / calls.clip(lower_bound=1) - other_wins / other_calls.clip(lower_bound=1))
-        )
+        calls, other_calls = col(f"calls_{stratum}"), col(f"other_calls_{stratum}")
+        rate = col(f"wins_{stratum}") / calls.clip(lower_bound=1)
+        other_rate = col(f"other_wins_{stratum}") / other_calls.clip(lower_bound=1)
+        weight = calls * other_calls / (calls + other_calls).clip(lower_bound=1)
+        weights.append(weight)
+        weighted_gaps.append(weight * (rate - other_rate))
     return tallies.select(weight=pl.sum_horizontal(weights), weighted_gap=pl.sum_horizontal(weighted_gaps))
 
 

@@ -45,33 +45,26 @@ def clustered_means(sums: pl.DataFrame, by: Sequence[str], value: str) -> pl.Dat
     critical_t        Student's t for a 95% interval. It is null with fewer than three blocks.
     low, high         The ends of that interval.
     """
-    calls, total, squares, copies = (
-        col(f"{value}_{name}") for name in ("calls", "total", "squares", "copies")
-    )
-    blocks = sums.group_by(*by, "block", maintain_order=True).agg(
-        one.sum().cast(pl.Float64) for one in (calls, total, squares, copies)
-    )
+    terms = [col(f"{value}_{name}") for name in ("calls", "total", "squares", "copies")]
+    by_block = sums.group_by(*by, "block", maintain_order=True)
+    blocks = by_block.agg(term.sum().cast(pl.Float64) for term in terms)
+    calls, total, squares, copies = terms
     mean = total.sum() / calls.sum()
-    means = (
-        blocks.sort(*by, "block")
-        .group_by(by, maintain_order=True)
-        .agg(
-            calls=calls.sum().cast(pl.Int64),
-            blocks=(calls > 0).sum(),
-            mean=mean,
-            spread=(squares.sum() / calls.sum() - mean**2).clip(lower_bound=0),
-            variance=clustered_variance(block_errors(total, calls), kish_count(calls)),
-            effective_calls=calls.sum() ** 2 / copies.sum(),
-            effective_blocks=kish_count(calls),
-        )
-    )
-    means = means.fill_nan(None)
+    groups = blocks.sort(*by, "block").group_by(by, maintain_order=True)
+    means = groups.agg(
+        calls=calls.sum().cast(pl.Int64),
+        blocks=(calls > 0).sum(),
+        mean=mean,
+        spread=(squares.sum() / calls.sum() - mean**2).clip(lower_bound=0),
+        variance=clustered_variance(block_errors(total, calls), kish_count(calls)),
+        effective_calls=calls.sum() ** 2 / copies.sum(),
+        effective_blocks=kish_count(calls),
+    ).fill_nan(None)
     freedom = (means["effective_blocks"] - 1).clip(lower_bound=1)
+    t = pl.Series(critical_t(freedom.to_numpy()))
     means = means.with_columns(
         variance=pl.max_horizontal("variance", col("spread") / col("effective_calls")),
-        critical_t=pl.when(col("blocks") >= FEWEST_BLOCKS_FOR_INTERVAL).then(
-            pl.Series(critical_t(freedom.to_numpy()))
-        ),
+        critical_t=pl.when(col("blocks") >= FEWEST_BLOCKS_FOR_INTERVAL).then(t),
     )
     margin = col("critical_t") * col("variance").sqrt()
     return means.with_columns(low=col("mean") - margin, high=col("mean") + margin).drop("blocks")

@@ -26,11 +26,8 @@ def shrunk_means(means: pl.DataFrame) -> pl.Series:
         return means["mean"]
     mean = means["mean"].to_numpy()
     # The spread is around the common mean, not its own: three huge wins are then noisy, and not sure.
-    noise = (
-        means.select(pl.max_horizontal(CAREFUL_VARIANCE, _SPREAD_AROUND_COMMON / col("effective_calls")))
-        .to_series()
-        .to_numpy()
-    )
+    variance = pl.max_horizontal(CAREFUL_VARIANCE, _SPREAD_AROUND_COMMON / col("effective_calls"))
+    noise = means.select(variance).to_series().to_numpy()
 
     tau_squared = (_GRID**2 * spread)[:, None]  # the arrays below are by τ, then group
     precision = 1 / (tau_squared + noise)

@@ -39,9 +39,8 @@ def p_values_against_zero(means: pl.DataFrame) -> pl.Series:
 
     It is null with too few calls or blocks.
     """
-    can_test = (
-        (col("calls") >= FEWEST_CALLS) & (col("effective_blocks") >= FEWEST_BLOCKS) & (CAREFUL_VARIANCE > 0)
-    )
+    has_enough = (col("calls") >= FEWEST_CALLS) & (col("effective_blocks") >= FEWEST_BLOCKS)
+    can_test = has_enough & (CAREFUL_VARIANCE > 0)
     t = means.select(pl.when(can_test).then(col("mean") / CAREFUL_VARIANCE.sqrt())).to_series()
     return 2 * _student_below(means["effective_blocks"] - 1, -t.abs())
 
@@ -76,20 +75,16 @@ def compare_means(blocks: pl.DataFrame, by: Sequence[str], fewest_calls: int) ->
     calls, total, other_calls, other_total = map(col, ("calls", "total", "other_calls", "other_total"))
     all_calls = calls.sum() + other_calls.sum()
     effective_blocks = pl.min_horizontal(kish_count(calls), kish_count(other_calls))
-    groups = (
-        blocks.sort(*by, "block")
-        .group_by(by, maintain_order=True)
-        .agg(
-            calls.sum(),
-            other_calls.sum(),
-            mean=total.sum() / calls.sum(),
-            other_mean=other_total.sum() / other_calls.sum(),
-            spread=col("squares").sum() / all_calls - ((total.sum() + other_total.sum()) / all_calls) ** 2,
-            effective_blocks=effective_blocks,
-            variance=clustered_variance(
-                block_errors(total, calls) - block_errors(other_total, other_calls), effective_blocks
-            ),
-        )
+    errors = block_errors(total, calls) - block_errors(other_total, other_calls)
+    by_group = blocks.sort(*by, "block").group_by(by, maintain_order=True)
+    groups = by_group.agg(
+        calls.sum(),
+        other_calls.sum(),
+        mean=total.sum() / calls.sum(),
+        other_mean=other_total.sum() / other_calls.sum(),
+        spread=col("squares").sum() / all_calls - ((total.sum() + other_total.sum()) / all_calls) ** 2,
+        effective_blocks=effective_blocks,
+        variance=clustered_variance(errors, effective_blocks),
     )
     tested = groups.filter(
         pl.min_horizontal(calls, other_calls) >= fewest_calls,

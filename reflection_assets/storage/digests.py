@@ -37,7 +37,6 @@ def _quote(text: str) -> str:
     quote = '"' if "'" in text and '"' not in text else "'"
     text = text.replace("\\", "\\\\").replace(quote, f"\\{quote}")
     if not text.isprintable():
-        text = "".join(
-            char if char.isprintable() else char.encode("unicode_escape").decode() for char in text
-        )
+        escaped = (char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+        text = "".join(escaped)
     return f"{quote}{text}{quote}"

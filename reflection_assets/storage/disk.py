@@ -16,14 +16,12 @@ logger = logging.getLogger(__name__)
 
 # File times are coarse. What changed this recently may change again unseen.
 COARSE_NS = 50_000_000
+_READ_ONLY = "That place is read-only for this user. Make it writable, or choose another."
 _ADVICE = {
     errno.ENOSPC: "The disk is full. Free some space and run again.",
     errno.EFBIG: "The file would pass the size that this disk or user allows.",
     errno.EDQUOT: "The disk quota is used up. Free some space and run again.",
-    **dict.fromkeys(
-        [errno.EROFS, errno.EACCES, errno.EPERM],
-        "That place is read-only for this user. Make it writable, or choose another.",
-    ),
+    **dict.fromkeys([errno.EROFS, errno.EACCES, errno.EPERM], _READ_ONLY),
 }
 
 
@@ -36,9 +34,8 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         advice = _ADVICE.get(error.errno or 0, "")
-        raise StorageError(
-            f"Cannot write {path}: {error.strerror or error}. Nothing was overwritten. {advice}".strip()
-        ) from error
+        message = f"Cannot write {path}: {error.strerror or error}. Nothing was overwritten. {advice}"
+        raise StorageError(message.strip()) from error
 
 
 @contextmanager

@@ -101,9 +101,8 @@ class Stamps:
 
     def _tables_now(self) -> str:
         """Fingerprint the tables with their columns, so that a new column makes every piece stale."""
-        return fingerprint(
-            [(table.versions(self._bucket), table.spec.schema.names) for table in self._tables]
-        )
+        tables = [(table.versions(self._bucket), table.spec.schema.names) for table in self._tables]
+        return fingerprint(tables)
 
 
 @contextmanager
@@ -122,9 +121,10 @@ def remembered(warehouse: Warehouse, name: str, inputs: object, compute: Callabl
 
     The answer must be plain JSON.
     """
+    version = fingerprint(inputs)
     with updating(warehouse, name) as stamps:
-        if not stamps.is_fresh(name, fingerprint(inputs)):
-            stamps.record(name, fingerprint(inputs), compute())
+        if not stamps.is_fresh(name, version):
+            stamps.record(name, version, compute())
         return stamps.notes[name]
 
 

@@ -1,6 +1,7 @@
 """Typed notes under `data/state/`. Losing them costs only recomputation."""
 
 import json
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -11,6 +12,7 @@ from pydantic import TypeAdapter
 from reflection_assets.storage.disk import replace_file
 
 State = TypeVar("State")
+_adapter_of: Callable[[Any], TypeAdapter] = cache(TypeAdapter)  # converts between a dataclass and plain JSON
 
 
 class StateFile(Generic[State]):
@@ -18,7 +20,7 @@ class StateFile(Generic[State]):
 
     def __init__(self, path: Path, kind: type[State]) -> None:
         self.path = path
-        self._adapter = _adapter(kind)  # type: ignore[arg-type]
+        self._adapter = _adapter_of(kind)
 
     def load(self) -> State:
         """Return the saved notes, or the defaults if they are missing, damaged or from another release."""
@@ -31,16 +33,8 @@ class StateFile(Generic[State]):
     def save(self, state: State) -> None:
         """Write the notes if they changed. Call it after the tables are written, under the same lock."""
         if state != self.load():
-            content = json.dumps(
-                {"release": _release(), "state": self._adapter.dump_python(state)}, default=str
-            )
-            replace_file(self.path, content.encode(), durable=False)
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter:
-    """Return the converter between a dataclass and plain JSON."""
-    return TypeAdapter(kind)
+            saved = {"release": _release(), "state": self._adapter.dump_python(state)}
+            replace_file(self.path, json.dumps(saved, default=str).encode(), durable=False)
 
 
 @cache

@@ -93,22 +93,15 @@ class StoredTable:
 
         A column that the schema has gained since the part was written is null.
         """
-        rows = self._read_as_stored(part, columns, dictionary)
+        rows = self.spec.no_rows
+        with suppress(FileNotFoundError), _opened(self.path(part), dictionary) as file:
+            rows = file.read(columns, use_threads=False)
+        if rows.num_columns:  # without any, this would lose the number of rows
+            rows = rows.replace_schema_metadata()
         names = list(dict.fromkeys(columns or [*self.spec.schema.names, *rows.column_names]))
         for name in set(names) - set(rows.column_names):
             rows = rows.append_column(name, pa.nulls(len(rows), self.spec.schema.field(name).type))
         return rows.select(names)
-
-    def _read_as_stored(
-        self, part: str, columns: Sequence[str] | None = None, dictionary: Sequence[str] = ()
-    ) -> pa.Table:
-        """Return those of the columns that the part's file has."""
-        try:
-            with _opened(self.path(part), dictionary) as file:
-                rows = file.read(columns, use_threads=False)
-        except FileNotFoundError:
-            return self.spec.no_rows
-        return rows.replace_schema_metadata() if rows.num_columns else rows
 
     def read(self, columns: Sequence[str] | None = None, parts: Iterable[str] | None = None) -> pa.Table:
         """Return some parts, or all, as one table."""
@@ -160,7 +153,7 @@ class StoredTable:
         return self._emptied_mark(part).exists()
 
     def _emptied_mark(self, part: str) -> Path:
-        """Return the path of the file that says so."""
+        """Return the path of the file which marks that a part's last row was removed."""
         return self.folder / f".{part}.emptied"
 
     def write(self, parts: Mapping[str, pa.Table]) -> bool:
@@ -176,7 +169,9 @@ class StoredTable:
         Only a table that is never recomputed needs this.
         """
         for part in self.parts():
-            if set(self.spec.schema.names) - set(self._stored_names(part)):
+            with _opened(self.path(part)) as file:
+                missing = set(self.spec.schema.names) - set(file.schema_arrow.names)
+            if missing:
                 self.write_part(part, self.read_part(part))
 
     def create(self) -> None:
@@ -186,11 +181,6 @@ class StoredTable:
                 self.path(NO_PART).unlink(missing_ok=True)
             else:
                 self._replace(NO_PART, self.spec.no_rows)
-
-    def _stored_names(self, part: str) -> list[str]:
-        """Return the names of the columns in a part's file."""
-        with _opened(self.path(part)) as file:
-            return file.schema_arrow.names
 
     def _replace(self, part: str, rows: pa.Table) -> bool:
         """Write the part's file and list it in the manifest, unless it holds these very bytes."""
@@ -233,9 +223,8 @@ class Warehouse:
         Only files that were touched since they were listed are read, as after a copy of the home.
         """
         manifest = manifest_of(self.folder)
-        paths = [
-            folder / f"{part}.parquet" for folder in self.folder.glob("*/") for part in _parts_in(folder)
-        ]
+        folders = self.folder.glob("*/")
+        paths = [folder / f"{part}.parquet" for folder in folders for part in _parts_in(folder)]
         unlisted = [path for path in paths if not manifest.is_listed(path)]
         for path in unlisted:
             with suppress(FileNotFoundError), naming_damage(path):
@@ -255,16 +244,14 @@ def _parts_in(folder: Path) -> list[str]:
 def _encode(rows: pa.Table) -> memoryview:
     """Return the rows as the bytes of a Parquet file."""
     floats = {field.name for field in rows.schema if pa.types.is_floating(field.type)}
-    texts = [
-        name for name in rows.column_names if rows[name].type == TEXT and rows[name].null_count < len(rows)
-    ]
+    texts = [field.name for field in rows.schema if field.type == TEXT and field.name not in _MOSTLY_DISTINCT]
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         rows.schema,
         # Prices and returns barely compress, and unpacking them would be most of a read's time.
         compression={name: "none" if name in floats else "snappy" for name in rows.column_names},
-        use_dictionary=[name for name in texts if name not in _MOSTLY_DISTINCT],
+        use_dictionary=[name for name in texts if rows[name].null_count < len(rows)],
         write_statistics=[name for name in ("ticker", "date") if name in rows.column_names],
         store_schema=False,
     ) as writer:

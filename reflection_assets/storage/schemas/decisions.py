@@ -4,16 +4,7 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from reflection_assets.storage.schemas.spec import (
-    COUNT,
-    DATE,
-    FLAG,
-    INSTANT,
-    NUMBER,
-    TEXT,
-    Column,
-    TableSpec,
-)
+from reflection_assets.storage.schemas.spec import COUNT, DATE, FLAG, INSTANT, NUMBER, TEXT, Column, TableSpec
 
 
 @dataclass(frozen=True)

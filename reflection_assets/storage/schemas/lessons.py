@@ -1,15 +1,6 @@
 """The tables of the lesson memory."""
 
-from reflection_assets.storage.schemas.spec import (
-    COUNT,
-    DATE,
-    FLAG,
-    INSTANT,
-    NUMBER,
-    TEXT,
-    Column,
-    TableSpec,
-)
+from reflection_assets.storage.schemas.spec import COUNT, DATE, FLAG, INSTANT, NUMBER, TEXT, Column, TableSpec
 
 _LESSON_ID = Column("lesson_id", TEXT, "A short id such as `L-3f9a1c`, the same in every home.")
 _STANDING = (

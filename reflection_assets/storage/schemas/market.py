@@ -5,16 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from reflection_assets.storage.schemas.decisions import DECISION_HEAD, DECISION_ID, TICKER
-from reflection_assets.storage.schemas.spec import (
-    COUNT,
-    DATE,
-    FLAG,
-    INSTANT,
-    NUMBER,
-    TEXT,
-    Column,
-    TableSpec,
-)
+from reflection_assets.storage.schemas.spec import COUNT, DATE, FLAG, INSTANT, NUMBER, TEXT, Column, TableSpec
 
 PRICE_HISTORIES = TableSpec(
     "price_histories",
