@@ -114,12 +114,12 @@ def test_a_table_that_another_run_changes_during_a_step_and_then_restores_leaves
     parts = {part: source.read_part(part) for part in source.parts()}
     is_fresh = runner.Stamps.is_fresh
 
-    def change_once_the_inputs_are_noted(stamps, piece, *arguments):
+    def change_once_the_inputs_are_noted(stamps, piece, *arguments, **named):
         if piece in parts:
             source.write_part(piece, parts[piece][:0])
         elif piece == "2024" or name == "scorecards":
             source.write({})
-        return is_fresh(stamps, piece, *arguments)
+        return is_fresh(stamps, piece, *arguments, **named)
 
     with monkeypatch.context() as patch:
         patch.setattr(runner.Stamps, "is_fresh", change_once_the_inputs_are_noted)
