@@ -174,6 +174,8 @@ def _latest(
     asked = calls.select(*keys, at=until)
     if len(asked) == 1:  # as in a check, which must not wait for a join
         (call,) = asked.to_dicts()
+        if call["at"] is None:  # as midnight is for a call without a time of day
+            return events[column].clear(1)
         is_match = events["at"] <= call["at"]
         for key in keys:
             is_match &= events[key] == call[key]

@@ -66,3 +66,9 @@ def test_each_measure_equals_a_plain_loop(tmp_path, seed):
     expected = [by_hand(call, rows) for call in rows]
     for name in expected[0]:
         assert getattr(Behaviour(calls), name)(calls).to_list() == [one[name] for one in expected], name
+
+
+@pytest.mark.parametrize("name", ["hour", "minutes_after_loss", "losses_today", "nth_of_day"])
+def test_a_single_call_without_a_time_has_no_measure_that_needs_one(tmp_path, name):
+    calls = load_calls(review_home(tmp_path, [pick(0)]))
+    assert getattr(Behaviour(calls), name)(calls).to_list() == [None]
