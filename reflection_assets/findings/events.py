@@ -128,7 +128,9 @@ class FindingEvents:
                 yield _Span(finding, stop, [] if is_over else moments, made)
 
     def _with_tallies(self, spans: list[_Span], is_since: pl.Series) -> Iterator[tuple[_Span, pl.DataFrame]]:
-        """Yield each span that has moments, with its tallies. A run of spans with one rule is tallied at once.
+        """Yield each span that has moments, with its tallies.
+
+        A run of spans with one rule is tallied at once.
 
         Where calls have several units, each span is tallied alone, since its main unit may be another.
         """

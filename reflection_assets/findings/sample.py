@@ -85,10 +85,10 @@ class ClosedCalls:
         )
 
     def matches(self, rules: Collection[Rule], known: EntryFacts | None = None) -> dict[Rule, pl.DataFrame]:
-        """Return each rule's `flags`, with a row for each of `outcomes`.
+        """Return, for each rule, whether each of `outcomes` `is_under` it or `is_other` than such a call.
 
-        A caller that already has the facts of all those calls passes them as `known`. Further calls may
-        follow there.
+        A caller may pass facts that it has already as `known`. They must start with all of `outcomes`, in
+        that order.
         """
         if not rules:
             return {}
@@ -116,12 +116,12 @@ class ClosedCalls:
 
 
 class Sample:
-    """The calls that any search sees: an even sample of the closed ones, and the overdue positions.
+    """The calls that any search for losing or winning rules will see.
 
-    `facts` holds each of them once, and the column `place` of a snapshot says where.
+    These are an even sample of the closed calls, and the overdue positions. `facts` has a row for each, and
+    the column `place` of a snapshot is that row's number. A call that was overdue before it closed has two.
 
-    `moments` are those of the searches. `holds_all` says that the home is small enough for no closed call to
-    be left out.
+    `moments` are those of the searches. `holds_all` says that `facts` leaves no closed call out.
     """
 
     def __init__(self, closed: ClosedCalls) -> None:

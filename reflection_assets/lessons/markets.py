@@ -16,7 +16,11 @@ _OTHER_REGIME = 0.9
 
 
 class Market(NamedTuple):
-    """A kind of market: a setup, which is a band of the RSI with a trend, and a regime."""
+    """A kind of market that a ticker can be in.
+
+    Its `setup` is a band of the RSI, with the side of the 50-day average that the price is on. Its `regime`
+    is trending, ranging, volatile or unknown.
+    """
 
     setup: Setup
     regime: Regime
@@ -28,7 +32,8 @@ class Market(NamedTuple):
     def similarity(self, other: "Market") -> float:
         """Return how alike two markets are, from 0 to 1.
 
-        It is exp(-(RSI distance / width)²), and less for the other side of the average or for another regime.
+        It is exp(-(RSI distance / width)²), and less for the other side of the 50-day average or for another
+        regime.
         """
         if self.setup.band is None or other.setup.band is None:
             similarity = float(self.setup == other.setup)

@@ -1,4 +1,4 @@
-"""What the two weekly steps share: a table with a row for each week, and a few files for each week."""
+"""What the steps of `weekly_reports` and `prompt_evaluations` share: a row and a few files for each week."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
@@ -18,9 +18,10 @@ from reflection_assets.storage.tables import WHOLE, Summary
 
 
 class WeekUpdate:
-    """One run of a weekly step. `weeks` are those to write, in ascending order.
+    """Decides which weeks one run must write, and keeps the table and the files in step.
 
-    Call `store` with their rows, then write each week's files and call `finish`, and end with `summary`.
+    `weeks` are those to write, in ascending order. Call `store` with their rows, then write each week's files
+    and call `finish`, and end with `summary`.
     """
 
     def __init__(
@@ -31,7 +32,12 @@ class WeekUpdate:
         suffixes: Sequence[str],
         digest: Callable[[Timeline, date], object],
     ) -> None:
-        """`digest` changes with anything that a week's row and files are made from."""
+        """Choose the weeks that are stale, of those that the run named, or else of all.
+
+        A week is *stale* if it was never written, or if its `digest` has changed since. It is *active* if it
+        lies between the first decision and the last decision or result. A stale week before the first
+        decision is deleted, since the picks that it spoke of were removed.
+        """
         home = run.home
         self._run = run
         self._table = home.warehouse.table(spec)
@@ -63,7 +69,10 @@ class WeekUpdate:
         return [self._run.home.path(self._folder) / f"{week}.{suffix}" for suffix in self._suffixes]
 
     def store(self, rows: Iterable[Mapping[str, Any]]) -> None:
-        """Write the rows of `weeks` into the table, and remove the weeks that can only be wrong."""
+        """Write the rows of `weeks` into the table.
+
+        Weeks that start on the wrong weekday, or whose picks are gone, are deleted with their files.
+        """
         for path in chain.from_iterable(map(self.files, self._obsolete)):
             publish(path, None)
         spec = self._table.spec
@@ -77,7 +86,10 @@ class WeekUpdate:
         self._stale.discard(week)
 
     def summary(self) -> Summary:
-        """Return the step's counts. `weeks_left` are stale still, since the run did not ask for them."""
+        """Return the step's counts, and tell the run whether any week is still stale.
+
+        `weeks_left` are those weeks, which the run did not ask for.
+        """
         self._run.is_complete = not self._stale
         return {
             "rows": self._table.row_count(),

@@ -25,7 +25,8 @@ def block_bootstrap(weekly: pl.DataFrame, length: int, *, resamples: int, seed: 
 def bootstrap_tail(effective_blocks: float) -> float:
     """Return the share of resamples to cut from each end for a 95% interval: Φ(−√(G / (G − 1)) · t₀.₉₇₅).
 
-    Cutting 2.5% would be too narrow with few blocks G, as a normal interval is beside a t interval.
+    G is the number of equal blocks of time that the calls are worth, as in `kish_count`, and must be above 1.
+    With few blocks, cutting 2.5% would be too narrow, as a normal interval is beside a t interval.
     """
     freedom = effective_blocks - 1
     return float(ndtr(-math.sqrt(effective_blocks / freedom) * critical_t(freedom)))

@@ -3,6 +3,9 @@
 A *block* is a stretch of time at least as long as calls are held. The calls in one share a market, so a test
 counts them as one piece of evidence. A *stratum* is the calls of one picker on one side, and a call's
 *surprise* is how far its value lies above the later calls of its stratum.
+
+The *target* gives each call that value: the number that is tested, such as 1 for a win or a scaled return. A
+higher value is better.
 """
 
 import math

@@ -18,9 +18,12 @@ _BANDS = ("below 0.5", "0.5 to 0.6", "0.6 to 0.7", "0.7 to 0.8", "0.8 to 0.9", "
 
 @dataclass(frozen=True)
 class Measures:
-    """The measures of a period.
+    """How well the picker followed its prompt in a period, and how well its conviction was calibrated.
 
-    The schema of `prompt_evaluations` describes them. The defaults are those of no data.
+    `fincot_completeness` is the mean share of the prompt's reasoning steps, the setting `fincot_steps`, that
+    a thesis names. `cited` counts the theses that name a lesson which they had. `mean_conviction` and
+    `hit_rate` are of the graded calls. The schema of `prompt_evaluations` describes the rest. The defaults
+    are those of no data.
     """
 
     theses: int = 0
@@ -58,8 +61,9 @@ def reliability(graded: pl.DataFrame) -> pl.DataFrame:
 def tallies(theses: pl.DataFrame, graded: pl.DataFrame) -> pl.DataFrame:
     """Return the sums behind the measures, by week and prompt version. They add up over both.
 
-    `theses` are the decisions that have one, with the share of `steps_named`. `graded` are the long and short
-    calls that have a result and a conviction.
+    `theses` are the decisions that have one. Each says what share of the reasoning steps it names
+    (`steps_named`), and whether it `cites` a lesson by its id. `graded` are the long and short calls that
+    have a result and a conviction.
     """
     keys = ["week", "prompt_version"]
     cited = col("had_lessons") & col("cites")

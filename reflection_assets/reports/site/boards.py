@@ -32,7 +32,11 @@ _FEW_VALUES = 15
 
 @dataclass(frozen=True)
 class Board:
-    """One dimension at one horizon, best first."""
+    """One leaderboard, best first.
+
+    Its *dimension* is the column that the calls are grouped by, and its *horizon* the number of sessions
+    after which they are measured. `total` counts its groups, of which `rows` may be only some.
+    """
 
     dimension: str
     rows: list[Row]  # those with a verdict, and those with the most calls
@@ -55,7 +59,12 @@ class Board:
 
 
 class Boards:
-    """The stored leaderboards as the site shows them. `results` are the scored calls, as they were held."""
+    """Prepares the stored leaderboards for the site's pages.
+
+    `results` are the scored calls, each measured to its own exit. `overall` has a row on all of them for each
+    horizon, `sources` is the board of sources, and `links` gives the path of each source's page.
+    `small_print` holds the notes on fees, the clock and the holding time that every page shows.
+    """
 
     def __init__(self, home: Home, calls: pl.DataFrame) -> None:
         self._home = home
@@ -100,12 +109,18 @@ class Boards:
         yield from self._source_pages()
 
     def rows_by(self, dimension: str, grouped: pl.DataFrame) -> pl.DataFrame:
-        """Return a leaderboard that is not stored, of some of `results` with groups."""
+        """Rank the groups of `grouped`, which is rows of `results` that went through `with_groups`.
+
+        Such a leaderboard is made for one page, and is not stored.
+        """
         settings = self._home.settings
         return board_of(dimension, {settings.returns.holding_days: grouped}, settings)
 
     def _by_horizon(self, dimension: str) -> list[Board]:
-        """Return a dimension's board at each horizon, with that of the calls as they were held first."""
+        """Return a dimension's board at each horizon, starting with that of the calls' own exits.
+
+        A long board keeps the rows that are more than luck, and then those with the most calls.
+        """
         boards = []
         for rows in self._table.filter(dimension=dimension).partition_by("horizon"):
             is_luck = col("verdict") == SkillVerdict.LUCK.value
@@ -139,7 +154,10 @@ class Boards:
             )
 
     def _splits(self) -> dict[str, dict[str, list[Row]]]:
-        """Split each source's calls by the values of a few columns. The correction counts every such pair."""
+        """Return leaderboard rows by source and then by dimension, for a few dimensions with few values.
+
+        The p-values are corrected for every pair of a source and a value.
+        """
         names = [name for name in self._boards if name != SOURCE and self._sizes[name] <= _FEW_VALUES]
         large = [row["value"] for row in self._boards[SOURCE][0].rows if row["calls"] >= FEWEST_CALLS]
         splits: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))

@@ -48,7 +48,11 @@ class Bias:
 
 
 def outcome_biases(timeline: Timeline, weeks: Sequence[date]) -> dict[date, list[Bias]]:
-    """Return the biases at the end of each of these ascending weeks, the costliest first."""
+    """Return the tested biases at the end of each of these ascending weeks.
+
+    First come the findings, the costliest first. A finding is a kind of call that has lost beyond chance, and
+    that later calls still bear out. The test of holding times comes last.
+    """
     held = records_by_week(_holding_tests(timeline, weeks))
     return {
         week: [*map(_from_finding, timeline.findings(week).standing), *map(_holds_losers, held[week])]
