@@ -14,6 +14,7 @@ from reflection_assets.errors import InputError
 from reflection_assets.home import Home
 from reflection_assets.llm.keys import key_variable
 from reflection_assets.llm.provider import lacks_key
+from reflection_assets.pipeline.steps import steps_before
 from reflection_assets.reflection.plan import writer_of
 from reflection_assets.runner import Step, run_step
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -29,7 +30,7 @@ def fanned_out_asset(step: Step) -> dg.AssetsDefinition:
     """Return the asset of a step by part, with the same name and run config as in one process."""
     name = step.name
     (table,) = step.writes
-    upstream = sorted(read.name for read in step.reads)
+    upstream = steps_before(step)
     schema = config_schema(step)
 
     @dg.op(

@@ -9,6 +9,7 @@ import dagster as dg
 
 from reflection_assets.home import Home
 from reflection_assets.pipeline.preview import preview_rows
+from reflection_assets.pipeline.steps import steps_before
 from reflection_assets.reports.site.inputs import SITE_ADDRESS_VARIABLE
 from reflection_assets.runner import Step
 from reflection_assets.storage.schemas.leaderboards import SITE
@@ -26,12 +27,15 @@ def asset_spec(step: Step, table: TableSpec) -> dg.AssetSpec:
     switch = f" Turned on by `review_agent.{step.weekly_switch}`." if step.weekly_switch else ""
     return dg.AssetSpec(
         table.name,
-        deps=[read.name for read in step.reads],
+        deps=steps_before(step),
         description=table.doc + switch + (_way_to_site() if table is SITE else ""),
         group_name=step.group.value,
         code_version=str(step.version),
         kinds={"parquet"},
-        metadata={"dagster/column_schema": _schema(table)},
+        metadata={
+            "dagster/column_schema": _schema(table),
+            "reads": ", ".join(read.name for read in step.reads),
+        },
     )
 
 

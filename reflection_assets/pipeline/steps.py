@@ -158,3 +158,16 @@ STEPS = (
         also_reads=lambda home: (page_inputs(home), _reference_files(home), week_file_versions(home)),
     ),
 )
+
+
+def steps_before(step: Step) -> list[str]:
+    """Return the names of the steps whose tables a step reads, less those that another of them comes after.
+
+    These are the edges of the asset graph, which would be unreadable with one for every table that is read.
+    """
+    writer_of = {table: one.name for one in STEPS for table in one.writes}
+    upstream: dict[str, set[str]] = {}
+    for one in STEPS:
+        writers = {writer_of[table] for table in one.reads}
+        upstream[one.name] = writers.union(*(upstream[name] for name in writers))
+    return sorted(upstream[step.name].difference(*(upstream[name] for name in upstream[step.name])))

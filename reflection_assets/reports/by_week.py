@@ -13,9 +13,6 @@ from polars import col
 from reflection_assets.domain.clock import day_number
 from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK
 
-# Floats that are added in another order differ in their last digits, and a backfill must equal running live.
-SUM_DECIMALS = 10
-
 
 def window(
     rows: pl.DataFrame, first: date, last: date | None = None, *, trailing: bool = False
@@ -33,7 +30,9 @@ def window(
 
 def sum_by(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """Add up every other column for each value of the keys, and sort by those. Nulls count as zero."""
-    return rows.group_by(keys).sum().with_columns(cs.float().round(SUM_DECIMALS)).sort(keys)
+    # Floats are added in ascending order, so that a backfill equals running live to the last bit.
+    sums = rows.group_by(keys).agg(cs.float().sort().sum(), (~cs.float() - cs.by_name(keys)).sum())
+    return sums.sort(keys)
 
 
 def looking_back(weekly: pl.DataFrame, weeks: Sequence[date]) -> pl.DataFrame:

@@ -45,7 +45,7 @@ def test_a_killed_run_leaves_whole_files_and_the_next_one_finishes_it(
 
     log = LogFile(home.log_path).read()
     assert log.content.startswith(NOTE) and not log.problems
-    opened = {folder.name: pd.read_parquet(folder) for folder in tmp_path.glob("data/warehouse/*")}
+    opened = {folder.name: pd.read_parquet(folder) for folder in tmp_path.glob("data/warehouse/*/")}
     rotated = logged - {entry.decision_id for entry in log.entries}
     assert rotated <= set(opened.get("reflections", {}).get("decision_id", ()))
 

@@ -74,12 +74,12 @@ def test_a_file_never_replaces_a_decision_accepted_during_its_import(tmp_path, m
 
 def test_every_derived_table_of_a_young_home_comes_back(tmp_path):
     home = rising_home(tmp_path, as_of="2024-03-06")
-    names = [step.table.name for step in STEPS if not step.weekly]
+    names = [table.name for step in STEPS[1:] if not step.weekly_switch for table in step.writes]
     every_step = partial(run_steps, home, [step for step in STEPS if not step.weekly_switch])
     drop(home, "picks.csv", PICKS)
     every_step()
     before = tables(tmp_path)
-    for name in [*names[1:], "finding_events", "finding_searches"]:
+    for name in names:
         shutil.rmtree(home.warehouse.folder / name)
         every_step()
         assert (name, tables(tmp_path)) == (name, before)

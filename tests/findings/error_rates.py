@@ -9,6 +9,7 @@ import re
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import pandas as pd
@@ -87,7 +88,7 @@ def trial(prices, name, seed):
 
 def measure(prices, names, seeds):
     trials = [(prices, name, seed) for name in names for seed in seeds]
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         return pd.DataFrame(row for rows in pool.map(trial, *zip(*trials, strict=True)) for row in rows)
 
 

@@ -125,7 +125,7 @@ def test_no_order_ever_stands_against_the_money(tmp_path_factory, prices):
         history = FindingHistory.read(learned(root, prices, trades, findings={"ignore": others}))
         closed = closed_trades(root)
         for moment in closed.known_at.drop_duplicates():
-            for finding in history.as_stored(int(moment.timestamp())):
+            for finding in history.at(int(moment.timestamp())):
                 if finding.retired_on:
                     continue
                 assert (finding.cost > 0) == (finding.kind == "avoid")

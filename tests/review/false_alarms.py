@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from reflection_assets.pipeline.due import first_week
 from reflection_assets.pipeline.runs import run_core
 from reflection_assets.reports.timeline import load_timeline
 from reflection_assets.reports.weekly.biases import outcome_biases
@@ -40,7 +41,7 @@ def learn(root, prices, picks, as_of, holding_days=5, **review):
 
 def trial(home):
     timeline = load_timeline(home)
-    weeks = weeks_between(timeline.span()[0], last_finished_week(home))[TRAILING_WEEKS:]
+    weeks = weeks_between(first_week(home), last_finished_week(home))[TRAILING_WEEKS:]
     titles = [[bias.title for bias in biases] for biases in outcome_biases(timeline, weeks).values()]
     return Trial(titles, update_memory_evaluations(home)["verdict"])
 

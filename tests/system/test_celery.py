@@ -91,7 +91,7 @@ def test_two_workers_share_the_buckets_and_give_the_tables_and_counts_of_one_pro
     assert_same_tables(alone.root, cluster.home.root)
     for asset, counts in alone.results.assets.items():
         assert figures(results.assets[asset]) == figures(counts), asset
-    delivered = deliveries(cluster.instance, newest_run(cluster.instance, "refresh"))
+    delivered = deliveries(cluster.instance, newest_run(cluster.instance, "weekly_review"))
     by_bucket = [(step, worker) for step, worker in delivered if "[" in step]
     assert sorted(step for step, _ in by_bucket) == sorted(
         f"{asset}.{asset}_bucket[{part_name(bucket)}]"

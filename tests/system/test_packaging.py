@@ -113,4 +113,4 @@ def test_init_run_and_ui_work(command, tmp_path):
     assert table(tmp_path, "realized_returns")["raw_return"].tolist() == [pytest.approx(111 / 104 - 1)]
     with dagster_ui([command, "ui"], cwd=tmp_path) as ui:
         runs = graphql(ui.url, "{ runsOrError { ... on Runs { results { jobName } } } }")["runsOrError"]
-        assert {"refresh", "report_weeks"} <= {listed["jobName"] for listed in runs["results"]}
+        assert "weekly_review" in {listed["jobName"] for listed in runs["results"]}

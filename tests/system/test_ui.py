@@ -17,12 +17,15 @@ import pytest
 from reflection_assets import DecisionLog
 from reflection_assets.defs.instance import open_instance
 from reflection_assets.pipeline.runs import run_core
+from reflection_assets.pipeline.steps import STEPS
 from reflection_assets.reports.weeks import WEEK, week_start_of, weeks_between
 from tests.support.browser import browser_page
 from tests.support.commands import drop, pick
 from tests.support.homes import EVERY_SWITCH, ROOT, make_home, random_walk, table, write_prices
 from tests.support.servers import COMMAND, dagster_ui, graphql, wait_for
 from tests.system.deployments import DAYS, finished_run, live_home, materialized, miss_one_monday
+
+ASSETS = sum(len(step.writes) for step in STEPS)
 
 
 def our_warnings(output):
@@ -41,6 +44,7 @@ def live(tmp_path_factory):
         miss_one_monday(home, instance)
         with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
             scheduled = finished_run(instance, ui, lambda run: "dagster/schedule_name" in run.tags)
+            wait_for("the sensor to rest", lambda: "Nothing is new" in ui.output, ui)
             yield SimpleNamespace(home=home, instance=instance, ui=ui, scheduled=scheduled)
 
 
@@ -80,7 +84,7 @@ def test_materialize_all_runs_every_asset_and_the_report_shows_on_its_page(live,
         runs = [run for run in live.instance.get_runs() if run.run_id not in earlier and run.is_success]
         return {asset for run in runs for asset, _ in materialized(live.instance, run)}
 
-    wait_for("all fourteen assets", lambda: len(assets()) == 14, live.ui)
+    wait_for("every asset", lambda: len(assets()) == ASSETS, live.ui)
     page.goto(f"{live.ui.url}/assets/weekly_reports")
     newest = max((live.home.root / "logs/weekly_reflection").glob("*.md"))
     title = newest.read_text().splitlines()[0].lstrip("# ")
@@ -121,7 +125,7 @@ def test_plain_dagster_dev_starts_in_the_repositorys_root_without_a_warning(tmp_
         shutil.copytree(ROOT / name, tmp_path / name)
     with dagster_ui([sys.executable, "-m", "dagster", "dev"], cwd=tmp_path) as ui:
         wait_for("a tick", lambda: "Nothing is new" in ui.output, ui)
-        assert len(graphql(ui.url, "{ assetNodes { opName } }")["assetNodes"]) == 14
+        assert len(graphql(ui.url, "{ assetNodes { opName } }")["assetNodes"]) == ASSETS
         assert our_warnings(ui.output) == []
 
 
