@@ -42,7 +42,7 @@ def run_rows(results: Results) -> list[Row]:
             command,
             "DuckDB",
             results["duckdb"],
-            at_most=15,
+            at_most=12,
             at_most_megabytes=_MEMORY_TARGET_MB,
         ),
         Row("The same", command, "a tenth of the picks", results["tenth"], at_most=11),

@@ -69,6 +69,12 @@ def finished_run(instance, server, matches):
     return run
 
 
+def let_sensor_rest(server):
+    """A run that the sensor starts beside the scheduled one would take a new pick under another reason."""
+    seen = server.output.count("Nothing is new")
+    wait_for("the sensor to rest", lambda: server.output.count("Nothing is new") > seen, server)
+
+
 def materialized(instance, run):
     """The asset and partition of each materialization, in order."""
     entries = instance.all_logs(run.run_id, dg.DagsterEventType.ASSET_MATERIALIZATION)

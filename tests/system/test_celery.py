@@ -27,7 +27,7 @@ from tests.support.servers import (
     redis_server,
     wait_for,
 )
-from tests.system.deployments import DAYS, TICKERS, finished_run, live_home, miss_one_monday
+from tests.system.deployments import DAYS, TICKERS, finished_run, let_sensor_rest, live_home, miss_one_monday
 
 PICKED_ON = DAYS[-30:-6:2]
 
@@ -115,6 +115,7 @@ def test_the_schedule_the_sensor_and_the_ui_run_on_the_workers(cluster):
     miss_one_monday(home, instance)
     with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
         scheduled = finished_run(instance, ui, lambda run: "dagster/schedule_name" in run.tags)
+        let_sensor_rest(ui)
         for ticker in TICKERS[:2]:
             DecisionLog(home).store_decision(ticker, DAYS[-20], "Rating: Buy")
         sensed = finished_run(instance, ui, lambda run: "new pick" in run.tags.get("reason", ""))

@@ -23,7 +23,14 @@ from tests.support.browser import browser_page
 from tests.support.commands import drop, pick
 from tests.support.homes import EVERY_SWITCH, ROOT, make_home, random_walk, table, write_prices
 from tests.support.servers import COMMAND, dagster_ui, graphql, wait_for
-from tests.system.deployments import DAYS, finished_run, live_home, materialized, miss_one_monday
+from tests.system.deployments import (
+    DAYS,
+    finished_run,
+    let_sensor_rest,
+    live_home,
+    materialized,
+    miss_one_monday,
+)
 
 ASSETS = sum(len(step.writes) for step in STEPS)
 
@@ -44,7 +51,7 @@ def live(tmp_path_factory):
         miss_one_monday(home, instance)
         with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
             scheduled = finished_run(instance, ui, lambda run: "dagster/schedule_name" in run.tags)
-            wait_for("the sensor to rest", lambda: "Nothing is new" in ui.output, ui)
+            let_sensor_rest(ui)
             yield SimpleNamespace(home=home, instance=instance, ui=ui, scheduled=scheduled)
 
 
