@@ -12,6 +12,8 @@ FOLDER = Path(__file__).parent
 INDEX = "^GSPC"
 FIRST_PRICE, FIRST_PICK, LAST_DAY = "2018-06-01", "2019-01-07", "2021-12-17"
 HELD = 5  # sessions
+HOPED = 40  # sessions for which a loser is held, if it is held on
+HELD_ON = 0.4  # the share of the losers that go on falling
 STAKE = 10_000
 RUN_UP = 0.05
 
@@ -44,9 +46,17 @@ NOTES = [
 HYPE = ["Riding the earnings hype.", "Earnings hype is everywhere.", "Too much earnings hype to miss."]
 
 
+def sessions_held(path: pd.Series, rng: np.random.Generator) -> int:
+    """Some losers are held on in hope, and fall a little further."""
+    moves = (path / path.iloc[0] - 1).to_numpy()
+    goes_on_falling = len(moves) > HOPED and moves[HELD] < 0 and -0.1 < moves[HOPED] - moves[HELD] < 0
+    return HOPED if goes_on_falling and rng.random() < HELD_ON else HELD
+
+
 def generate_picks(prices: pd.DataFrame) -> Iterator[dict[str, object]]:
     """It plants a habit by looking ahead: the result is drawn first, and then a stock that had it."""
     rng = np.random.default_rng(0)
+    hope = np.random.default_rng(1)
     stocks = prices.drop(columns=INDEX)
     exits = stocks.shift(-HELD)
     returns = exits / stocks - 1
@@ -67,6 +77,8 @@ def generate_picks(prices: pd.DataFrame) -> Iterator[dict[str, object]]:
                 continue
             ticker = rng.choice(fitting)
             notes = [*rng.choice(NOTES, 2, replace=False), *([rng.choice(HYPE)] if habit == "hype" else [])]
+            path = stocks.loc[day:, ticker]
+            held = HELD if habit == "breakout" or not is_closed else sessions_held(path, hope)
             yield {
                 "date": f"{day:%Y-%m-%d}",
                 "ticker": ticker,
@@ -75,8 +87,8 @@ def generate_picks(prices: pd.DataFrame) -> Iterator[dict[str, object]]:
                 "conviction": f"{rng.integers(4, 10)}/10",
                 "entry": stocks.at[day, ticker],
                 "size": round(STAKE / stocks.at[day, ticker]),
-                "exit_date": f"{exit_days[day]:%Y-%m-%d}" if is_closed else "",
-                "exit_price": exits.at[day, ticker],
+                "exit_date": f"{path.index[held]:%Y-%m-%d}" if is_closed else "",
+                "exit_price": path.iloc[held] if is_closed else np.nan,
                 "setup": habit if habit in ("breakout", "fade") else rng.choice(["pullback", "range"]),
                 "mood": "revenge" if habit == "revenge" else rng.choice(["calm", "focused", "tired"]),
                 "thesis": " ".join(notes[-2:]),

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from reflection_assets.api import diagnosis
 from reflection_assets.api.arguments import (
     HomeLike,
     as_home,
@@ -18,6 +19,8 @@ from reflection_assets.api.draft import draft_of
 from reflection_assets.api.exits import Exit, close_decision, find_decision
 from reflection_assets.calls import frame
 from reflection_assets.decisions.log.logbook import Logbook
+from reflection_assets.diagnosis.comparison import Comparison
+from reflection_assets.diagnosis.own_rule import OwnRule, WhatIfResult
 from reflection_assets.domain.clock import When, as_moment, cutoff, seconds
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.findings.history import Finding
@@ -26,7 +29,8 @@ from reflection_assets.home import Home
 from reflection_assets.lessons.history import Lesson
 from reflection_assets.memory.check import Check
 from reflection_assets.memory.live import live_memory, source_memories
-from reflection_assets.memory.section import write_section
+from reflection_assets.memory.section import with_warnings, write_section
+from reflection_assets.memory.warnings import TradeWarnings
 
 
 class ReviewAgent:
@@ -37,6 +41,7 @@ class ReviewAgent:
         self._logbook = Logbook(self._home)
         self._memory = live_memory(self._home, self._logbook)
         self._memory_of = source_memories(self._home)
+        self._warnings = TradeWarnings(self._home)
 
     def get_similar_lessons(self, ticker: str, as_of: When | None = None, limit: int = 5) -> list[Lesson]:
         """Return the lessons that match the ticker's market, the best first."""
@@ -44,16 +49,44 @@ class ReviewAgent:
         return list(islice(lessons, checked_count("limit", limit)))
 
     def vft_section(self, ticker: str, as_of: When | None = None, *, source: str | None = None) -> str:
-        """Return the findings and the best lessons as a section for a prompt, or "" if there are none.
+        """Return the diagnosis's warnings, the findings and the best lessons for a prompt, or "" without any.
 
-        VFT is verbal fine-tuning: teaching a model through its prompt. With a `source`, the findings and
-        lessons are learned from its calls alone.
+        VFT is verbal fine-tuning: teaching a model through its prompt. With a `source`, all is
+        learned from its calls alone.
         """
         ticker = normalize_ticker(ticker)
         source = checked_source(source)
         memory = self._memory if source is None else self._memory_of(source)
-        advice = memory.advice(ticker, cutoff_seconds(self._home, as_of))
-        return write_section(ticker, advice, self._home.settings.review_agent).text
+        moment = cutoff_seconds(self._home, as_of)
+        section = write_section(ticker, memory.advice(ticker, moment), self._home.settings.review_agent)
+        return with_warnings(section.text, self._warnings(moment, source))
+
+    def diagnose(
+        self, *, source: str | None = None, account: str | None = None, as_of: When | None = None
+    ) -> list[dict[str, Any]]:
+        """Return where the money went, as rows of `diagnoses`. Each picker's costliest point is first."""
+        return diagnosis.diagnose(self._home, source, account, as_of)
+
+    def what_if(
+        self,
+        *,
+        stop: str | float | None = None,
+        take_profit: str | float | None = None,
+        max_days: str | int | None = None,
+        equal_size: bool = False,
+        daily_loss: str | float | None = None,
+        skip: str | None = None,
+        source: str | None = None,
+        account: str | None = None,
+        as_of: When | None = None,
+    ) -> WhatIfResult:
+        """Return what the record would have been under one rule, such as `stop="5%"` or `skip="setup = fade"`."""
+        rule = OwnRule(stop, take_profit, max_days, equal_size, daily_loss, skip)
+        return diagnosis.what_if(self._home, rule, source, account, as_of)
+
+    def compare(self, a: str, b: str, *, by: str | None = None, as_of: When | None = None) -> Comparison:
+        """Compare two sources, or two values of `prompt_version`, on the opportunities that both answered."""
+        return diagnosis.compare(self._home, a, b, by, as_of)
 
     def check(
         self,

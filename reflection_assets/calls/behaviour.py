@@ -6,22 +6,33 @@ from functools import cached_property
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.frame import PICKER, as_name
-from reflection_assets.domain.clock import DAY
+from reflection_assets.calls.frame import CLOSES_AT, PICKER, as_name
+from reflection_assets.domain.clock import DAY, NEVER
+from reflection_assets.domain.instruments import PUT_NAME
 from reflection_assets.domain.ratings import RATINGS
 
 BEHAVIOUR_COLUMNS = [
-    *("decision_id", "picker", "source", "account", "ticker", "rating", "direction", "decided_at", "clock"),
-    *("size", "entry", "multiplier", "known_at", "won"),
+    *("decision_id", "picker", "source", "account", "ticker", "rating", "direction", "date", "decided_at"),
+    *("clock", "size", "entry", "multiplier", "known_at", "won"),
+    *("instrument", "is_trade", "due_at", "pnl", "currency"),
 ]
 # As `stake`, but a call that states only its size still has one.
 BET = col("size") * col("entry").fill_null(1) * col("multiplier").fill_null(1)
+# The day at its exchange on which a trade closed. Without a time of day, it is the UTC day.
+CLOSING_DAY = (
+    (col("known_at") - 1 + (col("date").dt.epoch("s") + col("clock") - col("decided_at")).fill_null(0)) // DAY
+).cast(pl.Date)
 
 _LOOK_BACK = 20  # calls that make a usual size, and the longest streak that is counted
+# A drawdown from the peak of a whole record lasts so long that chance would pass for a finding on it.
+PEAK_OF_TRADES = 50
+_DIGITS = 8  # of a sum of floats. Beyond them lies the noise of adding.
 _CROWD_SECONDS = 30 * DAY
 _NOW = col("decided_at")
 _MIDNIGHT = _NOW - col("clock")  # at the call's exchange
 _RANK = col("rating").to_physical().cast(pl.Int8)  # from Buy down to Sell
+_INSTRUMENT = col("instrument").cast(pl.String)
+_POSITION = pl.struct("picker", "direction", col("ticker").cast(pl.String), _INSTRUMENT.fill_null("")).hash()
 # In thousandths, since whole numbers add up to the same total wherever a sum starts.
 _LOG_BET = pl.when(BET > 0).then((BET.log() * 1000).round().cast(pl.Int64))
 
@@ -45,6 +56,11 @@ class Behaviour:
         streak = _latest(self._closes, "streak", calls, ["picker"], _NOW)
         return streak.fill_null(0).clip(upper_bound=_LOOK_BACK)
 
+    def winning_streak(self, calls: pl.DataFrame) -> pl.Series:
+        """Return how many of the picker's calls in a row had closed with a win."""
+        streak = _latest(self._closes, "wins_in_a_row", calls, ["picker"], _NOW)
+        return streak.fill_null(0).clip(upper_bound=_LOOK_BACK)
+
     def minutes_after_loss(self, calls: pl.DataFrame) -> pl.Series:
         """Return the minutes since the picker's last close if that was a loss, and otherwise infinity."""
         return _if_timed(calls, self._minutes_after_loss(calls, ["picker"]))
@@ -62,15 +78,53 @@ class Behaviour:
         earlier = _total(self._timed_calls, "calls", calls, ["picker"], _MIDNIGHT, _NOW - 1)
         return _if_timed(calls, earlier + 1)
 
-    def size_after_loss(self, calls: pl.DataFrame) -> pl.Series:
-        """Return the bet over the picker's usual one if it is larger and follows a loss, and otherwise 0.
-
-        The usual bet is the geometric mean of the last twenty.
-        """
+    def relative_size(self, calls: pl.DataFrame) -> pl.Series:
+        """Return the bet over the picker's usual one, which is the geometric mean of the last twenty."""
         usual = _latest(self._bets, "usual", calls, ["picker"], _NOW - 1)
-        ratio = ((_LOG_BET - usual) / 1000).exp().round(2)
+        return calls.select(((_LOG_BET - usual) / 1000).exp().round(2)).to_series()
+
+    def size_after_loss(self, calls: pl.DataFrame) -> pl.Series:
+        """Return the `relative_size` if it is above 1 and follows a loss, and otherwise 0."""
+        ratio = self.relative_size(calls)
         raised = pl.when(ratio > 1, self.losing_streak(calls) > 0).then(ratio).otherwise(0)
         return calls.select(pl.when(BET > 0).then(raised)).to_series()
+
+    def open_positions(self, calls: pl.DataFrame) -> pl.Series:
+        """Return how many of the picker's trades were open."""
+        return _latest(self._holdings, "open_trades", calls, ["picker"], _NOW).fill_null(0)
+
+    def position_added_to(self, calls: pl.DataFrame) -> pl.Series:
+        """Return `losing` or `winning` for a call that adds to a position, by its entry against the mean cost.
+
+        It is `none` for any other call, and null for one that adds at that very cost, or has no entry.
+        """
+        cost = _latest(self._holdings, "mean_cost", calls.with_columns(held=_POSITION), ["held"], _NOW)
+        side = pl.when(_INSTRUMENT.str.contains(PUT_NAME)).then(-col("direction")).otherwise("direction")
+        gain = (side * (col("entry") / cost - 1)).round(_DIGITS)
+        state = gain.sign().replace_strict({1: "winning", -1: "losing"}, default=None)
+        return calls.select(pl.when(cost.is_null()).then(pl.lit("none")).otherwise(state)).to_series()
+
+    def pnl_today(self, calls: pl.DataFrame) -> pl.Series:
+        """Return what the picker's trades had made that day, in the currency of the last one to close."""
+        is_today = _latest(self._trade_closes, "day", calls, ["picker"], _NOW) == calls["date"]
+        total = _latest(self._trade_closes, "pnl_today", calls, ["picker"], _NOW)
+        return _if_timed(calls, (total * is_today).fill_null(0) + 0.0)
+
+    def lowest_pnl_today(self, calls: pl.DataFrame) -> pl.Series:
+        """Return the lowest that the picker's P&L of the day had been, in the call's own `unit`."""
+        closes = self._trade_closes.rename({"currency": "unit", "day": "date"})
+        lowest = _latest(closes, "lowest_today", calls, ["picker", "unit", "date"], _NOW)
+        return _if_timed(calls, lowest.fill_null(0))
+
+    def drawdown_so_far(self, calls: pl.DataFrame) -> pl.Series:
+        """Return how far the picker's P&L stood below its peak of the last PEAK_OF_TRADES closed trades."""
+        return _latest(self._trade_closes, "drawdown", calls, ["picker"], _NOW).fill_null(0)
+
+    def minutes_after_exit_on_ticker(self, calls: pl.DataFrame) -> pl.Series:
+        """Return the minutes since the picker last closed a trade on the call's ticker, or infinity."""
+        return _minutes_since(
+            calls, _latest(self._trade_closes, "exit_at", calls, ["picker", "ticker"], _NOW)
+        )
 
     def rating_change(self, calls: pl.DataFrame) -> pl.Series:
         """Return `upgrade`, `downgrade` or `repeat`, against the source's last rating of the ticker."""
@@ -95,12 +149,14 @@ class Behaviour:
         if not given["source"] and len(self.sources) == 1:
             draft = draft.with_columns(source=as_name(self.sources[0]))
         implied = {"multiplier": "ticker"} if given["size"] else {}
-        if given["size"] and not given["entry"]:
-            implied["entry"] = "ticker"
         if not given["account"]:
             implied["account"] = "source"
         names = [name for name in implied if name in self._stated]
         draft = draft.with_columns(_latest(self._made, name, draft, [implied[name]], _NOW) for name in names)
+        if given["size"] and not given["entry"] and "entry" in self._stated:
+            # The last price only sizes the bet. As an entry, it would say that a position gains or loses.
+            price = _latest(self._made, "entry", draft, ["ticker"], _NOW).fill_null(1)
+            draft = draft.with_columns(multiplier=col("multiplier").fill_null(1) * price)
         return draft.with_columns(col("account").fill_null("")).with_columns(picker=PICKER)
 
     @cached_property
@@ -110,8 +166,7 @@ class Behaviour:
 
     def _minutes_after_loss(self, calls: pl.DataFrame, keys: list[str]) -> pl.Series:
         """Return the minutes since the last close with the call's `keys` if it was a loss, or infinity."""
-        lost_at = _latest(self._closes, "lost_at", calls, keys, _NOW)
-        return ((calls["decided_at"] - lost_at) // 60).cast(pl.Float64).fill_null(math.inf)
+        return _minutes_since(calls, _latest(self._closes, "lost_at", calls, keys, _NOW))
 
     @cached_property
     def _stated(self) -> set[str]:
@@ -122,21 +177,63 @@ class Behaviour:
     @cached_property
     def _made(self) -> pl.DataFrame:
         """The decisions in the order in which they were made."""
-        made = self._history.select(BEHAVIOUR_COLUMNS).drop("decision_id", "known_at", "won")
-        return made.rename({"decided_at": "at"}).sort("at", maintain_order=True)
+        stated = ["picker", "source", "account", "ticker", "rating", "direction", "clock", "size", "entry"]
+        return self._history.select(*stated, "multiplier", at=_NOW).sort("at", maintain_order=True)
 
     @cached_property
     def _closes(self) -> pl.DataFrame:
-        """The scored calls in order of closing, with each picker's `losses` and `streak` so far."""
+        """The scored calls in order of closing, with each picker's `losses` and streaks so far."""
         # A trade that closes in the second that it opens must not meet its own result.
         closes = self._history.select("picker", "ticker", "won", at=pl.max_horizontal("known_at", _NOW + 1))
         closes = closes.drop_nulls("won").sort("at", maintain_order=True)
         closes = closes.with_columns(
             losses=(~col("won")).cast(pl.Int32).cum_sum().over("picker"),
+            wins=col("won").cast(pl.Int32).cum_sum().over("picker"),
             lost_at=pl.when(~col("won")).then("at"),
         )
         losses_at_last_win = pl.when("won").then("losses").forward_fill().over("picker").fill_null(0)
-        return closes.with_columns(streak=col("losses") - losses_at_last_win)
+        wins_at_last_loss = pl.when(~col("won")).then("wins").forward_fill().over("picker").fill_null(0)
+        return closes.with_columns(
+            streak=col("losses") - losses_at_last_win, wins_in_a_row=col("wins") - wins_at_last_loss
+        )
+
+    @cached_property
+    def _trade_closes(self) -> pl.DataFrame:
+        """The trades with a P&L in order of closing, with the day's P&L and the drawdown after each."""
+        trades = self._history.select(BEHAVIOUR_COLUMNS).drop_nulls("pnl")
+        closes = trades.with_columns(at=pl.max_horizontal("known_at", _NOW + 1), day=CLOSING_DAY)
+        closes = closes.sort("at", maintain_order=True).with_columns(
+            pnl_today=col("pnl").cum_sum().over("picker", "currency", "day").round(_DIGITS),
+            total=col("pnl").cum_sum().over("picker", "currency"),
+        )
+        before = col("total") - col("pnl")
+        peak = before.rolling_max(PEAK_OF_TRADES, min_samples=1).over("picker", "currency")
+        return closes.select(
+            *("at", "picker", "ticker", "currency", "day", "pnl_today"),
+            exit_at="at",
+            lowest_today=col("pnl_today").cum_min().over("picker", "currency", "day"),
+            drawdown=(peak - col("total")).clip(lower_bound=0).round(_DIGITS),
+        )
+
+    @cached_property
+    def _holdings(self) -> pl.DataFrame:
+        """Each opening and closing of a trade, with its picker's `open_trades` and its position's `mean_cost`.
+
+        A position, which `held` stands for, is a picker's open trades on one side of one instrument.
+        """
+        trades = self._history.select(BEHAVIOUR_COLUMNS).filter(col("size") > 0, col("entry") > 0)
+        trades = trades.filter(col("direction") != 0).with_columns(held=_POSITION)
+        # A trade is no part of the position that it meets itself.
+        opens = trades.with_columns(at=_NOW + 1, change=1)
+        closes = trades.with_columns(at=pl.max_horizontal(CLOSES_AT, _NOW + 1), change=-1)
+        changes = pl.concat([opens, closes.filter(col("at") < NEVER)]).sort("at", maintain_order=True)
+        units = col("change") * col("size")
+        mean_cost = (units * col("entry")).cum_sum() / units.cum_sum()
+        return changes.select(
+            *("at", "picker", "held"),
+            open_trades=col("change").cum_sum().over("picker"),
+            mean_cost=pl.when(col("change").cum_sum() > 0).then(mean_cost).over("held"),
+        )
 
     @cached_property
     def _timed_calls(self) -> pl.DataFrame:
@@ -192,6 +289,11 @@ def _total(
     before = _latest(events, column, calls, keys, since - 1).fill_null(0)
     after = _latest(events, column, calls, keys, until).fill_null(0)
     return after - before
+
+
+def _minutes_since(calls: pl.DataFrame, moments: pl.Series) -> pl.Series:
+    """Return the whole minutes from each moment to its call, or infinity where there is no moment."""
+    return ((calls["decided_at"] - moments) // 60).cast(pl.Float64).fill_null(math.inf)
 
 
 def _if_timed(calls: pl.DataFrame, values: pl.Series) -> pl.Series:

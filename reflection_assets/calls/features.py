@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from reflection_assets.calls.behaviour import Behaviour
+from reflection_assets.calls.behaviour import PEAK_OF_TRADES, Behaviour
 from reflection_assets.calls.entry_facts import EntryFacts, FeatureValues, Measure
 from reflection_assets.calls.reference import SESSIONS_BEFORE_EARNINGS
 from reflection_assets.calls.text_column import TextColumn, one_line
@@ -258,6 +258,41 @@ FEATURES = (
     ),
     _behaviour(
         Behaviour.minutes_after_loss_on_ticker, "back into a ticker {} after losing on it", **_DURATION
+    ),
+    _behaviour(
+        Behaviour.winning_streak,
+        "made after {} wins in a row",
+        special={(AT_LEAST, 1): "made after a win"},
+        operators=(AT_LEAST,),
+    ),
+    _behaviour(
+        Behaviour.position_added_to,
+        "that add to a {} position",
+        special={"none": "that open a new position"},
+        needs="entry",
+    ),
+    _behaviour(
+        Behaviour.minutes_after_exit_on_ticker,
+        "back into a ticker {} after closing a trade on it",
+        **_DURATION,
+    ),
+    _behaviour(
+        Behaviour.open_positions,
+        "made with {} other trades open",
+        special={
+            (AT_MOST, 0): "made with no other trade open",
+            (AT_LEAST, 1): "made with another trade open",
+        },
+        operators=(AT_LEAST, AT_MOST),
+    ),
+    _behaviour(
+        Behaviour.pnl_today, "made with the day's P&L at {}", operators=(AT_LEAST, AT_MOST), needs="time"
+    ),
+    _behaviour(
+        Behaviour.drawdown_so_far,
+        f"made with the P&L {{}} below its peak of the last {PEAK_OF_TRADES} trades",
+        special={(AT_MOST, 0): f"made with the P&L at its peak of the last {PEAK_OF_TRADES} trades"},
+        operators=(AT_LEAST, AT_MOST),
     ),
     _behaviour(
         Behaviour.nth_of_day,

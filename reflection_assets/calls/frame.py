@@ -71,8 +71,11 @@ _OF_THE_RESULT = [*_MEASURED, "closed_on", "signed_alpha", "result", "gain", "un
 _NAMES = ["ticker", "instrument", "source", "account", "prompt_version"]
 FRAME_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
 
+AFTER_FEES = "after fees"
 IS_SCORED = col("won").is_not_null()
 PICKER = pl.struct(col("source", "account").cast(pl.String)).hash()
+# A trade that has its exit is closed from then on, even if it is held back and has no result.
+CLOSES_AT = pl.min_horizontal("known_at", pl.when("is_trade").then("due_at"), NEVER)
 HAS_COPIES = col("move").is_duplicated()
 _RATING = pl.Enum([*RATINGS, REVIEW])
 
@@ -217,3 +220,10 @@ def is_evidence(calls: pl.DataFrame) -> pl.Series:
     copies = numbered.filter("has_copies", is_closed)
     later = copies.sort("known_at", maintain_order=True).filter(~col("move").is_first_distinct())
     return calls.select(is_closed).to_series().scatter(later["index"].sort(), False)
+
+
+def fee_words(fees_known: pl.Series) -> str:
+    """Say what a total of trades is after, from their column `fees_known`."""
+    if fees_known.all():
+        return AFTER_FEES
+    return "after the fees that are known" if fees_known.any() else "before fees"

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.frame import as_name
-from reflection_assets.calls.marks import moves_to_last_close
-from reflection_assets.domain.clock import NEVER
+from reflection_assets.calls.frame import CLOSES_AT, as_name
+from reflection_assets.calls.marks import marks_of
 from reflection_assets.domain.exchanges import currency_of
 from reflection_assets.domain.terms import RETURN
 from reflection_assets.home import Home
@@ -27,28 +26,29 @@ def overdue_positions(home: Home, calls: pl.DataFrame, moments: Sequence[int]) -
     result, gain, unit  What it had made at the last close. The first two are null without a sound price.
     won                 Whether that is a gain.
     """
-    # A trade that has its exit is closed from then on, even if it is held back and has no result.
-    closes_at = pl.min_horizontal("known_at", pl.when("is_trade").then("due_at"), NEVER)
     entered = calls.filter(col("entry").is_not_null(), col("direction") != 0)
-    entered = entered.with_columns(closes_at=closes_at).sort("decided_at", maintain_order=True)
+    entered = entered.with_columns(closes_at=CLOSES_AT).sort("decided_at", maintain_order=True)
     timing = entered.select("picker", "is_trade", "stake", "decided_at", "closes_at").with_row_index()
     if entered.is_empty() or not moments:
         moments = [0]  # nothing is overdue then, but the result gets its columns
     overdue = pl.concat(_overdue_at(timing, moment) for moment in moments)
     positions = entered[overdue["index"]].with_columns(overdue.drop("index"))
 
-    signed_move = col("direction") * moves_to_last_close(home, positions)
-    # The closes of its underlying say too little of a contract.
-    result = pl.when(col("instrument").is_null()).then(signed_move)
-    of_listing = pl.Series([currency_of(ticker) for ticker in positions["ticker"]], dtype=pl.Categorical)
-    currency = pl.coalesce("stated_currency", of_listing)
+    positions = positions.with_columns(result=marks_of(home, positions, max(moments))["mark"])
+    result = col("result")
     return positions.with_columns(
-        result=result,
         won=(result > 0).fill_null(False),
         gain=result * col("stake").fill_null(1),
-        unit=pl.when(col("stake").is_null()).then(as_name(RETURN)).otherwise(currency),
+        unit=pl.when(col("stake").is_null()).then(as_name(RETURN)).otherwise(currencies_of(positions)),
         holding_days=pl.lit(None, pl.Int32),
     )
+
+
+def currencies_of(positions: pl.DataFrame) -> pl.Expr:
+    """Return the currency of each of these open positions: the stated one, or else that of its listing."""
+    listings = {ticker: currency_of(ticker) for ticker in positions["ticker"].unique()}
+    of_listing = col("ticker").cast(pl.String).replace(listings).cast(pl.Categorical)
+    return pl.coalesce("stated_currency", of_listing)
 
 
 def _overdue_at(positions: pl.DataFrame, moment: int) -> pl.DataFrame:
@@ -70,6 +70,6 @@ def _overdue_at(positions: pl.DataFrame, moment: int) -> pl.DataFrame:
     return still_open.filter(is_position, age > limit).select(
         "index",
         known_at=pl.lit(moment, pl.Int64),
-        overdue_at=col("decided_at") + limit,
+        priced_until=col("decided_at") + limit,
         age_ratio=age / mean_held,
     )

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option, Typer
 
-from reflection_assets.cli import advice, agents, decisions, reports, runs, views
+from reflection_assets.cli import advice, agents, decisions, diagnosis, reports, runs, views
 from reflection_assets.cli.options import home_option
 from reflection_assets.cli.terminal import say, show_progress
 from reflection_assets.errors import ReflectionError
@@ -18,6 +18,7 @@ _PANELS: dict[str, list[Any]] = {
     "Set up and run": [runs.demo, runs.init, runs.run, runs.ui],
     "Log and resolve": [decisions.add, decisions.close, decisions.reflect, decisions.picks, decisions.remove],
     "Before the next call": [advice.check, advice.findings],
+    "Where the money went": [diagnosis.diagnose, diagnosis.what_if, diagnosis.compare],
     "For agents": [agents.replay, agents.mcp],
     "Read": [reports.site, reports.leaderboard, views.context, views.status, views.lessons, views.export],
 }

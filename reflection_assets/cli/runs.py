@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from reflection_assets.cli.options import AsOf, Json, Prices, Upgrade, command_line, home_option, open_home
 from reflection_assets.cli.server import run_until_stopped, serving_folder
-from reflection_assets.cli.summaries import show_dry_run, show_findings, show_run
+from reflection_assets.cli.summaries import show_diagnosis, show_dry_run, show_findings, show_run
 from reflection_assets.cli.terminal import exit_with_json, say, show_check
 from reflection_assets.config.providers import DEFAULT_MODEL, DEFAULT_PROVIDER, PROVIDERS
 from reflection_assets.errors import InputError
@@ -27,11 +27,12 @@ def demo() -> None:
 
     folder = home_option.get() or Path("demo-home")
     home = write_demo_home(folder.expanduser().resolve())
-    say(f"Demo in {folder}: generated trades on real prices, with five planted habits.", "bold")
-    results = run_everything(home, [home.path(DEMO_PICKS)])
+    say(f"Demo in {folder}: generated trades on real prices, with six planted habits.", "bold")
+    results = run_everything(home, [home.path(DEMO_PICKS)], replace=True)  # over an earlier release's sample
     show_run(home, results.assets, results.warnings)
     command = command_line(folder)
     say(f"\nTry next: {command} site, ui or findings. For your own: {command_line('my-home')} init")
+    show_diagnosis(results.assets)
     show_findings(home)
 
     thesis = "Riding the earnings hype"
@@ -123,6 +124,7 @@ def run(
     if json:
         exit_with_json(vars(results))
     show_run(home, results.assets, results.warnings)
+    show_diagnosis(results.assets)
     show_findings(home)
     if prices and not is_remote(prices) and is_remote(open_home().settings.prices.source):
         setting = f"prices: {{source: {home.settings.prices.source}}}"

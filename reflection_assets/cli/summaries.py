@@ -52,6 +52,14 @@ def show_run(home: "Home", assets: Summaries, warnings: dict[str, str]) -> None:
         say(f"Warning: {message}", "yellow")
 
 
+def show_diagnosis(assets: Summaries) -> None:
+    """Print where the result came from, and the few points of the diagnosis that matter most."""
+    if told := assets["diagnoses"]["told"]:
+        say("\nWhere the money went; `diagnose` says more", "bold")
+        for text in told:
+            say(f"- {text}")
+
+
 def show_findings(home: "Home") -> None:
     """Print the costliest findings that stand, or the reason why there is none."""
     from reflection_assets.domain.clock import NEVER
@@ -60,9 +68,10 @@ def show_findings(home: "Home") -> None:
 
     standing = [row for row in home.warehouse.table(FINDINGS).read().to_pylist() if not row["retired_on"]]
     search = Searches(home).last(NEVER)
+    say()
     if standing:
         more = f"; `findings` lists all {len(standing)}" if standing[_FINDINGS_SHOWN:] else ""
-        say(f"\nFindings, the costliest first{more}", "bold")
+        say(f"Findings, the costliest first{more}", "bold")
         for finding in standing[:_FINDINGS_SHOWN]:
             say("- {text} ({finding_id})".format(**finding))
     elif search.withheld:

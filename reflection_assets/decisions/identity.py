@@ -6,14 +6,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.columns import are_same, has
+from reflection_assets.decisions.columns import are_same, has, overwritten
 from reflection_assets.decisions.lookup import rows_of_decisions
 from reflection_assets.decisions.merge import same_content
 from reflection_assets.decisions.withdrawals import is_withdrawn, withdrawn_from
-from reflection_assets.domain.keys import decision_ids, plain_ids
+from reflection_assets.domain.keys import decision_ids, key_of_prompt, plain_ids
 from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.home import Home
-from reflection_assets.storage.arrays import align, codes_in, flags, integers, is_among, with_column
+from reflection_assets.storage.arrays import (
+    align,
+    codes_in,
+    factorize,
+    flags,
+    integers,
+    is_among,
+    labels,
+    with_column,
+)
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 
@@ -39,6 +48,32 @@ def settle_ids(stored: pa.Table, incoming: pa.Table) -> pa.Table:
     goes_plain = may_go_plain & (is_held | (is_alone & is_free & ~has(incoming, "size")))
     incoming = with_column(incoming, "trade_key", pc.if_else(goes_plain, "", incoming["trade_key"]))
     return with_column(incoming, "decision_id", decision_ids(incoming))
+
+
+def with_prompt_keys(stored: pa.Table, incoming: pa.Table) -> pa.Table:
+    """Return the imported rows, where a pick has a key of its own if its id is another prompt version's.
+
+    The first version keeps the plain id. A version that was only renamed in its file stays the same pick.
+    """
+    is_versioned = flags(pc.equal(incoming["trade_key"], "")) & has(incoming, "prompt_version")
+    if not is_versioned.any():
+        return incoming
+    ids = incoming["decision_id"].combine_chunks()
+    holder = align(stored, ids)
+    first_version = pc.if_else(
+        has(holder, "decision_id"),
+        holder["prompt_version"],
+        incoming["prompt_version"].take(pc.index_in(ids, ids)),
+    )
+    is_other = flags(pc.not_equal(incoming["prompt_version"], first_version))
+    is_renamed = are_same(holder, incoming, "origin_file") & same_content(holder, incoming)
+    is_renamed &= ~flags(pc.is_in(ids, ids.filter(pa.array(~is_other))))
+
+    codes, versions = factorize(incoming["prompt_version"].fill_null(""))
+    keyed = with_column(incoming, "trade_key", labels(codes, list(map(key_of_prompt, versions))))
+    keyed = with_column(keyed, "decision_id", decision_ids(keyed))
+    needs_key = is_versioned & ((is_other & ~is_renamed) | is_among(keyed, stored))
+    return overwritten(incoming, keyed, ["trade_key", "decision_id"], where=needs_key)
 
 
 def as_first_stored(home: Home, label: str, rows: pa.Table, read_again: Callable[[], pa.Table]) -> pa.Table:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from reflection_assets.decisions import rejections
 from reflection_assets.decisions.corrections import drop_mended
-from reflection_assets.decisions.identity import settle_ids
+from reflection_assets.decisions.identity import settle_ids, with_prompt_keys
 from reflection_assets.decisions.imports.sheet_reader import ReadPicks
 from reflection_assets.decisions.ledger.logged import with_ledger_figures
 from reflection_assets.decisions.log.edits import show_winners
@@ -59,10 +59,13 @@ def _merge_by_part(home: Home, label: str, rows: pa.Table, replace: bool) -> lis
     table = home.warehouse.table(DECISION_ENTRIES)
     rows = rows.combine_chunks()  # taking from many chunks would join them again for each part
     positions = rows_by_part(rows)
+    is_the_log = label == home.label(home.log_path)
 
     def merge_part(part: str) -> Merged:
         stored = table.read_part(part)
         incoming = settle_ids(stored, as_stored_trades(stored, rows.take(positions[part])))
+        if not is_the_log:  # whose entries are rewritten under their own keys
+            incoming = with_prompt_keys(stored, incoming)
         merged = merge(stored, with_ledger_figures(stored, incoming), replace=replace)
         if merged.displaced.num_rows:
             rejections.record_replaced(home, merged.displaced)

@@ -33,8 +33,8 @@ class Merged:
 def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Merged:
     """Merge the rows so that each key is held once: by its first row, or with `replace` by its last.
 
-    A row with the same content as the winner is *known*. It may still bring an outcome, an exit, fees or new
-    fields. The arrays here are positions in `both`.
+    A row with the same content as the winner is *known*. It may still bring an outcome, an exit, fees, a thesis
+    or new fields. The arrays here are positions in `both`.
     """
     both = pa.concat_tables([stored, incoming])
     winner_of = _winners(both, replace)
@@ -50,6 +50,7 @@ def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Mer
     added = int((kept >= len(stored)).sum())
     if known := losers.filter(is_known):
         rows = _with_checks(_with_exits(_with_outcomes(rows, known), known), known)
+        rows = _with_theses(rows, known)
         extras, enriched = with_new_fields(rows["extra"], align(known, rows["decision_id"])["extra"])
         rows = with_column(rows, "extra", extras)
         added += enriched
@@ -85,6 +86,8 @@ def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
         agree = _agree(name, left[name], right[name])
         if are_trades.any():
             agree |= are_trades & (_is_blank(left[name]) | _is_blank(right[name]))
+        if name == "text":  # an earlier reading of the file may have missed the thesis's column
+            agree |= _is_blank(left[name]) | _is_blank(right[name])
         if name == "size":  # without an id, another size may be the rest of a trade that was closed in part
             agree |= one_is_open & has(left, "trade_id")
         elif name not in _OF_THE_ENTRY:
@@ -139,6 +142,16 @@ def _with_outcomes(rows: pa.Table, known: pa.Table) -> pa.Table:
         return rows
     later = align(resolved[::-1], rows["decision_id"])  # of several, the last one counts
     return overwritten(rows, later, LOGGED, where=has(later, "decision_id"))
+
+
+def _with_theses(rows: pa.Table, known: pa.Table) -> pa.Table:
+    """Give each row without a thesis that of a known decision which now arrives with one."""
+    told = known.filter(~_is_blank(known["text"]))
+    is_blank = _is_blank(rows["text"])
+    if not len(told) or not is_blank.any():
+        return rows
+    later = align(told, rows["decision_id"])
+    return overwritten(rows, later, ["text"], where=is_blank & has(later, "text"))
 
 
 def _with_exits(rows: pa.Table, known: pa.Table) -> pa.Table:

@@ -62,7 +62,9 @@ _FUTURE_BY_MONTH = re.compile(
 )
 _CONTINUOUS_FUTURE = re.compile(r"(?:\w+:)?(?P<root>[A-Z0-9]{1,4})[12]!|[/@](?P<bare>[A-Z0-9]{1,3})")
 _YAHOOS_FUTURE = re.compile(r"(?P<root>[A-Z0-9]{1,4})=F")
-_PUT = r"\d{6}P\d{8}$|\dPE$|-P(-USD[TC])?$| put$"
+# How the name of a stored instrument ends, for a put and for any option.
+PUT_NAME = r"\d{6}P\d{8}$|\dPE$|-P(-USD[TC])?$| put$"
+OPTION_NAME = rf"{PUT_NAME}|\d{{6}}C\d{{8}}$|\dCE$|-C(-USD[TC])?$| call$"
 
 
 class Kind(StrEnum):
@@ -143,5 +145,5 @@ def put_signs(instruments: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """Return -1 for each put, which gains when its underlying falls, and 1 for anything else."""
     if instruments.null_count == len(instruments):
         return np.ones(len(instruments))
-    is_put = pc.match_substring_regex(instruments, _PUT).fill_null(False)
+    is_put = pc.match_substring_regex(instruments, PUT_NAME).fill_null(False)
     return np.where(is_put.to_numpy(zero_copy_only=False), -1.0, 1.0)

@@ -61,6 +61,11 @@ def key_of_trade_id(trade_id: str) -> str:
     return trade_id.replace("%", "%25").replace(":", "%3A")
 
 
+def key_of_prompt(version: str) -> str:
+    """Return the trade key for a pick that another prompt version made too, as in `prompt=v2`."""
+    return f"prompt={key_of_trade_id(version)}"
+
+
 def key_of_fill(time: datetime | None, price: float, account: str | None) -> str:
     """Return the trade key for a trade without an id.
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from datetime import date
 
 _WITHOUT_CENTS = ("JPY", "KRW")
 _MOST_CURRENCIES = 6
@@ -48,10 +49,12 @@ def count(number: int, noun: str) -> str:
 
 def money(amount: float, currency: str, *, signed: bool = True) -> str:
     """Show an amount as -1,234.50 USD. One under a cent, as in a pair quoted in BTC, keeps three digits."""
-    digits = ",.2f" if abs(amount) >= 0.01 or not amount else ".3g"
+    decimals = 2 if abs(amount) >= 0.01 or not amount else min(2 - math.floor(math.log10(abs(amount))), 12)
     if currency in _WITHOUT_CENTS and abs(amount) >= 1:
-        digits = ",.0f"
-    return f"{amount:{'+' if signed else ''}{digits}} {currency}"
+        decimals = 0
+    # Half a cent rounds away from zero, in whichever order a total was added. The site's script does the same.
+    shown = f"{amount * (1 + 1e-12):{'+' if signed else ''},.{decimals}f}"
+    return f"{shown.rstrip('0') if decimals > 2 else shown} {currency}"
 
 
 def figure(amount: float) -> str:
@@ -73,6 +76,21 @@ def size_in_percent(fraction: float) -> str:
     return f"{size:,.{1 if size >= 0.95 else 2 if size >= 0.0095 or not size else 3}f}%"
 
 
+def in_points(fraction: float, measure: str) -> str:
+    """Show the size of a sum of alphas or returns, where a point is 1% on one call: 35 points of alpha."""
+    size = abs(fraction) * 100
+    return f"{size:,.{0 if size >= 10 else 1}f} points of {measure}"
+
+
+def duration(seconds: float) -> str:
+    """Word a length of time in its largest fitting unit: 40 seconds, 5 hours or 12 days."""
+    for name, length in {"day": 86_400, "hour": 3600, "minute": 60}.items():
+        number = round(seconds / length, 1)
+        if number >= 2 or seconds == length:
+            return f"{number:g} {name}s" if 1 < number < 10 else count(round(number), name)
+    return count(round(seconds), "second") if seconds else "under a day"
+
+
 def amounts(by_currency: Mapping[str, float]) -> str:
     """Show the amounts side by side, since currencies are never added. Of many, show the largest figures."""
     shown = sorted(by_currency, key=lambda currency: -abs(by_currency[currency]))
@@ -87,3 +105,8 @@ def amounts(by_currency: Mapping[str, float]) -> str:
 def held_for(sessions: int) -> str:
     """Word how long a position was held: over 5 sessions, or within one session."""
     return f"over {count(sessions, 'session')}" if sessions else "within one session"
+
+
+def long_date(day: date) -> str:
+    """Write a date in words. For example: 4 March 2024."""
+    return f"{day.day} {day:%B %Y}"

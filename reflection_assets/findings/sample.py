@@ -19,7 +19,7 @@ from polars import col
 
 from reflection_assets.calls.behaviour import Behaviour
 from reflection_assets.calls.entry_facts import FEATURE_COLUMNS, EntryFacts
-from reflection_assets.calls.frame import IS_SCORED, row_hashes
+from reflection_assets.calls.frame import CLOSES_AT, IS_SCORED, row_hashes
 from reflection_assets.calls.open_positions import overdue_positions
 from reflection_assets.calls.reference import Reference
 from reflection_assets.calls.stored import with_stored
@@ -153,6 +153,7 @@ class Sample:
         """
         calls, facts = self.closed.calls, self.facts
         stated = ["decision_id", "picker", "rating", "decided_at", "clock", "size", "entry", "multiplier"]
+        closed = calls.select("decision_id", "won", "pnl", "currency", at=CLOSES_AT)
         details = facts.calls.select(
             row_hashes([*FEATURE_COLUMNS, *_SEARCHED]), trend=facts.benchmark_trend()
         )
@@ -160,7 +161,7 @@ class Sample:
         measured = ["hash", "trend", "known_at", "result", "unit", "holding_days", "age_ratio"]
         changes = [
             calls.select(at="decided_at", hash=row_hashes(stated)),
-            calls.select(at="known_at", hash=row_hashes(["decision_id", "known_at", "won"])).drop_nulls(),
+            closed.select("at", hash=row_hashes(closed.columns)),
             seen.select(at="known_at", hash=row_hashes(measured)),
         ]
         next_search = pl.lit(pl.Series(self.moments, dtype=pl.Int64)).search_sorted(col("at"))

@@ -92,6 +92,14 @@ def write_section(ticker: str, advice: Advice, settings: ReviewSettings) -> Sect
     return Section("\n\n".join([*blocks, footer]), finding_ids + [lesson.lesson_id for lesson in lessons])
 
 
+def with_warnings(section: str, warnings: Sequence[str]) -> str:
+    """Put what the diagnosis warns of, if anything, before a section."""
+    if not warnings:
+        return section
+    lines = ["Where the money went in your past trades:", "", *(f"- {warning}" for warning in warnings)]
+    return "\n".join([*lines, "", section]).rstrip()
+
+
 def findings_section(ticker: str, standing: Sequence[Finding], in_market: Sequence[Finding]) -> str:
     """Return a section of the findings alone, or "" if there are none."""
     shown = _shown_findings(ticker, standing, in_market)

@@ -19,7 +19,8 @@ from reflection_assets.memory.live import live_memory
 from reflection_assets.memory.memory import Memory
 from reflection_assets.memory.past_context import write_context
 from reflection_assets.memory.past_index import ContextIndex
-from reflection_assets.memory.section import write_section
+from reflection_assets.memory.section import with_warnings, write_section
+from reflection_assets.memory.warnings import TradeWarnings
 from reflection_assets.picker.decision import MANAGER, ask_once, decide, prompt_values, require_model
 from reflection_assets.picker.query import tickers_in
 from reflection_assets.pipeline.runs import prepare_ticker
@@ -57,7 +58,8 @@ class _Briefing:
         limits = home.settings.decision_log
         same, cross = past.newest(ticker, seconds(self.moment), limits.same_ticker, limits.cross_ticker)
         past_context = write_context(ticker, same, cross, limits.max_context_chars)
-        self.values = prompt_values(home, ticker, self.day, query, advice.market, past_context, section.text)
+        told = with_warnings(section.text, TradeWarnings(home)(seconds(self.moment), None))
+        self.values = prompt_values(home, ticker, self.day, query, advice.market, past_context, told)
         self.lesson_ids = section.ids
 
 

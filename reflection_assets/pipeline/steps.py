@@ -15,6 +15,7 @@ from reflection_assets.reports.weeks import last_finished_week
 from reflection_assets.runner import Group, Step
 from reflection_assets.storage.manifest import content_hash
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, REJECTED_ROWS
+from reflection_assets.storage.schemas.diagnoses import DIAGNOSES
 from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.schemas.findings import (
     FINDING_CALLS,
@@ -82,6 +83,7 @@ STEPS = (
         writes=[FINDINGS, FINDING_EVENTS, FINDING_SEARCHES, FINDING_CALLS],
         group=Group.MEMORY,
         build="reflection_assets.findings.step:update_findings",
+        version=2,
         reads=[*_MEASURED, PRICE_HISTORIES],
         also_reads=_reference_files,
     ),
@@ -107,6 +109,13 @@ STEPS = (
         build="reflection_assets.lessons.step:update_lessons",
         reads=[LESSON_EVENTS, FINDING_EVENTS],
         checks=[checks.too_few_trades],
+    ),
+    Step(
+        writes=[DIAGNOSES],
+        group=Group.REVIEW,
+        build="reflection_assets.diagnosis.step:update_diagnoses",
+        reads=[*_MEASURED, FILLS, PRICE_HISTORIES],
+        also_reads=lambda home: home.as_of,  # up to which open trades are valued
     ),
     Step(
         writes=[SCORECARDS],

@@ -4,8 +4,8 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from reflection_assets.domain.wording import amounts, count, percent
-from reflection_assets.reports.phrases import long_date, mean_percent, points, share, share_of
+from reflection_assets.domain.wording import amounts, count, long_date, percent
+from reflection_assets.reports.phrases import mean_percent, points, share, share_of
 from reflection_assets.reports.weeks import TRAILING_WEEKS
 
 if TYPE_CHECKING:

@@ -1,7 +1,6 @@
 """How the review writes its figures. What was not measured is a dash, never a zero."""
 
 import math
-from datetime import date
 
 MISSING = "–"
 
@@ -29,8 +28,3 @@ def points(difference: float | None) -> str:
 def mean_percent(fraction: float | None) -> str:
     """Write a mean as a percentage. Means are small, so they get one more digit than a single return."""
     return MISSING if fraction is None else f"{round(fraction * 10_000) / 100:+.2f}%"
-
-
-def long_date(day: date) -> str:
-    """Write a date in words. For example: 4 March 2024."""
-    return f"{day.day} {day:%B %Y}"

@@ -74,5 +74,5 @@ def _sentence(saving: Mapping[str, Any]) -> str:
         return f"{opening}. It takes calls from more weeks to tell that from luck."
     if low * high > 0:
         least, most = sorted([low, high], key=abs)
-        return f"{opening} (95% interval {size(least)} to {size(most)})."
-    return f"{opening}. That could be luck: the 95% interval is from {size(low)} lost to {size(high)} saved."
+        return f"{opening} (likely between {size(least)} and {size(most)})."
+    return f"{opening}. That could be luck: the true effect is likely between {size(low)} lost and {size(high)} saved."

@@ -7,6 +7,7 @@ from pathlib import PurePath
 import polars as pl
 from polars import col
 
+from reflection_assets.calls.frame import AFTER_FEES, fee_words
 from reflection_assets.calls.stored import beside, read_calls
 from reflection_assets.decisions.imported_files import imported_files
 from reflection_assets.decisions.rejections import open_rejections
@@ -15,7 +16,6 @@ from reflection_assets.domain.wording import amounts, count
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.fills import FILLS
 
-_AFTER_FEES = "after fees"
 _COLUMNS = [
     *("decision_id", "origin_file", "origin_fills", "size"),
     *("reason", "detail", "pnl", "currency", "fees_known", "checked_by"),
@@ -65,7 +65,7 @@ class Statement:
         if not self.closed:
             return "none of the trades that it opened has a result."
         total = amounts(self.pnl)
-        if self.fee_words != _AFTER_FEES:
+        if self.fee_words != AFTER_FEES:
             total += f" {self.fee_words}"
         if self.checked == self.closed:
             verdict = "equal to the statement" + (" in these trades" if self.held_back else "")
@@ -119,10 +119,3 @@ def _statement(file: str, format_name: str, trades: pl.DataFrame, set_aside: int
         other_pending=reasons.total() - held_back.total() - still_open,
         set_aside=set_aside,
     )
-
-
-def fee_words(fees_known: pl.Series) -> str:
-    """Say what a total of trades is after, from their column `fees_known`."""
-    if fees_known.all():
-        return _AFTER_FEES
-    return "after the fees that are known" if fees_known.any() else "before fees"

@@ -9,7 +9,8 @@ from functools import cache
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.frame import day_ended_by, frame_version, is_evidence, load_calls, row_hashes
+from reflection_assets.calls.frame import day_ended_by, frame_version, load_calls, row_hashes
+from reflection_assets.diagnosis.columns import HABIT_COLUMNS, has_trades, with_habit_columns
 from reflection_assets.domain.clock import DAY, day_number
 from reflection_assets.domain.terms import Reason
 from reflection_assets.findings.history import Finding, FindingHistory
@@ -33,8 +34,9 @@ _DECISION = [
     *("checksum", "source", "rating", "conviction", "prompt_version", "regime"),
     *("had_lessons", "cites", "was_prompted", "stuck_in", "stuck_because"),
 ]
-_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "is_evidence", "pnl", "currency"]
-_ALSO_KEPT = ["decision_id", "date", "ticker", "direction", "move", "has_thesis", "closed_on"]
+_RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "pnl", "currency", "gain", "unit"]
+_OF_TRADES = ["picker", "decided_at", "clock", "instrument", "stake", "fees", "result", *HABIT_COLUMNS]
+_ALSO_KEPT = ["decision_id", "date", "ticker", "direction", "move", "has_thesis", "closed_on", "is_trade"]
 _TABLES = (LESSON_EVENTS, FINDING_EVENTS, FINDING_SEARCHES)
 
 
@@ -114,14 +116,17 @@ def _reviewed_calls(home: Home, learned_at: Mapping[str, int]) -> pl.DataFrame:
     is_stuck = (col("reason") != Reason.WINDOW_OPEN.value) & col("due_at").is_not_null()
     calls = calls.with_columns(
         signed_alpha=pl.when(alpha_came_later).then(None).otherwise("signed_alpha"),
-        is_evidence=is_evidence(calls) & calls["won"].is_not_null(),
         stuck_in=pl.when(is_stuck).then(_week_of(day_ended_by("due_at"), home)),
         stuck_because=pl.when(is_stuck).then("reason"),
     )
-    return calls.select(*_DECISION, *_RESULT, *_ALSO_KEPT, *step_columns(home)).with_columns(
+    result = _RESULT
+    if has_trades(calls):
+        calls = with_habit_columns(calls)
+        result = [*_RESULT, *(name for name in _OF_TRADES if name in calls.columns)]
+    return calls.select(*_DECISION, *result, *_ALSO_KEPT, *step_columns(home)).with_columns(
         closed_in=_week_of(col("closed_on"), home),
         decision_hash=row_hashes(_DECISION),
-        result_hash=row_hashes([*_DECISION, *_RESULT]),
+        result_hash=row_hashes([*_DECISION, *result]),
     )
 
 

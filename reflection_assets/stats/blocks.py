@@ -32,6 +32,16 @@ def block_of(days: pl.Expr, weeks: int) -> pl.Expr:
     return (days.to_physical() - day_number(_A_MONDAY)) // (7 * weeks)
 
 
+def with_blocks(calls: pl.DataFrame, sessions: float) -> pl.DataFrame:
+    """Give each call the `block` of its date, for calls that stay open for so many sessions.
+
+    If they close on the day that they open, each day is a block.
+    """
+    if not sessions:
+        return calls.with_columns(block=col("date").to_physical())
+    return calls.with_columns(block=block_of(col("date"), math.ceil(sessions / SESSIONS_A_WEEK)))
+
+
 def kish_count(sizes: pl.Expr) -> pl.Expr:
     """Return how many clusters of equal size these unequal ones are worth: (Σn)² / Σn².
 

@@ -1,7 +1,6 @@
 """Tests of whether a mean, or a gap between two means, is more than chance."""
 
 import math
-from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
@@ -9,8 +8,7 @@ import polars as pl
 from polars import col
 from scipy.special import stdtr
 
-from reflection_assets.stats.blocks import block_errors, clustered_variance, kish_count
-from reflection_assets.stats.means import FEWEST_BLOCKS_FOR_INTERVAL, critical_t
+from reflection_assets.stats.means import critical_t
 from reflection_assets.stats.shrinkage import CAREFUL_VARIANCE
 
 FEWEST_CALLS = 20  # for a verdict
@@ -60,40 +58,6 @@ def sign_of_gap(means: pl.DataFrame) -> int | None:
     first, second = means["mean"]
     margin = critical_t(min(means["effective_blocks"]) - 1) * math.sqrt(means["variance"].sum())
     return int(np.sign(second - first)) if abs(second - first) > margin else 0
-
-
-def compare_means(blocks: pl.DataFrame, by: Sequence[str], fewest_calls: int) -> pl.DataFrame:
-    """Test, in each group, whether some calls have a higher mean than the others. The t test is one-sided.
-
-    `blocks` has a row for each group and `block`. It holds the number of `calls` and the `total` of their
-    values, the same as `other_calls` and `other_total`, and the sum of the `squares` of all values. Errors
-    are subtracted within a block, so a week that was unusual for both kinds cancels out.
-
-    The result has both counts, `mean`, `other_mean` and an uncorrected `p_value`. It leaves out the groups
-    with too few calls or blocks of either kind, and those whose values are all equal.
-    """
-    calls, total, other_calls, other_total = map(col, ("calls", "total", "other_calls", "other_total"))
-    all_calls = calls.sum() + other_calls.sum()
-    effective_blocks = pl.min_horizontal(kish_count(calls), kish_count(other_calls))
-    errors = block_errors(total, calls) - block_errors(other_total, other_calls)
-    by_group = blocks.sort(*by, "block").group_by(by, maintain_order=True)
-    groups = by_group.agg(
-        calls.sum(),
-        other_calls.sum(),
-        mean=total.sum() / calls.sum(),
-        other_mean=other_total.sum() / other_calls.sum(),
-        spread=col("squares").sum() / all_calls - ((total.sum() + other_total.sum()) / all_calls) ** 2,
-        effective_blocks=effective_blocks,
-        variance=clustered_variance(errors, effective_blocks),
-    )
-    tested = groups.filter(
-        pl.min_horizontal(calls, other_calls) >= fewest_calls,
-        col("effective_blocks") >= FEWEST_BLOCKS_FOR_INTERVAL,
-        col("spread") > 0,
-    )
-    variance = pl.max_horizontal("variance", col("spread") * (1 / calls + 1 / other_calls))
-    t = tested.select((col("other_mean") - col("mean")) / variance.sqrt()).to_series()
-    return tested.with_columns(p_value=_student_below(tested["effective_blocks"] - 1, t))
 
 
 def _student_below(freedom: pl.Series, t: pl.Series) -> pl.Series:

@@ -37,6 +37,7 @@ class RoundTrips:
     trades: pa.Table  # of `decision_entries`
     is_removed: np.ndarray  # for each trade
     fills: pa.Table  # sorted, each with its `status` and `decision_id`
+    lots: list[Lot]  # behind each trade
 
 
 def differs_from_last(rows: pa.Table) -> np.ndarray:
@@ -77,7 +78,7 @@ def round_trips(fills: pa.Table, shorts: bool | None, histories: Mapping[str, Sp
     fills = _with_fates(fills, books, lots, trades)
     opened = pc.index_in(pa.array(np.arange(len(fills))), first_fills)
     fills = with_column(fills, "trade_key", pc.coalesce(trades["trade_key"].take(opened), fills["trade_key"]))
-    return RoundTrips(trades, flags(openers["removed"]), fills)
+    return RoundTrips(trades, flags(openers["removed"]), fills, lots)
 
 
 def _with_fates(fills: pa.Table, books: list[Book], lots: list[Lot], trades: pa.Table) -> pa.Table:

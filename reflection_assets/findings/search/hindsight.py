@@ -40,7 +40,7 @@ _LOOKS_BACK = re.compile(
     r"\b(?:after|post) ?(?:the )?(?:trade|exit|close|closing|fact)\b|\bafter$"
     r"|\b(?:afterwards?|hindsight|retrospect(?:ive)?|post ?mortem)\b"
 )
-_BOOKKEEPING = re.compile(r"\b(?:id|ids|uuid|cik|isin|cusip|timestamp|date|datetime|unnamed)\b")
+_BOOKKEEPING = re.compile(r"\b(?:id|ids|uuid|cik|isin|cusip|timestamp|date|datetime|founded|unnamed)\b")
 _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])|(?<=[a-zA-Z])(?=\d)")
 
 _EXPLAINS = 0.3  # of the variance of wins. A habit in 15% of calls that always loses explains half of this.
@@ -54,7 +54,7 @@ _BINS = 10
 _WHO_CALLED = ("source", "account", "prompt_version", "rating")
 _SIZES = ("size", "position_value")
 # A position that was added to has a final size and a mean entry price. These features are made from them.
-_FROM_SIZE_OR_ENTRY = (*_SIZES, "size_after_loss", "stop_distance", "target_distance")
+_FROM_SIZE_OR_ENTRY = (*_SIZES, "size_after_loss", "position_added_to", "stop_distance", "target_distance")
 
 
 class Hindsight:
@@ -123,8 +123,7 @@ class Hindsight:
         if len(self._pool) < 2 * FEWEST_CALLS:
             return None
         numbers = numbers_of(feature, self._facts, self._pool.rows)
-        is_named_as_id = _BOOKKEEPING.search(_words(feature))
-        if is_named_as_id and numbers is not None and len(np.unique(numbers)) > FEW_VALUES:
+        if is_named_for_bookkeeping(feature) and numbers is not None and len(np.unique(numbers)) > FEW_VALUES:
             return "it is an id or a date"
         if feature.origin == Origin.REFERENCE:
             return None
@@ -207,6 +206,11 @@ def is_named_for_hindsight(feature: Feature, settings: FindingSettings) -> bool:
     words = _words(feature)
     names_a_result = _AFTERWARDS.search(words) and not _BEFOREHAND.search(words)
     return bool(names_a_result or _LOOKS_BACK.search(words))
+
+
+def is_named_for_bookkeeping(feature: Feature) -> bool:
+    """Return whether a column's name says that it holds ids or dates."""
+    return bool(_BOOKKEEPING.search(_words(feature)))
 
 
 def _words(feature: Feature) -> str:

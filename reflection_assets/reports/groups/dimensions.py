@@ -13,22 +13,25 @@ import polars as pl
 
 from reflection_assets.calls.behaviour import Behaviour
 from reflection_assets.calls.entry_facts import EntryFacts, Measure
-from reflection_assets.calls.features import Feature, Origin, features_of
+from reflection_assets.calls.features import Feature, Origin, column_name, features_of
 from reflection_assets.calls.frame import IS_SCORED, frame_version, load_calls
 from reflection_assets.calls.reference import Reference
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.findings.search.candidates import FEW_VALUES, numbers_of
-from reflection_assets.findings.search.hindsight import is_named_for_hindsight
+from reflection_assets.findings.search.hindsight import is_named_for_bookkeeping, is_named_for_hindsight
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.reports.groups.lookup import ALL, SOURCE
 from reflection_assets.storage.watch import kept_until_changed
+from reflection_assets.tabular.headers import exact_key
 from reflection_assets.tabular.sheet import MISSING
 
 _RATING_CHANGE = "rating_change"
 _STATED = ("account", "prompt_version", "rating")
 _MOST_VALUES = 300  # the commonest of a column. Every source has its row.
 _BANDS = 5
+_WEEKDAY_NAMES = ("weekday", "dayofweek", "dow")
+_DATE = r"^\d{1,4}[-/.]\d\d?[-/.]\d{2,4}(?:$|[ T])"
 
 
 def dimensions_of(home: Home, set_aside: Collection[str] = ()) -> Iterator[pl.Series]:
@@ -53,8 +56,18 @@ def dimensions_of(home: Home, set_aside: Collection[str] = ()) -> Iterator[pl.Se
             continue
         name = f"{feature.origin}.{feature.name}" if feature.name in taken else feature.name
         numbers = numbers_of(feature, facts, np.arange(len(scored)))
-        values = _of_texts(feature, facts) if numbers is None else _of_numbers(numbers)
-        if values.explode().drop_nulls().n_unique() > 1:
+        if numbers is not None and exact_key(column_name(feature.name)) in _WEEKDAY_NAMES:
+            values = (
+                scored["date"].dt.strftime("%A").cast(pl.Categorical)
+            )  # programs number the days differently
+        else:
+            values = _of_texts(feature, facts) if numbers is None else _of_numbers(numbers)
+        distinct = values.explode().drop_nulls().unique().cast(pl.String)
+        are_dates = distinct.str.contains(_DATE).all()
+        is_bookkeeping = is_named_for_bookkeeping(feature) and (
+            numbers is not None or len(distinct) > FEW_VALUES
+        )
+        if len(distinct) > 1 and not are_dates and not is_bookkeeping:
             taken.add(name)
             yield values.alias(name)
 

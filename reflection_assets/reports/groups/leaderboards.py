@@ -19,7 +19,7 @@ from reflection_assets.reports.groups.lookup import SkillVerdict, horizons_of
 from reflection_assets.reports.groups.summary import Groups, estimate, with_groups
 from reflection_assets.runner import Run
 from reflection_assets.stats.shrinkage import shrunk_means
-from reflection_assets.stats.significance import bonferroni, p_values_against_zero
+from reflection_assets.stats.significance import FEWEST_CALLS, bonferroni, p_values_against_zero
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
 from reflection_assets.storage.tables import WHOLE, Summary
 from reflection_assets.storage.threads import in_threads
@@ -138,8 +138,11 @@ def _ranked(calls: pl.DataFrame, *, has_money: bool) -> pl.DataFrame:
         merit=pl.when(can_judge).then(shrunk_means(judged)),
         p_value=pl.when(can_judge).then(p_values_against_zero(judged)),
     )
-    rows = rows.sort("merit", "value", descending=[True, False], nulls_last=True).with_columns(
-        rank=pl.when(can_judge).then(pl.int_range(1, pl.len() + 1)),
+    has_rank = can_judge & (col("calls") >= FEWEST_CALLS)
+    rows = rows.sort(
+        has_rank, "merit", "value", descending=[True, True, False], nulls_last=True
+    ).with_columns(
+        rank=pl.when(has_rank).then(pl.int_range(1, pl.len() + 1)),
         shrunk_alpha=pl.when(measure=ALPHA).then("merit"),
         shrunk_return=pl.when(measure=RETURN).then("merit"),
     )

@@ -6,13 +6,12 @@ import polars as pl
 import pyarrow as pa
 from polars import col
 
-from reflection_assets.calls.frame import IS_SCORED, calls_now
+from reflection_assets.calls.frame import IS_SCORED, calls_now, fee_words
 from reflection_assets.calls.stored import as_table
 from reflection_assets.config.settings import Settings
 from reflection_assets.reports.groups.horizons import at_horizon
 from reflection_assets.reports.groups.lookup import ALL
 from reflection_assets.reports.groups.summary import Groups, estimate, with_groups
-from reflection_assets.reports.statements import fee_words
 from reflection_assets.runner import Run
 from reflection_assets.stats.means import with_wilson_interval
 from reflection_assets.storage.schemas.review import SCORECARDS

@@ -8,6 +8,8 @@ from typing import Any
 import polars as pl
 from polars import col
 
+from reflection_assets.calls.frame import fee_words
+from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.terms import ALPHA, RETURN
 from reflection_assets.home import Home
 from reflection_assets.reports.groups.dimensions import dimensions_named
@@ -16,15 +18,15 @@ from reflection_assets.reports.groups.lookup import ALL, SOURCE, SkillVerdict
 from reflection_assets.reports.groups.summary import with_groups
 from reflection_assets.reports.site import charts
 from reflection_assets.reports.site.files import File, file_name, page
+from reflection_assets.reports.site.money import MOST_PICKER_PAGES, Diagnoses
 from reflection_assets.reports.site.terms import clock_note, terms_of
 from reflection_assets.reports.site.verdicts import board_verdict, edge_verdict, record_verdict
-from reflection_assets.reports.statements import fee_words
 from reflection_assets.stats.significance import FEWEST_CALLS
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
 
 Row = dict[str, Any]
 _MOST_DIMENSIONS = 24
-_MOST_ROWS = 200  # on a page, and sources with a page of their own
+_MOST_ROWS = MOST_PICKER_PAGES  # on a page, and sources with a page of their own
 _MOST_CHARTED = 20
 _MOST_SPLITS = 4  # on a source's page
 _FEW_VALUES = 15
@@ -66,8 +68,10 @@ class Boards:
     `small_print` holds the notes on fees, the clock and the holding time that every page shows.
     """
 
-    def __init__(self, home: Home, calls: pl.DataFrame) -> None:
+    def __init__(self, home: Home, calls: pl.DataFrame, diagnoses: Diagnoses) -> None:
         self._home = home
+        self._calls = calls
+        self._diagnoses = diagnoses
         self.results = results_at(calls, home.settings)
         self.small_print = {
             "fee_words": fee_words(self.results["fees_known"]),
@@ -84,14 +88,19 @@ class Boards:
         names = [SOURCE, *others[:_MOST_DIMENSIONS]] if self._sizes else []
         self._boards = {name: self._by_horizon(name) for name in names}
         self.sources = self._boards[SOURCE][0] if self._boards else None
-        ranked = self.sources.rows if self.sources else []
-        self.links = {row["value"]: f"sources/{file_name(row['value'])}.html" for row in ranked}
+        linked = [row["value"] for row in self.sources.rows] if self.sources else []
+        linked += [picker.where["source"] for picker in diagnoses.pickers]
+        scored = set(self._table.filter("own_window", dimension=SOURCE)["value"])
+        self.links = {name: f"sources/{file_name(name)}.html" for name in linked if name in scored}
 
     def files(self) -> Iterator[File]:
         """Yield a page for each dimension and horizon, and one for each source."""
         if not self._boards:
             yield page("leaderboard.html", "no_leaderboard")
             return
+        totals = self._source_totals()
+        scored = set(self._table.filter("own_window", dimension=SOURCE)["value"])
+        unranked = [one for name, one in totals.items() if name not in scored][:_MOST_ROWS]
         dimensions = [boards[0] for boards in self._boards.values()]
         for name, boards in self._boards.items():
             for board in boards:
@@ -105,8 +114,10 @@ class Boards:
                     dimensions=dimensions,
                     left_out=self._left_out,
                     links=self.links if name == SOURCE else {},
+                    unranked=unranked if name == SOURCE else [],
+                    fewest_calls=FEWEST_CALLS,
                 )
-        yield from self._source_pages()
+        yield from self._source_pages(totals)
 
     def rows_by(self, dimension: str, grouped: pl.DataFrame) -> pl.DataFrame:
         """Rank the groups of `grouped`, which is rows of `results` that went through `with_groups`.
@@ -128,8 +139,30 @@ class Boards:
             boards.append(Board(dimension, shown.sort("index").to_dicts(), len(rows)))
         return sorted(boards, key=lambda board: not board.rows[0]["own_window"])
 
-    def _source_pages(self) -> Iterator[File]:
+    def _source_totals(self) -> dict[str, Row]:
+        """Count each source's `decisions` and `holds`, and word why some are `pending`. The busiest is first."""
+        calls = self._calls.select("source", "date", "decided_at", "direction", "reason")
+        made = calls.filter(col("decided_at") <= seconds(self._home.now()))
+        reasons = defaultdict(list)
+        waiting = made.drop_nulls("reason").group_by("source", "reason").len()
+        for source, reason, number in waiting.sort(
+            "len", col("reason").cast(pl.String), descending=True
+        ).iter_rows():
+            reasons[source].append(f"{number:,} ({reason})")
+        totals = made.group_by("source").agg(
+            decisions=pl.len(),
+            holds=(col("direction") == 0).sum(),
+            first_day=col("date").min(),
+            last_day=col("date").max(),
+        )
+        rows = totals.sort("decisions", col("source").cast(pl.String), descending=[True, False]).to_dicts()
+        return {row["source"]: row | {"pending": ", ".join(reasons[row["source"]])} for row in rows}
+
+    def _source_pages(self, totals: dict[str, Row]) -> Iterator[File]:
         """Yield the page of each source that the leaderboard links to."""
+        ranked = self._table.filter("own_window", dimension=SOURCE)["rank"].count()
+        measured = self._calls.select("source", "ticker", "holding_days", "alpha", "won")
+        for_terms = measured.partition_by("source", as_dict=True)
         linked = self._table.filter(col("value").is_in(list(self.links)), dimension=SOURCE)
         horizons = linked.rows_by_key("value", named=True, include_key=True)
         splits = self._splits()
@@ -138,6 +171,8 @@ class Boards:
         for name, path in self.links.items():
             calls = by_source.get((name,), results.clear())
             own = next(row for row in horizons[name] if row["own_window"])
+            accounts = self._diagnoses.of_source(name)
+            diagnosis = accounts.pop() if accounts and self._diagnoses.is_whole_source(accounts[0]) else None
             yield page(
                 path,
                 "source",
@@ -145,7 +180,13 @@ class Boards:
                 fee_words=fee_words(calls["fees_known"]),
                 name=charts.name_of(own),
                 row=own,
-                sources=self._sizes[SOURCE],
+                **totals[name],
+                ranked=ranked,
+                terms=terms_of(for_terms[name,], self._home.settings),
+                diagnoses=self._diagnoses,
+                diagnosis=diagnosis,
+                journal=diagnosis and self._diagnoses.journal(diagnosis),
+                accounts=accounts,
                 verdict=record_verdict(horizons[name], compared=self._sizes[SOURCE]),
                 horizons=horizons[name],
                 edge=edge_verdict(horizons[name]),

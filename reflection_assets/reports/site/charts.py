@@ -15,6 +15,7 @@ Chart = dict[str, Any]
 Row = Mapping[str, Any]  # of `leaderboards`
 _MOST_POINTS = 400
 _MOST_CURRENCIES = 3
+_MINOR_CURRENCY = 0.02  # as a share of the trades. It gets no chart.
 _PERCENT = "%"
 
 
@@ -28,9 +29,11 @@ def running_totals(calls: pl.DataFrame, result: pl.Expr) -> list[Chart]:
         percentages = calls.select("known_at", amount=result * 100).drop_nulls()
         return [_running_total(percentages, _PERCENT)] if len(percentages) else []
     currencies = Counter(dict(trades["currency"].value_counts().sort("currency").iter_rows()))
+    fewest = len(trades) * _MINOR_CURRENCY
     return [
         _running_total(trades.filter(currency=currency).rename({"pnl": "amount"}), currency)
-        for currency, _ in currencies.most_common(_MOST_CURRENCIES)
+        for currency, number in currencies.most_common(_MOST_CURRENCIES)
+        if number >= fewest
     ]
 
 
@@ -38,7 +41,8 @@ def _running_total(calls: pl.DataFrame, unit: str) -> Chart:
     """Chart the total of the column `amount` by day, from zero on the day before the first result."""
     daily = calls.group_by(day=day_ended_by("known_at").to_physical()).agg(col("amount").sum()).sort("day")
     totals = daily.select("day", col("amount").cum_sum())
-    points = [(daily["day"][0] - 1, 0.0), *totals.iter_rows()]
+    totals = totals.with_columns(peak=col("amount").cum_max().clip(lower_bound=0))
+    points = [(daily["day"][0] - 1, 0.0, 0.0), *totals.iter_rows()]
     places = np.unique(np.linspace(0, len(points) - 1, _MOST_POINTS).astype(int))
     shown = [points[place] for place in places]
     return {
@@ -46,8 +50,9 @@ def _running_total(calls: pl.DataFrame, unit: str) -> Chart:
         "unit": unit,
         "is_money": unit != _PERCENT,
         "calls": len(calls),
-        "days": [day for day, _ in shown],
-        "totals": [float(f"{total:.7g}") for _, total in shown],
+        "days": [day for day, _, _ in shown],
+        "totals": [float(f"{total:.7g}") for _, total, _ in shown],
+        "peaks": [float(f"{peak:.7g}") for _, _, peak in shown],
     }
 
 

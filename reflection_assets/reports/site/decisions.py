@@ -8,12 +8,15 @@ import polars.selectors as cs
 from polars import col
 
 from reflection_assets.calls.stored import stored_batches
+from reflection_assets.diagnosis.catalog import Row
+from reflection_assets.diagnosis.point import MOST_IDS
 from reflection_assets.domain.clock import seconds
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import shorten
 from reflection_assets.home import Home
 from reflection_assets.prices.bars import Bars
 from reflection_assets.reports.site.files import File, page, script
+from reflection_assets.reports.site.journal import GAIN_DECIMALS
 from reflection_assets.reports.site.terms import clock_note
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import bucket_of
@@ -25,9 +28,43 @@ _LONGEST_TEXT = 20_000
 _BARS_BEFORE, _BARS_AFTER = 20, 10
 _TEXTS = ["text", "reflection", "extra", "exit_note"]
 _COLUMNS = [
-    *("decision_id", "date", "ticker", "source", "rating", "conviction", *_TEXTS, "author", "finding_id"),
-    *("reason", "detail", "won", "raw_return", "alpha", "benchmark", "pnl", "currency", "is_trade"),
-    *("entry_date", "exit_date", "entry_price", "exit_price", "holding_days", "instrument"),
+    *(
+        "decision_id",
+        "date",
+        "ticker",
+        "source",
+        "account",
+        "rating",
+        "conviction",
+        *_TEXTS,
+        "author",
+        "finding_id",
+    ),
+    *(
+        "reason",
+        "detail",
+        "won",
+        "direction",
+        "raw_return",
+        "alpha",
+        "benchmark",
+        "pnl",
+        "currency",
+        "is_trade",
+    ),
+    *("entry_date", "exit_date", "entry_price", "exit_price", "holding_days", "instrument", "gain", "unit"),
+    *(
+        "clock",
+        "closed_on",
+        "closing_day",
+        "exit_reason",
+        "size",
+        "entry",
+        "fees",
+        "target",
+        "stop",
+        "exit_time",
+    ),
 ]
 
 
@@ -49,17 +86,31 @@ class Decisions:
         self._rows = _without_hindsight(rows) if self._clock_note else rows
         self.ids = dict.fromkeys(self._rows["decision_id"])
 
-    def files(self, members: Mapping[str, Sequence[str]]) -> Iterator[File]:
-        """Yield the page with its data. `members` are the ids under each finding."""
+    def files(self, members: Mapping[str, Sequence[str]], points: Mapping[str, Row]) -> Iterator[File]:
+        """Yield the page with its data. `members` are the ids under each finding, and `points` list their own."""
         rows = self._rows
         buckets = {ticker: bucket_of(ticker) for ticker in rows["ticker"].unique(maintain_order=True)}
         bucket = col("ticker").replace_strict(buckets, return_dtype=pl.Int8)
         windows = rows.select("ticker", "date", "exit_date", bucket=bucket)
         yield from in_threads(self._prices, windows.partition_by("bucket"))
-        shown = rows.select(_COLUMNS).with_columns(cs.date().cast(pl.String), cs.float().round(8))
+        held = col("exit_time").dt.epoch("s") - col("decided_at")
+        shown = rows.with_columns(
+            alpha=col("alpha") * col("direction").replace(0, 1),
+            exit_time=col("date").dt.epoch("s") + col("clock") + held,
+        )
+        shown = shown.select(_COLUMNS).with_columns(
+            cs.date().cast(pl.String), cs.float().round(GAIN_DECIMALS)
+        )
         places = {decision_id: place for place, decision_id in enumerate(self.ids)}
         data = {
-            "columns": shown.to_dict(as_series=False),
+            "columns": {column.name: column.to_list() if column.count() else None for column in shown},
+            "points": {
+                key: {
+                    "label": row["headline"] + (f" (the {MOST_IDS:,} largest)" if row["is_cut"] else ""),
+                    "places": [places[one] for one in row["decision_ids"] if one in places],
+                }
+                for key, row in points.items()
+            },
             "buckets": buckets,
             "findings": {finding: [places[one] for one in ids] for finding, ids in members.items()},
             "margins": {"before": _BARS_BEFORE, "after": _BARS_AFTER},
@@ -104,7 +155,7 @@ class Decisions:
 def _without_hindsight(rows: pl.DataFrame) -> pl.DataFrame:
     """Blank the notes of open decisions, since a file written later may hold their exit or result."""
     is_open = col("reason").is_in([Reason.WINDOW_OPEN.value, Reason.TRADE_OPEN.value]).fill_null(False)
-    return rows.with_columns(pl.when(~is_open).then(col("detail", "extra", "exit_note")))
+    return rows.with_columns(pl.when(~is_open).then(col("detail", "extra", "exit_note", "exit_time", "fees")))
 
 
 def _with_short_texts(rows: pl.DataFrame) -> pl.DataFrame:

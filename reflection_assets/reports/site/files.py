@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reflection_assets.domain.wording import amounts, money, printable
+from reflection_assets.domain.wording import amounts, in_points, money, printable, round_money
+from reflection_assets.findings.sentences import is_money
 from reflection_assets.reports.jinja import environment_of
 from reflection_assets.reports.site import charts
 from reflection_assets.storage.digests import stored_digest
@@ -50,6 +51,16 @@ def in_currencies(pnl: list[dict[str, Any]] | None) -> str:
     return amounts({one["currency"]: one["amount"] for one in pnl or []})
 
 
+def largest_amounts(pnl: list[dict[str, Any]] | None) -> list[dict[str, Any]]:
+    """Return the three largest figures in a cell of a `pnl` column."""
+    return sorted(pnl or [], key=lambda one: -abs(one["amount"]))[:3]
+
+
+def size(amount: float, unit: str) -> str:
+    """Write an amount of the diagnosis without its sign."""
+    return round_money(amount, unit) if is_money(unit) else in_points(amount, unit)
+
+
 def as_heading(column: str) -> str:
     """Turn a column's name into a short heading."""
     return column.replace("_", " ")[:60]
@@ -61,6 +72,6 @@ def _environment() -> "Environment":
     environment = environment_of("reflection_assets.reports.site", is_html=True)
     charting = (charts.by_horizon, charts.by_replay, charts.by_value)
     labelling = (charts.horizon_label, charts.measure_name, charts.measure_of)
-    filters = (money, in_currencies, as_heading, *charting, *labelling)
+    filters = (money, size, in_currencies, largest_amounts, as_heading, *charting, *labelling)
     environment.filters.update({function.__name__: function for function in filters})
     return environment

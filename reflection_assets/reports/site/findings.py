@@ -16,7 +16,7 @@ from reflection_assets.reports.site.files import File, page
 
 _LISTED = [
     *("decision_id", "date", "ticker", "rating", "source"),
-    *("won", "raw_return", "alpha", "pnl", "currency"),
+    *("won", "raw_return", "signed_alpha", "pnl", "currency"),
 ]
 _MOST_LISTED = 25
 
@@ -49,7 +49,9 @@ class FindingPages:
             first = next(one for one in self._history.at(found_at) if one.finding_id == finding.finding_id)
             is_since = calls["decided_at"] >= found_at
             periods = (calls["is_under"].filter(period) for period in (~is_since, is_since))
-            result = col("direction") * col("alpha" if finding.cost_unit == ALPHA else "raw_return")
+            result = (
+                col("signed_alpha") if finding.cost_unit == ALPHA else col("direction") * col("raw_return")
+            )
             totals = charts.running_totals(under, result)
             yield page(
                 f"findings/{finding.finding_id}.html",

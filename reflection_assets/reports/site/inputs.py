@@ -9,6 +9,7 @@ from reflection_assets.home import Home
 from reflection_assets.reports.weeks import REPORT_FOLDER
 from reflection_assets.storage.manifest import content_hash
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, REJECTED_ROWS
+from reflection_assets.storage.schemas.diagnoses import DIAGNOSES
 from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.schemas.findings import FINDING_CALLS, FINDING_EVENTS, FINDING_SEARCHES
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS
@@ -27,7 +28,7 @@ SITE_ADDRESS_VARIABLE = "REFLECTION_SITE_URL"  # where the folder is served, for
 SHOWN_TABLES = (
     *(DECISION_ENTRIES, FILLS, REJECTED_ROWS, PRICE_HISTORIES, REALIZED_RETURNS, MARKET_CONTEXTS),
     *(REFLECTIONS, FINDING_EVENTS, FINDING_SEARCHES, FINDING_CALLS, LESSONS),
-    *(MEMORY_EVALUATIONS, LEADERBOARDS, REPLAYS),
+    *(DIAGNOSES, MEMORY_EVALUATIONS, LEADERBOARDS, REPLAYS),
 )
 
 
@@ -61,3 +62,10 @@ def week_files(home: Home) -> dict[date, dict[str, Path]]:
 def week_file_versions(home: Home) -> list[str]:
     """Return the content hash of each of the `week_files`."""
     return [content_hash(path) for own in week_files(home).values() for path in own.values()]
+
+
+def last_busy_week(home: Home) -> date | None:
+    """Return the newest week in which something closed, and that has a page."""
+    rows = home.warehouse.table(WEEKLY_REPORTS).read(["week_start", "closed"]).to_pylist()
+    weeks = (row["week_start"] for row in reversed(rows) if row["closed"])
+    return next((week for week in weeks if (home.path(REPORT_FOLDER) / f"{week}.html").is_file()), None)

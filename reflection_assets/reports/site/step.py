@@ -13,7 +13,9 @@ from reflection_assets.reports.site.boards import Boards
 from reflection_assets.reports.site.decisions import Decisions
 from reflection_assets.reports.site.files import File, static_files
 from reflection_assets.reports.site.findings import FindingPages
-from reflection_assets.reports.site.inputs import SHOWN_TABLES, SITE_FOLDER, page_inputs
+from reflection_assets.reports.site.inputs import SHOWN_TABLES, SITE_FOLDER, last_busy_week, page_inputs
+from reflection_assets.reports.site.journal import with_exits
+from reflection_assets.reports.site.money import Diagnoses
 from reflection_assets.reports.site.overview import overview_page
 from reflection_assets.reports.site.weeks import Piece, week_pieces
 from reflection_assets.runner import Run
@@ -22,7 +24,7 @@ from reflection_assets.storage.schemas.leaderboards import SITE
 from reflection_assets.storage.tables import WHOLE, Summary
 from reflection_assets.storage.threads import in_threads
 
-_OWN_FOLDERS = ("by", "data", "findings", "sources", "weeks")
+_OWN_FOLDERS = ("accounts", "by", "data", "findings", "sources", "weeks")
 
 
 def update_site(run: Run) -> Summary:
@@ -32,7 +34,7 @@ def update_site(run: Run) -> Summary:
     tables = [home.warehouse.table(spec).versions() for spec in SHOWN_TABLES]
     # A decision that is dated ahead shows once its time has come, though no table may change then.
     made_so_far = len(calls_now(run))
-    inputs = (tables, Reference(home).versions(), page_inputs(home), made_so_far)
+    inputs = (tables, Reference(home).versions(), page_inputs(home), made_so_far, last_busy_week(home))
     pieces = {"pages": Piece(inputs, partial(_pages, home))} | week_pieces(home)
     written = 0
     for name in run.stale_pieces({name: piece.inputs for name, piece in pieces.items()}):
@@ -56,15 +58,19 @@ def _pages(home: Home) -> Iterator[File]:
 
     The overview is last, so a run that is cut short leaves no dead link.
     """
-    calls = load_calls(home)
-    boards = Boards(home, calls)
+    calls = with_exits(home, load_calls(home))
+    diagnoses = Diagnoses(home, calls)
+    boards = Boards(home, calls, diagnoses)
     history = FindingHistory.read(home)
     decisions = Decisions(home, calls)
     findings = FindingPages(home, calls, history, decisions.ids)
     yield from static_files()
-    for files in in_threads(list, [boards.files(), decisions.files(findings.members), findings.files()]):
+    data = decisions.files(findings.members, diagnoses.behind)
+    for files in in_threads(
+        list, [boards.files(), data, diagnoses.files(**boards.small_print), findings.files()]
+    ):
         yield from files
-    yield overview_page(home, calls, boards, history.at(NEVER), decisions)
+    yield overview_page(home, calls, boards, diagnoses, history.at(NEVER), decisions)
 
 
 def _remove_other_pages(folder: Path, kept: set[Path]) -> None:

@@ -7,9 +7,8 @@ from reflection_assets.calls.frame import IS_SCORED
 from reflection_assets.config.settings import Settings
 from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
-from reflection_assets.domain.wording import count
+from reflection_assets.domain.wording import count, long_date
 from reflection_assets.home import Home
-from reflection_assets.reports.phrases import long_date
 
 _MOST_BENCHMARKS = 3
 

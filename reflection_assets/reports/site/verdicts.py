@@ -134,10 +134,15 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
         return Answer(f"No {noun} can be judged yet", cause)
     if total == 1:
         return Answer(f"The one {noun} cannot be told from luck", "There is no other to compare it with.")
+    ranked = [row for row in rows if row["rank"]]
+    order = (
+        f"The first is {_names(ranked[:1])} and the last {_names(ranked[-1:])}, but no"
+        if ranked[1:]
+        else "No"
+    )
     return Answer(
         f"{'Neither' if total == 2 else 'None'} of the {count(total, noun)} can be told from luck",
-        f"The first is {_names(rows[:1])} and the last {_names(rows[-1:])}, but no mean is far enough "
-        "from zero to rule out chance. The order is no reason to back or drop any of them.",
+        f"{order} mean is far enough from zero to rule out chance. The order is no reason to back or drop any of them.",
     )
 
 

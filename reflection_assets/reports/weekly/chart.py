@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from datetime import date
 from typing import NamedTuple
 
-from reflection_assets.domain.wording import amounts
-from reflection_assets.reports.phrases import long_date
+from reflection_assets.domain.wording import amounts, long_date
 from reflection_assets.reports.weekly.results import Results
 from reflection_assets.reports.weeks import TRAILING_WEEKS, WEEK
 

@@ -8,6 +8,7 @@ import polars as pl
 from polars import col
 
 from reflection_assets.calls.frame import IS_SCORED
+from reflection_assets.diagnosis.point import Kind
 from reflection_assets.home import Home
 from reflection_assets.reports.by_week import looking_back, of_weeks, records_by_week, window
 from reflection_assets.reports.pending import pending_at_ends, pending_by_period
@@ -16,6 +17,7 @@ from reflection_assets.reports.timeline import Timeline
 from reflection_assets.reports.weekly.biases import outcome_biases
 from reflection_assets.reports.weekly.chart import weekly_bars
 from reflection_assets.reports.weekly.habits import find_habits
+from reflection_assets.reports.weekly.money import trailing_points
 from reflection_assets.reports.weekly.report import NotableCall, WeekReport
 from reflection_assets.reports.weekly.results import Results, results_by_week, results_of, weekly_sums
 
@@ -29,19 +31,17 @@ def week_reports(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
     """Return the report of each of these weeks, which are in ascending order."""
     made, closed = (window(rows, weeks[0], weeks[-1]) for rows in (timeline.made, timeline.closed))
     recent = window(timeline.closed, weeks[0], weeks[-1], trailing=True)
-    sums = weekly_sums(recent, "is_evidence")
-    calls, moves = _totals(sums), _totals(sums.filter("is_evidence"))
-    trailing_sums = looking_back(sums, weeks)
-    trailing_calls, trailing_moves = _totals(trailing_sums), _totals(trailing_sums.filter("is_evidence"))
+    sums = weekly_sums(recent)
+    calls, trailing_calls = _totals(sums), _totals(looking_back(sums, weeks))
     pending = pending_by_period(pending_at_ends(timeline.made, weeks), weeks)
     breakdowns = {column: results_by_week(_breakdown(made, closed, column)) for column in _BREAKDOWNS}
     notable = records_by_week(with_quotes(home, of_weeks(_best_and_worst(closed), weeks)))
-    biases = outcome_biases(timeline, weeks)
     habits = find_habits(timeline, weeks)
 
     def report_of(week: date) -> WeekReport:
         ranked = [NotableCall(**call) for call in notable[week]]
         own, trailing = calls.get(week, Results()), trailing_calls.get(week, Results())
+        points = trailing_points(timeline, week, home.settings)
         return WeekReport(
             week_start=week,
             win_measure=home.settings.review_agent.win_measure,
@@ -49,9 +49,8 @@ def week_reports(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[
             pending=pending[week],
             week=replace(own, pending=sum(pending[week].week.values())),
             trailing=replace(trailing, pending=sum(pending[week].trailing.values())),
-            week_moves=moves.get(week, Results()),
-            trailing_moves=trailing_moves.get(week, Results()),
-            outcome_biases=biases[week],
+            outcome_biases=outcome_biases(timeline.findings(week).standing, points),
+            money=[point["text"] for point in points if point["kind"] == Kind.FACT],
             tests_run=timeline.findings(week).rules_tested,
             why_untested=timeline.findings(week).why_untested,
             habits=habits[week],

@@ -53,9 +53,8 @@ class WeekReport:
     pending: Pending
     week: Results
     trailing: Results
-    week_moves: Results  # calls on one ticker, day and side are one move
-    trailing_moves: Results
     outcome_biases: list[Bias]
+    money: list[str]  # the facts of the diagnosis, over the trailing weeks
     tests_run: int
     why_untested: str
     habits: list[Bias]
@@ -85,54 +84,30 @@ class WeekReport:
 
     @property
     def headline(self) -> str:
-        """The costliest bias if there is one, else the week's score."""
-        if not self.week.closed:
-            return "No trades closed this week"
-        if self.outcome_biases:
-            return self.outcome_biases[0].title
-        if not self.week.scored:
-            return "No long or short call closed this week"
-        return self._score + (", and no bias stands out" if self.tests_run else "")
-
-    @property
-    def _score(self) -> str:
-        """The week's wins in words. For example: 3 of 5 calls made money."""
-        is_by_alpha = self.win_measure == "alpha" and not self.week.pnl and self.week.mean_alpha is not None
+        """The week's own score. For example: 3 of 5 calls made money."""
+        week = self.week
+        if not week.scored:
+            return "No long or short call closed this week" if week.closed else "No trades closed this week"
+        is_by_alpha = self.win_measure == "alpha" and not week.pnl and week.mean_alpha is not None
         won = "won against the benchmark" if is_by_alpha else "made money"
-        week = self._counted_once
-        return f"{week.wins:,} of {count(week.scored, self._noun(week, self.week))} {won}"
-
-    @property
-    def _counted_once(self) -> Results:
-        """The week's distinct moves, or its calls if each shares its move with a call that closed earlier."""
-        return self.week_moves if self.week_moves.scored else self.week
-
-    @staticmethod
-    def _noun(moves: Results, calls: Results) -> str:
-        """Return what to call the things counted, which are calls unless some share a move."""
-        return "call" if moves.scored == calls.scored else "distinct move"
+        return f"{week.wins:,} of {count(week.scored, 'call')} {won}"
 
     @property
     def summary(self) -> str:
-        """The sentences that follow the headline."""
-        week = self._counted_once
-        trailing = self.trailing_moves
+        """The sentences that follow the headline. Like the tables, they count every call."""
+        week, trailing = self.week, self.trailing
         sentences = []
-        if week.closed and self.outcome_biases:
-            sentences.append(self.outcome_biases[0].description)
-            if week.scored:
-                sentences.append(f"This week {self._score}{_with_yield(week)}.")
-        else:
-            if week.scored and _yield_of(week):
-                sentences.append(f"The week's {self._noun(week, self.week)}s had {_yield_of(week)}.")
-            if trailing.scored > week.scored:
-                calls = count(trailing.scored, self._noun(trailing, self.trailing))
-                sentences.append(
-                    f"Over the last {TRAILING_WEEKS} weeks, {share(trailing.hit_rate)} of "
-                    f"{calls} won{_with_yield(trailing)}."
-                )
-        if any("distinct move" in sentence for sentence in [self.headline, *sentences]):
-            sentences.append("Calls on one ticker, day and side count once here; the tables count each.")
+        if week.scored and _yield_of(week):
+            sentences.append(f"The week's calls had {_yield_of(week)}.")
+        if trailing.scored > week.scored:
+            sentences.append(
+                f"Over the last {TRAILING_WEEKS} weeks, {share(trailing.hit_rate)} of "
+                f"{count(trailing.scored, 'call')} won{_with_yield(trailing)}."
+            )
+        if self.outcome_biases:
+            sentences.append(f"{self.outcome_biases[0].title}.")
+        elif week.scored and self.tests_run:
+            sentences.append("No bias stands out.")
         return " ".join([*sentences, self._pending])
 
     @property

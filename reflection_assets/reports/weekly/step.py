@@ -69,7 +69,8 @@ def _publish(home: Home, update: WeekUpdate, report: WeekReport) -> bool:
     if prose := saved_prose(home, markdown, markdown_path):
         markdown = _markdown(report, prose)
     publish(markdown_path, markdown)
-    publish(page_path, week_page(report.week_start, markdown, report.chart))
+    call_ids = [call.decision_id for call in (*report.best, *report.worst)]
+    publish(page_path, week_page(report.week_start, markdown, report.chart, call_ids))
     return bool(prose)
 
 

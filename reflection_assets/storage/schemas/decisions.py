@@ -69,7 +69,7 @@ DECISION_ENTRIES = TableSpec(
             TEXT,
             "The thesis, whole. Empty if there is none.",
             "text thesis investmentthesis rationale reasoning reason analysis notes note comment comments "
-            "理由",
+            "rawdecision finaltradedecision 理由",
         ),
         Stated("rating_as_typed", TEXT, "The rating in the source's own words.", compared=False),
         Stated(

@@ -24,7 +24,11 @@ LEADERBOARDS = TableSpec(
         Column("value", TEXT, "The value that the calls share. Empty for calls without a source."),
         Column("horizon", COUNT, "`returns.holding_days`, or one of `returns.extra_horizons`."),
         Column("own_window", FLAG, "True at `returns.holding_days`, where each call counts as it was held."),
-        Column("rank", COUNT, "Within the dimension and horizon, from 1, by the shrunk `measure`."),
+        Column(
+            "rank",
+            COUNT,
+            "Within the dimension and horizon, from 1, by the shrunk `measure`. It needs 20 calls.",
+        ),
         Column("verdict", TEXT, "skill, harm or could be luck."),
         Column("p_value", NUMBER, "Corrected for the dimension's rows. Null with too few calls or weeks."),
         Column(

@@ -37,7 +37,7 @@ WEEKLY_REPORTS = TableSpec(
             list_of(
                 kind=TEXT, name=TEXT, side=TEXT, title=TEXT, description=TEXT, calls=COUNT, p_value=NUMBER
             ),
-            "Kind `outcome` is a finding or a test of holding times, with a corrected p-value. "
+            "Kind `outcome` is a finding or a habit of the diagnosis, with a corrected p-value. "
             "Kind `habit` only describes.",
         ),
         Column(

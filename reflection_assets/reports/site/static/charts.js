@@ -9,15 +9,19 @@ const COLOURS = { skill: GOOD, harm: BAD, favour: GOOD, avoid: BAD, helps: GOOD,
 const ACCENT = "var(--accent)";
 const SOFT = "var(--soft)";
 
+// The same minus as in the pages' own text.
+d3.formatDefaultLocale({ decimal: ".", thousands: ",", grouping: [3], currency: ["", ""], minus: "-" });
+
 const dayOf = (number) => new Date(number * DAY);
 const whole = d3.format(",");
 const share = d3.format(".0%");
-const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
+// Names often differ only at their end, so the middle goes.
+const cut = (text, length) => (text.length > length ? `${text.slice(0, length - 8)}…${text.slice(-7)}` : text);
 const timeAxis = (width) => ({ type: "utc", label: null, ticks: Math.min(8, width / 90) });
 
 const CHARTS = {
-  total({ days, totals, unit, is_money, found }, width) {
-    const points = days.map((day, place) => ({ day: dayOf(day), total: totals[place] }));
+  total({ days, totals, peaks, unit, is_money, found }, width) {
+    const points = days.map((day, place) => ({ day: dayOf(day), total: totals[place], peak: peaks[place] }));
     const amount = (value) => d3.format(",~f")(value) + (is_money ? "" : "%");
     const marked = found ? [dayOf(found)] : [];
     const line = { x: "day", y: "total", curve: "step-after" };
@@ -27,14 +31,14 @@ const CHARTS = {
       x: timeAxis(width),
       y: { label: null, grid: true, ticks: 5, tickFormat: amount },
       marks: [
-        Plot.areaY(points, { ...line, fill: ACCENT, fillOpacity: 0.1 }),
+        Plot.areaY(points, { x: "day", y1: "total", y2: "peak", curve: line.curve, fill: BAD, fillOpacity: 0.22 }),
         Plot.ruleY([0], { stroke: SOFT }),
         Plot.ruleX(marked, { stroke: SOFT, strokeDasharray: "4 3" }),
         Plot.text(marked, { x: (day) => day, text: () => "found", frameAnchor: "top", dy: -16 }),
         Plot.lineY(points, { ...line, stroke: ACCENT, strokeWidth: 2 }),
         Plot.tip(points, Plot.pointerX({
           ...line,
-          title: (point) => `${d3.utcFormat("%-d %B %Y")(point.day)}\n${whole(point.total)} ${unit}`,
+          title: (point) => `${d3.utcFormat("%-d %B %Y")(point.day)}\n${amount(point.total)} ${is_money ? unit : ""}\nDrawdown ${amount(+(point.peak - point.total).toPrecision(6))}`,
         })),
       ],
     };

@@ -1,0 +1,205 @@
+"""The habits of a picker. Each is tested, and the tests are corrected for their number.
+
+A test asks whether two things about a call go together, such as losing and a long holding time. Both are
+centred within the call's picker and side, and their product is added up by blocks of time.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import polars as pl
+from polars import col
+
+from reflection_assets.diagnosis.point import Lacks, Point, ids_of
+from reflection_assets.diagnosis.record import IS_TRADE, Record, total_of
+from reflection_assets.domain.wording import count, duration
+from reflection_assets.stats.blocks import with_blocks
+from reflection_assets.stats.significance import FEWEST_BLOCKS
+from reflection_assets.stats.totals import clustered_total
+
+MORE_THAN_CHANCE = " That is more than chance."
+_HABITS = 4  # the functions below that return a Point
+_FEWEST_OF_A_KIND = 10
+_ALIKE = ("picker", "direction")
+_LARGER = (
+    1.1  # a smaller step up in size is what rounding to whole shares, or a moving price, makes of one size
+)
+_MOSTLY = 0.6  # of the additions. By chance about half come at a loss, and a few more against the trend.
+_MOST_RELATIVE_SIZE = 4  # so that one huge bet does not decide the test
+
+
+class _Claim(NamedTuple):
+    """What a habit says if it is proven, what follows "There is no clear sign that" if not, and its figures."""
+
+    headline: str
+    doubted: str
+    evidence: str
+    figures: Mapping[str, float]
+
+
+def holds_losers(record: Record) -> Point:
+    """Test whether losing trades are held longer than winning ones, by the ranks of their holding times."""
+    in_days = (col("closed_on") - col("date")).dt.total_seconds()
+    held = pl.when(col("clock").is_null()).then(in_days).otherwise(col("known_at") - col("decided_at"))
+    trades = record.decisions.filter(IS_TRADE).with_columns(held=held)
+    winners, losers = _both_kinds(
+        trades, col("won"), "winning trades with real fills, and as many losing ones"
+    )
+    # Where most trades are held for one fixed time, only the means show the others.
+    word, middle = (
+        ("typical", _median) if _median(winners["held"]) != _median(losers["held"]) else ("average", _mean)
+    )
+    times = {"winner_seconds": middle(winners["held"]), "loser_seconds": middle(losers["held"])}
+    ratio = times["loser_seconds"] / (times["winner_seconds"] or math.inf)
+    claim = _Claim(
+        f"Losers are held {f'{ratio:,.1f} times as long as' if ratio >= 1.15 else 'longer than'} winners",
+        "losers are held longer than winners",
+        f"The {word} loser was held for {duration(times['loser_seconds'])}, and the {word} winner for "
+        f"{duration(times['winner_seconds'])}.",
+        times,
+    )
+    overheld = losers.filter(col("held") > times["winner_seconds"])
+    score = _centred(_rank(col("held"))) * _centred(~col("won"))
+    return _tested(
+        record,
+        claim,
+        trades,
+        score,
+        overheld,
+        "that were held for longer than that winner, and ended in a loss,",
+    )
+
+
+def sizes_up_after_loss(record: Record) -> Point:
+    """Test whether the stake, against the picker's usual one, is larger after a loss than after a win."""
+    if "relative_size" not in record.decisions.columns:
+        raise Lacks("trades with a size")
+    size = col("relative_size").clip(1 / _MOST_RELATIVE_SIZE, _MOST_RELATIVE_SIZE).log()
+    trades = record.decisions.drop_nulls("relative_size").with_columns(log_size=size)
+    after_loss, others = _both_kinds(
+        trades, col("follows_loss"), "trades after a loss, and as many after a win"
+    )
+    ratio = math.exp(_mean(after_loss["log_size"]) - _mean(others["log_size"]))
+    claim = _Claim(
+        "Stakes go up after a loss",
+        "stakes go up after a loss",
+        f"A trade after a loss was typically {ratio:.2f} times the size of one after a win.",
+        {"size_ratio": ratio},
+    )
+    raised = after_loss.filter(col("relative_size") >= _LARGER)
+    score = _centred(col("log_size")) * _centred(col("follows_loss"))
+    return _tested(record, claim, trades, score, raised, "at a raised size after a loss", ratio >= _LARGER)
+
+
+def adds_to_losers(record: Record) -> Point:
+    """Test whether additions to a position come more often at a loss than at a gain."""
+    if "added_to" not in record.decisions.columns:
+        raise Lacks("trades with a size")
+    additions = record.decisions.filter(col("added_to").is_in(["losing", "winning"]))
+    if len(additions) < _FEWEST_OF_A_KIND:
+        raise Lacks(f"{_FEWEST_OF_A_KIND} trades that add to an open position")
+    is_losing = col("added_to") == "losing"
+    to_losers = additions.filter(is_losing)
+    claim = _Claim(
+        "Losing positions are added to",
+        "losing positions are added to more than winning ones",
+        f"Of {len(additions):,} additions to an open position, {len(to_losers):,} came while it stood at a loss.",
+        {"share_at_a_loss": len(to_losers) / len(additions)},
+    )
+    matters = len(to_losers) >= _MOSTLY * len(additions)
+    return _tested(
+        record, claim, additions, is_losing.cast(pl.Float64) - 0.5, to_losers, "added at a loss", matters
+    )
+
+
+def overconfident(record: Record) -> Point:
+    """Test whether the calls with more conviction do worse, by the ranks of their results."""
+    columns = ["decision_id", *_ALIKE, "date", "holding_days", "conviction", "result", "won", "gain", "unit"]
+    calls = record.decisions.select(columns).drop_nulls(["conviction", "result"])
+    is_confident = col("conviction") > col("conviction").mean().over("picker").round(10)
+    confident, others = _both_kinds(
+        calls, is_confident, "closed calls of high conviction, and as many of low"
+    )
+    rates = {"confident_win_rate": _mean(confident["won"]), "others_win_rate": _mean(others["won"])}
+    claim = _Claim(
+        "The most confident calls do worse than the others",
+        "the most confident calls do worse than the others",
+        f"Those with more conviction than usual won {rates['confident_win_rate']:.0%} of the time, and the others "
+        f"{rates['others_win_rate']:.0%}.",
+        rates,
+    )
+    score = -_centred(col("conviction")) * _centred(_rank(col("result")))
+    makes_less = _mean(confident["result"]) < _mean(others["result"])
+    return _tested(record, claim, calls, score, confident, "with more conviction", makes_less)
+
+
+def _tested(
+    record: Record,
+    claim: _Claim,
+    calls: pl.DataFrame,
+    score: pl.Expr,
+    behind: pl.DataFrame,
+    which: str,
+    matters: bool = True,
+) -> Point:
+    """Test whether the calls' scores add up to more than zero, and word the answer.
+
+    `behind` are the calls that show the habit, which `which` describes. A habit that is too slight to count is
+    not proven, whatever the test says: `matters` tells.
+    """
+    sessions = calls["holding_days"].drop_nulls()
+    total = clustered_total(
+        with_blocks(calls, _median(sessions) if len(sessions) else 1), score, _FEWEST_OF_A_KIND
+    )
+    if total.p_value is None and total.amount > 0:
+        raise Lacks(f"calls that are spread over {FEWEST_BLOCKS} holding periods, for a test")
+    p_value = min(1.0, _HABITS * total.p_value) if total.p_value is not None and total.amount > 0 else 1.0
+    is_proven = matters and p_value <= record.settings.findings.false_alarm_rate
+    closed = behind.filter(col("won").is_not_null(), unit=record.unit)
+    amount = total_of(closed)
+    made = (
+        f" The {count(len(closed), f'closed {record.noun}')} {which} {record.made(amount)}."
+        if len(closed)
+        else ""
+    )
+    return Point(
+        claim.headline if is_proven else f"There is no clear sign that {claim.doubted}",
+        f"{claim.evidence}{MORE_THAN_CHANCE}{made}" if is_proven else claim.evidence,
+        shown=is_proven,
+        calls=len(closed),
+        amount=amount,
+        cost=-amount if is_proven and amount < 0 else None,
+        p_value=p_value,
+        figures=claim.figures,
+        decision_ids=ids_of(closed) if is_proven else (),
+    )
+
+
+def _both_kinds(calls: pl.DataFrame, is_first: pl.Expr, needs: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Split calls into those that meet a condition and the others, or say that there are too few of either."""
+    first, second = calls.filter(is_first), calls.filter(~is_first)
+    if min(len(first), len(second)) < _FEWEST_OF_A_KIND:
+        raise Lacks(f"{_FEWEST_OF_A_KIND} {needs}")
+    return first, second
+
+
+def _centred(value: pl.Expr) -> pl.Expr:
+    """Return a value less its mean among the picker's calls on that side."""
+    number = value.cast(pl.Float64)
+    return (number - number.mean()).over(_ALIKE)
+
+
+def _rank(value: pl.Expr) -> pl.Expr:
+    """Return a value's rank as a share of the calls, for use within `_centred`."""
+    return value.rank() / pl.len()
+
+
+def _median(values: pl.Series) -> float:
+    """Return the median of some numbers, of which there is at least one."""
+    return values.to_frame().median().item()
+
+
+def _mean(values: pl.Series) -> float:
+    """Return the mean of some numbers or flags, of which there is at least one."""
+    return values.to_frame().mean().item()

@@ -1,0 +1,27 @@
+"""Where the money went in a week's trailing weeks: the points of the diagnosis that need no prices."""
+
+from datetime import date
+
+from polars import col
+
+from reflection_assets.config.settings import Settings
+from reflection_assets.diagnosis.catalog import Row, rows_of
+from reflection_assets.diagnosis.record import Record
+from reflection_assets.reports.by_week import window
+from reflection_assets.reports.timeline import Timeline
+
+_OF_PICKS = ("bridge", "payoff")
+_OF_TRADES = ("payoff", "costs", "holds_losers", "sizes_up_after_loss", "adds_to_losers", "overconfident")
+_FALSE_ALARM_RATE = 0.01  # of the habits, which are tested anew each week, on top of the findings
+
+
+def trailing_points(timeline: Timeline, week: date, settings: Settings) -> list[Row]:
+    """Return the points that are worth telling about the calls that closed in the trailing weeks."""
+    closed = window(timeline.closed, week, trailing=True)
+    names = _OF_TRADES if closed["is_trade"].any() else _OF_PICKS
+    if names == _OF_PICKS:
+        closed = closed.select(
+            "won", "unit", "gain", "direction", "raw_return", alpha=col("signed_alpha") * col("direction")
+        )
+    rows = rows_of(Record(closed, settings), names)
+    return [row for row in rows if row["shown"] and (row["p_value"] or 0) <= _FALSE_ALARM_RATE]
