@@ -67,6 +67,10 @@ def measure_large(folder: Path, picks: int, tickers: int, repeats: int) -> dict[
     all_fills = folder / "fills.parquet"
     results["fills"] = median(lambda: case("ledger", new_home("ledger", "no_fills"), all_fills))
 
+    case("what_if_home", folder / "trades", picks // 10)
+    results["what_ifs"] = median(lambda: case("what_ifs", folder / "trades"))
+    results["what_ifs_by_loop"] = median(lambda: case("what_ifs_by_loop", picks // 10))
+
     case("steps", new_home("journal"), folder / "journal.parquet")
     results["sliceline"] = median(lambda: case("sliceline", folder / "journal.parquet"))
     results["search"] = median(lambda: case("search", folder / "journal"))

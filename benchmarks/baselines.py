@@ -1,9 +1,11 @@
 """What a team would otherwise use."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _SEPARATOR = "\n\n<!-- ENTRY_END -->\n\n"
 _SECTIONS = re.compile(r"DECISION:\n(.*?)(?:\n\nREFLECTION:\n(.*))?$", re.DOTALL)
@@ -97,3 +99,55 @@ def store_by_scanning(log: Path, ticker: str, day: str, text: str) -> None:
     if not any(line.startswith(start) for line in log.read_text("utf-8").splitlines()):
         with log.open("a", encoding="utf-8") as file:
             file.write(f"{start} Buy | pending]\n\nDECISION:\n{text}{_SEPARATOR}")
+
+
+def exit_by_loop(trade: dict[str, Any], bars: list[dict[str, Any]], kind: str, level: float) -> float | None:
+    """What a stop, a target or a time limit changes in one trade's P&L, bar by bar. None if it saw no price.
+
+    `bars` are its ticker's, from the day of its entry on. Both have their instants in seconds.
+    """
+    side, entry = trade["side"], trade["entry"]
+    final = side * (trade["exit_price"] / entry - 1)
+    change = None
+    for held, bar in enumerate(bars):
+        if bar["opened_at"] >= trade["left_at"]:
+            break
+        sees_open = bar["opened_at"] >= trade["entered_at"]
+        sees_close = trade["entered_at"] <= bar["closed_at"] <= trade["left_at"]
+        if sees_open and sees_close:
+            prices = [bar["open"], bar["high"], bar["low"], bar["close"]]
+        else:
+            prices = [bar["close"]] if sees_close else [bar["open"]] if sees_open else []
+        moves = [side * (price / entry - 1) for price in prices]
+        if not moves:
+            continue
+        change = 0.0
+        if kind == "stop" and min(moves) <= -level:
+            return (min(moves[0], -level) - final) * entry * trade["size"]
+        if kind == "take_profit" and max(moves) >= level:
+            return (max(moves[0], level) - final) * entry * trade["size"]
+        if kind == "max_days" and sees_close and held >= level:
+            return (moves[-1] - final) * entry * trade["size"] if trade["sessions"] > level else 0.0
+    return change
+
+
+def equal_size_by_loop(trades: list[dict[str, Any]]) -> float:
+    """What the mean stake on every trade changes in their P&L."""
+    mean_stake = sum(trade["entry"] * trade["size"] for trade in trades) / len(trades)
+    return sum((mean_stake / (trade["entry"] * trade["size"]) - 1) * _gross(trade) for trade in trades)
+
+
+def daily_loss_by_loop(trades: list[dict[str, Any]], limit: float) -> float:
+    """What it changes to skip the trades that were opened after their day's closed ones had lost `limit`."""
+    total: dict[object, float] = defaultdict(float)
+    stopped_at = {}
+    for trade in sorted(trades, key=lambda trade: trade["left_at"]):
+        total[trade["exit_day"]] += _gross(trade) - trade["fees"]
+        if total[trade["exit_day"]] <= -limit:
+            stopped_at.setdefault(trade["exit_day"], trade["left_at"])
+    skipped = (trade for trade in trades if trade["entered_at"] >= stopped_at.get(trade["day"], math.inf))
+    return -sum(_gross(trade) - trade["fees"] for trade in skipped)
+
+
+def _gross(trade: dict[str, Any]) -> float:
+    return trade["side"] * (trade["exit_price"] - trade["entry"]) * trade["size"]

@@ -149,6 +149,69 @@ def checks(root: str) -> Figures:
     }
 
 
+def _trades_on_bars(count: str) -> tuple[Any, list[dict[str, Any]]]:
+    from benchmarks.trades import random_bars, random_trades
+
+    bars = random_bars(tickers=100, sessions=2500)
+    return bars, random_trades(bars, int(count))
+
+
+def what_if_home(root: str, count: str) -> Figures:
+    """Writes a home with that many trades, and measures them."""
+    from benchmarks.data import write_home
+    from benchmarks.trades import write_bars, write_trades
+    from reflection_assets.home import Home
+    from reflection_assets.pipeline.runs import THROUGH_FINDINGS, run_steps
+
+    bars, trades = _trades_on_bars(count)
+    folder = write_home(Path(root), Path(root) / "bars.parquet")
+    write_bars(folder / "bars.parquet", bars)
+    run_steps(Home.open(root), THROUGH_FINDINGS[:-1], files=[write_trades(folder / "trades.parquet", trades)])
+    return {}
+
+
+def what_ifs(root: str) -> Figures:
+    """All five what-ifs at all their levels, from the frame of calls and the stored bars, with their intervals."""
+    from reflection_assets.calls.frame import load_calls
+    from reflection_assets.diagnosis.catalog import POINTS, rows_of
+    from reflection_assets.diagnosis.columns import with_trade_columns
+    from reflection_assets.diagnosis.point import Kind
+    from reflection_assets.diagnosis.record import Record
+    from reflection_assets.diagnosis.what_ifs import TRIED_RULES
+    from reflection_assets.domain.clock import seconds
+    from reflection_assets.home import Home
+
+    home = Home.open(root)
+    names = [point.__name__ for point, (kind, _) in POINTS.items() if kind == Kind.WHAT_IF]
+    frame = load_calls(home)  # which the steps of a run share
+
+    def run() -> None:
+        calls = with_trade_columns(home, frame, TRIED_RULES, seconds(home.now()))
+        assert all(row["verdict"] for row in rows_of(Record(calls, home.settings), names))
+
+    _start_up()
+    return {"seconds": _seconds(run)}
+
+
+def what_ifs_by_loop(count: str) -> Figures:
+    """The same rules and levels, on trades and bars that are in memory already, with no intervals."""
+    from benchmarks.baselines import daily_loss_by_loop, equal_size_by_loop, exit_by_loop
+    from reflection_assets.diagnosis.what_ifs import TRIED_RULES
+
+    bars, trades = _trades_on_bars(count)
+    paths = [bars[trade["ticker"]][trade["first_bar"] :][: trade["sessions"] + 1] for trade in trades]
+
+    def run() -> None:
+        for rule in TRIED_RULES:
+            for trade, path in zip(trades, paths, strict=True):
+                exit_by_loop(trade, path, rule.kind.value, rule.level)
+        equal_size_by_loop(trades)
+        for limit in (200, 400, 600, 1000):
+            daily_loss_by_loop(trades, limit)
+
+    return {"seconds": _seconds(run)}
+
+
 def returns(root: str) -> Figures:
     """Measures every pick anew, from the stored decisions and prices."""
     from reflection_assets.home import Home

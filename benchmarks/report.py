@@ -38,11 +38,11 @@ def run_rows(results: Results) -> list[Row]:
         Row("Five-session return and alpha", returns, "DuckDB `ASOF JOIN`", results["duckdb"], at_most=1),
         Row("The same", returns, "alphalens-reloaded", results["alphalens"], at_most=1),
         Row(
-            "The command, from import through `findings`, `leaderboards` and `site`, in 2 GB",
+            "The command, from import through `findings`, `diagnoses`, `leaderboards` and `site`, in 2 GB",
             command,
             "DuckDB",
             results["duckdb"],
-            at_most=12,
+            at_most=15,
             at_most_megabytes=_MEMORY_TARGET_MB,
         ),
         Row("The same", command, "a tenth of the picks", results["tenth"], at_most=11),
@@ -68,6 +68,13 @@ def run_rows(results: Results) -> list[Row]:
             results["few_fills"],
             at_most=11,
             at_most_megabytes=_MEMORY_TARGET_MB,
+        ),
+        Row(
+            "All what-ifs over 100,000 trades",
+            results["what_ifs"],
+            "a plain loop",
+            results["what_ifs_by_loop"],
+            at_most=1 / 20,
         ),
         Row(
             "One corrected search, 27,000 calls and 12 columns",

@@ -1,6 +1,6 @@
 """Places positions on their tickers' daily bars, for marks to market and for what-ifs."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date
 from typing import Literal
 
@@ -23,7 +23,7 @@ _QUOTES = ("open", "high", "low")
 _BARS = {
     "ticker": pl.Categorical,
     **dict.fromkeys(("day", "session", "opened_at", "closed_at"), pl.Int64),
-    **dict.fromkeys((*_QUOTES, "close", "adjusted_close", "split_factor"), pl.Float64),
+    **dict.fromkeys((*_QUOTES, "close", "adj_close", "split_factor"), pl.Float64),
     "is_suspect": pl.Boolean,
 }
 
@@ -33,7 +33,7 @@ class PricePaths:
 
     ticker, day, session      The day since 1970, and its number among the sessions of the exchange.
     opened_at, closed_at      When the session began and ended, in seconds.
-    open, high, low, close    Adjusted for later splits. `adjusted_close` is adjusted for dividends too.
+    open, high, low, close    Adjusted for later splits. `adj_close` is adjusted for dividends too.
     split_factor              How many shares one share of that day has since become.
     suspects                  The number of bars so far whose move from the bar before cannot be trusted.
     """
@@ -43,7 +43,7 @@ class PricePaths:
         for bucket in sorted(set(map(bucket_of, tickers))):
             stored = Bars(home.warehouse.table(PRICE_HISTORIES), bucket, moment, _QUOTES)
             own = sorted(ticker for ticker in tickers if bucket_of(ticker) == bucket)
-            found += _bars_of(stored, own, home.settings.prices.vouched)
+            found.append(_bars_of(stored, own, home.settings.prices.vouched))
         bars = pl.concat(found, rechunk=True).with_row_index("bar")
         self.bars = bars.with_columns(suspects=col("is_suspect").cum_sum())
 
@@ -104,32 +104,31 @@ def over_paths(
     return pl.concat(measured).sort("position").drop("position")
 
 
-def _bars_of(
-    stored: Bars, tickers: Sequence[str], vouched: Mapping[str, Sequence[date]]
-) -> Iterator[pl.DataFrame]:
-    """Yield the known bars of each of these tickers of one bucket."""
-    prices = {name: stored.column(name) for name in _QUOTES}
-    prices |= {"close": stored.closes, "adjusted_close": stored.prices}
-    is_flagged = np.zeros(len(stored.days), bool)
-    is_flagged[stored.suspects(vouched)] = True
-    for ticker in tickers:
-        span = stored.known(ticker)
-        days = stored.days[span]
-        if not len(days):
-            continue
-        calendar = calendar_of(ticker)
-        daily_moves = np.abs(np.diff(np.log(stored.closes[span]), prepend=np.nan))
-        is_suspect = is_flagged[span] | (np.isnan(stored.splits[span]) & (daily_moves >= _LIKE_A_SPLIT))
+def _bars_of(stored: Bars, tickers: Sequence[str], vouched: Mapping[str, Sequence[date]]) -> pl.DataFrame:
+    """Return the known bars of these tickers of one bucket."""
+    days = stored.days
+    daily_moves = np.abs(np.diff(np.log(stored.closes), prepend=np.nan))
+    is_suspect = np.isnan(stored.splits) & (daily_moves >= _LIKE_A_SPLIT)
+    is_suspect[stored.suspects(vouched)] = True
+    ticker_number = np.full(len(days), -1)
+    sessions, opened_at, closed_at = np.zeros((3, len(days)), np.int64)
+    split_factors = np.ones(len(days))
+    for number, ticker in enumerate(tickers):
+        span, calendar = stored.known(ticker), calendar_of(ticker)
+        ticker_number[span] = number
+        sessions[span] = calendar.sessions.searchsorted(days[span])
+        closed_at[span] = calendar.closes[days[span]]
+        opened_at[span] = closed_at[span] - calendar.session_seconds
+        split_factors[span] = stored.split_factors(ticker, days[span])
         if ticker in vouched:
-            is_suspect &= ~np.isin(days, list(map(day_number, vouched[ticker])))
-        columns = {
-            "ticker": pl.Series([ticker], dtype=pl.Categorical).new_from_index(0, len(days)),
-            "day": days,
-            "session": calendar.sessions.searchsorted(days),
-            "opened_at": calendar.closes[days] - calendar.session_seconds,
-            "closed_at": calendar.closes[days],
-            **{name: values[span] for name, values in prices.items()},
-            "split_factor": stored.split_factors(ticker, days),
-            "is_suspect": is_suspect,
-        }
-        yield pl.DataFrame(columns, _BARS, nan_to_null=True)
+            is_suspect[span] &= ~np.isin(days[span], list(map(day_number, vouched[ticker])))
+    bars = pl.DataFrame(stored.rows.select([*_QUOTES, "close", "adj_close"])).with_columns(
+        ticker=pl.Series(tickers, dtype=pl.Categorical).gather(ticker_number),
+        day=days.astype(np.int64),
+        session=sessions,
+        opened_at=opened_at,
+        closed_at=closed_at,
+        split_factor=split_factors,
+        is_suspect=is_suspect,
+    )
+    return bars.filter(ticker_number >= 0).select(list(_BARS))

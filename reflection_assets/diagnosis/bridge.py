@@ -40,6 +40,8 @@ def bridge(record: Record) -> Point:
             f"The {count(len(calls), 'closed trade')} {record.made(net)} {fee_words(calls['fees_known'])}"
         )
         notes = _notes(calls, parts)
+        if record.decisions["is_open"].any():
+            notes.append("Trades that are still open are not in these figures.")
     else:
         unit, parts = RETURN, _of_picks(calls, record.settings.returns.cost_bps)
         net = sum(parts.values())
@@ -82,7 +84,10 @@ def parts_in_words(parts: Mapping[str, float], unit: str, calls: int) -> dict[st
     decimals = 0 if size >= 100 else max(2, 2 - math.floor(math.log10(size or 1))) if is_money(unit) else 2
     rounded = {name: round(amount, decimals) for name, amount in amounts.items()}
     total = round(sum(amounts.values()), decimals)
-    rounded[largest] += total - sum(rounded.values())
+    # The alpha of picks is shown elsewhere too, and must read the same there.
+    rounded["market" if "market" in parts and not is_money(unit) else largest] += total - sum(
+        rounded.values()
+    )
     ending = f" {unit}" if is_money(unit) else "%"
     return {
         name: f"{amount:+z,.{decimals}f}{ending}" for name, amount in (rounded | {"total": total}).items()

@@ -8,7 +8,7 @@ import polars as pl
 from reflection_assets.calls.text_column import one_line
 from reflection_assets.diagnosis import decision_facts, facts, habits, what_ifs
 from reflection_assets.diagnosis.bridge import bridge
-from reflection_assets.diagnosis.columns import has_trades, with_trade_columns
+from reflection_assets.diagnosis.columns import has_trades, with_habit_columns, with_trade_columns
 from reflection_assets.diagnosis.point import Kind, Lacks, Point
 from reflection_assets.diagnosis.record import Record
 from reflection_assets.home import Home
@@ -49,7 +49,7 @@ _OF_PICKS = [
 def diagnose(home: Home, calls: pl.DataFrame, moment: int) -> list[Row]:
     """Return the rows for a frame of calls as of a moment: first those of all together, then each picker's."""
     if has_trades(calls):
-        calls = with_trade_columns(home, calls, what_ifs.TRIED_RULES, moment)
+        calls = with_trade_columns(home, with_habit_columns(calls), what_ifs.TRIED_RULES, moment)
     else:
         calls = calls.select(_OF_PICKS)
     calls = decision_facts.with_decision_facts(home, calls)
@@ -85,22 +85,21 @@ def rows_of(record: Record, names: Collection[str] = NAMES) -> list[Row]:
                 "kind": kind.value,
                 "unit": None if point.amount is None else point.unit or record.unit,
                 "text": f"{point.headline}. {point.detail}".strip(),
+                "warns": point.shown and (point.warns or kind != Kind.FACT or bool(point.cost)),
                 "lacks": lacks,
                 "figures": {name: value for name, value in point.figures.items() if value is not None},
                 "decision_ids": list(point.decision_ids),
             }
         )
-    return sorted(rows, key=lambda row: (not row["shown"], row["name"] != VOIDS_ALL, -(row["cost"] or 0)))
+    return sorted(
+        rows,
+        key=lambda row: (not row["shown"], row["name"] != VOIDS_ALL, -(row["cost"] or 0), not row["warns"]),
+    )
 
 
 def stands_out(row: Row) -> bool:
     """Return whether a point voids the record, or is a habit or a what-if that is proven."""
     return row["shown"] and (row["name"] == VOIDS_ALL or row["kind"] != Kind.FACT)
-
-
-def matters(row: Row) -> bool:
-    """Return whether a point is a warning: it `stands_out`, or names a cost."""
-    return stands_out(row) or (row["shown"] and bool(row["cost"]))
 
 
 def picker_name(row: Row) -> str:

@@ -44,7 +44,7 @@ def with_habit_columns(calls: pl.DataFrame) -> pl.DataFrame:
 def with_trade_columns(
     home: Home, calls: pl.DataFrame, rules: Sequence[ExitRule], moment: int
 ) -> pl.DataFrame:
-    """Add the HABIT_COLUMNS, `stop`, and these columns to a frame of calls as of a moment, if it has trades.
+    """Add `stop` and these columns to a frame of calls as of a moment, if it has trades.
 
     is_open, marked_on   Whether it is an open position, and the day of its last close. It then has a `gain`
                          and a `unit` too, and its `known_at` is the moment.
@@ -59,7 +59,7 @@ def with_trade_columns(
     if not has_trades(calls):
         return calls
     behaviour = Behaviour(calls)
-    calls = beside(with_habit_columns(calls), first_sales(home, moment))
+    calls = beside(calls, first_sales(home, moment))
     calls = _with_marks(home, calls, moment)
     sized = pl.when(col("stake") > 0, col("pnl").is_not_null())
     calls = calls.with_columns(

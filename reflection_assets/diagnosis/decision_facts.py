@@ -46,6 +46,7 @@ def cites_the_future(record: Record) -> Point:
         f"The one on {first['ticker']} of {long_date(first['date'])} says: “{first['future_quote']}”. "
         "A backtest whose picker could see the future is void, and so is every figure of it.",
         shown=True,
+        warns=True,
         calls=len(leaks),
         decision_ids=ids_of(leaks, pl.lit(0)),
     )
@@ -60,11 +61,17 @@ def mostly_holds(record: Record) -> Point:
     unreadable = int((idle["rating"] == REVIEW).sum())
     holds = len(idle) - unreadable
     shares = {"holds": holds / len(decisions), "unreadable": unreadable / len(decisions)}
+    kinds = [
+        count(number, noun)
+        for noun, number in {"Hold": holds, "unreadable rating": unreadable}.items()
+        if number
+    ]
     shown = len(idle) >= _MOSTLY * len(decisions) or shares["unreadable"] >= _MANY_UNREADABLE
     return Point(
         f"{len(idle) / len(decisions):.0%} of the {count(len(decisions), 'decision')} take no side",
-        f"They are {count(holds, 'Hold')} and {count(unreadable, 'unreadable rating')}, and neither win nor lose.",
+        f"Such decisions neither win nor lose. They are {' and '.join(kinds)}.",
         shown=shown,
+        warns=True,
         calls=len(idle),
         figures=shares,
         decision_ids=ids_of(idle, pl.lit(0)) if shown else (),
@@ -100,6 +107,7 @@ def like_a_rule(record: Record) -> Point:
             f"On the same {len(told):,} occasions, that rule {record.made(by_rule)}, and the picker "
             f"{record.made(own)}{', before fees' if record.is_money else ''}.",
             shown=is_telling and agreement >= _LIKE_A_RULE,
+            warns=True,
             calls=len(told),
             amount=by_rule,
             figures=figures,

@@ -132,7 +132,10 @@ def _walk(
 
 
 def _with_sound_ranges(bars: pl.DataFrame, *, with_dividends: bool) -> pl.DataFrame:
-    """Blank the opens, highs and lows that do not fit their closes, and add each `close_before`."""
+    """Blank the opens, highs and lows that do not fit their closes, and add two columns.
+
+    `close_before` is the last bar's close. `first_price` is the open, or else as near to that close as can be.
+    """
     close = col("close")
     has_range = (col("low") > 0) & close.is_between(col("low") / _OTHER_SCALE, col("high") * _OTHER_SCALE)
     bars = bars.with_columns(
@@ -141,8 +144,9 @@ def _with_sound_ranges(bars: pl.DataFrame, *, with_dividends: bool) -> pl.DataFr
         high=pl.when(has_range).then(pl.max_horizontal("high", close)),
     )
     if with_dividends:
-        bars = bars.with_columns(col("open", "high", "low", "close") * (col("adjusted_close") / close))
-    return bars.with_columns(close_before=pl.when(col("ticker") == col("ticker").shift()).then(close.shift()))
+        bars = bars.with_columns(col("open", "high", "low", "close") * (col("adj_close") / close))
+    before = pl.when(col("ticker") == col("ticker").shift()).then(close.shift())
+    return bars.with_columns(close_before=before, first_price=pl.coalesce("open", before.clip("low", "high")))
 
 
 def _placed(paths: PricePaths, positions: pl.DataFrame) -> pl.DataFrame:
@@ -215,27 +219,29 @@ def _steps(paths: PricePaths, placed: pl.DataFrame) -> pl.DataFrame:
         bar=pl.int_ranges("entry_bar", col("end_bar") + 1, dtype=pl.UInt32),
     )
     steps = walkers.explode("bar")
-    shown = ["opened_at", "closed_at", "session", "open", "high", "low", "close", "close_before"]
-    steps = steps.hstack(paths.bars.select(shown)[steps["bar"]]).with_columns(
-        sees_open=col("opened_at") >= col("entered_at"),
-        sees_close=col("closed_at").is_between("entered_at", "left_at"),
-    )
-    if_whole = pl.when(col("sees_open"), col("sees_close"), col("low").is_not_null())
-    one_price = pl.when("sees_close").then("close").when("sees_open").then("open")
-    first_price = pl.coalesce("open", col("close_before").clip("low", "high"))
+    sees_open = paths.at("opened_at", "bar") >= col("entered_at")
+    sees_close = paths.at("closed_at", "bar").is_between("entered_at", "left_at")
     steps = steps.with_columns(
-        opening=_move(if_whole.then(first_price).otherwise(one_price)),
-        low=_move(if_whole.then("low").otherwise(one_price)),
-        high=_move(if_whole.then("high").otherwise(one_price)),
+        sees_open=sees_open, sees_close=sees_close, low=paths.at("low", "bar"), close=paths.at("close", "bar")
     )
-    return steps.drop_nulls("opening").select(
+    steps = steps.with_columns(
+        is_whole=col("sees_open") & col("sees_close") & col("low").is_not_null(),
+        one_price=pl.when("sees_close").then("close").when("sees_open").then(paths.at("open", "bar")),
+    )
+    seen = {"opening": paths.at("first_price", "bar"), "low": col("low"), "high": paths.at("high", "bar")}
+    steps = steps.with_columns(
+        _move(pl.when("is_whole").then(price).otherwise("one_price")).alias(name)
+        for name, price in seen.items()
+    )
+    moves = steps.select(
         "walker",
         "opening",
         worst=pl.min_horizontal("low", "high"),
         best=pl.max_horizontal("low", "high"),
         closing=_move(col("close")),
-        sessions=pl.when("sees_close").then(col("session") - col("entry_session")),
+        sessions=pl.when("sees_close").then(paths.at("session", "bar") - col("entry_session")),
     )
+    return moves.drop_nulls("opening")
 
 
 def _move(price: pl.Expr) -> pl.Expr:

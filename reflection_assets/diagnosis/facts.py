@@ -8,12 +8,14 @@ from polars import col
 from reflection_assets.diagnosis.own_columns import IS_OPTION
 from reflection_assets.diagnosis.point import Lacks, Point, ids_of
 from reflection_assets.diagnosis.record import Record, total_of
+from reflection_assets.domain.terms import ALPHA
 from reflection_assets.domain.wording import count, long_date, size_in_percent
 
 _FEW = 5  # the largest calls that `concentration` speaks of, and never more than one in ten
 _UNEQUAL = 1.05  # a ratio that no longer rounds to 1.0
 _NOTABLE_FEES = 0.05  # as a share of the gross result
 _USUAL_COST = 0.001  # of the worth of each purchase and each sale, to show what unknown costs could do
+_NOTABLE_USUAL_COST = 0.1  # as a share of the profit
 _QUIET_DAYS = 31  # after so long without a trade, a record may simply not have been exported again
 _NOTABLE_OVERRUN = 0.05  # as a share of all losses
 
@@ -26,9 +28,10 @@ def payoff(record: Record) -> Point:
         raise Lacks("a win and a loss")
     win, loss = float(wins.sum()) / len(wins), -float(losses.sum()) / len(losses)
     rate, needed = len(wins) / len(gains), loss / (win + loss)
-    digits = next((digits for digits in (0, 1) if f"{rate:.{digits}%}" != f"{needed:.{digits}%}"), 2)
+    digits = 0 if f"{rate:.0%}" != f"{needed:.0%}" else 1
+    won = "beat the market" if record.unit == ALPHA else "won"
     headline = (
-        f"{rate:.{digits}%} of the {record.count(len(gains))} won, {'but' if rate < needed else 'and'} it takes "
+        f"{rate:.{digits}%} of the {record.count(len(gains))} {won}, {'but' if rate < needed else 'and'} it takes "
         f"{needed:.{digits}%} to break even"
     )
     averages = {"loss": loss, "win": win}
@@ -182,6 +185,7 @@ def costs(record: Record) -> Point:
         shown=fees is None or fees >= _NOTABLE_FEES * abs(gross),
         calls=len(trades),
         amount=fees and -fees,
+        warns=fees is None and 0 < gross * _NOTABLE_USUAL_COST <= _USUAL_COST * turnover,
         cost=fees if fees and fees > 0 else None,
         figures=figures | {"break_even_cost": gross / len(trades) if gross > 0 else None},
     )

@@ -13,7 +13,7 @@ from polars import col
 
 from reflection_assets.diagnosis.point import Lacks, Point, ids_of
 from reflection_assets.diagnosis.record import IS_TRADE, Record, total_of
-from reflection_assets.domain.wording import count, duration
+from reflection_assets.domain.wording import duration
 from reflection_assets.stats.blocks import with_blocks
 from reflection_assets.stats.significance import FEWEST_BLOCKS
 from reflection_assets.stats.totals import clustered_total
@@ -114,7 +114,7 @@ def adds_to_losers(record: Record) -> Point:
 
 
 def overconfident(record: Record) -> Point:
-    """Test whether the calls with more conviction do worse, by the ranks of their results."""
+    """Test whether the calls with more conviction do worse, by their wins and the ranks of their results."""
     columns = ["decision_id", *_ALIKE, "date", "holding_days", "conviction", "result", "won", "gain", "unit"]
     calls = record.decisions.select(columns).drop_nulls(["conviction", "result"])
     is_confident = col("conviction") > col("conviction").mean().over("picker").round(10)
@@ -129,7 +129,7 @@ def overconfident(record: Record) -> Point:
         f"{rates['others_win_rate']:.0%}.",
         rates,
     )
-    score = -_centred(col("conviction")) * _centred(_rank(col("result")))
+    score = -_centred(col("conviction")) * _centred(_rank(col("result")) + col("won"))
     makes_less = _mean(confident["result"]) < _mean(others["result"])
     return _tested(record, claim, calls, score, confident, "with more conviction", makes_less)
 
@@ -156,24 +156,31 @@ def _tested(
         raise Lacks(f"calls that are spread over {FEWEST_BLOCKS} holding periods, for a test")
     p_value = min(1.0, _HABITS * total.p_value) if total.p_value is not None and total.amount > 0 else 1.0
     is_proven = matters and p_value <= record.settings.findings.false_alarm_rate
-    closed = behind.filter(col("won").is_not_null(), unit=record.unit)
-    amount = total_of(closed)
-    made = (
-        f" The {count(len(closed), f'closed {record.noun}')} {which} {record.made(amount)}."
-        if len(closed)
-        else ""
-    )
+    counted = behind.filter(col("gain").is_not_null(), unit=record.unit)
+    amount = total_of(counted)
+    made = _what_they_made(record, counted, which)
     return Point(
         claim.headline if is_proven else f"There is no clear sign that {claim.doubted}",
         f"{claim.evidence}{MORE_THAN_CHANCE}{made}" if is_proven else claim.evidence,
         shown=is_proven,
-        calls=len(closed),
+        calls=len(counted),
         amount=amount,
         cost=-amount if is_proven and amount < 0 else None,
         p_value=p_value,
         figures=claim.figures,
-        decision_ids=ids_of(closed) if is_proven else (),
+        decision_ids=ids_of(counted) if is_proven else (),
     )
+
+
+def _what_they_made(record: Record, calls: pl.DataFrame, which: str) -> str:
+    """Say what the calls that show a habit made. Those that are still open count at their last close."""
+    if calls.is_empty():
+        return ""
+    amount = total_of(calls)
+    still_open = calls["won"].null_count()
+    with_open = f", with the {still_open:,} that are still open at their last close" if still_open else ""
+    no_harm = " So they have not lost money so far." if amount > 0 else ""
+    return f" The {record.count(len(calls))} {which} {record.made(amount)}{with_open}.{no_harm}"
 
 
 def _both_kinds(calls: pl.DataFrame, is_first: pl.Expr, needs: str) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -192,7 +199,7 @@ def _centred(value: pl.Expr) -> pl.Expr:
 
 def _rank(value: pl.Expr) -> pl.Expr:
     """Return a value's rank as a share of the calls, for use within `_centred`."""
-    return value.rank() / pl.len()
+    return value.rank() / (pl.len() + 1)
 
 
 def _median(values: pl.Series) -> float:

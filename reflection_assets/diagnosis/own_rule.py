@@ -147,7 +147,7 @@ def _without(record: Record, skipped: pl.DataFrame, condition: str) -> Point:
     if skipped.is_empty():
         raise Lacks(f"a {record.noun} with a result where {condition}")
     which = f"the {record.noun}s where {condition}"
-    what_if = WhatIf(f"Skip {which}", f"Skipping {which}", -col("gain"), "a result", verb="skipped")
+    what_if = WhatIf(f"Skip {which}", f"Skipping {which}", -col("gain"), "a result", skips=True)
     return estimate(record, skipped, what_if)
 
 

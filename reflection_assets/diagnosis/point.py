@@ -33,6 +33,7 @@ class Point:
     amount: float | None = None
     unit: str | None = None  # where it is not the record's
     cost: float | None = None
+    warns: bool = False  # a fact that is shown is a warning even without a cost
     low: float | None = None
     high: float | None = None
     p_value: float | None = None

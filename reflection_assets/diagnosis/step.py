@@ -2,7 +2,7 @@
 
 from reflection_assets.calls.frame import calls_now
 from reflection_assets.diagnosis.bridge import sum_in_words
-from reflection_assets.diagnosis.catalog import VOIDS_ALL, Row, diagnose, matters
+from reflection_assets.diagnosis.catalog import VOIDS_ALL, Row, diagnose
 from reflection_assets.home import Home
 from reflection_assets.runner import Run
 from reflection_assets.storage.schemas.diagnoses import DIAGNOSES
@@ -25,7 +25,7 @@ def update_diagnoses(run: Run) -> Summary:
 def _in_brief(points: list[Row]) -> list[str]:
     """Return the bridge's sum and the costliest warnings. A point that voids the record comes before all."""
     (bridge,) = (row for row in points if row["name"] == "bridge")
-    warnings = [row for row in points if matters(row)][:_TOLD]
+    warnings = [row for row in points if row["warns"]][:_TOLD]
     told = [row["text"] for row in warnings]
     if bridge["shown"]:
         parts = sum_in_words(bridge["figures"], bridge["unit"], bridge["calls"])

@@ -37,7 +37,7 @@ class WhatIf:
     change: pl.Expr
     needs: str  # follows "for lack of"
     level: float | None = None
-    verb: str = "changed"  # what it does to a call
+    skips: bool = False  # every call that it is tried on
 
 
 def by_exit(rule: ExitRule, noun: str = "trade") -> WhatIf:
@@ -131,8 +131,10 @@ def estimate(
         Verdict.NO_EVIDENCE: f"{what_if.doing} is not shown to help",
     }
     among = f"{record.count(len(told))}{since}"
-    some = among if len(changed) == len(told) else f"{len(changed):,} of the {among}"
-    sentences = [f"It would have {what_if.verb} {some}, and {effect(total.amount)}."]
+    some = among if len(changed) == len(told) or what_if.skips else f"{len(changed):,} of the {among}"
+    sentences = [
+        f"It would have {'skipped' if what_if.skips else 'changed'} {some}, and {effect(total.amount)}."
+    ]
     if changed.is_empty():
         sentences = [f"It would have changed none of the {among}."]
     elif total.low is None or total.high is None:

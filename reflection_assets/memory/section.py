@@ -93,11 +93,11 @@ def write_section(ticker: str, advice: Advice, settings: ReviewSettings) -> Sect
 
 
 def with_warnings(section: str, warnings: Sequence[str]) -> str:
-    """Put what the diagnosis warns of, if anything, before a section."""
+    """Put what the diagnosis warns of, if anything, after a section."""
     if not warnings:
         return section
     lines = ["Where the money went in your past trades:", "", *(f"- {warning}" for warning in warnings)]
-    return "\n".join([*lines, "", section]).rstrip()
+    return "\n".join([section, "", *lines]).lstrip()
 
 
 def findings_section(ticker: str, standing: Sequence[Finding], in_market: Sequence[Finding]) -> str:

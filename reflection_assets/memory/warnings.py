@@ -8,8 +8,8 @@ from polars import col
 from reflection_assets.calls.frame import FRAME_TABLES, as_of, load_calls
 from reflection_assets.calls.sources import source_key
 from reflection_assets.diagnosis import decision_facts
-from reflection_assets.diagnosis.catalog import POINTS, matters, rows_of
-from reflection_assets.diagnosis.columns import has_trades, with_trade_columns
+from reflection_assets.diagnosis.catalog import POINTS, rows_of
+from reflection_assets.diagnosis.columns import has_trades, with_habit_columns, with_trade_columns
 from reflection_assets.diagnosis.record import Record
 from reflection_assets.diagnosis.what_ifs import TRIED_RULES
 from reflection_assets.home import Home
@@ -69,5 +69,7 @@ class TradeWarnings:
         calls = calls.filter(col("decided_at") >= col("decided_at").top_k(_NEWEST_CALLS).min())
         if not has_trades(calls):
             return []
-        record = Record(with_trade_columns(home, calls, TRIED_RULES, moment), home.settings)
-        return [row["text"] for row in rows_of(record, _NAMES) if matters(row)][:_TOLD]
+        record = Record(
+            with_trade_columns(home, with_habit_columns(calls), TRIED_RULES, moment), home.settings
+        )
+        return [row["text"] for row in rows_of(record, _NAMES) if row["warns"]][:_TOLD]

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime, time, timedelta
 
 import numpy as np
+import polars as pl
 import pytest
 
 from reflection_assets.calls.behaviour import Behaviour
@@ -49,6 +50,9 @@ def by_hand(call, calls):
     others = sum(one["direction"] for one in on_ticker if one not in own and one["decided_at"] >= now - MONTH)
     return {
         "losing_streak": min(streak, 20),
+        "winning_streak": next(
+            (back for back, one in enumerate(reversed(closed)) if not one["won"]), len(closed)
+        ),
         "minutes_after_loss": (now - closed[-1]["known_at"]) // 60 if streak else np.inf,
         "losses_today": sum(not one["won"] and one["known_at"] >= midnight for one in closed),
         "nth_of_day": 1 + sum(bool(one["direction"]) and midnight <= one["decided_at"] < now for one in own),
@@ -68,7 +72,49 @@ def test_each_measure_equals_a_plain_loop(tmp_path, seed):
         assert getattr(Behaviour(calls), name)(calls).to_list() == [one[name] for one in expected], name
 
 
-@pytest.mark.parametrize("name", ["hour", "minutes_after_loss", "losses_today", "nth_of_day"])
+def of_trades_by_hand(call, trades):
+    now = call["decided_at"]
+    own = [one for one in trades if one["source"] == call["source"] and one["decided_at"] < now]
+    closed = sorted((one for one in own if one["known_at"] <= now), key=lambda one: one["known_at"])
+    held = [one for one in own if one["known_at"] > now]
+    alike = [one for one in held if (one["ticker"], one["direction"]) == (call["ticker"], call["direction"])]
+    added_to = "none"
+    if alike:
+        cost = np.average([one["entry"] for one in alike], weights=[one["size"] for one in alike])
+        added_to = "losing" if call["direction"] * (call["entry"] - cost) < 0 else "winning"
+    totals = np.cumsum([0, *(one["pnl"] for one in closed)])
+    exits = [one["known_at"] for one in closed if one["ticker"] == call["ticker"]]
+    return {
+        "open_positions": len(held),
+        "position_added_to": added_to,
+        "pnl_today": pytest.approx(
+            sum(one["pnl"] for one in closed if one["known_at"] > now - call["clock"])
+        ),
+        "drawdown_so_far": pytest.approx(totals[-51:].max() - totals[-1]),
+        "minutes_after_exit_on_ticker": (now - exits[-1]) // 60 if exits else np.inf,
+    }
+
+
+def test_each_measure_of_trades_equals_a_plain_loop_in_a_frame_and_alone(tmp_path):
+    rng = np.random.default_rng(0)
+    picks = random_calls(tmp_path, 0).filter(pl.col("direction") != 0)
+    trades = picks.with_columns(
+        size=rng.uniform(1, 9, len(picks)),
+        entry=rng.uniform(90, 110, len(picks)),
+        pnl=rng.normal(0, 50, len(picks)),
+        currency=pl.lit("USD", pl.Categorical),
+    )
+    rows = trades.to_dicts()
+    expected = [of_trades_by_hand(call, rows) for call in rows]
+    for name in expected[0]:
+        measure = getattr(Behaviour(trades), name)
+        assert measure(trades).to_list() == [one[name] for one in expected], name
+        assert [measure(trades[row]).item() for row in range(20)] == [one[name] for one in expected[:20]], (
+            name
+        )
+
+
+@pytest.mark.parametrize("name", ["pnl_today", "hour", "minutes_after_loss", "losses_today", "nth_of_day"])
 def test_a_single_call_without_a_time_has_no_measure_that_needs_one(tmp_path, name):
     calls = load_calls(review_home(tmp_path, [pick(0)]))
     assert getattr(Behaviour(calls), name)(calls).to_list() == [None]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from reflection_assets.reports.timeline import load_timeline
-from reflection_assets.reports.weekly.biases import outcome_biases
+from reflection_assets.reports.weekly.figures import week_reports
 from reflection_assets.reports.weekly.habits import find_habits
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 from reflection_assets.storage.tables import WHOLE
@@ -13,7 +13,7 @@ from tests.support.steps import update_findings, update_weekly_reports
 def biases(root, picks):
     home = review_home(root, picks)
     update_findings(home)
-    return outcome_biases(load_timeline(home), [week(26)])[week(26)]
+    return week_reports(home, load_timeline(home), [week(26)])[0].outcome_biases
 
 
 def background(rating="Buy", wins=0.55, name="B", per_week=8, **more):
@@ -47,10 +47,19 @@ def test_a_group_that_loses_is_named(tmp_path, rating, flaw, name, words):
 
 
 def test_holding_losers_too_long(tmp_path):
-    picks = [row | {"holding_days": 3 if row["won"] else 8} for row in background()]
+    picks = [
+        pick(
+            (row["date"] - week(0)).days,
+            row["ticker"],
+            alpha=row["alpha"],
+            days=3 if row["won"] else 8,
+            is_trade=True,
+        )
+        for row in background()
+    ]
     (bias,) = biases(tmp_path, picks)
     assert bias.name == "holds_losers"
-    assert "8.0 sessions on average, against 3.0" in bias.description
+    assert "held for 8 days, and the typical winner for 3 days" in bias.description
 
 
 def test_sides_are_not_compared_with_each_other(tmp_path):

@@ -5,6 +5,7 @@ import re
 from reflection_assets.decisions.imports.formats.catalog import shipped_formats
 from reflection_assets.storage.schemas import (
     decisions,
+    diagnoses,
     fills,
     findings,
     leaderboards,
@@ -19,7 +20,18 @@ from tests.support.homes import ROOT
 
 TABLES = {
     value.name: value
-    for module in (decisions, fills, market, reflections, findings, lessons, review, leaderboards, replays)
+    for module in (
+        decisions,
+        fills,
+        market,
+        reflections,
+        findings,
+        lessons,
+        diagnoses,
+        review,
+        leaderboards,
+        replays,
+    )
     for value in vars(module).values()
     if isinstance(value, TableSpec)
 }.values()
@@ -29,8 +41,7 @@ INTRODUCTION = """\
 # Tables
 
 Each is a folder under `data/warehouse/`, and `pandas.read_parquet(folder)` gives it whole. Returns are
-fractions at full precision, and timestamps are in UTC. All but `rejected_rows`, `fills`,
-`finding_events`, `finding_searches`, `finding_calls` and `replays` are Dagster assets.
+fractions at full precision, and timestamps are in UTC. Each is a Dagster asset.
 
 For each of `returns.extra_horizons`, `realized_returns` also has three columns such as `return_21d`,
 `alpha_21d` and `benchmark_return_21d`. They are null until that window has closed.

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from reflection_assets.diagnosis.bridge import PART_NAMES, parts_in_words, sum_in_words
-from reflection_assets.diagnosis.catalog import VOIDS_ALL, Row, matters, picker_name, stands_out
+from reflection_assets.diagnosis.catalog import VOIDS_ALL, Row, picker_name, stands_out
 from reflection_assets.diagnosis.point import MOST_IDS
 from reflection_assets.diagnosis.step import read_diagnoses
 from reflection_assets.findings.sentences import is_money
@@ -60,7 +60,7 @@ class Diagnosis:
     def warnings(self) -> list[Row]:
         """The few points that matter most, beside the payoff and one that voids the record."""
         return [
-            row for row in self.points.values() if matters(row) and row["name"] not in ("payoff", VOIDS_ALL)
+            row for row in self.points.values() if row["warns"] and row["name"] not in ("payoff", VOIDS_ALL)
         ][:3]
 
     @property

@@ -25,6 +25,7 @@ DIAGNOSES = TableSpec(
         Column("headline", TEXT, "The first sentence, without its full stop."),
         Column("detail", TEXT, "The other sentences."),
         Column("cost", NUMBER, "The loss that it names, if any. A picker's rows are sorted by this."),
+        Column("warns", FLAG, "Whether it is a warning. The summary of a run gives the costliest few."),
         Column("low", NUMBER, "The lower end of a what-if's 95% interval. Null with too few calls or weeks."),
         Column("high", NUMBER, "The upper end."),
         Column("verdict", TEXT, "For a what-if: helps, hurts or no evidence."),
