@@ -171,7 +171,7 @@ def what_if_home(root: str, count: str) -> Figures:
 
 
 def what_ifs(root: str) -> Figures:
-    """All five what-ifs at all their levels, from the frame of calls and the stored bars, with their intervals."""
+    """All five what-ifs at all their levels, with intervals, from the frame and the stored bars."""
     from reflection_assets.calls.frame import load_calls
     from reflection_assets.diagnosis.catalog import POINTS, rows_of
     from reflection_assets.diagnosis.columns import with_trade_columns

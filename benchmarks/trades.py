@@ -1,4 +1,4 @@
-"""Seeded bars with gaps and ranges, and trades on them, in the plain form that the loops of `baselines` take."""
+"""Seeded bars with gaps and ranges, and trades on them, in the form that `baselines` takes."""
 
 from datetime import UTC, datetime
 from pathlib import Path

@@ -124,7 +124,7 @@ class _Tools:
     def get_diagnosis(
         self, source: str | None = None, account: str | None = None, as_of: AsOf = None
     ) -> dict[str, Any]:
-        """Where your money went: facts, proven habits, and rules that would have helped. The costliest is first."""
+        """Where your money went: facts, habits, and what rules would have changed. The costliest is first."""
         rows = self._agent.diagnose(source=source, account=account, as_of=as_of)
         of_all = [
             row for row in rows if (row["source"], row["account"]) == (rows[0]["source"], rows[0]["account"])

@@ -13,7 +13,7 @@ INDEX = "^GSPC"
 FIRST_PRICE, FIRST_PICK, LAST_DAY = "2018-06-01", "2019-01-07", "2021-12-17"
 HELD = 5  # sessions
 HOPED = 40  # sessions for which a loser is held, if it is held on
-HELD_ON = 0.4  # the share of the losers that go on falling
+HELD_ON = 0.4  # the share of the losers that go on to fall by up to a tenth
 STAKE = 10_000
 RUN_UP = 0.05
 

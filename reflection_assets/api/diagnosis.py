@@ -45,7 +45,10 @@ def compare(home: Home, a: str, b: str, by: str | None, as_of: When | None) -> c
 
 
 def _calls_of(home: Home, source: str | None, account: str | None) -> pl.DataFrame:
-    """Return the calls of a source and an account. None stands for all, and a name without calls is refused."""
+    """Return the calls of a source and an account.
+
+    None stands for all, and a name without calls is refused.
+    """
     calls = frame.load_calls(home)
     for column, name, aliases in (
         ("source", source, home.settings.imports.aliases),

@@ -80,7 +80,7 @@ class ReviewAgent:
         account: str | None = None,
         as_of: When | None = None,
     ) -> WhatIfResult:
-        """Return what the record would have been under one rule, such as `stop="5%"` or `skip="setup = fade"`."""
+        """Return what the record would have been under one rule, such as `stop="5%"`."""
         rule = OwnRule(stop, take_profit, max_days, equal_size, daily_loss, skip)
         return diagnosis.what_if(self._home, rule, source, account, as_of)
 

@@ -94,7 +94,7 @@ class Behaviour:
         return _latest(self._holdings, "open_trades", calls, ["picker"], _NOW).fill_null(0)
 
     def position_added_to(self, calls: pl.DataFrame) -> pl.Series:
-        """Return `losing` or `winning` for a call that adds to a position, by its entry against the mean cost.
+        """Return `losing` or `winning` for a call that adds to a position, by its entry and the mean cost.
 
         It is `none` for any other call, and null for one that adds at that very cost, or has no entry.
         """
@@ -217,7 +217,7 @@ class Behaviour:
 
     @cached_property
     def _holdings(self) -> pl.DataFrame:
-        """Each opening and closing of a trade, with its picker's `open_trades` and its position's `mean_cost`.
+        """Each entry and exit, with its picker's `open_trades` and its position's `mean_cost` after it.
 
         A position, which `held` stands for, is a picker's open trades on one side of one instrument.
         """

@@ -93,7 +93,10 @@ def over_paths(
     moment: int,
     measure: Callable[[PricePaths, pl.DataFrame], pl.DataFrame],
 ) -> pl.DataFrame:
-    """Return the row that `measure` gives for each position. Only a few tickers' bars are in memory at once."""
+    """Return the row that `measure` gives for each position.
+
+    Only a few tickers' bars are in memory at once.
+    """
     tickers = sorted(positions["ticker"].unique(), key=lambda ticker: (bucket_of(ticker), ticker))
     numbered = positions.with_row_index("position")
     measured = []

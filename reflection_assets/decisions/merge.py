@@ -33,8 +33,8 @@ class Merged:
 def merge(stored: pa.Table, incoming: pa.Table, *, replace: bool = False) -> Merged:
     """Merge the rows so that each key is held once: by its first row, or with `replace` by its last.
 
-    A row with the same content as the winner is *known*. It may still bring an outcome, an exit, fees, a thesis
-    or new fields. The arrays here are positions in `both`.
+    A row with the same content as the winner is *known*. It may still bring an outcome, an exit, fees, a
+    thesis or new fields. The arrays here are positions in `both`.
     """
     both = pa.concat_tables([stored, incoming])
     winner_of = _winners(both, replace)

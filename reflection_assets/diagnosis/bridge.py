@@ -1,7 +1,7 @@
 """The bridge: the net result as a sum of the market, picking, exits, sizing and costs.
 
-For a trade with the stake s and the return r before fees, where S is its picker's mean stake, h its move if it
-had been held for the usual time, and m the benchmark's move over that time:
+For a trade with the stake s and the return r before fees, where S is its picker's mean stake, h its move if
+it had been held for the usual time, and m the benchmark's move over that time:
 
     s·r − fees = S·m + S·(h − m) + S·(r − h) + (s − S)·r − fees
 

@@ -47,7 +47,7 @@ _OF_PICKS = [
 
 
 def diagnose(home: Home, calls: pl.DataFrame, moment: int) -> list[Row]:
-    """Return the rows for a frame of calls as of a moment: first those of all together, then each picker's."""
+    """Return the rows for a frame of calls as of a moment: those of all together, then each picker's."""
     if has_trades(calls):
         calls = with_trade_columns(home, with_habit_columns(calls), what_ifs.TRIED_RULES, moment)
     else:
@@ -67,7 +67,10 @@ def diagnose(home: Home, calls: pl.DataFrame, moment: int) -> list[Row]:
 
 
 def rows_of(record: Record, names: Collection[str] = NAMES) -> list[Row]:
-    """Return a record's points of these names. Those that are worth telling come first, the costliest first."""
+    """Return a record's points of these names.
+
+    Those that are worth telling come first, the costliest first.
+    """
     rows = []
     for function, (kind, subject) in POINTS.items():
         if function.__name__ not in names:

@@ -29,7 +29,7 @@ def has_trades(calls: pl.DataFrame) -> bool:
 
 
 def with_habit_columns(calls: pl.DataFrame) -> pl.DataFrame:
-    """Add how each trade began, as `Behaviour` measures it: `follows_loss`, `relative_size` and `added_to`."""
+    """Add the HABIT_COLUMNS, which say how each trade began, as `Behaviour` measures it."""
     if not calls["stake"].count():
         return calls
     behaviour = Behaviour(calls)
@@ -81,7 +81,10 @@ def with_trade_columns(
 
 
 def walked_picks(home: Home, picks: pl.DataFrame, rule: ExitRule, moment: int) -> pl.Series:
-    """Return the change that a rule makes to each closed pick's gain. The benchmark's window stays as it was."""
+    """Return the change that a rule makes to each closed pick's gain.
+
+    The benchmark's window stays as it was.
+    """
     entered = with_stored(home, picks, ["entry_date"])
     untold = dict.fromkeys(("worst", "best"), pl.lit(None, pl.Float64))
     untold |= dict.fromkeys(("clock", "first_sale_at", "usual_sessions"), pl.lit(None, pl.Int64))

@@ -1,7 +1,7 @@
 """Compares two sources, or two versions of a prompt, on the opportunities that both answered.
 
-An *opportunity* is a ticker on a date. An answer scores its alpha in its direction, and a Hold scores zero. Both
-sides met the same market, so the test is of their differences.
+An *opportunity* is a ticker on a date. An answer scores its alpha in its direction, and a Hold scores zero.
+Both sides met the same market, so the test is of their differences.
 """
 
 import math
@@ -127,7 +127,8 @@ def _in_words(result: Comparison) -> str:
     }[Verdict(result.verdict)]
     sentences = [
         headline,
-        f"Both answered the same {result.calls:,} opportunit{'y' if result.calls == 1 else 'ies'}, and differed in "
+        f"Both answered the same {result.calls:,} opportunit{'y' if result.calls == 1 else 'ies'}, and "
+        f"differed in "
         f"{result.changed:,}.",
         f"The mean {result.measure} was {result.score_a:+.3%} for {a}, {result.score_b:+.3%} for {b}, and "
         f"{result.always_buy:+.3%} for always buying.",

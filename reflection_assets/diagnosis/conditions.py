@@ -78,7 +78,8 @@ def meets(terms: list[Term], facts: EntryFacts, settings: FindingSettings, set_a
             )
         if feature.name in set_aside or is_named_for_hindsight(feature, settings):
             raise InputError(
-                f"{feature.name} seems to be known only after a call has closed, so no call could be skipped by it. "
+                f"{feature.name} seems to be known only after a call has closed, so no call could be "
+                f"skipped by it. "
                 "If it is known beforehand, list it under findings.trust."
             )
         flags.append(_holds(term, feature, facts))
@@ -107,7 +108,10 @@ def _holds(term: Term, feature: Feature, facts: EntryFacts) -> np.ndarray:
 
 
 def _has(term: Term, feature: Feature, column: TextColumn) -> np.ndarray:
-    """Flag the calls with a term's tag, phrase or whole cell. A value that no call has is taken for a slip."""
+    """Flag the calls with a term's tag, phrase or whole cell.
+
+    A value that no call has is taken for a slip.
+    """
     value = term.value
     if feature in _ALSO:
         value = normalize_ticker(value) if feature.name == "ticker" else _SIDE_WORDS.get(value.lower(), value)

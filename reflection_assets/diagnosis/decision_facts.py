@@ -41,7 +41,8 @@ def cites_the_future(record: Record) -> Point:
         return Point(f"None of the {theses:,} theses tells of a later date as if it were past")
     first = leaks.row(0, named=True)
     return Point(
-        f"{len(leaks):,} of the {theses:,} theses {'tells' if len(leaks) == 1 else 'tell'} of a later date as if "
+        f"{len(leaks):,} of the {theses:,} theses {'tells' if len(leaks) == 1 else 'tell'} of a later "
+        f"date as if "
         "it were past",
         f"The one on {first['ticker']} of {long_date(first['date'])} says: “{first['future_quote']}”. "
         "A backtest whose picker could see the future is void, and so is every figure of it.",

@@ -5,8 +5,8 @@ rule acts only on prices that are known to have come while the position was open
 
 - A session that it was open through counts with its high and low. A level fills at the level, or at the open
   if the price jumped over it.
-- The session of the entry counts only by its close, and that of the exit only by its open. So does any session
-  without a high and a low. A level then fills at that price.
+- The session of the entry counts only by its close, and that of the exit only by its open. So does any
+  session without a high and a low. A level then fills at that price.
 - The worst and the best price that the trade's own file states come last, and fill at the level.
 
 All moves are fractions of the entry, in the position's direction.
@@ -104,7 +104,10 @@ def walk(
 def _walk(
     rules: Sequence[ExitRule], are_picks: bool, paths: PricePaths, positions: pl.DataFrame
 ) -> pl.DataFrame:
-    """Walk the positions whose bars are among `paths`. The usual holding time lasts `from` a day `to` a day."""
+    """Walk the positions whose bars are among `paths`.
+
+    The usual holding time lasts `from` a day `to` a day.
+    """
     paths.bars = _with_sound_ranges(paths.bars, with_dividends=are_picks)
     if are_picks:
         entry_bar = paths.find(positions, "day", col("date").to_physical(), "forward")
@@ -134,7 +137,8 @@ def _walk(
 def _with_sound_ranges(bars: pl.DataFrame, *, with_dividends: bool) -> pl.DataFrame:
     """Blank the opens, highs and lows that do not fit their closes, and add two columns.
 
-    `close_before` is the last bar's close. `first_price` is the open, or else as near to that close as can be.
+    `close_before` is the last bar's close. `first_price` is the open, or else as near to that close as can
+    be.
     """
     close = col("close")
     has_range = (col("low") > 0) & close.is_between(col("low") / _OTHER_SCALE, col("high") * _OTHER_SCALE)

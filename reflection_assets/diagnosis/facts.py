@@ -31,7 +31,8 @@ def payoff(record: Record) -> Point:
     digits = 0 if f"{rate:.0%}" != f"{needed:.0%}" else 1
     won = "beat the market" if record.unit == ALPHA else "won"
     headline = (
-        f"{rate:.{digits}%} of the {record.count(len(gains))} {won}, {'but' if rate < needed else 'and'} it takes "
+        f"{rate:.{digits}%} of the {record.count(len(gains))} {won}, "
+        f"{'but' if rate < needed else 'and'} it takes "
         f"{needed:.{digits}%} to break even"
     )
     averages = {"loss": loss, "win": win}
@@ -128,7 +129,8 @@ def open_positions(record: Record) -> Point:
     first, last = marked["marked_on"].sort().gather([0, -1])
     days = long_date(last) if first == last else f"{long_date(first)} to {long_date(last)}"
     detail = (
-        f"The closed trades {record.made(closed)}, so open and closed together {record.made(closed + amount)}. "
+        f"The closed trades {record.made(closed)}, so open and closed together "
+        f"{record.made(closed + amount)}. "
         f"Open trades are valued at their last known close ({days})."
     )
     if unpriced := len(positions) - len(marked):
@@ -151,7 +153,7 @@ def open_positions(record: Record) -> Point:
 
 
 def costs(record: Record) -> Point:
-    """Set the fees against the gross profit, and give the turnover and the cost at which the profit is gone."""
+    """Set the fees against the gross profit, and give the turnover and the cost that breaks even."""
     trades = record.trades
     fees = total_of(trades, "fees") if trades["fees"].count() else None
     gross = total_of(trades) + (fees or 0)

@@ -35,7 +35,8 @@ _REACH = 60  # characters on either side of a date, within which a word speaks o
 _PAST = re.compile(
     r"(?i)\b(?:was|were|had|did|taught|showed|proved|lessons?|reported|posted|generated|delivered|earned|beat"
     r"|missed|rose|fell|grew|gained|lost|dropped|declined|rallied|surged|plunged|jumped|crashed|collapsed|soared"
-    r"|returned|peaked|bottomed|failed|succeeded|warned|validated|demonstrated|came in|ended|dated|timestamped)\b"
+    r"|returned|peaked|bottomed|failed|succeeded|warned|validated|demonstrated"
+    r"|came in|ended|dated|timestamped)\b"
 )
 _PRESENT = re.compile(r"(?i)\b(?:is|are|be|has|have|comes?|remains?|starts?|begins?|ends|brings|offers)\b")
 _AHEAD = re.compile(

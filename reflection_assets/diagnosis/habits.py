@@ -30,7 +30,7 @@ _MOST_RELATIVE_SIZE = 4  # so that one huge bet does not decide the test
 
 
 class _Claim(NamedTuple):
-    """What a habit says if it is proven, what follows "There is no clear sign that" if not, and its figures."""
+    """A habit in words. `doubted` follows "There is no clear sign that" if it is not proven."""
 
     headline: str
     doubted: str
@@ -104,7 +104,8 @@ def adds_to_losers(record: Record) -> Point:
     claim = _Claim(
         "Losing positions are added to",
         "losing positions are added to more than winning ones",
-        f"Of {len(additions):,} additions to an open position, {len(to_losers):,} came while it stood at a loss.",
+        f"Of {len(additions):,} additions to an open position, {len(to_losers):,} came while it stood "
+        f"at a loss.",
         {"share_at_a_loss": len(to_losers) / len(additions)},
     )
     matters = len(to_losers) >= _MOSTLY * len(additions)
@@ -125,7 +126,8 @@ def overconfident(record: Record) -> Point:
     claim = _Claim(
         "The most confident calls do worse than the others",
         "the most confident calls do worse than the others",
-        f"Those with more conviction than usual won {rates['confident_win_rate']:.0%} of the time, and the others "
+        f"Those with more conviction than usual won {rates['confident_win_rate']:.0%} of the time, and "
+        f"the others "
         f"{rates['others_win_rate']:.0%}.",
         rates,
     )
@@ -145,8 +147,8 @@ def _tested(
 ) -> Point:
     """Test whether the calls' scores add up to more than zero, and word the answer.
 
-    `behind` are the calls that show the habit, which `which` describes. A habit that is too slight to count is
-    not proven, whatever the test says: `matters` tells.
+    `behind` are the calls that show the habit, which `which` describes. A habit that is too slight to count
+    is not proven, whatever the test says: `matters` tells.
     """
     sessions = calls["holding_days"].drop_nulls()
     total = clustered_total(
@@ -184,7 +186,7 @@ def _what_they_made(record: Record, calls: pl.DataFrame, which: str) -> str:
 
 
 def _both_kinds(calls: pl.DataFrame, is_first: pl.Expr, needs: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Split calls into those that meet a condition and the others, or say that there are too few of either."""
+    """Split calls into those that meet a condition and the others. Raise Lacks if either are too few."""
     first, second = calls.filter(is_first), calls.filter(~is_first)
     if min(len(first), len(second)) < _FEWEST_OF_A_KIND:
         raise Lacks(f"{_FEWEST_OF_A_KIND} {needs}")

@@ -61,7 +61,10 @@ def exit_reason() -> pl.Expr:
 
 
 def _text(name: str) -> pl.Expr:
-    """Return the cell of the own column whose name fits a pattern, in which a space is any separator or none."""
+    """Return the cell of the own column whose name fits a pattern.
+
+    A space there is any separator, or none.
+    """
     pattern = rf'(?i)[{{,] ?"(?:{name.replace(" ", "[ _-]?")})": ("(?:[^"\\]|\\.)+"|[-\d.eE]+)'
     return col("extra").str.extract(pattern).str.json_path_match("$")
 

@@ -14,7 +14,7 @@ _FILLED_BY = pl.coalesce(col("time").dt.epoch("s"), col("date").dt.epoch("s") + 
 
 
 def first_sales(home: Home, moment: int) -> pl.DataFrame:
-    """Return the `decision_id` and `first_sale_at` of each trade of which a fill had closed a part by a moment.
+    """Return the `decision_id` and `first_sale_at` of each trade that had had a sale by a moment.
 
     A fill without a time counts from the start of its day.
     """

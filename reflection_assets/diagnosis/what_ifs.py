@@ -1,7 +1,7 @@
 """What the record would have been under a rule, with an interval.
 
-Where the diagnosis chooses a rule's level itself, it chooses on the earlier half of the trades and scores on the
-later half. A level that was chosen on the trades that score it would always seem to help.
+Where the diagnosis chooses a rule's level itself, it chooses on the earlier half of the trades and scores on
+the later half. A level that was chosen on the trades that score it would always seem to help.
 """
 
 import math
@@ -62,7 +62,7 @@ def by_equal_size() -> WhatIf:
 
 
 def by_daily_loss(limit: float, unit: str) -> WhatIf:
-    """Return the what-if of skipping the trades that were opened after the day's closed ones had lost so much."""
+    """Return the what-if of skipping the trades that were opened once their day had lost so much."""
     change = pl.when(col("lowest_today") <= -limit).then(-col("gain")).otherwise(col("lowest_today") * 0)
     when = f"for the day once it has lost {limit:,.10g} {unit}"
     return WhatIf(f"Stop trading {when}", f"Stopping {when}", change, "a time of day", limit)

@@ -52,7 +52,7 @@ def money(amount: float, currency: str, *, signed: bool = True) -> str:
     decimals = 2 if abs(amount) >= 0.01 or not amount else min(2 - math.floor(math.log10(abs(amount))), 12)
     if currency in _WITHOUT_CENTS and abs(amount) >= 1:
         decimals = 0
-    # Half a cent rounds away from zero, in whichever order a total was added. The site's script does the same.
+    # Half a cent rounds away from zero, in whichever order a total was added. So it does on the site.
     shown = f"{amount * (1 + 1e-12):{'+' if signed else ''},.{decimals}f}"
     return f"{shown.rstrip('0') if decimals > 2 else shown} {currency}"
 

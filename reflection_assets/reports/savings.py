@@ -75,4 +75,5 @@ def _sentence(saving: Mapping[str, Any]) -> str:
     if low * high > 0:
         least, most = sorted([low, high], key=abs)
         return f"{opening} (likely between {size(least)} and {size(most)})."
-    return f"{opening}. That could be luck: the true effect is likely between {size(low)} lost and {size(high)} saved."
+    likely = f"likely between {size(low)} lost and {size(high)} saved"
+    return f"{opening}. That could be luck: the true effect is {likely}."

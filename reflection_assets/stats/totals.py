@@ -14,7 +14,10 @@ from reflection_assets.stats.significance import FEWEST_BLOCKS, FEWEST_CALLS
 
 @dataclass(frozen=True)
 class Total:
-    """A total of `calls` values. The interval and the two-sided p-value are None with too few calls or blocks."""
+    """A total of `calls` values.
+
+    The interval and the two-sided p-value are None with too few calls or blocks.
+    """
 
     amount: float
     calls: int

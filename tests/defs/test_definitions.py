@@ -30,6 +30,7 @@ GROUPS = {
         "site",
         "replays",
         "prompt_evaluations",
+        "diagnoses",
         "scorecards",
         "weekly_reports",
     ],

@@ -1,4 +1,4 @@
-"""Measures how often a coin flipper gets a habit or a rule that helps, and how often a planted habit is named.
+"""Measures how often a coin flipper gets a habit or a rule, and how often a planted habit is named.
 
 python -m tests.diagnosis.error_rates PRICES_FOLDER --seeds 100 --first-seed 1000
 """

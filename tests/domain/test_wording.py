@@ -3,7 +3,7 @@ from reflection_assets.domain.wording import amounts
 
 def test_currencies_stand_side_by_side_each_with_its_own_digits():
     totals = {"USD": 1234.5, "JPY": -348604, "BTC": 0.0000228}
-    assert amounts(totals) == "+2.28e-05 BTC and -348,604 JPY and +1,234.50 USD"
+    assert amounts(totals) == "+0.0000228 BTC and -348,604 JPY and +1,234.50 USD"
 
 
 def test_of_many_currencies_the_largest_amounts_are_shown():

@@ -71,11 +71,11 @@ def test_planted_skill_and_harm_take_the_ends_and_three_lucky_calls_do_not(tmp_p
         edge = {"S3": 0.015, "S4": -0.015}.get(row["source"], 0)
         row["alpha"] += edge if row["rating"] == "Buy" else -edge
     lucky = [pick(day, "MOON", "Buy", 0.3, source="Lucky") for day in (0, 50, 100)]
-    first, *middle, last = board(tmp_path, picks + lucky)
+    first, *middle, last, unranked = board(tmp_path, picks + lucky)
     assert (first["value"], first["rank"], first["verdict"]) == ("S3", 1, "skill")
     assert (last["value"], last["verdict"]) == ("S4", "harm")
     assert {row["verdict"] for row in middle} == {"could be luck"}
-    assert next(row["p_value"] for row in middle if row["value"] == "Lucky") is None
+    assert (unranked["value"], unranked["rank"], unranked["p_value"]) == ("Lucky", None, None)
 
 
 def test_one_good_week_is_no_skill(tmp_path):

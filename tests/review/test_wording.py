@@ -25,13 +25,13 @@ def report(root, picks, number):
     return update_weekly_reports(review_home(root, picks), [week(number)])["markdown"]
 
 
-def test_the_headline_counts_a_move_once(tmp_path):
+def test_the_lead_and_the_table_have_one_basis(tmp_path):
     crowd = [pick(0, "NKE", alpha=0.05, source=f"firm {number}") for number in range(8)]
     text = report(tmp_path, [*crowd, pick(0, "A", alpha=-0.04), pick(0, "B", alpha=-0.04)], 1)
     headline = text.splitlines()[2]
-    assert headline.startswith("**1 of 3")
-    assert "-1.00%" in headline
-    assert "once" in headline
+    assert headline.startswith("**8 of 10")
+    assert "a mean alpha of +3.20%" in headline
+    assert "| This week | 10 | 10 | 80% | +3.20% |" in text
 
 
 def test_each_row_counts_the_pending_decisions_of_its_own_period(tmp_path):

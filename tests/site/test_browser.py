@@ -1,5 +1,6 @@
 """The site in a real browser, opened from disk."""
 
+import re
 import shutil
 
 import pytest
@@ -96,14 +97,14 @@ def visit(page, demo, path):
 def test_a_reader_goes_from_the_answer_to_a_finding_and_to_one_of_its_calls(page, demo):
     visit(page, demo, "index.html")
     assert page.locator(".chart svg").count() == page.locator(".chart").count() == 4
-    page.get_by_role("link", name="Avoid trades tagged mood = revenge").click()
+    page.get_by_role("link", name="Avoid trades tagged mood = revenge").first.click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Avoid trades tagged mood = revenge")
     link = page.locator("tbody a").first
     call = link.inner_text()
     link.click()
     dialog = page.get_by_role("dialog")
     expect(dialog.get_by_role("heading", level=2)).to_have_text(call)
-    for words in ("mood: revenge", "call on", "The price moved"):
+    for words in ("moodrevenge", "Size", "Closed2021", "call on", "The price moved"):
         expect(dialog).to_contain_text(words)
     expect(dialog.locator("svg")).to_contain_text("entryexit")
     page.keyboard.press("Escape")
@@ -116,8 +117,9 @@ def test_the_leaderboard_leads_to_each_horizon_column_and_source(page, demo):
     for name in ("Leaderboard", "21 sessions", "mood"):
         page.get_by_role("link", name=name, exact=True).click()
     expect(page.locator("tbody tr").last).to_contain_text("revenge")
-    for name in ("source", "generated desk B", "See its decisions."):
+    for name in ("source", "generated desk B"):
         page.get_by_role("link", name=name, exact=True).click()
+    page.get_by_role("link", name=re.compile(r"its \d+ decisions")).click()
     own = (table(demo, "decision_entries").source == "generated desk B").sum()
     expect(page.get_by_role("status")).to_contain_text(f"{own} of")
 
@@ -129,7 +131,7 @@ def test_decisions_are_searched_filtered_and_sorted(page, demo):
     wanted = calls[calls.text.str.contains("earnings hype", case=False) & (calls.ticker == "MSFT")]
     visit(page, demo, "decisions.html")
     page.get_by_label("Search").fill("HYPE msft")
-    expect(page.get_by_role("status")).to_have_text(f"{len(wanted)} of {len(calls):,} shown")
+    expect(page.get_by_role("status")).to_contain_text(f"{len(wanted)} of {len(calls):,} shown")
     page.get_by_label("Result").select_option("lost")
     page.reload()  # the address keeps the filters
     expect(page.get_by_role("status")).to_contain_text(f"{wanted.won.eq(False).sum()} of")
@@ -137,9 +139,105 @@ def test_decisions_are_searched_filtered_and_sorted(page, demo):
     expect(page.locator(".tabulator-row").first).to_contain_text(f"{-wanted.pnl.min():,.2f} USD")
     page.get_by_label("Search").fill("GE")  # also within "revenge"
     lost = calls[(calls.ticker == "GE") & calls.won.eq(False)]
-    expect(page.get_by_role("status")).to_have_text(f"{len(lost)} of {len(calls):,} shown")
+    expect(page.get_by_role("status")).to_contain_text(f"{len(lost)} of {len(calls):,} shown")
     page.get_by_label("Search").fill("no such words")
     expect(page.get_by_text("No decision fits.")).to_be_visible()
+
+
+def test_each_figure_of_the_journal_leads_to_the_trades_that_add_up_to_it(page, demo):
+    visit(page, demo, "index.html")
+    page.locator(".months a").first.click()
+    expect(page.locator(".days table:visible")).to_have_id("month-2019-01")
+    figures = {".days table:visible caption a": "", "#results .panels > div:nth-child(2) .bars a": "b"}
+    for where, amount in figures.items():
+        link = page.locator(where).first
+        total = (link.locator(amount) if amount else link).inner_text().split(" over")[0]
+        link.click()
+        expect(page.get_by_role("status")).to_contain_text(f"came to {total}.")
+        page.go_back()
+    for place in range(page.locator(".one-sided a").count()):
+        trades = page.locator(".one-sided a b").nth(place).inner_text().split()[0]
+        page.locator(".one-sided a").nth(place).click()
+        expect(page.get_by_role("status")).to_contain_text(re.compile(f"^{trades} of"))
+        page.go_back()
+    habit = table(demo, "diagnoses").query("name == 'holds_losers'").iloc[0]
+    page.locator("#holds_losers a").click()
+    expect(page.get_by_role("status")).to_contain_text(
+        f"The {habit.calls} that won or lost came to {habit.amount:+,.2f} USD"
+    )
+
+
+def test_a_search_finds_a_phrase_a_finding_and_a_source(page, demo):
+    calls = table(demo, "decision_entries")
+    finding = table(demo, "findings").iloc[0]
+    visit(page, demo, "decisions.html")
+    for words, number in {
+        '"earnings hype"': calls.text.str.contains("earnings hype", case=False).sum(),
+        '"hype earnings"': 0,
+        finding.finding_id: finding.calls,
+        "desk A": (calls.source == "generated desk A").sum(),
+    }.items():
+        page.get_by_label("Search").fill(words)
+        expect(page.get_by_role("status")).to_contain_text(re.compile(f"^{number} of"))
+    expect(page.locator(".tabulator-row").first).to_contain_text("generated desk A")
+
+
+def test_back_closes_a_trade_and_stays_in_decisions(page, demo):
+    visit(page, demo, "index.html")
+    page.get_by_role("link", name="Decisions", exact=True).click()
+    for close in (page.go_back, lambda: page.keyboard.press("Escape")):
+        page.locator(".tabulator-row").first.click()
+        expect(page.get_by_role("dialog")).to_be_visible()
+        close()
+        expect(page.get_by_role("dialog")).to_be_hidden()
+        expect(page).to_have_url(re.compile("decisions.html$"))
+    page.go_back()
+    expect(page).to_have_url(re.compile("index.html$"))
+
+
+def test_a_coin_is_found_by_its_pair_and_its_pnl_fits_a_phone(page, tmp_path):
+    rising_home(tmp_path)
+    trade = {"entry": 2000, "size": 1, "exit_date": "2024-03-05", "currency": "USDT"}
+    trades = [
+        pick("ETH-USD", exit_price=1999.9999899, **trade),
+        pick("SOL-USD", exit_price=1340.875, **trade),
+    ]
+    command(tmp_path, "run", write_picks(tmp_path / "trades.csv", trades))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto((tmp_path / "logs/site/decisions.html").as_uri())
+    cells = page.locator(".tabulator-cell[tabulator-field=pnl]")
+    expect(cells).to_have_text(["-0.0000101 USDT", "-659.13 USDT"])
+    assert cells.evaluate_all(
+        "all => all.every(cell => cell.scrollWidth <= cell.clientWidth && cell.getBoundingClientRect().right <= 390)"
+    )
+    page.get_by_label("Search").fill("ETH/USDT")
+    expect(cells).to_have_count(1)
+
+
+def test_every_source_can_be_found_and_the_board_sorted(page, tmp_path):
+    rising_home(tmp_path)
+    picks = [pick(rating="Buy" if number else "Sell", source=f"Firm {number}") for number in range(10)]
+    picks += [pick(rating="Hold", source="Fence sitter"), pick("NOPE", source="Unpriced")]
+    command(tmp_path, "run", write_picks(tmp_path / "picks.csv", picks))
+    page.goto((tmp_path / "logs/site/leaderboard.html").as_uri())
+    for _ in range(2):
+        page.get_by_role("columnheader", name="Mean alpha").click()
+    expect(page.locator("tbody tr").first).to_contain_text("Firm 0")
+    page.get_by_label("Find a name").fill("unpr")
+    expect(page.locator("tbody tr:visible")).to_have_text([re.compile(r"Unpriced.*1 \(no prices\)")])
+
+
+def test_a_week_leads_to_its_calls_and_findings(page, demo):
+    visit(page, demo, "index.html")
+    page.get_by_role("link", name="Read the review of the week").click()
+    expect(page.locator("h1 + p strong")).to_have_text(re.compile(r"\d+ of \d+ calls made money."))
+    page.get_by_role("link", name=re.compile("^F-")).first.click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Avoid")
+    page.go_back()
+    link = page.locator("li strong a").last
+    call = link.inner_text()
+    link.click()
+    expect(page.get_by_role("dialog").get_by_role("heading", level=2)).to_have_text(call)
 
 
 def test_weeks_lead_to_the_one_before_and_the_next(page, demo):
@@ -163,7 +261,9 @@ def test_any_text_stays_text_and_fits_a_phone(page, hostile):
     assert len(list(hostile.glob("sources/*"))) == len(NAMES)
     for path in pages:
         page.goto(path.as_uri())
-        assert page.locator("main img, main u, main i, a[href^=javascript]").count() == 0, path
+        assert page.locator("main img, main u, main :not(.bars a) > i, a[href^=javascript]").count() == 0, (
+            path
+        )
         assert page.evaluate("[window.hit, document.documentElement.scrollWidth]") == [None, 390], path
         assert page.locator(".chart:has(script)").count() == 0, path  # each was drawn
     page.goto((hostile / "leaderboard.html").as_uri())
@@ -177,7 +277,7 @@ def test_a_decision_shows_its_texts_as_typed(page, hostile):
     page.locator(".tabulator-row").first.click()
     expect(page.locator("[data-field=thesis]")).to_have_text(MARKUP)
     expect(page.locator("[data-field=reflection]")).to_contain_text("<img src=x")
-    expect(page.locator("[data-field=extra]")).to_contain_text("<u>tag</u>: <img")
+    expect(page.locator("#own")).to_contain_text("<u>tag</u><img")
     assert (page.locator("main img, main u").count(), page.evaluate("window.hit")) == (0, None)
 
 
@@ -189,5 +289,5 @@ def test_the_rule_of_a_finding_stays_text(page, demo, tmp_path):
     picks.write_text(picks.read_text().replace("revenge", "<img src=x>"))
     command(root, "run", picks)
     page.goto((root / "logs/site/index.html").as_uri())
-    page.get_by_role("link", name="Avoid trades tagged mood = ‹img src=x›").click()
+    page.get_by_role("link", name="Avoid trades tagged mood = ‹img src=x›").first.click()
     assert page.locator("img").count() == 0

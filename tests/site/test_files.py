@@ -50,7 +50,8 @@ def test_no_link_is_broken_or_leaves_the_folder_and_every_page_is_reached(demo):
             reached.add(page)
             text = page.read_text("utf-8")
             links = re.findall(r'(?:href|src)="(?!data:)([^"]*)"', text) if page.suffix == ".html" else []
-            waiting += [(page.parent / unquote(urlsplit(link).path)).resolve() for link in links]
+            paths = {unquote(urlsplit(link).path) or page.name for link in links}
+            waiting += [(page.parent / path).resolve() for path in paths]
     assert set(site.rglob("*.html")) <= reached <= set(site.rglob("*"))
     listed = table(demo, "site").set_index("path")["bytes"].to_dict()
     assert listed == {path.relative_to(site).as_posix(): path.stat().st_size for path in site.rglob("*.*")}
@@ -92,6 +93,63 @@ def test_a_home_of_picks_leads_with_alpha_and_does_not_judge_two_calls(tmp_path)
     assert "2 calls beat the market by 5.00% on average, which is too little to judge" in overview
     assert "too early to say whether it is improving" in overview
     assert "held for 5 sessions \N{MIDDLE DOT} against SPY" in overview
+
+
+def test_the_overview_opens_with_the_money_and_what_to_change(demo):
+    points = table(demo, "diagnoses").query("source.isna()").set_index("name")
+    opening, _, rest = words(demo, "index.html").partition("Where the money went")
+    for name in ("bridge", "payoff", "holds_losers", "max_days"):
+        assert points.headline[name] in opening
+    assert f"In all {points.amount['bridge']:+,.0f} USD" in rest
+    assert not re.search(r"(?i)interval|p-value|significan|variance", opening + rest)
+
+
+def test_a_short_calls_alpha_has_one_sign(tmp_path):
+    rising_home(tmp_path, as_of="2024-03-18", review_agent={"weekly_reflection_enabled": True})
+    command(tmp_path, "run", write_picks(tmp_path / "picks.csv", [pick(rating="Sell")]))
+    assert "alpha -5.0%" in words(tmp_path, "weeks/2024-03-11.html")
+    assert data(tmp_path)["columns"]["alpha"] == [-0.05]
+
+
+def test_a_row_that_was_set_aside_is_told_beside_the_total(tmp_path):
+    trade = {"entry": 100, "size": 1, "exit_date": "2024-03-06"}
+    build(
+        rising_home(tmp_path),
+        [pick(exit_price=104, **trade), pick("AAPL", date="2024-03-044", exit_price=9, **trade)],
+    )
+    assert (
+        "1 row of your files could not be used, and is in no figure here. The first is in picks.csv, row 3"
+        in words(tmp_path, "index.html")
+    )
+
+
+def test_a_sources_page_stands_alone(tmp_path):
+    build(rising_home(tmp_path), [pick(source="Ann"), pick("NOPE", source="Ann")])
+    (path,) = (tmp_path / "logs/site/sources").iterdir()
+    page = words(tmp_path, f"sources/{path.name}")
+    for part in ("Not ranked", "held for 5 sessions", "against SPY", "Pending: 1 (no prices)"):
+        assert part in page
+
+
+def test_only_columns_that_mean_something_get_a_leaderboard(tmp_path):
+    (tmp_path / "firms.csv").write_text(
+        "ticker,Sector,Date added,Founded\nNVDA,Chips,2001-11-30,1993\nAAPL,Phones,1982-11-30,1977\n"
+    )
+    days = sessions("2024-03-04", 4)
+    picks = [
+        pick(ticker, date=day, weekday=day.weekday(), open_timestamp=n)
+        for n, day in enumerate(days)
+        for ticker in ("NVDA", "AAPL")
+    ]
+    build(rising_home(tmp_path, reference={"tickers": "firms.csv"}), picks)
+    boards = table(tmp_path, "leaderboards")
+    assert set(boards.dimension) == {"all", "source", "rating_change", "Sector", "fields.weekday"}
+    assert set(boards.query("dimension == 'fields.weekday'").value) == {
+        "Monday",
+        "Tuesday",
+        "Wednesday",
+        "Thursday",
+    }
 
 
 def test_targets_that_cannot_be_checked_say_why(tmp_path):

@@ -17,7 +17,8 @@ from reflection_assets.stats.bootstrap import (
     pooled_gap,
 )
 from reflection_assets.stats.means import means_by, with_wilson_interval
-from reflection_assets.stats.significance import bonferroni, compare_means
+from reflection_assets.stats.significance import bonferroni
+from reflection_assets.stats.totals import clustered_total
 
 
 def clustered(seed, blocks=12, size=10, step=2):
@@ -72,19 +73,17 @@ def test_the_interval_of_a_share_is_wilsons():
     )
 
 
-def test_two_kinds_of_calls_are_compared_as_a_paired_t_test_compares_their_blocks():
-    one, other = clustered(1), clustered(2)
-    sums = {
-        "calls": 10,
-        "total": one.groupby(["group", "block"])["value"].sum(),
-        "other_calls": 10,
-        "other_total": other.groupby(["group", "block"])["value"].sum(),
-        "squares": (one["value"] ** 2 + other["value"] ** 2).groupby([one["group"], one["block"]]).sum(),
-    }
-    blocks = pl.DataFrame(pd.DataFrame(sums).reset_index().to_dict("list"))
-    expected = stats.ttest_rel(sums["total"], sums["other_total"], alternative="greater")
-    assert compare_means(blocks, ["group"], 10)["p_value"][0] == pytest.approx(expected.pvalue)
-    assert compare_means(blocks, ["group"], 121).is_empty()
+def test_a_total_has_the_cluster_robust_interval_and_p_value():
+    rows = clustered(1)
+    fit = sm.OLS(rows["value"], np.ones(len(rows))).fit(
+        cov_type="cluster", cov_kwds={"groups": rows["block"]}, use_t=True
+    )
+    total = clustered_total(pl.DataFrame(rows.to_dict("list")), pl.col("value"))
+    assert [total.low, total.high] == pytest.approx((fit.conf_int().iloc[0] * len(rows)).tolist())
+    assert total.p_value == pytest.approx(fit.pvalues.iloc[0])
+    assert (
+        clustered_total(pl.DataFrame(clustered(1, blocks=4).to_dict("list")), pl.col("value")).p_value is None
+    )
 
 
 def test_the_correction_is_bonferronis():

@@ -140,7 +140,10 @@ class Boards:
         return sorted(boards, key=lambda board: not board.rows[0]["own_window"])
 
     def _source_totals(self) -> dict[str, Row]:
-        """Count each source's `decisions` and `holds`, and word why some are `pending`. The busiest is first."""
+        """Count each source's `decisions` and `holds`, and word why some are `pending`.
+
+        The busiest is first.
+        """
         calls = self._calls.select("source", "date", "decided_at", "direction", "reason")
         made = calls.filter(col("decided_at") <= seconds(self._home.now()))
         reasons = defaultdict(list)

@@ -87,7 +87,10 @@ class Decisions:
         self.ids = dict.fromkeys(self._rows["decision_id"])
 
     def files(self, members: Mapping[str, Sequence[str]], points: Mapping[str, Row]) -> Iterator[File]:
-        """Yield the page with its data. `members` are the ids under each finding, and `points` list their own."""
+        """Yield the page with its data.
+
+        `members` are the ids under each finding, and `points` list their own.
+        """
         rows = self._rows
         buckets = {ticker: bucket_of(ticker) for ticker in rows["ticker"].unique(maintain_order=True)}
         bucket = col("ticker").replace_strict(buckets, return_dtype=pl.Int8)

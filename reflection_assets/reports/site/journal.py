@@ -1,7 +1,7 @@
 """What traders expect of a journal: a calendar, the spread of results, and results by ticker, hour and exit.
 
-Every figure comes with the filter that finds its calls on the page of decisions. Trades are told by their total
-P&L, and picks by their mean result.
+Every figure comes with the filter that finds its calls on the page of decisions. Trades are told by their
+total P&L, and picks by their mean result.
 """
 
 import calendar
@@ -47,7 +47,10 @@ class Cell:
 
 @dataclass(frozen=True)
 class Month:
-    """One month of the calendar. Its `weeks` start on Monday, and hold each day's number, or 0, and result."""
+    """One month of the calendar.
+
+    Its `weeks` start on Monday, and hold each day's number, or 0, and result.
+    """
 
     first_day: date
     total: Cell
@@ -69,7 +72,10 @@ def with_exits(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
 
 
 class Journal:
-    """The closed calls in one unit, among some calls `with_exits`. `where` is the filter that finds them all."""
+    """The closed calls in one unit, among some calls `with_exits`.
+
+    `where` is the filter that finds them all.
+    """
 
     def __init__(self, calls: pl.DataFrame, unit: str, where: Filter) -> None:
         closed = calls.select(*_JOURNAL, "closing_day", "won").filter(IS_SCORED, unit=unit)
@@ -102,7 +108,10 @@ class Journal:
         return self._cells(reasons.sort("figure", "key"), "exit")
 
     def distribution(self) -> list[Cell]:
-        """Return bins of equal width, with an open one at each end. A bin's `share` is of its number of calls."""
+        """Return bins of equal width, with an open one at each end.
+
+        A bin's `share` is of its number of calls.
+        """
         gains = self._calls["gain"]
         lowest, highest = (gains.quantile(share) or 0.0 for share in (0.02, 0.98))
         width = _round_step((max(highest, 0) - min(lowest, 0)) / _BINS)

@@ -23,7 +23,10 @@ MOST_PICKER_PAGES = 500
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """One picker's points, or the whole home's, by name. Each has `where`, the filter that finds its calls."""
+    """One picker's points, or the whole home's, by name.
+
+    Each has `where`, the filter that finds its calls.
+    """
 
     points: dict[str, Row]
     where: Filter

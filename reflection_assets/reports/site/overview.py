@@ -146,7 +146,7 @@ def _trend(results: pl.DataFrame, measure: str) -> Answer:
     means = means_by(results, col("date") > middle, col(measure))
     gap = sign_of_gap(means)
     if gap is None:
-        needs = f"Each half of the record needs {FEWEST_CALLS} calls, spread over {FEWEST_BLOCKS} times the holding time."
+        needs = f"Each half of the record needs {FEWEST_CALLS} calls over {FEWEST_BLOCKS} holding periods."
         return Answer("It is too early to say whether it is improving", needs)
     before, after = (
         f"{mean_percent(mean)} over {count(int(calls), 'call')}"

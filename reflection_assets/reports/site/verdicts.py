@@ -142,7 +142,8 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
     )
     return Answer(
         f"{'Neither' if total == 2 else 'None'} of the {count(total, noun)} can be told from luck",
-        f"{order} mean is far enough from zero to rule out chance. The order is no reason to back or drop any of them.",
+        f"{order} mean is far enough from zero to rule out chance. The order is no reason to back or "
+        f"drop any of them.",
     )
 
 

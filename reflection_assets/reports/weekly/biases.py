@@ -39,7 +39,7 @@ class Bias:
 
 
 def outcome_biases(findings: Sequence[Finding], points: Sequence[Row]) -> list[Bias]:
-    """Return a week's tested biases: its standing findings, the costliest first, and then its proven habits."""
+    """Return a week's tested biases: its standing findings, and then its proven habits."""
     return [*map(_from_finding, findings), *map(_from_habit, filter(stands_out, points))]
 
 

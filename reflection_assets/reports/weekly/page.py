@@ -37,7 +37,7 @@ def week_page(
 
 
 def with_site_parts(page: str, navigation: str, appendix: str, finding_ids: Collection[str]) -> str:
-    """Put the site's links above a week's page and some more markdown below, and link its calls and findings."""
+    """Link a week's calls and findings, and put the site's links above and more markdown below."""
 
     def link(finding: re.Match[str]) -> str:
         return (

@@ -6,7 +6,7 @@ from reflection_assets.storage.schemas.spec import COUNT, FLAG, NUMBER, TEXT, Co
 
 DIAGNOSES = TableSpec(
     "diagnoses",
-    "One row per picker and point: where the money went, which habits are proven, and what a rule would change.",
+    "One row per picker and point: where the money went, proven habits, and what a rule would change.",
     ("source", "account", "name"),
     (
         Column(
