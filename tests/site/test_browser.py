@@ -207,9 +207,8 @@ def test_a_coin_is_found_by_its_pair_and_its_pnl_fits_a_phone(page, tmp_path):
     page.goto((tmp_path / "logs/site/decisions.html").as_uri())
     cells = page.locator(".tabulator-cell[tabulator-field=pnl]")
     expect(cells).to_have_text(["-0.0000101 USDT", "-659.13 USDT"])
-    assert cells.evaluate_all(
-        "all => all.every(cell => cell.scrollWidth <= cell.clientWidth && cell.getBoundingClientRect().right <= 390)"
-    )
+    fits = "cell.scrollWidth <= cell.clientWidth && cell.getBoundingClientRect().right <= 390"
+    assert cells.evaluate_all(f"all => all.every(cell => {fits})")
     page.get_by_label("Search").fill("ETH/USDT")
     expect(cells).to_have_count(1)
 

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from reflection_assets.decisions.imported_files import note_import
+from reflection_assets.domain.wording import money
 from reflection_assets.home import Home
 from reflection_assets.pipeline.runs import refresh_site, run_core
 from reflection_assets.reports.site import decisions
@@ -66,7 +67,7 @@ def test_the_figures_are_those_of_the_tables(demo):
         interval = f"{row.alpha_low:+.2%} to {row.alpha_high:+.2%}"
         assert f"{row.mean_alpha:+.2%} {interval} {row.hit_rate:.0%} of {row.calls:,}" in overview
     for row in boards.query("dimension == 'source' and own_window").itertuples():
-        cells = f"{row.rank} {row.value} {row.pnl[0]['amount']:+,.2f} USD {row.mean_alpha:+.2%}"
+        cells = f"{row.rank} {row.value} {money(row.pnl[0]['amount'], 'USD')} {row.mean_alpha:+.2%}"
         assert cells in words(demo, "leaderboard.html")
     findings = table(demo, "findings")
     assert len(findings) >= 3
