@@ -89,6 +89,8 @@ def _mends(new: Row, old: Row, stored: set[str], *, is_same_file: bool) -> bool:
     """
     if any(new[name] != old[name] for name in _KEPT) or old["rating"] not in (new["rating"], REVIEW):
         return False
+    if old["prompt_version"] not in (None, new["prompt_version"]):
+        return False
     if new["decision_id"] in stored:
         return new["decision_id"] == old["decision_id"]
     is_respelled = SequenceMatcher(None, old["ticker"], new["ticker"]).ratio() >= _ALIKE

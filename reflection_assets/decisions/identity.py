@@ -50,29 +50,32 @@ def settle_ids(stored: pa.Table, incoming: pa.Table) -> pa.Table:
     return with_column(incoming, "decision_id", decision_ids(incoming))
 
 
-def with_prompt_keys(stored: pa.Table, incoming: pa.Table) -> pa.Table:
+def with_prompt_keys(home: Home, incoming: pa.Table) -> pa.Table:
     """Return the imported rows, where a pick has a key of its own if its id is another prompt version's.
 
-    The first version keeps the plain id. A version that was only renamed in its file stays the same pick.
+    The first version keeps the plain id. A stored pick without a version is the same pick if it has the same
+    content, and comes from the same file or has a thesis.
     """
     is_versioned = flags(pc.equal(incoming["trade_key"], "")) & has(incoming, "prompt_version")
     if not is_versioned.any():
         return incoming
+    table = home.warehouse.table(DECISION_ENTRIES)
     ids = incoming["decision_id"].combine_chunks()
-    holder = align(stored, ids)
-    first_version = pc.if_else(
-        has(holder, "decision_id"),
-        holder["prompt_version"],
-        incoming["prompt_version"].take(pc.index_in(ids, ids)),
-    )
+    holder = align(rows_of_decisions(table, incoming.filter(is_versioned)), ids)
+    is_held = has(holder, "decision_id")
+    first_in_file = incoming["prompt_version"].take(pc.index_in(ids, ids))
+    first_version = pc.if_else(is_held, holder["prompt_version"], first_in_file).fill_null("")
     is_other = flags(pc.not_equal(incoming["prompt_version"], first_version))
-    is_renamed = are_same(holder, incoming, "origin_file") & same_content(holder, incoming)
-    is_renamed &= ~flags(pc.is_in(ids, ids.filter(pa.array(~is_other))))
+    is_first_in_file = flags(pc.equal(incoming["prompt_version"], first_in_file))
+    is_recognised = are_same(holder, incoming, "origin_file") | flags(pc.not_equal(holder["text"], ""))
+    gains_version = is_held & ~has(holder, "prompt_version") & is_first_in_file & is_recognised
+    gains_version &= same_content(holder, incoming)
 
     codes, versions = factorize(incoming["prompt_version"].fill_null(""))
     keyed = with_column(incoming, "trade_key", labels(codes, list(map(key_of_prompt, versions))))
     keyed = with_column(keyed, "decision_id", decision_ids(keyed))
-    needs_key = is_versioned & ((is_other & ~is_renamed) | is_among(keyed, stored))
+    has_its_key = is_among(keyed, rows_of_decisions(table, keyed.filter(is_versioned), ["decision_id"]))
+    needs_key = is_versioned & ((is_other & ~gains_version) | has_its_key)
     return overwritten(incoming, keyed, ["trade_key", "decision_id"], where=needs_key)
 
 

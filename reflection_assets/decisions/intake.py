@@ -32,6 +32,8 @@ def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> C
     """
     if picks.format_name:
         picks = dataclasses.replace(picks, rows=reread_trades(home, label, picks.rows))
+    if label != home.label(home.log_path):  # whose entries are rewritten under their own keys
+        picks = dataclasses.replace(picks, rows=with_prompt_keys(home, picks.rows))
     drop_mended(home, label, picks.rows)
     merges = _merge_by_part(home, label, picks.rows, replace)
     replaced = {key for merged in merges for key in merged.displaced["decision_id"].to_pylist()}
@@ -59,13 +61,10 @@ def _merge_by_part(home: Home, label: str, rows: pa.Table, replace: bool) -> lis
     table = home.warehouse.table(DECISION_ENTRIES)
     rows = rows.combine_chunks()  # taking from many chunks would join them again for each part
     positions = rows_by_part(rows)
-    is_the_log = label == home.label(home.log_path)
 
     def merge_part(part: str) -> Merged:
         stored = table.read_part(part)
         incoming = settle_ids(stored, as_stored_trades(stored, rows.take(positions[part])))
-        if not is_the_log:  # whose entries are rewritten under their own keys
-            incoming = with_prompt_keys(stored, incoming)
         merged = merge(stored, with_ledger_figures(stored, incoming), replace=replace)
         if merged.displaced.num_rows:
             rejections.record_replaced(home, merged.displaced)

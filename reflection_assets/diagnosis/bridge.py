@@ -123,9 +123,9 @@ def _of_picks(picks: pl.DataFrame, cost_bps: float) -> dict[str, float]:
 
 def _notes(trades: pl.DataFrame, parts: Mapping[str, float]) -> list[str]:
     """Say what the parts of some trades are measured against."""
-    sizing = "Sizing is what the stakes changed, against the same amount on every trade."
+    sizing = "Sizing is the gain or loss from betting more on some trades than on others."
     if "exits" not in parts:
-        return [sizing, "There are no daily prices for these trades, so picking includes the exits."]
+        return [sizing, "Their own tickers have no daily prices that fit, so picking includes the exits."]
     usual = trades["usual_sessions"].unique()
     held = "held for its picker's usual time"
     if len(usual) == 1:
@@ -135,9 +135,13 @@ def _notes(trades: pl.DataFrame, parts: Mapping[str, float]) -> list[str]:
             if days
             else "closed at the end of its first day"
         )
-    beyond = " beyond the market" if "market" in parts else ""
-    picking = f"Picking is what the trades would have made{beyond} with each {held}."
-    notes = [picking, "Exits are what the real exits changed in that.", sizing]
+    picking = f"Had each trade been {held}, they would have made what is shown for picking."
+    if "market" in parts:
+        picking = (
+            f"Had each trade been {held}, the market alone would have given the first part, "
+            "and picking the second."
+        )
+    notes = [picking, "Exits are the gain or loss from closing them when they really were closed.", sizing]
     if unpriced := trades["usual_move"].null_count():
         notes.append(
             f"For {count(unpriced, 'trade')} without fitting daily prices, picking includes the exit."

@@ -10,11 +10,11 @@ from reflection_assets.calls.frame import CLOSES_AT, IS_SCORED
 from reflection_assets.calls.marks import marks_of
 from reflection_assets.calls.open_positions import currencies_of
 from reflection_assets.calls.stored import beside, with_stored
-from reflection_assets.diagnosis.exits import ExitRule, walk
+from reflection_assets.diagnosis.exits import ExitRule, benchmark_moves, walk
 from reflection_assets.diagnosis.own_columns import IS_OPTION, OWN_COLUMNS, own_extremes
 from reflection_assets.diagnosis.partial_sales import first_sales, sold_parts
 from reflection_assets.diagnosis.record import IS_TRADE
-from reflection_assets.domain.terms import HELD_BACK
+from reflection_assets.domain.terms import ALPHA, HELD_BACK
 from reflection_assets.home import Home
 
 # A stake in options, the worth of a future and a stake in shares are no stakes of one kind.
@@ -53,13 +53,17 @@ def with_trade_columns(
     equal_stake          The mean stake of its picker's closed trades of that kind.
     lowest_today         The lowest that its picker's P&L of the day had been when it was opened.
     usual_sessions       The median time for which its picker holds a trade.
-    usual_move, usual_market, and a column for each of `rules`
-                         As `walk` gives them, but that a rule's change is a change of the `gain`.
+    usual_market         Its benchmark's move over that time.
+
+    It also adds the columns of `walk`. There a rule's column then holds its change to the `gain`.
     """
     if not has_trades(calls):
         return calls
     behaviour = Behaviour(calls)
     calls = beside(calls, first_sales(home, moment))
+    # Without a time of day, a sale on the day of the exit is that exit.
+    is_the_exit = col("clock").is_null() & (col("first_sale_at") >= col("closed_on").dt.epoch("s"))
+    calls = calls.with_columns(first_sale_at=pl.when(is_the_exit).then(None).otherwise("first_sale_at"))
     calls = _with_marks(home, calls, moment)
     sized = pl.when(col("stake") > 0, col("pnl").is_not_null())
     calls = calls.with_columns(
@@ -77,26 +81,36 @@ def with_trade_columns(
     walked = walk(home, positions.with_columns(**extremes), rules, moment)
     weights = positions.select(_WEIGHT).to_series()
     walked = walked.with_columns(col(rule.column) * weights for rule in rules)
-    return beside(calls, walked.hstack(positions.select("decision_id", "stop")))
+    windows = walked.hstack(positions.select("ticker", "direction"))
+    market = benchmark_moves(home, windows, col("entry_day"), col("usual_day"), moment)
+    return beside(calls, walked.with_columns(*positions.select("decision_id", "stop"), usual_market=market))
 
 
 def walked_picks(home: Home, picks: pl.DataFrame, rule: ExitRule, moment: int) -> pl.Series:
     """Return the change that a rule makes to each closed pick's gain.
 
-    The benchmark's window stays as it was.
+    For an alpha, the benchmark's window ends at the close of the day on which the rule acts.
     """
-    entered = with_stored(home, picks, ["entry_date"])
+    entered = with_stored(home, picks, ["entry_date", "exit_date"])
     untold = dict.fromkeys(("worst", "best"), pl.lit(None, pl.Float64))
     untold |= dict.fromkeys(("clock", "first_sale_at", "usual_sessions"), pl.lit(None, pl.Int64))
     positions = entered.with_columns(
         date="entry_date", price_move=col("direction") * col("raw_return"), **untold
     )
-    return walk(home, positions, [rule], moment, are_picks=True)[rule.column]
+    walked = positions.with_columns(walk(home, positions, [rule], moment, are_picks=True))
+    entry_day, exit_day = col("entry_date").to_physical(), col("exit_date").to_physical()
+    early, whole = (
+        benchmark_moves(home, walked, entry_day, day, moment, "adj_close")
+        for day in (pl.coalesce(rule.day_column, exit_day), exit_day)
+    )
+    of_benchmark = pl.when(unit=ALPHA).then(whole - early).otherwise(0)
+    return walked.select(col(rule.column) + of_benchmark).to_series()
 
 
 def _with_marks(home: Home, calls: pl.DataFrame, moment: int) -> pl.DataFrame:
     """Value the open positions at their last close, and any part that was sold at its exit."""
-    is_held_back = col("reason").is_in(list(map(str, HELD_BACK))).fill_null(False)
+    # One that is held back for its exit was an open position until then.
+    is_held_back = col("reason").is_in(list(map(str, HELD_BACK))).fill_null(False) & ~col("is_trade")
     is_open = (col("stake") > 0) & (col("direction") != 0) & (moment < CLOSES_AT) & ~is_held_back
     calls = calls.with_columns(is_open=is_open.fill_null(False))
     positions = calls.filter("is_open").with_columns(known_at=moment, priced_until="decided_at")

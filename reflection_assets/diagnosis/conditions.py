@@ -77,13 +77,17 @@ def meets(terms: list[Term], facts: EntryFacts, settings: FindingSettings, set_a
                 f"{one_line(term.name)[:60]!r} is nothing that is known of a call at its entry. {advice}"
             )
         if feature.name in set_aside or is_named_for_hindsight(feature, settings):
-            raise InputError(
-                f"{feature.name} seems to be known only after a call has closed, so no call could be "
-                f"skipped by it. "
-                "If it is known beforehand, list it under findings.trust."
-            )
+            raise InputError(known_afterwards(feature.name))
         flags.append(_holds(term, feature, facts))
     return np.logical_and.reduce(flags)
+
+
+def known_afterwards(column: str) -> str:
+    """Say why no call can be skipped by a column that holds hindsight."""
+    return (
+        f"{column} seems to be known only after a call has closed, so no call could be skipped by it. "
+        "If it is known beforehand, list it under findings.trust."
+    )
 
 
 def _holds(term: Term, feature: Feature, facts: EntryFacts) -> np.ndarray:
@@ -100,6 +104,8 @@ def _holds(term: Term, feature: Feature, facts: EntryFacts) -> np.ndarray:
             raise InputError(f"{feature.name} holds no numbers. Compare it with = or !=.")
         column = column.numbers
     elif term.value.endswith("%"):  # our own features are fractions, while a user's cell keeps its percent
+        if feature.name != "conviction" and not feature.show(1).endswith("%"):
+            raise InputError(f"{feature.name} is no percentage. Leave the % out.")
         number /= 100
     elif feature.name == "conviction" and number > 1:
         raise InputError(f"A conviction runs from 0 to 1. Write 0.7 or 70%, not {term.value}.")

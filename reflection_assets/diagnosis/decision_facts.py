@@ -16,9 +16,10 @@ _MOSTLY = 0.5
 _MANY_UNREADABLE = 0.1
 _LIKE_A_RULE = 0.8
 _FEWEST_CALLS = 10
+# What the calls that agree with each rule do, the rule itself, and the side that it takes.
 _RULES = {
-    "always_buy": ("always buying", pl.lit(1)),
-    "momentum": ("following the last 20 days' move", col("run_up_20").sign()),
+    "always_buy": ("are long", "Buying every time", pl.lit(1)),
+    "momentum": ("follow the trend of the last 20 days", "Always following it", col("run_up_20").sign()),
 }
 
 
@@ -26,7 +27,7 @@ def with_decision_facts(home: Home, calls: pl.DataFrame) -> pl.DataFrame:
     """Add `run_up_20`, `has_thesis` and `future_quote` to a frame of calls. No thesis is kept in memory."""
     marks = (
         batch.select("decision_id", has_thesis=col("text") != "", future_quote=future_quotes(batch))
-        for batch in stored_batches(home, calls, ["date", "text"])
+        for batch in stored_batches(home, calls, ["ticker", "date", "stated_exit_date", "text"])
     )
     return beside(with_stored(home, calls, ["run_up_20"]), pl.concat(marks))
 
@@ -38,14 +39,15 @@ def cites_the_future(record: Record) -> Point:
         raise Lacks("theses")
     leaks = record.decisions.drop_nulls("future_quote").sort("date", "decision_id")
     if leaks.is_empty():
-        return Point(f"None of the {theses:,} theses tells of a later date as if it were past")
+        return Point(f"None of the {theses:,} theses describes a later date as if it had already happened")
+    describe = "describes" if len(leaks) == 1 else "describe"
     first = leaks.row(0, named=True)
     return Point(
-        f"{len(leaks):,} of the {theses:,} theses {'tells' if len(leaks) == 1 else 'tell'} of a later "
-        f"date as if "
-        "it were past",
+        f"This record may have seen the future: {len(leaks):,} of its {theses:,} theses {describe} a "
+        f"later date as "
+        "if it had already happened",
         f"The one on {first['ticker']} of {long_date(first['date'])} says: “{first['future_quote']}”. "
-        "A backtest whose picker could see the future is void, and so is every figure of it.",
+        "If this is a backtest and the picker knew that, none of its figures can be trusted.",
         shown=True,
         warns=True,
         calls=len(leaks),
@@ -89,11 +91,12 @@ def like_a_rule(record: Record) -> Point:
         chances = calls.select("direction", "run_up_20", move=col("stake") * col("raw_return"))
     else:
         is_answered = col("known_at").is_not_null() & (col("rating") != REVIEW)
+        is_answered &= (col("direction") == 0) | (col("unit") == record.unit)
         move = col("alpha" if record.unit == ALPHA else "raw_return")
         chances = record.decisions.select("direction", "run_up_20", move=pl.when(is_answered).then(move))
     figures: dict[str, float | None] = {}
     points = []
-    for name, (words, side) in _RULES.items():
+    for name, (agreeing, rule, side) in _RULES.items():
         told = chances.with_columns(side=side).drop_nulls(["move", "side"])
         sided = told.filter(col("direction") != 0)
         if len(sided) < _FEWEST_CALLS:
@@ -103,9 +106,12 @@ def like_a_rule(record: Record) -> Point:
         figures |= {f"{name}_agreement": agreement, f"{name}_made": by_rule}
         # A trader who cannot sell short always buys, and that says nothing.
         is_telling = name != "always_buy" or not record.is_money
+        with_holds = (
+            f", on the {count(len(told) - len(sided), 'Hold')} too," if len(told) > len(sided) else ""
+        )
         point = Point(
-            f"{agreement:.0%} of the {record.count(len(sided))} are on the side that {words} would take",
-            f"On the same {len(told):,} occasions, that rule {record.made(by_rule)}, and the picker "
+            f"Of {record.count(len(sided))} that could be checked, {agreement:.0%} {agreeing}",
+            f"{rule}{with_holds} would have {record.made(by_rule)}. The real {record.noun}s "
             f"{record.made(own)}{', before fees' if record.is_money else ''}.",
             shown=is_telling and agreement >= _LIKE_A_RULE,
             warns=True,

@@ -56,6 +56,11 @@ class ExitRule:
         """The name of the column that holds what it changes."""
         return f"{self.kind}_{self.level!r}"
 
+    @property
+    def day_column(self) -> str:
+        """The name of the column that holds the day on which it acts."""
+        return f"{self.column}_day"
+
     def trigger(self) -> pl.Expr:
         """Return whether the rule acts at a step."""
         if self.kind == Exit.STOP:
@@ -75,39 +80,45 @@ def walk(
     """Return, for each position, these columns. Each is null where the prices cannot tell.
 
     (each rule's column)   By how much the rule changes the position's `price_move`.
-    usual_move             Its move if it had been held for its `usual_sessions`.
-    usual_market           Its benchmark's move over those sessions, in the position's direction.
+    (each rule's day)      For picks alone, the day on which the rule closes it.
+    closes_seen            The number of daily closes between its entry and its exit.
+    closes_under_water     Those at which it stood at a loss.
+    entry_day, usual_day   The days of its entry and of the end of its `usual_sessions`.
+    usual_move             Its move if it had been held until then.
 
     A position's `known_at` is when it ended. Picks start at a close, and count dividends.
     """
+    return over_paths(home, positions.select(_WALKED), moment, partial(_walk, rules, are_picks))
+
+
+def benchmark_moves(
+    home: Home, calls: pl.DataFrame, first_day: pl.Expr, last_day: pl.Expr, moment: int, close: str = "close"
+) -> pl.Series:
+    """Return the move of each call's benchmark between two days' `close`, in the call's direction."""
     returns = home.settings.returns
-    tickers = positions["ticker"].unique()
     benchmarks = {
         ticker: benchmark_of(ticker, returns.benchmark, returns.benchmarks)
-        for ticker in tickers
+        for ticker in calls["ticker"].unique()
         if has_alpha(ticker, returns.benchmark, returns.benchmarks)
     }
-    walked = over_paths(home, positions.select(_WALKED), moment, partial(_walk, rules, are_picks))
     benchmark = col("ticker").cast(pl.String).replace_strict(benchmarks, default=None, return_dtype=pl.String)
-    windows = positions.select(ticker=benchmark.cast(pl.Categorical)).hstack(walked.select("from", "to"))
+    windows = calls.select("direction", ticker=benchmark.cast(pl.Categorical), first=first_day, last=last_day)
     markets = PricePaths(home, set(benchmarks.values()), moment)
     windows = windows.with_columns(
-        entry_bar=markets.find(windows, "day", col("from"), "backward"),
-        last_bar=markets.find(windows, "day", col("to"), "backward"),
+        entry_bar=markets.find(windows, "day", col("first"), "backward"),
+        last_bar=markets.find(windows, "day", col("last"), "backward"),
     )
-    is_recent = col("to") - markets.at("day", "last_bar") <= LONGEST_GAP_DAYS
-    growth = markets.at("close", "last_bar") / markets.at("close", "entry_bar")
-    market = windows.select(pl.when(is_recent, markets.is_sound_through("last_bar")).then(growth - 1))
-    return walked.drop("from", "to").with_columns(usual_market=market.to_series() * positions["direction"])
+    is_recent = col("last") - markets.at("day", "last_bar") <= LONGEST_GAP_DAYS
+    move = markets.at(close, "last_bar") / markets.at(close, "entry_bar") - 1
+    return windows.select(
+        pl.when(is_recent, markets.is_sound_through("last_bar")).then(col("direction") * move)
+    ).to_series()
 
 
 def _walk(
     rules: Sequence[ExitRule], are_picks: bool, paths: PricePaths, positions: pl.DataFrame
 ) -> pl.DataFrame:
-    """Walk the positions whose bars are among `paths`.
-
-    The usual holding time lasts `from` a day `to` a day.
-    """
+    """Walk the positions whose bars are among `paths`."""
     paths.bars = _with_sound_ranges(paths.bars, with_dividends=are_picks)
     if are_picks:
         entry_bar = paths.find(positions, "day", col("date").to_physical(), "forward")
@@ -117,7 +128,7 @@ def _walk(
     batches = placed.with_columns(batch=lengths.cum_sum() // _STEPS_AT_A_TIME).partition_by("batch") or [
         placed
     ]
-    changes = pl.concat(_changes(paths, batch, rules) for batch in batches)
+    changes = pl.concat(_changes(paths, batch, rules, with_days=are_picks) for batch in batches)
 
     last_session = paths.at("session", "entry_bar") + col("usual_sessions")
     placed = placed.with_columns(usual_bar=paths.find(placed, "session", last_session, "forward"))
@@ -127,8 +138,8 @@ def _walk(
         col("start").is_not_null(), is_near, is_held_until_then, paths.is_sound_through("usual_bar")
     )
     usual = placed.select(
-        if_told.then(paths.at("day", "entry_bar")).alias("from"),
-        to=if_told.then(paths.at("day", "usual_bar")),
+        entry_day=if_told.then(paths.at("day", "entry_bar")),
+        usual_day=if_told.then(paths.at("day", "usual_bar")),
         usual_move=if_told.then(_move(paths.at("close", "usual_bar"))),
     )
     return usual.with_columns(changes)
@@ -181,34 +192,50 @@ def _placed(paths: PricePaths, positions: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _changes(paths: PricePaths, placed: pl.DataFrame, rules: Sequence[ExitRule]) -> pl.DataFrame:
-    """Return a column for each rule, with its change to the move of each placed position."""
+def _changes(
+    paths: PricePaths, placed: pl.DataFrame, rules: Sequence[ExitRule], *, with_days: bool
+) -> pl.DataFrame:
+    """Return, for each placed position, each rule's change to its move, and the closes that it saw."""
     placed = placed.with_row_index("walker")
-    own = placed.drop_nulls(["worst", "best"]).select(
+    on_bars = _steps(paths, placed)
+    by_own_file = placed.drop_nulls(["worst", "best"]).select(
         "walker",
         opening=0.0,
         worst=pl.min_horizontal("worst", "price_move"),
         best=pl.max_horizontal("best", "price_move"),
     )
-    on_bars = _steps(paths, placed)
-    no_change = pl.repeat(None, len(placed), dtype=pl.Float64, eager=True)
-    unchanged_on_bars = no_change.clone().scatter(on_bars["walker"].unique().sort(), 0.0)
-    unchanged_on_either = unchanged_on_bars.clone().scatter(own["walker"], 0.0)
 
-    def first_changes(steps: pl.DataFrame, rule: ExitRule) -> pl.Series:
-        hits = steps.select("walker", fill=rule.fill()).filter(steps.select(rule.trigger()).to_series())
-        first = hits.filter(col("walker").ne_missing(col("walker").shift()))
-        return no_change.clone().scatter(first["walker"], first["fill"]) - placed["price_move"]
+    def by_walker(rows: pl.DataFrame, column: str) -> pl.Series:
+        unknown = pl.repeat(None, len(placed), dtype=rows[column].dtype, eager=True)
+        return unknown.scatter(rows["walker"], rows[column])
 
-    changes = {}
+    def at_first_hit(steps: pl.DataFrame, rule: ExitRule, value: pl.Expr) -> pl.Series:
+        hits = steps.select("walker", value=value).filter(steps.select(rule.trigger()).to_series())
+        return by_walker(hits.filter(col("walker").ne_missing(col("walker").shift())), "value")
+
+    is_later_close = col("sessions") > 0
+    seen = on_bars.group_by("walker").agg(
+        closes_seen=is_later_close.sum(), closes_under_water=(is_later_close & (col("closing") < 0)).sum()
+    )
+    seen = seen.sort("walker")
+    columns = {name: pl.lit(by_walker(seen, name)) for name in ("closes_seen", "closes_under_water")}
+    # What was left after a first sale is not walked, so a rule that has not acted by then cannot be judged.
+    is_walked_whole = columns["closes_seen"].is_not_null() & (
+        paths.at("closed_at", "last_bar") <= col("left_at") + 1
+    ).fill_null(True)
+    has_extremes = col("worst").is_not_null() & col("best").is_not_null()
     for rule in rules:
-        change = first_changes(on_bars, rule)
+        fill = at_first_hit(on_bars, rule, rule.fill())
         if rule.kind == Exit.MAX_DAYS:  # a trade that was closed in time needs no prices
-            in_time = pl.when(col("holding_days") <= rule.level).then(0.0)
-            changes[rule.column] = pl.coalesce(in_time, change, unchanged_on_bars)
+            unchanged = pl.when(is_walked_whole).then(0.0)
+            change = pl.when(col("holding_days") <= rule.level).then(0.0).otherwise(fill - col("price_move"))
         else:
-            changes[rule.column] = pl.coalesce(change, first_changes(own, rule), unchanged_on_either)
-    return placed.select(**changes)
+            unchanged = pl.when(is_walked_whole | has_extremes).then(0.0)
+            change = pl.coalesce(fill, at_first_hit(by_own_file, rule, rule.fill())) - col("price_move")
+        columns[rule.column] = pl.coalesce(change, unchanged)
+        if with_days:
+            columns[rule.day_column] = pl.lit(at_first_hit(on_bars, rule, paths.at("day", "bar")))
+    return placed.select(**columns)
 
 
 def _steps(paths: PricePaths, placed: pl.DataFrame) -> pl.DataFrame:
@@ -238,8 +265,7 @@ def _steps(paths: PricePaths, placed: pl.DataFrame) -> pl.DataFrame:
         for name, price in seen.items()
     )
     moves = steps.select(
-        "walker",
-        "opening",
+        *("walker", "bar", "opening"),
         worst=pl.min_horizontal("low", "high"),
         best=pl.max_horizontal("low", "high"),
         closing=_move(col("close")),

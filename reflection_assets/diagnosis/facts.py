@@ -31,16 +31,16 @@ def payoff(record: Record) -> Point:
     digits = 0 if f"{rate:.0%}" != f"{needed:.0%}" else 1
     won = "beat the market" if record.unit == ALPHA else "won"
     headline = (
-        f"{rate:.{digits}%} of the {record.count(len(gains))} {won}, "
-        f"{'but' if rate < needed else 'and'} it takes "
-        f"{needed:.{digits}%} to break even"
+        f"The {record.count(len(gains))} {won} {rate:.{digits}%} of the time, "
+        f"{'but' if rate < needed else 'and'} "
+        f"need to win {needed:.{digits}%} to break even"
     )
     averages = {"loss": loss, "win": win}
     larger, smaller = sorted(averages, key=lambda name: -averages[name])
     times = averages[larger] / averages[smaller]
     how_large = f"{'only ' if rate < needed and larger == 'win' else ''}{times:,.1f} times"
     detail = (
-        f"That is because the average {larger}, {record.size_each(averages[larger])}, is "
+        f"They need that rate because the average {larger}, {record.size_each(averages[larger])}, is "
         f"{how_large if times >= _UNEQUAL else 'about the same as'} the average {smaller}, "
         f"{record.size_each(averages[smaller])}."
     )
@@ -131,14 +131,15 @@ def open_positions(record: Record) -> Point:
     detail = (
         f"The closed trades {record.made(closed)}, so open and closed together "
         f"{record.made(closed + amount)}. "
-        f"Open trades are valued at their last known close ({days})."
+        f"Open trades are valued at their last known close ({days}), before fees."
     )
     if unpriced := len(positions) - len(marked):
         staked = record.size(total_of(positions, "stake") - total_of(marked, "stake"))
         detail += f" Another {unpriced:,}, opened for {staked}, cannot be valued for lack of a sound price."
     last_seen = record.decisions.select(pl.max_horizontal("date", "closed_on").max()).item()
     if (last - last_seen).days > _QUIET_DAYS:
-        detail += f" The record ends on {long_date(last_seen)}, so they may have been closed since."
+        quiet_since = long_date(last_seen)
+        detail += f" No trade was opened or closed after {quiet_since}, so these may have been closed since."
     return Point(
         f"{count(len(marked), 'open trade')} {'stands' if len(marked) == 1 else 'stand'} at a "
         f"{'loss' if amount < 0 else 'gain'} of {record.size(amount)}",

@@ -46,31 +46,42 @@ _AHEAD = re.compile(
     r"|(?:expect|forecast|project|guid|target|estimat|anticipat|predict|schedul|plan|await|watch|monitor|expir"
     r"|matur|delay|postpon|launch|aim|slate|loom|price[ds] in)\w*)(?!\w)|@[^@]{0,12} (?:call|put)\b(?! \()"
 )
+# After a verb, these make a date the subject of a worry or a hope: "fell on fears of a recession in 2025".
+_ABOUT = re.compile(r"(?i)\b(?:of|about|over|that|for|towards?|on(?= \D))\b(?! \W?\d)")
+# Much-followed companies whose quarters are named half a year or more ahead of the calendar's.
+_FISCAL_YEAR_LEADS = {
+    *("NVDA", "MSFT", "WMT", "CRM", "ORCL", "NKE", "FDX", "PG", "CSCO", "INTU", "MDT", "BBY"),
+    *("DELL", "MRVL", "ADSK", "WDAY", "SNOW", "CRWD", "PANW", "SMCI", "ARM", "KLAC", "ADP", "STZ"),
+}
 _LONGEST_QUOTE = 200
 _TIME_ZONES = timedelta(days=1)  # by which a writer's day may be ahead of the decision's date
 
 
 def future_quotes(theses: pl.DataFrame) -> pl.Series:
-    """Return the words in which each `text` tells of a time after its `date` as past, or null."""
+    """Return the words in which each `text` tells of a time after its `date` as past, or null.
+
+    A journal is often written after the exit, so what came by a `stated_exit_date` does not count.
+    """
+    quotes = pl.repeat(None, len(theses), dtype=pl.String, eager=True)
     distinct = theses["text"].unique()
     latest = distinct.str.extract_all(r"20\d\d").list.max().cast(pl.Int32)
-    latest_year = col("text").replace_strict(distinct, latest, return_dtype=pl.Int32)
-    quotes = pl.repeat(None, len(theses), dtype=pl.String, eager=True)
     if not latest.count():
         return quotes
-    candidates = theses.select("text", "date").with_row_index().filter(latest_year >= col("date").dt.year())
-    found = [future_quote(text, day) for text, day in candidates.drop("index").iter_rows()]
+    latest_year = col("text").replace_strict(distinct, latest, return_dtype=pl.Int32)
+    written = theses.select("text", pl.max_horizontal("date", "stated_exit_date"), "ticker").with_row_index()
+    candidates = written.filter(latest_year >= col("date").dt.year())
+    found = [future_quote(*thesis) for thesis in candidates.drop("index").iter_rows()]
     return quotes.scatter(candidates["index"], pl.Series(found, dtype=pl.String))
 
 
-def future_quote(text: str, day: date) -> str | None:
+def future_quote(text: str, day: date, ticker: str = "") -> str | None:
     """Return the words around a date after `day` that the text tells of as past, or None.
 
     A forecast, a plan or an expiry is told by a word near the date, and does not count.
     """
     for pattern in _DATES:
         for mention in pattern.finditer(text):
-            if _first_day(mention) <= day + _TIME_ZONES:
+            if _first_day(mention, ticker) <= day + _TIME_ZONES:
                 continue
             before = _CLAUSE_END.split(text[max(mention.start() - _REACH, 0) : mention.start()])[-1]
             after = _CLAUSE_END.split(text[mention.end() : mention.end() + _REACH])[0]
@@ -81,10 +92,11 @@ def future_quote(text: str, day: date) -> str | None:
     return None
 
 
-def _first_day(mention: re.Match[str]) -> date:
+def _first_day(mention: re.Match[str], ticker: str) -> date:
     """Return the earliest day that a mention can mean. A fiscal year may start a year before its number."""
     parts = mention.groupdict()
-    year = int(parts["year"]) - bool(parts.get("fiscal") or parts.get("is_fiscal"))
+    is_own_quarter = ticker in _FISCAL_YEAR_LEADS and (parts.get("quarter") or parts.get("ordinal"))
+    year = int(parts["year"]) - bool(parts.get("fiscal") or parts.get("is_fiscal") or is_own_quarter)
     month = (parts.get("month") or "1").lower()
     number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
     if ordinal := parts.get("ordinal"):
@@ -104,7 +116,8 @@ def _is_told_as_past(before: str, mention: str, after: str) -> bool:
         return True
 
     def distance(words: re.Pattern[str]) -> int:
-        from_before = (len(before) - found.end() for found in words.finditer(before))
+        ends = (found.end() for found in words.finditer(before))
+        from_before = (len(before) - end for end in ends if not _ABOUT.search(before[end:] + mention[:1]))
         from_after = (found.start() for found in words.finditer(after))
         return min([*from_before, *from_after], default=2 * _REACH)
 

@@ -13,7 +13,7 @@ from polars import col
 
 from reflection_assets.diagnosis.point import Lacks, Point, ids_of
 from reflection_assets.diagnosis.record import IS_TRADE, Record, total_of
-from reflection_assets.domain.wording import duration
+from reflection_assets.domain.wording import count, duration
 from reflection_assets.stats.blocks import with_blocks
 from reflection_assets.stats.significance import FEWEST_BLOCKS
 from reflection_assets.stats.totals import clustered_total
@@ -25,7 +25,9 @@ _ALIKE = ("picker", "direction")
 _LARGER = (
     1.1  # a smaller step up in size is what rounding to whole shares, or a moving price, makes of one size
 )
-_MOSTLY = 0.6  # of the additions. By chance about half come at a loss, and a few more against the trend.
+_EVEN = 0.5
+_WITHOUT_CLOSES = 0.4  # a winner may spend half of its time at a loss, and a loser nine tenths
+_FEWER_AT_A_GAIN = 0.8  # than chance gives, for the habit to count
 _MOST_RELATIVE_SIZE = 4  # so that one huge bet does not decide the test
 
 
@@ -68,6 +70,7 @@ def holds_losers(record: Record) -> Point:
         score,
         overheld,
         "that were held for longer than that winner, and ended in a loss,",
+        ratio > 1 or not times["winner_seconds"],
     )
 
 
@@ -93,7 +96,7 @@ def sizes_up_after_loss(record: Record) -> Point:
 
 
 def adds_to_losers(record: Record) -> Point:
-    """Test whether additions to a position come more often at a loss than at a gain."""
+    """Test whether additions to a position come at a loss more often than its positions stand at one."""
     if "added_to" not in record.decisions.columns:
         raise Lacks("trades with a size")
     additions = record.decisions.filter(col("added_to").is_in(["losing", "winning"]))
@@ -101,17 +104,35 @@ def adds_to_losers(record: Record) -> Point:
         raise Lacks(f"{_FEWEST_OF_A_KIND} trades that add to an open position")
     is_losing = col("added_to") == "losing"
     to_losers = additions.filter(is_losing)
+    additions = additions.join(_time_under_water(record), on="picker", how="left", maintain_order="left")
+    additions = additions.with_columns(col("by_chance").fill_null(_EVEN))
+    share, by_chance = len(to_losers) / len(additions), _mean(additions["by_chance"])
     claim = _Claim(
         "Losing positions are added to",
-        "losing positions are added to more than winning ones",
+        "losing positions are added to more often than chance would have it",
         f"Of {len(additions):,} additions to an open position, {len(to_losers):,} came while it stood "
         f"at a loss.",
-        {"share_at_a_loss": len(to_losers) / len(additions)},
+        {"share_at_a_loss": share},
     )
-    matters = len(to_losers) >= _MOSTLY * len(additions)
-    return _tested(
-        record, claim, additions, is_losing.cast(pl.Float64) - 0.5, to_losers, "added at a loss", matters
-    )
+    score = is_losing.cast(pl.Float64) - col("by_chance")
+    matters = 1 - share <= _FEWER_AT_A_GAIN * (1 - by_chance)
+    return _tested(record, claim, additions, score, to_losers, "added at a loss", matters)
+
+
+def _time_under_water(record: Record) -> pl.DataFrame:
+    """Return the share of additions that would come at a loss `by_chance`, for each `picker`.
+
+    It is the share of daily closes at which the picker's trades stood at a loss, and at least a half. Whoever
+    sells winners early holds mostly losers, so even a random purchase tends to add to one. Without closes,
+    the losers' share of the time held stands in, with room to spare.
+    """
+    held = pl.when(IS_TRADE).then(col("known_at") - col("decided_at"))
+    by_chance = _EVEN + _WITHOUT_CLOSES * held.filter(~col("won")).sum() / held.sum()
+    if "closes_seen" in record.decisions.columns:
+        has_closes = (col("closes_seen") > 0).sum() * 2 >= held.count()
+        measured = col("closes_under_water").sum() / col("closes_seen").sum()
+        by_chance = pl.when(has_closes).then(measured).otherwise(by_chance)
+    return record.decisions.group_by("picker").agg(by_chance=by_chance.fill_nan(None).clip(lower_bound=_EVEN))
 
 
 def overconfident(record: Record) -> Point:
@@ -161,8 +182,9 @@ def _tested(
     counted = behind.filter(col("gain").is_not_null(), unit=record.unit)
     amount = total_of(counted)
     made = _what_they_made(record, counted, which)
+    opening = "With all pickers taken together, there" if calls["picker"].n_unique() > 1 else "There"
     return Point(
-        claim.headline if is_proven else f"There is no clear sign that {claim.doubted}",
+        claim.headline if is_proven else f"{opening} is no clear sign that {claim.doubted}",
         f"{claim.evidence}{MORE_THAN_CHANCE}{made}" if is_proven else claim.evidence,
         shown=is_proven,
         calls=len(counted),
@@ -180,7 +202,11 @@ def _what_they_made(record: Record, calls: pl.DataFrame, which: str) -> str:
         return ""
     amount = total_of(calls)
     still_open = calls["won"].null_count()
-    with_open = f", with the {still_open:,} that are still open at their last close" if still_open else ""
+    with_open = (
+        f". That includes {count(still_open, 'open trade')}, valued at the last known price"
+        if still_open
+        else ""
+    )
     no_harm = " So they have not lost money so far." if amount > 0 else ""
     return f" The {record.count(len(calls))} {which} {record.made(amount)}{with_open}.{no_harm}"
 

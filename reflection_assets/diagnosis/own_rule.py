@@ -12,7 +12,7 @@ from reflection_assets.calls.reference import Reference
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.calls.text_column import one_line, read_number
 from reflection_assets.diagnosis.columns import walked_picks, with_trade_columns
-from reflection_assets.diagnosis.conditions import meets, read_condition
+from reflection_assets.diagnosis.conditions import Term, known_afterwards, meets, read_condition
 from reflection_assets.diagnosis.exits import Exit, ExitRule
 from reflection_assets.diagnosis.point import Lacks, Point
 from reflection_assets.diagnosis.record import IS_TRADE, Record
@@ -31,8 +31,10 @@ from reflection_assets.findings.search.hindsight import GIVES_AWAY
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.stats.significance import Verdict
+from reflection_assets.tabular.headers import exact_key
 
 Typed = str | float
+_BY_CHANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -102,6 +104,7 @@ def try_rule(
                 name for name, why in Searches(home).last(moment).set_aside.items() if why == GIVES_AWAY
             }
             skipped = positions.filter(meets(terms, facts, home.settings.findings, set_aside))
+            _refuse_giveaway(home, terms, facts, skipped)
             point = _without(record, skipped, one_line(rule.skip or "").replace("‹", "<").replace("›", ">"))
         else:
             what_if = by_equal_size() if limit is None else by_daily_loss(limit, record.unit)
@@ -140,6 +143,18 @@ def _walked(home: Home, record: Record, rule: ExitRule, moment: int) -> pl.DataF
         return calls
     picks = picks.with_columns(walked_picks(home, picks, rule, moment))
     return pl.concat([calls.filter(IS_TRADE), picks], how="diagonal")
+
+
+def _refuse_giveaway(home: Home, terms: list[Term], facts: EntryFacts, skipped: pl.DataFrame) -> None:
+    """Raise InputError if a user's column singles out losers so well that it must know the result."""
+    trusted = set(map(exact_key, home.settings.findings.trust))
+    own = set(map(exact_key, facts.own_names)) - trusted
+    names = [term.name for term in terms if exact_key(term.name) in own]
+    outcomes = facts.calls["won"].drop_nulls()
+    if names and len(outcomes) and not skipped["won"].any():
+        loss_rate = 1 - outcomes.sum() / len(outcomes)
+        if loss_rate ** skipped["won"].count() < _BY_CHANCE:
+            raise InputError(known_afterwards(one_line(names[0])))
 
 
 def _without(record: Record, skipped: pl.DataFrame, condition: str) -> Point:

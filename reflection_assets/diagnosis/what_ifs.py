@@ -47,7 +47,7 @@ def by_exit(rule: ExitRule, noun: str = "trade") -> WhatIf:
         Exit.TAKE_PROFIT: f"at a gain of {rule.level * 100:g}%",
         Exit.MAX_DAYS: f"after {count(int(rule.level), 'trading day')} at most",
     }[rule.kind]
-    needs = "prices from while they were open"
+    needs = "prices from the whole time in which they were open at full size"
     return WhatIf(
         f"Close each {noun} {when}", f"Closing each {noun} {when}", col(rule.column), needs, rule.level
     )
@@ -57,7 +57,10 @@ def by_equal_size() -> WhatIf:
     """Return the what-if of putting the picker's mean stake on every trade. The fees stay as they were."""
     change = (col("equal_stake") - col("stake")) * col("gross_return")
     return WhatIf(
-        "Put the same amount on every trade", "Putting the same amount on every trade", change, "a size"
+        "Put the same amount on every trade",
+        "Putting the same amount on every trade",
+        change,
+        "a closed trade to take the usual size from",
     )
 
 
@@ -140,13 +143,13 @@ def estimate(
     elif total.low is None or total.high is None:
         sentences.append("They are too few, or too close together in time, to tell that from luck.")
     elif not is_sure and total.low * total.high > 0:
-        sentences.append("That could be luck: of several rules that are tried, one often looks like this.")
+        sentences.append("Several rules were tried, and luck often makes one of them look like this.")
     else:
         luck = "That is more than luck" if is_sure else "That could be luck"
         ends = [
             f"{'a loss' if end < 0 else 'a gain'} of {record.size(end)}" for end in (total.low, total.high)
         ]
-        sentences.append(f"{luck}: the true effect is likely between {ends[0]} and {ends[1]}.")
+        sentences.append(f"{luck}. Over such trades, expect between {ends[0]} and {ends[1]}.")
     if untold:
         sentences.append(f"Another {untold:,} could not be tried, for lack of {what_if.needs}.")
     return Point(
@@ -181,9 +184,9 @@ def _with_chosen_level(record: Record, what_ifs: list[WhatIf]) -> Point:
             f"{_FEWEST_TO_CHOOSE_BY} trades in the earlier half of the record that such a rule would change"
         )
     best = max((one for one in what_ifs if one.order in steadiness), key=lambda one: steadiness[one.order])
-    since = f" made since {long_date(later['date'].sort()[0])}"
-    point = estimate(record, later, best, tests=_WHAT_IFS, since=since)
-    return replace(point, detail=f"{point.detail} The level was chosen on the trades before those.")
+    point = estimate(record, later, best, tests=_WHAT_IFS, since=" made since")
+    chosen = f"This level was chosen on the trades before {long_date(later['date'].sort()[0])}."
+    return replace(point, detail=f"{chosen} {point.detail}")
 
 
 def _halves(positions: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -10,7 +10,7 @@ from reflection_assets.calls.sources import source_key
 from reflection_assets.diagnosis import decision_facts
 from reflection_assets.diagnosis.catalog import POINTS, rows_of
 from reflection_assets.diagnosis.columns import has_trades, with_habit_columns, with_trade_columns
-from reflection_assets.diagnosis.record import Record
+from reflection_assets.diagnosis.record import IS_TRADE, Record
 from reflection_assets.diagnosis.what_ifs import TRIED_RULES
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -19,7 +19,7 @@ from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.watch import TableWatch, kept_until_changed
 
 _TOLD = 3
-_NEWEST_CALLS = 5000  # which bounds the time that a prompt waits
+_NEWEST_TRADES = 5000  # which bounds the time that a prompt waits
 _NAMES = [function.__name__ for function in POINTS if function.__module__ != decision_facts.__name__]
 
 
@@ -55,7 +55,7 @@ class TradeWarnings:
         return max(latest or 0, cutoff - cutoff % 900)
 
     def _warnings(self, moment: int, source: str | None) -> list[str]:
-        """Diagnose the newest calls as of a moment."""
+        """Diagnose the newest trades as of a moment."""
         home = self._home
         calls = as_of(load_calls(home), moment)
         if source is not None:
@@ -66,7 +66,8 @@ class TradeWarnings:
                 if source_key(one, aliases) == source_key(source, aliases)
             ]
             calls = calls.filter(col("source").is_in(names))
-        calls = calls.filter(col("decided_at") >= col("decided_at").top_k(_NEWEST_CALLS).min())
+        calls = calls.filter(col("stake").is_not_null() | IS_TRADE)
+        calls = calls.filter(col("decided_at") >= col("decided_at").top_k(_NEWEST_TRADES).min())
         if not has_trades(calls):
             return []
         record = Record(

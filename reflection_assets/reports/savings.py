@@ -76,4 +76,4 @@ def _sentence(saving: Mapping[str, Any]) -> str:
         least, most = sorted([low, high], key=abs)
         return f"{opening} (likely between {size(least)} and {size(most)})."
     likely = f"likely between {size(low)} lost and {size(high)} saved"
-    return f"{opening}. That could be luck: the true effect is {likely}."
+    return f"{opening}. That could be luck: the effect is {likely}."

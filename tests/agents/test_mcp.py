@@ -13,7 +13,15 @@ from tests.support.commands import command
 from tests.support.homes import table
 from tests.support.servers import COMMAND, Process
 
-TOOLS = {"get_context", "check_pick", "log_decision", "record_close", "list_findings", "get_leaderboard"}
+TOOLS = {
+    "get_context",
+    "check_pick",
+    "log_decision",
+    "record_close",
+    "list_findings",
+    "get_diagnosis",
+    "get_leaderboard",
+}
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +59,7 @@ async def use_every_tool(call, trade_id):
         "recorded": True
     }
     assert any("mood = revenge" in one["text"] for one in (await call("list_findings"))["findings"])
+    assert any("Losers are held" in point["text"] for point in (await call("get_diagnosis"))["points"])
     assert (await call("get_leaderboard", by="mood"))["rows"][-1]["value"] == "revenge"
 
 

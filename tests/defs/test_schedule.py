@@ -81,7 +81,7 @@ def test_its_run_brings_the_core_up_to_date_first_and_the_next_takes_in_missed_w
     weeks = [str(date(2024, 3, 4) + number * timedelta(weeks=1)) for number in range(5)]
     assert [str(week) for week in table(tmp_path, "weekly_reports")["week_start"]] == weeks
     assert sorted(metadata(result, "prompt_evaluations")) == weeks[2:]
-    assert len(planned) == 20  # one for each asset, however many weeks were missed
+    assert len(planned) == 21  # one for each asset, however many weeks were missed
 
 
 def test_a_home_whose_clock_stands_still_gets_no_later_week(tmp_path):

@@ -94,11 +94,21 @@ def test_each_version_of_a_prompt_is_a_pick_of_its_own_in_any_order(tmp_path):
     assert not len(table(home.root, "rejected_rows"))
 
 
-def test_a_version_that_is_only_renamed_is_the_same_pick(tmp_path):
+def test_a_file_may_gain_the_column_or_be_overwritten_by_the_next_version(tmp_path):
     home = make_home(tmp_path)
-    imported(home, "a.csv", "v1")
-    assert len(imported(home, "a.csv", "first")) == 1
-    assert len(imported(home, "a.csv", "v2", rating="Sell")) == 2
+    imported(home, "a.csv", None)
+    assert len(imported(home, "a.csv", "v1")) == 1
+    assert len(imported(home, "b.csv", "v2")) == 2
+    other = make_home(tmp_path / "other")
+    imported(other, "a.csv", "v1")
+    assert sorted(imported(other, "a.csv", "v2").values()) == ["v1", "v2"]
+
+
+def test_an_unreadable_rating_is_mended_only_by_its_own_version(tmp_path):
+    home = make_home(tmp_path)
+    imported(home, "a.csv", "v1", "v2", rating="Mabye")
+    imported(home, "a.csv", "v2")
+    assert table(tmp_path, "decision_entries").rating.tolist() == ["REVIEW", "Buy"]
 
 
 def test_a_thesis_that_an_earlier_import_missed_is_filled_in(tmp_path):

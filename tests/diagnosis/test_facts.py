@@ -75,7 +75,9 @@ def test_each_fact_equals_a_hand_calculation(worked):
     parts = {"market": 150, "picking": 150, "exits": -360, "sizing": -480, "costs": -10}
     assert points["bridge"]["figures"] == approx(parts)
     assert points["payoff"]["figures"]["needed_win_rate"] == approx(351 / 370)
-    assert points["payoff"]["text"].startswith("80% of the 10 trades won, but it takes 95% to break even.")
+    assert points["payoff"]["text"].startswith(
+        "The 10 trades won 80% of the time, but need to win 95% to break even."
+    )
     amounts = {
         "bridge": -550,
         "concentration": -351,
@@ -178,11 +180,43 @@ def test_a_later_date_told_as_past_is_a_leak(thesis):
         "I sold the 2024-06-21 180 put when it dropped.",
         "The notes that were issued last year mature in 2031.",
         "The index rose from 2025 to 2060, and gold was up in 2030.5 territory.",
+        "The CEO warned of a slowdown in 2025.",
+        "Shares fell on worries about a recession in 2025.",
+        "The stock rose on hopes of rate cuts in December 2024.",
+        "Management was upbeat on Q1 2025 demand.",
         "It fell. Earnings: August 2024.",
     ],
 )
 def test_a_forecast_an_expiry_or_a_fiscal_quarter_is_none(thesis):
     assert future_quote(thesis, date(2024, 5, 10)) is None
+
+
+def test_a_companys_own_quarters_and_a_note_on_the_exit_are_no_leak(tmp_path):
+    thesis = "Q2 2025 revenue rose 122%."
+    assert [bool(future_quote(thesis, date(2024, 9, 3), ticker)) for ticker in ("NVDA", "KO")] == [
+        False,
+        True,
+    ]
+    rows = [trade(9, 99, trade_id=number, notes=f"Was stopped out on {DAYS[9]}.") for number in range(10)]
+    assert not points_of(home_with(tmp_path, rows, [100] * 10))["cites_the_future"]["shown"]
+
+
+def test_among_many_picks_a_prompt_is_told_of_the_trades_and_a_rule_of_the_picks(tmp_path):
+    trades = [trade(1, 102 if number % 2 else 90, trade_id=number) for number in range(10)]
+    picks = [{"date": day, "ticker": "AAA", "rating": "Buy"} for day in DAYS[1:21]]
+    home = home_with(tmp_path, trades + picks, [100] + [100 + day for day in range(29)])
+    assert "The 10 trades won 50% of the time" in ReviewAgent(home).vft_section("AAA")
+    points = points_of(home)
+    assert points["like_a_rule"]["amount"] == approx(points["bridge"]["figures"]["picking"])
+
+
+def test_a_trade_that_is_held_back_for_its_exit_was_open_until_then(tmp_path):
+    rows = [trade(1, 101, trade_id=number, profit=10) for number in range(9)] + [
+        trade(9, 101, trade_id=9, profit=500)
+    ]
+    home = home_with(tmp_path, rows, [100, 101, 103, *[101] * 7])
+    assert points_of(home)["bridge"]["calls"] == 9
+    assert points_of(home, as_of=DAYS[3])["open_positions"]["amount"] == approx(30)
 
 
 def test_a_leak_comes_first_and_its_quote_stays_text(tmp_path):

@@ -19,6 +19,13 @@ def test_coin_flippers_seldom_get_a_habit_or_a_rule(tmp_path, prices):
     assert sum(map(bool, named(tmp_path, prices, range(30)))) <= 3
 
 
+@pytest.mark.slow
+def test_random_entries_do_not_add_to_losers_just_because_winners_are_sold(tmp_path, prices):
+    found = named(tmp_path, prices, range(8), sides=[1], tickers=4, target=0.03)
+    assert sum("holds_losers" in one for one in found) >= 7
+    assert sum("adds_to_losers" in one for one in found) <= 1
+
+
 def test_a_habit_is_no_difference_between_pickers(tmp_path, prices):
     quick_winner = [
         row | {"exit_price": row["entry"] * (1.01 if n % 5 else 0.99)}
@@ -74,7 +81,7 @@ def test_it_names_the_four_investors_with_a_published_disposition_effect(tmp_pat
 def test_the_fx_trader_holds_losers_and_needs_to_win_81_percent(tmp_path, real_data):
     points = points_of(real(tmp_path, real_data, "fx_daily.csv", "exports/mt4_statement.htm"))
     assert points["holds_losers"]["shown"]
-    assert "75% of the 1,761 trades won, but it takes 81% to break even" in points["payoff"]["text"]
+    assert "won 75% of the time, but need to win 81% to break even" in points["payoff"]["text"]
     assert points["bridge"]["amount"] == approx(-348_604)
 
 

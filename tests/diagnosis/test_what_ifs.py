@@ -120,7 +120,8 @@ def test_what_was_sold_is_out_of_a_rules_reach_and_counts_at_its_price(tmp_path)
         {"date": DAYS[0], "side": "buy", "quantity": 1, "price": 50 + n, "ticker": "ZZZ"} for n in range(9)
     ]
     home = home_with(tmp_path, [*rows.to_dict("records"), *others], [100, 101, 120, 90])
-    assert ReviewAgent(home).what_if(take_profit="10%").difference == 0
+    result = ReviewAgent(home).what_if(take_profit="10%")
+    assert (result.difference, result.without_path) == (None, 1)
     assert points_of(home)["open_positions"]["amount"] == approx(90 - 100)
 
 
@@ -130,6 +131,22 @@ def test_a_rule_on_picks_is_in_alpha(tmp_path):
     )
     result = ReviewAgent(home).what_if(stop=0.03)
     assert (result.difference, result.unit) == (approx(-0.14), "alpha")
+
+
+def test_a_pick_that_is_the_market_gains_no_alpha_by_leaving_early(tmp_path):
+    for ticker in ("AAA", "SPY"):
+        write_prices(tmp_path, ticker, [100, 101, 103, 105, 107, 110])
+    home = measured(tmp_path, tmp_path / "prices", [{"date": DAYS[0], "ticker": "AAA", "rating": "Sell"}])
+    assert [ReviewAgent(home).what_if(**rule).difference for rule in ({"max_days": 1}, {"stop": 0.02})] == [
+        0,
+        0,
+    ]
+
+
+def test_a_column_that_marks_only_losers_is_refused_in_a_short_record_too(tmp_path):
+    rows = [trade(1, 99 + 2 * (n % 2), trade_id=n, colour=["red", "green"][n % 2]) for n in range(30)]
+    with pytest.raises(InputError, match="colour seems to be known only after"):
+        ReviewAgent(home_with(tmp_path, rows, [100, 100])).what_if(skip="colour = red")
 
 
 @pytest.fixture(scope="module")
@@ -180,6 +197,7 @@ def test_skipping_takes_away_what_those_trades_made(tagged, condition, differenc
         ({"skip": "setup = fdae"}, "Its values include: Fade, breakout"),
         ({"skip": "setup > 3"}, "holds no numbers"),
         ({"skip": "stars > many"}, "needs a number"),
+        ({"skip": "rsi > 70%"}, "no percentage"),
         ({"skip": "grade = A"}, "known only after"),
         ({"skip": "x" * 2000}, "1,000 characters"),
         *(({"skip": typed}, "cannot be read") for typed in ("", "fade", "setup =", "stars > 1 or stars < 1")),

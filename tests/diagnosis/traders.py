@@ -46,8 +46,12 @@ def trader(
     sides=(1, -1),
     mean_hold=6,
     leaves_open=False,
+    target=None,
 ):
-    """Rows of a journal. With a `mean_hold` of 0, each trade runs from a day's open to its close."""
+    """Rows of a journal. With a `mean_hold` of 0, each trade runs from a day's open to its close.
+
+    With a `target`, a trade is held until it has gained so much, or for 40 sessions.
+    """
     rng = np.random.default_rng(seed)
     opens, closes = bars_in(prices)
     names = rng.choice(closes.columns, min(tickers, closes.shape[1]), replace=False)
@@ -65,7 +69,8 @@ def trader(
         while mean_hold and exit_day < len(path):
             is_losing = side * (path[exit_day] - entry) < 0
             patience = (2 if is_losing else 1 / 2) if habit == "holds_losers" else 1
-            if rng.random() < 1 / (mean_hold * patience):
+            has_target = target and (side * (path[exit_day] / entry - 1) >= target or exit_day - day >= 40)
+            if has_target or (not target and rng.random() < 1 / (mean_hold * patience)):
                 break
             exit_day += 1
         is_closed = exit_day < len(path)

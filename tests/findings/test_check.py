@@ -221,7 +221,7 @@ def test_a_check_measures_behaviour_as_the_search_does(tmp_path, prices):
         for one in FEATURES
         if hasattr(Behaviour, one.name) and one.origin == Origin.BEHAVIOUR
     ]
-    assert len(measures) == 9
+    assert len(measures) == 15
     searched = [measure(Behaviour(calls), calls) for measure in measures]
     for row in range(0, 400, 7):
         call = calls[row]

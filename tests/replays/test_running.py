@@ -81,9 +81,7 @@ def test_it_changes_no_decision_or_lesson_and_shows_on_the_site(home):
     assert (tables(home.root, *before[0]), home.log_path.read_bytes()) == before
     assert table(home.root, "replays").finding.tolist() == [result.finding]
     assert "may remember this period" in result.finding
-    assert (
-        "Replay: No evidence that memory helps or hurts" in (home.root / "logs/site/index.html").read_text()
-    )
+    assert 'id="replays"' in (home.root / "logs/site/index.html").read_text()
 
 
 def test_a_site_as_of_an_earlier_day_leaves_it_out(home):

@@ -14,7 +14,7 @@ import numpy as np
 from reflection_assets.pipeline.due import first_week
 from reflection_assets.pipeline.runs import run_core
 from reflection_assets.reports.timeline import load_timeline
-from reflection_assets.reports.weekly.biases import outcome_biases
+from reflection_assets.reports.weekly.figures import week_reports
 from reflection_assets.reports.weeks import TRAILING_WEEKS, last_finished_week, weeks_between
 from tests.support.homes import EVERY_SWITCH, make_home, write_picks
 from tests.support.pickers import overbought_loser, random_picker, without_rsi
@@ -42,7 +42,7 @@ def learn(root, prices, picks, as_of, holding_days=5, **review):
 def trial(home):
     timeline = load_timeline(home)
     weeks = weeks_between(first_week(home), last_finished_week(home))[TRAILING_WEEKS:]
-    titles = [[bias.title for bias in biases] for biases in outcome_biases(timeline, weeks).values()]
+    titles = [[bias.title for bias in week.outcome_biases] for week in week_reports(home, timeline, weeks)]
     return Trial(titles, update_memory_evaluations(home)["verdict"])
 
 

@@ -40,8 +40,8 @@ def review(home):
 
 def test_overbought_buys_that_lose_are_named_and_the_memory_helps(tmp_path, prices):
     report, memory = review(learn(tmp_path, prices, overbought_loser(prices, 0, date(2021, 7, 6), END), END))
-    assert re.match(
-        r"\*\*Long calls at an RSI of (69|70)\S* or more keep losing", report["markdown"].splitlines()[2]
+    assert re.search(
+        r"Long calls at an RSI of (69|70)\S* or more keep losing", report["markdown"].splitlines()[2]
     )
     assert memory["verdict"] == "helps"
     weeks = table(tmp_path, "weekly_reports")

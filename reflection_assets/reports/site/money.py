@@ -49,6 +49,15 @@ class Diagnosis:
         return self.unit is not None and is_money(self.unit)
 
     @property
+    def headline(self) -> str:
+        """What a page leads with: a void record, or the closed total and any large open loss."""
+        bridge, still_open = self.points["bridge"], self.points["open_positions"]
+        if self.void:
+            return self.void["headline"]
+        undoes_much = 0 < (bridge["amount"] or 0) < 2 * (still_open["cost"] or 0)
+        return f"{bridge['headline']}, but {still_open['headline']}" if undoes_much else bridge["headline"]
+
+    @property
     def void(self) -> Row | None:
         """The point that voids the record, if it holds."""
         return self.points[VOIDS_ALL] if self.points[VOIDS_ALL]["shown"] else None

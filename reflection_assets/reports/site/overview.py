@@ -72,14 +72,13 @@ def overview_page(
     own = next(row for row in boards.overall if row["own_window"])
     verdict = record_verdict(boards.overall)
     of_home = diagnoses.of_home
-    leading = of_home and (of_home.void or (of_home.is_money and of_home.points["bridge"]))
     telling = [one for one in diagnoses.pickers if one.is_money or one.proven or one.void]
     return page(
         "index.html",
         "index",
         **shared,
         row=own,
-        headline=leading["headline"] if leading else verdict.headline,
+        headline=of_home.headline if of_home and (of_home.void or of_home.is_money) else verdict.headline,
         diagnoses=diagnoses,
         pickers=telling[:_MOST_PICKERS] if calls["picker"].n_unique() > 1 else [],
         journal=of_home and diagnoses.journal(of_home),

@@ -11,6 +11,7 @@ from reflection_assets.reports.site.files import as_heading, in_currencies
 from reflection_assets.stats.significance import FEWEST_BLOCKS, FEWEST_CALLS
 
 _NAMED = 5
+_MOST_CURRENCIES = 3  # in a headline
 _NEEDS = f"{FEWEST_CALLS} calls, spread over {FEWEST_BLOCKS} holding periods of a week or more"
 _LEFT_OPEN = (
     "Many trades have been open for longer than nearly all closed ones were. "
@@ -66,6 +67,10 @@ def record_verdict(horizons: Sequence[Row], compared: int = 1) -> Answer:
         ending = "but too many are still open to judge"
     if leads_with_money(own):
         made = f"{count(own['trades'], 'trade')} came to {in_currencies(own['pnl'])}"
+        if len(own["pnl"]) > _MOST_CURRENCIES:
+            gained = "gained" if mean > 0 else "lost"
+            trades = f"{count(own['trades'], 'trade')} in {len(own['pnl'])} currencies"
+            made = f"{trades} {gained} {abs(mean):.2%} on average"
         # The test is of the mean percentage, in which a few large positions do not show.
         agrees = all((one["amount"] > 0) == (mean > 0) for one in own["pnl"])
         headline = f"{made}, {ending}" if agrees or own["verdict"] == SkillVerdict.LUCK else made
@@ -83,11 +88,12 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
     """Return the sentences on a row's interval and on how far luck explains it."""
     figures = measure_of(row)
     low, high = figures["low"], figures["high"]
-    name = "alpha" if row["measure"] == "alpha" else "return after costs"
+    name = "alpha" if row["measure"] == "alpha" else "return"
     sentences = []
     if low is not None and high is not None and not row["leaves_open"]:
         sentences.append(
-            f"The mean {name} is {mean_percent(figures['mean'])}, and the true figure likely lies between "
+            f"The mean {name} is {mean_percent(figures['mean'])}. Without good or bad luck, it would "
+            f"probably lie between "
             f"{mean_percent(low)} and {mean_percent(high)}."
         )
     is_profit = leads_with_money(row) and all(one["amount"] > 0 for one in row["pnl"])
@@ -106,7 +112,7 @@ def _evidence(row: Row, horizons: int, compared: int) -> list[str]:
     elif row["verdict"] != SkillVerdict.LUCK:
         result = "an alpha before costs" if is_eaten_by_costs(row) else "a result"
         chance = max(row["p_value"], 0.001)
-        sentences.append(f"Luck alone gives such {result} in at most {chance:.1%} of records.")
+        sentences.append(f"At most {chance:.1%} of pickers with no edge either way would get such {result}.")
     return sentences
 
 
@@ -126,7 +132,9 @@ def board_verdict(dimension: str, rows: Sequence[Row], total: int) -> Answer:
     if judged := [row for row in rows if row["verdict"] != SkillVerdict.LUCK]:
         rest = " The others could be luck." if len(judged) < total else ""
         among = f", even among {count(total, noun)}" if total > 1 else ""
-        detail = f"Such a mean is too far from zero for chance{among}.{rest}"
+        detail = (
+            f"Skill is a mean gain that luck is unlikely to explain{among}, and harm is such a loss.{rest}"
+        )
         return Answer(_who_stands_out(dimension, judged, total), detail)
     if all(row["p_value"] is None for row in rows):
         too_few = f"Calls that are open together share one market, so a verdict needs {_NEEDS}."

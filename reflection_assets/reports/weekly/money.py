@@ -5,7 +5,7 @@ from datetime import date
 from polars import col
 
 from reflection_assets.config.settings import Settings
-from reflection_assets.diagnosis.catalog import Row, rows_of
+from reflection_assets.diagnosis.catalog import FEWEST_DECISIONS, Row, rows_of
 from reflection_assets.diagnosis.record import Record
 from reflection_assets.reports.by_week import window
 from reflection_assets.reports.timeline import Timeline
@@ -16,12 +16,15 @@ _FALSE_ALARM_RATE = 0.01  # of the habits, which are tested anew each week, on t
 
 
 def trailing_points(timeline: Timeline, week: date, settings: Settings) -> list[Row]:
-    """Return the points that are worth telling about the calls that closed in the trailing weeks."""
+    """Return the points that are worth telling about the trades, or else the picks, of the trailing weeks."""
     closed = window(timeline.closed, week, trailing=True)
-    names = _OF_TRADES if closed["is_trade"].any() else _OF_PICKS
-    if names == _OF_PICKS:
-        closed = closed.select(
-            "won", "unit", "gain", "direction", "raw_return", alpha=col("signed_alpha") * col("direction")
+    trades = closed.filter("is_trade")
+    if len(trades) >= FEWEST_DECISIONS:
+        rows = rows_of(Record(trades, settings), _OF_TRADES)
+    else:
+        alpha = col("signed_alpha") * col("direction")
+        picks = closed.select(
+            "won", "unit", "gain", "direction", "raw_return", "is_trade", "pnl", alpha=alpha
         )
-    rows = rows_of(Record(closed, settings), names)
+        rows = rows_of(Record(picks.filter(~col("is_trade"), col("pnl").is_null()), settings), _OF_PICKS)
     return [row for row in rows if row["shown"] and (row["p_value"] or 0) <= _FALSE_ALARM_RATE]
