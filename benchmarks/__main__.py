@@ -24,7 +24,6 @@ def measure_small(folder: Path, repeats: int) -> dict[str, Figures]:
         command("add", "GE", "Buy", "--date", "2021-12-10", "--source", f"Newcomer {next(numbers)}")
         return command("run")
 
-    python("-m", "compileall", "-q", "reflection_assets")  # as installing does, and has done for Dagster
     command("demo")
     return {
         "import_dagster": median_run(lambda: python("-c", "import dagster"), repeats),
@@ -101,6 +100,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="the median run is reported")
     options = parser.parse_args()
     setting = f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    python("-m", "compileall", "-q", "reflection_assets")  # as installing does, and has done for Dagster
     rows = []
     notes = []
     with tempfile.TemporaryDirectory(prefix="reflection-benchmark-") as folder:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from functools import cache
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
@@ -19,11 +20,16 @@ _PRICE_FEED = "yahoo"
 _DECIMAL_COMMA = re.compile(r"0,\d+|\d+,\d\d?")  # not 1,000, which may be a thousand
 
 
+@cache
+def _timezones() -> dict[str, str]:
+    """Return the system's timezones by their names in lower case. Listing them opens hundreds of files."""
+    return {name.lower(): name for name in available_timezones()}
+
+
 def _known_timezone(name: str) -> str:
     """Return a timezone's name, typed in any case, as the system spells it."""
-    for known in available_timezones():
-        if known.lower() == name.lower():
-            return known
+    if known := _timezones().get(name.lower()):
+        return known
     raise ValueError("not a timezone; write one such as America/New_York or UTC")
 
 

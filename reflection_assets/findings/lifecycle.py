@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from reflection_assets.calls.features import FEATURES, Origin, column_name, features_of
 from reflection_assets.findings.rules import Rule
@@ -62,14 +63,14 @@ def search_through_time(sample: Sample, earlier: Sequence[SearchResult] = ()) ->
     """
     kept = {search.digest: search for search in earlier}
     digests = sample.digests()
-    if (
-        set(digests) - kept.keys()
-    ):  # the searches run one after another, but their features can be read at once
+    if set(digests) - kept.keys():
+        # The searches run one after another, but their features can be read at once.
         in_threads(lambda feature: feature.of(sample.facts), FEATURES)
     searches: list[SearchResult] = []
-    for moment, digest in zip(sample.moments, digests, strict=True):
-        before = searches[-1].tracked if searches else []
-        searches.append(kept.get(digest) or _search_at(sample, moment, digest, before))
+    with threadpool_limits(1, "blas"):  # on small matrices, more threads only burn cores
+        for moment, digest in zip(sample.moments, digests, strict=True):
+            before = searches[-1].tracked if searches else []
+            searches.append(kept.get(digest) or _search_at(sample, moment, digest, before))
     return searches
 
 
