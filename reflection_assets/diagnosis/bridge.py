@@ -125,7 +125,7 @@ def _notes(trades: pl.DataFrame, parts: Mapping[str, float]) -> list[str]:
     """Say what the parts of some trades are measured against."""
     sizing = "Sizing is the gain or loss from betting more on some trades than on others."
     if "exits" not in parts:
-        return [sizing, "Their own tickers have no daily prices that fit, so picking includes the exits."]
+        return [sizing, "No daily prices fit these trades, so picking includes the exits."]
     usual = trades["usual_sessions"].unique()
     held = "held for its picker's usual time"
     if len(usual) == 1:

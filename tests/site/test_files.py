@@ -4,7 +4,7 @@ import html
 import json
 import re
 import shutil
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -103,6 +103,16 @@ def test_the_overview_opens_with_the_money_and_what_to_change(demo):
         assert points.headline[name] in opening
     assert f"In all {points.amount['bridge']:+,.0f} USD" in rest
     assert not re.search(r"(?i)interval|p-value|significan|variance", opening + rest)
+
+
+def test_the_overview_names_only_the_rules_that_could_be_tried(tmp_path):
+    days = [date(2023, 1, 2) + timedelta(weeks=week) for week in range(50)]
+    day_trades = [
+        pick("NOPX", date=day, exit_date=day, entry=100, size=1 + week % 3, exit_price=(98, 103)[week % 2])
+        for week, day in enumerate(days)
+    ]
+    build(rising_home(tmp_path), day_trades)
+    assert "replayed under other rules (equal sizes). None improved" in words(tmp_path, "index.html")
 
 
 def test_a_short_calls_alpha_has_one_sign(tmp_path):

@@ -19,6 +19,13 @@ from reflection_assets.reports.site.journal import Cell, Filter, Journal
 from reflection_assets.stats.significance import Verdict
 
 MOST_PICKER_PAGES = 500
+_RULES = {
+    "stop": "stops",
+    "take_profit": "profit targets",
+    "max_days": "time limits",
+    "equal_size": "equal sizes",
+    "daily_loss": "daily loss limits",
+}
 
 
 @dataclass(frozen=True)
@@ -99,10 +106,12 @@ class Diagnosis:
         return bridge["detail"].removeprefix(sum_in_words(bridge["figures"], bridge["unit"], bridge["calls"]))
 
     @property
-    def has_no_remedy(self) -> bool:
-        """Whether rules were tried, and none is proven to help."""
-        verdicts = {row["verdict"] for row in self.points.values()} - {None}
-        return bool(verdicts) and Verdict.HELPS not in verdicts
+    def tried_in_vain(self) -> list[str]:
+        """The kinds of rule that could be tried, if none is proven to help."""
+        verdicts = {name: self.points[name]["verdict"] for name in _RULES}
+        return (
+            [] if Verdict.HELPS in verdicts.values() else [_RULES[name] for name in _RULES if verdicts[name]]
+        )
 
     @property
     def parts(self) -> list[Cell]:
