@@ -88,7 +88,7 @@ def test_a_site_as_of_an_earlier_day_leaves_it_out(home):
     replay(momentum, home, **SPAN)
     for day, is_shown in ((DAYS[180], False), (DAYS[181], True)):
         refresh_site(Home.open(home.root, as_of=day))
-        assert ("Replay:" in (home.root / "logs/site/index.html").read_text()) == is_shown
+        assert ('id="replays"' in (home.root / "logs/site/index.html").read_text()) == is_shown
 
 
 def test_a_picker_that_raises_is_named_and_goes_on_where_it_stopped(home):
