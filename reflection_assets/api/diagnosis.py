@@ -5,7 +5,7 @@ from polars import col
 
 from reflection_assets.api.arguments import cutoff_seconds
 from reflection_assets.calls import frame
-from reflection_assets.calls.sources import source_key
+from reflection_assets.calls.sources import source_key, spellings_of
 from reflection_assets.calls.text_column import one_line
 from reflection_assets.diagnosis import catalog, comparison
 from reflection_assets.diagnosis.own_rule import OwnRule, WhatIfResult, try_rule
@@ -57,7 +57,7 @@ def _calls_of(home: Home, source: str | None, account: str | None) -> pl.DataFra
         if name is None:
             continue
         names = sorted(calls[column].unique())
-        fitting = [one for one in names if source_key(one, aliases) == source_key(name, aliases)]
+        fitting = spellings_of(source_key(name, aliases), names, aliases)
         if not fitting:
             listed = ", ".join(one_line(one)[:40] for one in names[:_MOST_LISTED] if one)
             advice = (

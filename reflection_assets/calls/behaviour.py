@@ -29,6 +29,8 @@ PEAK_OF_TRADES = 50
 _DIGITS = 8  # of a sum of floats. Beyond them lies the noise of adding.
 _CROWD_SECONDS = 30 * DAY
 _NOW = col("decided_at")
+# A trade that closes in the second that it opens must not meet its own result.
+_RESULT_AT = pl.max_horizontal("known_at", _NOW + 1)
 _MIDNIGHT = _NOW - col("clock")  # at the call's exchange
 _RANK = col("rating").to_physical().cast(pl.Int8)  # from Buy down to Sell
 _INSTRUMENT = col("instrument").cast(pl.String)
@@ -183,8 +185,7 @@ class Behaviour:
     @cached_property
     def _closes(self) -> pl.DataFrame:
         """The scored calls in order of closing, with each picker's `losses` and streaks so far."""
-        # A trade that closes in the second that it opens must not meet its own result.
-        closes = self._history.select("picker", "ticker", "won", at=pl.max_horizontal("known_at", _NOW + 1))
+        closes = self._history.select("picker", "ticker", "won", at=_RESULT_AT)
         closes = closes.drop_nulls("won").sort("at", maintain_order=True)
         closes = closes.with_columns(
             losses=(~col("won")).cast(pl.Int32).cum_sum().over("picker"),
@@ -201,7 +202,7 @@ class Behaviour:
     def _trade_closes(self) -> pl.DataFrame:
         """The trades with a P&L in order of closing, with the day's P&L and the drawdown after each."""
         trades = self._history.select(BEHAVIOUR_COLUMNS).drop_nulls("pnl")
-        closes = trades.with_columns(at=pl.max_horizontal("known_at", _NOW + 1), day=CLOSING_DAY)
+        closes = trades.with_columns(at=_RESULT_AT, day=CLOSING_DAY)
         closes = closes.sort("at", maintain_order=True).with_columns(
             pnl_today=col("pnl").cum_sum().over("picker", "currency", "day").round(_DIGITS),
             total=col("pnl").cum_sum().over("picker", "currency"),

@@ -12,6 +12,11 @@ def source_key(name: str, aliases: Mapping[str, str]) -> str:
     return key
 
 
+def spellings_of(key: str, names: Iterable[str], aliases: Mapping[str, str]) -> list[str]:
+    """Return those of the names that have this `source_key`."""
+    return [name for name in names if source_key(name, aliases) == key]
+
+
 def source_names(typed: Iterable[str], aliases: Mapping[str, str]) -> dict[str, str]:
     """Return the name of the source behind each spelling.
 

@@ -17,7 +17,7 @@ from polars import col
 from reflection_assets.calls.frame import fee_words
 from reflection_assets.diagnosis.point import Point
 from reflection_assets.diagnosis.record import Record, total_of
-from reflection_assets.domain.terms import RETURN
+from reflection_assets.domain.terms import BASIS_POINT, RETURN
 from reflection_assets.domain.wording import count, size_in_percent
 from reflection_assets.findings.sentences import is_money
 
@@ -28,7 +28,6 @@ PART_NAMES = {
     "sizing": "sizing",
     "costs": "fees",
 }
-_BASIS_POINT = 1e-4
 
 
 def bridge(record: Record) -> Point:
@@ -118,7 +117,7 @@ def _of_picks(picks: pl.DataFrame, cost_bps: float) -> dict[str, float]:
     market = picks["direction"] * (picks["raw_return"] - picks["alpha"])
     parts = {"market": float(market.sum())} if market.count() else {}
     parts["picking"] = returned - sum(parts.values())
-    return parts | ({"costs": -cost_bps * _BASIS_POINT * len(picks)} if cost_bps else {})
+    return parts | ({"costs": -cost_bps * BASIS_POINT * len(picks)} if cost_bps else {})
 
 
 def _notes(trades: pl.DataFrame, parts: Mapping[str, float]) -> list[str]:

@@ -5,6 +5,7 @@ import math
 import polars as pl
 from polars import col
 
+from reflection_assets.calls.frame import IS_SCORED
 from reflection_assets.diagnosis.own_columns import IS_OPTION
 from reflection_assets.diagnosis.point import Lacks, Point, ids_of
 from reflection_assets.diagnosis.record import Record, total_of
@@ -125,7 +126,7 @@ def open_positions(record: Record) -> Point:
         detail = "There is no sound price to value them at, so they are in no total."
         return Point(headline, detail, True, len(positions), decision_ids=ids_of(positions))
     amount = total_of(marked)
-    closed = total_of(record.decisions.filter(col("won").is_not_null(), unit=record.unit))
+    closed = total_of(record.decisions.filter(IS_SCORED, unit=record.unit))
     first, last = marked["marked_on"].sort().gather([0, -1])
     days = long_date(last) if first == last else f"{long_date(first)} to {long_date(last)}"
     detail = (

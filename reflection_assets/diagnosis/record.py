@@ -75,10 +75,6 @@ class Record:
         """Word a total with its verb: made 14,381 USD, or lost 35 points of alpha."""
         return f"{'lost' if amount < 0 else 'made'} {self.size(amount)}"
 
-    def made_each(self, amount: float) -> str:
-        """Word one call's result with its verb: made 58 USD, or lost 1.2%."""
-        return f"{'lost' if amount < 0 else 'made'} {self.size_each(amount)}"
-
 
 def total_of(calls: pl.DataFrame, column: str = "gain") -> float:
     """Add up one column of some calls."""

@@ -73,19 +73,17 @@ def by_daily_loss(limit: float, unit: str) -> WhatIf:
 
 def stop(record: Record) -> Point:
     """Try a stop loss."""
-    return _with_chosen_level(record, [by_exit(rule) for rule in TRIED_RULES if rule.kind == Exit.STOP])
+    return _with_chosen_level(record, _exits_of(Exit.STOP))
 
 
 def take_profit(record: Record) -> Point:
     """Try a profit target."""
-    return _with_chosen_level(
-        record, [by_exit(rule) for rule in TRIED_RULES if rule.kind == Exit.TAKE_PROFIT]
-    )
+    return _with_chosen_level(record, _exits_of(Exit.TAKE_PROFIT))
 
 
 def max_days(record: Record) -> Point:
     """Try a limit on the holding time."""
-    return _with_chosen_level(record, [by_exit(rule) for rule in TRIED_RULES if rule.kind == Exit.MAX_DAYS])
+    return _with_chosen_level(record, _exits_of(Exit.MAX_DAYS))
 
 
 def equal_size(record: Record) -> Point:
@@ -166,6 +164,11 @@ def estimate(
         figures={"level": what_if.level, "changed": len(changed), "without_path": untold},
         decision_ids=ids_of(changed, col("change")),
     )
+
+
+def _exits_of(kind: Exit) -> list[WhatIf]:
+    """Return the what-if of each level that is tried for one kind of exit."""
+    return [by_exit(rule) for rule in TRIED_RULES if rule.kind == kind]
 
 
 def _with_chosen_level(record: Record, what_ifs: list[WhatIf]) -> Point:

@@ -74,3 +74,5 @@ REGIMES = tuple(regime.value for regime in Regime)
 # The units of a result that is no amount of money.
 ALPHA = "alpha"
 RETURN = "return"
+
+BASIS_POINT = 1e-4

@@ -8,7 +8,7 @@ from polars import col
 
 from reflection_assets.calls.behaviour import BEHAVIOUR_COLUMNS, Behaviour
 from reflection_assets.calls.frame import FRAME_TABLES, HAS_COPIES, load_calls
-from reflection_assets.calls.sources import source_key
+from reflection_assets.calls.sources import source_key, spellings_of
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.domain.clock import NEVER, seconds
@@ -87,7 +87,7 @@ def _source_memory(home: Home, markets: LiveMarkets, versions: Callable[[], obje
 
     def calls() -> pl.DataFrame:
         stored = load_calls(home)
-        names = [name for name in stored["source"].unique() if source_key(name, aliases) == key]
+        names = spellings_of(key, stored["source"].unique(), aliases)
         return stored.filter(col("source").is_in(names))
 
     def findings() -> FindingHistory:

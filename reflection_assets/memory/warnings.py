@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from reflection_assets.calls.frame import FRAME_TABLES, as_of, load_calls
-from reflection_assets.calls.sources import source_key
+from reflection_assets.calls.sources import source_key, spellings_of
 from reflection_assets.diagnosis import decision_facts
 from reflection_assets.diagnosis.catalog import POINTS, rows_of
 from reflection_assets.diagnosis.columns import has_trades, with_habit_columns, with_trade_columns
@@ -60,11 +60,7 @@ class TradeWarnings:
         calls = as_of(load_calls(home), moment)
         if source is not None:
             aliases = home.settings.imports.aliases
-            names = [
-                one
-                for one in calls["source"].unique()
-                if source_key(one, aliases) == source_key(source, aliases)
-            ]
+            names = spellings_of(source_key(source, aliases), calls["source"].unique(), aliases)
             calls = calls.filter(col("source").is_in(names))
         calls = calls.filter(col("stake").is_not_null() | IS_TRADE)
         calls = calls.filter(col("decided_at") >= col("decided_at").top_k(_NEWEST_TRADES).min())

@@ -5,10 +5,10 @@ from polars import col
 
 from reflection_assets.calls.frame import IS_SCORED
 from reflection_assets.config.settings import Settings
+from reflection_assets.domain.terms import BASIS_POINT
 from reflection_assets.outcomes.returns.measure import has_won
 from reflection_assets.stats.blocks import block_of, block_weeks
 
-_BASIS_POINT = 1e-4
 _CARRIED = ["source", "date", "known_at", "conviction", "move", "has_copies", "direction", "fees_known"]
 
 
@@ -31,7 +31,7 @@ def at_horizon(scored: pl.DataFrame, settings: Settings, sessions: int | None = 
     if sessions not in (None, settings.returns.holding_days):
         scored = _held_for(scored, sessions, settings.review_agent.win_measure)
     fees = col("fees") / col("stake")
-    cost = pl.when(fees.is_finite()).then(fees).otherwise(settings.returns.cost_bps * _BASIS_POINT)
+    cost = pl.when(fees.is_finite()).then(fees).otherwise(settings.returns.cost_bps * BASIS_POINT)
     can_tell = col("target_reached").is_not_null() & IS_SCORED
     is_reached = pl.when(can_tell).then((col("sessions_to_target") <= col("holding_days")).fill_null(False))
     direction = col("direction")

@@ -90,8 +90,8 @@ class Boards:
         self.sources = self._boards[SOURCE][0] if self._boards else None
         linked = [row["value"] for row in self.sources.rows] if self.sources else []
         linked += [picker.where["source"] for picker in diagnoses.pickers]
-        scored = set(self._table.filter("own_window", dimension=SOURCE)["value"])
-        self.links = {name: f"sources/{file_name(name)}.html" for name in linked if name in scored}
+        self._scored = set(self._table.filter("own_window", dimension=SOURCE)["value"])
+        self.links = {name: f"sources/{file_name(name)}.html" for name in linked if name in self._scored}
 
     def files(self) -> Iterator[File]:
         """Yield a page for each dimension and horizon, and one for each source."""
@@ -99,8 +99,7 @@ class Boards:
             yield page("leaderboard.html", "no_leaderboard")
             return
         totals = self._source_totals()
-        scored = set(self._table.filter("own_window", dimension=SOURCE)["value"])
-        unranked = [one for name, one in totals.items() if name not in scored][:_MOST_ROWS]
+        unranked = [one for name, one in totals.items() if name not in self._scored][:_MOST_ROWS]
         dimensions = [boards[0] for boards in self._boards.values()]
         for name, boards in self._boards.items():
             for board in boards:

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from reflection_assets.calls.frame import IS_SCORED
 from reflection_assets.diagnosis.bridge import PART_NAMES, parts_in_words, sum_in_words
 from reflection_assets.diagnosis.catalog import VOIDS_ALL, Row, picker_name, stands_out
 from reflection_assets.diagnosis.point import MOST_IDS
@@ -165,7 +166,7 @@ class Diagnoses:
         """Yield a page for each account of a source that has several."""
         for picker in self.pickers:
             if not self.is_whole_source(picker):
-                calls = self._calls_of(picker).filter(pl.col("won").is_not_null())
+                calls = self._calls_of(picker).filter(IS_SCORED)
                 totals = charts.running_totals(calls, pl.col("result"))
                 values = {"diagnosis": picker, "journal": self.journal(picker), "totals": totals}
                 yield page(self.path(picker), "account", **small_print, **values)
