@@ -12,7 +12,7 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	$(PYTEST) -m 'not slow'
 
-test-slow: .venv/.installed-dev .venv/.llama
+test-slow: .venv/.installed-dev .venv/.llama .venv/.seaweedfs
 	$(PYTEST) -m slow
 
 test-all: test test-slow
@@ -22,7 +22,7 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-benchmark: .venv/.installed
+benchmark: .venv/.installed-dev .venv/.seaweedfs
 	@$(INSTALL) --editable '.[benchmark]'
 	$(BIN)/python -m benchmarks
 
@@ -37,10 +37,10 @@ $(BIN)/python:
 
 .venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv, with the test tools. This takes a minute or two, once."
-	@$(INSTALL) --editable '.[dev,celery,mcp,openai]'
+	@$(INSTALL) --editable '.[dev,celery,cloud,mcp,notify,openai]'
 	@touch $@ .venv/.installed
 
-# A real OpenAI-compatible server for the slow tests. Without one, and outside CI, they skip.
+# A real OpenAI-compatible server and a real S3 server for the slow tests. Without them, and outside CI, they skip.
 CONDA = $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 .venv/.llama: | $(BIN)/python
 ifneq ($(shell command -v llama-server),)
@@ -51,4 +51,15 @@ else ifneq ($(CONDA),)
 	@touch $@
 else
 	@echo "Install llama.cpp, or micromamba to get it, for the tests on a local model."
+endif
+
+.venv/.seaweedfs: | $(BIN)/python
+ifneq ($(shell command -v weed),)
+	@touch $@
+else ifneq ($(CONDA),)
+	@echo "Installing SeaweedFS into .venv/seaweedfs, once."
+	@$(CONDA) create --yes --quiet --prefix .venv/seaweedfs --override-channels --channel conda-forge 'seaweedfs>=4.18'
+	@touch $@
+else
+	@echo "Install SeaweedFS, or micromamba to get it, for the tests on a home in a bucket."
 endif

@@ -27,8 +27,17 @@ imports:
   # multipliers: {}               # of contracts whose file does not tell, e.g. {FDAX: 25}
   # shorts: null                  # true lets any sale from flat open a short; false only one that says so
 
+inputs: {}                        # tables that each run mirrors, each under a name of yours:
+#   ratings:
+#     sql: SELECT * FROM ratings  # or python: module:function, or file: a path
+#     url_env: FUND_DB            # the variable that holds the query's SQLAlchemy URL
+#     id: rating_id               # optional: the column that tells its rows apart
+#     asset: fund/ratings         # optional: the Dagster asset that writes it
+#     poll_minutes: 5             # how often the sensor looks; 60 with an asset, and 0 for never
+
 prices:
   source: yahoo                   # or a folder of per-ticker files, one long file, or python:module:function
+  # asset: null                   # the Dagster asset that writes them, e.g. fund/prices
   # vouched: {}                   # flagged moves that are real, e.g. {ACME: [2024-03-06]}
   # max_concurrency: 4            # Yahoo requests at a time
 
@@ -92,8 +101,13 @@ findings:
   trust: []                       # columns that look like hindsight, but are known before the call
 
 reference:
-  tickers: null                   # a file with a ticker and any other columns, such as the sector
+  tickers: null                   # a file with a ticker and any other columns, such as sector or benchmark
   earnings: null                  # a file with a ticker and a date for each earnings report
+  actions: null                   # a file of renames and delistings: ticker, date, action and value
+
+notify:
+  url_env: null                   # the variable that holds Apprise URLs, for the report, findings and failures
+  theses: false                   # true also sends the report's theses, and the model's reading of them
 
 # execution:
 #   executor: in_process          # or celery, to fan out over workers

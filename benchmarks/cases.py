@@ -227,9 +227,9 @@ def returns(root: str) -> Figures:
 def command(root: str, picks: str) -> Figures:
     """What `run` does before the weekly assets, as a Dagster run with its checks. Timed from outside."""
     collect_garbage_rarely()
-    from reflection_assets.defs.automation import REFRESH_JOB
     from reflection_assets.defs.instance import open_instance
     from reflection_assets.defs.launch import run_job
+    from reflection_assets.defs.naming import REFRESH_JOB
     from reflection_assets.home import Home
 
     home = Home.open(root)
@@ -262,10 +262,10 @@ def weeks_command(root: str) -> Figures:
     """The same as a Dagster run, which records an event for each week and asset. Timed from outside."""
     collect_garbage_rarely()
     from benchmarks.data import FIRST, LAST
-    from reflection_assets.defs.automation import week_range_tags
     from reflection_assets.defs.build import WEEKS_JOB
     from reflection_assets.defs.instance import open_instance
     from reflection_assets.defs.launch import run_job
+    from reflection_assets.defs.schedule import week_range_tags
     from reflection_assets.home import Home
     from reflection_assets.reports.weeks import week_start_of
 

@@ -20,6 +20,10 @@ class DataFeedError(ReflectionError):
     """Prices could not be had. No return is made up in their place."""
 
 
+class UpstreamError(ReflectionError):
+    """An input that is followed failed, or would lose too many rows. Its stored rows stay as they were."""
+
+
 class ModelError(ReflectionError):
     """The language model's service failed or refused."""
 

@@ -116,6 +116,7 @@ class _Tools:
 
     def list_findings(self, as_of: AsOf = None) -> dict[str, Any]:
         """What keeps going wrong, or right, beyond chance. The costliest is first."""
+        self._home.refresh()
         cutoff = cutoff_seconds(self._home, as_of)
         standing = FindingHistory.read(self._home).standing(cutoff)
         note = {} if standing else {"note": Searches(self._home).last(cutoff).why_none}
@@ -138,6 +139,7 @@ class _Tools:
         limit: Annotated[int, Field(ge=1)] = 20,
     ) -> dict[str, Any]:
         """Who or what does well, best first. Only a verdict of skill or harm is more than luck."""
+        self._home.refresh()
         rows = read_leaderboard(self._home, by, horizon)
         shown = rows[:limit] + [row for row in rows[limit:] if row["verdict"] in ("skill", "harm")]
         known = [{name: value for name, value in row.items() if value is not None} for row in shown]

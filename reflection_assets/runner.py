@@ -2,7 +2,7 @@
 
 There are three kinds of step.
 
-- An *input* step reads the world outside the home, so it always runs.
+- A step that reads the world outside the home, or writes to it, always runs.
 - A step *by part* has one row per decision. It is handed only the parts whose inputs changed.
 - Any other step is skipped while its inputs stay the same, and its module is then not even imported.
 
@@ -19,6 +19,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from reflection_assets.bucket.writer import Writer
 from reflection_assets.domain.clock import NEVER, seconds
 from reflection_assets.errors import ReflectionError
 from reflection_assets.home import EVERYTHING, Home, Scope
@@ -36,7 +37,9 @@ _NO_RULES: Any = {
     "as_of": True,
     "llm": True,
     "execution": True,
-    "prices": {"source"},
+    "inputs": True,
+    "notify": True,
+    "prices": {"source", "asset"},
     "review_agent": {"weekly_reflection_hour"},
 }
 
@@ -48,6 +51,7 @@ class Group(StrEnum):
     OUTCOMES = "outcomes"
     MEMORY = "memory"
     REVIEW = "review"
+    DELIVERY = "delivery"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +60,10 @@ class Options:
 
     files: Sequence[Path] = ()  # to import
     replace: bool = False  # lets other content win over a stored decision
+    vanished: str | None = None  # "remove" or "keep", for the picks that their files no longer hold
     scope: Scope = EVERYTHING
     refresh: bool = False  # gets whole price histories again
+    upstream_prices: str | None = None  # changes when the asset that `prices.asset` names is materialized
     upgrade: bool = False  # also asks the model about rule-based reflections
     call_model: bool = True
     weeks: Sequence[date] | None = None  # by default, from the first decision to the last result
@@ -88,8 +94,8 @@ class Step:
 
     @property
     def always_runs(self) -> bool:
-        """Whether it is an input step or a step by part."""
-        return self.by_part or self.group == Group.INPUTS
+        """Whether it is a step by part, or one that deals with the world outside the home."""
+        return self.by_part or self.group in (Group.INPUTS, Group.DELIVERY)
 
 
 @dataclass(frozen=True)
@@ -217,6 +223,7 @@ class Run:
 
 def run_step(home: Home, step: Step, options: Options) -> Summary:
     """Bring the step's tables up to date, and return its counts."""
+    assert home.bucket is None or isinstance(home.bucket, Writer), "steps run within `Home.writing`"
     if step.always_runs:
         return resolve_name(step.build)(Run(home, step, options, Stamps(home.warehouse, step.name)))
     with updating(home.warehouse, step.name, step.writes) as stamps:

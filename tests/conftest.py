@@ -1,5 +1,7 @@
+import itertools
 import os
 import socket
+import uuid
 from pathlib import Path
 
 import pytest
@@ -14,14 +16,23 @@ for name in (
     "OPENAI_API_KEY",
     "REFLECTION_HOME",
     "DAGSTER_HOME",
+    *(name for name in os.environ if name.startswith("AWS_")),
 ):
     os.environ.pop(name, None)
 # Child processes escape the guard below, so their default points at loopback too.
 os.environ["ANTHROPIC_BASE_URL"] = os.environ["OPENAI_BASE_URL"] = "http://127.0.0.1:9"
+# Without keys, a cloud client would ask a metadata address for some.
+os.environ.update(
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_ACCESS_KEY_ID="none",
+    AWS_SECRET_ACCESS_KEY="none",
+    AWS_EC2_METADATA_DISABLED="true",
+)
 
 # These start servers and processes, or simulate years. Elsewhere a slow test carries its own mark.
 SLOW = (
     "system/",
+    "buckets/",
     "faults/",
     "fixtures/",
     "replays/",
@@ -75,8 +86,31 @@ def real_data():
     return SHARED
 
 
+@pytest.fixture(scope="session")
+def s3_relay():
+    from tests.support.buckets import s3_server
+
+    with s3_server() as relay:
+        yield relay
+
+
+@pytest.fixture
+def s3(s3_relay, monkeypatch, tmp_path):
+    """A real S3 server. `s3.new_machine()` leaves this process with no file of a bucket on its disk."""
+    machines = itertools.count()
+    s3_relay.new_machine = lambda: monkeypatch.setenv(
+        "REFLECTION_CACHE", str(tmp_path / f"disk{next(machines)}")
+    )
+    s3_relay.new_machine()
+    s3_relay.url = f"s3://fund/{uuid.uuid4().hex[:8]}/tech"
+    for name, value in s3_relay.environment().items():
+        monkeypatch.setenv(name, value)
+    yield s3_relay
+    s3_relay.reset()
+
+
 def pytest_collection_modifyitems(items):
     for item in items:
         path = item.path.relative_to(Path(__file__).parent).as_posix()
-        if path.startswith(SLOW) or "real_data" in item.fixturenames:
+        if path.startswith(SLOW) or {"real_data", "s3"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.slow)

@@ -56,7 +56,8 @@ def add_decision(
         from reflection_assets.decisions.step import replace_decision  # a plain add does without the steps
         from reflection_assets.pipeline.runs import derive
 
-        replace_decision(home, decision)
-        derive(home)
+        with home.writing() as held:
+            replace_decision(held, decision)
+            derive(held)
         return "replaced", check
     return ("logged" if logbook.store(decision) else "already stored"), check

@@ -13,7 +13,7 @@ HomeLike = Home | str | os.PathLike[str] | None
 
 
 def as_home(home: HomeLike) -> Home:
-    """Return the home itself, or open the one in this folder."""
+    """Return the home itself, or open the one at this folder or URL."""
     return home if isinstance(home, Home) else Home.open(home)
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+from reflection_assets.bucket.address import is_url
 from reflection_assets.calls.stored import as_arrow, read_calls
 from reflection_assets.decisions.imports.extras import RESULTS
 from reflection_assets.decisions.log.format import Outcome, write_entry
@@ -42,6 +43,8 @@ def export_to_file(home: Home, scope: Scope, file: Path, kind: str | None = None
         raise InputError(f"{file} ends neither in .md nor in .csv. Rename it, or give --format.")
     if file.exists():
         raise InputError(f"{file} exists, and an export overwrites nothing. Choose another name.")
+    if is_url(file):
+        raise InputError("An export goes to a file or to standard output, and not to a URL.")
     content = io.BytesIO()
     # Without the byte-order mark, Excel takes a CSV for the local code page.
     with io.TextIOWrapper(content, "utf-8-sig" if kind == "csv" else "utf-8", newline="") as out:
@@ -57,7 +60,8 @@ def export_to_stream(home: Home, scope: Scope, out: TextIO, kind: str) -> int:
     An import leaves out a CSV's `result_*` columns, and measures them anew.
     """
     if Logbook(home).unimported():
-        update_decisions(home)
+        with home.writing() as held:
+            update_decisions(held)
     table = csv.writer(out)
     if kind == "csv":
         table.writerow([*_DECISION, *(f"result_{name}" for name in _RESULT)])

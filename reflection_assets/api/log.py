@@ -16,7 +16,7 @@ from reflection_assets.memory.past_index import ContextIndex
 class DecisionLog:
     """A home's decision log. Keep one for many calls: it remembers what it has read.
 
-    `home` is a folder; without it, REFLECTION_HOME, or else the current folder.
+    `home` is a folder or a bucket's URL; without it, REFLECTION_HOME, or else the current folder.
     """
 
     def __init__(self, home: HomeLike = None) -> None:
@@ -68,7 +68,8 @@ class DecisionLog:
         """
         from reflection_assets.api.resolution import resolve_ticker  # only this call needs the steps
 
-        return resolve_ticker(self._home, ticker, date).resolved
+        with self._home.writing() as home:
+            return resolve_ticker(home, ticker, date).resolved
 
     def get_past_context(
         self,
@@ -84,6 +85,7 @@ class DecisionLog:
         `n_same` are of this ticker and `n_cross` of others. They default to the settings, 5 and 3. With a
         `source`, only that source's own are shown.
         """
+        self._home.refresh()
         settings = self._home.settings.decision_log
         ticker = normalize_ticker(ticker)
         n_same = checked_count("n_same", settings.same_ticker if n_same is None else n_same)
@@ -94,6 +96,7 @@ class DecisionLog:
 
     def load_entries(self) -> list[Entry]:
         """Return the entries of the markdown log, in its order. Imported and rotated ones are in Parquet."""
+        self._home.refresh()
         return [as_entry(entry) for entry in self._logbook.index.file.read().entries]
 
     def get_pending_entries(self) -> list[Entry]:

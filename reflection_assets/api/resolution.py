@@ -8,19 +8,21 @@ from reflection_assets.api.entries import Entry, as_entry
 from reflection_assets.decisions.closes import recorded_closes
 from reflection_assets.decisions.log.rows import entry_of, outcome_of
 from reflection_assets.decisions.lookup import by_id, rows_in_scope, rows_of_decisions, scope_of
+from reflection_assets.decisions.step import update_decisions
 from reflection_assets.domain.benchmarks import priced_tickers
 from reflection_assets.domain.clock import When
 from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home, Scope
 from reflection_assets.pipeline.runs import DERIVED, require_prices, run_steps
-from reflection_assets.pipeline.steps import DECISIONS, PRICES
+from reflection_assets.pipeline.steps import PRICES
+from reflection_assets.reference.benchmarks import settings_with_benchmarks
 from reflection_assets.reflection.step import waiting_reflections
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.schemas.spec import TableSpec
 
-_MAY_LACK_PRICES = (Reason.NO_PRICES, Reason.FEED_ERROR, Reason.WINDOW_OPEN)
+_MAY_LACK_PRICES = (Reason.NO_PRICES, Reason.NO_BENCHMARK, Reason.FEED_ERROR, Reason.WINDOW_OPEN)
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ def resolve_ticker(home: Home, ticker: str, date: When | None = None, *, upgrade
     """
     scope = scope_of([ticker], date, date)
     (ticker,) = scope.tickers
-    run_steps(home, [DECISIONS])
+    update_decisions(home)
     stored = set(_rows(home, DECISION_ENTRIES, scope)["decision_id"].to_pylist())
     before = {key: row["text"] for key, row in by_id(_rows(home, REFLECTIONS, scope, "text")).items()}
     has_real_exit = any(close.decision_id in stored for close in recorded_closes(home))
@@ -49,7 +51,7 @@ def resolve_ticker(home: Home, ticker: str, date: When | None = None, *, upgrade
     run_steps(home, [PRICES, *DERIVED] if needs_prices else DERIVED, scope=scope, upgrade=upgrade)
     returns = by_id(_rows(home, REALIZED_RETURNS, scope, "reason", "detail"))
     if needs_prices and any(row["reason"] in _MAY_LACK_PRICES for row in returns.values()):
-        settings = home.settings.returns
+        settings = settings_with_benchmarks(home).returns
         require_prices(home, *priced_tickers(ticker, settings.benchmark, settings.benchmarks))
     waiting = waiting_reflections(home)
     pending = {

@@ -45,6 +45,7 @@ class ReviewAgent:
 
     def get_similar_lessons(self, ticker: str, as_of: When | None = None, limit: int = 5) -> list[Lesson]:
         """Return the lessons that match the ticker's market, the best first."""
+        self._home.refresh()
         lessons = self._memory.similar_lessons(normalize_ticker(ticker), cutoff_seconds(self._home, as_of))
         return list(islice(lessons, checked_count("limit", limit)))
 
@@ -54,6 +55,7 @@ class ReviewAgent:
         VFT is verbal fine-tuning: teaching a model through its prompt. With a `source`, all is
         learned from its calls alone.
         """
+        self._home.refresh()
         ticker = normalize_ticker(ticker)
         source = checked_source(source)
         memory = self._memory if source is None else self._memory_of(source)
@@ -65,6 +67,7 @@ class ReviewAgent:
         self, *, source: str | None = None, account: str | None = None, as_of: When | None = None
     ) -> list[dict[str, Any]]:
         """Return where the money went, as rows of `diagnoses`. Each picker's costliest point is first."""
+        self._home.refresh()
         return diagnosis.diagnose(self._home, source, account, as_of)
 
     def what_if(
@@ -81,11 +84,13 @@ class ReviewAgent:
         as_of: When | None = None,
     ) -> WhatIfResult:
         """Return what the record would have been under one rule, such as `stop="5%"`."""
+        self._home.refresh()
         rule = OwnRule(stop, take_profit, max_days, equal_size, daily_loss, skip)
         return diagnosis.what_if(self._home, rule, source, account, as_of)
 
     def compare(self, a: str, b: str, *, by: str | None = None, as_of: When | None = None) -> Comparison:
         """Compare two sources, or two values of `prompt_version`, on the opportunities that both answered."""
+        self._home.refresh()
         return diagnosis.compare(self._home, a, b, by, as_of)
 
     def check(
@@ -104,6 +109,7 @@ class ReviewAgent:
 
         `fields` are your own columns. They may hold entry, stop, target, account, regime and prompt_version.
         """
+        self._home.refresh()
         when = self._home.now() if as_of is None else cutoff(as_of, self._home.settings.timezone)
         stated = {"source": source, "conviction": conviction, "size": size}
         draft = draft_of(ticker, rating, text, as_moment(seconds(when)), fields, **stated)
@@ -125,6 +131,7 @@ class ReviewAgent:
 
         Among several trades of one day, `trade_id` names one; else its time or its entry price does.
         """
+        self._home.refresh(at_once=True)
         entry_price = checked_number("entry_price", entry_price)
         key = find_decision(self._logbook, ticker, trade_date, source, trade_id, entry_price)
         close_decision(self._home, self._logbook, key, Exit(exit_date, entry_price, exit_price, fees))

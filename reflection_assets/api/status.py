@@ -21,6 +21,7 @@ from reflection_assets.storage.schemas.reflections import REFLECTIONS
 
 def status_of(home: Home, examples: int) -> dict[str, Any]:
     """Return the home's counts, with so many examples of each kind of pending pick and of rejected rows."""
+    home.refresh(whole=True)
     home.warehouse.verify()
     table = home.warehouse.table
     returns = table(REALIZED_RETURNS).read(["decision_id", "date", "reason", "detail"])
@@ -37,7 +38,7 @@ def status_of(home: Home, examples: int) -> dict[str, Any]:
         groups.append({"reason": reason, "count": number, "advice": ADVICE[reason], "examples": shown})
     rejected = open_rejections(home)
     return {
-        "home": str(home.root),
+        "home": home.location,
         "notice": rewind_notice(home),
         "decisions": decisions,
         "resolved": returns.num_rows - pending.num_rows,

@@ -14,7 +14,7 @@ from reflection_assets.domain.ratings import RATINGS
 BEHAVIOUR_COLUMNS = [
     *("decision_id", "picker", "source", "account", "ticker", "rating", "direction", "date", "decided_at"),
     *("clock", "size", "entry", "multiplier", "known_at", "won"),
-    *("instrument", "is_trade", "due_at", "pnl", "currency"),
+    *("instrument", "is_trade", "due_at", "pnl", "currency", "company"),
 ]
 # As `stake`, but a call that states only its size still has one.
 BET = col("size") * col("entry").fill_null(1) * col("multiplier").fill_null(1)
@@ -130,7 +130,7 @@ class Behaviour:
 
     def rating_change(self, calls: pl.DataFrame) -> pl.Series:
         """Return `upgrade`, `downgrade` or `repeat`, against the source's last rating of the ticker."""
-        last_rank = _latest(self._ratings, "rank", calls, ["source", "ticker"], _NOW - 1)
+        last_rank = _latest(self._ratings, "rank", calls, ["source", "company"], _NOW - 1)
         step = last_rank - calls.select(_RANK).to_series()
         return step.sign().replace_strict({1: "upgrade", -1: "downgrade", 0: "repeat"}, default=None)
 
@@ -180,7 +180,7 @@ class Behaviour:
     def _made(self) -> pl.DataFrame:
         """The decisions in the order in which they were made."""
         stated = ["picker", "source", "account", "ticker", "rating", "direction", "clock", "size", "entry"]
-        return self._history.select(*stated, "multiplier", at=_NOW).sort("at", maintain_order=True)
+        return self._history.select(*stated, "multiplier", "company", at=_NOW).sort("at", maintain_order=True)
 
     @cached_property
     def _closes(self) -> pl.DataFrame:
@@ -252,7 +252,7 @@ class Behaviour:
     @cached_property
     def _ratings(self) -> pl.DataFrame:
         """The decisions whose rating could be read, with its `rank`."""
-        return self._made.select("at", "source", "ticker", rank=_RANK).filter(col("rank") < len(RATINGS))
+        return self._made.select("at", "source", "company", rank=_RANK).filter(col("rank") < len(RATINGS))
 
     @cached_property
     def _net_calls(self) -> pl.DataFrame:

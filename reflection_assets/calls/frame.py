@@ -4,6 +4,7 @@ Instants are whole seconds since 1970, and whatever is not known is null. The co
 
     decision_id, date, ticker, instrument, account, prompt_version, rating, conviction, target
                     As they were stated. An account or a version that was not stated is empty.
+    company         The ticker that its company has last, which differs only after a rename.
     source          The source's one name, whichever spelling or alias was typed.
     picker          A number that stands for the source together with the account.
     direction       1 for a long call, -1 for a short one, and 0 for Hold and REVIEW.
@@ -38,7 +39,7 @@ Only Polars' eager operations are used on it. Its lazy engine adds floats in ano
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 import polars.selectors as cs
@@ -52,6 +53,7 @@ from reflection_assets.domain.exchanges import exchange_of
 from reflection_assets.domain.ratings import DIRECTIONS, RATINGS, REVIEW
 from reflection_assets.domain.terms import ALPHA, REGIMES, RETURN, Regime
 from reflection_assets.home import Home
+from reflection_assets.reference.actions import actions_of
 from reflection_assets.runner import Run
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import AT_EACH_HORIZON, MARKET_CONTEXTS, REALIZED_RETURNS
@@ -90,7 +92,7 @@ def stored_columns(home: Home) -> list[str]:
 def frame_version(home: Home) -> object:
     """Return something that changes whenever the home's frame of calls would."""
     refuse_fork()  # a forked child inherits the kept frame, and so would never read one
-    return [home.warehouse.table(spec).versions() for spec in FRAME_TABLES], home.settings
+    return [home.warehouse.table(spec).versions() for spec in FRAME_TABLES], home.settings, actions_of(home)
 
 
 def read_frame(home: Home, parts: Sequence[str] | None = None) -> pl.DataFrame:
@@ -103,14 +105,14 @@ load_calls = kept_until_changed(frame_version, read_frame)  # the steps of a run
 
 def as_frame(home: Home, stored: pl.DataFrame, known_sources: Iterable[str] = ()) -> pl.DataFrame:
     """Make the frame from `stored_columns`. A source is named as in `known_sources` if it is one of them."""
-    decisions = with_decision_columns(stored, home.settings.imports.aliases, known_sources)
+    decisions = with_decision_columns(home, stored, known_sources)
     return _with_result_columns(decisions, home.settings.review_agent.win_measure).rechunk()
 
 
-def with_decision_columns(
-    stored: pl.DataFrame, aliases: Mapping[str, str], known_sources: Iterable[str]
-) -> pl.DataFrame:
+def with_decision_columns(home: Home, stored: pl.DataFrame, known_sources: Iterable[str]) -> pl.DataFrame:
     """Derive the columns that a decision has before any result, as a draft does."""
+    aliases = home.settings.imports.aliases
+    last_names = {ticker: names[-1] for ticker, names in actions_of(home).companies.items()}
     spellings = Counter(dict(stored["source"].value_counts().sort("source").iter_rows()))
     names = source_names([*known_sources, *(name for name, _ in spellings.most_common())], aliases)
     respelled = {typed: name for typed, name in names.items() if typed != name}
@@ -124,7 +126,9 @@ def with_decision_columns(
     )
     direction = col("rating").replace_strict(DIRECTIONS, default=0, return_dtype=pl.Int8)
     decisions = decisions.drop("time")
-    return decisions.with_columns(col(_NAMES).cast(pl.Categorical), picker=PICKER, direction=direction)
+    renamed = col("ticker").cast(pl.String).replace(last_names).cast(pl.Categorical)
+    decisions = decisions.with_columns(col(_NAMES).cast(pl.Categorical), picker=PICKER, direction=direction)
+    return decisions.with_columns(company=renamed if last_names else col("ticker"))
 
 
 def _clock(stored: pl.DataFrame) -> pl.Expr:

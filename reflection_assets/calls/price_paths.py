@@ -12,7 +12,7 @@ from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import day_number
 from reflection_assets.home import Home
 from reflection_assets.prices.bars import Bars
-from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.prices.renames import price_table
 from reflection_assets.storage.tables import bucket_of
 
 LONGEST_GAP_DAYS = 14  # spans the longest exchange holidays
@@ -41,7 +41,7 @@ class PricePaths:
     def __init__(self, home: Home, tickers: Collection[str], moment: int) -> None:
         found = [pl.DataFrame(schema=_BARS)]
         for bucket in sorted(set(map(bucket_of, tickers))):
-            stored = Bars(home.warehouse.table(PRICE_HISTORIES), bucket, moment, _QUOTES)
+            stored = Bars(price_table(home), bucket, moment, _QUOTES)
             own = sorted(ticker for ticker in tickers if bucket_of(ticker) == bucket)
             found.append(_bars_of(stored, own, home.settings.prices.vouched))
         bars = pl.concat(found, rechunk=True).with_row_index("bar")

@@ -1,4 +1,4 @@
-"""Reads the two optional reference files: columns for each ticker, such as its sector, and earnings dates."""
+"""Gives calls what two reference files say: columns for each ticker, such as its sector, and earnings dates."""
 
 import logging
 from collections import defaultdict
@@ -8,24 +8,17 @@ import numpy as np
 
 from reflection_assets.calls.text_column import TextColumn
 from reflection_assets.domain.calendars import calendar_of
-from reflection_assets.errors import InputError
 from reflection_assets.home import Home
+from reflection_assets.reference.benchmarks import BENCHMARK_HEADER
+from reflection_assets.reference.sheets import read_reference
 from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.manifest import content_hash
-from reflection_assets.storage.schemas.decisions import DECISION_DATE, TICKER
 from reflection_assets.tabular.columns.dates import read_dates
-from reflection_assets.tabular.columns.symbols import Tickers, read_tickers
-from reflection_assets.tabular.formats.any_file import read_sheet, single_columns
-from reflection_assets.tabular.headers import Vocabulary
-from reflection_assets.tabular.sheet import Sheet, trimmed
+from reflection_assets.tabular.sheet import trimmed
 
 logger = logging.getLogger(__name__)
 
 SESSIONS_BEFORE_EARNINGS = 5
-_HEADERS = {
-    "ticker": TICKER.headers,
-    "date": f"earningsdate reportdate reporteddate announcementdate {DECISION_DATE.headers}",
-}
 
 
 class Reference:
@@ -40,7 +33,7 @@ class Reference:
         return [content_hash(self._home.path(file)) if file else "" for _, file in self._files]
 
     def stamps(self) -> list[str]:
-        """Return something that changes with either file, without reading them."""
+        """Return something that changes with any of the files, without reading them."""
         return [file_stamp(self._home.path(file)) for _, file in self._files if file]
 
     def verify(self) -> None:
@@ -52,12 +45,13 @@ class Reference:
         """The cells of the file of tickers, by header and then by ticker."""
         if not self._files.tickers:
             return {}
-        sheet, columns, tickers = self._read("tickers", self._files.tickers, ["ticker"])
-        names = [[*tickers.names, ""][code] for code in tickers.codes]
+        file = read_reference(self._home, "tickers", ["ticker"])
+        file.warn_of_unread_tickers()
+        sheet, names = file.sheet, file.row_tickers()
         return {
             header: dict(zip(names, trimmed(sheet.columns[column]).to_pylist(), strict=True))
             for column, header in enumerate(sheet.headers)
-            if header and column != columns["ticker"]
+            if header.casefold() not in ("", BENCHMARK_HEADER) and column != file.columns["ticker"]
         }
 
     def column(self, header: str, tickers: TextColumn) -> TextColumn:
@@ -87,7 +81,9 @@ class Reference:
         """Each ticker's earnings dates, sorted, in days since 1970."""
         if not self._files.earnings:
             return {}
-        sheet, columns, tickers = self._read("earnings", self._files.earnings, ["ticker", "date"])
+        file = read_reference(self._home, "earnings", ["ticker", "date"])
+        file.warn_of_unread_tickers()
+        sheet, columns, tickers = file
         column = columns["date"]
         dates = read_dates(sheet, [column], self._home.settings.imports.day_first, [])[column]
         is_dated = dates.valid[dates.codes]
@@ -100,23 +96,3 @@ class Reference:
             if code >= 0:
                 listed[tickers.names[code]].append(day)
         return {ticker: np.unique(reports) for ticker, reports in listed.items()}
-
-    def _read(self, setting: str, file: str, needed: list[str]) -> tuple[Sheet, dict[str, int], Tickers]:
-        """Read one of the files. Return its sheet, the places of the `needed` columns, and its tickers.
-
-        `setting` is the key under `reference` that names the file, for the messages.
-        """
-        path = self._home.path(file)
-        label = self._home.label(path)
-        if not path.is_file():
-            raise InputError(f"reference.{setting} names {label}, which is no file.")
-        vocabulary = Vocabulary({name: _HEADERS[name] for name in needed}, {})
-        sheet = read_sheet(path, label, vocabulary, None, self._home.settings.imports.encoding)
-        columns = single_columns(sheet, vocabulary.locate(sheet.headers))
-        for name in needed:
-            if name not in columns:
-                raise InputError(f"{label} (reference.{setting}) has no {name} column. Head one `{name}`.")
-        tickers = read_tickers(sheet.columns[columns["ticker"]])
-        if len(unread := np.flatnonzero(tickers.codes < 0)):
-            logger.warning("%s is not a ticker, and is left out.", sheet.describe(columns["ticker"], unread))
-        return sheet, columns, tickers

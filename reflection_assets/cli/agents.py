@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from reflection_assets.cli.options import Json, Prices, home_option, open_home
+from reflection_assets.cli.options import Json, Prices, home_option, open_home, open_to_write
 from reflection_assets.cli.terminal import exit_with_json, say, shortest
 from reflection_assets.errors import InputError, needing_extra
 
@@ -34,16 +34,16 @@ def replay(
     from reflection_assets.replays.run import Replay
     from reflection_assets.reports.site.inputs import index_page
 
-    home = open_home(prices=prices)
-    function = load_function(picker, Path.cwd(), home.root) if picker else None
-    if prompt and not prompt.exists():
-        prompt = home.path(str(prompt))
-    plan = Plan.of(home, tickers, start, end, every)
-    prepared = Replay(home, plan, function, prompt, name=None, found_as=picker)
-    if dry_run:
-        prepared.rehearse(say, fresh=fresh)
-        return
-    result = prepared.run(partial(say, style="dim", to_stderr=True), fresh=fresh)
+    with open_to_write(prices=prices) as home:
+        function = load_function(picker, Path.cwd(), home.root) if picker else None
+        if prompt and not prompt.exists():
+            prompt = home.path(str(prompt))
+        plan = Plan.of(home, tickers, start, end, every)
+        prepared = Replay(home, plan, function, prompt, name=None, found_as=picker)
+        if dry_run:
+            prepared.rehearse(say, fresh=fresh)
+            return
+        result = prepared.run(partial(say, style="dim", to_stderr=True), fresh=fresh)
     if json:
         exit_with_json(asdict(result))
     verdict, _, figures = result.finding.partition(". ")

@@ -7,7 +7,15 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from reflection_assets.cli.options import Json, Prices, Upgrade, command_line, home_option, open_home
+from reflection_assets.cli.options import (
+    Json,
+    Prices,
+    Upgrade,
+    command_line,
+    home_option,
+    open_home,
+    open_to_write,
+)
 from reflection_assets.cli.terminal import exit_with_json, say, show_check, warn
 from reflection_assets.domain.wording import count, figures, money, percent
 from reflection_assets.errors import InputError
@@ -117,7 +125,8 @@ def close(
     """Record a decision's real exit, and print its result."""
     from reflection_assets.api.exits import close_as_typed
 
-    row = close_as_typed(open_home(), ticker, price, date, exit_date, entry, fees, source, trade_id)
+    with open_to_write() as home:
+        row = close_as_typed(home, ticker, price, date, exit_date, entry, fees, source, trade_id)
     if row["reason"]:
         say("Closed {decision_id}. Its result is pending: {reason} ({detail}).".format(**row))
         return
@@ -139,7 +148,8 @@ def reflect(
     """Resolve a ticker's pending decisions, and print their reflections."""
     from reflection_assets.api.resolution import resolve_ticker
 
-    done = resolve_ticker(open_home(prices=prices), ticker, date, upgrade=upgrade)
+    with open_to_write(prices=prices) as home:
+        done = resolve_ticker(home, ticker, date, upgrade=upgrade)
     asked = f"{done.ticker} dated {date}" if date else done.ticker
     if json:
         exit_with_json(done.resolved)
@@ -167,7 +177,8 @@ def picks(
     """Have the model rate tickers, with their past analyses and the lessons. Places no orders."""
     from reflection_assets.picker.picks import make_picks
 
-    made = make_picks(open_home(), query, debate=debate, reflect=reflect)
+    with open_to_write() as home:
+        made = make_picks(home, query, debate=debate, reflect=reflect)
     if json:
         exit_with_json([vars(pick) for pick in made])
     for pick in made:
@@ -186,13 +197,13 @@ def remove(
     from reflection_assets.api.removal import remove_import, remove_picks
     from reflection_assets.decisions.lookup import scope_of
 
-    home = open_home()
     if bool(ticker or date or source) == bool(file):
         raise InputError("Say what to remove: either a ticker, --date or --source, or else --file.")
-    if file:
-        removed, saved_in = remove_import(home, file)
-    else:
-        removed, saved_in = remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
+    with open_to_write() as home:
+        if file:
+            removed, saved_in = remove_import(home, file)
+        else:
+            removed, saved_in = remove_picks(home, scope_of([ticker] if ticker else [], date, date), source)
     say(f"Removed {count(removed, 'decision')}. The reports and the site follow at the next `run`.")
     say("To undo that:")
-    say(f"  {command_line(home_option.get())} run {shlex.quote(str(saved_in))}")
+    say(f"  {command_line(home_option.get())} run {shlex.quote(home.place_of(saved_in))}")

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option, Typer
@@ -30,7 +29,10 @@ for panel, commands in _PANELS.items():
 @app.callback()
 def take_home(
     home: Annotated[
-        Path | None, Option(help="The home. Default: REFLECTION_HOME, or the current folder.", metavar="DIR")
+        str | None,
+        Option(
+            help="A folder or a bucket's URL. Default: REFLECTION_HOME, or the current folder.", metavar="DIR"
+        ),
     ] = None,
 ) -> None:
     """Log stock picks, measure them, and hand the lessons to the next one."""

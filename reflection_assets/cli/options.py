@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import sys
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,7 +15,7 @@ from reflection_assets.cli.terminal import shortest, warn
 if TYPE_CHECKING:
     from reflection_assets.home import Home
 
-home_option: ContextVar[Path | None] = ContextVar("home_option")  # what --home names, for every command
+home_option: ContextVar[str | None] = ContextVar("home_option")  # what --home names, for every command
 
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 AsOf = Annotated[str | None, Option(help="Use only what was known by this date or time.", metavar="DATE")]
@@ -30,6 +31,16 @@ def open_home(as_of: str | None = None, prices: str | None = None) -> "Home":
     from reflection_assets.prices.source import checked_source
 
     return Home.open(home_option.get(), as_of=as_of, prices=checked_source(prices) if prices else None)
+
+
+def open_to_write(as_of: str | None = None, prices: str | None = None) -> AbstractContextManager["Home"]:
+    """Open the home as `open_home` does, for a block that runs steps."""
+    from reflection_assets.home import Home
+    from reflection_assets.prices.source import checked_source
+
+    return Home.open_to_write(
+        home_option.get(), as_of=as_of, prices=checked_source(prices) if prices else None
+    )
 
 
 def open_to_read(as_of: str | None = None) -> "Home":

@@ -69,7 +69,9 @@ def site() -> None:
     home = open_to_read()
     if not home.root.exists():
         raise InputError("There is no home here, and so no site.")
-    refresh_site(home)
+    with home.writing() as held:
+        refresh_site(held)
+    home.refresh(whole=True)
     if any(due_work(as_it_stands(home), step) for step in weekly_steps(home)):
         warn("The pages of some weeks may be missing or out of date. `run` renews them.")
     say(shortest(index_page(home)))

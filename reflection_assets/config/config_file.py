@@ -10,7 +10,8 @@ import yaml
 from pydantic import ValidationError
 
 from reflection_assets.config.providers import DEFAULT_PROVIDER, PROVIDERS
-from reflection_assets.config.settings import ImportSettings, Section, Settings
+from reflection_assets.config.secrets import without_secrets
+from reflection_assets.config.settings import ImportSettings, InputSettings, Section, Settings
 from reflection_assets.config.yaml_tree import is_null, line_of, parse_yaml
 from reflection_assets.domain import limits
 from reflection_assets.domain.ratings import read_default_rating
@@ -22,8 +23,6 @@ KeyPath = tuple[str | int, ...]  # such as ("returns", "extra_horizons", 0)
 
 _KEY_PREFIXES = [vendor.key_prefix for vendor in PROVIDERS.values() if vendor.key_prefix]
 _API_KEY_NAME = re.compile(r"api_?key|auth_?token|secret|password")
-# What no message may show: an API key, the credentials in a URL, or any long token.
-_SECRET = re.compile(r"\bsk-[\w-]+|(?<=://)[^\s/]+(?=@)|(?=[A-Za-z]*\d)[A-Za-z0-9]{20,}")
 _KEY_ADVICE = (
     "an API key does not belong in this file. "
     f"Remove it, and set {PROVIDERS[DEFAULT_PROVIDER].key_variable} in the environment."
@@ -40,10 +39,11 @@ _MOST_FAULTS_SHOWN = 10
 _IMPORT_CHECKS: dict[str, Any] = {"columns": chosen_headers, "default_rating": read_default_rating}
 
 
-def load_settings(path: Path) -> Settings:
+def load_settings(path: Path, label: str | None = None) -> Settings:
     """Return the settings in this file, or the defaults if there is no file.
 
-    A fault raises InputError, whose message shows nothing that looks like a secret.
+    A fault raises InputError, whose message shows nothing that looks like a secret. It calls the file
+    `label`, or else by its path.
     """
     try:
         if not path.exists() and not path.is_symlink():
@@ -57,7 +57,7 @@ def load_settings(path: Path) -> Settings:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except InputError as error:
         around_path = str(error).split(str(path))  # which may look like a secret itself
-        raise InputError(str(path).join(_SECRET.sub("…", part) for part in around_path)) from None
+        raise InputError((label or str(path)).join(without_secrets(part) for part in around_path)) from None
 
 
 class _Reader:
@@ -105,7 +105,8 @@ class _Reader:
         first_lines: dict[str, int] = {}
         for key, value in node.value:
             name = key.value.strip() if isinstance(key, yaml.ScalarNode) else "?"
-            if len(path) < 2:  # a section or a setting; deeper keys are the user's own, such as tickers
+            # Other keys than those of a section or a setting are the user's own, such as tickers.
+            if len(path) in ((2,) if path[:1] == ("inputs",) else (0, 1)):
                 name = re.sub(r"[- ]", "_", name.lower())
             if name == "prices" and not path and name in typed and _only_vouches(value):
                 typed[name] = _with_vouched(typed[name], self._plain(value, (name,)))
@@ -120,6 +121,11 @@ class _Reader:
     def _explain(self, error: Any) -> tuple[int, str]:
         """Return the line and a plain message for one of pydantic's errors."""
         path = error["loc"]
+        if path[:1] == ("inputs",) and error["type"] in ("extra_forbidden", "model_type", "dict_type"):
+            keys = ", ".join(InputSettings.model_fields)
+            return self.key_lines[
+                path
+            ], f"{_dotted(path)} is wrong. Below `inputs:` goes a name, and below that: {keys}."
         if error["type"] == "extra_forbidden":
             return self.key_lines[path], _unknown_key(_dotted(path))
         if error["type"] == "model_type":
@@ -133,7 +139,7 @@ class _Reader:
         while nearest_key and nearest_key not in self.key_lines:
             nearest_key = nearest_key[:-1]
         line = self.key_lines.get(nearest_key, 1)
-        may_be_a_key = path == ("llm", "api_key_env")
+        may_be_a_key = str(path[-1]).endswith("_env")
         shown = "that" if may_be_a_key else _shown(error["input"])
         return line, f"{_dotted(path)} cannot be {shown}: {cause}."
 
@@ -183,6 +189,8 @@ def _unknown_key(dotted: str) -> str:
     section, _, name = dotted.rpartition(".")
     if _API_KEY_NAME.search(name) or any(prefix in name.replace("_", "-") for prefix in _KEY_PREFIXES):
         return _KEY_ADVICE
+    if section == "notify" and "url" in name:
+        return "put the URLs in an environment variable, and name that in notify.url_env."
     valid = []
     for top, field in Settings.model_fields.items():
         valid.append(top)

@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from reflection_assets.config.secrets import without_secrets
 from reflection_assets.errors import InputError
 
 
@@ -34,4 +35,4 @@ def described(error: Exception) -> str:
     ours = (str(Path(__file__).parents[1]), "<frozen", str(Path(traceback.__file__).parent / "importlib"))
     theirs = [one for one in frames if not one.filename.startswith(ours) and one.name != "resolve_name"]
     place = f" ({Path(theirs[0].filename).name}, line {theirs[0].lineno})" if theirs else ""
-    return f"{type(error).__name__}: {str(error)[:300].rstrip('.')}{place}"
+    return f"{type(error).__name__}: {without_secrets(str(error))[:300].rstrip('.')}{place}"

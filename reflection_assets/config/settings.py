@@ -6,7 +6,15 @@ from functools import cache
 from typing import Annotated, Any, Literal
 from zoneinfo import available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    field_validator,
+    model_validator,
+)
 
 from reflection_assets.config.providers import AUTO, DEFAULT_MODEL, PROVIDERS, RULES
 from reflection_assets.domain.benchmarks import COINS
@@ -75,8 +83,23 @@ def _variable_name(typed: str) -> str:
     """Check the name of an environment variable, and return it without a leading `$`."""
     name = typed.removeprefix("$")
     if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-        raise ValueError("write the name of an environment variable, such as OPENROUTER_API_KEY, not the key")
+        raise ValueError("write the name of an environment variable, such as MY_SECRET, and not its value")
     return name
+
+
+def _input_name(name: str) -> str:
+    """Refuse a name of an input that is more than one plain word."""
+    if not re.fullmatch(r"\w{1,60}", name):
+        raise ValueError("name an input with letters, digits and underscores, such as ratings")
+    return name
+
+
+def _asset_key(typed: str) -> str:
+    """Check a Dagster asset's key, and return it with one slash between its parts."""
+    parts = [part.strip() for part in typed.strip("/").split("/")]
+    if not all(parts):
+        raise ValueError("write an asset's key as the UI shows it, such as fund/ratings")
+    return "/".join(parts)
 
 
 def _known_encoding(name: str) -> str:
@@ -119,6 +142,8 @@ Filled = Annotated[str, Field(min_length=1)]
 
 
 Word = Annotated[str, BeforeValidator(lambda typed: str(typed).casefold())]
+Variable = Annotated[str, AfterValidator(_variable_name)]
+AssetKey = Annotated[str, AfterValidator(_asset_key)]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 
 
@@ -173,10 +198,32 @@ class ImportSettings(Section):
     shorts: bool | None = None
 
 
+class InputSettings(Section):
+    """One entry of the section `inputs`: a query, a function or a file that each run mirrors."""
+
+    sql: Filled | None = None
+    url_env: Variable | None = None
+    python: Filled | None = None
+    file: Filled | None = None
+    id: Filled | None = None
+    asset: AssetKey | None = None
+    poll_minutes: Annotated[Number, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> "InputSettings":
+        """Refuse an input with no source or with several, and a query without its database."""
+        if sum(map(bool, [self.sql, self.python, self.file])) != 1:
+            raise ValueError("give it exactly one of sql, python and file")
+        if bool(self.sql) != bool(self.url_env):
+            raise ValueError("sql and url_env, the variable that holds the database's URL, go together")
+        return self
+
+
 class PriceSettings(Section):
     """The section `prices`: where prices come from, and which suspect moves are real."""
 
     source: Annotated[Filled, AfterValidator(_feed_in_any_case)] = _PRICE_FEED
+    asset: AssetKey | None = None
     vouched: dict[Ticker, list[date]] = {}
     max_concurrency: Whole = Field(default=4, ge=1, le=32)
 
@@ -198,7 +245,7 @@ class ModelSettings(Section):
     provider: Annotated[str, BeforeValidator(_known_provider), AnyCase] = RULES
     model: Filled = DEFAULT_MODEL
     base_url: Annotated[str, AfterValidator(_web_address)] | None = None
-    api_key_env: Annotated[str, AfterValidator(_variable_name)] | None = None
+    api_key_env: Variable | None = None
     daily_budget_usd: Number = Field(default=5.0, ge=0)
     input_usd_per_mtok: Number = Field(default=1.0, ge=0)
     output_usd_per_mtok: Number = Field(default=5.0, ge=0)
@@ -262,10 +309,18 @@ class FindingSettings(Section):
 
 
 class ReferenceSettings(Section):
-    """The section `reference`: the user's files of facts about tickers, and of earnings dates."""
+    """The section `reference`: the user's files on tickers, earnings dates and corporate actions."""
 
     tickers: Filled | None = None
     earnings: Filled | None = None
+    actions: Filled | None = None
+
+
+class NotifySettings(Section):
+    """The section `notify`: where the weekly report, new findings and failed runs are sent."""
+
+    url_env: Variable | None = None
+    theses: bool = False
 
 
 class ExecutionSettings(Section):
@@ -282,10 +337,12 @@ class Settings(Section):
     as_of: date | None = None
     decision_log: LogSettings = LogSettings()
     imports: ImportSettings = ImportSettings()
+    inputs: dict[Annotated[str, AfterValidator(_input_name)], InputSettings] = {}
     prices: PriceSettings = PriceSettings()
     returns: ReturnSettings = ReturnSettings()
     llm: ModelSettings = ModelSettings()
     review_agent: ReviewSettings = ReviewSettings()
     findings: FindingSettings = FindingSettings()
     reference: ReferenceSettings = ReferenceSettings()
+    notify: NotifySettings = NotifySettings()
     execution: ExecutionSettings = ExecutionSettings()

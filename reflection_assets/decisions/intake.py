@@ -16,6 +16,7 @@ from reflection_assets.decisions.lookup import rows_by_part
 from reflection_assets.decisions.merge import Merged, merge
 from reflection_assets.decisions.reimports import reread_trades
 from reflection_assets.decisions.repeated_trades import as_stored_trades
+from reflection_assets.decisions.vanished import look_for_vanished, picks_of_file
 from reflection_assets.decisions.withdrawals import withdraw
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
@@ -25,7 +26,9 @@ from reflection_assets.storage.threads import in_threads
 logger = logging.getLogger(__name__)
 
 
-def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> Counter[str]:
+def store_picks(
+    home: Home, label: str, picks: ReadPicks, *, replace: bool, is_whole_file: bool = True
+) -> Counter[str]:
     """Store a file's rows, and count those `read`, `stored`, `already_known` and `rejected`.
 
     `label` names the file. Hold the table's lock.
@@ -34,6 +37,7 @@ def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> C
         picks = dataclasses.replace(picks, rows=reread_trades(home, label, picks.rows))
     if label != home.label(home.log_path):  # whose entries are rewritten under their own keys
         picks = dataclasses.replace(picks, rows=with_prompt_keys(home, picks.rows))
+    earlier = picks_of_file(home, label, picks.rows)
     drop_mended(home, label, picks.rows)
     merges = _merge_by_part(home, label, picks.rows, replace)
     replaced = {key for merged in merges for key in merged.displaced["decision_id"].to_pylist()}
@@ -46,6 +50,9 @@ def store_picks(home: Home, label: str, picks: ReadPicks, *, replace: bool) -> C
     )
     if replace:  # for every key, so that it also finishes what a crash cut short
         show_winners(home, set(picks.rows["decision_id"].to_pylist()))
+
+    if is_whole_file:
+        look_for_vanished(home, label, earlier, picks.rows, has_faults=bool(picks.rejected))
 
     read = len(picks.rows) + len(picks.rejected)
     stored = sum(merged.stored for merged in merges)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 import pyarrow as pa
 
 from reflection_assets.decisions.columns import Row
+from reflection_assets.decisions.inputs.labels import PREFIX
 from reflection_assets.domain.wording import count
 from reflection_assets.home import Home
 from reflection_assets.storage.schemas.decisions import REJECTED_ROWS
@@ -20,6 +21,7 @@ from reflection_assets.tabular.rejection import Rejection
 logger = logging.getLogger(__name__)
 
 CONFLICT = "its date, ticker and source are stored with another {}; --replace lets this one win"
+TWICE = "an earlier row has its date, ticker and source with another {}; have the input give one of them"
 CORRECTION = (
     "this fill is stored with another {}; --replace lets this one win. "
     "If it is another fill, give it a time and an id of its own"
@@ -86,7 +88,8 @@ def open_rejections(home: Home) -> pa.Table:
 def faulty_files(home: Home) -> list[str]:
     """Return the files that have an open row which their owner can mend."""
     rows = home.warehouse.table(REJECTED_ROWS).read(["file", "cause", "open"]).to_pylist()
-    return sorted({row["file"] for row in rows if row["open"] and row["cause"] not in SET_ASIDE})
+    faulty = {row["file"] for row in rows if row["open"] and row["cause"] not in SET_ASIDE}
+    return sorted(file for file in faulty if not file.startswith(PREFIX))
 
 
 def describe(row: Row) -> str:

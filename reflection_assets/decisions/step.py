@@ -1,4 +1,4 @@
-"""Brings the log, the inbox and named files into `decision_entries`."""
+"""Brings the log, the inbox, named files and followed inputs into `decision_entries`."""
 
 import dataclasses
 import logging
@@ -15,24 +15,26 @@ from reflection_assets.decisions import rejections
 from reflection_assets.decisions.imported_files import Unfinished, note_import, own_formats, unfinished
 from reflection_assets.decisions.imports.inbox import inbox_files, is_settled, seconds_until_settled
 from reflection_assets.decisions.imports.sheet_reader import SKIPPED_AS, ReadPicks
+from reflection_assets.decisions.inputs.labels import followed_labels
+from reflection_assets.decisions.inputs.step import follow_inputs, input_failures, inputs_due
 from reflection_assets.decisions.intake import store_picks
 from reflection_assets.decisions.ledger.books import Books, open_books
 from reflection_assets.decisions.ledger.store import store_fills
 from reflection_assets.decisions.log.edits import drop_entries
 from reflection_assets.decisions.log.file import LogFile
 from reflection_assets.decisions.log.format import LogEntry
-from reflection_assets.decisions.log.logbook import Logbook, kept_aside_path
+from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.decisions.recovery import restore_lost_parts
 from reflection_assets.decisions.repeated_trades import refuse_second_backtest
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
+from reflection_assets.decisions.vanished import decide_on_vanished
 from reflection_assets.decisions.withdrawals import without_withdrawn
 from reflection_assets.domain.ratings import REVIEW
 from reflection_assets.domain.wording import count
-from reflection_assets.errors import InputError
-from reflection_assets.home import Home
+from reflection_assets.errors import InputError, UpstreamError
+from reflection_assets.home import EVERYTHING, Home
 from reflection_assets.runner import Run
-from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.journal import verify_journals
 from reflection_assets.storage.manifest import content_hash, manifest_of
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, REJECTED_ROWS
@@ -47,13 +49,28 @@ logger = logging.getLogger(__name__)
 
 def import_decisions(run: Run) -> Summary:
     """Run the step that writes `decision_entries`, `fills` and `rejected_rows`."""
-    return update_decisions(run.home, run.options.files, replace=run.options.replace)
+    home, options = run.home, run.options
+    follows = options.scope == EVERYTHING  # a picker's call about one ticker waits for no database
+    counts = update_decisions(
+        home, options.files, replace=options.replace, follows=follows, vanished=options.vanished
+    )
+    if follows and (failures := input_failures(home)):
+        raise UpstreamError(" ".join(failures))
+    return counts
 
 
-def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = False) -> Summary:
+def update_decisions(
+    home: Home,
+    files: Sequence[Path] = (),
+    *,
+    replace: bool = False,
+    follows: bool = False,
+    vanished: str | None = None,
+) -> Summary:
     """Store what is new in the log, the inbox and `files`, and return the counts.
 
-    `replace` applies to `files`, or to the log and the inbox if there are none.
+    `replace` applies to `files`, or else to all that is read unasked. With `follows`, the inputs are mirrored
+    too. `vanished` says whether to "remove" or "keep" the picks that their files no longer hold.
     """
     unlisted = home.warehouse.verify()
     verify_journals(home.journals)
@@ -64,7 +81,8 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
     replace_own = replace and not files
 
     with updating(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES]) as stamps:
-        table.add_new_columns()
+        for spec in (DECISION_ENTRIES, FILLS):
+            home.warehouse.table(spec).add_new_columns()
         restore_lost_parts(home, files)
         _finish_removals(home)
         _follow_fills(home)
@@ -78,6 +96,10 @@ def update_decisions(home: Home, files: Sequence[Path] = (), *, replace: bool = 
             read = _read_file(home, path) if path in files else _read_or_refuse(home, path)
             totals.update(_take_named(home, stamps, home.label(path), read, replace=replaces))
             stamps.record(home.label(path), version)
+        if follows:
+            totals.update(follow_inputs(home, stamps, replace=replace_own))
+        if vanished:
+            decide_on_vanished(home, vanished)
         _follow_fills(home)
         _forget_departed_files(home, stamps)
         for spec in (DECISION_ENTRIES, FILLS, REJECTED_ROWS):
@@ -123,7 +145,9 @@ def replace_decision(home: Home, entry: LogEntry) -> None:
     update_decisions(home)
     label = home.label(home.log_path)
     with updating(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES]):
-        store_picks(home, label, ReadPicks(rows_of([entry], label), [], []), replace=True)
+        store_picks(
+            home, label, ReadPicks(rows_of([entry], label), [], []), replace=True, is_whole_file=False
+        )
 
 
 def decisions_due(home: Home) -> Iterator[Due]:
@@ -134,13 +158,15 @@ def decisions_due(home: Home) -> Iterator[Due]:
     if (work := unfinished(home).load()).imports or work.removals:
         yield Due("an import was cut short", [*work.imports, *work.removals])
     if dropped := [path for path in changed_inbox_files(home) if is_settled(path)]:
-        yield Due(f"{count(len(dropped), 'file')} in the inbox", [file_stamp(path) for path in dropped])
+        yield Due(f"{count(len(dropped), 'file')} in the inbox", list(map(home.stamp, dropped)))
     if gone := [label for label in rejections.faulty_files(home) if not home.path(label).exists()]:
         yield Due("a faulty file was taken away", gone)
     noted = Stamps(home.warehouse, DECISION_ENTRIES.name).notes
     for path in _logs(home):
         if noted.get(home.label(path)) not in (None, faults := _log_faults(path, home)):
             yield Due("the log was mended", faults)
+    if home.settings.inputs:
+        yield from inputs_due(home, decision_stamps(home))
     if ledger_is_behind(home):
         yield Due("the prices list a split", home.warehouse.table(PRICE_HISTORIES).versions())
 
@@ -165,21 +191,26 @@ def watched_files(home: Home) -> list[Path]:
     return [*inbox_files(home.inbox), *named]
 
 
+def decision_stamps(home: Home) -> Stamps:
+    """Return the stamps of the files and inputs that this step has read."""
+    return Stamps(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES])
+
+
 def changed_inbox_files(home: Home) -> list[Path]:
     """Return the watched files that have changed, which the next run reads."""
-    stamps = Stamps(home.warehouse, DECISION_ENTRIES.name, [DECISION_ENTRIES])
+    stamps = decision_stamps(home)
     files = watched_files(home)
     return [path for path in files if not stamps.is_fresh(label_of(home, path), _version(home, path))]
 
 
 def _version(home: Home, path: Path) -> str:
     """Fingerprint a file, with the settings and the declared formats by which it is read."""
-    return fingerprint(file_stamp(path), home.settings.imports, list(map(file_stamp, own_formats(home))))
+    return fingerprint(home.stamp(path), home.settings.imports, list(map(home.stamp, own_formats(home))))
 
 
 def _logs(home: Home) -> list[Path]:
     """Return the log, and the log of the entries that were kept aside because they lost to one of its own."""
-    return [home.log_path, kept_aside_path(home)]
+    return [home.log_path, home.kept_aside_path]
 
 
 def _take_logs(home: Home, stamps: Stamps, paths: list[Path], *, replace: bool) -> Counter[str]:
@@ -190,12 +221,14 @@ def _take_logs(home: Home, stamps: Stamps, paths: list[Path], *, replace: bool) 
     """
     changed = []
     for path in reversed(paths):
-        version = file_stamp(path)
+        version = home.stamp(path)
         if replace or not stamps.is_fresh(home.label(path), version):
             changed.append((path, version, read_own_log(home, path)))
     counts = Counter[str]()
     for path, version, picks in reversed(changed):
-        counts.update(store_picks(home, home.label(path), picks, replace=replace))
+        counts.update(
+            store_picks(home, home.label(path), picks, replace=replace, is_whole_file=path == home.log_path)
+        )
         if replace and path != home.log_path:  # what was kept aside has now won
             drop_entries(LogFile(path), set(picks.rows["decision_id"].to_pylist()))
         stamps.record(home.label(path), version, _log_faults(path, home))
@@ -276,13 +309,13 @@ def _forget_departed_files(home: Home, stamps: Stamps) -> None:
     """Close the faults of the files that are gone, and drop their stamps, to read them if they return."""
     inbox = f"{home.label(home.inbox)}/"
     present = {label_of(home, path) for path in home.inbox.rglob("*")}
-    logs = set(map(home.label, _logs(home)))
+    lasting = {*map(home.label, _logs(home)), *followed_labels(home)}
 
     @cache
     def has_departed(label: str) -> bool:
         if label.startswith(inbox):
             return label not in present
-        return label not in logs and not home.path(label).exists()
+        return label not in lasting and not home.path(label).exists()
 
     rejections.record_rejections(
         home, [], settled=lambda row: row["cause"] not in rejections.SET_ASIDE and has_departed(row["file"])

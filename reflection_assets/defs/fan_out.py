@@ -7,8 +7,8 @@ from typing import Any
 
 import dagster as dg
 
+from reflection_assets.defs.naming import Naming
 from reflection_assets.defs.presentation import asset_spec, data_version, described
-from reflection_assets.defs.resource import HomeResource
 from reflection_assets.defs.run_config import config_schema, options_of
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home
@@ -26,35 +26,44 @@ WRITER_TAG = "reflection_assets/writer"
 _WORK_DONE = ("restated", "written", "by_rules", "parts_written")  # add up over buckets; others are totals
 
 
-def fanned_out_asset(step: Step) -> dg.AssetsDefinition:
+def fanned_out_asset(naming: Naming, step: Step) -> dg.AssetsDefinition:
     """Return the asset of a step by part, with the same name and run config as in one process."""
-    name = step.name
+    name = naming.of(step.name)
     (table,) = step.writes
     upstream = steps_before(step)
     schema = config_schema(step)
 
     @dg.op(
+        required_resource_keys={naming.resource},
         name=f"{name}_buckets",
         ins={read: dg.In(dg.Nothing) for read in upstream},
-        out=dg.DynamicOut(int, io_manager_key=STEP_RESULTS),
+        out=dg.DynamicOut(int, io_manager_key=naming.of(STEP_RESULTS)),
     )
-    def buckets(context: dg.OpExecutionContext, reflection_home: HomeResource) -> Iterator[dg.DynamicOutput]:
-        with reflection_home.working(context.log) as home:
+    def buckets(context: dg.OpExecutionContext) -> Iterator[dg.DynamicOutput]:
+        with naming.home_in(context).working(context.log) as home:
             used = [bucket for bucket in BUCKETS if home.warehouse.table(DECISION_ENTRIES).parts(bucket)]
         # Bucket 0 is always there, since the assets downstream need an op to wait for.
         yield from (dg.DynamicOutput(bucket, part_name(bucket)) for bucket in used or [0])
 
-    @dg.op(name=f"{name}_bucket", out=dg.Out(dict, io_manager_key=STEP_RESULTS), config_schema=schema)
-    def each(context: dg.OpExecutionContext, reflection_home: HomeResource, bucket: int) -> dict:
-        with reflection_home.working(context.log) as home:
+    @dg.op(
+        required_resource_keys={naming.resource},
+        name=f"{name}_bucket",
+        out=dg.Out(dict, io_manager_key=naming.of(STEP_RESULTS)),
+        config_schema=schema,
+    )
+    def each(context: dg.OpExecutionContext, bucket: int) -> dict:
+        with naming.home_in(context).working(context.log) as home:
             _require_same_writer(context, step, home)
             return run_step(home, step, replace(options_of(step, home, context.op_config), bucket=bucket))
 
-    @dg.op(name=f"{name}_table", out=dg.Out(dg.Nothing), config_schema=schema)
-    def gather(
-        context: dg.OpExecutionContext, reflection_home: HomeResource, done: list[dict]
-    ) -> Iterator[dg.Output]:
-        with reflection_home.working(context.log) as home:
+    @dg.op(
+        required_resource_keys={naming.resource},
+        name=f"{name}_table",
+        out=dg.Out(dg.Nothing),
+        config_schema=schema,
+    )
+    def gather(context: dg.OpExecutionContext, done: list[dict]) -> Iterator[dg.Output]:
+        with naming.home_in(context).working(context.log) as home:
             _require_same_writer(context, step, home)
             try:
                 summary = run_step(home, step, options_of(step, home, context.op_config))
@@ -75,16 +84,17 @@ def fanned_out_asset(step: Step) -> dg.AssetsDefinition:
     def graph(**inputs: Any) -> Any:
         return gather(buckets(**inputs).map(each).collect())
 
-    shown = asset_spec(step, table)
+    shown = asset_spec(naming, step, table)
     return dg.AssetsDefinition.from_graph(
         graph,
-        keys_by_output_name={"result": dg.AssetKey(name)},
+        keys_by_input_name={read: naming.key(read) for read in upstream},
+        keys_by_output_name={"result": shown.key},
         group_name=shown.group_name,
         descriptions_by_output_name={"result": shown.description or ""},
         metadata_by_output_name={"result": shown.metadata},
         tags_by_output_name={"result": shown.tags},
         code_versions_by_output_name={"result": shown.code_version},
-    )
+    ).map_asset_specs(lambda spec: spec.replace_attributes(freshness_policy=shown.freshness_policy))
 
 
 def _require_same_writer(context: dg.OpExecutionContext, step: Step, home: Home) -> None:

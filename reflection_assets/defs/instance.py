@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from reflection_assets.errors import InputError, StorageError
 from reflection_assets.home import Home
-from reflection_assets.pipeline.instance_folder import instance_folder
+from reflection_assets.pipeline.instance_folder import instance_folder, own_instance_folder
 from reflection_assets.storage.disk import locked, writing
 
 _PROCESS_TAG = ".dagster/reflection_assets_process"
@@ -27,7 +27,7 @@ _NO_CAPTURE = {"module": "dagster._core.storage.noop_compute_log_manager", "clas
 def open_instance(home: Home) -> Iterator[dg.DagsterInstance]:
     """Open the home's run history for the block. A fault of its database becomes a StorageError."""
     folder = instance_folder(home)
-    load = _load_own if folder == home.root / ".dagster" else _load
+    load = _load_own if folder == own_instance_folder(home) else _load
     try:
         with writing(folder), load(folder) as instance, _engines_kept(instance.event_log_storage):
             _fail_dead_runs(instance)

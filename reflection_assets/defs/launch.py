@@ -7,16 +7,21 @@ from typing import Any
 
 import dagster as dg
 
-from reflection_assets.defs.automation import CATCH_UP_TAG, REFRESH_JOB, WEEKLY_JOB, CatchUp, week_range_tags
 from reflection_assets.defs.build import build_definitions
 from reflection_assets.defs.instance import open_instance, process_tag
+from reflection_assets.defs.naming import REFRESH_JOB, WEEKLY_JOB
+from reflection_assets.defs.schedule import CATCH_UP_TAG, CatchUp, week_range_tags
 from reflection_assets.errors import InputError, ReflectionError, StorageError
 from reflection_assets.home import Home
+from reflection_assets.notices.step import tell_of_failure
 from reflection_assets.pipeline.due import weekly_steps
 from reflection_assets.reports.weeks import last_finished_week
+from reflection_assets.storage.disk import writing
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.leaderboards import SITE
 from reflection_assets.storage.tables import Summary
+
+_UNFORESEEN = "A step failed unexpectedly."
 
 
 @dataclass
@@ -34,10 +39,15 @@ def run_everything(
     replace: bool = False,
     upgrade: bool = False,
     refresh_prices: bool = False,
+    vanished: str | None = None,
 ) -> Results:
     """Bring every asset up to date in one run, the missing and changed weeks included."""
     ops: dict[str, dict[str, Any]] = {
-        "decision_entries": {"files": [str(file.resolve()) for file in files], "replace": replace},
+        "decision_entries": {
+            "files": [str(file.resolve()) for file in files],
+            "replace": replace,
+            "vanished": vanished,
+        },
         "price_histories": {"refresh": refresh_prices},
         "reflections": {"upgrade": upgrade},
     }
@@ -45,6 +55,8 @@ def run_everything(
     if weekly_steps(home):
         week = last_finished_week(home)
         job, tags = WEEKLY_JOB, week_range_tags(week, week) | {CATCH_UP_TAG: CatchUp.ACTIVE_WEEKS.value}
+    with writing(home.root):
+        home.root.mkdir(exist_ok=True)
     with open_instance(home) as instance:
         results = run_job(home, instance, job, ops=ops, tags=tags)
         if SITE.name not in results.assets:  # it ended at prices that list a split
@@ -69,7 +81,7 @@ def run_job(
     Raise the step's own error if the run fails.
     """
     as_of = home.as_of.isoformat() if home.as_of else None
-    resource = {"path": str(home.root), "prices": home.settings.prices.source, "as_of": as_of}
+    resource = {"path": home.location, "prices": home.settings.prices.source, "as_of": as_of}
     config = {
         "ops": {op: {"config": values} for op, values in (ops or {}).items()},
         "resources": {"reflection_home": {"config": resource}},
@@ -95,7 +107,11 @@ def run_job(
         result = job.execute_in_process(**options)
     results = _results_of(result.all_events)
     if not result.success:
-        raise _failure(result.all_events, results)
+        error = _failure(result.all_events, results)
+        tell_of_failure(
+            home, str(error).partition("\n")[0] if str(error).startswith(_UNFORESEEN) else str(error)
+        )
+        raise error
     return results
 
 
@@ -113,7 +129,7 @@ def _results_of(events: Sequence[dg.DagsterEvent]) -> Results:
             results.assets[made.asset_key.to_user_string()] = {
                 name.replace("dagster/row_count", "rows"): entry.value
                 for name, entry in made.metadata.items()
-                if name not in ("preview", "report", "dagster/column_schema")
+                if name not in ("preview", "site", "report", "dagster/column_schema")
             }
         elif event.event_type == dg.DagsterEventType.ASSET_CHECK_EVALUATION:
             check = event.asset_check_evaluation_data
@@ -130,7 +146,7 @@ def _failure(events: Sequence[dg.DagsterEvent], results: Results) -> Exception:
     if failure:
         foreseen = failure.user_failure_data
         if not foreseen or "exit_code" not in foreseen.metadata:
-            return ReflectionError(f"A step failed unexpectedly.\n{failure.error_display_string}")
+            return ReflectionError(f"{_UNFORESEEN}\n{failure.error_display_string}")
         is_input = foreseen.metadata["exit_code"].value == InputError.exit_code
         return InputError(foreseen.description) if is_input else ReflectionError(foreseen.description)
     for event in events:

@@ -14,7 +14,11 @@ class ImportConfig(dg.Config):
     """What to import."""
 
     files: list[str] = Field([], description="Files of picks to import, besides the log and the inbox.")
-    replace: bool = Field(False, description="Lets other content win over a stored decision with its key.")
+    replace: bool = Field(
+        False,
+        description="Lets other content win over a stored decision with its key, and lets an input lose many rows.",
+    )
+    vanished: str | None = Field(default=None, description="remove or keep: for picks that their file lost.")
 
 
 class Narrowed(dg.Config):

@@ -6,25 +6,27 @@ from datetime import date
 
 import dagster as dg
 
+from reflection_assets.config.settings import Settings
 from reflection_assets.defs.assets import step_assets
-from reflection_assets.defs.automation import CATCH_UP_TAG, CatchUp
+from reflection_assets.defs.naming import Naming
 from reflection_assets.defs.presentation import described_week
+from reflection_assets.defs.schedule import CATCH_UP_TAG, CatchUp
 from reflection_assets.home import Home
 from reflection_assets.pipeline.due import first_week, weekly_steps
 from reflection_assets.reports.weeks import WEEK, last_finished_week, week_start_of, weeks_between
 from reflection_assets.runner import Options, Step, run_step
 from reflection_assets.storage.tables import Summary
 
-# The UI and each worker load the weeks once, so the list must already hold those of a later import.
+# Each Celery worker loads the weeks once, so its list must already hold those of a later import.
 _FIRST_DAY = date(2000, 1, 1)
 
 
 def weekly_partitions(home: Home) -> dg.TimeWindowPartitionsDefinition:
-    """Return the weeks that the UI lists. A home whose clock stands still lists them from its first pick."""
+    """Return the weeks that the UI lists, from that of the first pick on."""
     stands_still = home.as_of == home.now()
     last = last_finished_week(home)
     first = min(first_week(home) or last, last)
-    if not stands_still or home.settings.execution.executor == "celery":
+    if home.settings.execution.executor == "celery":
         first = min(first, week_start_of(_FIRST_DAY, home.settings))
     return dg.WeeklyPartitionsDefinition(
         start_date=str(first),
@@ -34,7 +36,9 @@ def weekly_partitions(home: Home) -> dg.TimeWindowPartitionsDefinition:
     )
 
 
-def weekly_asset(step: Step, partitions: dg.PartitionsDefinition) -> dg.AssetsDefinition:
+def weekly_asset(
+    naming: Naming, settings: Settings, step: Step, partitions: dg.PartitionsDefinition
+) -> dg.AssetsDefinition:
     """Return the asset of a weekly step. One run does a whole range of weeks."""
 
     def update(context: dg.AssetExecutionContext, home: Home, options: Options) -> Summary:
@@ -47,24 +51,28 @@ def weekly_asset(step: Step, partitions: dg.PartitionsDefinition) -> dg.AssetsDe
         folder = home.path(summary["folder"])
         rows = {row["week_start"]: row for row in home.warehouse.table(step.writes[0]).read().to_pylist()}
         for week in sorted({*map(date.fromisoformat, summary["weeks_written"])} - {*asked}):
-            shown = described_week(rows[week], folder)
-            context.log_event(dg.AssetMaterialization(step.name, metadata=shown, partition=str(week)))
+            shown = described_week(home, rows[week], folder)
+            context.log_event(
+                dg.AssetMaterialization(naming.key(step.name), metadata=shown, partition=str(week))
+            )
         for week in sorted(asked, key=lambda week: week not in rows):
             if week in rows:
-                shown = described_week(rows[week], folder)
+                shown = described_week(home, rows[week], folder)
             else:
                 shown = {"note": _why_none(week, first, home)}
                 if rows and week == asked[-1]:
                     # The asset's page shows its newest event, so that one repeats the latest report.
-                    latest = described_week(rows[max(rows)], folder)
+                    latest = described_week(home, rows[max(rows)], folder)
                     shown |= {name: latest[name] for name in latest.keys() & {"report", "page"}}
-            context.add_asset_metadata(shown, step.name, partition_key=str(week))
+            context.add_asset_metadata(shown, naming.key(step.name), partition_key=str(week))
         # This is copied to every week of a range, so it holds no figure of any one.
         return {"written": summary["written"]}
 
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):  # which no user can act on
         in_one_run = dg.BackfillPolicy.single_run()
-        return step_assets(step, update, partitions_def=partitions, backfill_policy=in_one_run)
+        return step_assets(
+            naming, settings, step, update, partitions_def=partitions, backfill_policy=in_one_run
+        )
 
 
 def _weeks_to_report(asked: list[date], first: date | None, catch_up: str | None) -> list[date] | None:

@@ -23,6 +23,7 @@ from polars import col
 from reflection_assets.calls.price_paths import FAR_FROM_CLOSE, LONGEST_GAP_DAYS, PricePaths, over_paths
 from reflection_assets.domain.benchmarks import benchmark_of, has_alpha
 from reflection_assets.home import Home
+from reflection_assets.reference.benchmarks import settings_with_benchmarks
 
 _STEPS_AT_A_TIME = 1_000_000
 _AT_THE_CLOSE = 0.001  # an exit with no time that is this near the close is taken to have been at it
@@ -95,7 +96,7 @@ def benchmark_moves(
     home: Home, calls: pl.DataFrame, first_day: pl.Expr, last_day: pl.Expr, moment: int, close: str = "close"
 ) -> pl.Series:
     """Return the move of each call's benchmark between two days' `close`, in the call's direction."""
-    returns = home.settings.returns
+    returns = settings_with_benchmarks(home).returns
     benchmarks = {
         ticker: benchmark_of(ticker, returns.benchmark, returns.benchmarks)
         for ticker in calls["ticker"].unique()

@@ -6,6 +6,7 @@ MIB = 1024 * 1024
 
 MAX_ENTRY_CHARS = 1_000_000
 MAX_FILE_BYTES = 2048 * MIB
+MAX_INPUT_ROWS = 10_000_000  # of a query or a function that is followed
 MAX_JSON_BYTES = 256 * MIB  # a JSON document is parsed whole
 MAX_MARKUP_BYTES = 128 * MIB  # so is a web page or an XML file
 MAX_STATEMENT_BYTES = 128 * MIB  # of a text file that is searched for sections

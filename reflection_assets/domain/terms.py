@@ -43,7 +43,9 @@ class Reason(StrEnum):
 
     WINDOW_OPEN = "window still open"
     TRADE_OPEN = "trade still open"
+    NOT_FETCHED = "not fetched yet"
     NO_PRICES = "no prices"
+    NO_BENCHMARK = "no benchmark prices"
     ENTRY_MISSING = "entry bar missing"
     EXIT_MISSING = "exit bar missing"
     HISTORY_ENDED = "history ended"

@@ -66,4 +66,6 @@ def ask(home: Home, prompt: str, *, key: str, max_tokens: int = 1500) -> str:
 
 def _journal(home: Home, key: str) -> Journal:
     """Return the journal of a key. Its name is frozen: under another, the answer would be paid for again."""
-    return home.journal(f"answers/{hashlib.blake2b(key.encode(), digest_size=16).hexdigest()}")
+    return home.journal(
+        f"answers/{hashlib.blake2b(key.encode(), digest_size=16).hexdigest()}", cannot_wait=True
+    )

@@ -131,7 +131,7 @@ class Batches:
     def _create(self, requests: Sequence[Request]) -> None:
         """Note the intent to send a batch, set its money aside, send it, and note its id."""
         batch = Batch(Charge(), self._tariff, time.time(), [request.subject for request in requests])
-        journal = self._home.journal(f"batches/{batch.charge.id}")
+        journal = self._home.journal(f"batches/{batch.charge.id}", cannot_wait=True)
         journal.append_holding_lock([asdict(batch)])
         try:
             self._budget.set_aside(sum(map(self._tariff.ceiling, requests)), batch.charge)

@@ -77,7 +77,7 @@ class Budget:
 
     def _journal(self, day: str) -> Journal:
         """Return the ledger of a day."""
-        return self._home.journal(f"spend/{day}")
+        return self._home.journal(f"spend/{day}", cannot_wait=True)
 
 
 def spent_today(home: Home) -> float:

@@ -61,7 +61,7 @@ class Drafts:
         needs_calls = any(one.origin == Origin.BEHAVIOUR or one.feature == "source" for one in conditions)
         sources = self._behaviour().sources if needs_calls else ()
         stated = pl.DataFrame(drafts.select(_STATED))
-        calls = with_decision_columns(stated, self._home.settings.imports.aliases, sources)
+        calls = with_decision_columns(self._home, stated, sources)
         if any(condition.origin == Origin.MARKET for condition in conditions):
             figures = self._markets.at(calls["ticker"][0], np.full(len(calls), cutoff))
             regime = pl.col("regime").fill_null(REGIMES[regime_codes(figures)[0]])

@@ -71,7 +71,7 @@ def _layout(
     """Return the block with its headings and tags. Each thesis and reflection passes through `fit`."""
     blocks = [f"Past analyses of {ticker} (most recent first):"] if same else []
     for analysis in same:
-        blocks.append(tag(analysis.date, ticker, analysis.rating, analysis.outcome))
+        blocks.append(tag(analysis.date, analysis.ticker, analysis.rating, analysis.outcome))
         texts = {"DECISION": fit(analysis.thesis), "REFLECTION": fit(analysis.outcome.reflection)}
         blocks += [f"{label}:\n{text}" for label, text in texts.items() if text]
     if cross:

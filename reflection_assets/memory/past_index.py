@@ -21,6 +21,7 @@ from reflection_assets.decisions.lookup import StoredKeys
 from reflection_assets.domain.clock import DAY, from_day_number
 from reflection_assets.home import Home
 from reflection_assets.prices.bars import ticker_slices
+from reflection_assets.reference.actions import actions_of
 from reflection_assets.reflection.imported import imported_known_at
 from reflection_assets.storage.arrays import align, factorize, integers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -163,7 +164,11 @@ class ContextIndex:
             self._refresh()
             last_year = from_day_number(cutoff // DAY).year
             years = [year for year in self._years if year <= last_year]
-            same: Iterable[Analysis] = self._of_ticker(ticker, cutoff, wanted, years)
+            names = actions_of(self._home).names_of(ticker)
+            by_name = [self._of_ticker(name, cutoff, wanted, years) for name in names]
+            same: Iterable[Analysis] = (
+                merge(*by_name, key=_IN_TIME, reverse=True) if names[1:] else by_name[0]
+            )
             cross: Iterable[Analysis] = chain.from_iterable(
                 self._year(self._years[year]).newest_besides(ticker, cutoff, wanted) for year in years
             )
@@ -173,10 +178,11 @@ class ContextIndex:
                     for known_at, by, analysis in self._arrivals
                     if known_at <= cutoff and (wanted is None or wanted(by))
                 ]
-                own = (analysis for analysis in arrived if analysis.ticker == ticker)
+                own = (analysis for analysis in arrived if analysis.ticker in names)
                 others = (replace(analysis, thesis="") for analysis in arrived if analysis.ticker != ticker)
                 same = merge(same, own, key=_IN_TIME, reverse=True)
                 cross = merge(cross, others, key=_IN_TIME, reverse=True)
+            cross = (analysis for analysis in cross if analysis.ticker not in names)
             return list(islice(same, n_same)), list(islice(_different_moves(cross), n_cross))
 
     def _of_ticker(

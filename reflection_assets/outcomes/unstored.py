@@ -9,6 +9,8 @@ from reflection_assets.outcomes.contexts.step import contexts_of
 from reflection_assets.outcomes.returns.measure import measure
 from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.session_grid import Benchmark
+from reflection_assets.reference.actions import actions_of
+from reflection_assets.reference.benchmarks import settings_with_benchmarks
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.schemas.spec import TableSpec
@@ -26,7 +28,10 @@ def measure_unstored(home: Home, markets: LiveMarkets, decisions: pa.Table) -> d
     levelless = DECISION_ENTRIES.build(
         {name: decisions[name] for name in decisions.column_names if name not in ("target", "stop")}
     )
-    measured = measure(levelless, market.bars, benchmark_named, FeedStatus({}, 0, 0), home.settings, now)
+    settings, delistings = settings_with_benchmarks(home), actions_of(home).delisted_by(now)
+    measured = measure(
+        levelless, market.bars, benchmark_named, FeedStatus({}, 0, 0), settings, now, delistings
+    )
     return {
         DECISION_ENTRIES: decisions,
         REALIZED_RETURNS: measured.rows,

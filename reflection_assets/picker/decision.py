@@ -16,6 +16,7 @@ from reflection_assets.llm.provider import model_available, model_label, why_no_
 from reflection_assets.memory.check import Check
 from reflection_assets.outcomes.contexts.market import MarketContext
 from reflection_assets.picker.briefing import describe_market
+from reflection_assets.reference.benchmarks import settings_with_benchmarks
 from reflection_assets.storage.digests import stored_digest
 
 logger = logging.getLogger(__name__)
@@ -36,7 +37,7 @@ def prompt_values(
     home: Home, ticker: str, day: date, query: str, market: MarketContext, past_context: str, lessons: str
 ) -> dict[str, str]:
     """Return every variable of the picker's prompts but the debate."""
-    settings = home.settings
+    settings = settings_with_benchmarks(home)
     benchmarks = (settings.returns.benchmark, settings.returns.benchmarks)
     return {
         "ticker": ticker,

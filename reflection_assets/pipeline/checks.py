@@ -9,22 +9,29 @@ from typing import TYPE_CHECKING, Any
 
 import pyarrow.compute as pc
 
+from reflection_assets.decisions import vanished
 from reflection_assets.decisions.imported_files import imported_files
+from reflection_assets.decisions.inputs.labels import followed_labels
 from reflection_assets.decisions.lookup import rows_of_decisions
 from reflection_assets.decisions.rejections import SET_ASIDE, describe, open_rejections
 from reflection_assets.decisions.step import watched_files
 from reflection_assets.domain.clock import DAY, from_day_number, seconds
 from reflection_assets.domain.ratings import REVIEW
-from reflection_assets.domain.terms import HELD_BACK, Reason
+from reflection_assets.domain.terms import HELD_BACK, NoAlpha, Reason
 from reflection_assets.domain.wording import count, figures
+from reflection_assets.errors import InputError
 from reflection_assets.home import Home
+from reflection_assets.notices.step import undelivered
 from reflection_assets.outcomes.returns.pending import vouching
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.prices.bars import Bars
+from reflection_assets.prices.renames import price_table
+from reflection_assets.prices.store import PriceStore
+from reflection_assets.reference.actions import actions_of
 from reflection_assets.storage.arrays import align, integers, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES, REJECTED_ROWS
 from reflection_assets.storage.schemas.fills import FILLS
-from reflection_assets.storage.schemas.market import PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.stamps import remembered
 from reflection_assets.storage.tables import BUCKETS
 from reflection_assets.storage.threads import in_threads
@@ -36,6 +43,7 @@ _EXAMPLES = 20
 _STATEMENTS_SHOWN = 5
 _OF_STATEMENTS = (DECISION_ENTRIES, FILLS, REJECTED_ROWS, REALIZED_RETURNS)
 _GRACE_DAYS = 3
+_NAMED_BY_OTHER_CHECKS = (*HELD_BACK, Reason.NO_BENCHMARK)
 _TAG_TOLERANCE = 0.0011  # a tag is rounded to 0.1%, and sources differ a little
 _ENOUGH_TRADES = 50
 _REFRESH = (
@@ -44,10 +52,12 @@ _REFRESH = (
 ADVICE = {
     Reason.WINDOW_OPEN: "wait for the exit session to close",
     Reason.TRADE_OPEN: "record its exit with `close`, or import a later export",
+    Reason.NOT_FETCHED: "run without naming tickers or dates",
+    Reason.NO_BENCHMARK: "add the benchmark's prices, or name another in returns.benchmark",
     Reason.NO_PRICES: "mend the ticker in its file, or add prices for those dates",
     Reason.ENTRY_MISSING: _REFRESH,
     Reason.EXIT_MISSING: _REFRESH,
-    Reason.HISTORY_ENDED: "likely delisted; record its real exit with `close`",
+    Reason.HISTORY_ENDED: "likely delisted or renamed; say which in the file that reference.actions names",
     Reason.SUSPECT: "mend the prices or the fills, or vouch for them",
     Reason.FEED_ERROR: "run again, or mend the price file",
     Reason.UNRECONCILED: "mend the row in its file, or export it with all its columns, and import it again",
@@ -100,12 +110,12 @@ def unknown_ratings(home: Home) -> Checkup:
     is_unread = (pc.field("rating") == REVIEW) & (pc.utf8_upper(pc.field("rating_as_typed")) != REVIEW)
     ratings = {part: table.read_part(part, ["rating"])["rating"].unique() for part in table.parts()}
     parts = [part for part, own in ratings.items() if REVIEW in own.to_pylist()]
-    columns = ["decision_id", "rating", "rating_as_typed", "origin_file", "origin_row"]
+    columns = ["decision_id", "rating", "rating_as_typed", "origin_file", "origin_row", "input_id"]
     rows = table.read(columns, parts).filter(is_unread)
     if not len(rows):
         return Checkup(0, "Every rating is known.")
-    examples = rows.drop_columns("rating")[:_EXAMPLES].to_pylist()
-    first = examples[0]
+    examples = rows.drop_columns(["rating", "input_id"])[:_EXAMPLES].to_pylist()
+    first = rows[:1].to_pylist()[0]
     advice = f"{_mend_at(home, first)} Or say what it means under imports.ratings."
     message = f"{count(len(rows), 'pick')} with an unknown rating, and so no win or loss."
     return Checkup(len(rows), f"{message} The first is {first['rating_as_typed'][:40]!r}. {advice}", examples)
@@ -113,10 +123,80 @@ def unknown_ratings(home: Home) -> Checkup:
 
 def _mend_at(home: Home, decision: dict[str, Any]) -> str:
     """Say in which file and row a decision can be mended."""
-    path = home.path(decision["origin_file"] or "")
-    is_watched = path == home.log_path or path in watched_files(home)
-    place = f"Mend it in {decision['origin_file']}, row {decision['origin_row']}"
-    return f"{place}." if is_watched else f"{place}, {_IMPORT_AGAIN}."
+    origin = decision["origin_file"] or ""
+    if origin in followed_labels(home):
+        which = f"the id {decision['input_id']}" if decision["input_id"] else decision["decision_id"]
+        return f"Mend it upstream, in the row of {origin} with {which}."
+    path = home.path(origin)
+    if not path.exists():
+        return f"Its file, {origin}, is gone. Put it back mended, or take the pick out with `remove`."
+    place = f"Mend it in {origin}, row {decision['origin_row']}"
+    return (
+        f"{place}." if path == home.log_path or path in watched_files(home) else f"{place}, {_IMPORT_AGAIN}."
+    )
+
+
+def vanished_picks(home: Home) -> Checkup:
+    """Every stored pick is still in its file, as far as that file's dates reach."""
+    rows = vanished.vanished_picks(home)
+    if not len(rows):
+        return Checkup(0, "No pick has vanished from its file.")
+    examples = rows.select(["decision_id", "origin_file"])[:_EXAMPLES].to_pylist()
+    return Checkup(
+        len(rows),
+        f"{count(len(rows), 'stored pick')} vanished from the file that it came from. The first is "
+        f"{examples[0]['decision_id']}, from {examples[0]['origin_file']}. To remove such picks, run with --vanished "
+        "remove (in the UI, `vanished: remove` in the run config of decision_entries). With `keep`, they stay.",
+        examples,
+    )
+
+
+def benchmark_prices(home: Home) -> Checkup:
+    """The benchmark of every closed call has prices."""
+    table = home.warehouse.table(REALIZED_RETURNS)
+
+    def lacking_alpha() -> list[dict[str, Any]]:
+        rows = table.read(["benchmark", "reason", "no_alpha"])
+        waits = (pc.field("reason") == Reason.NO_BENCHMARK.value) | (
+            pc.field("no_alpha") == NoAlpha.NO_PRICES.value
+        )
+        return rows.filter(waits)["benchmark"].value_counts().to_pylist()
+
+    priced = PriceStore(home).last_days()  # a home of trades may do without any prices at all
+    counts = remembered(home.warehouse, "lacking_alpha", table.versions(), lacking_alpha) if priced else []
+    found = [
+        {"benchmark": one["values"], "calls": one["counts"]}
+        for one in counts
+        if not priced.keys() & actions_of(home).names_of(one["values"])
+    ]
+    if not found:
+        return Checkup(0, "No benchmark lacks prices.")
+    name, calls = found[0].values()
+    is_usual = name == home.settings.returns.benchmark
+    setting = "returns.benchmark" if is_usual else "returns.benchmarks"
+    return Checkup(
+        len(found),
+        f"The benchmark {name} has no prices, which leaves {count(calls, 'call')} without an alpha. Add its prices to "
+        f"{home.settings.prices.source}, or set {setting} in config.yaml to a ticker that has some.",
+        found[:_EXAMPLES],
+    )
+
+
+def undelivered_notices(home: Home) -> Checkup:
+    """Every notice was delivered."""
+    try:
+        waiting = undelivered(home)
+    except InputError as error:
+        return Checkup(1, f"No notice can be sent. {error}")
+    found = [{"channel": name, "title": message.title} for name, own in waiting.items() for message in own]
+    if not found:
+        return Checkup(0, "No notice waits.")
+    advice = (
+        f"Check that the service is up, and its URL in {home.settings.notify.url_env}. Each run tries again."
+    )
+    return Checkup(
+        len(found), f"{count(len(found), 'notice')} not delivered to {', '.join(waiting)}. {advice}", found
+    )
 
 
 def overdue_picks(home: Home) -> Checkup:
@@ -126,7 +206,7 @@ def overdue_picks(home: Home) -> Checkup:
     columns = ["decision_id", "ticker", "date", "reason", "detail", "due_at"]
     rows = home.warehouse.table(REALIZED_RETURNS).read(columns, parts)
     rows = rows.filter(integers(rows["due_at"], missing=deadline) < deadline)
-    rows = rows.filter(~pc.field("reason").isin(list(map(str, HELD_BACK))))  # `reconciliation` names those
+    rows = rows.filter(~pc.field("reason").isin(list(map(str, _NAMED_BY_OTHER_CHECKS))))
     if not rows.num_rows:
         return Checkup(0, "No pick is overdue.")
     causes = [
@@ -184,7 +264,7 @@ def suspect_prices(home: Home) -> Checkup:
     """No move looks like a change of unit or an unapplied split, or is at odds with its own file."""
 
     def moves(bucket: int) -> list[dict[str, Any]]:
-        bars = Bars(home.warehouse.table(PRICE_HISTORIES), bucket, seconds(home.now()))
+        bars = Bars(price_table(home), bucket, seconds(home.now()))
         return [
             {
                 "ticker": bars.rows["ticker"][bar].as_py(),

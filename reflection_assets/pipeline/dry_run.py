@@ -7,7 +7,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
 from reflection_assets.pipeline.runs import THROUGH_FINDINGS, run_steps
@@ -23,6 +22,7 @@ class _Rehearsal(Home):
     """A home that reads its inbox, prices and prompts where they are, but writes to a scratch copy."""
 
     scratch: Path
+    original: Home
 
     @property
     def log_path(self) -> Path:
@@ -33,6 +33,10 @@ class _Rehearsal(Home):
     def journals(self) -> Path:
         """The folder with the copies of the journals."""
         return self.scratch / super().journals.relative_to(self.root)
+
+    def stamp(self, path: Path) -> str:
+        """Return a file's stamp as the home itself would."""
+        return self.original.stamp(path)
 
     def label(self, path: Path) -> str:
         """Return how a file is named in messages. The copy of a log goes by the name of its original."""
@@ -58,8 +62,10 @@ def rehearse(home: Home, options: Options) -> dict[str, Summary]:
 
 def _rehearsal_of(home: Home, scratch: Path) -> _Rehearsal:
     """Copy all that a run may write into the scratch folder, and return the home that works there."""
-    copy = _Rehearsal(home.root, home.settings, Warehouse(scratch / "data"), home.as_of, scratch=scratch)
-    copies = {home.log_path: copy.log_path, kept_aside_path(home): kept_aside_path(copy)}
+    copy = _Rehearsal(
+        home.root, home.settings, Warehouse(scratch / "data"), home.as_of, scratch=scratch, original=home
+    )
+    copies = {home.log_path: copy.log_path, home.kept_aside_path: copy.kept_aside_path}
     for folder in (home.warehouse.folder, home.journals, home.warehouse.state_folder):
         for pattern in ("*.parquet", "*.json", "*.jsonl"):
             copies |= {path: scratch / path.relative_to(home.root) for path in folder.rglob(pattern)}

@@ -1,5 +1,6 @@
 """Whether a run would get anything done now, and when to ask again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -10,7 +11,7 @@ from reflection_assets.pipeline.steps import DECISIONS, STEPS
 from reflection_assets.reports.weeks import week_start_of
 from reflection_assets.runner import Step, due_work
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.stamps import fingerprint
+from reflection_assets.storage.stamps import Due, fingerprint
 from reflection_assets.storage.tables import year_of
 
 _REASONS_GIVEN = 3
@@ -27,11 +28,14 @@ class Work:
     is_left_over: bool = False  # nothing is new: it waits on a service that a run has already asked
 
 
-def work_due(home: Home) -> Work | None:
-    """Return what the steps have to do now, if anything. The weekly steps wait for their schedule."""
+def work_due(home: Home, upstream: Sequence[Due] = ()) -> Work | None:
+    """Return what the steps have to do now, if anything. The weekly steps wait for their schedule.
+
+    `upstream` are further reasons, which the caller has found outside the home.
+    """
     has_run = home.warehouse.table(DECISION_ENTRIES).folder.exists()
     steps = [step for step in STEPS if not step.weekly_switch] if has_run else [DECISIONS]
-    found = [due for step in steps for due in due_work(home, step)]
+    found = [*upstream, *(due for step in steps for due in due_work(home, step))]
     if not found:
         return None
     is_left_over = all(due.evidence is None for due in found)

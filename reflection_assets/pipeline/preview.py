@@ -1,5 +1,6 @@
 """The preview of a table in the Dagster UI: its newest rows, with its main columns first."""
 
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
@@ -21,14 +22,18 @@ def preview_rows(home: Home, spec: TableSpec) -> list[dict[str, Any]]:
 
 
 def _newest(table: StoredTable) -> list[dict[str, Any]]:
-    """Read the preview's rows from the last year's parts or, in a table without years, the first part."""
+    """Read the preview's rows from the last years' parts or, in a table without years, the first part."""
     parts = table.parts()
     if not parts:
         return []
-    last_year = max(map(year_of, parts))
-    order = next((name for name in ("date", "decided_at") if name in table.spec.schema.names), None)
-    newest = [part for part in parts if year_of(part) == last_year] if last_year else parts[:1]
-    candidates = [_last(table.read_part(part), order) for part in newest]
+    order = next(
+        (name for name in ("date", "decided_at", "sent_at") if name in table.spec.schema.names), None
+    )
+    candidates: list[pa.Table] = []
+    for year, own in groupby(sorted(parts, key=year_of, reverse=True), year_of):
+        candidates += [_last(table.read_part(part), order) for part in (own if year else parts[:1])]
+        if sum(map(len, candidates)) >= _ROWS:
+            break
     rows = _last(pa.concat_tables(candidates, promote_options="default"), order)
     names = dict.fromkeys([*table.spec.shown_first, *rows.column_names])
     filled = rows.select([name for name in names if rows[name].null_count < len(rows)])
@@ -44,4 +49,13 @@ def _last(rows: pa.Table, order: str | None) -> pa.Table:
 
 def _plain(value: object) -> object:
     """Return a float or None as it is, and any other value as a short text."""
-    return value if value is None or isinstance(value, float) else str(value)[:_LONGEST_CELL]
+    return value if value is None or isinstance(value, float) else _in_words(value)[:_LONGEST_CELL]
+
+
+def _in_words(value: object) -> str:
+    """Spell a value, with the items of a list or the fields of a record one after another."""
+    if isinstance(value, list):
+        return "; ".join(map(_in_words, value))
+    if isinstance(value, dict):
+        return " ".join(_in_words(field) for field in value.values() if field is not None)
+    return f"{value:.6g}" if isinstance(value, float) else str(value)

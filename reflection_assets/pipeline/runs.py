@@ -4,17 +4,18 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from reflection_assets.decisions.step import ledger_is_behind
+from reflection_assets.decisions.step import ledger_is_behind, update_decisions
 from reflection_assets.errors import DataFeedError
 from reflection_assets.home import Home, Scope
 from reflection_assets.outcomes.rewind import as_it_stands
-from reflection_assets.pipeline.steps import DECISIONS, PRICES, STEPS
+from reflection_assets.pipeline.steps import PRICES, STEPS
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.reference.actions import actions_of
 from reflection_assets.runner import Group, Options, Step, run_step
 from reflection_assets.storage.schemas.findings import FINDINGS
 from reflection_assets.storage.tables import Summary
 
-_CORE = [step for step in STEPS if step.group != Group.REVIEW]
+_CORE = [step for step in STEPS if step.group not in (Group.REVIEW, Group.DELIVERY)]
 THROUGH_FINDINGS = STEPS[: [step.name for step in STEPS].index(FINDINGS.name) + 1]  # these pay no model
 DERIVED = [step for step in _CORE if step.group != Group.INPUTS]  # these follow from decisions and prices
 
@@ -33,7 +34,7 @@ def run_steps(home: Home, steps: Iterable[Step], **asked: Any) -> dict[str, Summ
         except step.outage as error:
             outages.append(error)
         if step is PRICES and ledger_is_behind(home):
-            run_step(home, DECISIONS, Options())
+            update_decisions(home)
     if outages:
         raise outages[0]
     return summaries
@@ -59,7 +60,10 @@ def require_prices(home: Home, *tickers: str) -> None:
     """Raise DataFeedError if one of the tickers has no stored prices, or failed to load."""
     store = PriceStore(home)
     for ticker in tickers:
-        if ticker in store.errors or ticker not in store.last_days():
+        if all(
+            name in store.errors or name not in store.last_days()
+            for name in actions_of(home).names_of(ticker)
+        ):
             cause = store.errors.get(ticker, f"{home.settings.prices.source} has no prices for {ticker}")
             raise DataFeedError(f"{cause.rstrip('.')}. No return is made up: what needs them stays pending.")
 

@@ -2,9 +2,10 @@
 
 from reflection_assets.decisions.closes import closes_journal
 from reflection_assets.decisions.step import decisions_due
-from reflection_assets.errors import DataFeedError, ModelError
+from reflection_assets.errors import DataFeedError, ModelError, UpstreamError
 from reflection_assets.home import Home
 from reflection_assets.llm.provider import model_available
+from reflection_assets.notices.step import notices_due
 from reflection_assets.outcomes.returns.step import returns_due
 from reflection_assets.pipeline import checks
 from reflection_assets.reflection.step import reflections_due
@@ -26,6 +27,7 @@ from reflection_assets.storage.schemas.findings import (
 from reflection_assets.storage.schemas.leaderboards import LEADERBOARDS, SITE
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS, LESSONS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.schemas.notices import NOTICES
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
 from reflection_assets.storage.schemas.replays import REPLAYS
 from reflection_assets.storage.schemas.review import (
@@ -50,7 +52,8 @@ DECISIONS = Step(
     group=Group.INPUTS,
     build="reflection_assets.decisions.step:import_decisions",
     due=decisions_due,
-    checks=[checks.duplicate_keys, checks.rejected_rows, checks.unknown_ratings],
+    outage=UpstreamError,
+    checks=[checks.duplicate_keys, checks.rejected_rows, checks.unknown_ratings, checks.vanished_picks],
 )
 PRICES = Step(
     writes=[PRICE_HISTORIES],
@@ -70,7 +73,12 @@ STEPS = (
         reads=[DECISION_ENTRIES, PRICE_HISTORIES],
         by_part=True,
         due=returns_due,
-        checks=[checks.overdue_picks, checks.disagreeing_tags, checks.reconciliation],
+        checks=[
+            checks.overdue_picks,
+            checks.benchmark_prices,
+            checks.disagreeing_tags,
+            checks.reconciliation,
+        ],
     ),
     Step(
         writes=[MARKET_CONTEXTS],
@@ -115,7 +123,7 @@ STEPS = (
         group=Group.REVIEW,
         build="reflection_assets.diagnosis.step:update_diagnoses",
         reads=[*_MEASURED, FILLS, PRICE_HISTORIES],
-        also_reads=lambda home: home.as_of,  # up to which open trades are valued
+        also_reads=lambda home: (home.as_of, _reference_files(home)),  # open trades are valued up to `as_of`
     ),
     Step(
         writes=[SCORECARDS],
@@ -165,6 +173,14 @@ STEPS = (
         build="reflection_assets.reports.site.step:update_site",
         reads=[*SHOWN_TABLES, WEEKLY_REPORTS, PROMPT_EVALUATIONS],
         also_reads=lambda home: (page_inputs(home), _reference_files(home), week_file_versions(home)),
+    ),
+    Step(
+        writes=[NOTICES],
+        group=Group.DELIVERY,
+        build="reflection_assets.notices.step:update_notices",
+        reads=[FINDINGS, WEEKLY_REPORTS],
+        due=notices_due,
+        checks=[checks.undelivered_notices],
     ),
 )
 

@@ -23,6 +23,7 @@ from reflection_assets.prices.source import PriceSource
 from reflection_assets.prices.stitch import last_day, stitch
 from reflection_assets.prices.store import Histories, PriceStore
 from reflection_assets.storage.stamps import Due
+from reflection_assets.storage.state import StateFile
 from reflection_assets.storage.tables import Summary, bucket_of
 
 logger = logging.getLogger(__name__)
@@ -46,6 +47,14 @@ class Feed(PriceSource):
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
         """Fetch the bars that the decisions in scope lack, and count the tickers that were asked for."""
         return {"tickers_fetched": _Round(self, store, scope).fetch_missing(refresh=refresh)}
+
+    def asked_tickers(self) -> set[str]:
+        """Return the tickers for which the feed has answered, with bars or without."""
+        return set(self.answers().load())
+
+    def answers(self) -> "StateFile[dict[str, _Asked]]":
+        """Return the file that notes what the feed has answered for each ticker."""
+        return self.home.warehouse.state(f"asked_of_{type(self).__name__.lower()}", dict[str, _Asked])
 
     def due(self, last_overdue: int | None, *, has_failed: bool) -> Due | None:
         """Return a reason to run if a request has failed, or a missing bar may only be late."""
@@ -85,8 +94,7 @@ class _Round:
         self._needs = needed_prices(feed.home, scope, self._now)
         self._last_days = store.last_days()
         self._lagging = lagging_tickers(feed.home, scope, self._last_days)
-        state_name = f"asked_of_{type(feed).__name__.lower()}"
-        self._asked_file = feed.home.warehouse.state(state_name, dict[str, _Asked])
+        self._asked_file = feed.answers()
         self._asked = self._asked_file.load()
         self._got_bars = False
 

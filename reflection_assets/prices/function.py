@@ -1,20 +1,14 @@
 """A team's own function as a source of prices: `python:package.module:function`."""
 
 import logging
-from contextlib import suppress
 from datetime import date
-from typing import Any
-
-import numpy as np
-import pyarrow as pa
 
 from reflection_assets.config.own_code import described, load_function
 from reflection_assets.errors import DataFeedError, InputError
 from reflection_assets.prices.feed import Feed, Reply
 from reflection_assets.prices.files.reader import read_price_table
 from reflection_assets.prices.files.sessions import histories_in
-from reflection_assets.tabular.headers import clean_headers
-from reflection_assets.tabular.sheet import Sheet
+from reflection_assets.tabular.frames import sheet_of_frame
 
 logger = logging.getLogger(__name__)
 
@@ -41,19 +35,7 @@ class PriceFunction(Feed):
             )
         if frame.empty:
             return {}
-        frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
-        columns = [_as_column(cells) for _, cells in frame.items()]
-        headers = clean_headers(list(map(str, frame.columns)))
-        read = read_price_table(Sheet(label, headers, columns, np.arange(len(frame)) + 1))
+        read = read_price_table(sheet_of_frame(label, frame))
         for warning in read.warnings:
             logger.warning("%s", warning)
         return histories_in(read.bars)
-
-
-def _as_column(cells: Any) -> pa.Array:
-    """Convert a pandas column to Arrow. Periods and mixed types become text, as they would in a file."""
-    with suppress(pa.ArrowException):
-        column = pa.array(cells, from_pandas=True)
-        if not isinstance(column.type, pa.BaseExtensionType):
-            return column
-    return pa.array(cells.astype("string"), pa.string(), from_pandas=True)

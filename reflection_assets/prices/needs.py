@@ -11,6 +11,8 @@ from reflection_assets.domain.clock import DAY, day_number, seconds
 from reflection_assets.domain.terms import HELD_BACK, Reason
 from reflection_assets.domain.tickers import names_no_listing
 from reflection_assets.home import Home, Scope
+from reflection_assets.reference.actions import actions_of
+from reflection_assets.reference.benchmarks import settings_with_benchmarks
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 
@@ -31,14 +33,15 @@ def needed_prices(home: Home, scope: Scope, now: int) -> dict[str, Need]:
 
     They run from the look-back before its first decision to its last exit that has closed by `now`.
     """
-    returns = home.settings.returns
+    returns = settings_with_benchmarks(home).returns
+    names_of = actions_of(home).names_of
     needs: dict[str, Need] = {}
     for ticker, held in _days_held(home, scope, today=now // DAY).items():
         if names_no_listing(ticker):  # a price source would take it for some listing of its own choice
             continue
         first_day = max(min(held.first_day, now // DAY) - _LOOKBACK_DAYS, 1)
         benchmark = benchmark_of(ticker, returns.benchmark, returns.benchmarks)
-        for name in (ticker, benchmark):
+        for name in (*names_of(ticker), *names_of(benchmark)):
             last_day = min(held.last_day, calendar_of(name).last_closed(now))
             need = needs.setdefault(name, Need(first_day, last_day))
             need.first_day = min(need.first_day, first_day)
@@ -65,6 +68,9 @@ def _days_held(home: Home, scope: Scope, today: int) -> dict[str, Need]:
         for ticker in scope.tickers:
             first_day = held[ticker].first_day if ticker in held else today
             held[ticker] = Need(min(first_day, scope.history_from or today), today)
+    for ticker, delisting in actions_of(home).delisted_by(today * DAY).items():
+        if need := held.get(ticker):  # the benchmark is needed up to the payout
+            need.last_day = max(need.last_day, calendar_of(ticker).session_after(delisting.day, 1))
     for close in closes_journal(home).read():
         if need := held.get(close["ticker"]):
             need.last_day = max(need.last_day, close["exit_date"])

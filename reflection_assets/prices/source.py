@@ -37,6 +37,10 @@ class PriceSource(ABC):
         """Turn a typed `--prices` value into a setting that holds in any folder, or raise InputError."""
         return typed
 
+    def asked_tickers(self) -> set[str] | None:
+        """Return the tickers that the source has been asked for, or None if it gives all that it has."""
+        return None
+
     @abstractmethod
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
         """Put new bars and each ticker's error in the store. Raise DataFeedError if everything fails."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 from reflection_assets.decisions.closes import recorded_closes, with_closes
 from reflection_assets.decisions.trades import TELLING_COLUMNS, is_closed_trade, is_open_trade
 from reflection_assets.errors import DataFeedError
-from reflection_assets.home import Home
+from reflection_assets.home import EVERYTHING, Home
 from reflection_assets.prices.source import NoPriceFiles, source_of
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.runner import Run
@@ -25,8 +25,17 @@ def update_prices(run: Run) -> Summary:
         home.warehouse.table(PRICE_HISTORIES).add_new_columns()
         store = PriceStore(home)
         store.use_source(home.settings.prices.source)
+        followed = home.warehouse.state("upstream_prices", dict[str, str | None])
+        upstream = (
+            {home.settings.prices.asset: run.options.upstream_prices} if home.settings.prices.asset else {}
+        )
+        # Any bar may have been corrected upstream. Outside Dagster there is no telling whether it was.
+        follows = bool(upstream) and run.options.scope == EVERYTHING and source_of(home).is_remote
+        follows &= None in upstream.values() or upstream != followed.load()
         try:
-            work = source_of(home).update(store, run.options.scope, refresh=run.options.refresh)
+            work = source_of(home).update(store, run.options.scope, refresh=run.options.refresh or follows)
+            if follows and not store.errors:
+                followed.save(upstream)
         except (DataFeedError, NoPriceFiles) as error:
             store.save()  # the errors are the pending picks' reasons
             if not _holds_only_trades(home):

@@ -67,6 +67,34 @@ def stitch(stored: pa.Table | None, delivery: pa.Table, through_day: int) -> Sti
     return Stitched(pa.concat_tables([before, new, after]), is_checked=not is_unchecked)
 
 
+def join_renamed(old: pa.Table, new: pa.Table, day: int) -> pa.Table:
+    """Return a company's history from the bars of its old ticker and of the one that it has from `day` on.
+
+    A source may keep the earlier bars under either ticker, and may have lent either to another company.
+    """
+    old_days, new_days = integers(old["date"]), integers(new["date"])
+    if not (new_days >= day).any():  # the source still keeps it under the old ticker
+        return old or new
+    before, old_days = old.filter(old_days < day), old_days[old_days < day]
+    if not before:
+        return new
+    _, in_old, in_new = np.intersect1d(old_days, new_days, return_indices=True)
+    scale = _scale(before.take(in_old[-_COMPARED_BARS:]), new.take(in_new[-_COMPARED_BARS:]))
+    if scale:  # they agree, so the new ticker's earlier bars are this company's too
+        return pa.concat_tables([_rescaled(before.filter(old_days < new_days[0]), **scale), new])
+    after = new.filter(new_days >= day)
+    last, first = before[-1:].to_pylist()[0], after[:1].to_pylist()[0]
+    splits = numbers(after["splits"])
+    # The old bars may or may not have been adjusted for the later splits. The smaller jump tells.
+    close = min(
+        1.0,
+        1 / splits[splits > 0].prod(),
+        key=lambda factor: abs(np.log(factor * last["close"] / first["close"])),
+    )
+    dividends = (first["adj_close"] / first["close"]) / (last["adj_close"] / last["close"])
+    return pa.concat_tables([_rescaled(before, close=close, adj_close=close * dividends), after])
+
+
 def _usable_bars(rows: pa.Table, days: np.ndarray, closed: int) -> pa.Table:
     """Return the daily bars with a positive close among the first `closed` rows, which have these days.
 

@@ -14,7 +14,6 @@ from reflection_assets.decisions.merge import same_content
 from reflection_assets.domain.terms import Reason
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import align
-from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.reflections import REFLECTIONS
@@ -26,7 +25,7 @@ _OUTCOME = ["decision_id", "rating", "raw_return", "alpha", "holding_days", "tex
 def sync_log(home: Home) -> None:
     """Write each reflection and its figures into the log, unless the log and the tables are as they were."""
     tables = [home.warehouse.table(spec).versions() for spec in (DECISION_ENTRIES, REFLECTIONS)]
-    inputs = (file_stamp(home.log_path), tables, home.settings.decision_log, bool(home.as_of))
+    inputs = (home.stamp(home.log_path), tables, home.settings.decision_log, bool(home.as_of))
     log = LogFile(home.log_path)
     remembered(home.warehouse, "decision_log", inputs, lambda: log.rewrite(partial(_synced, home)))
 

@@ -19,11 +19,13 @@ from reflection_assets.outcomes.contexts.live import LiveMarkets
 from reflection_assets.outcomes.unstored import measure_unstored
 from reflection_assets.pipeline.runs import require_prices, run_steps
 from reflection_assets.pipeline.steps import PRICES
+from reflection_assets.prices.renames import price_table
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.reference.benchmarks import settings_with_benchmarks
 from reflection_assets.replays.plan import Plan
 from reflection_assets.storage.arrays import flags, integers, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, PRICE_HISTORIES, REALIZED_RETURNS
+from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 from reflection_assets.storage.tables import bucket_of, part_name
 
 _HISTORY_DAYS = 730  # fetched before the first date, for a picker's own indicators
@@ -40,7 +42,7 @@ class Opportunities:
         self.markets = LiveMarkets(home)
         scope = Scope(tuple(plan.tickers), history_from=plan.first_day - _HISTORY_DAYS)
         run_steps(home, [PRICES], scope=scope)
-        rules = home.settings.returns
+        rules = settings_with_benchmarks(home).returns
         needed = [
             name for one in plan.tickers for name in priced_tickers(one, rules.benchmark, rules.benchmarks)
         ]
@@ -78,7 +80,7 @@ class Opportunities:
 
     def _read_history(self, ticker: str) -> tuple[np.ndarray, pd.DataFrame]:
         """Return the day numbers of a ticker's bars, and the bars."""
-        rows = self._home.warehouse.table(PRICE_HISTORIES).read_part(part_name(bucket_of(ticker)))
+        rows = price_table(self._home).read_part(part_name(bucket_of(ticker)))
         rows = rows.filter(pc.field("ticker") == ticker)
         return integers(rows["date"]), rows.to_pandas()
 

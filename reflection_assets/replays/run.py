@@ -57,9 +57,9 @@ def replay(
         if not quiet:
             print(printable(line), file=sys.stderr, flush=True)
 
-    opened = as_home(home)
-    plan = Plan.of(opened, tickers, start, end, every)
-    return Replay(opened, plan, picker, prompt, name).run(tell, fresh=fresh)
+    with as_home(home).writing() as opened:
+        plan = Plan.of(opened, tickers, start, end, every)
+        return Replay(opened, plan, picker, prompt, name).run(tell, fresh=fresh)
 
 
 class Replay:
@@ -100,7 +100,7 @@ class Replay:
         measured = returns.model_dump_json(exclude_defaults=True, exclude={"extra_horizons", "cost_bps"})
         # Without the last date, so that a longer replay starts from the answers of a shorter one.
         self._id = stored_digest(identity, plan.tickers, plan.first_day, plan.every, measured)
-        self._journal = home.journal(f"replays/{self._id}")
+        self._journal = home.journal(f"replays/{self._id}", cannot_wait=True)
         self._opportunities = Opportunities(home, plan)
         self._arms = self._arms_of(picker)
 

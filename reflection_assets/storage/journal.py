@@ -3,9 +3,9 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -23,6 +23,8 @@ class Journal:
     """One file of records. Each line holds a JSON object, with the format version that wrote it."""
 
     path: Path
+    # In a bucket's copy, what appends to the file and stores that in the bucket at once.
+    send: Callable[[Path, bytes], object] | None = field(default=None, compare=False)
 
     def lock(self) -> AbstractContextManager[None]:
         """Return the lock that all writers of this journal hold."""
@@ -35,7 +37,10 @@ class Journal:
 
     def append_holding_lock(self, records: Iterable[Record], *, durable: bool = True) -> None:
         """Add the records for a caller that holds `lock()`. If `durable`, they are synced on return."""
-        if lines := _encode(records):
+        lines = _encode(records)
+        if lines and durable and self.send:
+            self.send(self.path, self._mend_end() + lines)
+        elif lines:
             append_to_file(self.path, self._mend_end() + lines, durable=durable)
 
     def replace(self, records: Iterable[Record]) -> None:

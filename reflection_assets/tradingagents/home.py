@@ -10,7 +10,7 @@ import yaml
 
 from reflection_assets.config.settings import Settings
 from reflection_assets.errors import InputError
-from reflection_assets.home import Home, find_root
+from reflection_assets.home import Home, find_home
 from reflection_assets.storage.disk import locked, replace_file
 
 _ENTERS_NEXT_DAY_FROM = (0, 7)  # the version of TradingAgents
@@ -18,7 +18,8 @@ _ENTERS_NEXT_DAY_FROM = (0, 7)  # the version of TradingAgents
 
 def home_of(log: Path, config: Mapping[str, Any]) -> Home:
     """Return the home whose log this is, or else one beside the log, which is written on first use."""
-    for folder in (find_root(None), *log.parents):
+    usual = find_home(None)
+    for folder in [usual, *log.parents] if isinstance(usual, Path) else log.parents:
         with suppress(PermissionError):  # another user's folder
             if (folder / "config.yaml").is_file() and _owns(folder, log):
                 return Home.open(folder)

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 import pytest
 
 from reflection_assets import DecisionLog
-from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.home import Home
 from reflection_assets.pipeline.runs import run_core
 from tests.support.commands import command, drop, entry, pick, rising_home, write_log
@@ -34,7 +33,7 @@ def test_the_same_add_later_that_day_is_no_conflict(tmp_path, monkeypatch):
         monkeypatch.setattr(Home, "now", lambda home, hour=hour: datetime(2024, 3, 4, hour + 5, tzinfo=UTC))
         done = command(tmp_path, "add", "NVDA", rating, "Why.")
         assert ("kept aside" in done.err) == is_kept_aside
-    assert kept_aside_path(make_home(tmp_path)).read_text().count('"time":"2024-03-04T17:00:00Z"') == 1
+    assert make_home(tmp_path).kept_aside_path.read_text().count('"time":"2024-03-04T17:00:00Z"') == 1
 
 
 def test_a_date_in_the_future_and_a_mistyped_home_get_a_warning(tmp_path):

@@ -7,7 +7,6 @@ import pytest
 
 from reflection_assets import DecisionLog
 from reflection_assets.decisions import intake
-from reflection_assets.decisions.log.logbook import kept_aside_path
 from reflection_assets.decisions.rejections import open_rejections
 from reflection_assets.decisions.step import update_decisions
 from reflection_assets.pipeline.runs import run_core
@@ -79,7 +78,7 @@ def test_a_picker_that_repeats_itself_is_kept_aside_once(tmp_path):
     log = DecisionLog(home)
     stored = [log.store_decision("NVDA", "2024-03-04", text) for text in ("Buy", "Sell", "Sell", "Buy ")]
     assert stored == [True, False, False, False]
-    assert kept_aside_path(home).read_text() == entry("2024-03-04 | NVDA | Sell | pending", "Sell")
+    assert home.kept_aside_path.read_text() == entry("2024-03-04 | NVDA | Sell | pending", "Sell")
 
 
 @pytest.mark.parametrize("first", WAYS[:3])

@@ -5,7 +5,7 @@ import dagster as dg
 import pytest
 
 from reflection_assets.defs import build_definitions
-from reflection_assets.defs.automation import week_range_tags
+from reflection_assets.defs.schedule import week_range_tags
 from reflection_assets.home import Home
 from tests.defs.runs import DAYS, drop, execute, metadata, small_home
 from tests.support import fake_yahoo

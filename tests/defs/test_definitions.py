@@ -13,6 +13,7 @@ from tests.support.homes import ROOT, make_home, table
 from tests.support.servers import free_port
 
 GROUPS = {
+    "delivery": ["notices"],
     "inputs": ["decision_entries", "fills", "rejected_rows", "price_histories"],
     "outcomes": ["market_contexts", "realized_returns"],
     "memory": [
@@ -62,6 +63,7 @@ def test_names_are_pinned(definitions):
     assert [job.name for job in definitions.jobs] == ["refresh", "weekly_review", "report_weeks"]
     assert [each.name for each in (*definitions.sensors, *definitions.schedules)] == [
         "pending_picks",
+        "failed_runs",
         "weekly_review_schedule",
     ]
     assert sorted(key.to_user_string() for check in definitions.asset_checks for key in check.check_keys) == [
@@ -150,3 +152,27 @@ def test_a_broker_that_is_not_redis_is_refused(tmp_path):
         run_everything(
             make_home(tmp_path, execution={"executor": "celery", "broker_url": "amqp://localhost"})
         )
+
+
+def test_named_homes_merge_with_each_other_and_with_assets_of_the_same_names(tmp_path):
+    @dg.asset
+    def scorecards():
+        pass
+
+    desks = [build_definitions(make_home(tmp_path / name).root, name=name) for name in ("tech", "value")]
+    merged = dg.Definitions.merge(
+        *desks, dg.Definitions([scorecards], jobs=[dg.define_asset_job("refresh", [scorecards])])
+    )
+    dg.Definitions.validate_loadable(merged)
+    tech = desks[0]
+    named = [*(one.name for one in (*tech.jobs, *tech.sensors, *tech.schedules)), *tech.resources]
+    assert len(named) == 7 and all(name.startswith("tech_") for name in named)
+    specs = tech.resolve_all_asset_specs()
+    assert {spec.key.path[0] for spec in specs} == {"tech"}
+    assert all(spec.freshness_policy for spec in specs)
+
+
+def test_a_code_location_whose_home_is_absent_fails_and_says_so(tmp_path):
+    with pytest.raises(InputError, match="There is no home at .*unmounted"):
+        build_definitions(tmp_path / "unmounted")
+    assert not (tmp_path / "unmounted").exists()

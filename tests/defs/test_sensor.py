@@ -5,9 +5,10 @@ from types import SimpleNamespace
 
 import dagster as dg
 import pytest
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteJobOrigin, RemoteRepositoryOrigin
 
 from reflection_assets import DecisionLog
-from reflection_assets.defs import automation, build_definitions
+from reflection_assets.defs import build_definitions, sensors
 from reflection_assets.home import Home
 from tests.defs.runs import DAYS, drop, execute, metadata, small_home
 from tests.support import fake_anthropic, fake_yahoo
@@ -52,7 +53,7 @@ def sensing(tmp_path, monkeypatch):
         def start(picks=(), **settings):
             sensor = Sensor(small_home(tmp_path, picks, **settings), instance)
             clock = SimpleNamespace(time=lambda: time.time() + sensor.ahead, time_ns=time.time_ns)
-            monkeypatch.setattr(automation, "time", clock)
+            monkeypatch.setattr(sensors, "time", clock)
             return sensor
 
         yield start
@@ -161,12 +162,25 @@ def test_it_finishes_what_another_run_left_half_done(sensing):
     assert sensor.is_quiet()
 
 
+def left_behind(sensor, job, status, tags=None):
+    origin = RemoteJobOrigin(RemoteRepositoryOrigin(RegisteredCodeLocationOrigin("ours"), "ours"), job)
+    run = dg.DagsterRun(job, status=dg.DagsterRunStatus[status], tags=tags, remote_job_origin=origin)
+    sensor.instance.add_run(run)
+
+
+@pytest.mark.parametrize(("job", "waits"), [("weekly_review", True), ("someone_elses", False)])
+def test_it_starts_nothing_between_two_steps_of_another_of_its_jobs(sensing, job, waits):
+    sensor = sensing([("AAA", 0)])
+    execute(sensor.home, assets=["decision_entries", "price_histories", "realized_returns"])
+    left_behind(sensor, job, "STARTED")
+    assert (sensor.tick().skip_message == "A run is under way.") == waits
+
+
 @pytest.mark.parametrize(("status", "asks_again"), [("STARTED", True), ("QUEUED", False)])
-def test_it_waits_for_its_run_unless_that_was_killed(sensing, monkeypatch, status, asks_again):
+def test_it_waits_for_its_run_unless_that_was_killed(sensing, status, asks_again):
     sensor = sensing([("AAA", 0)])
     (request,) = sensor.tick().run_requests
-    run = SimpleNamespace(run_id="0", status=dg.DagsterRunStatus[status], is_finished=False)
-    monkeypatch.setattr(type(sensor.instance), "get_runs", lambda *args, **kwargs: [run])
+    left_behind(sensor, "refresh", status, request.tags)
     assert sensor.tick().skip_message == "A run is under way."
     sensor.ahead = 600
     again = sensor.tick().run_requests

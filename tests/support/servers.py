@@ -1,4 +1,4 @@
-"""Real programs on loopback: Redis, Postgres, Celery workers, the Dagster UI and llama.cpp."""
+"""Real programs on loopback: Redis, Postgres, SeaweedFS, Celery workers, the Dagster UI and llama.cpp."""
 
 import json
 import os
@@ -25,7 +25,7 @@ def program(name):
     """Its path. Without it the test is skipped, except in CI, which must install it."""
     elsewhere = [
         *Path("/usr/lib/postgresql").glob(f"*/bin/{name}"),
-        *Path(sys.prefix).glob(f"llama/bin/{name}"),
+        *Path(sys.prefix).glob(f"*/bin/{name}"),
     ]
     found = shutil.which(name) or max(elsewhere, default=None)
     if not found:

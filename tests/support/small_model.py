@@ -1,6 +1,6 @@
-"""SmolLM2-135M-Instruct (Apache-2.0, by Hugging Face), in the format that llama.cpp reads.
+"""A SmolLM2 model (Apache-2.0, by Hugging Face), in the format that llama.cpp reads.
 
-    python -m tests.support.small_model OUT.gguf
+    python -m tests.support.small_model OUT.gguf [HuggingFaceTB/SmolLM2-1.7B-Instruct]
 
 llama.cpp's own converter needs PyTorch, which is a large download for one plain Llama model.
 """
@@ -16,13 +16,13 @@ from huggingface_hub import hf_hub_download
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def _download(file):
+def _download(model, file):
     """By name, as a mirror of the hub may serve files that it cannot list."""
-    return Path(hf_hub_download(NAME, file)).read_bytes()
+    return Path(hf_hub_download(model, file)).read_bytes()
 
 
-def convert(target):
-    config = json.loads(_download("config.json"))
+def convert(target, model=NAME):
+    config = json.loads(_download(model, "config.json"))
     partial = target.with_suffix(".partial")
     writer = gguf.GGUFWriter(partial, "llama")
     writer.add_block_count(config["num_hidden_layers"])
@@ -33,8 +33,8 @@ def convert(target):
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    _add_tokenizer(writer, config)
-    _add_weights(writer, config)
+    _add_tokenizer(writer, model, config)
+    _add_weights(writer, model, config)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -42,8 +42,8 @@ def convert(target):
     partial.replace(target)
 
 
-def _add_tokenizer(writer, config):
-    tokenizer = json.loads(_download("tokenizer.json"))
+def _add_tokenizer(writer, model, config):
+    tokenizer = json.loads(_download(model, "tokenizer.json"))
     vocabulary = tokenizer["model"]["vocab"]
     tokens = sorted(vocabulary, key=vocabulary.get)
     special = {token["content"] for token in tokenizer["added_tokens"]}
@@ -59,11 +59,11 @@ def _add_tokenizer(writer, config):
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(json.loads(_download("tokenizer_config.json"))["chat_template"])
+    writer.add_chat_template(json.loads(_download(model, "tokenizer_config.json"))["chat_template"])
 
 
-def _add_weights(writer, config):
-    content = _download("model.safetensors")
+def _add_weights(writer, model, config):
+    content = _download(model, "model.safetensors")
     data_start = 8 + int.from_bytes(content[:8], "little")
     tensors = json.loads(content[8:data_start])
     tensors.pop("__metadata__", None)
@@ -82,4 +82,4 @@ def _add_weights(writer, config):
 
 
 if __name__ == "__main__":
-    convert(Path(sys.argv[1]))
+    convert(Path(sys.argv[1]), *sys.argv[2:])

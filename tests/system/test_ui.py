@@ -175,6 +175,73 @@ def test_each_red_check_turns_green_by_doing_what_it_says(tmp_path, page):
     assert table(tmp_path, "realized_returns").status.tolist() == ["resolved"] * 4
 
 
+def test_a_new_home_from_its_empty_site_through_each_way_of_mending_a_pick(tmp_path, page):
+    home, _ = live_home(tmp_path, [], returns={"benchmark": "QQQ"})
+    kept = [pick("AAA", date=DAYS[10]), pick("AAA", date=DAYS[30])]
+    typos = {
+        name: pick(name, date=DAYS[20 + n], text="Typo.") for n, name in enumerate(["COKE", "FB", "OOPS"])
+    }
+
+    def shown(asset, check, wanted):
+        def text():
+            page.goto(f"{ui.url}/assets/{asset}?view=checks&checkDetail={check}")
+            page.get_by_text("Latest execution").wait_for()
+            page.wait_for_timeout(1000)
+            return re.search(wanted, page.inner_text("body"))
+
+        return wait_for(f"{check} to show {wanted}", text, ui)
+
+    def weeks():
+        with suppress(TypeError, OSError):  # while the code location loads again
+            query = '{ assetNodeOrError(assetKey: {path: ["weekly_reports"]}) { ... on AssetNode { partitionKeys } } }'
+            return graphql(ui.url, query)["assetNodeOrError"].get("partitionKeys", [])
+        return []
+
+    with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
+        page.goto(f"{ui.url}/assets/site")
+        site = page.get_by_role("link", name="Open the site").get_attribute("href")
+        page.goto(site)
+        assert page.inner_text("h1") == "No site yet"
+        assert len(weeks()) == 1
+
+        file = drop(home, "picks.csv", [*kept, pick("BOLT", date=DAYS[15]), *typos.values()])
+        other = drop(home, "other.csv", [pick("CORE", date=DAYS[12]), pick("CROE", date=DAYS[13])])
+        shown("realized_returns", "benchmark_prices", "set returns.benchmark in config.yaml")
+        shown("realized_returns", "overdue_picks", "4 picks overdue.*Mend it in data/inbox/picks.csv")
+        wait_for("the weeks", lambda: weeks()[:1] == [str(week_start_of(DAYS[10], home.settings))], ui)
+
+        make_home(tmp_path, review_agent=EVERY_SWITCH, returns={"benchmark": "SPY"})
+        # One is mended, one with its thesis, one deleted, and one in a file that is renamed. So goes a priced one.
+        drop(
+            home,
+            file.name,
+            [*kept, typos["COKE"] | {"ticker": "CORE"}, typos["FB"] | {"ticker": "BOLT", "text": "New."}],
+        )
+        other.unlink()
+        drop(home, "renamed.csv", [pick("CORE", date=DAYS[12]), pick("CORE", date=DAYS[13])])
+        shown("realized_returns", "overdue_picks", "No pick is overdue")
+        shown("realized_returns", "benchmark_prices", "No benchmark lacks prices")
+        key, choice = shown(
+            "decision_entries", "vanished_picks", r"in the UI, `?(\w+): (\w+)`? in the run config"
+        ).groups()
+
+        page.goto(f"{ui.url}/locations/reflection_assets/jobs/refresh")
+        page.get_by_role("button", name="Materialize all").click(modifiers=["Shift"])
+        page.locator(".CodeMirror").first.click()
+        page.keyboard.press("Control+A")
+        page.keyboard.insert_text(f"ops: {{decision_entries: {{config: {{{key}: {choice}}}}}}}")
+        page.get_by_test_id("launchpad-button").or_(
+            page.get_by_role("dialog").get_by_role("button", name="Materialize")
+        ).last.click()
+        page.wait_for_timeout(2000)
+        shown("decision_entries", "vanished_picks", "No pick has vanished")
+
+        page.goto(f"{ui.url}/assets/findings")
+        page.get_by_text("No finding stands.").first.wait_for()
+        page.get_by_role("link", name=site).first.wait_for()
+    assert table(tmp_path, "realized_returns").status.tolist() == ["resolved"] * 6
+
+
 def test_the_address_that_it_prints_shows_the_assets(live, page):
     page.goto(re.search(r"Starting the UI at (\S+)", live.ui.output)[1])
     for asset in ("decision_entries", "realized_returns", "findings", "weekly_reports"):

@@ -14,6 +14,7 @@ RESULTS = ("status", "reason", "raw_return", "benchmark", "alpha", "won", "pnl",
 # An export's columns that are computed anew, and so are no part of a decision.
 _DERIVED = (
     "decision_id",
+    "input_id",
     *(name for name in DECISION_ENTRIES.schema.names if name.startswith("origin_")),
     *(f"result_{name}" for name in (*RESULTS, "reflection")),
 )

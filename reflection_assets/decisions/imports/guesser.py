@@ -219,7 +219,10 @@ def _headers(sheet: Sheet) -> str:
     named = [header[:30] for header in sheet.headers if header and header.isprintable()]
     if not named:
         return "It has no headers."
-    return f"Its headers are: {', '.join(named[:15])}{', …' if named[15:] else ''}.{encoding_hint(named)}"
+    listed = f"Its headers are: {', '.join(named[:15])}{', …' if named[15:] else ''}.{encoding_hint(named)}"
+    if {"close", "adjclose", "adjustedclose", "closelast"} & set(map(header_key, named)):
+        return f"{listed} If it holds prices, move it out of the inbox, and name it or its folder in prices.source."
+    return listed
 
 
 def _is_rating(text: str) -> bool:

@@ -51,18 +51,33 @@ def read_picks(
     `label` names the file in messages, and `own_formats` are the files of the home's own formats.
     """
     read_default_rating(settings.default_rating)
+    if database := read_freqtrade(path, label):
+        return _picks_of(database)
+    return picks_in(open_sheet(path, settings, label, own_formats), settings, own_formats)
+
+
+def open_sheet(path: Path, settings: ImportSettings, label: str, own_formats: Sequence[Path]) -> Sheet:
+    """Read a file's table, without interpreting its cells."""
+    return _open(path, settings, label, every_header(settings, catalog_with(own_formats)))
+
+
+def picks_in(sheet: Sheet, settings: ImportSettings, own_formats: Sequence[Path]) -> ReadPicks:
+    """Do the same as `read_picks` for a table that is in memory."""
     nothing = DECISION_ENTRIES.no_rows
     catalog = catalog_with(own_formats)
-    reading = read_freqtrade(path, label)
-    if reading is None:
-        vocabulary = every_header(settings, catalog)
-        sheet = _open(path, settings, label, vocabulary)
-        if set(sheet.headers) >= set(BACKUP_COLUMNS):
-            return ReadPicks(nothing, [], [], _backed_up_fills(sheet), format_name="a backup of fills")
-        if not len(sheet) and not sheet.broken and _is_a_header(sheet, vocabulary):
-            return ReadPicks(nothing, [], [f"{label} has no rows."])
-        found = None if settings.kind == "picks" else recognise(sheet, catalog, settings.format)
-        reading = declared_layout(found, settings) if found else guess_layout(sheet, settings, vocabulary)
+    vocabulary = every_header(settings, catalog)
+    if set(sheet.headers) >= set(BACKUP_COLUMNS):
+        return ReadPicks(nothing, [], [], _backed_up_fills(sheet), format_name="a backup of fills")
+    if not len(sheet) and not sheet.broken and _is_a_header(sheet, vocabulary):
+        return ReadPicks(nothing, [], [f"{sheet.label} has no rows."])
+    found = None if settings.kind == "picks" else recognise(sheet, catalog, settings.format)
+    return _picks_of(declared_layout(found, settings) if found else guess_layout(sheet, settings, vocabulary))
+
+
+def _picks_of(reading: Reading) -> ReadPicks:
+    """Read the rows of a table whose layout is known."""
+    nothing = DECISION_ENTRIES.no_rows
+    label = reading.sheet.label
     moments = read_moments(reading)
     if not len(reading.sheet):
         return ReadPicks(nothing, reading.rejections(), [*reading.warnings, f"{label} has no rows."])

@@ -22,7 +22,7 @@ from reflection_assets.errors import StorageError
 from reflection_assets.home import Home
 from reflection_assets.storage.arrays import flags, integers, is_among, with_column
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
-from reflection_assets.storage.schemas.fills import BACKUP_COLUMNS, FILLS
+from reflection_assets.storage.schemas.fills import FILLS
 from reflection_assets.storage.tables import bucket_of, part_name
 
 logger = logging.getLogger(__name__)
@@ -111,11 +111,6 @@ def is_partly_closed(home: Home, trade: Row) -> bool:
     fills = home.warehouse.table(FILLS).read_part(part, ["decision_id", "side"])
     own = fills.filter(pc.field("decision_id") == trade["decision_id"])
     return len(own["side"].unique()) > 1
-
-
-def as_backup(fills: pa.Table) -> pa.Table:
-    """Return stored fills as a file that reads back the same."""
-    return fills.filter(~is_unreadable(fills)).select(BACKUP_COLUMNS)
 
 
 def _fates(made: RoundTrips, *, has_new_fills: bool) -> Counter[str]:

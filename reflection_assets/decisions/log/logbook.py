@@ -2,14 +2,13 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.decisions.closes import RecordedClose
 from reflection_assets.decisions.log.file import LogFile, LogIndex
-from reflection_assets.decisions.log.format import LogEntry
+from reflection_assets.decisions.log.format import LogEntry, write_entry
 from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.decisions.lookup import StoredKeys, rows_of_decisions
 from reflection_assets.decisions.merge import same_content
@@ -23,11 +22,6 @@ from reflection_assets.storage.tables import bucket_of, year_of
 logger = logging.getLogger(__name__)
 
 
-def kept_aside_path(home: Home) -> Path:
-    """Return the path of a second log, for entries whose key was already taken by other content."""
-    return home.log_path.with_name(f"{home.log_path.stem}.kept_aside.md")
-
-
 class Logbook:
     """Every decision of a home: those in the log, and those in the table."""
 
@@ -36,7 +30,7 @@ class Logbook:
         self._table = home.warehouse.table(DECISION_ENTRIES)
         self._stored = StoredKeys(self._table)
         self._reflected = StoredKeys(home.warehouse.table(REFLECTIONS))
-        self._kept_aside = LogIndex(LogFile(kept_aside_path(home)))
+        self._kept_aside = LogIndex(LogFile(home.kept_aside_path))
         self.index = LogIndex(LogFile(home.log_path))
 
     def __contains__(self, key: DecisionKey) -> bool:
@@ -89,11 +83,14 @@ class Logbook:
         ticker, for the tag.
         """
         key = entry.key
+        shown = replace(entry, ticker=spelled) if spelled else entry
+        self._home.refresh(at_once=True)
         self.index.refresh()  # a first, long read must not hold up other writers
         with self.index.file.lock():
-            if key not in self:
-                self.index.file.append_holding_lock(replace(entry, ticker=spelled) if spelled else entry)
-                return True
+            # In a bucket, a claim settles a race with other machines. One that outlived its pick is ignored.
+            for claim in (key.id, None):
+                if key not in self and self._append(self.index.file, shown, claim):
+                    return True
         if self.conflicts_with(entry):
             self._keep_aside(entry)
         return False
@@ -115,13 +112,20 @@ class Logbook:
                 return again
         return entry
 
+    def _append(self, file: LogFile, entry: LogEntry, claim: str | None = None) -> bool:
+        """Add the entry to a log, and return False if another machine has just made the same claim."""
+        if self._home.bucket:
+            return self._home.bucket.append(file.path, write_entry(entry).encode(), claim)
+        file.append_holding_lock(entry)
+        return True
+
     def _keep_aside(self, entry: LogEntry) -> None:
         """Append the entry to the second log unless it is there already, and warn of the conflict."""
         file = self._kept_aside.file
         with file.lock():
             self._kept_aside.refresh()
             if entry not in self._kept_aside.by_key.get(entry.key, ()):
-                file.append_holding_lock(entry)
+                self._append(file, entry)
         logger.warning(
             "%s is stored with other content. The new one is kept aside in %s; `run --replace` lets it win.",
             entry.decision_id,

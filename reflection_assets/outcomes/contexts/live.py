@@ -8,6 +8,8 @@ from reflection_assets.domain.benchmarks import benchmark_of
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.market import MarketIndicators
+from reflection_assets.prices.renames import price_table
+from reflection_assets.reference.benchmarks import settings_with_benchmarks
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import bucket_of, part_name
 from reflection_assets.storage.watch import TableWatch
@@ -30,6 +32,8 @@ class LiveMarkets:
         bucket = bucket_of(ticker)
         with self._guard:
             version = self._prices.versions().get(part_name(bucket))
+            if self._home.settings.reference.actions:  # a renamed company's bars come from other parts too
+                version = price_table(self._home).version(part_name(bucket))
             if bucket not in self._loaded or self._loaded[bucket][0] != version:
                 self._loaded[bucket] = (version, MarketIndicators(self._home, bucket, NEVER))
             return self._loaded[bucket][1]
@@ -40,5 +44,5 @@ class LiveMarkets:
 
     def benchmark_of(self, ticker: str) -> str:
         """Return the name of the benchmark that the ticker is measured against."""
-        returns = self._home.settings.returns
+        returns = settings_with_benchmarks(self._home).returns
         return benchmark_of(ticker, returns.benchmark, returns.benchmarks)

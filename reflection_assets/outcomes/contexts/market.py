@@ -12,7 +12,7 @@ from reflection_assets.domain.terms import REGIMES
 from reflection_assets.home import Home
 from reflection_assets.outcomes.contexts.indicators import LOOKBACK, REPORTED, indicators_at, regime_codes
 from reflection_assets.prices.bars import NO_BAR, Bars, at_bars, first_within
-from reflection_assets.storage.schemas.market import PRICE_HISTORIES
+from reflection_assets.prices.renames import price_table
 
 _RECENT_DAYS = 14  # spans the longest exchange holidays
 
@@ -46,7 +46,7 @@ class MarketIndicators:
     """
 
     def __init__(self, home: Home, bucket: int, now: int) -> None:
-        self.bars = Bars(home.warehouse.table(PRICE_HISTORIES), bucket, now, ["volume"])
+        self.bars = Bars(price_table(home), bucket, now, ["volume"])
         self._suspects = self.bars.suspects(home.settings.prices.vouched)
         self._volumes = self.bars.column("volume")
 

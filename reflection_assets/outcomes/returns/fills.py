@@ -33,6 +33,7 @@ class WithFills(NamedTuple):
     outside_closes: np.ndarray  # (decisions,) flags those whose hours the benchmark's closes do not span
 
 
+@np.errstate(divide="ignore", invalid="ignore")  # a delisting may pay 0
 def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
     """Return the windows with each closed trade measured by its fills, corrected for splits.
 
@@ -73,7 +74,7 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
     # A namesake's bars say nothing about the fills, which then have only each other to be checked by.
     furthest_apart = np.where(placed.of_tickers(is_coin), _SLIPPED_DECIMAL, _FILLS_APART)
     is_suspect = np.where(on_namesakes_bars, np.abs(np.log(growth)) >= np.log(furthest_apart), is_suspect)
-    is_suspect &= filled & ~placed.is_contract
+    is_suspect &= filled & ~placed.is_contract & ~placed.payouts.closes_a_trade
     on_namesakes_bars = (on_namesakes_bars | (is_suspect & is_checked)) & ~placed.is_contract
     is_suspect &= ~is_checked
     for row in np.flatnonzero(is_suspect).tolist():

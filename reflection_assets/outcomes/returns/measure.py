@@ -1,12 +1,13 @@
 """Measures decisions against prices. Pure arithmetic: no files, and the clock is passed in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
 from reflection_assets.config.settings import Settings
+from reflection_assets.domain.actions import Delisting
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.terms import NoAlpha
 from reflection_assets.outcomes.returns.fills import WithFills, with_fills
@@ -53,13 +54,14 @@ def measure(
     feed: FeedStatus,
     settings: Settings,
     now: int,
+    delistings: Mapping[str, Delisting],
 ) -> Measured:
     """Return the rows of `realized_returns` for the decisions of one bucket, as of the second `now`.
 
     It places them on their sessions, and measures each from entry to exit: by closes, and then by fills where
     there are any. The extra horizons are measured by closes alone.
     """
-    placed = Placement(decisions, bars, benchmark_named, settings)
+    placed = Placement(decisions, bars, benchmark_named, settings, delistings)
     by_closes = measure_window(placed, placed.exit_session, now, by_fills=placed.is_filled)
     filled = with_fills(placed, by_closes, now)
     window = filled.window

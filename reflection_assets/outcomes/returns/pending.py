@@ -15,6 +15,7 @@ import pyarrow as pa
 from reflection_assets.domain.clock import DAY, from_day_number
 from reflection_assets.domain.exchanges import CRYPTO, exchange_of
 from reflection_assets.domain.terms import Reason, read_held_back
+from reflection_assets.domain.tickers import names_no_listing
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Window
 
@@ -32,6 +33,11 @@ class FeedStatus:
     stocks_until: int
     coins_until: int
     odd_names: Sequence[str] = ()  # of files or series that may be a ticker with something added
+    unknown: Sequence[str] | None = None  # if it is asked by ticker, those for which it had no bars
+
+    def has_answered(self, ticker: str) -> bool:
+        """Return whether a ticker without bars lacks them at the source, and was not merely never asked for."""
+        return self.unknown is None or ticker in self.unknown or names_no_listing(ticker)
 
 
 def pending_columns(placed: Placement, window: Window, feed: FeedStatus, now: int) -> dict[str, pa.Array]:
@@ -60,8 +66,10 @@ def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int
     if np.isnan(window.benchmark.growth[row]) and window.needs_alpha[row]:
         if benchmark.ticker in feed.errors:
             return Reason.FEED_ERROR, feed.errors[benchmark.ticker]
+        if not benchmark.has_bars and not feed.has_answered(benchmark.ticker):
+            return Reason.NOT_FETCHED, f"no run has asked for the prices of the benchmark {benchmark.ticker}"
         if not benchmark.has_bars:
-            return Reason.NO_PRICES, f"the source has no prices for the benchmark {benchmark.ticker}"
+            return Reason.NO_BENCHMARK, f"the source has no prices for the benchmark {benchmark.ticker}"
         reason, missing = _missing_bar(window, window.benchmark.entry_price, row)
         day = missing if placed.shares_exchange[row] else benchmark.session[missing]
         return reason, f"the benchmark {benchmark.ticker} has no bar on {_date(day)}"
@@ -83,6 +91,8 @@ def _why_no_stock_return(placed: Placement, window: Window, feed: FeedStatus, no
     if ticker in feed.errors:
         return Reason.FEED_ERROR, feed.errors[ticker]
     bar_days = placed.bars.days[placed.bars.known(ticker)]
+    if not len(bar_days) and not feed.has_answered(ticker):
+        return Reason.NOT_FETCHED, f"no run has asked for the prices of {ticker}"
     if not len(bar_days):
         return Reason.NO_PRICES, f"the source has no prices for {ticker}{_near_miss(ticker, feed)}"
     if entry < bar_days[0]:

@@ -1,6 +1,6 @@
 """Gives each decision its entry session, its exit session and its benchmark."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -9,10 +9,12 @@ import pyarrow.compute as pc
 
 from reflection_assets.config.settings import Settings
 from reflection_assets.decisions.trades import is_closed_trade, is_open_trade
+from reflection_assets.domain.actions import Delisting
 from reflection_assets.domain.benchmarks import benchmark_of, has_alpha, is_price_index
 from reflection_assets.domain.exchanges import exchange_of
 from reflection_assets.domain.ratings import directions
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
+from reflection_assets.outcomes.returns.delistings import Payouts
 from reflection_assets.outcomes.returns.session_grid import Benchmark, SessionGrid, enters_later
 from reflection_assets.prices.bars import Bars, at_bars
 from reflection_assets.prices.dividends import dividend_growth
@@ -24,8 +26,8 @@ _CLEARLY_NEARER = 0.1  # as a logarithm
 class Placement:
     """The decisions of one bucket, placed on their tickers' sessions.
 
-    `decisions` holds their rows, `bars` their tickers' prices, and `grid` numbers the sessions. These arrays
-    are of shape (decisions,):
+    `decisions` holds their rows, `bars` their tickers' prices, `grid` numbers the sessions, and `payouts`
+    knows the delistings. These arrays are of shape (decisions,):
 
         direction, decided_at          1 for long, -1 for short or 0, and the cutoff in seconds.
         ticker_code, benchmark_code    The places in `tickers` and in `benchmarks`.
@@ -40,10 +42,16 @@ class Placement:
     """
 
     def __init__(
-        self, decisions: pa.Table, bars: Bars, benchmark_named: Callable[[str], Benchmark], settings: Settings
+        self,
+        decisions: pa.Table,
+        bars: Bars,
+        benchmark_named: Callable[[str], Benchmark],
+        settings: Settings,
+        delistings: Mapping[str, Delisting],
     ) -> None:
         rules = settings.returns
-        self.decisions = decisions
+        self.payouts = Payouts(decisions, delistings)
+        self.decisions = decisions = self.payouts.with_exits(decisions)
         self.direction = directions(decisions["rating"])
         self.decided_at = decision_cutoffs(decisions)
         self.bars = bars
@@ -64,7 +72,12 @@ class Placement:
             if name == exchange_of(ticker).benchmark
         }
         self.grid = SessionGrid(
-            bars, self.tickers, home_indexes, first_day=days.min(), last_day=exit_days.max(), reach=reach
+            bars,
+            self.tickers,
+            home_indexes,
+            first_day=days.min(),
+            last_day=max(exit_days.max(), self.payouts.day.max()),
+            reach=reach,
         )
         too_late = enters_later(self.decided_at, self.grid.close_time(self.ticker_code, days), rules.entry)
         entry = self.grid.on_or_after(self.ticker_code, days + too_late)
@@ -82,6 +95,10 @@ class Placement:
             stated_exit = np.where(self.has_exit_time, np.maximum(last_begun, first_held), stated_exit)
         self.exit_session = np.where(has_exit_date, stated_exit, entry + period)
         self.entry_session = np.minimum(entry, self.exit_session)
+        self.payouts.place(self.grid, bars, self.entry_session)
+        self.exit_session = np.where(
+            self.is_filled, self.exit_session, self.payouts.cut(self.exit_session)[0]
+        )
         self.entry_bar = self.grid.bar(self.entry_session)
         self.exit_bar = self.grid.bar(self.exit_session)
 

@@ -26,6 +26,7 @@ from reflection_assets.outcomes.rewind import note_clock
 from reflection_assets.prices.bars import Bars
 from reflection_assets.prices.source import source_of
 from reflection_assets.prices.store import PriceStore
+from reflection_assets.reference.actions import actions_of
 from reflection_assets.runner import Run, WrittenPart
 from reflection_assets.storage.arrays import align, flags, numbers
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
@@ -90,6 +91,8 @@ def returns_due(home: Home) -> Iterator[Due]:
     delay = 0 if home.as_of else source.bar_delay
     if progress.next_due and progress.next_due + delay <= seconds(home.now()):
         yield Due("a pending window has closed", progress.next_due)
+    if waiting := progress.pending[Reason.NOT_FETCHED]:
+        yield Due("some prices are not fetched yet", waiting)
     if unseen := {close.id for close in recorded_closes(home)} - progress.closes_seen:
         yield Due("a real exit was recorded", sorted(unseen))
     if due := source.due(progress.last_overdue, has_failed=Reason.FEED_ERROR in progress.pending):
@@ -105,15 +108,18 @@ class _ReturnsStep:
         self._home = home
         self._now = now
         self._prices = PriceStore(home)
-        self._feed = self._feed_status()
         self._benchmarks = Benchmarks(home, now)
+        self._delistings = actions_of(home).delisted_by(now)
+        self._feed = self._feed_status()
         self._closes: dict[int, list[RecordedClose]] = {bucket: [] for bucket in BUCKETS}
         for close in recorded_closes(home):
             self._closes[bucket_of(close.ticker)].append(close)
 
     def other_inputs(self, part: str) -> object:
         """Return what a part's returns depend on beside its decisions."""
-        return self._benchmarks.prices_behind(part), self._closes[bucket_in(part)], self._feed
+        bucket = bucket_in(part)
+        delistings = {ticker: own for ticker, own in self._delistings.items() if bucket_of(ticker) == bucket}
+        return self._benchmarks.prices_behind(part), self._closes[bucket], self._feed, delistings
 
     def write(self, bucket: int, parts: list[str]) -> dict[str, WrittenPart]:
         """Measure some parts of one bucket together, and write each."""
@@ -139,9 +145,17 @@ class _ReturnsStep:
         self._warn_of_doubts(decisions)
         now = self._now
         has_levels = any(decisions[name].null_count < len(decisions) for name in ("target", "stop", "entry"))
-        has_ranges = self._prices.table.has_values(part_name(bucket), "high")
-        bars = Bars(self._prices.table, bucket, now, BAR_COLUMNS if has_levels or has_ranges else ())
-        measured = measure(decisions, bars, self._benchmarks.named, self._feed, self._home.settings, now)
+        has_ranges = self._benchmarks.prices.has_values(part_name(bucket), "high")
+        bars = Bars(self._benchmarks.prices, bucket, now, BAR_COLUMNS if has_levels or has_ranges else ())
+        measured = measure(
+            decisions,
+            bars,
+            self._benchmarks.named,
+            self._feed,
+            self._benchmarks.settings,
+            now,
+            self._delistings,
+        )
         _warn_of_namesakes(measured.rows)
         if bars.holds_later_bars:  # a later as-of date knows more bars, although no file changes
             measured.changes_at[:] = now + 1
@@ -149,7 +163,7 @@ class _ReturnsStep:
 
     def _warn_of_doubts(self, decisions: pa.Table) -> None:
         """Warn of tickers with an unknown suffix, and of an exit price that cannot be used."""
-        returns = self._home.settings.returns
+        returns = self._benchmarks.settings.returns
         for ticker in pc.unique(decisions["ticker"]).to_pylist():
             if has_unknown_suffix(ticker, returns.benchmarks):
                 warning = "%s has an unknown suffix, so it is measured against %s. Set returns.benchmarks."
@@ -162,13 +176,15 @@ class _ReturnsStep:
 
     def _feed_status(self) -> FeedStatus:
         """Return what the stored prices say of the feed as a whole, which explains a missing bar."""
-        returns = self._home.settings.returns
+        returns = self._benchmarks.settings.returns
         benchmarks = possible_benchmarks(returns.benchmark, returns.benchmarks)
         last_days = self._prices.last_days()
         picked = {ticker for ticker in last_days.keys() - benchmarks if not ticker.startswith("^")}
         coins = {ticker for ticker in picked if exchange_of(ticker) is CRYPTO}
         names = {*last_days, *self._prices.errors}
+        asked = source_of(self._home).asked_tickers()
         return FeedStatus(
+            unknown=None if asked is None else sorted(asked - last_days.keys()),
             errors=dict(sorted(self._prices.errors.items())),
             odd_names=sorted(name for name in names if "_" in name or " " in name),
             stocks_until=max((last_days[ticker] for ticker in picked - coins), default=0),

@@ -68,6 +68,10 @@ def measure_window(
 
     `by_fills` flags the rows whose stock leg will be replaced by their fills.
     """
+    ended, is_paid_out = placed.payouts.cut(exit_session)
+    is_paid_out &= np.logical_not(by_fills)
+    exit_session = np.where(is_paid_out, ended, exit_session)
+    exit_bar = np.where(is_paid_out, placed.payouts.last_bar, placed.grid.bar(exit_session))
     entry_day = placed.grid.day(placed.ticker_code, placed.entry_session)
     exit_day = placed.grid.day(placed.ticker_code, exit_session)
     # A trade made and closed after the bell is not known at the bell.
@@ -75,7 +79,7 @@ def measure_window(
     for code, benchmark in enumerate(placed.benchmarks):
         uses_it = placed.benchmark_code == code
         np.maximum(known_at, benchmark.close_time[exit_day], out=known_at, where=uses_it)
-    stock = _stock_leg(placed, exit_session)
+    stock = _stock_leg(placed, exit_session, exit_bar, is_paid_out)
     # Fills and price indexes leave dividends out, so their benchmark must too.
     benchmark_leg = _benchmark_leg(placed, entry_day, exit_day, price_only=placed.is_price_index | by_fills)
     return Window(
@@ -85,18 +89,21 @@ def measure_window(
         has_closed=known_at <= now,
         stock=stock,
         benchmark=benchmark_leg.without(~placed.has_alpha),
-        dividends_left_out=_dividends_left_out(placed, stock, exit_session),
+        dividends_left_out=_dividends_left_out(placed, stock, exit_bar),
         needs_alpha=placed.has_alpha,
         is_held_back=placed.is_held_back,
     )
 
 
-def _stock_leg(placed: Placement, exit_session: np.ndarray) -> Leg:
-    """Return each stock's move between its adjusted closes in the entry and the exit session."""
+def _stock_leg(
+    placed: Placement, exit_session: np.ndarray, exit_bar: np.ndarray, is_paid_out: np.ndarray
+) -> Leg:
+    """Return each stock's move from the adjusted close of its entry to that of its exit, or to its payout."""
     entry_bar = placed.entry_bar
-    exit_bar = placed.grid.bar(exit_session)
     entry_price = at_bars(placed.bars.prices, entry_bar)
     exit_price = at_bars(placed.bars.prices, exit_bar)
+    if is_paid_out.any():
+        exit_price = np.where(is_paid_out, placed.payouts.adjusted_amount(), exit_price)
     growth = exit_price / entry_price
     growth[exit_session == placed.entry_session] = np.nan  # one close is no window
     suspect_bar = first_within(placed.suspect_bars, after=entry_bar, through=exit_bar)
@@ -106,12 +113,12 @@ def _stock_leg(placed: Placement, exit_session: np.ndarray) -> Leg:
     return Leg(entry_price, exit_price, growth, suspect_day)
 
 
-def _dividends_left_out(placed: Placement, stock: Leg, exit_session: np.ndarray) -> np.ndarray:
+def _dividends_left_out(placed: Placement, stock: Leg, exit_bar: np.ndarray) -> np.ndarray:
     """Return the total return less the price return against a price index, and 0 against any other."""
     if not placed.against_price_index.any():
         return np.zeros(len(stock.growth))
     at_entry = at_bars(placed.dividend_growth, placed.entry_bar)
-    at_exit = at_bars(placed.dividend_growth, placed.grid.bar(exit_session))
+    at_exit = at_bars(placed.dividend_growth, exit_bar)
     return stock.growth * (1 - at_entry / at_exit)
 
 

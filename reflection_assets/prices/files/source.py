@@ -1,6 +1,7 @@
 """A folder of price files, or one long file, as a source of prices. Only what changed is read again."""
 
 import logging
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from reflection_assets.bucket.address import is_url
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, NEVER, seconds
 from reflection_assets.domain.tickers import normalize_ticker
@@ -19,7 +21,6 @@ from reflection_assets.prices.source import PriceSource
 from reflection_assets.prices.stitch import last_day, stitch
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.storage.arrays import factorize, integers
-from reflection_assets.storage.disk import file_stamp
 from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.stamps import Due, Stamps, fingerprint, updating
 from reflection_assets.storage.tables import BUCKETS, Summary, bucket_of
@@ -53,6 +54,8 @@ class PriceFiles(PriceSource):
     @staticmethod
     def checked(typed: str) -> str:
         """Return the typed path in full. Raise InputError if it has no price files."""
+        if is_url(typed):
+            return typed  # for the home to find or refuse
         path = Path(typed).expanduser().resolve()  # or it would be taken as relative to the home
         price_files(path)
         return str(path)
@@ -63,14 +66,14 @@ class PriceFiles(PriceSource):
         now = self._now if last_overdue else 0  # bars that were left out so far matter only to a waiting pick
         with suppress(InputError):  # a missing folder is for a run to report
             if changed := self._changed(price_files(self._source), stamps, now):
-                return Due("price files changed", [file_stamp(path) for path in changed])
+                return Due("price files changed", list(map(self.home.stamp, changed)))
         return None
 
     def update(self, store: PriceStore, scope: Scope, *, refresh: bool) -> Summary:
         """Store the bars of the files that changed, or of all with `refresh`, and count those files."""
         paths = price_files(self._source)
         with updating(self.home.warehouse, _STAMPS, [PRICE_HISTORIES]) as stamps:
-            for gone in stamps.notes.keys() - map(str, paths):
+            for gone in stamps.notes.keys() - map(self._name, paths):
                 stamps.forget(gone)
             changed = paths if refresh else self._changed(paths, stamps, self._now)
             if changed:
@@ -91,11 +94,15 @@ class PriceFiles(PriceSource):
 
     def _changed(self, paths: list[Path], stamps: Stamps, now: int) -> list[Path]:
         """Return the files whose stamps no longer hold at the second `now`."""
-        return [path for path in paths if not stamps.is_fresh(str(path), self._version(path), now)]
+        return [path for path in paths if not stamps.is_fresh(self._name(path), self._version(path), now)]
+
+    def _name(self, path: Path) -> str:
+        """Return what the stamps call a file. It is the same wherever the home lies."""
+        return str(path).removeprefix(f"{self.home.root}{os.sep}")
 
     def _version(self, path: Path) -> str:
         """Fingerprint a file with the settings by which it is read."""
-        return fingerprint(file_stamp(path), self._source, self.home.settings.imports)
+        return fingerprint(self.home.stamp(path), self._name(self._source), self.home.settings.imports)
 
     def _read(self, path: Path, stamps: Stamps) -> _PriceFile | None:
         """Read and stamp one file. In a folder, a faulty file gives None and stops no other."""
@@ -105,13 +112,13 @@ class PriceFiles(PriceSource):
         except InputError as error:
             if path == self._source:
                 raise
-            stamps.record(str(path), version, str(error))
+            stamps.record(self._name(path), version, str(error))
             return None
         for warning in read.warnings:
             logger.warning("%s", warning)
         # Bars after an as-of date are left out for now. Bars in the real future are nonsense.
         holds_later_bars = self.home.as_of and (integers(read.bars["date"]) >= self._now // DAY).any()
-        stamps.record(str(path), version, until=self._now + 1 if holds_later_bars else NEVER)
+        stamps.record(self._name(path), version, until=self._now + 1 if holds_later_bars else NEVER)
         codes, tickers = factorize(read.bars["ticker"])
         buckets = np.array([bucket_of(ticker) for ticker in tickers], np.int8)[codes]
         return _PriceFile(read.bars, buckets, saved_at=int(path.stat().st_mtime))

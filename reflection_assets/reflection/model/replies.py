@@ -44,7 +44,7 @@ def reply_key(call: Mapping[str, Any]) -> str:
 
 def reply_journal(home: Home, part: str) -> Journal:
     """Return the journal that holds the model's tries at one part's reflections."""
-    return home.journal(f"replies/{part}")
+    return home.journal(f"replies/{part}", cannot_wait=True)
 
 
 def current_asker(home: Home) -> list[str]:

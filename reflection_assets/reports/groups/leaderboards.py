@@ -26,7 +26,7 @@ from reflection_assets.storage.threads import in_threads
 
 _SIDES = {"long": 1, "short": -1}
 _WITH_ALPHA = 0.8  # of a group's calls. With fewer, a verdict on their alpha would pass for one on all.
-_MOST_OVERDUE = 0.1  # overdue trades for each closed call
+_MOST_OVERDUE = 0.1  # overdue trades and ended histories for each closed call
 _USUAL = 0.95  # the share of closed calls that a trade must have outlasted to be overdue
 
 _SKILL = pl.lit(SkillVerdict.SKILL.value)
@@ -75,20 +75,22 @@ def update_leaderboards(run: Run) -> Summary:
 def results_at(calls: pl.DataFrame, settings: Settings, sessions: int | None = None) -> pl.DataFrame:
     """Return `at_horizon` for the scored ones among a frame of calls, with the column `overdue`.
 
-    That is the source's overdue trades for each of its closed calls. Whoever leaves losers open has a
-    flattering closed record. Ages are taken at the last result, so that they do not move with the clock.
+    That is, for each closed call of the source, its overdue trades and its picks whose history ended. Whoever
+    leaves losers open, or picks stocks that vanish, has a flattering closed record. Ages are taken at the
+    last result, so that they do not move with the clock.
     """
     results = at_horizon(calls.filter(IS_SCORED), settings, sessions)
     # As of an earlier day, a trade's exit may be stored and still to come.
     exits_later = col("is_trade") & (col("reason") == Reason.WINDOW_OPEN.value)
     is_open = exits_later | (col("reason") == Reason.TRADE_OPEN.value)
-    still_open = calls.select("source", "date", "is_trade", "reason").filter(is_open)
+    has_ended = (col("reason") == Reason.HISTORY_ENDED.value) & (col("direction") != 0)
+    still_open = calls.select("source", "date", "direction", "is_trade", "reason").filter(is_open | has_ended)
     if still_open.is_empty() or results.is_empty():
         return results.with_columns(overdue=0.0)
     closed_on = (results["known_at"] // DAY).to_numpy()
     days_open = closed_on - results["date"].to_physical().to_numpy()
     usual_days = np.quantile(days_open, _USUAL, method="inverted_cdf")
-    overdue = still_open.filter(col("date").to_physical() + usual_days < closed_on.max())
+    overdue = still_open.filter(has_ended | (col("date").to_physical() + usual_days < closed_on.max()))
     by_source = overdue.group_by("source").len("overdue")
     results = results.join(by_source, on="source", how="left", maintain_order="left")
     return results.with_columns(col("overdue").fill_null(0) / pl.len().over("source"))

@@ -76,7 +76,7 @@ class Boards:
         self.small_print = {
             "fee_words": fee_words(self.results["fees_known"]),
             "clock": clock_note(home),
-            "terms": terms_of(calls, home.settings),
+            "terms": terms_of(calls, home),
         }
         self._table = pl.DataFrame(home.warehouse.table(LEADERBOARDS).read())
         self.overall = self._table.filter(dimension=ALL).to_dicts()
@@ -184,7 +184,7 @@ class Boards:
                 row=own,
                 **totals[name],
                 ranked=ranked,
-                terms=terms_of(for_terms[name,], self._home.settings),
+                terms=terms_of(for_terms[name,], self._home),
                 diagnoses=self._diagnoses,
                 diagnosis=diagnosis,
                 journal=diagnosis and self._diagnoses.journal(diagnosis),

@@ -15,10 +15,10 @@ from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import shorten
 from reflection_assets.home import Home
 from reflection_assets.prices.bars import Bars
+from reflection_assets.prices.renames import price_table
 from reflection_assets.reports.site.files import File, page, script
 from reflection_assets.reports.site.journal import GAIN_DECIMALS
 from reflection_assets.reports.site.terms import clock_note
-from reflection_assets.storage.schemas.market import PRICE_HISTORIES
 from reflection_assets.storage.tables import bucket_of
 from reflection_assets.storage.threads import in_threads
 
@@ -138,7 +138,7 @@ class Decisions:
     def _prices(self, decisions: pl.DataFrame) -> File:
         """Return the data file of one bucket: for each ticker, the closes around its decisions."""
         bucket = decisions["bucket"][0]
-        bars = Bars(self._home.warehouse.table(PRICE_HISTORIES), bucket, self._now)
+        bars = Bars(price_table(self._home), bucket, self._now)
         last_day = pl.coalesce("exit_date", "date")
         spans = decisions.select("ticker", start=col("date").to_physical(), end=last_day.to_physical())
         prices = {}

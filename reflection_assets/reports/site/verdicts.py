@@ -14,7 +14,7 @@ _NAMED = 5
 _MOST_CURRENCIES = 3  # in a headline
 _NEEDS = f"{FEWEST_CALLS} calls, spread over {FEWEST_BLOCKS} holding periods of a week or more"
 _LEFT_OPEN = (
-    "Many trades have been open for longer than nearly all closed ones were. "
+    "Many calls have no result: trades that are open for unusually long, or picks whose prices ended. "
     "If those are the losers, the closed ones flatter the record."
 )
 _ENDINGS = {
@@ -51,7 +51,7 @@ def edge_verdict(horizons: Sequence[Row]) -> str:
         if row["verdict"] == SkillVerdict.SKILL
     ]
     if any(row["leaves_open"] for row in horizons):
-        return "No horizon can be judged while so many trades are open"
+        return "No horizon can be judged while so many calls are open"
     return f"There is an edge: {', '.join(edges)}" if edges else "No horizon shows an edge"
 
 

@@ -122,8 +122,8 @@ DECISION_ENTRIES = TableSpec(
         Column("logged_days", COUNT, "The days in that tag. Not null if the entry arrived resolved."),
         Column("logged_resolved_on", DATE, "That tag's seventh field, if it has one."),
         Column("logged_reflection", TEXT, "The reflection it arrived with."),
-        Column("origin_file", TEXT, "The file it came from."),
-        Column("origin_row", COUNT, "Its row or line there, counted from 1."),
+        Column("origin_file", TEXT, "The file it came from, or `input:` and the name of an input."),
+        Column("origin_row", COUNT, "Its row or line there, counted from 1. Null for a pick of an input."),
         Stated("trade_id", TEXT, "The user's own id of the trade.", "tradeid"),
         Stated(
             "size",
@@ -175,6 +175,7 @@ DECISION_ENTRIES = TableSpec(
         Stated("held_back", TEXT, "Why it gets no result, if its file leaves that in doubt.", compared=False),
         Column("origin_format", TEXT, "The format of a trade's file. Null if it was stored before format 3."),
         Column("origin_figures", TEXT, "If a ledger holds this trade too, its own earlier figures, as JSON."),
+        Column("input_id", TEXT, "Its id in the input that it follows, if that input names an `id` column."),
     ),
     is_only_copy=True,
 )

@@ -7,7 +7,7 @@ from reflection_assets.storage.schemas.spec import DATE, FLAG, INSTANT, NUMBER, 
 INHERITED = (
     *("ticker", "source", "account", "currency", "text", "conviction", "target", "stop"),
     *("regime", "prompt_version", "lessons_shown", "extra", "origin_file", "origin_row"),
-    *("instrument", "multiplier", "origin_format"),
+    *("instrument", "multiplier", "origin_format", "input_id"),
 )
 FILLS = TableSpec(
     "fills",
@@ -39,5 +39,5 @@ FILLS = TableSpec(
     ),
     is_only_copy=True,
 )
-_SET_BY_THE_HOME = ("origin_file", "origin_row", "removed", "status", "decision_id", "closes")
+_SET_BY_THE_HOME = ("origin_file", "origin_row", "removed", "status", "decision_id", "closes", "input_id")
 BACKUP_COLUMNS = [name for name in FILLS.schema.names if name not in _SET_BY_THE_HOME]

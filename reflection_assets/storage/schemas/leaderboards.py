@@ -34,7 +34,11 @@ LEADERBOARDS = TableSpec(
         Column(
             "measure", TEXT, "What it is judged by: alpha, or return if over a fifth of its calls have none."
         ),
-        Column("leaves_open", FLAG, "True if too many trades are overdue for a rank or a p-value."),
+        Column(
+            "leaves_open",
+            FLAG,
+            "True if too many overdue trades or ended histories forbid a rank and a p-value.",
+        ),
         Column("calls", COUNT, "Long and short calls with a result at this horizon."),
         Column("wins", COUNT, "Those that won."),
         Column("hit_rate", NUMBER, "`wins` over `calls`."),

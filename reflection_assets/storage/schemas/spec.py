@@ -33,7 +33,7 @@ def list_of(**fields: pa.DataType) -> pa.DataType:
     return pa.list_(pa.struct(fields.items()))
 
 
-def refuse_newer(path: Path, version: int) -> None:
+def refuse_newer(path: Path | str, version: int) -> None:
     """Raise StorageError if a file has a format that this release cannot read."""
     if version > FORMAT_VERSION:
         raise StorageError(

@@ -1,0 +1,1 @@
+"""A fund's own Dagster project."""

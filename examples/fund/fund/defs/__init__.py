@@ -1,0 +1,1 @@
+"""The definitions that are declared in YAML."""

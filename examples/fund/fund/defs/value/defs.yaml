@@ -1,0 +1,4 @@
+type: reflection_assets.defs.ReflectionComponent
+attributes:
+  home: ../../../desks/value
+  name: value
