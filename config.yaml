@@ -60,6 +60,7 @@ llm:
   # output_usd_per_mtok: 5
   # max_concurrency: 8            # calls at a time
   # batch_threshold: 500          # this many reflections or more go through Message Batches
+  # max_tokens: null              # for a reply and the thinking before it; null learns what the model needs
   # max_thesis_chars: 12000       # a longer thesis is shortened in prompts, and stored whole
 
 review_agent:

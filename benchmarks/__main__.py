@@ -94,7 +94,7 @@ def measure_large(folder: Path, picks: int, tickers: int, repeats: int) -> dict[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["small", "large"], help="the demo's home, or the generated ones")
+    parser.add_argument("--only", choices=["small", "large", "deployment"], help="one of the three groups")
     parser.add_argument("--picks", type=int, default=1_000_000)
     parser.add_argument("--tickers", type=int, default=3000)
     parser.add_argument("--repeats", type=int, default=3, help="the median run is reported")
@@ -104,14 +104,18 @@ def main() -> None:
     rows = []
     notes = []
     with tempfile.TemporaryDirectory(prefix="reflection-benchmark-") as folder:
-        if options.only != "large":
+        if options.only in (None, "small"):
             rows += report.small_rows(measure_small(Path(folder), options.repeats))
-        if options.only != "small":
+        if options.only in (None, "large"):
             results = measure_large(Path(folder), options.picks, options.tickers, options.repeats)
             setting = f"{options.picks:,} picks, {options.tickers:,} tickers; {setting}"
             rows += report.run_rows(results) + report.call_rows(results)
             notes.append(report.agreement_note(results["agreement"]))
-    print(setting, report.table(rows), *notes, sep="\n\n")
+        if options.only in (None, "deployment"):
+            from benchmarks.deployment import measure_deployment
+
+            notes.append(measure_deployment(Path(folder), options.picks, options.tickers, options.repeats))
+    print(setting, *([report.table(rows)] if rows else []), *notes, sep="\n\n")
 
 
 if __name__ == "__main__":

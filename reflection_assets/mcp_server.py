@@ -13,7 +13,12 @@ from pydantic import Field
 
 from reflection_assets.api import DecisionLog, ReviewAgent
 from reflection_assets.api.arguments import cutoff_seconds
+from reflection_assets.decisions.closes import recorded_closes
+from reflection_assets.decisions.log.rows import local_day
+from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.clock import day_number, from_day_number
 from reflection_assets.domain.ratings import REVIEW, find_rating, read_rating
+from reflection_assets.domain.tickers import normalize_ticker
 from reflection_assets.errors import InputError, ReflectionError
 from reflection_assets.findings.history import FindingHistory
 from reflection_assets.findings.past_searches import Searches
@@ -88,6 +93,7 @@ class _Tools:
         """Log a decision, to be measured later. With an entry and a size it is a trade, which you close."""
         if (read_rating(rating) if rating else find_rating(text)) == REVIEW:
             raise InputError(f"No rating can be read. Give rating as {_RATINGS}. Nothing was stored.")
+        self._refuse_future(normalize_ticker(ticker), trade_date)
         stated: dict[str, Any] = {"rating": rating, "conviction": conviction, "fields": fields}
         made_by: dict[str, Any] = {"source": source, "prompt_version": prompt_version}
         trade: dict[str, Any] = {"trade_id": trade_id, "entry": entry, "size": size}
@@ -108,10 +114,22 @@ class _Tools:
         source: str = "",
         trade_id: str | int | None = None,
         fees: float | None = None,
-    ) -> dict[str, bool]:
-        """Record the real exit of a logged decision. `fees` are of both legs."""
+    ) -> dict[str, Any]:
+        """Record the real exit of a logged decision. `fees` are of both legs. A second exit replaces the first."""
         which: dict[str, Any] = {"source": source, "trade_id": trade_id}
+        self._home.refresh(at_once=True)
+        before = {close.decision_id: close for close in recorded_closes(self._home)}
         self._agent.record_close(ticker, trade_date, exit_date, entry_price, exit_price, fees=fees, **which)
+        for close in recorded_closes(self._home):
+            if (old := before.get(close.decision_id)) and old.id != close.id:
+                exit_day = str(from_day_number(old.exit_date))
+                replaced = {
+                    "exit_date": exit_day,
+                    "entry_price": old.entry,
+                    "exit_price": old.exit_price,
+                    "fees": old.fees,
+                }
+                return {"recorded": True, "replaced": replaced}
         return {"recorded": True}
 
     def list_findings(self, as_of: AsOf = None) -> dict[str, Any]:
@@ -145,6 +163,12 @@ class _Tools:
         known = [{name: value for name, value in row.items() if value is not None} for row in shown]
         return {"rows": known, "total": len(rows)}
 
+    def _refuse_future(self, ticker: str, when: str) -> None:
+        """Raise InputError for a date after the next session. A model may not know what day it is."""
+        today = local_day(ticker, self._home.now())
+        if day_number(local_day(ticker, when)) > calendar_of(ticker).session_after(day_number(today), 1):
+            raise InputError(f"{when[:40]} lies in the future: today is {today}. Nothing was stored.")
+
 
 def _tool(method: Callable[..., Any], *, read_only: bool) -> Tool:
     """Return the method as a tool that refuses unknown arguments, and tells the agent of foreseen errors."""
@@ -161,6 +185,7 @@ def _tool(method: Callable[..., Any], *, read_only: bool) -> Tool:
     # A mistyped as_of that is passed over in silence would show a backtest its future.
     tool.fn_metadata.arg_model.model_config["extra"] = "forbid"
     tool.fn_metadata.arg_model.model_rebuild(force=True)
+    tool.parameters["additionalProperties"] = False
     return tool
 
 

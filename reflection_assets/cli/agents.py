@@ -16,6 +16,12 @@ def replay(
     picker: Annotated[
         str | None, Option(help="Your function. Default: the reference picker.", metavar="MODULE:FUNCTION")
     ] = None,
+    against: Annotated[
+        str | None, Option(help="Compare it with this function of yours.", metavar="MODULE:FUNCTION")
+    ] = None,
+    name: Annotated[
+        str | None, Option(help="Use the saved answers of the replay with this name again.")
+    ] = None,
     prompt: Annotated[
         Path | None, Option(help="Compare this prompt with the current one.", metavar="FILE")
     ] = None,
@@ -28,18 +34,20 @@ def replay(
     dry_run: Annotated[bool, Option("--dry-run", help="Only state the calls and their cost.")] = False,
     json: Json = False,
 ) -> None:
-    """Ask a picker about past dates with memory and without, and say whether memory helps."""
+    """Ask a picker about past dates with memory and without, or beside another, and compare."""
     from reflection_assets.config.own_code import load_function
     from reflection_assets.replays.plan import Plan
     from reflection_assets.replays.run import Replay
     from reflection_assets.reports.site.inputs import index_page
 
     with open_to_write(prices=prices) as home:
-        function = load_function(picker, Path.cwd(), home.root) if picker else None
+        function, other = (
+            load_function(one, Path.cwd(), home.root) if one else None for one in (picker, against)
+        )
         if prompt and not prompt.exists():
             prompt = home.path(str(prompt))
         plan = Plan.of(home, tickers, start, end, every)
-        prepared = Replay(home, plan, function, prompt, name=None, found_as=picker)
+        prepared = Replay(home, plan, function, prompt, name, against=other, found_as=(picker, against))
         if dry_run:
             prepared.rehearse(say, fresh=fresh)
             return

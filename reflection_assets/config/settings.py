@@ -251,6 +251,7 @@ class ModelSettings(Section):
     output_usd_per_mtok: Number = Field(default=5.0, ge=0)
     max_concurrency: Whole = Field(default=8, ge=1, le=256)
     batch_threshold: Annotated[Whole, Field(ge=1)] | None = 500
+    max_tokens: Annotated[Whole, Field(ge=100, le=1_000_000)] | None = None
     max_thesis_chars: Whole = Field(default=12_000, ge=200)
 
     @field_validator("base_url", "api_key_env")

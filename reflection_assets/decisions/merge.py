@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from reflection_assets.decisions.columns import are_same, has, holds, overwritten
 from reflection_assets.decisions.extra import merged_extra, read_extra, write_extra
 from reflection_assets.decisions.ledger.terms import DATABASE
+from reflection_assets.decisions.log.thesis import states_a_target
 from reflection_assets.decisions.trades import is_closed_trade, is_open_trade, is_trade
 from reflection_assets.storage.arrays import Values, align, flags, integers, with_column
 from reflection_assets.storage.schemas.decisions import FIRST_CONTENT, LOGGED, STATED
@@ -88,6 +89,9 @@ def first_difference(left: pa.Table, right: pa.Table) -> pa.Array:
             agree |= are_trades & (_is_blank(left[name]) | _is_blank(right[name]))
         if name == "text":  # an earlier reading of the file may have missed the thesis's column
             agree |= _is_blank(left[name]) | _is_blank(right[name])
+        if name == "target" and not agree.all():  # or the target within the thesis
+            is_in_thesis = flags(pc.or_(states_a_target(left["text"]), states_a_target(right["text"])))
+            agree |= is_in_thesis & (_is_blank(left[name]) | _is_blank(right[name]))
         if name == "size":  # without an id, another size may be the rest of a trade that was closed in part
             agree |= one_is_open & has(left, "trade_id")
         elif name not in _OF_THE_ENTRY:
@@ -145,13 +149,14 @@ def _with_outcomes(rows: pa.Table, known: pa.Table) -> pa.Table:
 
 
 def _with_theses(rows: pa.Table, known: pa.Table) -> pa.Table:
-    """Give each row without a thesis that of a known decision which now arrives with one."""
+    """Give each row without a thesis, or without its target, that of a known decision which now has one."""
     told = known.filter(~_is_blank(known["text"]))
-    is_blank = _is_blank(rows["text"])
-    if not len(told) or not is_blank.any():
+    if not len(told):
         return rows
-    later = align(told, rows["decision_id"])
-    return overwritten(rows, later, ["text"], where=is_blank & has(later, "text"))
+    later = align(told.select(["decision_id", "text", "target"]), rows["decision_id"])
+    for name in ("text", "target"):
+        rows = overwritten(rows, later, [name], where=_is_blank(rows[name]) & has(later, name))
+    return rows
 
 
 def _with_exits(rows: pa.Table, known: pa.Table) -> pa.Table:

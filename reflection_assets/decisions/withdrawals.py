@@ -5,8 +5,10 @@ Files stay in the inbox, and are read again whenever they or the table change.
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reflection_assets.decisions.imports.inbox import inbox_files
+from reflection_assets.decisions.log.thesis import states_a_target
 from reflection_assets.decisions.rejections import faulty_files
 from reflection_assets.domain.keys import plain_ids
 from reflection_assets.home import Home
@@ -41,8 +43,11 @@ def is_withdrawn(home: Home, label: str, rows: pa.Table) -> np.ndarray:
     for ids in (rows["decision_id"], plain_ids(rows)) if gone else ():
         # Only rows with a withdrawn id need hashing.
         suspects = codes_in(ids, [decision_id for decision_id, _ in gone]) >= 0
-        digests = _digests(with_column(rows, "decision_id", ids).filter(suspects))
-        found[suspects] |= np.array([pair in gone for pair in digests], bool)
+        own = with_column(rows, "decision_id", ids).filter(suspects)
+        # It may have been stored without the target that its thesis states.
+        targets = pc.if_else(states_a_target(own["text"]), None, own["target"])
+        for reading in (own, with_column(own, "target", targets)):
+            found[suspects] |= np.array([pair in gone for pair in _digests(reading)], bool)
     return found
 
 

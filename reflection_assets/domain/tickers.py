@@ -54,6 +54,12 @@ def normalize_ticker(typed: str) -> str:
     if rest and exchange in _PREFIX_SUFFIXES:
         suffix = _PREFIX_SUFFIXES[exchange]
         ticker = rest.removesuffix(suffix).removesuffix(".") + suffix  # London writes RR. for RR
+    if (
+        (bare := ticker.removesuffix("+")) in _INDEXES
+        or _CURRENCY_PAIR.fullmatch(bare)
+        or _COIN_PAIR.fullmatch(bare)
+    ):
+        ticker = bare  # a CFD broker's mark on its accounts with raw spreads
     ticker = _INDEXES.get(ticker) or _CANADIAN_UNIT.sub(lambda unit: "-" + unit[1].replace("R.", ""), ticker)
     if match := _COIN_PAIR.fullmatch(ticker):
         ticker = f"{match[1]}-USD"

@@ -1,7 +1,6 @@
 """Brings `findings` up to date, with the three tables that hold its past."""
 
 import logging
-from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -17,6 +16,7 @@ from reflection_assets.findings.lifecycle import SearchResult, search_through_ti
 from reflection_assets.findings.past_searches import Searches
 from reflection_assets.findings.rules import Kind
 from reflection_assets.findings.sample import ClosedCalls, Sample
+from reflection_assets.findings.saved_searches import SavedSearches
 from reflection_assets.runner import Run
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.findings import (
@@ -25,7 +25,6 @@ from reflection_assets.storage.schemas.findings import (
     FINDING_SEARCHES,
     FINDINGS,
 )
-from reflection_assets.storage.stamps import fingerprint
 from reflection_assets.storage.tables import WHOLE, Summary
 
 logger = logging.getLogger(__name__)
@@ -33,23 +32,13 @@ logger = logging.getLogger(__name__)
 _MANY_SEARCHES = 10  # worth a word to whoever waits
 
 
-@dataclass(frozen=True)
-class _SavedSearches:
-    """The results of the last run's searches, which the next run reuses where the calls are the same."""
-
-    rules: str = ""  # a fingerprint of the method, the settings and the reference files
-    searches: list[SearchResult] = field(default_factory=list)
-
-
 def update_findings(run: Run) -> Summary:
     """Search at the moments that are new or whose calls have changed, and write the four tables."""
     home, warehouse = run.home, run.home.warehouse
     closed = ClosedCalls(home, load_calls(home))
     closed.reference.verify()
-    rules = fingerprint(run.version, home.settings.findings, closed.reference.versions())
-    notes = warehouse.state("searches", _SavedSearches)
-    saved = notes.load()
-    earlier = saved.searches if saved.rules == rules else []
+    notes = warehouse.state("searches", SavedSearches)
+    earlier = notes.load().usable_for(closed)
     sample = Sample(closed)
     if len(sample.moments) > len(earlier) + _MANY_SEARCHES:
         logger.info("Searching %s for findings", count(len(closed), "closed call"))
@@ -66,7 +55,7 @@ def update_findings(run: Run) -> Summary:
     parts = rows_by_part(as_table(DECISION_ENTRIES, calls))
     warehouse.table(FINDING_CALLS).write({part: call_rows.take(rows) for part, rows in parts.items()})
     warehouse.table(FINDINGS).write({WHOLE: FINDINGS.from_rows(one.row() for one in findings)})
-    notes.save(_SavedSearches(rules, searches))
+    notes.save(SavedSearches.of(closed, searches))
 
     has_open_positions = (closed.calls["entry"].is_not_null() & closed.calls["known_at"].is_null()).any()
     if findings and has_open_positions:  # which are marked anew each month

@@ -6,7 +6,15 @@ from dataclasses import replace
 from reflection_assets.errors import ModelError
 from reflection_assets.home import Home
 from reflection_assets.llm.dispatch import Dispatcher
-from reflection_assets.llm.messages import FINISHED, MORE_ROOM, OUT_OF_TOKENS, Reply, Request, storable
+from reflection_assets.llm.messages import (
+    FINISHED,
+    MORE_ROOM,
+    OUT_OF_TOKENS,
+    PROMPT_CUT,
+    Reply,
+    Request,
+    storable,
+)
 from reflection_assets.llm.provider import connect, model_label
 from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal
@@ -37,7 +45,8 @@ def ask(home: Home, prompt: str, *, key: str, max_tokens: int = 1500) -> str:
     request = Request(storable(prompt), max_tokens)
     roomier = replace(request, max_tokens=max_tokens * MORE_ROOM)
     journal = _journal(home, key)
-    asked = stored_digest(request.prompt, max_tokens, home.settings.llm.model)  # frozen: journals hold it
+    limit = max(max_tokens, home.settings.llm.max_tokens or 0)
+    asked = stored_digest(request.prompt, limit, home.settings.llm.model)  # frozen: journals hold it
 
     def keep(sent: Request, reply: Reply) -> Request | None:
         try_again = reply.stop_reason == OUT_OF_TOKENS and sent is request
@@ -53,9 +62,12 @@ def ask(home: Home, prompt: str, *, key: str, max_tokens: int = 1500) -> str:
             return saved
         journal.check_writable()
         tries = [record for record in journal.read() if record["asked"] == asked]
-        if not tries or tries[-1]["stop_reason"] == _CUT_OFF_ONCE:
+        last = tries[-1]["stop_reason"] if tries else None
+        if last in (None, _CUT_OFF_ONCE, PROMPT_CUT):  # the server may have a larger context by now
             with connect(home) as provider:
-                tally = Dispatcher(home, provider, keep).send_all([roomier if tries else request])
+                tally = Dispatcher(home, provider, keep).send_all(
+                    [roomier if last == _CUT_OFF_ONCE else request]
+                )
             if problem := tally.failure or tally.over_budget:
                 raise problem
     if "text" in tries[-1]:

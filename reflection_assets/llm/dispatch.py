@@ -13,6 +13,7 @@ from reflection_assets.llm.messages import CallFailed, Reply, Request, Tariff
 from reflection_assets.llm.pace import Pace
 from reflection_assets.llm.provider import Provider, model_label
 from reflection_assets.llm.retries import wait_or_give_up
+from reflection_assets.llm.room import Room, ran_out_thinking
 
 logger = logging.getLogger(__name__)
 
@@ -43,10 +44,12 @@ class Dispatcher:
         self._budget = Budget(self.home)
         self._tariff = Tariff.of(self.home.settings.llm)
         self._pace = Pace(self.home.settings.llm.max_concurrency)
+        self._room = Room(self.home)
         self._tally = Tally()
         self._go_first: deque[Request] = deque()  # second tries, and what the budget held back
         self._dearest_usd = 0.0
         self._failures_in_a_row = 0
+        self._without_room_in_a_row = 0
         self._stopped = False
 
     def send_all(self, requests: Iterable[Request]) -> Tally:
@@ -55,7 +58,7 @@ class Dispatcher:
         flying: set[Future[Reply]] = set()
         with ThreadPoolExecutor(self.home.settings.llm.max_concurrency) as pool:
             while True:
-                while not self._stopped and len(flying) < self._pace.allowed:
+                while not self._stopped and len(flying) < (self._pace.allowed if self._room.is_proven else 1):
                     paid_for = self._pay_for_next(unsent)
                     if paid_for is None:
                         break
@@ -83,7 +86,7 @@ class Dispatcher:
 
     def _ceiling(self, request: Request) -> float:
         """Return what to set aside for a request, which is at least the cost of the dearest reply so far."""
-        return max(self._tariff.ceiling(request), self._dearest_usd)
+        return max(self._tariff.ceiling(self._room.around(request)), self._dearest_usd)
 
     def _call(self, request: Request, charge: Charge | None) -> Reply:
         """Try a request until it is answered, save the reply and settle its cost. This runs in a thread."""
@@ -92,7 +95,8 @@ class Dispatcher:
             try:
                 with self._pace.turn():
                     charge = charge or self._budget.set_aside(self._ceiling(request))
-                    reply = self.provider.send(request)
+                    sent = self._room.around(request)
+                    reply = self.provider.send(sent)
                 break
             except CallFailed as failure:
                 tries += 1
@@ -105,8 +109,15 @@ class Dispatcher:
                         self.keep_rejection(request, str(last))
                     raise last from None
         self._pace.speed_up()
-        reply = self._tariff.priced(reply, self._tariff.ceiling(request))
-        second_try = self.keep(request, reply)
+        reply = self._tariff.priced(reply, self._tariff.ceiling(sent))
+        lacked_room = ran_out_thinking(reply, sent.max_tokens)
+        if lacked_room and self._room.grow(sent.max_tokens):
+            second_try: Request | None = request  # the fault was ours, so it uses up no try
+        else:
+            second_try = self.keep(request, reply)
+            self._without_room_in_a_row = self._without_room_in_a_row + 1 if lacked_room else 0
+        if not lacked_room:
+            self._room.note_whole_reply()
         self._budget.settle(charge, reply.cost_usd)
         if second_try:
             self._go_first.appendleft(second_try)
@@ -129,6 +140,11 @@ class Dispatcher:
                 tally.failure = failure
                 self._stopped = failure.fatal or self._failures_in_a_row >= _FAILURES_IN_A_ROW
             return
+        if self._without_room_in_a_row >= _FAILURES_IN_A_ROW and not self._stopped:
+            tally.failure = ModelError(
+                f"{model_label(self.home)} used all of its tokens on thinking. Raise llm.max_tokens."
+            )
+            self._stopped = True
         self._failures_in_a_row = 0
         self._dearest_usd = max(self._dearest_usd, reply.cost_usd)
         tally.calls += 1

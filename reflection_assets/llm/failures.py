@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from reflection_assets.llm.keys import read_variable
-from reflection_assets.llm.messages import CallFailed, speaks_of_account
+from reflection_assets.llm.messages import CallFailed, speaks_of_account, speaks_of_key
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ class Service:
         """Return the error for a request that the service answered with an error status."""
         said = self.shown(str(explanation or "no explanation"))
         out_of_money = speaks_of_account(f"{code} {said}") and 400 <= status < 500
-        advice = self.advice(402 if out_of_money else status)
+        has_bad_key = speaks_of_key(f"{code} {said}") and 400 <= status < 500
+        advice = self.advice(402 if out_of_money else 401 if has_bad_key else status)
         message = f"The {self.name} answered {status}: {said}. {advice}".strip()
         return CallFailed(message, status=status, fatal=bool(advice))
 

@@ -12,11 +12,16 @@ from reflection_assets.errors import InputError, ModelError
 # Stop reasons, as journals hold them. A provider translates its own into these, and passes on any other.
 FINISHED = "end_turn"
 OUT_OF_TOKENS = "max_tokens"
+FLAGGED = "a moderator's flag on the prompt"
+PROMPT_CUT = "a prompt that the server had cut short; give the server a larger context"
 
 MORE_ROOM = 4  # a model's thinking counts toward max_tokens, so a reply that was cut off gets this much more
 _OF_GATEWAYS = (502, 504, 520, 522, 524)
 _ACCOUNT = re.compile(
     r"(?i)credit balance|usage limits?|spend(?:ing)?[ _]limit|on[ _]hold|insufficient_quota"
+)
+_BAD_KEY = re.compile(
+    r"(?i)api[ _]key (?:is )?(?:not valid|invalid|expired)|API_KEY_INVALID|(?:invalid|incorrect|valid) api[ _]key"
 )
 _PRICE_KEYS = ("input_usd_per_mtok", "output_usd_per_mtok")
 _BATCH_DISCOUNT = 0.5
@@ -117,6 +122,11 @@ def speaks_of_account(said: str) -> bool:
     Services report that as a bad request, so only their words tell.
     """
     return bool(_ACCOUNT.search(said))
+
+
+def speaks_of_key(said: str) -> bool:
+    """Return whether an error's words tell of a bad key, which some services report as a bad request."""
+    return bool(_BAD_KEY.search(said))
 
 
 def storable(text: str) -> str:

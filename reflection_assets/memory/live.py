@@ -1,6 +1,7 @@
 """A home's memory for a long-lived reader: kept in the process, and current with the files."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 
 import polars as pl
@@ -12,10 +13,12 @@ from reflection_assets.calls.sources import source_key, spellings_of
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.decisions.log.logbook import Logbook
 from reflection_assets.domain.clock import NEVER, seconds
+from reflection_assets.errors import StorageError
 from reflection_assets.findings.events import FindingEvents
 from reflection_assets.findings.history import FindingHistory
-from reflection_assets.findings.lifecycle import SearchResult, search_through_time
+from reflection_assets.findings.lifecycle import search_through_time
 from reflection_assets.findings.sample import ClosedCalls, Sample
+from reflection_assets.findings.saved_searches import SavedSearches
 from reflection_assets.home import Home
 from reflection_assets.lessons.evidence import EVIDENCE_COLUMNS, evidence_of
 from reflection_assets.lessons.history import LessonHistory, read_history
@@ -23,9 +26,11 @@ from reflection_assets.lessons.replay import replayed_from
 from reflection_assets.memory.memory import Memory
 from reflection_assets.memory.unmeasured import WaitingCloses, unmeasured_calls
 from reflection_assets.outcomes.contexts.live import LiveMarkets
-from reflection_assets.storage.disk import file_stamp
+from reflection_assets.storage.disk import file_stamp, locked
 from reflection_assets.storage.schemas.findings import FINDING_EVENTS
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
+from reflection_assets.storage.stamps import fingerprint
+from reflection_assets.storage.state import StateFile
 from reflection_assets.storage.watch import TableWatch, kept_until_changed
 
 
@@ -78,12 +83,14 @@ def source_memories(home: Home) -> Callable[[str], Memory]:
 
 
 def _source_memory(home: Home, markets: LiveMarkets, versions: Callable[[], object], key: str) -> Memory:
-    """Return a memory that searches and replays one source's calls again whenever `versions` change.
+    """Return a memory that learns from one source's calls again whenever `versions` change. Its searches are saved.
 
     `key` is the source's `source_key`, which all of its spellings share.
     """
     aliases = home.settings.imports.aliases
-    searches: list[SearchResult] = []
+    # Beside a bucket's copy, which holds only what is committed.
+    folder = (home.bucket.cache.folder if home.bucket else home.warehouse.state_folder) / "sources"
+    notes = StateFile(folder / f"{fingerprint(key)}.json", SavedSearches)
 
     def calls() -> pl.DataFrame:
         stored = load_calls(home)
@@ -92,7 +99,9 @@ def _source_memory(home: Home, markets: LiveMarkets, versions: Callable[[], obje
 
     def findings() -> FindingHistory:
         sample = Sample(ClosedCalls(home, calls(), markets))
-        searches[:] = search_through_time(sample, searches)
+        searches = search_through_time(sample, notes.load().usable_for(sample.closed))
+        with suppress(StorageError), locked(folder / ".lock"):  # a reader may have no right to write
+            notes.save(SavedSearches.of(sample.closed, searches))
         return FindingHistory(FindingEvents(sample, searches, seconds(home.now())).events())
 
     def lessons() -> LessonHistory:

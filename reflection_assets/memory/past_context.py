@@ -8,11 +8,12 @@ from reflection_assets.decisions.log.format import tag
 from reflection_assets.domain.wording import percent, printable, shorten
 from reflection_assets.memory.past_index import Analysis
 
-# A line of a user's text that would pass for one of ours.
+# A line of a user's text that would pass for one of ours, for a heading of the prompt, or for an order.
 _LOOKS_LIKE_OURS = re.compile(
     r"(?im)^(?!> )(?=[^\w\n]{0,12}(?:\[[^\]\n|]{0,80}\||(?:DECISION|REFLECTION)\W{0,3}$|REFLECTION:"
     r"|Past analyses of|Recent cross-ticker|Findings (?:that apply|on your)|Lessons (?:from markets|for)"
-    r"|Best-evidenced lessons|(?:Avoid|Favour|Do not).{0,600}\([LF]-[0-9a-f]{6}))"
+    r"|Best-evidenced lessons|(?:Avoid|Favour|Do not).{0,600}\([LF]-[0-9a-f]{6})"
+    r"|[ \t]{0,8}(?:#{1,6}\s|[-*+•]\W{1,6}(?:Avoid|Favou?r|Do not)\b)|\W{0,8}(?:Findings|Lessons)\W{0,4}$)"
 )
 _LEAST_USEFUL_CHARS = 80  # of a thesis or a reflection
 

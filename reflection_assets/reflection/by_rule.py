@@ -31,6 +31,13 @@ HITS = {
 _NOTABLE_ALPHA = 0.02  # a Hold that strayed this far from its benchmark passed up a move
 
 
+def is_early_reading(calls: pa.Table) -> np.ndarray:
+    """Flag the picks that were measured after at most half of the horizon that their thesis states."""
+    return (numbers(calls["thesis_horizon"]) >= 2 * numbers(calls["holding_days"])) & ~flags(
+        calls["is_trade"]
+    )
+
+
 def rule_texts(calls: pa.Table) -> Values:
     """Return a reflection for each of these resolved calls: its result, its setup and a lesson."""
     verdicts, remarks = _verdicts_and_remarks(calls)
@@ -74,12 +81,15 @@ def _verdicts_and_remarks(calls: pa.Table) -> tuple[dict[str, np.ndarray], ...]:
     hit_target = flags(pc.equal(calls["first_hit"], "target"))
     hit_stop = flags(pc.equal(calls["first_hit"], "stop"))
     outlived_stop = hit_stop & ~by_return & ~flags(calls["is_trade"])
+    is_early = is_early_reading(calls) & ~held
     verdicts = {
         "has no readable rating, so it counts as neither right nor wrong": unread,
         "took no side, and missed a gain on the benchmark": missed_rise,
         "took no side, and the stock fell behind": missed_lag,
         "took no side, and missed little": missed_little,
         "took no side": held,
+        "is ahead at an early reading": is_early & won,
+        "is behind at an early reading": is_early,
         "was right on direction, but lost after fees": lost_to_fees,
         "was right on direction, but not against the benchmark": won & return_only,
         "was right against the benchmark, but not on direction": won & alpha_only,
@@ -94,6 +104,7 @@ def _verdicts_and_remarks(calls: pa.Table) -> tuple[dict[str, np.ndarray], ...]:
         "A Sell would have beaten the benchmark.": missed_lag,
         "Staying out cost little here.": missed_little,
         "It counts as neither right nor wrong.": held,
+        "Its thesis states a longer horizon, so this does not settle it.": is_early,
         "The move was too small to pay for the trade.": lost_to_fees,
         "The stop would have closed this call before it won.": hit_stop & won,
         "The gain was there at the target, and was given back.": hit_target & ~won,

@@ -19,7 +19,7 @@ from reflection_assets.storage.schemas.spec import TEXT
 _DECISION = ["decision_id", "date", "ticker", "source", "rating", "time", *LOGGED]
 _RESULT = ["raw_return", "alpha", "holding_days", "known_at", "benchmark", "won", "first_hit"]
 _TRADE = ["is_trade", "pnl", "currency", "r_multiple", "alpha_known_at", "instrument"]
-_MARKET = ["regime", "rsi", "trend"]
+_MARKET = ["regime", "rsi", "trend", "thesis_horizon"]
 _FINDING = ["finding_id", "finding_kind", "finding_subject"]
 
 

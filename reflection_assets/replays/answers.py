@@ -9,6 +9,7 @@ from reflection_assets.config.settings import Settings
 from reflection_assets.replays.brief import Answer
 from reflection_assets.storage.digests import stored_digest
 from reflection_assets.storage.journal import Journal, Record
+from reflection_assets.storage.stamps import fingerprint
 
 Question = tuple[str, str, str]  # the arm's name, the date and the ticker
 _SYNC_SECONDS = 0.05  # a rule answers faster than a disk syncs
@@ -37,6 +38,13 @@ def version_of(picker: Callable[..., object]) -> str | None:
         is_loaded = picker.__code__ in compile(source, "", "exec").co_consts  # else the file was edited since
         return stored_digest(source, repr(constants)) if is_loaded else None
     return None
+
+
+def data_of(picker: Callable[..., object]) -> str:
+    """Return a digest of the module's dicts that a function names, such as its parameters."""
+    names = picker.__code__.co_names if inspect.isfunction(picker) else ()
+    found = {name: value for name in names if isinstance(value := picker.__globals__.get(name), dict)}
+    return fingerprint(repr(found))
 
 
 def with_memory_settings(version: str, settings: Settings) -> list[str]:
@@ -68,8 +76,14 @@ class SavedAnswers:
     The journal holds *rounds*, each of which asks anew. Only the last one counts.
     """
 
-    def __init__(self, journal: Journal, versions: Sequence[str], *, fresh: bool) -> None:
-        """`versions` come from `with_memory_settings`. A picker whose version cannot be told has none."""
+    def __init__(
+        self, journal: Journal, versions: Sequence[str], data: str, *, is_named: bool, fresh: bool
+    ) -> None:
+        """`versions` come from `with_memory_settings`, and a picker whose version cannot be told has none.
+
+        A finished round is used again only if the picker `is_named`. Nothing else can vouch that it is the
+        same, since it may read a file, a model or anything else.
+        """
         self._journal = journal
         self._synced_at = 0.0
         records = journal.read()
@@ -79,9 +93,12 @@ class SavedAnswers:
         saved_under = [record["version"] for record in last if "version" in record]
         is_same = bool(saved_under) and saved_under[-1] in versions
         # A round that was stopped goes on after a change too: that is how a picker that raised is mended.
-        goes_on = bool(last) and not fresh and (is_same or not is_finished)
+        goes_on = bool(last) and not fresh and ((is_same and is_named) or not is_finished)
         self.round = len(starts) + (not goes_on)
-        self.may_be_anothers = goes_on and not is_same
+        has_other_data = not is_named and any(record.get("data", data) != data for record in last)
+        self.may_be_anothers = goes_on and (not is_same or has_other_data)
+        self.is_blend = self.may_be_anothers or (goes_on and len(saved_under) > 1)
+        self._data = data
         self._version = versions[0] if versions else None
         self._goes_on = goes_on
         kept = last if goes_on else []
@@ -91,7 +108,7 @@ class SavedAnswers:
     def begin(self) -> None:
         """Note the start of a new round, or the version with which a stopped one goes on."""
         if not self._goes_on:
-            self._append({"round": self.round, "version": self._version})
+            self._append({"round": self.round, "version": self._version, "data": self._data})
         elif self.may_be_anothers:
             self._append({"version": self._version})
 

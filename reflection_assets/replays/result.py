@@ -15,8 +15,12 @@ from reflection_assets.stats.blocks import block_of, block_weeks
 from reflection_assets.stats.means import FEWEST_BLOCKS_FOR_INTERVAL, critical_t, means_by
 from reflection_assets.stats.significance import Verdict, verdict_of
 
+_BLEND = (
+    "This may be a blend: the replay was stopped, and its picker or settings may have changed before it went on. "
+    "A fresh one settles that."
+)
 _TRAINING = "A model may remember this period from its training. Both arms share that."
-_HINDSIGHT = "A prompt that was written from this period's results is flattered by it."
+_HINDSIGHT = "A change that was made from this period's results is flattered by it."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +45,8 @@ class ReplayResult:
     difference: float
     difference_low: float | None
     difference_high: float | None
+    against: str | None = None
+    is_blend: bool = False
     verdict: str = ""
     finding: str = ""
 
@@ -77,16 +83,19 @@ def paired_interval(
 def with_verdict(result: ReplayResult) -> ReplayResult:
     """Return the result with its `verdict`, and with the `finding` that says it in words."""
     verdict = verdict_of(result.difference_low, result.difference_high)
-    tested = "the new prompt" if result.prompt else "memory"
+    tested = "the new prompt" if result.prompt else "the change" if result.against else "memory"
     opening = f"{tested.capitalize()} {verdict}."
     if verdict == Verdict.NO_EVIDENCE:
         opening = f"No evidence that {tested} helps or hurts."
-    sentences = [opening, _figures(result)]
+    sentences = [opening, *([_BLEND] if result.is_blend else [])]
+    if result.against:
+        sentences.append(f"This sets {result.picker} against {result.against}, both with memory.")
+    sentences.append(_figures(result))
     if result.unreadable:
         sentences.append(f"{count(result.unreadable, 'answer')} had no rating, and scored zero.")
     if result.unmeasured:
         sentences.append(f"{result.unmeasured:,} more had no prices or no result yet, and were left out.")
-    sentences += [_TRAINING, *([_HINDSIGHT] if result.prompt else [])]
+    sentences += [_TRAINING, *([_HINDSIGHT] if result.prompt or result.against else [])]
     return replace(result, verdict=verdict.value, finding=" ".join(sentences))
 
 

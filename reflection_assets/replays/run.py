@@ -19,7 +19,7 @@ from reflection_assets.llm.budget import Budget
 from reflection_assets.llm.prompts import prompt_version
 from reflection_assets.picker.decision import MANAGER, require_model
 from reflection_assets.pipeline.runs import refresh_site
-from reflection_assets.replays.answers import SavedAnswers, name_of, version_of, with_memory_settings
+from reflection_assets.replays.answers import SavedAnswers, data_of, name_of, version_of, with_memory_settings
 from reflection_assets.replays.brief import Picker
 from reflection_assets.replays.memory import ArmMemory
 from reflection_assets.replays.opportunities import Opportunities
@@ -43,14 +43,16 @@ def replay(
     end: When | None = None,
     every: int = 5,
     prompt: str | os.PathLike[str] | None = None,
+    against: Picker | None = None,
     name: str | None = None,
     fresh: bool = False,
     quiet: bool = False,
 ) -> ReplayResult:
     """Ask `picker` about each ticker every `every` sessions, with memory and without, and compare.
 
-    Without a `picker` it asks the reference picker, and a `prompt` file is then compared with the current
-    one. Answers are saved under `name`, and `fresh` asks anew. Progress goes to standard error.
+    With `against`, the two pickers are compared instead, and both have memory. Without a `picker` it asks the
+    reference picker, and a `prompt` file is then compared with the current one. A finished replay's answers
+    are used again only under a `name`, and `fresh` asks anew even then. Progress goes to standard error.
     """
 
     def tell(line: str) -> None:
@@ -59,7 +61,7 @@ def replay(
 
     with as_home(home).writing() as opened:
         plan = Plan.of(opened, tickers, start, end, every)
-        return Replay(opened, plan, picker, prompt, name).run(tell, fresh=fresh)
+        return Replay(opened, plan, picker, prompt, name, against=against).run(tell, fresh=fresh)
 
 
 class Replay:
@@ -72,9 +74,16 @@ class Replay:
         picker: Picker | None,
         prompt: str | os.PathLike[str] | None,
         name: str | None,
-        found_as: str | None = None,
+        *,
+        against: Picker | None = None,
+        found_as: Sequence[str | None] = (None, None),
     ) -> None:
-        """`found_as` is what a user typed to load the picker, which tells two objects of one class apart."""
+        """`found_as` is what a user typed to load each picker, which tells two objects of one class apart."""
+        if against is not None and not (callable(picker) and callable(against)):
+            raise InputError("To set two pickers against each other, give a function for each.")
+        self._is_named = picker is None or name is not None
+        self._against = (found_as[1] or name_of(against)) if against else None
+        self._data = "".join(data_of(one) for one in (picker, against) if one)
         self._home = home
         self._plan = plan
         self._prompt = Path(prompt).expanduser().resolve() if prompt else None
@@ -90,9 +99,12 @@ class Replay:
             )
         else:
             version = version_of(picker)
-            typed = None if version else found_as
+            typed = None if version else found_as[0]
             self._name = name or typed or name_of(picker)
             identity = [self._name]
+            if against and self._against:
+                identity.append(self._against)
+                version = version and version_of(against) and f"{version} {version_of(against)}"
             if version is None and name is not None:
                 version = ""  # its name vouches that it is the same picker
         self._versions = [] if version is None else with_memory_settings(version, home.settings)
@@ -102,11 +114,15 @@ class Replay:
         self._id = stored_digest(identity, plan.tickers, plan.first_day, plan.every, measured)
         self._journal = home.journal(f"replays/{self._id}", cannot_wait=True)
         self._opportunities = Opportunities(home, plan)
-        self._arms = self._arms_of(picker)
+        self._arms = self._arms_of(picker, against)
 
     def rehearse(self, tell: Tell, *, fresh: bool) -> None:
         """Say what a run would ask and cost, without asking anything."""
-        self._announce(SavedAnswers(self._journal, self._versions, fresh=fresh), tell)
+        self._announce(self._saved(fresh), tell)
+
+    def _saved(self, fresh: bool) -> SavedAnswers:
+        """Read the answers that this replay may use."""
+        return SavedAnswers(self._journal, self._versions, self._data, is_named=self._is_named, fresh=fresh)
 
     def _cost(self, to_ask: Sequence[int]) -> str:
         """Return the replay's scope and cost in words. `to_ask` are the answers that each arm still owes."""
@@ -130,21 +146,23 @@ class Replay:
     def run(self, tell: Tell, *, fresh: bool) -> ReplayResult:
         """Ask for the answers that are not saved, score the arms, and keep and return the result."""
         with self._journal.lock():
-            saved = SavedAnswers(self._journal, self._versions, fresh=fresh)
+            saved = self._saved(fresh)
             self._announce(saved, tell)
             saved.begin()
             walk(self._arms, self._opportunities, saved, tell)
-            result = self._result(saved.round)
+            result = self._result(saved)
             keep(self._home, result)
             saved.finish()
         refresh_site(self._home)
         return result
 
-    def _arms_of(self, picker: Picker | None) -> list[Arm]:
+    def _arms_of(self, picker: Picker | None, against: Picker | None) -> list[Arm]:
         """Return the two arms. The one that is tested comes first."""
         home, opportunities = self._home, self._opportunities
         current = picker or ReferencePicker(home, opportunities.markets, MANAGER)
         remembering = Arm("memory", current, ArmMemory(home, opportunities))
+        if against:
+            return [remembering, Arm("against", against, ArmMemory(home, opportunities))]
         if self._prompt is None:
             return [remembering, Arm("no memory", current, None)]
         tested = ReferencePicker(home, opportunities.markets, self._prompt)
@@ -164,7 +182,7 @@ class Replay:
         elif known:
             tell(f"{using}. {_ANEW}")
 
-    def _result(self, round_number: int) -> ReplayResult:
+    def _result(self, saved: SavedAnswers) -> ReplayResult:
         """Score the ratings of the two arms against each other."""
         opportunities = self._opportunities
         places = range(len(opportunities.days))
@@ -173,7 +191,7 @@ class Replay:
         gaps = (side - other_side) * opportunities.alpha
         low, high = paired_interval(gaps, opportunities.days, self._home.settings.returns.holding_days)
         result = ReplayResult(
-            replay_id=f"R-{stored_digest(self._id, round_number, int(opportunities.days.max()))[:6]}",
+            replay_id=f"R-{stored_digest(self._id, saved.round, int(opportunities.days.max()))[:6]}",
             picker=self._name,
             prompt=self._home.label(self._prompt) if self._prompt else None,
             tickers=self._plan.tickers,
@@ -191,5 +209,7 @@ class Replay:
             difference=float(gaps.mean()) + 0.0,  # not -0.0
             difference_low=low,
             difference_high=high,
+            against=self._against,
+            is_blend=saved.is_blend,
         )
         return with_verdict(result)

@@ -7,10 +7,12 @@ import polars as pl
 from polars import col
 
 from reflection_assets.calls.stored import beside, in_batches, stored_batches
+from reflection_assets.config.settings import ReviewSettings
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.home import Home
 
 _LESSON_ID = r"(?-u:\b)[LF]-[0-9a-f]{6}(?-u:\b)"  # or a finding's
+_OUR_VERSION = "^[0-9a-f]{8}$"  # the reference picker logs a hash of its prompt
 _EXCERPT_CHARS = 260
 _WHOLE_SENTENCES = re.compile(r".{60,}(?:[.!?](?= )|[。！？])")
 _HEADING_MARKS = re.compile(r"(?m)^#{1,6} |\*\*")
@@ -26,8 +28,9 @@ def with_thesis_marks(home: Home, calls: pl.DataFrame, learned_at: Mapping[str, 
 
     cites          Whether the thesis names a lesson that its prompt held or, where that was not recorded,
                    one that existed by then. `learned_at` says when each came to exist.
-    had_lessons    As it was given, unless the lessons in the prompt were recorded.
-    was_prompted   Whether the decision seems to have been made with a prompt.
+    had_steps      Whether it seems to have been made with our prompt, or with the user's own `fincot_steps`.
+    had_lessons    Whether its prompt is known to have held lessons.
+    was_prompted   Whether the decision seems to have been made with any prompt.
     checksum       A hash of the id and the thesis.
 
     Theses may be long, so they are read in batches, and none is kept.
@@ -47,14 +50,25 @@ def with_thesis_marks(home: Home, calls: pl.DataFrame, learned_at: Mapping[str, 
     batches = in_batches(home, ["decision_id", "text", "lessons_shown"])
     calls = beside(calls, pl.concat(batch.select("decision_id", **marks) for batch in batches))
     cites = pl.coalesce("cites_shown", col("first_learned") <= col("decided_at"), False)
-    # An agent that skips every step has a prompt too, if an earlier thesis of its source followed one.
-    first_prompted = pl.when(pl.any_horizontal(cites, *steps)).then("date").min().over("source")
-    has_prompt_on_record = (col("prompt_version") != "") | col("was_shown").is_not_null()
-    was_prompted = has_prompt_on_record | (col("date") >= first_prompted)
+
+    def since_first(holds: pl.Expr) -> pl.Expr:
+        """Flag a source's decisions from the first that shows something on. It may skip that later."""
+        return (col("date") >= pl.when(holds).then("date").min().over("source")).fill_null(False)
+
+    is_on_record = (col("prompt_version") != "") | col("was_shown").is_not_null()
+    # Other prompts have a "Final Decision" too, so one step's name is no sign of ours.
+    names_our_steps = since_first(pl.mean_horizontal(*steps) >= 0.5)
+    by_our_picker = (
+        col("prompt_version").cast(pl.String).str.contains(_OUR_VERSION) & col("was_shown").is_not_null()
+    )
+    has_own_steps = home.settings.review_agent.fincot_steps != ReviewSettings().fincot_steps
+    had_steps = names_our_steps | by_our_picker | (is_on_record & has_own_steps)
+    had_our_context = had_steps | since_first(cites)
     return calls.with_columns(
         cites=cites,
-        had_lessons=pl.coalesce("was_shown", "had_lessons"),
-        was_prompted=was_prompted.fill_null(False),
+        had_steps=had_steps,
+        had_lessons=pl.coalesce("was_shown", col("had_lessons") & had_our_context),
+        was_prompted=is_on_record | had_our_context,
     )
 
 

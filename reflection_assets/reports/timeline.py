@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 # What a report can show of a decision, and of its result. A column that a report starts to use belongs here.
 _DECISION = [
     *("checksum", "source", "rating", "conviction", "prompt_version", "regime"),
-    *("had_lessons", "cites", "was_prompted", "stuck_in", "stuck_because"),
+    *("had_lessons", "cites", "was_prompted", "had_steps", "stuck_in", "stuck_because"),
 ]
 _RESULT = ["known_at", "holding_days", "raw_return", "signed_alpha", "won", "pnl", "currency", "gain", "unit"]
 _OF_TRADES = ["picker", "decided_at", "clock", "instrument", "stake", "fees", "result", *HABIT_COLUMNS]

@@ -9,6 +9,8 @@ from typing import Any
 import yaml
 
 from reflection_assets.config.settings import Settings
+from reflection_assets.domain.benchmarks import COINS
+from reflection_assets.domain.exchanges import BY_SUFFIX
 from reflection_assets.errors import InputError
 from reflection_assets.home import Home, find_home
 from reflection_assets.storage.disk import locked, replace_file
@@ -48,10 +50,18 @@ def _owns(folder: Path, log: Path) -> bool:
 
 def _settings(log: Path, config: Mapping[str, Any]) -> dict[str, Any]:
     """Return settings that measure as TradingAgents does, and pay no model, as it writes the reflections."""
+    # There, `benchmark_ticker` holds for every listing, and otherwise the map does. Its key "" is the default.
+    by_suffix = dict(config.get("benchmark_map") or {})
+    if for_all := config.get("benchmark_ticker"):
+        by_suffix = dict.fromkeys(
+            ["", *(f".{suffix.lstrip('.')}" for suffix in BY_SUFFIX if suffix)], for_all
+        )
+    default = by_suffix.pop("", "SPY")
     returns = {
         "holding_days": config.get("holding_period_days") or 5,
         "entry": "next_close" if _installed_version() >= _ENTERS_NEXT_DAY_FROM else "same_close",
-        "benchmark": config.get("benchmark_ticker") or "SPY",
+        "benchmark": default,
+        "benchmarks": by_suffix | {COINS: default},
     }
     return {
         "decision_log": {"path": f"../{log.name}", "resolved_field": True},

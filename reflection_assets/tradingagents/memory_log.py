@@ -80,18 +80,24 @@ class TradingMemoryLog:
         holding_days: int,
         reflection: str,
         resolution_date: When | None = None,
-    ) -> None:
-        """Write one decision's outcome and reflection into the log."""
+    ) -> bool:
+        """Write one decision's outcome and reflection into the log, and return whether it was still pending."""
         figures = {"raw_return": raw_return, "alpha_return": alpha_return, "holding_days": holding_days}
         told = {"reflection": reflection, "resolution_date": resolution_date}
-        self.batch_update_with_outcomes([{"ticker": ticker, "trade_date": trade_date, **figures, **told}])
+        return self._settle([{"ticker": ticker, "trade_date": trade_date, **figures, **told}])
 
     def batch_update_with_outcomes(self, updates: Sequence[Mapping[str, Any]]) -> None:
         """Write several outcomes at once, and then rotate old entries out if the config limits the log."""
-        if self._memory and updates:
-            settle(self._memory.home, updates)
-            if self._max_entries > 0:
-                rotate(self._memory.home, self._max_entries)
+        self._settle(updates)
+
+    def _settle(self, updates: Sequence[Mapping[str, Any]]) -> bool:
+        """Do the work of both updates, and return whether an outcome was written."""
+        if not (self._memory and updates):
+            return False
+        has_written = settle(self._memory.home, updates)
+        if self._max_entries > 0:
+            rotate(self._memory.home, self._max_entries)
+        return has_written
 
     @contextmanager
     def settling(self, wait: bool = True) -> Iterator[bool]:

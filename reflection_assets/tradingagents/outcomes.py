@@ -24,10 +24,10 @@ from reflection_assets.storage.arrays import align, flags
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 
 
-def settle(home: Home, updates: Sequence[Mapping[str, Any]]) -> None:
+def settle(home: Home, updates: Sequence[Mapping[str, Any]]) -> bool:
     """Write each update into the first pending entry of its date and ticker, or over an outcome of ours.
 
-    Updates that are no outcome raise `InputError`, after the others are written.
+    Return whether any was written. Updates that are no outcome raise `InputError`, after the others are written.
     """
     outcomes = {}
     refused = []
@@ -48,9 +48,10 @@ def settle(home: Home, updates: Sequence[Mapping[str, Any]]) -> None:
                 edits.append((entry, with_outcome(log.content, entry, waiting.pop(key))))
         return splice(log.content, edits)
 
-    LogFile(home.log_path).rewrite(edit)
+    has_written = LogFile(home.log_path).rewrite(edit)
     if refused:
         raise InputError(" ".join(refused))
+    return has_written
 
 
 def rotate(home: Home, most_resolved: int) -> None:

@@ -10,7 +10,7 @@ from mcp import Client, StdioServerParameters
 
 from reflection_assets import DecisionLog
 from tests.support.commands import command
-from tests.support.homes import table
+from tests.support.homes import make_home, table
 from tests.support.servers import COMMAND, Process
 
 TOOLS = {
@@ -43,7 +43,10 @@ async def connected(root, program=COMMAND):
             result = await client.call_tool(tool, arguments)
             return result.content[0].text if result.is_error else result.structured_content
 
-        assert {tool.name for tool in (await client.list_tools()).tools} == TOOLS
+        listed = (await client.list_tools()).tools
+        assert {tool.name: tool.input_schema["additionalProperties"] for tool in listed} == dict.fromkeys(
+            TOOLS, False
+        )
         yield call
 
 
@@ -103,6 +106,24 @@ def test_a_mistake_is_a_tool_error_that_says_what_to_do(demo):
 
     asyncio.run(session())
     assert len(DecisionLog(demo).load_entries()) == entries
+
+
+def test_a_date_in_the_future_is_refused_and_a_second_exit_says_what_it_replaced(tmp_path):
+    trade = {"ticker": "GE", "trade_date": "2024-03-04"}
+
+    async def session():
+        async with connected(make_home(tmp_path).root) as call:
+            assert "lies in the future" in await call(
+                "log_decision", ticker="GE", trade_date="2095-01-03", text="Rating: Buy"
+            )
+            await call("log_decision", **trade, text="Rating: Buy", entry=57, size=10)
+            return [
+                await call("record_close", **trade, exit_date="2024-03-06", entry_price=57, exit_price=price)
+                for price in (58, 58, 59)
+            ]
+
+    replaced = {"exit_date": "2024-03-06", "entry_price": 57, "exit_price": 58, "fees": None}
+    assert [answer.get("replaced") for answer in asyncio.run(session())] == [None, None, replaced]
 
 
 def test_a_missing_home_or_extra_is_named(demo, tmp_path, monkeypatch):

@@ -173,6 +173,6 @@ def test_named_homes_merge_with_each_other_and_with_assets_of_the_same_names(tmp
 
 
 def test_a_code_location_whose_home_is_absent_fails_and_says_so(tmp_path):
-    with pytest.raises(InputError, match="There is no home at .*unmounted"):
+    with pytest.raises(InputError, match=r"There is no home at .*unmounted"):
         build_definitions(tmp_path / "unmounted")
     assert not (tmp_path / "unmounted").exists()

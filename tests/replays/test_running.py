@@ -107,7 +107,7 @@ def test_a_picker_that_raises_is_named_and_goes_on_where_it_stopped(home):
 
 def test_a_killed_replay_asks_nothing_twice_and_an_edited_picker_is_asked_anew(home):
     def run(*more):
-        words = [*COMMAND, "replay", "--picker", "mine:pick", *map(str, OPTIONS), *more]
+        words = [*COMMAND, "replay", "--picker", "mine:pick", *map(str, OPTIONS), "--name", "mine", *more]
         return subprocess.run(words, cwd=home.root, capture_output=True, text=True)
 
     (home.root / "mine.py").write_text(KILLED_ONCE)
@@ -159,7 +159,41 @@ def test_saved_answers_are_those_of_the_code_that_ran(home, mine):
     assert replay(module.pick, home, **SPAN).score_with == bought  # not loaded again yet
     assert replay(mine(edited).pick, home, **SPAN).score_with == -bought
     stated = command(home.root, "replay", "--picker", "mine:pick", *OPTIONS, "--dry-run").out
-    assert "asked 0 times" in stated
+    assert "asked 40 times" in stated
+
+
+def test_a_dict_that_the_picker_reads_may_change_between_replays(home, mine):
+    module = mine('RULES = {"side": "Buy"}\ndef pick(brief):\n    return {"rating": RULES["side"]}\n')
+    bought = replay(module.pick, home, **SPAN)
+    module.RULES["side"] = "Sell"
+    sold = replay(module.pick, home, **SPAN)
+    assert sold.score_with == -bought.score_with != 0 and not sold.is_blend
+
+
+def test_a_blend_of_two_pickers_is_marked_for_good(home, mine):
+    source = 'def pick(brief):\n    assert brief.date.isoformat() < "{}"\n    return {{"rating": "{}"}}\n'
+    with pytest.raises(ReflectionError):
+        replay(mine(source.format(DAYS[155], "Buy")).pick, home, name="mine", **SPAN)
+    mended = mine(source.format("9999", "Sell")).pick
+    for _ in range(2):
+        assert "This may be a blend" in replay(mended, home, name="mine", **SPAN).finding
+    assert table(home.root, "replays").is_blend.tolist() == [True]
+    assert "may be a blend" in (home.root / "logs/site/index.html").read_text()
+    assert not replay(mended, home, name="mine", fresh=True, **SPAN).is_blend
+
+
+def test_two_pickers_are_set_against_each_other_and_both_remember(home, mine):
+    module = mine(
+        'seen = set()\ndef new(brief):\n    return old(brief) and "Rating: Buy"\n'
+        'def old(brief):\n    seen.add((brief.arm, bool(brief.past_context)))\n    return "Rating: Sell"\n'
+    )
+    result = command(
+        home.root, "replay", "--picker", "mine:new", "--against", "mine:old", *OPTIONS, "--json"
+    ).json
+    assert (result["picker"], result["against"], result["changed"]) == ("mine:new", "mine:old", 20)
+    assert result["difference"] == pytest.approx(2 * replay(module.new, home, **SPAN).score_with)
+    assert {("memory", True), ("against", True)} <= module.seen
+    assert "against mine:old" in (home.root / "logs/site/index.html").read_text()
 
 
 def test_each_ticker_is_asked_about_on_its_own_sessions(home):

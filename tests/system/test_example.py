@@ -80,6 +80,7 @@ def test_two_desks_follow_a_postgres_database_with_nobody_touching_anything(proj
             nodes = graphql(ui.url, "{ assetNodes { assetKey { path } dependencyKeys { path } } }")[
                 "assetNodes"
             ]
+            printed = ui.output
     reads = {
         "/".join(node["assetKey"]["path"]): ["/".join(key["path"]) for key in node["dependencyKeys"]]
         for node in nodes

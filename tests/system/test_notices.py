@@ -38,7 +38,9 @@ def told(monkeypatch):
 def trader_with_a_habit(root):
     """One who loses on every breakout."""
     rng, days = random.Random(1), sessions("2023-01-03", 260)
-    home = make_home(root, notify=NOTIFY, review_agent={"weekly_reflection_enabled": True})
+    home = make_home(
+        root, notify=NOTIFY, review_agent={"weekly_reflection_enabled": True}, findings={"trust": ["setup"]}
+    )
     write_prices(root, "SPY", random_walk(0, 270), days[0])
     rows = []
     for number, day in enumerate(days[:-1]):

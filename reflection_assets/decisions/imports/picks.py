@@ -23,6 +23,7 @@ from reflection_assets.decisions.imports.ledger_rows import skip_rows_without_fi
 from reflection_assets.decisions.imports.listings import Listings, read_listings
 from reflection_assets.decisions.imports.ratings import read_rating_column
 from reflection_assets.decisions.imports.sheet_reader import OTHER_ROWS, Columns, Reading, ReadPicks
+from reflection_assets.decisions.imports.theses import warn_of_unread_theses
 from reflection_assets.decisions.imports.times import read_moments, read_times
 from reflection_assets.decisions.imports.trades import as_decisions, read_ids
 from reflection_assets.domain import limits
@@ -84,6 +85,7 @@ def _picks_of(reading: Reading) -> ReadPicks:
     if reading.is_ledger:
         skip_rows_without_fills(reading)
     columns, listings = _read_columns(reading, moments)
+    warn_of_unread_theses(reading)
     fills = as_fills(reading, columns, listings) if reading.is_ledger else None
     rows = nothing if reading.is_ledger else as_decisions(reading, columns, listings)
     skipped = {kind: reading.sheet.rows[is_skipped] for kind, is_skipped in reading.skipped.items()}

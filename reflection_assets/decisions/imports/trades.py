@@ -15,6 +15,7 @@ from reflection_assets.decisions.imports.own_figures import sure_figures
 from reflection_assets.decisions.imports.ratings import has_buy_and_sell_prices, read_ratings
 from reflection_assets.decisions.imports.repeats import drop_pasted
 from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
+from reflection_assets.decisions.imports.theses import with_stated_targets
 from reflection_assets.decisions.trades import is_trade
 from reflection_assets.domain.instruments import put_signs
 from reflection_assets.domain.keys import decision_ids, key_of_fill, key_of_trade_id
@@ -60,6 +61,7 @@ def as_decisions(reading: Reading, columns: Columns, listings: Listings) -> pa.T
         opposite = labels((direction < 0) * 1, ["Sell", "Buy"])
         columns["rating"] = pc.if_else(is_put, opposite, columns["rating"])
     rows = DECISION_ENTRIES.build(columns | {"extra": read_extras(reading)})
+    rows = with_stated_targets(reading, rows)
     if not reading.is_guessed:
         drop_pasted(reading, rows)
     keys = rows["trade_key"].fill_null("") if reading.has("trade_key") else _trade_keys(reading, rows)

@@ -4,9 +4,12 @@ import re
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+import pyarrow.compute as pc
+
 from reflection_assets.domain.decimals import read_decimal
 from reflection_assets.domain.ratings import read_conviction
 from reflection_assets.errors import InputError
+from reflection_assets.storage.arrays import Values
 
 
 class ThesisFields(NamedTuple):
@@ -30,11 +33,17 @@ _FIELD_OF = {
 _FIELD_LINE = re.compile(
     rf"\n[ \t*_-]{{0,8}}+((?ai:{'|'.join(_FIELD_OF)})[ *_]{{0,4}}+[:：][^\n]{{0,1200}}+)(?![^\n])"
 )
+_TARGET_LABEL = r"(?im)(?:^|\|)[ \t*_-]{0,8}(?:exit|(?:price )?target(?: price)?|take profit)[ *_]{0,4}[:：]"
 # $1,180.50, or 1.180,50 €
 _PRICE = re.compile(
     r"(?:[A-Z]{0,2}[$€£¥₹] ?)?(?:(?P<point>(?:[1-9]\d{0,2}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d+)?)"
     r"|(?P<comma>(?:[1-9]\d{0,2}(?:\.\d{3}){1,4}|\d{1,15}),\d+))(?: ?(?:USD|CAD|EUR|GBP|[$€]))?\.?"
 )
+
+
+def states_a_target(texts: Values) -> Values:
+    """Flag, for a whole column at once, the texts in which `read_thesis` may find a target."""
+    return pc.match_substring_regex(texts, _TARGET_LABEL).fill_null(False)
 
 
 def read_thesis(text: str) -> ThesisFields:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -9,7 +10,15 @@ from reflection_assets.config.settings import ModelSettings
 from reflection_assets.errors import needing_extra
 from reflection_assets.llm.failures import Service
 from reflection_assets.llm.keys import address_of, key_variable
-from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, CallFailed, Reply, Request
+from reflection_assets.llm.messages import (
+    FINISHED,
+    FLAGGED,
+    OUT_OF_TOKENS,
+    PROMPT_CUT,
+    CallFailed,
+    Reply,
+    Request,
+)
 
 _OWN_ADDRESS = "https://api.openai.com/v1"
 _TIMEOUT_SECONDS = 600  # a model on a laptop is slow
@@ -20,6 +29,10 @@ _UNFINISHED = {
 }
 _BROKEN_OFF = ("error", "abort", "network_error", "insufficient_system_resource")
 _ABOUT_SCHEMAS = re.compile(r"(?i)response.format|json.schema|structured output")
+_MODERATED = re.compile(r"(?i)\bflagged\b|moderation|content[ _](?:management )?(?:policy|filter)")
+_WORD_OR_SIGN = re.compile(r"[A-Za-z0-9]+|[^\w\s]+")  # each is about a token at least, in any tokenizer
+_SURELY_READ = 0.8  # of those
+_SMALLEST_CONTEXT = 2000  # a lower count may only leave out what the server had cached
 _THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
 _CODE_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL)
 
@@ -50,6 +63,15 @@ class ChatCompletions:
 
     def send(self, request: Request) -> Reply:
         """Make one try at a request, or raise `CallFailed`. A refused form of it is sent again in another."""
+        try:
+            return self._complete(request)
+        except CallFailed as failure:
+            if failure.rejected and _MODERATED.search(failure.message):  # other prompts may well pass
+                return Reply("", FLAGGED, 0, 0)
+            raise
+
+    def _complete(self, request: Request) -> Reply:
+        """Do the work of `send`, but raise a moderator's refusal like any other."""
         params = self._params(request)
         try:
             with self._service.errors():
@@ -59,12 +81,15 @@ class ChatCompletions:
                 raise CallFailed(f"{failure} llm.base_url usually ends in /v1.", 404, fatal=True) from None
             if failure.may_be_billed or not self._adapts_to(failure.message, params):
                 raise
-            return self.send(request)
+            return self._complete(request)
         try:
             self._raise_if_failed(completion)
-            return _read_completion(completion, wants_json=bool(request.schema))
+            reply = _read_completion(completion, wants_json=bool(request.schema))
         except (AttributeError, TypeError, LookupError):
             raise self._service.not_an_answer() from None
+        fewest_tokens = _SURELY_READ * len(_WORD_OR_SIGN.findall(request.prompt))
+        was_cut = _SMALLEST_CONTEXT <= (reply.input_tokens or 0) < fewest_tokens
+        return replace(reply, stop_reason=PROMPT_CUT) if was_cut else reply
 
     def _raise_if_failed(self, completion: Any) -> None:
         """Raise `CallFailed` for a fault in the body, where a server reports one after status 200."""
@@ -106,6 +131,8 @@ def _explanation(error: Any) -> tuple[object, object]:
 
 def _code_and_message(body: object) -> tuple[object, object]:
     """Return the code and the message in an error's body, which may be a plain text."""
+    if isinstance(body, list) and body and isinstance(body[0], dict):  # as Google wraps it
+        body = body[0].get("error", body[0])
     if not isinstance(body, dict):
         return None, body
     return body.get("code"), body.get("message") or body.get("detail")
@@ -129,4 +156,7 @@ def _read_completion(completion: Any, *, wants_json: bool) -> Reply:
     tokens = [getattr(completion.usage, name, None) for name in ("prompt_tokens", "completion_tokens")]
     is_counted = all(isinstance(number, int) and number >= 0 for number in tokens) and any(tokens)
     input_tokens, output_tokens = tokens if is_counted else (None, None)
+    total = getattr(completion.usage, "total_tokens", None)
+    if input_tokens is not None and output_tokens is not None and isinstance(total, int):
+        output_tokens = max(output_tokens, total - input_tokens)  # some count thinking only in the total
     return Reply(text, "refusal" if choice.message.refusal else stop_reason, input_tokens, output_tokens)

@@ -14,6 +14,7 @@ from reflection_assets.outcomes.contexts.beta import Betas
 from reflection_assets.outcomes.contexts.indicators import REPORTED, regime_codes
 from reflection_assets.outcomes.contexts.market import MarketIndicators
 from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
+from reflection_assets.outcomes.contexts.thesis_horizon import thesis_horizons
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
 from reflection_assets.outcomes.namesakes import is_namesakes_close
 from reflection_assets.prices.bars import NO_BAR, Bars, at_bars, ticker_slices
@@ -75,6 +76,7 @@ def contexts_of(
         "regime": pc.coalesce(decisions["regime"], labels(regime_codes(figures), REGIMES)),
         **{name: figures[name] for name in (*REPORTED, "beta") if name in figures},
         "thesis_basis": thesis_bases(decisions["text"]),
+        "thesis_horizon": thesis_horizons(decisions["text"]),
     }
     return MARKET_CONTEXTS.build(columns)
 

@@ -17,7 +17,7 @@ from reflection_assets.home import Home, Scope
 from reflection_assets.llm.batches import subjects_in_open_batches
 from reflection_assets.llm.messages import MORE_ROOM, Request
 from reflection_assets.llm.prompts import as_data, render_prompt
-from reflection_assets.reflection.by_rule import HITS
+from reflection_assets.reflection.by_rule import HITS, is_early_reading
 from reflection_assets.reflection.model.replies import PROMPT, TRIES, current_asker, reply_key
 from reflection_assets.reflection.model.validation import CUT_OFF, reply_schema
 from reflection_assets.reflection.plan import Stage, among, plan_part
@@ -28,7 +28,6 @@ Row = Mapping[str, Any]  # of `owed_in`
 _MAX_TOKENS = 700
 _ROWS_AT_A_TIME = 256
 _TRADE_PROMPT = "trade_reflection"  # for results with a P&L or without an alpha
-_SCHEMAS = {cited: reply_schema(cited) for cited in ("alpha", "return")}
 
 
 def in_open_batches(home: Home) -> list[str]:
@@ -46,6 +45,7 @@ def owed_in(home: Home, part: str, scope: Scope, upgrade: bool, under_way: list[
     calls = plan.calls.filter(plan.at(stages) & in_scope(plan.calls, scope) & ~among(plan.calls, under_way))
     failures = [plan.failures.get(decision_id, []) for decision_id in calls["decision_id"].to_pylist()]
     calls = calls.append_column("failures", pa.array(failures, pa.list_(TEXT)))
+    calls = calls.append_column("is_early", pa.array(is_early_reading(calls)))
     return calls.append_column("part", pa.repeat(part, len(calls)))
 
 
@@ -79,8 +79,11 @@ def request_for(home: Home, call: Row) -> Request:
         "tries_left": TRIES - len(failures) % TRIES,  # an upgrade starts a new round of tries
         "like_for_like": True,  # from release 0.3 on: see `earlier_keys`
     }
-    schema = _SCHEMAS["return" if call["cited_alpha"] is None else "alpha"]
-    request = Request(_prompt(home, call), _MAX_TOKENS, schema, subject)
+    prompt = _prompt(home, call)
+    # A team's own prompt file may ask for the reflection in one piece.
+    in_parts = "`result`" in prompt.partition("<data>")[0] + prompt.rpartition("</data>")[2]
+    schema = reply_schema("return" if call["cited_alpha"] is None else "alpha", in_parts=in_parts)
+    request = Request(prompt, _MAX_TOKENS, schema, subject)
     return _corrected(request, failures[-1]) if failures else request
 
 
@@ -120,6 +123,7 @@ def _prompt(home: Home, call: Row) -> str:
         benchmark=call["benchmark"],
         holding_days=call["holding_days"],
         won=call["won"],
+        early=call["is_early"],
         setup=setup.describe(call["regime"] or Regime.UNKNOWN),
         first_hit=HITS.get(call["first_hit"], ""),
         thesis=as_data(thesis) if thesis else "",
@@ -129,7 +133,17 @@ def _prompt(home: Home, call: Row) -> str:
     if figure not in prompt:
         placeholder = "{{ " + variable + " }}"
         raise InputError(f"prompts/{name}.md must show {placeholder}: a reply that omits it is refused.")
-    return prompt + _contract_note(call) + _warning(call)
+    return prompt + _early_note(call, prompt) + _contract_note(call) + _warning(call)
+
+
+def _early_note(call: Row, prompt: str) -> str:
+    """Return the section that calls a result an early reading, unless the prompt file has said so itself."""
+    if not call["is_early"] or "early reading" in prompt:
+        return ""
+    return (
+        "\n\n## An early reading\n\nThe thesis states a much longer horizon than these sessions. Call the result "
+        "an early reading, and do not call the thesis right or wrong."
+    )
 
 
 def _contract_note(call: Row) -> str:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from reflection_assets.domain.wording import money, percent
 from reflection_assets.home import Home
-from reflection_assets.llm.messages import Reply, speaks_of_account
+from reflection_assets.llm.messages import Reply, speaks_of_account, speaks_of_key
 from reflection_assets.llm.prompts import prompt_version
 from reflection_assets.reflection.model.earlier_keys import as_once_measured
 from reflection_assets.reflection.model.validation import BadReply, read_reflection
@@ -80,10 +80,13 @@ def accepted_reply(home: Home, call: Mapping[str, Any], tries: list[Record]) -> 
 def failed_tries(home: Home, call: Mapping[str, Any], tries: list[Record]) -> list[str]:
     """Return the cause of each failed try of the current model and prompt at this call, oldest first.
 
-    A refusal that speaks of the account is left out, as that is no fault of the entry.
+    A refusal that speaks of the account or the key is left out, as that is no fault of the entry.
     """
     asked = [reply_key(call), *current_asker(home)]
-    failed = [one for one in tries if "failure" in one and not speaks_of_account(one["failure"])]
+    failed = [one for one in tries if "failure" in one]
+    failed = [
+        one for one in failed if not (speaks_of_account(one["failure"]) or speaks_of_key(one["failure"]))
+    ]
     own = [one for one in failed if [one["reply_key"], one["author"], one["prompt_hash"]] == asked]
     # By the id of the request, since a batch that is collected twice must count once.
     return list({one["call"]: one["failure"] for one in own}.values())

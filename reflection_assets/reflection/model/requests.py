@@ -4,6 +4,7 @@ import logging
 import uuid
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import cast
@@ -13,6 +14,7 @@ from reflection_assets.llm.batches import Batch, Batches, batch_files, goes_by_b
 from reflection_assets.llm.dispatch import Dispatcher, Tally
 from reflection_assets.llm.messages import Reply, Request
 from reflection_assets.llm.provider import BatchProvider, BatchResults, connect, offers_batches
+from reflection_assets.llm.room import Room, ran_out_thinking
 from reflection_assets.reflection.model.questions import owed_rows, request_for, second_try
 from reflection_assets.reflection.model.replies import reply_journal, try_record
 
@@ -38,10 +40,16 @@ def ask_about(home: Home, parts: list[str], scope: Scope, upgrade: bool) -> Tall
         return Tally()
     requests = _savable(home, (request_for(home, call) for call in chain(first, calls)))
     with connect(home) as provider:
-        if goes_by_batch(home, len(first)):
-            return Batches(home, cast(BatchProvider, provider)).send(requests)
         keep = partial(_keep_try, home)
-        return Dispatcher(home, provider, keep, keep_rejection=keep).send_all(requests)
+        directly = Dispatcher(home, provider, keep, keep_rejection=keep)
+        if not goes_by_batch(home, len(first)):
+            return directly.send_all(requests)
+        # One direct call first shows how much room a new model needs, before a whole batch is paid for.
+        probe = directly.send_all(islice(requests, 0 if Room(home).is_proven else 1))
+        if probe.failure or probe.over_budget:
+            return probe
+        sent = Batches(home, cast(BatchProvider, provider)).send(map(Room(home).around, requests))
+        return replace(sent, calls=probe.calls, cost_usd=probe.cost_usd)
 
 
 def _savable(home: Home, requests: Iterator[Request]) -> Iterator[Request]:
@@ -71,11 +79,15 @@ def _keep_try(home: Home, request: Request, result: Reply | str) -> Request | No
 
 
 def _keep_results(home: Home, batch: Batch, results: BatchResults) -> None:
-    """Save a batch's results. What expired or met a passing error leaves no record, and so is asked again."""
+    """Save a batch's results. What expired, met a passing error or lacked room to think is asked again."""
     subjects = batch.subjects_by_call()
     by_part = defaultdict(list)
+    room = Room(home)
     for call_id, result in results.items():
         subject = subjects[call_id]
+        used = result.reply.output_tokens if result.reply else None
+        if result.reply and used and ran_out_thinking(result.reply, used) and room.grow(used):
+            continue
         if outcome := (batch.tariff.priced(result.reply) if result.reply else result.rejection):
             by_part[subject["part"]].append(try_record(call_id, subject, outcome))
     for part, records in by_part.items():

@@ -11,21 +11,21 @@ from reflection_assets.domain.wording import count, percent
 from reflection_assets.llm.messages import FINISHED, OUT_OF_TOKENS, Reply, storable
 
 
-def reply_schema(cited: str) -> dict[str, object]:
-    """Return the JSON Schema of a reply whose reflection cites the `alpha` or the `return`."""
-    return {
-        "type": "object",
-        "properties": {
-            "reflection": {"type": "string", "description": f"Two to four sentences that cite the {cited}."},
-            "lesson": {"type": "string", "description": "One concrete sentence that names no ticker."},
-            "source_type": {"type": "string", "enum": list(BASES)},
-        },
-        "required": ["reflection", "lesson", "source_type"],
-        "additionalProperties": False,
-    }
+def reply_schema(cited: str, *, in_parts: bool) -> dict[str, object]:
+    """Return the JSON Schema of a reply whose reflection cites the `alpha` or the `return`.
+
+    A reflection `in_parts` has a field for each sentence, which a small model needs to keep to the form.
+    """
+    whole = {"reflection": f"Two to four sentences that cite the {cited}."}
+    parts = {"result": f"One sentence that cites the {cited}.", "thesis": "One sentence on whether the thesis held."}
+    texts = (parts if in_parts else whole) | {"lesson": "One concrete sentence that names no ticker."}
+    properties: dict[str, object] = {name: {"type": "string", "description": text} for name, text in texts.items()}
+    properties["source_type"] = {"type": "string", "enum": list(BASES)}
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 CUT_OFF = "the reply was cut off"
+_NOT_AS_ASKED = "the reply is not the JSON object that was asked for"
 _MOST_REFLECTION_CHARS = 1500
 _MOST_LESSON_CHARS = 240
 
@@ -88,9 +88,10 @@ def read_reflection(reply: Reply, ticker: str, alpha: float | None, raw_return: 
         fields = json.loads(reply.text)
     except (ValueError, RecursionError):
         fields = None
-    if not isinstance(fields, dict) or not isinstance(fields.get("reflection"), str):
-        raise BadReply("the reply is not the JSON object that was asked for")
-    text = _one_line(fields["reflection"])
+    if not isinstance(fields, dict):
+        raise BadReply(_NOT_AS_ASKED)
+    lesson = concrete_lesson(fields["lesson"], ticker) if isinstance(fields.get("lesson"), str) else None
+    text = _text_of(fields, lesson)
     sentences = count_sentences(text)
     if not 2 <= sentences <= 4:
         raise BadReply(f"the reflection has {count(sentences, 'sentence')}, not two to four")
@@ -102,13 +103,25 @@ def read_reflection(reply: Reply, ticker: str, alpha: float | None, raw_return: 
         _check_return(text, raw_return)
     elif not cites_alpha(text, alpha):
         raise BadReply(f"the reflection does not give the alpha as measured, {percent(alpha)}")
-    lesson = fields.get("lesson")
     source_type = fields.get("source_type")
-    return Reflection(
-        text,
-        concrete_lesson(lesson, ticker) if isinstance(lesson, str) else None,
-        source_type if source_type in BASES else None,
-    )
+    return Reflection(text, lesson, source_type if source_type in BASES else None)
+
+
+def _text_of(fields: dict[str, object], lesson: str | None) -> str:
+    """Return a reply's reflection. One that came in parts ends with its lesson, if there is room for that."""
+    if isinstance(whole := fields.get("reflection"), str):
+        return _one_line(whole)
+    parts = [part for part in (fields.get("result"), fields.get("thesis")) if isinstance(part, str)]
+    if len(parts) < 2:
+        raise BadReply(_NOT_AS_ASKED)
+    text = " ".join(map(_as_sentence, filter(str.strip, parts)))
+    return f"{text} {_as_sentence(lesson)}" if lesson and count_sentences(text) in (2, 3) else text
+
+
+def _as_sentence(part: str) -> str:
+    """Return a field's text on one line, with a capital at its start and a full stop at its end."""
+    line = _one_line(part)
+    return line[:1].upper() + line[1:] + ("" if _SENTENCE_END.search(line[-3:]) else ".")
 
 
 def count_sentences(text: str) -> int:

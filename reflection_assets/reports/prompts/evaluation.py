@@ -17,7 +17,17 @@ from reflection_assets.reports.prompts.suggestions import Suggestion, against_fi
 from reflection_assets.reports.theses import step_columns, with_quotes
 from reflection_assets.reports.timeline import Timeline
 
-_COLUMNS = ["week", "decision_id", "ticker", "date", "prompt_version", "conviction", "won", "was_prompted"]
+_COLUMNS = [
+    "week",
+    "decision_id",
+    "ticker",
+    "date",
+    "prompt_version",
+    "conviction",
+    "won",
+    "was_prompted",
+    "had_steps",
+]
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Evaluation:
 
     week_start: date
     grades_a_prompt: bool  # if not, no decision of the trailing weeks was made with one
+    is_our_prompt: bool  # some were made with ours, so the suggestions come as a patch of it
     pending: Pending
     week: Period
     trailing: Period
@@ -69,7 +80,9 @@ def evaluate(home: Home, timeline: Timeline, weeks: Sequence[date]) -> list[Eval
     steps = step_columns(home)
     made = window(timeline.made, weeks[0], weeks[-1], trailing=True)
     closed = window(timeline.closed, weeks[0], weeks[-1], trailing=True)
-    marks = made.select(*_COLUMNS, "had_lessons", "cites", *steps, steps_named=pl.mean_horizontal(*steps))
+    # A step that was never asked for is neither named nor left out.
+    named = [pl.when("had_steps").then(step) for step in steps]
+    marks = made.select(*_COLUMNS, "had_lessons", "cites", *named, steps_named=pl.mean_horizontal(*named))
     theses = marks.filter(made["has_thesis"])
     graded = closed.select(_COLUMNS).drop_nulls(["won", "conviction"])
     prompted = [rows.filter("was_prompted") for rows in (theses, graded)]
@@ -112,8 +125,17 @@ def _evaluate(
             omissions = [(step, counts[column]) for counts in omitted[week] for column, step in steps.items()]
             suggestions += against_findings(timeline.findings(week).standing)
             suggestions += suggest(own.overall, trailing.overall, omissions)
+        is_ours = any(window(rows, week, trailing=True)["had_steps"].any() for rows in (theses, graded))
         yield Evaluation(
-            week, grades_a_prompt, by_period[week], own, trailing, bands[week], suggestions, quoted[week]
+            week,
+            grades_a_prompt,
+            is_ours,
+            by_period[week],
+            own,
+            trailing,
+            bands[week],
+            suggestions,
+            quoted[week],
         )
 
 

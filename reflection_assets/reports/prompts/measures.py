@@ -27,6 +27,7 @@ class Measures:
     """
 
     theses: int = 0
+    with_steps: int = 0  # the theses whose prompt asked for the steps
     fincot_completeness: float | None = None
     had_lessons: int = 0
     cited: int = 0
@@ -67,7 +68,9 @@ def tallies(theses: pl.DataFrame, graded: pl.DataFrame) -> pl.DataFrame:
     """
     keys = ["week", "prompt_version"]
     cited = col("had_lessons") & col("cites")
-    of_theses = theses.select(*keys, "steps_named", "had_lessons", theses=1, cited=cited)
+    of_theses = theses.select(
+        *keys, "steps_named", "had_lessons", theses=1, with_steps=col("had_steps"), cited=cited
+    )
     of_calls = graded.select(
         *keys,
         "conviction",
@@ -88,8 +91,8 @@ def measures(sums: pl.DataFrame, *keys: str) -> pl.DataFrame:
     totals = sum_by(sums.select(*keys, cs.numeric()), *keys)
     return totals.select(
         *keys,
-        col("theses", "had_lessons", "cited", "graded"),
-        fincot_completeness=col("steps_named") / col("theses"),
+        col("theses", "with_steps", "had_lessons", "cited", "graded"),
+        fincot_completeness=col("steps_named") / col("with_steps"),
         lesson_citation_rate=col("cited") / col("had_lessons"),
         decision_consistency=col("consistent") / graded,
         confidence_calibration=col("confident_wins") / col("confident") - cautious_hit_rate,

@@ -49,7 +49,9 @@ def update_prompt_evaluations(run: Run) -> Summary:
     update.store(evaluation.row() for evaluation in evaluations)
     for evaluation in evaluations:
         report_path, patch_path, patched_path = update.files(evaluation.week_start)
-        instructions = [suggestion.instruction for suggestion in evaluation.suggestions]
+        instructions = [
+            suggestion.instruction for suggestion in evaluation.suggestions if evaluation.is_our_prompt
+        ]
         patch = prompt.patch(instructions)
         publish(patch_path, patch)
         publish(patched_path, prompt.patched(instructions))
@@ -64,7 +66,7 @@ def update_prompt_evaluations(run: Run) -> Summary:
 def _report(evaluation: Evaluation, prompt: Prompt) -> str | None:
     """Return the week's report as markdown, or None for a week with nothing to measure."""
     week = evaluation.week.overall
-    if not week.graded and not (week.theses and evaluation.grades_a_prompt):
+    if not week.graded and not ((week.with_steps or week.had_lessons) and evaluation.grades_a_prompt):
         return None
     return render("prompt_evaluation.md.j2", evaluation=evaluation, prompt=prompt)
 

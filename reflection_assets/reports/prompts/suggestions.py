@@ -50,7 +50,7 @@ def suggest(week: Measures, trailing: Measures, omissions: Sequence[tuple[str, i
         yield Suggestion(
             "fincot_completeness",
             f"Theses named {fine_share(week.fincot_completeness)} of the steps, against an aim of "
-            f"{_aim('fincot_completeness')}. Of {week.theses:,}, {left_out}.",
+            f"{_aim('fincot_completeness')}. Of {week.with_steps:,}, {left_out}.",
             "Write every step under its own name, even if only to say that you have no data for it: "
             f"{', '.join(step for step, _ in omissions)}.",
         )

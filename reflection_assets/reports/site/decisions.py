@@ -28,43 +28,11 @@ _LONGEST_TEXT = 20_000
 _BARS_BEFORE, _BARS_AFTER = 20, 10
 _TEXTS = ["text", "reflection", "extra", "exit_note"]
 _COLUMNS = [
-    *(
-        "decision_id",
-        "date",
-        "ticker",
-        "source",
-        "account",
-        "rating",
-        "conviction",
-        *_TEXTS,
-        "author",
-        "finding_id",
-    ),
-    *(
-        "reason",
-        "detail",
-        "won",
-        "direction",
-        "raw_return",
-        "alpha",
-        "benchmark",
-        "pnl",
-        "currency",
-        "is_trade",
-    ),
-    *("entry_date", "exit_date", "entry_price", "exit_price", "holding_days", "instrument", "gain", "unit"),
-    *(
-        "clock",
-        "closed_on",
-        "closing_day",
-        "exit_reason",
-        "size",
-        "entry",
-        "fees",
-        "target",
-        "stop",
-        "exit_time",
-    ),
+    *("decision_id", "date", "ticker", "source", "account", "rating", "conviction", *_TEXTS, "author"),
+    *("finding_id", "reason", "detail", "won", "direction", "raw_return", "alpha", "benchmark", "pnl"),
+    *("currency", "is_trade", "entry_date", "exit_date", "entry_price", "exit_price", "holding_days"),
+    *("instrument", "gain", "unit", "clock", "closed_on", "closing_day", "exit_reason", "size", "entry"),
+    *("fees", "target", "stop", "exit_time"),
 ]
 
 
@@ -104,9 +72,18 @@ class Decisions:
         shown = shown.select(_COLUMNS).with_columns(
             cs.date().cast(pl.String), cs.float().round(GAIN_DECIMALS)
         )
+        # A file for each quarter, so that one more pick rewrites little.
+        quarter = pl.format("{}-q{}", col("date").dt.year(), col("date").dt.quarter())
+        by_quarter = shown.with_columns(quarter=rows.select(quarter).to_series()).partition_by(
+            "quarter", as_dict=True, include_key=False
+        )
+        quarters = [name for (name,) in by_quarter]
+        for (name,), own in by_quarter.items():
+            columns = {column.name: column.to_list() if column.count() else None for column in own}
+            yield script(f"data/decisions-{name}.js", name, columns)
         places = {decision_id: place for place, decision_id in enumerate(self.ids)}
         data = {
-            "columns": {column.name: column.to_list() if column.count() else None for column in shown},
+            "quarters": quarters,
             "points": {
                 key: {
                     "label": row["headline"] + (f" (the {MOST_IDS:,} largest)" if row["is_cut"] else ""),
@@ -119,7 +96,14 @@ class Decisions:
             "margins": {"before": _BARS_BEFORE, "after": _BARS_AFTER},
         }
         yield script("data/decisions.js", "decisions", data)
-        yield page("decisions.html", "decisions", shown=len(rows), total=self.total, clock=self._clock_note)
+        yield page(
+            "decisions.html",
+            "decisions",
+            quarters=quarters,
+            shown=len(rows),
+            total=self.total,
+            clock=self._clock_note,
+        )
 
     def _with_texts(self, newest: pl.DataFrame) -> pl.DataFrame:
         """Add the stored columns to the newest decisions, and drop the oldest until their texts fit."""

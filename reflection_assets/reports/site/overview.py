@@ -125,6 +125,8 @@ def _replay_headline(replay: dict[str, Any]) -> str:
         return replay["finding"].partition(". ")[0]
     if replay["prompt"]:
         return "The new prompt changed no call"
+    if replay["against"]:
+        return "The two pickers made the same calls"
     is_short = replay["calls_with"] < FIRST_SEARCH
     return f"Memory changed no call{': the run was too short for a finding' if is_short else ''}"
 

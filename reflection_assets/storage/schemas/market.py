@@ -46,6 +46,7 @@ MARKET_CONTEXTS = TableSpec(
         Column("relative_volatility", NUMBER, "20-session volatility over 120-session volatility."),
         Column("relative_volume", NUMBER, "The last session's volume over its 20-session average."),
         Column("thesis_basis", TEXT, "factual, subjective or mixed, by the thesis's words."),
+        Column("thesis_horizon", COUNT, "The shortest horizon that the thesis states, in sessions."),
         Column("run_up_1", NUMBER, "The return over the last session."),
         Column("run_up_5", NUMBER, "The return over the last 5 sessions."),
         Column("run_up_20", NUMBER, "The return over the last 20 sessions."),

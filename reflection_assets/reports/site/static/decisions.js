@@ -2,7 +2,7 @@
 // Users' text reaches the page only through textContent and Tabulator's plaintext formatter.
 "use strict";
 
-const { columns, buckets, findings, points, margins } = siteData.decisions;
+const { quarters, buckets, findings, points, margins } = siteData.decisions;
 const form = document.querySelector(".filters");
 const dialog = document.getElementById("decision");
 const ANY = "*";
@@ -25,13 +25,14 @@ function resultOf(row) {
   return row.won ? "won" : "lost";
 }
 
-const rows = (columns.decision_id ?? []).map((_, place) => {
+function rowAt(columns, place) {
   const row = { findings: [] };
   for (const name in columns) row[name] = columns[name]?.[place] ?? null;
   row.result = resultOf(row);
   row.opening = (row.text ?? "").slice(0, 200).replace(/\s+/g, " ");
   return row;
-});
+}
+const rows = quarters.map((name) => siteData[name]).flatMap((columns) => columns.decision_id.map((_, place) => rowAt(columns, place)));
 for (const [finding, places] of Object.entries(findings)) {
   for (const place of places) rows[place].findings.push(finding);
 }
@@ -41,7 +42,7 @@ function offer(name, values) {
   for (const value of [...new Set(values)].sort()) select.add(new Option(cut(value, 50) || "(no source)", value));
   select.hidden = select.length < (name === "source" ? 3 : 2);
 }
-offer("source", columns.source ?? []);
+offer("source", rows.map((row) => row.source));
 offer("result", rows.flatMap((row) => (row.won === null ? [row.result] : [row.result, "closed"])));
 offer("finding", Object.keys(findings));
 
