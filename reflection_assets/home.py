@@ -1,4 +1,4 @@
-"""A home: one folder, or one place in a bucket, with a team's settings, log and tables, seen at one moment."""
+"""A home: a folder, or a place in a bucket, with a team's settings, log and tables, seen at one moment."""
 
 import os
 import time
@@ -155,7 +155,8 @@ class Home:
             if (url := bucket_url(setting)) and url.startswith(f"{self.location}/"):
                 return self.root / url.removeprefix(f"{self.location}/")
         raise InputError(
-            f"{Path(setting.partition('?')[0]).name} is named by a URL outside the home, and only files are read. "
+            f"{Path(setting.partition('?')[0]).name} is named by a URL outside the home, and only files "
+            f"are read. "
             "Copy it into the home, or read it in a function of your own."
         )
 

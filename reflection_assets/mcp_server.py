@@ -115,7 +115,10 @@ class _Tools:
         trade_id: str | int | None = None,
         fees: float | None = None,
     ) -> dict[str, Any]:
-        """Record the real exit of a logged decision. `fees` are of both legs. A second exit replaces the first."""
+        """Record the real exit of a logged decision.
+
+        `fees` are of both legs. A second exit replaces the first.
+        """
         which: dict[str, Any] = {"source": source, "trade_id": trade_id}
         self._home.refresh(at_once=True)
         before = {close.decision_id: close for close in recorded_closes(self._home)}

@@ -6,6 +6,8 @@ import sys
 from datetime import date
 from pathlib import Path
 
+import dagster as dg
+import pandas as pd
 import pytest
 
 from reflection_assets import DecisionLog
@@ -17,6 +19,7 @@ from tests.support import fake_yahoo
 from tests.support.commands import command
 from tests.support.homes import ROOT, random_walk, table
 from tests.support.manual import FORMATS, PAGE, formats_page, tables_page
+from tests.support.receivers import webhook
 
 PAGES = [ROOT / "README.md", ROOT / "tests" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -65,6 +68,29 @@ def test_getting_started_runs_from_top_to_bottom(tmp_path, monkeypatch, capsys):
     assert sorted(table(".", "reflections").author) == ["imported", "rules", "rules", "rules"]
     assert re.search(r"resolved +4.*Overweight", capsys.readouterr().out, re.DOTALL)
     assert list(Path("logs/weekly_reflection").glob("*.html"))
+
+
+@pytest.mark.slow
+def test_the_deployment_page_leads_to_a_delivered_report(tmp_path, monkeypatch):
+    page = (ROOT / "docs" / "deployment.md").read_text("utf-8").replace("/srv/tech", str(tmp_path / "tech"))
+    files = dict(re.findall(r'(?ms)^```\w+ title="(.*?)"\n(.*?)^```', page))
+    init, run = (shlex.split(line) for line in re.findall(r"(?m)^reflection-assets --home (.*)", page))
+    yahoo = fake_yahoo.serving(monkeypatch)
+    for seed, ticker in enumerate(("SPY", "NVDA")):
+        yahoo.bodies[ticker] = fake_yahoo.chart(ticker, random_walk(seed, 350), "2023-06-01")
+    monkeypatch.setenv("FUND_DB", url := f"sqlite:///{tmp_path}/fund.db")
+    rating = {"date": "2024-03-04", "ticker": "NVDA", "rating": "Buy", "analyst": "Ann", "desk": "tech"}
+    pd.DataFrame([rating]).to_sql("ratings", url, index_label="rating_id")
+
+    command(*init)
+    (tmp_path / "tech/config.yaml").write_text(files["config.yaml"])
+    exec(files["definitions.py"], names := {"your_defs": dg.Definitions()})
+    dg.Definitions.validate_loadable(names["defs"])
+    assert names["defs"].resolve_sensor_def("tech_pending_picks")
+    with webhook() as hook:
+        monkeypatch.setenv("TECH_DESK_URLS", hook.url)
+        command(*run)
+    assert [post["title"] for post in hook.posts] == ["tech: summary of a backfill"]
 
 
 def test_the_tables_page_is_the_schemas():

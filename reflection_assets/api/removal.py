@@ -63,7 +63,8 @@ def _refuse_followed(home: Home, origins: list[str]) -> None:
     for label in followed_labels(home):
         if label in origins:
             raise InputError(
-                f"That comes from {label}, which each run mirrors, so nothing was removed. Delete it there, or "
+                f"That comes from {label}, which each run mirrors, so nothing was removed. Delete it "
+                f"there, or "
                 "first take the input out of config.yaml."
             )
 

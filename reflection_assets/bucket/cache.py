@@ -168,7 +168,10 @@ class Copy:
         return bool(stale or gone)
 
     def _make(self, path: str, recipe: Recipe, note: Note | None, stamp: str | None) -> Note:
-        """Write one file. One that only lacks the last appends gets those, so its readers need not start over."""
+        """Write one file.
+
+        One that only lacks the last appends gets those, so its readers need not start over.
+        """
         target = self.root / path
         if ".." in target.parts or not target.is_relative_to(self.root):
             raise StorageError(f"The bucket lists a file outside the home: {path!r}.")

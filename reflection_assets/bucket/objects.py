@@ -79,7 +79,10 @@ class Objects:
         return {}
 
     def put(self, path: str, content: bytes, condition: Condition | None = None) -> Condition:
-        """Write an object, and return the condition for replacing it. An unmet `condition` raises Conflict."""
+        """Write an object, and return the condition for replacing it.
+
+        An unmet `condition` raises Conflict.
+        """
         mode: Any = "overwrite" if condition is None else dict(condition) or "create"
         with self._asking(f"write {path}"):
             return _condition(self._store.put(path, content, mode=mode, use_multipart=False))

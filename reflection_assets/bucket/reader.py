@@ -32,7 +32,9 @@ class Reader:
         self._pulled_at = 0.0
 
     def pull(self, only: Sequence[str] | None, *, at_once: bool = True) -> None:
-        """Bring the copy up to date. With `only`, that is our tables and journals, and these of the user's files.
+        """Bring the copy up to date.
+
+        With `only`, that is our tables and journals, and these of the user's files.
 
         Unless `at_once`, a copy that was brought up to date within the last second is left as it is.
         """

@@ -101,7 +101,8 @@ class Writer(Reader):
     def append(self, file: Path, content: bytes, claim: str | None = None) -> bool:
         """Add to a file of the copy, and store that in the bucket at once, without a commit.
 
-        It is stored even if the lease is lost, since it may be paid for. The run then stops before it pays more.
+        It is stored even if the lease is lost, since it may be paid for. The run then stops before it pays
+        more.
         """
         append_to_file(file, content, durable=False)
         piece = self.send(file, content)
@@ -127,7 +128,8 @@ class Writer(Reader):
         self._failure = None
         if overwritten:
             self._failure = Conflict(
-                f"{self.url}/{overwritten[0]} was replaced while this run worked on it. That version stays. Run again."
+                f"{self.url}/{overwritten[0]} was replaced while this run worked on it. That version "
+                f"stays. Run again."
             )
             raise self._failure
 
@@ -188,7 +190,10 @@ class Writer(Reader):
         return version
 
     def _replace_users_file(self, path: str) -> bool:
-        """Write or delete one of the user's files as the copy has it. Return False if they changed it meanwhile."""
+        """Write or delete one of the user's files as the copy has it.
+
+        Return False if they changed it meanwhile.
+        """
         self._lease.require()
         file = self.copy.root / path
         condition = self.objects.condition_of(path)

@@ -1,4 +1,4 @@
-"""Gives calls what two reference files say: columns for each ticker, such as its sector, and earnings dates."""
+"""Gives calls what the reference files say of a ticker: columns such as its sector, and earnings dates."""
 
 import logging
 from collections import defaultdict

@@ -17,14 +17,18 @@ WEEKS_JOB = "report_weeks"
 
 @dataclass(frozen=True)
 class Naming:
-    """Puts a deployment's name on everything that Dagster needs to be unique. Without one, it adds nothing."""
+    """Puts a deployment's name on everything that Dagster needs to be unique.
+
+    Without one, it adds nothing.
+    """
 
     name: str | None = None
 
     def __post_init__(self) -> None:
         if self.name is not None and not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", self.name):
             raise InputError(
-                f"The name {self.name!r} must start with a letter, and hold only letters, digits and underscores."
+                f"The name {self.name!r} must start with a letter, and hold only letters, digits and "
+                f"underscores."
             )
 
     def of(self, plain: str) -> str:

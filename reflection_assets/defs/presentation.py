@@ -33,7 +33,7 @@ FRESHNESS = dg.FreshnessPolicy.time_window(
 
 
 def asset_spec(naming: Naming, step: Step, table: TableSpec, upstream: Sequence[str] = ()) -> dg.AssetSpec:
-    """Describe one of a step's tables, and give its place in the graph, after the team's `upstream` assets."""
+    """Describe one of a step's tables, and place it in the graph, after the team's `upstream` assets."""
     switch = f" Turned on by `review_agent.{step.weekly_switch}`." if step.weekly_switch else ""
     return dg.AssetSpec(
         naming.key(table.name),

@@ -22,7 +22,8 @@ def existing_home(place: Place) -> Place:
     found = find_home(place)
     if isinstance(found, Path) and not found.exists():
         raise InputError(
-            f"There is no home at {found}. Check the path, and that its disk is mounted, or write a home there "
+            f"There is no home at {found}. Check the path, and that its disk is mounted, or write a "
+            f"home there "
             f"with `reflection-assets --home {found} init`."
         )
     return found
@@ -34,7 +35,10 @@ def as_failure(error: ReflectionError) -> dg.Failure:
 
 
 class HomeResource(dg.ConfigurableResource):
-    """The folder or bucket with the settings, the log and the tables. Settings are read anew for each step."""
+    """The folder or bucket with the settings, the log and the tables.
+
+    Settings are read anew for each step.
+    """
 
     path: str = Field(description="The home's folder or URL.")
     prices: str | None = Field(default=None, description="Replaces prices.source for this run.")

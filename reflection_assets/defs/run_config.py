@@ -16,7 +16,7 @@ class ImportConfig(dg.Config):
     files: list[str] = Field([], description="Files of picks to import, besides the log and the inbox.")
     replace: bool = Field(
         False,
-        description="Lets other content win over a stored decision with its key, and lets an input lose many rows.",
+        description="Lets other content win over a stored decision, and lets an input lose many rows.",
     )
     vanished: str | None = Field(default=None, description="remove or keep: for picks that their file lost.")
 

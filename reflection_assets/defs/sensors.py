@@ -57,7 +57,10 @@ def work_sensor(naming: Naming) -> dg.SensorDefinition:
 
 
 def _look_for_work(naming: Naming, context: dg.SensorEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-    """Ask for a run if one would get something done. After one that left the same work undone, wait longer."""
+    """Ask for a run if one would get something done.
+
+    After one that left the same work undone, wait longer.
+    """
     instance = context.instance
     last = _Cursor(**json.loads(context.cursor or "{}"))
     home = naming.home_in(context).open()
@@ -143,7 +146,10 @@ def failure_sensor(naming: Naming, home: Home) -> dg.SensorDefinition:
 
 
 def _cause(context: dg.RunFailureSensorContext) -> str:
-    """Return why a run failed. The text of an error that was not foreseen may hold anything, and is left out."""
+    """Return why a run failed.
+
+    The text of an error that was not foreseen may hold anything, and is left out.
+    """
     for event in context.get_step_failure_events():
         foreseen = event.step_failure_data.user_failure_data
         if foreseen and "exit_code" in foreseen.metadata:

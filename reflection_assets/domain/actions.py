@@ -44,7 +44,7 @@ class Actions:
         return self.companies.get(ticker, [ticker])
 
     def delisted_by(self, now: int) -> dict[str, Delisting]:
-        """Return the delistings whose day had ended by the second `now`, under each of the company's tickers."""
+        """Return the delistings whose day had ended by the second `now`, under each company's tickers."""
         return {
             name: delisting
             for ticker, delisting in self.delistings.items()

@@ -8,7 +8,6 @@ from reflection_assets.domain.tickers import names_no_listing
 
 COINS = "crypto"  # the key of `returns.benchmarks` for all of them
 BITCOIN = "BTC-USD"
-_QUOTE_COINS = ("BTC", "ETH", "BNB")
 _HOME_INDEXES = {exchange.benchmark for exchange in BY_SUFFIX.values() if exchange.benchmark}
 _CHINESE_INDEX = re.compile(r"000\d{3}\.SS|399\d{3}\.SZ")
 # Most indexes that reinvest dividends end in TR (total return) or GI (gross index). The others are listed.
@@ -41,8 +40,8 @@ def has_alpha(ticker: str, default: str, chosen: Mapping[str, str]) -> bool:
     if ticker in chosen:
         return True
     if benchmark == BITCOIN and is_coin(ticker):
-        # BTC-EUR is the benchmark in another currency, and the price of ETH-BTC is relative already.
-        return not ticker.startswith("BTC-") and currency_of(ticker) not in _QUOTE_COINS
+        # The alpha of ETH-EUR would hold the move of the euro, and the price of ETH-BTC is relative already.
+        return not ticker.startswith("BTC-") and "USD" in str(currency_of(ticker))
     is_currency_pair = ticker.endswith("=X")
     return not is_currency_pair
 

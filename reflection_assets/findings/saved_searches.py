@@ -11,7 +11,7 @@ METHOD = 2  # raise it when the same calls give other findings
 
 @dataclass(frozen=True)
 class SavedSearches:
-    """The results of the last searches, with a fingerprint of the method, the settings and the reference files."""
+    """The last searches' results, with a fingerprint of the method, the settings and the reference files."""
 
     rules: str = ""
     searches: list[SearchResult] = field(default_factory=list)

@@ -21,7 +21,8 @@ _ACCOUNT = re.compile(
     r"(?i)credit balance|usage limits?|spend(?:ing)?[ _]limit|on[ _]hold|insufficient_quota"
 )
 _BAD_KEY = re.compile(
-    r"(?i)api[ _]key (?:is )?(?:not valid|invalid|expired)|API_KEY_INVALID|(?:invalid|incorrect|valid) api[ _]key"
+    r"(?i)api[ _]key (?:is )?(?:not valid|invalid|expired)|API_KEY_INVALID"
+    r"|(?:invalid|incorrect|valid) api[ _]key"
 )
 _PRICE_KEYS = ("input_usd_per_mtok", "output_usd_per_mtok")
 _BATCH_DISCOUNT = 0.5

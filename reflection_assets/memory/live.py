@@ -83,7 +83,9 @@ def source_memories(home: Home) -> Callable[[str], Memory]:
 
 
 def _source_memory(home: Home, markets: LiveMarkets, versions: Callable[[], object], key: str) -> Memory:
-    """Return a memory that learns from one source's calls again whenever `versions` change. Its searches are saved.
+    """Return a memory that learns from one source's calls again whenever `versions` change.
+
+    Its searches are saved.
 
     `key` is the source's `source_key`, which all of its spellings share.
     """

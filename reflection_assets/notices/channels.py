@@ -54,7 +54,8 @@ def channels_of(home: Home) -> list[Channel]:
     servers = apprise.Apprise(asset=apprise.AppriseAsset(app_id="reflection-assets", async_mode=False))
     if not servers.add(urls) or not len(servers):
         raise InputError(
-            f"{variable} holds a URL that Apprise cannot use. Write one such as slack://…, with a space between several."
+            f"{variable} holds a URL that Apprise cannot use. Write one such as slack://…, with a space "
+            f"between several."
         )
     return list({channel.name: channel for channel in map(Channel, servers)}.values())
 

@@ -85,7 +85,8 @@ def summary_message(home: Home, weeks: Sequence[date], findings: Sequence[Findin
     if weeks:
         place = markdown_text(home.place_of(home.path(REPORT_FOLDER)))
         parts.append(
-            f"{count(len(weeks), 'weekly report')} {'were' if weeks[1:] else 'was'} written, for the weeks from "
+            f"{count(len(weeks), 'weekly report')} {'were' if weeks[1:] else 'was'} written, for the "
+            f"weeks from "
             f"{long_date(weeks[0])} to {long_date(weeks[-1])}. The newest is below, and all are in {place}."
         )
     for state, heading in {STANDING: "New findings", RETIRED: "Retired findings"}.items():

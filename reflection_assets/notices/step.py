@@ -46,7 +46,10 @@ def update_notices(run: Run) -> Summary:
 
 
 def tell_of_failure(home: Home, cause: str) -> None:
-    """Send word of a failed run, once a day for each cause. It goes out even if the home cannot be written."""
+    """Send word of a failed run, once a day for each cause.
+
+    It goes out even if the home cannot be written.
+    """
     key = f"failure {stored_digest(cause, int(time.time()) // DAY)}"
     for channel in _usable_channels(home):
         message = messages.failure_message(home, key, cause)

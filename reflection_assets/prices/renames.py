@@ -1,4 +1,7 @@
-"""Shows each ticker of a renamed company with the company's whole history. The stored bars stay as they are."""
+"""Shows each ticker of a renamed company with the company's whole history.
+
+The stored bars stay as they are.
+"""
 
 from collections.abc import Sequence
 from functools import cache

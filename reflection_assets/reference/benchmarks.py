@@ -11,7 +11,7 @@ BENCHMARK_HEADER = "benchmark"
 
 
 def settings_with_benchmarks(home: Home) -> Settings:
-    """Return the settings, with the file's benchmarks added to `returns.benchmarks`, whose own tickers win."""
+    """Return the settings, with the file's benchmarks added to `returns.benchmarks` where it has none."""
     return _kept(home) if home.settings.reference.tickers else home.settings
 
 
@@ -32,7 +32,8 @@ def _read(home: Home) -> Settings:
                 listed[ticker] = normalize_ticker(cell)
             except InputError:
                 raise InputError(
-                    f"{file.sheet.label}, row {row}: the benchmark {cell[:40]!r} is not a ticker, such as XLK."
+                    f"{file.sheet.label}, row {row}: the benchmark {cell[:40]!r} is not a ticker, such "
+                    f"as XLK."
                 ) from None
     returns = home.settings.returns
     returns = returns.model_copy(update={"benchmarks": listed | returns.benchmarks})

@@ -16,7 +16,8 @@ from reflection_assets.stats.means import FEWEST_BLOCKS_FOR_INTERVAL, critical_t
 from reflection_assets.stats.significance import Verdict, verdict_of
 
 _BLEND = (
-    "This may be a blend: the replay was stopped, and its picker or settings may have changed before it went on. "
+    "This may be a blend: the replay was stopped, and its picker or settings may have changed before it "
+    "went on. "
     "A fresh one settles that."
 )
 _TRAINING = "A model may remember this period from its training. Both arms share that."

@@ -50,7 +50,7 @@ def _owns(folder: Path, log: Path) -> bool:
 
 def _settings(log: Path, config: Mapping[str, Any]) -> dict[str, Any]:
     """Return settings that measure as TradingAgents does, and pay no model, as it writes the reflections."""
-    # There, `benchmark_ticker` holds for every listing, and otherwise the map does. Its key "" is the default.
+    # Their `benchmark_ticker` holds for every listing, or else the map does. Its key "" is the default.
     by_suffix = dict(config.get("benchmark_map") or {})
     if for_all := config.get("benchmark_ticker"):
         by_suffix = dict.fromkeys(

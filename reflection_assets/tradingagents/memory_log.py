@@ -81,7 +81,7 @@ class TradingMemoryLog:
         reflection: str,
         resolution_date: When | None = None,
     ) -> bool:
-        """Write one decision's outcome and reflection into the log, and return whether it was still pending."""
+        """Write one decision's outcome and reflection into the log, and return whether it was pending."""
         figures = {"raw_return": raw_return, "alpha_return": alpha_return, "holding_days": holding_days}
         told = {"reflection": reflection, "resolution_date": resolution_date}
         return self._settle([{"ticker": ticker, "trade_date": trade_date, **figures, **told}])

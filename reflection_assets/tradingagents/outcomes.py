@@ -27,7 +27,8 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 def settle(home: Home, updates: Sequence[Mapping[str, Any]]) -> bool:
     """Write each update into the first pending entry of its date and ticker, or over an outcome of ours.
 
-    Return whether any was written. Updates that are no outcome raise `InputError`, after the others are written.
+    Return whether any was written. Updates that are no outcome raise `InputError`, after the others are
+    written.
     """
     outcomes = {}
     refused = []

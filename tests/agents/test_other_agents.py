@@ -13,7 +13,10 @@ from tests.support.fake_anthropic import serving
 from tests.support.homes import make_home, sessions, table
 from tests.support.steps import update_prompt_evaluations
 
-THESIS = "**Rating**: Sell\n\nMargins will shrink as the cycle turns, and the price does not show it yet.\n\n**Price Target**: 88.0\n\n**Time Horizon**: {}"
+THESIS = (
+    "**Rating**: Sell\n\nMargins will shrink as the cycle turns, and the price does not show it yet.\n\n"
+    "**Price Target**: 88.0\n\n**Time Horizon**: {}"
+)
 
 
 def test_a_long_text_is_named_and_a_later_mapping_fills_it_in_with_its_target(tmp_path, caplog):

@@ -33,7 +33,8 @@ def sql(tmp_path, monkeypatch):
     with closing(sqlite3.connect(tmp_path / "fund.db", isolation_level=None)) as database:
         database.execute("PRAGMA synchronous = OFF")
         database.execute(
-            "CREATE TABLE ratings (rating_id INTEGER PRIMARY KEY, date, ticker, rating, thesis DEFAULT '', target)"
+            "CREATE TABLE ratings (rating_id INTEGER PRIMARY KEY, date, ticker, rating, thesis DEFAULT "
+            "'', target)"
         )
         yield database.execute
 

@@ -34,7 +34,7 @@ def run(root, picks=(("AAA", "2024-03-04"),), **settings):
 def test_every_check_passes_in_a_sound_home(tmp_path, picks):
     home = run(tmp_path, picks)
     checkups = [examine(home) for step in STEPS for examine in step.checks]
-    assert [checkup.faults for checkup in checkups] == [0] * 8
+    assert [checkup.faults for checkup in checkups] == [0] * 11
 
 
 def test_a_copied_file_makes_duplicate_keys(tmp_path):

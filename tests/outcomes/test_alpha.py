@@ -42,7 +42,7 @@ def test_a_coin_is_measured_against_bitcoin(root):
     assert (row.alpha_21d, row.benchmark_return_21d) == (approx(-0.001), approx(0.021))
 
 
-@pytest.mark.parametrize("ticker", ["BTC-USD", "BTC-EUR", "ETH-BTC", "SPY", "EURUSD=X"])
+@pytest.mark.parametrize("ticker", ["BTC-USD", "BTC-EUR", "ETH-EUR", "ETH-BTC", "SPY", "EURUSD=X"])
 def test_what_no_benchmark_fits_is_judged_by_its_return(root, ticker):
     write_prices(root, ticker, [100] + [100.4] * 29)
     rows = measured(root, {"ticker": ticker}, {"ticker": ticker, "rating": "Sell", "source": "b"})

@@ -1,4 +1,6 @@
-"""Measures how many of a real model's reflections pass the checks, and prints them to be read. Run it by hand:
+"""Measures how many of a real model's reflections pass the checks, and prints them to be read.
+
+Run it by hand:
 
 python -m tests.support.small_model smol.gguf HuggingFaceTB/SmolLM2-1.7B-Instruct
 llama-server --model smol.gguf --temp 0 --parallel 4 --ctx-size 12288 --port 8080
@@ -26,7 +28,10 @@ def model_settings(url):
 
 
 def real_decisions(folder, count, seed):
-    """A fifth are TradingAgents' long theses. The rest are an LLM's calls on AAPL, and an LLM lab's trades."""
+    """A fifth are TradingAgents' long theses.
+
+    The rest are an LLM's calls on AAPL, and an LLM lab's trades.
+    """
     agents = pd.read_csv(SHARED / "picks/tradingagents_runs.csv")
     agents = agents[[(SHARED / f"prices/us/{ticker}.csv").exists() for ticker in agents.ticker]]
     agents = agents.rename(columns={"trade_date": "date", "raw_decision": "text", "run": "source"})
@@ -64,7 +69,8 @@ def main():
     for decision_id, own in tries.items():
         result = results.loc[decision_id]
         print(
-            f"\n{decision_id}: {result.rating}, won {result.won}, return {result.raw_return:+.1%}, alpha {result.alpha:+.1%}"
+            f"\n{decision_id}: {result.rating}, won {result.won}, return {result.raw_return:+.1%}, "
+            f"alpha {result.alpha:+.1%}"
         )
         for one in own:
             print("  refused:", one["failure"]) if "failure" in one else print(

@@ -13,8 +13,9 @@ from tests.support.steps import stale_weeks, update_prompt_evaluations, update_w
 STEPS = ReviewSettings().fincot_steps
 MEASURES = ("fincot_completeness", "lesson_citation_rate", "decision_consistency", "confidence_calibration")
 SHOWN = ["L-3f9a1c", "L-00aa11"]
+BY_OUR_PICKER = {"prompt_version": "0a1b2c3d", "lessons_shown": SHOWN}
 WEAK = [
-    pick(0, "AAPL", alpha=-0.01, days=3, conviction=0.9, text="It looks cheap.", lessons_shown=SHOWN),
+    pick(0, "AAPL", alpha=-0.01, days=3, conviction=0.9, text="It looks cheap.", **BY_OUR_PICKER),
     pick(0, "MSFT", alpha=0.01, days=3, conviction=0.3, text="Final Decision: a small buy."),
 ]
 
@@ -82,13 +83,13 @@ def test_a_measure_without_data_is_null(tmp_path):
 
 def test_measures_are_split_by_prompt_version(tmp_path):
     picks = [
-        pick(0, text="Entry Signal", prompt_version="old"),
+        pick(0, text="Entry Signal", prompt_version="0a1b2c3d", lessons_shown=[]),
         pick(1, text=" ".join(STEPS), prompt_version="new"),
     ]
     row, summary = evaluate(tmp_path, picks)
     split = {own["prompt_version"]: own["fincot_completeness"] for own in row["by_prompt_version"]}
-    assert split == pytest.approx({"new": 1, "old": 1 / 6})
-    assert "version old | 16.6% of 1" in summary["markdown"]
+    assert split == pytest.approx({"new": 1, "0a1b2c3d": 1 / 6})
+    assert "version 0a1b2c3d | 16.6% of 1" in summary["markdown"]
 
 
 def test_suggestions_name_the_measure_and_quote_examples(tmp_path):

@@ -61,8 +61,12 @@ def default_text(body):
     if "output_config" in body or "one JSON object" in prompt:
         measure = "a return" if "No alpha is known" in prompt else "an alpha"
         figure = re.search(rf"(?i){measure.split()[1]}.*?([+-]\d+\.\d%)", prompt)[1]
-        reflection = f"The call ended with {measure} of {figure}. The thesis leaned on momentum. {LESSON}"
-        return {"reflection": reflection, "lesson": LESSON, "source_type": "factual"}
+        parts = {
+            "result": f"The call ended with {measure} of {figure}.",
+            "thesis": "The thesis leaned on momentum.",
+        }
+        reflection = parts if "`result`" in prompt else {"reflection": " ".join([*parts.values(), LESSON])}
+        return {**reflection, "lesson": LESSON, "source_type": "factual"}
     if "Step 6: Final Decision" in prompt and "Rating: <" in prompt:
         cited = " ".join(re.findall(r"L-[0-9a-f]{6}", prompt)[:1])
         steps = "".join(f"## Step {n}: {step}\nChecked.\n\n" for n, step in enumerate(_STEPS, 1))

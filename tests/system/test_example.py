@@ -58,7 +58,8 @@ def test_two_desks_follow_a_postgres_database_with_nobody_touching_anything(proj
 
             before = ratings(tech)
             sql(
-                "INSERT INTO ratings SELECT 100, desk, date + 1, ticker, 'Buy' FROM ratings WHERE rating_id = 0",
+                "INSERT INTO ratings SELECT 100, desk, date + 1, ticker, 'Buy' FROM ratings WHERE "
+                "rating_id = 0",
                 "UPDATE ratings SET rating = 'Underweight' WHERE rating_id = 1",
                 "DELETE FROM ratings WHERE rating_id = 2",
             )

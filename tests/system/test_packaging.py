@@ -14,7 +14,9 @@ from pathlib import Path
 import pytest
 
 from tests.agents.test_mcp import connected, use_every_tool
+from tests.exports.samples import mt4_statement
 from tests.support.homes import ROOT, table
+from tests.support.receivers import webhook
 from tests.support.servers import dagster_ui, graphql
 
 PROMPTS = sorted(path.name for path in (ROOT / "prompts").glob("*.md"))
@@ -85,6 +87,8 @@ def test_the_demo_runs(command, tmp_path):
     assert list(home.glob("logs/weekly_reflection/*.html"))
     assert (home / "logs/site/static/vendor/plot.umd.min.js").is_file()
 
+    assert "Losers are held" in run(command, "--home", home, "diagnose", cwd=tmp_path)
+
     async def session():
         async with connected(home, [command]) as call:
             await use_every_tool(call, "first")
@@ -96,6 +100,25 @@ def test_the_demo_runs(command, tmp_path):
     )
     stand_in = "from reflection_assets.tradingagents import *; print(TradingMemoryLog().load_entries())"
     assert run(command.with_name("python"), "-c", stand_in, cwd=tmp_path) == "[]\n"
+
+
+def test_a_statement_is_read_in_a_bucket_and_its_report_is_sent(command, tmp_path, s3, monkeypatch):
+    (tmp_path / "statement.htm").write_text(mt4_statement())
+    run(command, "--home", s3.url, "init", cwd=tmp_path)
+    settings = "prices: {source: prices.csv}\nreview_agent: {weekly_reflection_enabled: true}\n"
+    settings += "notify: {url_env: URLS}"
+    s3.upload(f"{s3.url}/config.yaml", settings)
+    s3.upload(f"{s3.url}/prices.csv", "date,ticker,close\n2024-03-04,SPY,100\n")
+    with webhook() as hook:
+        monkeypatch.setenv("URLS", hook.url)
+        printed = run(
+            command, "--home", s3.url, "run", "statement.htm", "--as-of", "2024-03-11", cwd=tmp_path
+        )
+    assert "2 trades, +1,970 JPY: equal to the statement" in printed
+    assert [post["title"] for post in hook.posts] == ["tech: the week of 4 March 2024"]
+    s3.new_machine()
+    assert json.loads(run(command, "--home", s3.url, "status", "--json", cwd=tmp_path))["resolved"] == 2
+    assert [path.name for path in tmp_path.iterdir() if "s3" in path.name] == []
 
 
 def test_init_run_and_ui_work(command, tmp_path):

@@ -193,7 +193,8 @@ def test_a_new_home_from_its_empty_site_through_each_way_of_mending_a_pick(tmp_p
 
     def weeks():
         with suppress(TypeError, OSError):  # while the code location loads again
-            query = '{ assetNodeOrError(assetKey: {path: ["weekly_reports"]}) { ... on AssetNode { partitionKeys } } }'
+            node = 'assetNodeOrError(assetKey: {path: ["weekly_reports"]})'
+            query = "{ " + node + " { ... on AssetNode { partitionKeys } } }"
             return graphql(ui.url, query)["assetNodeOrError"].get("partitionKeys", [])
         return []
 
@@ -211,7 +212,7 @@ def test_a_new_home_from_its_empty_site_through_each_way_of_mending_a_pick(tmp_p
         wait_for("the weeks", lambda: weeks()[:1] == [str(week_start_of(DAYS[10], home.settings))], ui)
 
         make_home(tmp_path, review_agent=EVERY_SWITCH, returns={"benchmark": "SPY"})
-        # One is mended, one with its thesis, one deleted, and one in a file that is renamed. So goes a priced one.
+        # One is mended, one with its thesis, one deleted, and one in a renamed file. A priced one goes too.
         drop(
             home,
             file.name,

@@ -221,7 +221,8 @@ def _headers(sheet: Sheet) -> str:
         return "It has no headers."
     listed = f"Its headers are: {', '.join(named[:15])}{', …' if named[15:] else ''}.{encoding_hint(named)}"
     if {"close", "adjclose", "adjustedclose", "closelast"} & set(map(header_key, named)):
-        return f"{listed} If it holds prices, move it out of the inbox, and name it or its folder in prices.source."
+        advice = "If it holds prices, move it out of the inbox, and name it or its folder in prices.source."
+        return f"{listed} {advice}"
     return listed
 
 

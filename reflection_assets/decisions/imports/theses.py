@@ -26,7 +26,10 @@ def with_stated_targets(reading: Reading, rows: pa.Table) -> pa.Table:
 
 
 def warn_of_unread_theses(reading: Reading) -> None:
-    """Name a column of long texts, if the file has no thesis. It is not taken, since it may hold hindsight."""
+    """Name a column of long texts, if the file has no thesis.
+
+    It is not taken, since it may hold hindsight.
+    """
     if reading.has("text") or not reading.is_guessed:
         return
     for column in reading.others().values():
@@ -35,7 +38,8 @@ def warn_of_unread_theses(reading: Reading) -> None:
         if words and sum(words) >= _WORDS_OF_A_THESIS * len(words):
             header = reading.sheet.headers[column]
             reading.warn(
-                f"it has no thesis, and {header} holds long texts. If those are the theses, set imports.columns "
+                f"it has no thesis, and {header} holds long texts. If those are the theses, set "
+                f"imports.columns "
                 f"to {{text: {header}}} and import it again, which fills them in."
             )
             return

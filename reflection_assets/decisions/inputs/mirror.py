@@ -61,7 +61,8 @@ def mirror(home: Home, label: str, read: ReadPicks, unread_ids: pa.Array, *, rep
             else ""
         )
         raise InputError(
-            f"It would lose {lost:,} of its {count(held, 'row')}.{unread} If that is meant, run with --replace "
+            f"It would lose {lost:,} of its {count(held, 'row')}.{unread} If that is meant, run with "
+            f"--replace "
             "(in the UI, `replace: true` in the run config of decision_entries)."
         )
     kept_aside = rejections.unreadable(label, read.rejected)
@@ -215,7 +216,10 @@ class _Fills:
 
 
 def _twins(fills: pa.Table, others: pa.Table) -> pa.Array:
-    """Return, for each fill, the place of one of the others with the same figures, or null. None is used twice."""
+    """Return, for each fill, the place of one of the others with the same figures, or null.
+
+    None is used twice.
+    """
     if not len(fills) or not len(others):
         return pa.nulls(len(fills), pa.int64())
     left, right = (table.select(IDENTITY).to_pandas() for table in (fills, others))

@@ -9,8 +9,10 @@ from reflection_assets.storage.schemas.spec import COUNT
 _SESSIONS = {"day": 1, "session": 1, "week": 5, "month": 21, "quarter": 63, "year": 252}
 # The first span on the line, and of a range its lower end.
 _HORIZON = (
-    r"(?im)^[ \t*_#-]{0,8}(?:(?:time|investment) )?(?:horizon|time ?frame|holding period)[ *_]{0,4}:[^\n]{0,80}?"
-    rf"\b(?P<number>\d{{1,3}})\+?(?: ?(?:-|–|to) ?\d{{1,3}}\+?)?[ -](?:trading )?(?P<unit>{'|'.join(_SESSIONS)})"
+    r"(?im)^[ \t*_#-]{0,8}(?:(?:time|investment) )?(?:horizon|time ?frame|holding period)"
+    r"[ *_]{0,4}:[^\n]{0,80}?"
+    rf"\b(?P<number>\d{{1,3}})\+?(?: ?(?:-|–|to) ?\d{{1,3}}\+?)?"
+    rf"[ -](?:trading )?(?P<unit>{'|'.join(_SESSIONS)})"
 )
 
 

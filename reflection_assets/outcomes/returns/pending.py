@@ -36,7 +36,7 @@ class FeedStatus:
     unknown: Sequence[str] | None = None  # if it is asked by ticker, those for which it had no bars
 
     def has_answered(self, ticker: str) -> bool:
-        """Return whether a ticker without bars lacks them at the source, and was not merely never asked for."""
+        """Return whether the source was asked for a ticker without bars, and had none."""
         return self.unknown is None or ticker in self.unknown or names_no_listing(ticker)
 
 

@@ -141,7 +141,8 @@ def _early_note(call: Row, prompt: str) -> str:
     if not call["is_early"] or "early reading" in prompt:
         return ""
     return (
-        "\n\n## An early reading\n\nThe thesis states a much longer horizon than these sessions. Call the result "
+        "\n\n## An early reading\n\nThe thesis states a much longer horizon than these sessions. Call "
+        "the result "
         "an early reading, and do not call the thesis right or wrong."
     )
 

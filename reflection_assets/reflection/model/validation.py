@@ -17,11 +17,21 @@ def reply_schema(cited: str, *, in_parts: bool) -> dict[str, object]:
     A reflection `in_parts` has a field for each sentence, which a small model needs to keep to the form.
     """
     whole = {"reflection": f"Two to four sentences that cite the {cited}."}
-    parts = {"result": f"One sentence that cites the {cited}.", "thesis": "One sentence on whether the thesis held."}
+    parts = {
+        "result": f"One sentence that cites the {cited}.",
+        "thesis": "One sentence on whether the thesis held.",
+    }
     texts = (parts if in_parts else whole) | {"lesson": "One concrete sentence that names no ticker."}
-    properties: dict[str, object] = {name: {"type": "string", "description": text} for name, text in texts.items()}
+    properties: dict[str, object] = {
+        name: {"type": "string", "description": text} for name, text in texts.items()
+    }
     properties["source_type"] = {"type": "string", "enum": list(BASES)}
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 CUT_OFF = "the reply was cut off"

@@ -6,7 +6,8 @@ from reflection_assets.storage.schemas.spec import COUNT, DATE, FLAG, NUMBER, TE
 
 REPLAYS = TableSpec(
     "replays",
-    "One row per finished replay: did the picker do better with memory, with another prompt, or than another picker?",
+    "One row per finished replay: did the picker do better with memory, with another prompt, or than "
+    "another picker?",
     ("replay_id",),
     (
         Column("replay_id", TEXT, "A short id such as `R-3f9a1c`."),
