@@ -17,7 +17,7 @@ imports:
   timezone: null                  # of times with no offset; null takes the exchange's
   default_rating: null            # for files with no rating column, e.g. Buy
   # ratings: {}                   # your own words for ratings, e.g. {bullish: Buy, bearish: Sell}
-  # aliases: {}                   # names that are one source on leaderboards, e.g. {BofA: Bank of America}
+  # aliases: {}                   # names that are one source, e.g. {BofA: Bank of America}
   # decimal: null                 # "." or ","; settles numbers such as 1.234
   # sheet: null                   # the worksheet to read, where a workbook has several
   # encoding: null                # of CSV files that are neither Unicode nor Western, e.g. gbk
@@ -64,28 +64,28 @@ llm:
   # max_thesis_chars: 12000       # a longer thesis is shortened in prompts, and stored whole
 
 review_agent:
-  # 6a: move a lesson's confidence at each close, and report on each week
+  # Move a lesson's confidence at each close, and report on each week
   instant_reflection_enabled: true
   weekly_reflection_enabled: true
   weekly_reflection_day: 0        # 0 is Monday
   weekly_reflection_hour: 8
   mirror_avoid_lessons: true      # a loss raises an [Avoid] lesson, since it bears it out
 
-  # 6b: rank lessons from another market regime lower. Wait for 50 closed trades.
+  # Rank lessons from another market regime lower. Wait for 50 closed trades.
   regime_aware_enabled: false
   regime_mismatch_factor: 0.4
 
-  # 6c: keep mistakes in memory, and rank them higher
+  # Keep mistakes in memory, and rank them higher
   bias_protection_enabled: true
   max_positive_ratio: 0.7
   negative_confidence_boost: 1.15
 
-  # 6d: favour opinion in a trend and facts otherwise. Wait for 50 closed trades.
+  # Favour opinion in a trend and facts otherwise. Wait for 50 closed trades.
   fact_subjective_split_enabled: false
   trending_subjective_boost: 1.3
   ranging_factual_boost: 1.3
 
-  # 6e: grade the picker's prompt each week, and suggest edits for a person to apply
+  # Grade the picker's prompt each week, and suggest edits for a person to apply
   prompt_meta_reflection_enabled: true
   prompt_optimization_dir: logs/prompt_optimization
   # fincot_steps: [Trend Confirmation, Entry Signal, Sentiment Check, Review Match, Risk Calculation, Final Decision]

@@ -9,6 +9,7 @@ from pathlib import Path
 import dagster as dg
 import pandas as pd
 import pytest
+import yaml
 
 from reflection_assets import DecisionLog
 from reflection_assets.config.config_file import load_settings
@@ -83,7 +84,10 @@ def test_the_deployment_page_leads_to_a_delivered_report(tmp_path, monkeypatch):
     pd.DataFrame([rating]).to_sql("ratings", url, index_label="rating_id")
 
     command(*init)
-    (tmp_path / "tech/config.yaml").write_text(files["config.yaml"])
+    config = tmp_path / "tech/config.yaml"
+    config.write_text(
+        yaml.safe_dump(yaml.safe_load(config.read_text()) | yaml.safe_load(files["config.yaml"]))
+    )
     exec(files["definitions.py"], names := {"your_defs": dg.Definitions()})
     dg.Definitions.validate_loadable(names["defs"])
     assert names["defs"].resolve_sensor_def("tech_pending_picks")

@@ -1,6 +1,6 @@
 """What this disk keeps of a bucket: each object that is in use, and the copies of the home made from them.
 
-All of it can be deleted at any time. Hold `Cache.lock` for everything else here.
+Deleting it loses nothing, but stops a run that is under way. Hold `Cache.lock` for everything else here.
 """
 
 import json

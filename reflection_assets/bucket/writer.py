@@ -14,7 +14,7 @@ from reflection_assets.bucket.objects import BucketError, Conflict, Listed, plai
 from reflection_assets.bucket.reader import Reader
 from reflection_assets.bucket.snapshot import require_home, take_snapshot
 from reflection_assets.errors import StorageError
-from reflection_assets.storage.disk import append_to_file, locked
+from reflection_assets.storage.disk import append_to_file, locked, replace_file
 from reflection_assets.storage.manifest import content_hash, hash_of
 
 _open: dict[tuple[int, str], "Writer"] = {}  # by thread and URL
@@ -60,6 +60,7 @@ class Writer(Reader):
         self._notes: dict[str, Note] = {}
         self._appends: dict[str, list[Piece]] = defaultdict(list)  # by file, those that the copy holds
         self._failure: BucketError | None = None
+        self._marker = self.copy.root / "whole.lock"  # goes with the copy, if someone clears the cache
 
     @contextmanager
     def holding_lease(self) -> Iterator[None]:
@@ -71,6 +72,7 @@ class Writer(Reader):
                 snapshot = take_snapshot(self.objects, self.cache, found)
                 self.copy.update(snapshot.recipes, covers=lambda path: True)
                 self._notes = self.copy.notes()
+                replace_file(self._marker, b"", durable=False)
                 self.cache.prune([Piece.of_version(found.index)] if found.index else [])
             self._index, self._plain = snapshot.index, snapshot.plain
             self._appends.update({path: [*own] for path, (_, own) in snapshot.recipes.items() if own})
@@ -117,6 +119,11 @@ class Writer(Reader):
         stamps = self.copy.stamps()
         touched = [path for path, stamp in stamps.items() if self._is_touched(path, stamp)]
         gone = [path for path in self._notes if path not in stamps]
+        if CONFIG in gone or not self._marker.exists():
+            self._failure = BucketError(
+                f"{self.cache.folder} was cleared during this run. {self.url} is unharmed. Run again."
+            )
+            raise self._failure
         if not (touched or gone or self._appends):
             return
         self._failure = BucketError(f"{self.url}: a commit was cut short. The next run goes on from there.")

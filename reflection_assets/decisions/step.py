@@ -100,6 +100,7 @@ def update_decisions(
             totals.update(follow_inputs(home, stamps, replace=replace_own))
         if vanished:
             decide_on_vanished(home, vanished)
+            _take_moved(home, stamps)
         _follow_fills(home)
         _forget_departed_files(home, stamps)
         for spec in (DECISION_ENTRIES, FILLS, REJECTED_ROWS):
@@ -111,6 +112,14 @@ def update_decisions(
 def ledger_is_behind(home: Home) -> bool:
     """Return whether this step would make some ledger's trades anew, as it does once prices list a split."""
     return bool(Books(home).stale_buckets())
+
+
+def _take_moved(home: Home, stamps: Stamps) -> None:
+    """Read the watched files again, since a pick that has vanished from one may have moved to another."""
+    files = watched_files(home)
+    stamps.void([*(label_of(home, path) for path in files), *followed_labels(home)])
+    for path in files:
+        _take_dropped(home, stamps, path, replace=False)
 
 
 def _follow_fills(home: Home) -> None:

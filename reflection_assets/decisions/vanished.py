@@ -63,6 +63,8 @@ def look_for_vanished(home: Home, label: str, own: pa.Table, incoming: pa.Table,
     While the file `has_faults`, a missing pick may be one of the rows that could not be read.
     """
     if has_faults:
+        noted = pa.array(_noted(home, label), TEXT)
+        _note(home, label, noted.filter(~flags(pc.is_in(noted, incoming["decision_id"]))).to_pylist())
         return
     table = home.warehouse.table(DECISION_ENTRIES)
     gone = own.filter(~is_among(own, incoming))
@@ -127,10 +129,15 @@ def _remove(home: Home, rows: pa.Table, which: str) -> None:
     )
 
 
+def _noted(home: Home, label: str) -> list[str]:
+    """Return the ids of a file's picks that were last noted as vanished."""
+    noted = [record["ids"] for record in _journal(home).read() if record.get("file") == label]
+    return noted[-1] if noted else []
+
+
 def _note(home: Home, label: str, ids: list[str]) -> None:
     """Note which of a file's picks have vanished, if that has changed."""
-    noted = [record["ids"] for record in _journal(home).read() if record.get("file") == label]
-    if ids != (noted[-1] if noted else []):
+    if ids != _noted(home, label):
         _journal(home).append([{"file": label, "ids": ids}])
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from reflection_assets.bucket.layout import HEAD
 from reflection_assets.domain.clock import DAY
 from reflection_assets.domain.limits import MIB
 from reflection_assets.domain.wording import count
@@ -89,7 +90,8 @@ class Batches:
         tally = Tally()
         for path in batch_files(self._home):
             records = Journal(path).read()
-            if not records:  # the intent was cut short, so nothing was sent
+            # Without the intent, nothing was sent, or a run that woke late noted a batch that was closed.
+            if not records or "charge" not in records[0]:
                 _remove(path)
                 continue
             batch = TypeAdapter(Batch).validate_python(records[0])
@@ -156,7 +158,8 @@ class Batches:
         try:
             return self._provider.batch_results(batch_id, calls)
         except UnknownBatch as unknown:
-            raise ModelError(f"{unknown}, or delete {self._home.label(path)} to pay for it again.") from None
+            files = self._home.label(path) + (f" and {HEAD}" if self._home.bucket else "")
+            raise ModelError(f"{unknown}, or delete {files} to pay for it again.") from None
 
     def _close(self, path: Path, batch: Batch, cost_usd: float) -> None:
         """Settle a batch's charge at its real cost, and remove its journal."""

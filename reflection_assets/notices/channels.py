@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections import Counter
 from typing import Any
 
 from reflection_assets.errors import InputError, needing_extra
@@ -57,7 +58,13 @@ def channels_of(home: Home) -> list[Channel]:
             f"{variable} holds a URL that Apprise cannot use. Write one such as slack://…, with a space "
             f"between several."
         )
-    return list({channel.name: channel for channel in map(Channel, servers)}.values())
+    channels = list(map(Channel, {server.url(): server for server in servers}.values()))
+    seen = Counter[str]()
+    for channel in channels:  # two threads of one chat differ only in an option
+        seen[channel.name] += 1
+        if seen[channel.name] > 1:
+            channel.name += f" ({seen[channel.name]})"
+    return channels
 
 
 def _recipients(url: str) -> list[str]:

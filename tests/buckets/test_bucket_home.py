@@ -1,11 +1,13 @@
 """A home in a real S3 server, used from machines that share no disk."""
 
+import shutil
+
 import dagster as dg
 import pyarrow.parquet as pq
 import pytest
 from pyarrow.fs import FileSelector, copy_files
 
-from reflection_assets import DecisionLog, InputError, ReviewAgent
+from reflection_assets import DecisionLog, InputError, ReviewAgent, StorageError
 from reflection_assets.defs import build_definitions
 from reflection_assets.home import Home
 from reflection_assets.pipeline.due import work_due
@@ -131,6 +133,14 @@ def test_a_table_that_someone_deleted_from_the_bucket_is_put_back(s3, url):
     s3.files().delete_dir_contents(f"{url[5:]}/data/warehouse/decision_entries")
     run(url)
     assert stored(s3, "decision_entries") == ["2024-03-04:NVDA"]
+
+
+def test_a_cache_that_is_cleared_during_a_run_deletes_nothing_in_the_bucket(s3, url):
+    DecisionLog(url).store_decision("NVDA", "2024-03-04", "Rating: Buy")
+    run(url)
+    with pytest.raises(StorageError, match="was cleared during this run"), Home.open_to_write(url) as home:
+        shutil.rmtree(home.root.parent)
+    assert run(url) and stored(s3, "reflections") == ["2024-03-04:NVDA"]
 
 
 def test_a_dagster_run_commits_each_table_before_it_reports_it(s3, url):

@@ -252,3 +252,13 @@ def test_faulty_settings_are_named_without_their_secrets(tmp_path, typed, fault)
     (tmp_path / "config.yaml").write_text(typed)
     said = command(tmp_path, "status", expect=2).err
     assert re.search(fault, said) and "hunter2" not in said
+
+
+def test_a_key_that_one_input_moves_away_from_is_taken_over_by_another(tmp_path, sql):
+    fill(sql, 1)
+    sql("CREATE TABLE copied AS SELECT * FROM ratings")
+    home = following(tmp_path, a=RATINGS, b=RATINGS | {"sql": "SELECT * FROM copied"})
+    update_decisions(home, follows=True)
+    sql("UPDATE ratings SET date = ?", (DAYS[1],))
+    update_decisions(home, follows=True)
+    assert sorted(table(tmp_path, "decision_entries").origin_file) == ["input:a", "input:b"]

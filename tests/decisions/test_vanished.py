@@ -11,7 +11,7 @@ from reflection_assets.pipeline.runs import run_core
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from tests.support import fake_yahoo
 from tests.support.commands import column, command, drop, pick, rising_home
-from tests.support.homes import make_home
+from tests.support.homes import make_home, table
 
 OTHERS = [pick("AAPL"), pick("AAPL", date="2024-03-08")]
 TYPO = pick("COKE", date="2024-03-11", text="Fizzy.")
@@ -133,3 +133,17 @@ def test_a_url_is_never_taken_for_a_folder(tmp_path, monkeypatch, place, fault):
     assert fault in said and "hunter2" not in said and not list(tmp_path.iterdir())
     with pytest.raises(InputError, match="named by a URL outside the home"):
         Home.open(tmp_path).path("s3://elsewhere/prices")
+
+
+def test_removing_the_vanished_spares_a_pick_that_moved_or_came_back_beside_a_faulty_row(tmp_path):
+    home = rising_home(tmp_path)
+    moved, returned = pick("NVDA", date="2024-03-05"), pick("NVDA", date="2024-03-05", source="Ann")
+    drop(home, "a.csv", [moved, returned, *OTHERS])
+    run_core(home)
+    drop(home, "a.csv", OTHERS)
+    drop(home, "b.csv", [moved])
+    run_core(home)
+    drop(home, "a.csv", [returned, *OTHERS, pick(date="soon")])
+    update_decisions(home, vanished="remove")
+    assert len(table(tmp_path, "decision_entries")) == 2 + len(OTHERS)
+    assert not checks.vanished_picks(home).faults

@@ -64,6 +64,22 @@ def test_a_batch_goes_out_only_once_the_limit_is_known(tmp_path, monkeypatch):
     assert (len(claude.requests), len(claude.batches), len(table(tmp_path, "reflections"))) == (3, 1, 6)
 
 
+def test_no_batch_goes_out_with_a_set_limit_that_is_too_low(tmp_path, monkeypatch):
+    llm = {"provider": "anthropic", "model": "claude-haiku-5-5", "batch_threshold": 3, "max_tokens": 1000}
+    with serving(monkeypatch) as claude, pytest.raises(ModelError, match=r"Raise llm\.max_tokens"):
+        claude.respond = thinking(30_000)
+        run_core(home_with(tmp_path, 6, **llm))
+    assert claude.batches == []
+
+
+def test_the_late_note_of_a_batch_that_was_closed_stops_no_run(tmp_path, monkeypatch):
+    home = home_with(tmp_path, 1, provider="anthropic")
+    home.journal("batches/closed").append([{"batch_id": "msgbatch_1"}])
+    with serving(monkeypatch):
+        run_core(home)
+    assert len(table(tmp_path, "reflections")) == 1
+
+
 def completion(body, **usage):
     choice = {
         "message": {"role": "assistant", "content": json.dumps(default_text(body))},

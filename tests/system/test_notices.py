@@ -8,6 +8,7 @@ import pytest
 
 from reflection_assets.notices.channels import channels_of
 from reflection_assets.notices.messages import failure_message
+from reflection_assets.notices.step import tell_of_failure
 from reflection_assets.pipeline.due import work_due
 from tests.support.commands import command, drop, pick, rising_home
 from tests.support.homes import EVERY_SWITCH, make_home, random_walk, sessions, table, write_prices
@@ -125,3 +126,11 @@ def test_urls_that_cannot_be_used_are_a_red_check(tmp_path, monkeypatch, urls, c
     monkeypatch.setenv("DESK_URLS", urls)
     done = command(rising_home(tmp_path, notify=NOTIFY).root, "run")
     assert cause in done.out and TOKEN not in done.out + done.err
+
+
+def test_addresses_that_differ_only_in_an_option_are_each_told(tmp_path, told, monkeypatch):
+    monkeypatch.setenv("DESK_URLS", " ".join(f"{told.hook.url}?-desk={desk}" for desk in "aba"))
+    home = rising_home(tmp_path, notify=NOTIFY)
+    for _ in range(2):
+        tell_of_failure(home, "The feed is down.")
+    assert len(told.hook.posts) == 2

@@ -44,7 +44,7 @@ _RESTATING = [*CONTENT, "extra", "prompt_version"]
 
 
 def mirror(home: Home, label: str, read: ReadPicks, unread_ids: pa.Array, *, replace: bool) -> Counter[str]:
-    """Mirror the input's picks or fills, and count them as a file's are, and as `restated` and `removed`.
+    """Mirror the input's rows, and count them as a file's are, and as `restated`, `removed` and `let_go`.
 
     A stored row whose id is among `unread_ids` stays as it was. If too many rows would go, this raises
     InputError before anything changes, unless `replace` allows it.
@@ -77,7 +77,7 @@ def mirror(home: Home, label: str, read: ReadPicks, unread_ids: pa.Array, *, rep
     if changes["restated"] or changes["removed"]:
         saved = " What was removed is in data/removed/." if changes["removed"] else ""
         logger.info("%s: %d restated, %d removed.%s", label, changes["restated"], changes["removed"], saved)
-    counts.update(restated=changes["restated"], removed=changes["removed"])
+    counts.update(restated=changes["restated"], removed=changes["removed"], let_go=picks.let_go)
     return counts
 
 
@@ -94,7 +94,8 @@ def _is_own(rows: pa.Table, label: str) -> np.ndarray:
 class _Picks:
     """The change that an input makes to `decision_entries`. It owns `held` rows, of which `lost` would go.
 
-    A row whose id stays is not lost, even if its date or its ticker has changed.
+    A row whose id stays is not lost, even if its date or its ticker has changed. But its old key is among
+    those that the input has `let_go`.
     """
 
     def __init__(self, home: Home, label: str, rows: pa.Table, unread_ids: pa.Array, replace: bool) -> None:
@@ -109,6 +110,7 @@ class _Picks:
         own = own.filter(_is_own(own, label))
         self._gone = own.filter(~is_among(own, keys) & ~_has_id_in(own, unread_ids))
         self.held = len(own)
+        self.let_go = len(self._gone)
         self.lost = int((~_has_id_in(self._gone, rows["input_id"].combine_chunks())).sum())
 
     def write(self, kept_aside: list[dict]) -> Counter[str]:

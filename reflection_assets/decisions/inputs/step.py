@@ -33,8 +33,9 @@ def follow_inputs(home: Home, stamps: Stamps, *, replace: bool) -> Counter[str]:
         except InputError as error:
             failures[name] = str(error)
             continue
+        has_let_go = own.pop("let_go", 0) or own["removed"]
         counts.update(own)
-        if own["removed"]:  # another input may hold a row that this one has let go
+        if has_let_go:  # another input may hold a row that this one has let go
             others = [other for other in home.settings.inputs if other != name and other not in failures]
             stamps.void(map(label_of_input, others))
             waiting += [other for other in others if other not in waiting]

@@ -44,12 +44,17 @@ def ask_about(home: Home, parts: list[str], scope: Scope, upgrade: bool) -> Tall
         directly = Dispatcher(home, provider, keep, keep_rejection=keep)
         if not goes_by_batch(home, len(first)):
             return directly.send_all(requests)
-        # One direct call first shows how much room a new model needs, before a whole batch is paid for.
-        probe = directly.send_all(islice(requests, 0 if Room(home).is_proven else 1))
+        probe = directly.send_all(_until_room_is_known(home, requests))
         if probe.failure or probe.over_budget:
             return probe
         sent = Batches(home, cast(BatchProvider, provider)).send(map(Room(home).around, requests))
         return replace(sent, calls=probe.calls, cost_usd=probe.cost_usd)
+
+
+def _until_room_is_known(home: Home, requests: Iterator[Request]) -> Iterator[Request]:
+    """Yield requests until a reply shows how much room the model needs, so no batch is paid for in vain."""
+    while not Room(home).is_proven and (request := next(requests, None)):
+        yield request
 
 
 def _savable(home: Home, requests: Iterator[Request]) -> Iterator[Request]:
