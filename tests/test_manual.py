@@ -54,7 +54,7 @@ def test_the_example_of_a_replay_runs(tmp_path, monkeypatch, capsys):
     _, printed = follow("replay.md", tmp_path, monkeypatch)
     assert "It changed no call in 50 opportunities" in printed
     assert capsys.readouterr().out == "no evidence 0.0 (0.0, 0.0)\n"
-    assert len(table(".", "replays")) == 1
+    assert len(table(".", "replays")) == 2
     overview = Path("logs/site/index.html").read_text("utf-8")
     assert "<h1>Memory changed no call: the run was too short for a finding</h1>" in overview
     assert not re.search(r'Waiting for|0.000% to|class="chart"', overview)

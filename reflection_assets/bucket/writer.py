@@ -134,10 +134,9 @@ class Writer(Reader):
             raise self._failure from None
         self._failure = None
         if overwritten:
-            self._failure = Conflict(
-                f"{self.url}/{overwritten[0]} was replaced while this run worked on it. That version "
-                f"stays. Run again."
-            )
+            replaced = f"{self.url}/{overwritten[0]} was replaced while this run worked on it."
+            conflict = Conflict(f"{replaced} That version stays. Run again.")
+            self._failure = LeaseLost(self.url) if self._lease.is_lost() else conflict
             raise self._failure
 
     def _is_touched(self, path: str, stamp: str) -> bool:

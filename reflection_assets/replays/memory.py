@@ -31,6 +31,7 @@ from reflection_assets.memory.past_context import write_context
 from reflection_assets.memory.past_index import Analysis
 from reflection_assets.memory.section import write_section
 from reflection_assets.outcomes.contexts.thesis_basis import thesis_bases
+from reflection_assets.outcomes.contexts.thesis_horizon import thesis_horizons
 from reflection_assets.outcomes.returns.measure import has_won
 from reflection_assets.reflection.by_rule import rule_texts
 from reflection_assets.replays.opportunities import Opportunities
@@ -39,7 +40,7 @@ from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.lessons import LESSON_EVENTS
 from reflection_assets.storage.schemas.market import MARKET_CONTEXTS, REALIZED_RETURNS
 
-_FOR_REFLECTIONS = ["benchmark", "first_hit", "r_multiple"]
+_FOR_REFLECTIONS = ["benchmark", "first_hit", "r_multiple", "thesis_horizon"]
 
 
 class ArmMemory:
@@ -75,6 +76,7 @@ class ArmMemory:
         sides = directions(decisions["rating"])
         won = has_won(sides, numbers(returns["raw_return"]), numbers(returns["alpha"]), self.win_measure)
         contexts = self.opportunities.contexts.take(places)
+        contexts = with_column(contexts, "thesis_horizon", thesis_horizons(decisions["text"]))
         tables = {
             DECISION_ENTRIES: decisions,
             REALIZED_RETURNS: with_column(returns, "won", pa.array(won)),

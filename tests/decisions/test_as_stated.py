@@ -150,11 +150,11 @@ def test_a_pipe_is_utf8_whatever_the_system_prefers(tmp_path, monkeypatch):
     [
         (pick("NVDIA"), pick(), {"2024-03-04:NVDA": "Buy"}),
         (pick(rating="Byu"), pick(), {"2024-03-04:NVDA": "Buy"}),
-        (pick("GONE"), pick("MSFT"), {"2024-03-04:GONE": "Buy", "2024-03-04:MSFT": "Buy"}),
+        (pick("GONE"), pick("MSFT"), {"2024-03-04:MSFT": "Buy"}),
         (pick("AAPL"), pick(), {"2024-03-04:AAPL": "Buy", "2024-03-04:NVDA": "Buy"}),
         (pick(rating="Sell"), pick(), {"2024-03-04:NVDA": "Sell"}),
     ],
-    ids=["ticker", "rating", "other picks", "a pick with prices", "a pick with a rating"],
+    ids=["ticker", "rating", "a pick without prices", "a pick with prices", "a pick with a rating"],
 )
 @pytest.mark.slow
 def test_a_row_mended_in_place_replaces_only_a_pick_that_could_not_be_scored(tmp_path, typo, mended, kept):

@@ -4,6 +4,7 @@ import os
 
 import dagster as dg
 
+from reflection_assets.decisions.step import update_decisions
 from reflection_assets.defs import build_definitions
 from tests.support.homes import make_home, random_walk, sessions, write_picks, write_prices
 
@@ -26,14 +27,20 @@ def drop(home, rows, name="picks.csv"):
     os.utime(path, (0, path.stat().st_mtime - 60))
 
 
-def execute(home, job="refresh", instance=None, *, ops=None, assets=None, **options):
+def execute(home, job="refresh", instance=None, *, ops=None, assets=None, definitions=None, **options):
     config = {
         "ops": {name: {"config": values} for name, values in (ops or {}).items()},
         "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
     }
     selection = [dg.AssetKey(name) for name in assets] if assets else None
-    definition = build_definitions(home.root).resolve_job_def(job)
+    definition = (definitions or build_definitions(home.root)).resolve_job_def(job)
     return definition.execute_in_process(config, instance, asset_selection=selection, **options)
+
+
+def imported(home):
+    """The weeks are listed from the first stored pick on."""
+    update_decisions(home)
+    return home
 
 
 def metadata(result, asset):

@@ -4,10 +4,11 @@ from datetime import date
 import dagster as dg
 import pytest
 
+from reflection_assets.api.removal import remove_import
 from reflection_assets.defs import build_definitions
 from reflection_assets.defs.schedule import week_range_tags
 from reflection_assets.home import Home
-from tests.defs.runs import DAYS, drop, execute, metadata, small_home
+from tests.defs.runs import DAYS, drop, execute, imported, metadata, small_home
 from tests.support import fake_yahoo
 from tests.support.homes import EVERY_SWITCH, make_home, table
 
@@ -68,7 +69,7 @@ def test_a_bad_date_in_run_config_fails_the_step_in_plain_words(tmp_path):
 
 
 def test_an_asset_whose_switch_is_off_names_the_key(tmp_path):
-    home = small_home(tmp_path)
+    home = imported(small_home(tmp_path))
     result = execute(home, "report_weeks", partition_key="2024-03-04")
     described = {
         spec.key.path[0]: spec.description for spec in build_definitions(home).resolve_all_asset_specs()
@@ -83,8 +84,8 @@ def test_an_asset_whose_switch_is_off_names_the_key(tmp_path):
 
 
 def test_a_range_takes_one_run_and_each_week_shows_its_own_report(tmp_path):
-    home = small_home(tmp_path, review_agent=EVERY_SWITCH)
-    result = execute(home, "weekly_review", tags=week_range_tags(date(2024, 2, 19), date(2024, 4, 1)))
+    home = imported(small_home(tmp_path, review_agent=EVERY_SWITCH))
+    result = execute(home, "weekly_review", tags=week_range_tags(date(2024, 3, 4), date(2024, 4, 1)))
 
     weeks = metadata(result, "weekly_reports")
     closed = {week: shown["closed"] for week, shown in weeks.items() if "report" in shown}
@@ -96,11 +97,20 @@ def test_a_range_takes_one_run_and_each_week_shows_its_own_report(tmp_path):
         assert list(map(str, table(tmp_path, name)["week_start"])) == list(closed)
 
 
+def listing_weeks_since_2023(home):
+    """Definitions that were loaded before the oldest pick was removed."""
+    drop(home, [{"date": "2023-01-03", "ticker": "AAA", "rating": "Buy"}], "old.csv")
+    definitions = build_definitions(imported(home).root)
+    remove_import(home, home.inbox / "old.csv")
+    return definitions
+
+
 @pytest.mark.parametrize(("last", "reported"), [(date(2024, 3, 11), 2), (date(2024, 2, 19), 0)])
-def test_weeks_that_the_ui_listed_before_the_first_import_can_still_be_run(tmp_path, last, reported):
+def test_listed_weeks_that_lie_before_the_first_pick_can_still_be_run(tmp_path, last, reported):
     home = small_home(tmp_path, review_agent=EVERY_SWITCH)
+    definitions = listing_weeks_since_2023(home)
     execute(home)
-    execute(home, "report_weeks", tags=week_range_tags(date(2024, 2, 19), last))
+    execute(home, "report_weeks", tags=week_range_tags(date(2024, 2, 19), last), definitions=definitions)
     assert sum(week >= DAYS[0] for week in table(tmp_path, "weekly_reports")["week_start"]) == reported
 
 
@@ -124,8 +134,11 @@ def test_the_returns_preview_is_the_newest_rows_with_alpha_in_sight(tmp_path):
 
 def test_weeks_without_a_report_say_why_and_keep_the_last_one_in_sight(tmp_path):
     home = small_home(tmp_path, review_agent=EVERY_SWITCH)
+    definitions = listing_weeks_since_2023(home)
     execute(home, "weekly_review", partition_key="2024-03-11")
     tags = week_range_tags(date(2023, 1, 2), date(2023, 1, 9))
-    last = metadata(execute(home, "report_weeks", tags=tags), "weekly_reports")["2023-01-09"]
+    last = metadata(execute(home, "report_weeks", tags=tags, definitions=definitions), "weekly_reports")[
+        "2023-01-09"
+    ]
     assert "before the first pick" in last["note"]
     assert last["report"].startswith("# Weekly review: 11 March 2024")

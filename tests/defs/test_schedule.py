@@ -7,7 +7,8 @@ import pytest
 from dagster._utils.schedules import schedule_execution_time_iterator
 
 from reflection_assets.defs import build_definitions
-from tests.defs.runs import execute, metadata, small_home
+from tests.defs.runs import execute, imported, metadata, small_home
+from tests.support.commands import stop_clock
 from tests.support.homes import EVERY_SWITCH, make_home, table
 
 NEW_YORK = ZoneInfo("America/New_York")
@@ -61,7 +62,7 @@ def test_it_fires_on_monday_at_eight_across_a_clock_change(tmp_path, after, in_u
 @pytest.mark.slow
 def test_the_day_hour_and_timezone_are_settings(tmp_path, timezone, day, hour, in_utc, week):
     review = {**EVERY_SWITCH, "weekly_reflection_day": day, "weekly_reflection_hour": hour}
-    home = make_home(tmp_path, timezone=timezone, review_agent=review)
+    home = stop_clock(make_home(tmp_path, timezone=timezone, review_agent=review), "2024-03-13")
     (moment,) = ticks(home, "2024-03-06", 1)
     assert f"{moment.astimezone(UTC):%m-%d %H:%M}" == in_utc
     execute(home, "report_weeks", tags=request_at(home, moment).tags)
@@ -70,7 +71,7 @@ def test_the_day_hour_and_timezone_are_settings(tmp_path, timezone, day, hour, i
 
 @pytest.mark.slow
 def test_its_run_brings_the_core_up_to_date_first_and_the_next_takes_in_missed_weeks(tmp_path):
-    home = small_home(tmp_path, review_agent=EVERY_SWITCH)
+    home = imported(small_home(tmp_path, review_agent=EVERY_SWITCH))
     execute(home, "weekly_review", tags=request_at(home, datetime(2024, 3, 18, 8, tzinfo=NEW_YORK)).tags)
     assert table(tmp_path, "weekly_reports")["closed"].tolist() == [0, 1]
 
@@ -81,7 +82,7 @@ def test_its_run_brings_the_core_up_to_date_first_and_the_next_takes_in_missed_w
     weeks = [str(date(2024, 3, 4) + number * timedelta(weeks=1)) for number in range(5)]
     assert [str(week) for week in table(tmp_path, "weekly_reports")["week_start"]] == weeks
     assert sorted(metadata(result, "prompt_evaluations")) == weeks[2:]
-    assert len(planned) == 21  # one for each asset, however many weeks were missed
+    assert len(planned) == 22  # one for each asset, however many weeks were missed
 
 
 def test_a_home_whose_clock_stands_still_gets_no_later_week(tmp_path):

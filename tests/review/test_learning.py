@@ -18,6 +18,7 @@ from tests.support.steps import (
     update_weekly_reports,
 )
 
+OUR_STEPS = "Trend Confirmation: up. Entry Signal: RSI. Final Decision: act."
 START, END = date(2022, 1, 3), date(2023, 7, 3)
 
 
@@ -65,7 +66,7 @@ def test_random_picks_raise_few_alarms(tmp_path, prices):
 @pytest.mark.slow
 def test_later_picks_and_lessons_change_nothing_in_an_earlier_week(tmp_path, prices):
     then, later = date(2022, 3, 7), date(2022, 6, 6)
-    picks = [row | {"text": "Entry Signal: RSI."} for row in random_picker(prices, 1, START, later)]
+    picks = [row | {"text": OUR_STEPS} for row in random_picker(prices, 1, START, later)]
     live = learn(tmp_path / "live", prices, [row for row in picks if row["date"] < str(then)], then)
     backfill = learn(tmp_path / "backfill", prices, picks, later)
     weeks = stale_weeks(live)
@@ -88,7 +89,7 @@ def test_an_id_is_a_citation_only_once_its_lesson_exists(tmp_path, prices):
     learn(tmp_path / "first", prices, picks, end)
     lesson = table(tmp_path / "first", "lessons").sort_values("first_seen").iloc[-1]
     later = [row | {"date": str(end)} for row in {row["ticker"]: row for row in picks}.values()]
-    citing = [row | {"text": f"See {lesson.lesson_id}."} for row in picks + later]
+    citing = [row | {"text": f"{OUR_STEPS} See {lesson.lesson_id}."} for row in picks + later]
     home = learn(tmp_path / "second", prices, citing, date(2022, 2, 14))
     update_prompt_evaluations(home, stale_weeks(home))
     rates = table(home.root, "prompt_evaluations").set_index("week_start").lesson_citation_rate

@@ -16,7 +16,15 @@ SHOWN = ["L-3f9a1c", "L-00aa11"]
 BY_OUR_PICKER = {"prompt_version": "0a1b2c3d", "lessons_shown": SHOWN}
 WEAK = [
     pick(0, "AAPL", alpha=-0.01, days=3, conviction=0.9, text="It looks cheap.", **BY_OUR_PICKER),
-    pick(0, "MSFT", alpha=0.01, days=3, conviction=0.3, text="Final Decision: a small buy."),
+    pick(
+        0,
+        "MSFT",
+        alpha=0.01,
+        days=3,
+        conviction=0.3,
+        text="Final Decision: a small buy.",
+        prompt_version="0a1b2c3d",
+    ),
 ]
 
 

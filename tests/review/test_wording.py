@@ -81,6 +81,7 @@ def test_a_finding_becomes_a_line_for_the_prompt_with_the_replay_that_tests_it(t
     home = make_home(tmp_path, as_of=str(DAYS[330]), review_agent=WEEKLY)
     alphas = alphas_ahead(tmp_path / "prices", TICKERS)
     made = {"rating": "Buy", "prompt_version": "v1", "conviction": 0.6}
+    made["text"] = "Trend Confirmation: up. Entry Signal: RSI. Final Decision: act."
     calls = []
     for number, (day, ticker) in enumerate(product(DAYS[130:330:5], TICKERS[:7])):
         is_fomo = number % 10 < (1 if alphas.at[str(day), ticker] > 0 else 4)

@@ -79,7 +79,7 @@ def hostile(tmp_path_factory):
     def respond(body):
         reply = default_text(body)
         return (
-            reply | reflection | {"reflection": f"{reply['reflection']} {MARKUP}"}
+            reply | reflection | {"thesis": f"{reply['thesis']} {MARKUP}"}
             if isinstance(reply, dict)
             else f"In prose.\n\n{MARKUP}"
         )

@@ -37,6 +37,11 @@ def data(root, name="decisions"):
     return json.loads((root / "logs/site/data" / f"{name}.js").read_text().partition(" = ")[2].rstrip(";\n"))
 
 
+def shown_columns(root):
+    quarters = [data(root, f"decisions-{quarter}") for quarter in data(root)["quarters"]]
+    return {name: [cell for own in quarters for cell in own[name] or []] for name in quarters[0]}
+
+
 def build(home, picks):
     run_core(home, [write_picks(home.root / "picks.csv", picks)] if picks else [])
     refresh_site(home)
@@ -119,7 +124,7 @@ def test_a_short_calls_alpha_has_one_sign(tmp_path):
     rising_home(tmp_path, as_of="2024-03-18", review_agent={"weekly_reflection_enabled": True})
     command(tmp_path, "run", write_picks(tmp_path / "picks.csv", [pick(rating="Sell")]))
     assert "alpha -5.0%" in words(tmp_path, "weeks/2024-03-11.html")
-    assert data(tmp_path)["columns"]["alpha"] == [-0.05]
+    assert shown_columns(tmp_path)["alpha"] == [-0.05]
 
 
 def test_a_row_that_was_set_aside_is_told_beside_the_total(tmp_path):
@@ -180,11 +185,11 @@ def test_a_weeks_alpha_has_its_own_count_where_some_trades_have_none(tmp_path):
 def test_a_site_as_of_a_day_holds_nothing_later(tmp_path):
     trade = pick("AAPL", entry=100, exit_price=120, exit_date="2024-03-18", exit_reason="stop hit")
     build(rising_home(tmp_path), [trade, pick(), pick(date="2024-03-20", thesis="Later on.")])
-    assert "stop hit" in str(data(tmp_path))
+    assert "stop hit" in str([data(tmp_path), shown_columns(tmp_path)])
     command(tmp_path, "run", "--as-of", "2024-03-13")
     refresh_site(Home.open(tmp_path))
-    assert data(tmp_path)["columns"]["date"] == ["2024-03-04"] * 2
-    assert not re.search("stop hit|2024-03-18", str(data(tmp_path)))
+    assert shown_columns(tmp_path)["date"] == ["2024-03-04"] * 2
+    assert not re.search("stop hit|2024-03-18", str([data(tmp_path), shown_columns(tmp_path)]))
     for path in ("index.html", "leaderboard.html", "decisions.html"):
         assert "only what was known by 12 March 2024" in words(tmp_path, path)
     prices = data(tmp_path, f"prices-{data(tmp_path)['buckets']['NVDA']}")["NVDA"]
@@ -194,7 +199,7 @@ def test_a_site_as_of_a_day_holds_nothing_later(tmp_path):
 def test_a_large_home_shows_its_newest_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(decisions, "MOST_SHOWN", 3)
     build(rising_home(tmp_path), [pick(date=day) for day in sessions("2024-03-04", 5)])
-    assert data(tmp_path)["columns"]["date"] == ["2024-03-08", "2024-03-07", "2024-03-06"]
+    assert shown_columns(tmp_path)["date"] == ["2024-03-08", "2024-03-07", "2024-03-06"]
     assert "5 decisions This page holds only the newest 3" in words(tmp_path, "decisions.html")
 
 
@@ -242,7 +247,7 @@ def test_a_decision_that_is_dated_ahead_shows_once_its_day_has_come(tmp_path, mo
     for day, shown in [(2, 1), (4, 2)]:
         monkeypatch.setattr(Home, "now", lambda _, day=day: datetime(2024, 4, day, tzinfo=UTC))
         update_site(home)
-        assert len(data(tmp_path)["columns"]["date"]) == shown
+        assert len(shown_columns(tmp_path)["date"]) == shown
 
 
 def test_a_statement_follows_the_name_of_its_format(tmp_path):

@@ -95,7 +95,7 @@ def test_a_failed_delivery_fails_no_run_is_tried_again_and_leaks_nothing(tmp_pat
     assert told() == ["the week of 11 March 2024"]
     assert work_due(home) is None
 
-    assert HOSTILE in told.hook.posts[0]["message"]
+    assert HOSTILE.replace("**", "") in told.hook.posts[0]["message"]
     page = told.box.mails[0].get_body(["html"]).get_content()
     assert "&lt;script&gt;" in page and "&lt;b&gt;Ann" in page
     assert not any(markup in page for markup in ("<script", "<a ", "<b>", "<strong>now"))
