@@ -156,8 +156,7 @@ class Home:
                 return self.root / url.removeprefix(f"{self.location}/")
         raise InputError(
             f"{Path(setting.partition('?')[0]).name} is named by a URL outside the home, and only files "
-            f"are read. "
-            "Copy it into the home, or read it in a function of your own."
+            "are read. Copy it into the home, or read it in a function of your own."
         )
 
     def place_of(self, path: Path) -> str:

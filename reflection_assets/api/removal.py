@@ -64,8 +64,7 @@ def _refuse_followed(home: Home, origins: list[str]) -> None:
         if label in origins:
             raise InputError(
                 f"That comes from {label}, which each run mirrors, so nothing was removed. Delete it "
-                f"there, or "
-                "first take the input out of config.yaml."
+                "there, or first take the input out of config.yaml."
             )
 
 

@@ -90,8 +90,9 @@ def look_for_vanished(home: Home, label: str, own: pa.Table, incoming: pa.Table,
 
 def vanished_picks(home: Home) -> pa.Table:
     """Return the stored picks that have vanished from their files, and on which the user has not decided."""
-    by_file = {record["file"]: record["ids"] for record in _journal(home).read() if "file" in record}
-    kept = {key for record in _journal(home).read() for key in record.get("kept", ())}
+    records = _journal(home).read()
+    by_file = {record["file"]: record["ids"] for record in records if "file" in record}
+    kept = {key for record in records for key in record.get("kept", ())}
     ids = sorted({key for own in by_file.values() for key in own} - kept)
     rows = home.warehouse.table(DECISION_ENTRIES).read(_FOUND_BY, None if ids else [])
     return rows.filter(

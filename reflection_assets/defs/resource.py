@@ -23,8 +23,7 @@ def existing_home(place: Place) -> Place:
     if isinstance(found, Path) and not found.exists():
         raise InputError(
             f"There is no home at {found}. Check the path, and that its disk is mounted, or write a "
-            f"home there "
-            f"with `reflection-assets --home {found} init`."
+            f"home there with `reflection-assets --home {found} init`."
         )
     return found
 

@@ -41,7 +41,7 @@ def has_alpha(ticker: str, default: str, chosen: Mapping[str, str]) -> bool:
         return True
     if benchmark == BITCOIN and is_coin(ticker):
         # The alpha of ETH-EUR would hold the move of the euro, and the price of ETH-BTC is relative already.
-        return not ticker.startswith("BTC-") and "USD" in str(currency_of(ticker))
+        return not ticker.startswith("BTC-") and "USD" in currency_of(ticker)
     is_currency_pair = ticker.endswith("=X")
     return not is_currency_pair
 

@@ -146,9 +146,8 @@ def vanished_picks(home: Home) -> Checkup:
         len(rows),
         f"{count(len(rows), 'stored pick')} vanished from the file that it came from. The first is "
         f"{examples[0]['decision_id']}, from {examples[0]['origin_file']}. To remove such picks, run "
-        f"with --vanished "
-        "remove (in the UI, `vanished: remove` in the run config of decision_entries). With `keep`, "
-        "they stay.",
+        "with --vanished remove (in the UI, `vanished: remove` in the run config of decision_entries). "
+        "With `keep`, they stay.",
         examples,
     )
 
@@ -179,8 +178,8 @@ def benchmark_prices(home: Home) -> Checkup:
     return Checkup(
         len(found),
         f"The benchmark {name} has no prices, which leaves {count(calls, 'call')} without an alpha. Add "
-        f"its prices to "
-        f"{home.settings.prices.source}, or set {setting} in config.yaml to a ticker that has some.",
+        f"its prices to {home.settings.prices.source}, or set {setting} in config.yaml to a ticker that "
+        "has some.",
         found[:_EXAMPLES],
     )
 

@@ -17,8 +17,7 @@ from reflection_assets.stats.significance import Verdict, verdict_of
 
 _BLEND = (
     "This may be a blend: the replay was stopped, and its picker or settings may have changed before it "
-    "went on. "
-    "A fresh one settles that."
+    "went on. A fresh one settles that."
 )
 _TRAINING = "A model may remember this period from its training. Both arms share that."
 _HINDSIGHT = "A change that was made from this period's results is flattered by it."

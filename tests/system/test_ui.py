@@ -8,6 +8,7 @@ import struct
 import sys
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
+from functools import partial
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
@@ -136,21 +137,22 @@ def test_plain_dagster_dev_starts_in_the_repositorys_root_without_a_warning(tmp_
         assert our_warnings(ui.output) == []
 
 
+def check_shows(page, ui, asset, check, wanted):
+    def text():
+        page.goto(f"{ui.url}/assets/{asset}?view=checks&checkDetail={check}")
+        page.get_by_text("Latest execution").wait_for()
+        page.wait_for_timeout(1000)
+        return re.search(wanted, page.inner_text("body"))
+
+    return wait_for(f"{check} to show {wanted}", text, ui)
+
+
 def test_each_red_check_turns_green_by_doing_what_it_says(tmp_path, page):
     home, _ = live_home(tmp_path, [])
     closes = random_walk(2, len(DAYS))
     write_prices(tmp_path, "CORE", closes[:50] + [close / 100 for close in closes[50:]], DAYS[0])
     rows = [pick("BOTL", date=DAYS[10]), pick("AAA", "Byu", DAYS[11]), pick("AAA", date="2024-13-45")]
     file = drop(home, "picks.csv", [*rows, pick("CORE", date=DAYS[9])])
-
-    def shown(asset, check, wanted):
-        def text():
-            page.goto(f"{ui.url}/assets/{asset}?view=checks&checkDetail={check}")
-            page.get_by_text("Latest execution").wait_for()
-            page.wait_for_timeout(1000)
-            return re.search(wanted, page.inner_text("body"))
-
-        return wait_for(f"{check} to show {wanted}", text, ui)
 
     def mend(advice, typo, meant):
         lines = (tmp_path / advice["file"]).read_text().splitlines()
@@ -161,6 +163,7 @@ def test_each_red_check_turns_green_by_doing_what_it_says(tmp_path, page):
 
     place = r"(?P<file>data/\S+), row (?P<row>\d+)"
     with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
+        shown = partial(check_shows, page, ui)
         mend(shown("realized_returns", "overdue_picks", f"Mend it in {place}"), "BOTL", "BOLT")
         mend(shown("decision_entries", "unknown_ratings", f"Mend it in {place}"), "Byu", "Buy")
         mend(shown("decision_entries", "rejected_rows", f"The first: {place}"), "2024-13-45", str(DAYS[12]))
@@ -182,15 +185,6 @@ def test_a_new_home_from_its_empty_site_through_each_way_of_mending_a_pick(tmp_p
         name: pick(name, date=DAYS[20 + n], text="Typo.") for n, name in enumerate(["COKE", "FB", "OOPS"])
     }
 
-    def shown(asset, check, wanted):
-        def text():
-            page.goto(f"{ui.url}/assets/{asset}?view=checks&checkDetail={check}")
-            page.get_by_text("Latest execution").wait_for()
-            page.wait_for_timeout(1000)
-            return re.search(wanted, page.inner_text("body"))
-
-        return wait_for(f"{check} to show {wanted}", text, ui)
-
     def weeks():
         with suppress(TypeError, OSError):  # while the code location loads again
             node = 'assetNodeOrError(assetKey: {path: ["weekly_reports"]})'
@@ -199,6 +193,7 @@ def test_a_new_home_from_its_empty_site_through_each_way_of_mending_a_pick(tmp_p
         return []
 
     with dagster_ui([*COMMAND, "--home", home.root, "ui"]) as ui:
+        shown = partial(check_shows, page, ui)
         page.goto(f"{ui.url}/assets/site")
         site = page.get_by_role("link", name="Open the site").get_attribute("href")
         page.goto(site)

@@ -142,8 +142,7 @@ def _early_note(call: Row, prompt: str) -> str:
         return ""
     return (
         "\n\n## An early reading\n\nThe thesis states a much longer horizon than these sessions. Call "
-        "the result "
-        "an early reading, and do not call the thesis right or wrong."
+        "the result an early reading, and do not call the thesis right or wrong."
     )
 
 
