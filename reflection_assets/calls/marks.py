@@ -3,6 +3,7 @@
 import polars as pl
 from polars import col
 
+from reflection_assets.calls.partial_sales import sold_parts
 from reflection_assets.calls.price_paths import LONGEST_GAP_DAYS, PricePaths, over_paths
 from reflection_assets.domain.clock import DAY
 from reflection_assets.home import Home
@@ -14,9 +15,14 @@ def marks_of(home: Home, positions: pl.DataFrame, moment: int) -> pl.DataFrame:
     `positions` are rows of the frame of calls with `known_at`, which is no later than `moment`, and
     `priced_until`. Prices that end well before the latter say nothing of the position. Both `mark` and
     `marked_on` are null without a sound price, and for a contract, of which its underlying says too little.
+
+    Any part that had been sold by then counts at its exit.
     """
     columns = ["ticker", "instrument", "direction", "date", "entry", "known_at", "priced_until"]
-    return over_paths(home, positions.select(columns), moment, _marks)
+    marks = over_paths(home, positions.select(columns), moment, _marks)
+    marks = marks.hstack(sold_parts(home, positions)).with_columns(positions["direction"])
+    of_whole = col("direction") * col("sold_return") + (1 - col("sold_share")) * col("mark")
+    return marks.select("marked_on", mark=of_whole)
 
 
 def _marks(paths: PricePaths, positions: pl.DataFrame) -> pl.DataFrame:

@@ -23,7 +23,8 @@ def overdue_positions(home: Home, calls: pl.DataFrame, moments: Sequence[int]) -
     known_at            The moment.
     closes_at           When the position was closed, or NEVER.
     age_ratio           Its age over the mean holding time of the closed trades.
-    result, gain, unit  What it had made at the last close. The first two are null without a sound price.
+    result, gain, unit  What it had made at the last close, with any part that was sold at its exit.
+                        The first two are null without a sound price.
     won                 Whether that is a gain.
     """
     entered = calls.filter(col("entry").is_not_null(), col("direction") != 0)

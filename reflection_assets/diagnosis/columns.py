@@ -6,13 +6,13 @@ import polars as pl
 from polars import col
 
 from reflection_assets.calls.behaviour import Behaviour
-from reflection_assets.calls.frame import CLOSES_AT, IS_SCORED
+from reflection_assets.calls.frame import CLOSES_AT, IS_OPTION, IS_SCORED
 from reflection_assets.calls.marks import marks_of
 from reflection_assets.calls.open_positions import currencies_of
+from reflection_assets.calls.partial_sales import first_sales
 from reflection_assets.calls.stored import beside, with_stored
 from reflection_assets.diagnosis.exits import ExitRule, benchmark_moves, walk
-from reflection_assets.diagnosis.own_columns import IS_OPTION, OWN_COLUMNS, own_extremes
-from reflection_assets.diagnosis.partial_sales import first_sales, sold_parts
+from reflection_assets.diagnosis.own_columns import OWN_COLUMNS, own_extremes
 from reflection_assets.diagnosis.record import IS_TRADE
 from reflection_assets.domain.terms import ALPHA, HELD_BACK
 from reflection_assets.home import Home
@@ -114,16 +114,11 @@ def _with_marks(home: Home, calls: pl.DataFrame, moment: int) -> pl.DataFrame:
     is_open = (col("stake") > 0) & (col("direction") != 0) & (moment < CLOSES_AT) & ~is_held_back
     calls = calls.with_columns(is_open=is_open.fill_null(False))
     positions = calls.filter("is_open").with_columns(known_at=moment, priced_until="decided_at")
-    partly_sold = positions.drop_nulls("first_sale_at")["ticker"].unique().to_list()
-    positions = beside(
-        positions.hstack(marks_of(home, positions, moment)), sold_parts(home, partly_sold, moment)
-    )
-    sold = col("sold_share").fill_null(0)
-    of_sold = (sold * col("direction") * (col("sold_growth") - 1)).fill_null(0)
+    positions = positions.hstack(marks_of(home, positions, moment))
     marks = positions.select(
         "decision_id",
         "marked_on",
-        open_move=of_sold + (1 - sold) * col("mark"),
+        open_move="mark",
         open_unit=currencies_of(positions),
     )
     if_open = pl.when("is_open")

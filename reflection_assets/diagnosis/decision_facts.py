@@ -4,7 +4,7 @@ import polars as pl
 from polars import col
 
 from reflection_assets.calls.stored import beside, stored_batches, with_stored
-from reflection_assets.diagnosis.future_dates import future_quotes
+from reflection_assets.diagnosis.future_dates import QUARTER, future_quotes
 from reflection_assets.diagnosis.point import Lacks, Point, ids_of
 from reflection_assets.diagnosis.record import Record
 from reflection_assets.domain.ratings import REVIEW
@@ -41,13 +41,21 @@ def cites_the_future(record: Record) -> Point:
     if leaks.is_empty():
         return Point(f"None of the {theses:,} theses describes a later date as if it had already happened")
     describe = "describes" if len(leaks) == 1 else "describe"
-    first = leaks.row(0, named=True)
+    leaks = leaks.with_columns(by_quarter=col("future_quote").str.contains(rf"(?i)\b{QUARTER}"))
+    surest = leaks.sort("by_quarter", maintain_order=True).row(0, named=True)
+    notes = [
+        f"The one on {surest['ticker']} of {long_date(surest['date'])} says: “{surest['future_quote']}”.",
+        "If this is a backtest and the picker knew that, none of its figures can be trusted.",
+    ]
+    if by_quarter := int(leaks["by_quarter"].sum()):
+        notes.append(
+            f"In {count(by_quarter, 'case')} the date is a quarter, which is no leak if the company's "
+            "fiscal year runs ahead of the calendar."
+        )
     return Point(
         f"This record may have seen the future: {len(leaks):,} of its {theses:,} theses {describe} a "
-        f"later date as "
-        "if it had already happened",
-        f"The one on {first['ticker']} of {long_date(first['date'])} says: “{first['future_quote']}”. "
-        "If this is a backtest and the picker knew that, none of its figures can be trusted.",
+        "later date as if it had already happened",
+        " ".join(notes),
         shown=True,
         warns=True,
         calls=len(leaks),

@@ -5,8 +5,7 @@ import math
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.frame import IS_SCORED
-from reflection_assets.diagnosis.own_columns import IS_OPTION
+from reflection_assets.calls.frame import IS_OPTION, IS_SCORED
 from reflection_assets.diagnosis.point import Lacks, Point, ids_of
 from reflection_assets.diagnosis.record import Record, total_of
 from reflection_assets.domain.terms import ALPHA

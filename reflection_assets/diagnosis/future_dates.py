@@ -18,16 +18,16 @@ _YEAR = r"(?P<year>20\d\d)(?![\d%]|[.,]\d)"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
 _FISCAL = "(?P<fiscal>fy ?|fiscal (?:year )?)"
 _ORDINALS = ("first", "second", "third", "fourth")
+QUARTER = rf"(?:q(?P<quarter>[1-4])|(?P<ordinal>{'|'.join(_ORDINALS)})[ -]quarter)"
 _DATES = [
     re.compile(rf"(?i)(?<![\w$.]){pattern}")
     for pattern in (
         rf"{_YEAR}-(?P<month>[01]\d)(?:-{_DAY})?\b",
         rf"{_DAY} (?P<month>{_MONTH}),? {_YEAR}",
         rf"(?P<month>{_MONTH}) (?:{_DAY},? )?{_YEAR}",
-        rf"(?P<is_fiscal>fiscal )?(?:q(?P<quarter>[1-4])|(?P<ordinal>{'|'.join(_ORDINALS)})[ -]quarter)"
-        rf"(?: of)? ?{_FISCAL}?{_YEAR}",
         rf"(?:in|during|dated|since|timestamped from) {_FISCAL}?{_YEAR}(?!-)",
         rf"full[ -]year (?:fy ?|fiscal )?{_YEAR}",  # even a fiscal year ends in the year of its number
+        rf"(?P<is_fiscal>fiscal )?{QUARTER}(?: of)? ?{_FISCAL}?{_YEAR}",  # last, as it is the least sure
     )
 ]
 _CLAUSE_END = re.compile(r"[.!?;](?:\s|\*|$)|\n")

@@ -3,9 +3,8 @@
 import polars as pl
 from polars import col
 
-from reflection_assets.domain.instruments import OPTION_NAME
+from reflection_assets.calls.frame import IS_OPTION
 
-IS_OPTION = col("instrument").cast(pl.String).str.contains(OPTION_NAME).fill_null(False)
 OWN_COLUMNS = ["extra", "stop", "stated_exit_price"]  # the stored ones that this module reads
 _AT_NEITHER = "at neither stop nor target"
 _SLACK = 0.01  # by which a file's extremes may miss the entry

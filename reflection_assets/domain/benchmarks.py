@@ -51,7 +51,19 @@ def priced_tickers(ticker: str, default: str, chosen: Mapping[str, str]) -> list
     return [ticker, benchmark_of(ticker, default, chosen)] if has_alpha(ticker, default, chosen) else [ticker]
 
 
+def is_total_return_index(ticker: str) -> bool:
+    """Return whether the ticker is an index that reinvests its members' dividends."""
+    is_named_so = ticker.startswith("^") and ticker.endswith(_TOTAL_RETURN_ENDINGS)
+    return is_named_so or ticker in _TOTAL_RETURN_INDEXES
+
+
 def is_price_index(ticker: str) -> bool:
     """Return whether the ticker is an index that leaves dividends out, as most do."""
     is_index = ticker.startswith("^") or ticker in _HOME_INDEXES or bool(_CHINESE_INDEX.fullmatch(ticker))
-    return is_index and ticker not in _TOTAL_RETURN_INDEXES and not ticker.endswith(_TOTAL_RETURN_ENDINGS)
+    return is_index and not is_total_return_index(ticker)
+
+
+def is_share(ticker: str) -> bool:
+    """Return whether the ticker is a stock or a fund, which alone can split and pay dividends."""
+    is_index = is_price_index(ticker) or is_total_return_index(ticker)
+    return not (is_index or is_coin(ticker) or ticker.endswith(("=X", "=F")))

@@ -22,6 +22,11 @@ FUTURES_MULTIPLIERS = {
 # No stock of these names costs as much as DEAREST_NAMESAKE, and each future costs more.
 DEAR_FUTURES = ("ES", "MES", "NQ", "MNQ", "YM", "MYM", "RTY", "M2K", "GC", "MGC")
 DEAREST_NAMESAKE = 800
+# The other roots of much-traded futures. Only the rest of a file tells them from the stocks of those names.
+DOUBTFUL_ROOTS = {
+    *FUTURES_MULTIPLIERS.keys() - {*DEAR_FUTURES, "BTC"},
+    *("HG", "PL", "PA", "RB", "HO", "ZC", "ZS", "ZW", "ZL", "ZM", "HE", "LE", "6J", "6S"),
+}
 INDIAN_INDEXES = {"NIFTY": "^NSEI", "BANKNIFTY": "^NSEBANK", "SENSEX": "^BSESN"}
 _INDEX_ROOTS = {
     **{"SPX": "^GSPC", "SPXW": "^GSPC", "XSP": "^XSP", "NDX": "^NDX", "NDXP": "^NDX"},

@@ -35,6 +35,7 @@ class NoAlpha(StrEnum):
     BY_RETURN = "its return judges it"
     NAMESAKE = "the stored prices are another listing's"
     HOURS = "the benchmark's closes do not span its hours"
+    DIVIDENDS = "its benchmark has dividends, and its own are not known"
     NO_PRICES = "the benchmark has no sound close for it"
 
 
@@ -50,6 +51,7 @@ class Reason(StrEnum):
     EXIT_MISSING = "exit bar missing"
     HISTORY_ENDED = "history ended"
     SUSPECT = "suspect prices"
+    UNMATCHED_DIVIDENDS = "dividends on one side"
     FEED_ERROR = "feed error"
     UNRECONCILED = "does not reconcile"
     NO_MULTIPLIER = "no multiplier"

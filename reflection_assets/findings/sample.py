@@ -22,6 +22,7 @@ from reflection_assets.calls.entry_facts import FEATURE_COLUMNS, EntryFacts
 from reflection_assets.calls.frame import CLOSES_AT, IS_SCORED, row_hashes
 from reflection_assets.calls.open_positions import overdue_positions
 from reflection_assets.calls.reference import Reference
+from reflection_assets.calls.spreads import with_spreads_as_one
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.findings.past_searches import FIRST_SEARCH
 from reflection_assets.findings.rules import Rule
@@ -43,13 +44,14 @@ _GOLDEN = (math.sqrt(5) - 1) / 2  # its multiples spread evenly, and keep step w
 class ClosedCalls:
     """The long and short calls with a result in a frame of calls, and the means to test rules on them.
 
-    `calls` is the whole frame, with the column `row`. `outcomes` holds the closed ones, in the order in which
-    they closed.
+    `calls` is the whole frame, with the column `row` and with each spread as one trade. `outcomes` holds the
+    closed ones, in the order in which they closed.
     """
 
     def __init__(self, home: Home, calls: pl.DataFrame, markets: LiveMarkets | None = None) -> None:
         self.home = home
-        self.calls = calls.with_row_index("row")
+        self._positions = calls.with_row_index("row")
+        self.calls = with_spreads_as_one(self._positions)
         self.reference = Reference(home)
         self._markets = markets or LiveMarkets(home)
         self._behaviour = Behaviour(calls)
@@ -73,7 +75,7 @@ class ClosedCalls:
         """Return an outcome for each of these moments, and each position that was overdue then."""
         if not self.calls["entry"].count():
             return self.outcomes.clear()
-        overdue = overdue_positions(self.home, self.calls, moments)
+        overdue = overdue_positions(self.home, self._positions, moments)
         marked = overdue.with_columns(col("result").round(_DECIMALS), is_open=True)
         return marked.select(self.outcomes.columns)
 

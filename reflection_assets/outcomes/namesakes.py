@@ -9,7 +9,7 @@ OTHER_SCALE = np.log(3)
 
 
 def is_namesakes_close(
-    quotes: np.ndarray, closes: np.ndarray, *, is_coin: np.ndarray | bool, lists_splits: np.ndarray
+    quotes: np.ndarray, closes: np.ndarray, *, is_coin: np.ndarray | bool, lists_splits: np.ndarray | bool
 ) -> np.ndarray:
     """Flag the closes that cannot be prices of what was quoted. `quotes` are less any later splits.
 

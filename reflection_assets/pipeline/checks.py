@@ -25,6 +25,7 @@ from reflection_assets.notices.step import undelivered
 from reflection_assets.outcomes.returns.pending import vouching
 from reflection_assets.outcomes.returns.progress import returns_progress
 from reflection_assets.prices.bars import Bars
+from reflection_assets.prices.dividends import BOTH_CLOSES
 from reflection_assets.prices.renames import price_table
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.reference.actions import actions_of
@@ -59,6 +60,7 @@ ADVICE = {
     Reason.EXIT_MISSING: _REFRESH,
     Reason.HISTORY_ENDED: "likely delisted or renamed; say which in the file that reference.actions names",
     Reason.SUSPECT: "mend the prices or the fills, or vouch for them",
+    Reason.UNMATCHED_DIVIDENDS: f"{BOTH_CLOSES}, or name a benchmark of the same kind in returns.benchmarks",
     Reason.FEED_ERROR: "run again, or mend the price file",
     Reason.UNRECONCILED: "mend the row in its file, or export it with all its columns, and import it again",
     Reason.NO_MULTIPLIER: "set imports.multipliers, and import the file again",

@@ -91,8 +91,8 @@ STEPS = (
         writes=[FINDINGS, FINDING_EVENTS, FINDING_SEARCHES, FINDING_CALLS],
         group=Group.MEMORY,
         build="reflection_assets.findings.step:update_findings",
-        version=2,
-        reads=[*_MEASURED, PRICE_HISTORIES],
+        version=3,
+        reads=[*_MEASURED, FILLS, PRICE_HISTORIES],
         also_reads=_reference_files,
     ),
     Step(

@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 import pyarrow as pa
 
+from reflection_assets.domain.benchmarks import is_share
 from reflection_assets.domain.calendars import calendar_of
 from reflection_assets.domain.clock import DAY, day_number
 from reflection_assets.prices.soundness import SMALLEST_SPLIT
@@ -26,7 +27,9 @@ _NEARBY_BARS = 5
 # A jump as large as a 3-for-2 split is rare enough to be laid at the door of one that is listed further off.
 _LARGE_SPLIT = np.log(1.49)
 _NEARBY_BARS_IF_LARGE = 30
-_ALWAYS_READ = ("ticker", "date", "close", "adj_close", "dividends", "splits")
+_DAYS_OWN_MOVE = 0.06  # as a logarithm: how far a jump may be from a whole ratio, and still look like a split
+_LONG_WEEKEND_DAYS = 4
+_ALWAYS_READ = ("ticker", "date", "close", "adj_close", "dividends", "splits", "only_adjusted")
 _MARKS = ("unchecked_join", "contradictory")  # the columns that flag a bar as it is stored
 
 
@@ -88,15 +91,39 @@ class Bars:
         """Return one of the columns that were read, as floats with NaN for null."""
         return numbers(self.rows[name])
 
+    def _moves(self) -> np.ndarray:
+        """Return each adjusted close over that of the bar before, which may be another ticker's."""
+        moves = np.ones(len(self.prices))
+        np.divide(self.prices[1:], self.prices[:-1], out=moves[1:])
+        return moves
+
+    @cached_property
+    def unlisted_splits(self) -> np.ndarray:
+        """The positions of the bars on which a share's price is divided or multiplied by a whole number.
+
+        That counts only in a source which neither lists splits nor says that its closes are adjusted. There a
+        split cannot be told from a crash.
+        """
+        moves = self._moves()
+        jumps = np.flatnonzero((moves > 1.5) | (moves < 1 / 1.5))
+        ratios = np.maximum(moves[jumps], 1 / moves[jumps])
+        is_whole = np.abs(np.log(ratios / np.round(ratios))) < _DAYS_OWN_MOVE
+        is_overnight = self.days[jumps] - self.days[jumps - 1] <= _LONG_WEEKEND_DAYS
+        rows = self.rows.select(["ticker", "splits", "only_adjusted"]).take(jumps)
+        is_unstated = flags(rows["splits"].is_null()) & flags(rows["only_adjusted"].is_null())
+        of_a_share = np.array(list(map(is_share, rows["ticker"].to_pylist())), bool)
+        return jumps[is_whole & is_overnight & is_unstated & of_a_share]
+
     def suspects(self, vouched: Mapping[str, Sequence[date]]) -> np.ndarray:
         """Return the positions of the known bars whose move from the bar before cannot be trusted.
 
-        Such a bar jumps as if its unit had changed, jumps by about the ratio of a split nearby, or was
-        flagged when it was stored. `vouched` lists, by ticker, the days whose moves the user has confirmed.
+        Such a bar jumps as if its unit had changed, jumps by about the ratio of a split that is nearby or may
+        be unlisted, or was flagged when it was stored. `vouched` lists, by ticker, the days whose moves the
+        user has confirmed.
         """
-        moves = np.ones(len(self.prices))
-        np.divide(self.prices[1:], self.prices[:-1], out=moves[1:])
+        moves = self._moves()
         suspect = (moves >= UNIT_JUMP) | (moves <= 1 / UNIT_JUMP)
+        suspect[self.unlisted_splits] = True
         for mark in _MARKS:
             suspect |= flags(self.rows[mark])
         for split in np.flatnonzero(self.splits > 0).tolist():

@@ -1,9 +1,32 @@
 """The part of a ticker's adjusted closes that its dividends account for."""
 
 import numpy as np
+import pyarrow.compute as pc
 
+from reflection_assets.domain.benchmarks import is_share, is_total_return_index
 from reflection_assets.prices.bars import Bars
 from reflection_assets.prices.soundness import USUAL_DIVIDEND
+from reflection_assets.storage.arrays import flags
+
+BOTH_CLOSES = "give the prices both Close and Adj Close (in yfinance, auto_adjust=False)"
+
+
+def shows_dividends(bars: Bars, ticker: str) -> bool:
+    """Return whether `dividend_growth` is known for the ticker, because it has both closes or a list."""
+    if not is_share(ticker):
+        return True  # it pays none
+    span = bars.stored(ticker)
+    gives_both = flags(pc.invert(bars.rows["only_adjusted"][span])).any()
+    is_listed = not np.isnan(bars.dividends[span]).all()
+    return bool(gives_both or is_listed or not np.array_equal(bars.closes[span], bars.prices[span]))
+
+
+def hides_dividends(bars: Bars, ticker: str) -> bool:
+    """Return whether the ticker's closes are known to hold dividends that cannot be taken out again."""
+    if is_total_return_index(ticker):
+        return True
+    is_adjusted = flags(bars.rows["only_adjusted"][bars.stored(ticker)]).any()
+    return bool(is_adjusted) and not shows_dividends(bars, ticker)
 
 
 def dividend_growth(bars: Bars, ticker: str) -> np.ndarray:

@@ -96,7 +96,7 @@ def lagging_tickers(home: Home, scope: Scope, last_days: dict[str, int]) -> set[
     return {
         ticker
         for row in pending.to_pylist()
-        if row["reason"] not in (Reason.WINDOW_OPEN, Reason.SUSPECT, *HELD_BACK)
+        if row["reason"] not in (Reason.WINDOW_OPEN, Reason.SUSPECT, Reason.UNMATCHED_DIVIDENDS, *HELD_BACK)
         for ticker in (row["ticker"], row["benchmark"])
         if last_days.get(ticker, 0) < calendar_of(ticker).last_closed(seconds(row["due_at"]))
     }

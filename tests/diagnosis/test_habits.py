@@ -88,6 +88,7 @@ def test_the_fx_trader_holds_losers_and_needs_to_win_81_percent(tmp_path, real_d
 def test_an_agents_backtest_cites_the_future(tmp_path, real_data):
     leaks = points_of(real(tmp_path, real_data, "us", "picks/tradingagents_runs.csv"))["cites_the_future"]
     assert leaks["calls"] == 10
+    assert "In 1 case the date is a quarter" in leaks["text"]
     assert {"2022-01-01:AAPL", "2024-11-01:JPM", "2024-12-01:XOM"} < set(leaks["decision_ids"])
 
 

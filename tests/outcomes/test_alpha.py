@@ -198,3 +198,67 @@ def test_alpha_after_beta_leaves_the_dividend_out_too(tmp_path):
         assert at_horizon(load_calls(home), home.settings, held)["alpha_after_beta"].to_list() == approx(
             [expected]
         )
+
+
+def write_adjusted(root, ticker, closes):
+    write_prices(root, ticker, closes)
+    path = root / "prices" / f"{ticker}.csv"
+    path.write_text(path.read_text().replace("Close", "Adj Close"))
+
+
+def write_as_yfinance_does(root, ticker, closes):
+    write_prices(root, ticker, closes)
+    path = root / "prices" / f"{ticker}.csv"
+    path.write_text(path.read_text().replace("Date,Close", f"Price,Close\nTicker,{ticker}\nDate,"))
+
+
+@pytest.mark.parametrize("write", [write_adjusted, write_as_yfinance_does])
+def test_a_pick_with_only_adjusted_closes_waits_for_the_others_against_a_price_index(tmp_path, write):
+    write(tmp_path, "AAA.L", ADJUSTED)
+    write(tmp_path, "^FTSE", [100] * 70)
+    row = outcome(tmp_path, ticker="AAA.L")
+    assert row.reason == "dividends on one side"
+    assert row.detail == "the only closes of AAA.L have dividends in them, and the index ^FTSE has none"
+    write_prices(tmp_path, "AAA.L", QUOTED, adj_close=ADJUSTED)
+    assert outcome(tmp_path, ticker="AAA.L").alpha == approx(-0.02)
+
+
+def test_only_adjusted_closes_are_enough_for_a_pick_against_a_fund(tmp_path):
+    write_adjusted(tmp_path, "AAA", [100] + [102] * 9)
+    write_adjusted(tmp_path, "SPY", [100] + [101] * 9)
+    assert outcome(tmp_path).alpha == approx(0.01)
+
+
+HELD_OVER_THE_DIVIDEND = {"entry": 100, "exit_price": 98, "exit_date": "2024-03-11", "size": 10}
+
+
+@pytest.mark.parametrize(
+    ("changes", "alpha"),
+    [
+        ({}, 0),
+        ({"rating": "Sell"}, 0),
+        ({"date": "2024-03-05T18:00+01:00", "exit_date": "2024-03-11T17:30+01:00"}, 0),  # after the close
+        ({"date": "2024-03-06"}, -0.02),  # bought on the day on which it went ex
+    ],
+)
+def test_a_trade_gets_its_dividends_against_an_index_that_reinvests_them(tmp_path, changes, alpha):
+    write_prices(tmp_path, "AAA.DE", QUOTED, adj_close=ADJUSTED)
+    write_prices(tmp_path, "^GDAXI", [100] * 70)
+    row = outcome(tmp_path, ticker="AAA.DE", **HELD_OVER_THE_DIVIDEND | changes)
+    assert (row.raw_return, abs(row.pnl), row.alpha) == approx((-0.02, 20, alpha), abs=1e-12)
+
+
+@pytest.mark.parametrize(("ticker", "benchmark"), [("AAA.DE", "^GDAXI"), ("AAA", "SPY")])
+def test_a_trade_whose_dividends_are_unknown_has_no_alpha_there(tmp_path, caplog, ticker, benchmark):
+    write_adjusted(tmp_path, ticker, ADJUSTED)
+    write_adjusted(tmp_path, benchmark, [100] * 70)
+    row = outcome(tmp_path, ticker=ticker, **HELD_OVER_THE_DIVIDEND)
+    assert (row.pnl, pd.isna(row.alpha), pd.isna(row.benchmark_return)) == (approx(-20), True, True)
+    assert row.no_alpha == "its benchmark has dividends, and its own are not known"
+    assert "both Close and Adj Close" in caplog.text
+
+
+def test_coins_pay_no_dividends_however_their_closes_are_headed(tmp_path):
+    write_as_yfinance_does(tmp_path, "ETH-USD", QUOTED)
+    write_as_yfinance_does(tmp_path, "BTC-USD", [100] * 70)
+    assert outcome(tmp_path, ticker="ETH-USD", **HELD_OVER_THE_DIVIDEND).alpha == approx(-0.02)

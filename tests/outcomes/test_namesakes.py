@@ -83,3 +83,12 @@ def test_a_later_split_makes_no_namesake(root, entry):
     write_prices(root, "AAA", [2 + day % 3 / 50 for day in range(230)], stock_splits=[0] * 229 + [10])
     assert pd.notna(outcome(root, entry=entry, exit_price=entry * 1.05, **TRADE).alpha)
     assert pd.notna(table(root, "market_contexts").rsi[0])
+
+
+def test_a_pick_of_a_coin_is_not_measured_on_prices_that_its_entry_belies(root):
+    write_bars(root, "SUI-USD", 0.0003)
+    row = outcome(root, ticker="SUI-USD", entry=2)
+    assert row.reason == "suspect prices"
+    assert "far from the stated entry, and may be another coin's" in row.detail
+    vouched = {"prices": {"vouched": {"SUI-USD": ["2024-03-04"]}}}
+    assert outcome(root, None, vouched, ticker="SUI-USD", entry=2).raw_return == approx(0.02)

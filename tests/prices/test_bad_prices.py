@@ -43,6 +43,26 @@ def test_a_real_crash_is_not_suspect(root):
     assert outcome(root).raw_return == approx(-0.8)
 
 
+@pytest.mark.parametrize("after", [51, 24.5, 10.2, 990])
+@pytest.mark.parametrize("is_trade", [False, True])
+def test_a_jump_by_a_whole_ratio_may_be_a_split_where_the_source_lists_none(root, after, is_trade):
+    write_prices(root, "AAA", [100, 100, *[after] * 4])
+    fills = {"entry": 100, "exit_price": after, "exit_date": "2024-03-11"} if is_trade else {}
+    row = outcome(root, **fills)
+    assert (row.reason, "vouched: {AAA: [2024-03-06]}" in row.detail) == ("suspect prices", True)
+    vouched = {"prices": {"vouched": {"AAA": ["2024-03-06"]}}}
+    assert outcome(root, None, vouched, **fills).raw_return == approx(after / 100 - 1)
+
+
+@pytest.mark.parametrize(
+    ("ticker", "after", "has_both_closes"), [("AAA", 40, False), ("AAA", 50, True), ("BTC-USD", 50, False)]
+)
+def test_any_other_fall_is_a_crash(root, ticker, after, has_both_closes):
+    closes = [100, 100, *[after] * 4]
+    write_prices(root, ticker, closes, **({"adj_close": closes} if has_both_closes else {}))
+    assert outcome(root, ticker=ticker).raw_return == approx(after / 100 - 1)
+
+
 def test_a_suspect_benchmark_holds_the_pick_too(root):
     write_prices(root, "AAA", [100] * 6)
     write_prices(root, "SPY", [500, 500, 5, 5, 5, 5])

@@ -124,6 +124,7 @@ def test_every_column(read):
         "2024-03-26,1,3,0.5,2,,,0.25,,,x",
     ).bars
     assert bars.drop_columns(["ticker", "date"]).to_pydict() == {
+        "only_adjusted": [False, False],
         **{"close": [2, 2], "adj_close": [1.5, None], "open": [1, 1], "high": [3, 3], "low": [0.5, 0.5]},
         **{"volume": [100, None], "dividends": [0, 0.25], "splits": [4, 0], "currency": ["GBp", None]},
     }
@@ -133,7 +134,7 @@ def test_bad_cells_and_rows(read):
     prices = read(
         "Date,Close", "2024-03-20,null", "2024-03-21,0", "2024-03-22,-1", "2024-03-25,oops", "2024-13-01,5"
     )
-    assert prices.bars.column_names == ["ticker", "date", "close", "adj_close"]
+    assert prices.bars.column_names == ["ticker", "date", "only_adjusted", "close", "adj_close"]
     assert prices.bars["close"].to_pylist() == [None, 0, -1, None]
     assert [warning.split(" is ")[0] for warning in prices.warnings] == [
         "NVDA.csv, row 6: Date '2024-13-01'",

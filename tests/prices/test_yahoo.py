@@ -222,3 +222,10 @@ def test_a_refresh_as_of_an_earlier_date_keeps_one_scale(tmp_path, yahoo):
     before = table(tmp_path, "price_histories")
     update_prices(Home.open(tmp_path, as_of="2024-03-20"), refresh=True)
     assert table(tmp_path, "price_histories").equals(before)
+
+
+def test_a_coin_whose_symbol_yahoo_gives_to_another_is_asked_for_by_its_number(tmp_path, yahoo):
+    yahoo.bodies |= {name: chart(name, [100] * 40) for name in ("SUI-USD", "BTC-USD")}
+    yahoo.bodies["SUI20947-USD"] = chart("SUI20947-USD", RISING)
+    row = outcome(tmp_path, None, YAHOO, ticker="SUI/USDT")
+    assert (row.ticker, row.raw_return) == ("SUI-USD", approx(0.05))

@@ -16,7 +16,7 @@ from reflection_assets.decisions.imports.own_figures import (
 )
 from reflection_assets.decisions.imports.reconciliation import Figures, Verdict, half_unit, reconcile
 from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
-from reflection_assets.domain.instruments import FUTURES_MULTIPLIERS, OPTION_MULTIPLIER, Kind
+from reflection_assets.domain.instruments import DOUBTFUL_ROOTS, FUTURES_MULTIPLIERS, OPTION_MULTIPLIER, Kind
 from reflection_assets.domain.terms import Reason
 from reflection_assets.domain.wording import figure
 from reflection_assets.storage.arrays import flags, integers, numbers
@@ -203,8 +203,7 @@ def _faults(
         lacks_multiplier &= ~np.isnan(rows.points)
     for row in np.flatnonzero(lacks_multiplier & reading.accepted()).tolist():
         name = listings.tickers.names[listings.tickers.codes[row]].partition("=")[0]
-        advice = f"add it to config.yaml, as in imports: {{multipliers: {{{name}: 50}}}}, and import it again"
-        faults[row] = Reason.NO_MULTIPLIER.because(f"{sheet.label} does not show that of {name}; {advice}")
+        faults[row] = Reason.NO_MULTIPLIER.because(_without_multiplier(sheet.label, name, listings.kind[row]))
     if stated:
         for row in np.flatnonzero(verdict.disagrees).tolist():
             faults[row] = Reason.UNRECONCILED.because(
@@ -212,6 +211,18 @@ def _faults(
                 f"{figure(rows.stated[row])}, and its prices give {figure(verdict.ours[row])}"
             )
     return pa.array(faults, TEXT)
+
+
+def _without_multiplier(label: str, name: str, kind: str) -> str:
+    """Say that a file does not show what a point of `name` is worth, and what to do."""
+    if name in DOUBTFUL_ROOTS and not kind:
+        return (
+            f"{label} does not show whether {name} is the future or the stock; for the future write "
+            f"/{name}, or for the stock add imports: {{multipliers: {{{name}: 1}}}} to config.yaml, and "
+            "import it again"
+        )
+    advice = f"add it to config.yaml, as in imports: {{multipliers: {{{name}: 50}}}}, and import it again"
+    return f"{label} does not show that of {name}; {advice}"
 
 
 def _off_total(reading: Reading, rows: Figures, result: np.ndarray, profit: Stated | None) -> str | None:

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.listings import Listings, currency_in_header
+from reflection_assets.decisions.imports.listings import Listings, currency_in_cell, currency_in_header
 from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.exchanges import currency_of, is_coin
-from reflection_assets.storage.arrays import flags
+from reflection_assets.storage.arrays import flags, labels
 from reflection_assets.tabular.sheet import MISSING, trimmed
 
 _ALL_FEES = ("fee", "fees")
@@ -18,6 +18,7 @@ _LIKELY_COIN_FEE = 0.003
 _LARGEST_COIN_FEE = 0.05
 _ROUNDED_SUM = 0.005
 _FOREIGN = "in another currency, so the P&L is before it"
+_DOLLARS = ("USD", "CAD", "AUD", "NZD", "HKD", "SGD", "TWD", "MXN", "BRL")  # all are written with $
 _SWAP = re.compile(r"swaps?|rollover")
 
 
@@ -91,11 +92,25 @@ def _costs(reading: Reading, name: str, *, may_be_rebates: bool) -> np.ndarray:
 
 
 def _in_another_currency(reading: Reading, name: str, listings: Listings) -> np.ndarray:
-    """Flag the rows whose stated currency is not the one in a fee's header, as in `Fee (EUR)`, and warn."""
-    paid_in = currency_in_header(reading.header(name))
-    if paid_in is None:
-        return np.zeros(len(reading.sheet), bool)
-    is_other = flags(pc.not_equal(pc.utf8_slice_codeunits(listings.currency, 0, 3), paid_in[:3]))
+    """Flag the fees that a header such as `Fee (EUR)` or a cell such as `€4.90` puts in another currency.
+
+    It warns of them. Where no currency is stated for the price, it is that of the listing, unless the file
+    has other amounts in the fee's currency to check the fee by.
+    """
+    in_header = currency_in_header(reading.header(name))
+    paid_in = pa.repeat(pa.scalar(in_header, pa.string()), len(reading.sheet))
+    if in_header is None and reading[name].type == pa.string():
+        codes, cells = reading.texts(name)
+        paid_in = labels(codes, [None if cell in MISSING else currency_in_cell(cell) for cell in cells])
+    fee_columns = {reading.columns[fee] for fee in reading.fee_names}
+    others = (header for column, header in enumerate(reading.sheet.headers) if column not in fee_columns)
+    is_checked = in_header is not None and in_header in map(currency_in_header, others)
+    currency = listings.currency
+    if not is_checked:
+        currency = pc.coalesce(currency, listings.tickers.texts(currency_of))
+    currency, paid_in = (pc.utf8_upper(pc.utf8_slice_codeunits(one, 0, 3)) for one in (currency, paid_in))
+    is_dollars = flags(pc.equal(paid_in, "$")) & flags(pc.is_in(currency, pa.array(_DOLLARS)))
+    is_other = flags(pc.not_equal(currency, paid_in)) & ~is_dollars & (np.abs(reading.figures(name)) > 0)
     reading.leave_empty(name, is_other, _FOREIGN)
     return is_other
 

@@ -15,6 +15,7 @@ from reflection_assets.config.settings import ImportSettings
 from reflection_assets.decisions.imports.layout import Layout
 from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.domain import exchanges, instruments
+from reflection_assets.domain.benchmarks import is_share
 from reflection_assets.domain.instruments import OPTION_MULTIPLIER, Contract, Kind, read_contract
 from reflection_assets.domain.tickers import (
     as_pair,
@@ -34,7 +35,9 @@ COUNTED_SIZES = ("contracts", "lots")  # headers of sizes that are not in units
 _CURRENCY_IN_HEADER = re.compile(
     r"[ (\[](USD[TC]?|BUSD|EUR|GB[PpX]|JPY|CHF|CAD|AUD|INR|HKD|SEK|BTC|[€£₹]|pence|(?<=\()p)[)\]]?$"
 )
+_CURRENCY_IN_CELL = re.compile(r"[$€£₹₩]|[A-Z]{3}")
 _BRAZILIAN_UNIT = re.compile("[A-Z]{4}11")
+_FUTURES_EXCHANGES = ("CME", "CBOT", "NYMEX", "COMEX", "GLOBEX")
 _FEWEST_UNITS = 100  # of a currency pair. A smaller size is in lots.
 
 
@@ -104,7 +107,9 @@ def read_listings(reading: Reading) -> Listings:
         _configured_multiplier(listing, cells.ticker, reading.settings)
         for listing, cells in zip(listings, distinct, strict=True)
     ]
+    is_configured = np.array([own is not None for own in configured], bool)
     usual = [own or listing.multiplier for own, listing in zip(configured, listings, strict=True)]
+    may_be_future = _may_be_futures(reading, listings, distinct)
     same_book = pd.factorize(pd.Series([listing[:3] for listing in listings], dtype=object))[0]
     return Listings(
         tickers=Tickers(ticker_codes[book], list(tickers), np.array(trades_in_new_york)[book]),
@@ -112,9 +117,31 @@ def read_listings(reading: Reading) -> Listings:
         instrument=labels(book, [one and one.name for one in contracts]),
         currency=labels(book, [listing.currency for listing in listings]),
         kind=np.array([one.kind.value if one else "" for one in contracts])[book],
-        usual_multiplier=np.array(usual, float)[book],
-        is_configured=np.array([own is not None for own in configured])[book],
+        usual_multiplier=np.where(may_be_future & ~is_configured, np.nan, np.array(usual, float))[book],
+        is_configured=is_configured[book],
     )
+
+
+def _may_be_futures(reading: Reading, listings: list[_Listing], distinct: list[_Cells]) -> np.ndarray:
+    """Flag the listings that are named as `CL` is, which is both crude oil and Colgate.
+
+    They are stocks if a column says so, or if the file holds other stocks and no future.
+    """
+    is_doubtful = np.array(
+        [
+            listing.ticker in instruments.DOUBTFUL_ROOTS
+            and not cells.asset_type
+            and not listing.contract
+            and cells.exchange.upper() in ("", *_FUTURES_EXCHANGES)
+            for listing, cells in zip(listings, distinct, strict=True)
+        ],
+        bool,
+    )
+    others = [one for one, doubted in zip(listings, is_doubtful, strict=True) if one.ticker and not doubted]
+    has_futures = any(one.contract and one.contract.kind == Kind.FUTURE for one in others)
+    has_stocks = any(is_share(one.ticker or "") for one in others)
+    says_what_it_holds = reading.is_export or not reading.is_guessed or (has_stocks and not has_futures)
+    return is_doubtful & (reading.has("size") and not says_what_it_holds)
 
 
 def _distinct_cells(reading: Reading) -> tuple[np.ndarray, list[_Cells]]:
@@ -286,6 +313,12 @@ def currency_in_header(header: str) -> str | None:
     """Return the currency at the end of a header such as `Amount (EUR)`, or None."""
     named = _CURRENCY_IN_HEADER.search(header)
     return _as_currency(named[1], is_export=False) if named else None
+
+
+def currency_in_cell(amount: str) -> str | None:
+    """Return the currency that an amount is marked with, as `€4.90` and `4.90 EUR` are, or None."""
+    mark = _CURRENCY_IN_CELL.search(amount)
+    return _as_currency(mark[0], is_export=False) if mark else None
 
 
 def _shown_currency(reading: Reading) -> str | None:

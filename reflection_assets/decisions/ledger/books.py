@@ -111,7 +111,7 @@ class Books:
         others, trades = join_logged(own, made.trades)
         place = pc.index_in(made.fills["decision_id"], made.trades["decision_id"].combine_chunks())
         fills = with_column(made.fills, "decision_id", trades["decision_id"].take(place))
-        return others, RoundTrips(trades, made.is_removed, fills, made.lots)
+        return others, RoundTrips(trades, made.is_removed, fills)
 
     def _record_set_aside(self) -> None:
         """List the fills that are set aside in `rejected_rows`, and close those that no longer are."""

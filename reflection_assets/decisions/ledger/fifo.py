@@ -40,6 +40,15 @@ class Fill(NamedTuple):
     closes: str | None = None
 
 
+class Part(NamedTuple):
+    """What one fill took from a lot that it left open."""
+
+    row: int
+    lot: "Lot"
+    size: float  # in the units of the lot's entry
+    proceeds: float
+
+
 @dataclass(slots=True)
 class Lot:
     """What one order opened. Without `opened_by`, it was opened by fills that the ledger lacks."""
@@ -78,6 +87,7 @@ class Book:
         self.lots: list[Lot] = []  # with an opening fill, oldest first
         self.set_aside: list[int] = []  # rows that move, at least in part, what the ledger did not open
         self.adjustments: list[int] = []
+        self.parts: list[Part] = []
         self._open: deque[Lot] = deque()
         self._open_orders: dict[str, Lot] = {}
         self._stretch = Stretch(is_coin) if states_profits else None
@@ -196,6 +206,8 @@ class Book:
                 lot.fault = lot.fault or _NO_EXIT
             elif lot.opened_by:
                 lot.closed_by.append(fill.row)
+                if lot.left:
+                    self.parts.append(Part(fill.row, lot, taken / lot.split_ratio, taken * price))
             else:
                 self.set_aside.append(fill.row)
             if not lot.left:

@@ -37,7 +37,6 @@ class RoundTrips:
     trades: pa.Table  # of `decision_entries`
     is_removed: np.ndarray  # for each trade
     fills: pa.Table  # sorted, each with its `status` and `decision_id`
-    lots: list[Lot]  # behind each trade
 
 
 def differs_from_last(rows: pa.Table) -> np.ndarray:
@@ -75,10 +74,10 @@ def round_trips(fills: pa.Table, shorts: bool | None, histories: Mapping[str, Sp
     first_fills = pa.array([lot.opened_by[0] for lot in lots], pa.int64())
     openers = fills.take(first_fills)
     trades = _trades(lots, openers, fills)
-    fills = _with_fates(fills, books, lots, trades)
+    fills = _with_parts(_with_fates(fills, books, lots, trades), books)
     opened = pc.index_in(pa.array(np.arange(len(fills))), first_fills)
     fills = with_column(fills, "trade_key", pc.coalesce(trades["trade_key"].take(opened), fills["trade_key"]))
-    return RoundTrips(trades, flags(openers["removed"]), fills, lots)
+    return RoundTrips(trades, flags(openers["removed"]), fills)
 
 
 def _with_fates(fills: pa.Table, books: list[Book], lots: list[Lot], trades: pa.Table) -> pa.Table:
@@ -95,6 +94,16 @@ def _with_fates(fills: pa.Table, books: list[Book], lots: list[Lot], trades: pa.
     status[[row for book in books for row in book.set_aside]] = code_of[Status.SET_ASIDE]
     fills = with_column(fills, "status", labels(status, list(map(str, Status))))
     return with_column(fills, "decision_id", trades["decision_id"].take(pa.array(lot_of, mask=lot_of < 0)))
+
+
+def _with_parts(fills: pa.Table, books: list[Book]) -> pa.Table:
+    """Set the `part_share` and `part_return` of each fill that closed only a part of a trade."""
+    shares, returns = np.full((2, len(fills)), np.nan)
+    for row, lot, size, proceeds in (part for book in books for part in book.parts if part.lot.cost):
+        shares[row] = size / lot.size
+        returns[row] = proceeds / (shares[row] * lot.cost) - 1
+    fills = with_column(fills, "part_share", pa.array(shares, from_pandas=True))
+    return with_column(fills, "part_return", pa.array(returns, from_pandas=True))
 
 
 def _rows_and_lots(rows_by_lot: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:

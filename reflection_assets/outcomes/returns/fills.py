@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reflection_assets.domain.clock import NEVER, from_day_number
+from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.exchanges import is_coin
 from reflection_assets.domain.instruments import put_signs
 from reflection_assets.outcomes.namesakes import OTHER_SCALE, is_namesakes_close
+from reflection_assets.outcomes.returns.dividends import Dividends
 from reflection_assets.outcomes.returns.hours import closes_miss_the_hours
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Leg, Window
-from reflection_assets.prices.bars import NO_BAR, UNIT_JUMP, Bars, at_bars
+from reflection_assets.prices.bars import NO_BAR, UNIT_JUMP, Bars, at_bars, first_within
 from reflection_assets.storage.arrays import flags, integers, numbers
 
 _FILLS_APART = 1.8  # from the closes: a split that the source does not list, or a typing error
@@ -26,15 +27,16 @@ _SAME_FACTOR = 0.15  # as a logarithm; fills and closes are hours apart
 
 
 class WithFills(NamedTuple):
-    """The windows once the fills are in, with two of the reasons why a trade may have no alpha."""
+    """The windows once the fills are in, with three of the reasons why a trade may have no alpha."""
 
     window: Window
     on_namesakes_bars: np.ndarray  # (decisions,) flags the trades whose stored prices are another listing's
     outside_closes: np.ndarray  # (decisions,) flags those whose hours the benchmark's closes do not span
+    lacks_dividends: np.ndarray  # (decisions,) flags those whose dividends are needed, and not known
 
 
 @np.errstate(divide="ignore", invalid="ignore")  # a delisting may pay 0
-def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
+def with_fills(placed: Placement, dividends: Dividends, window: Window, now: int) -> WithFills:
     """Return the windows with each closed trade measured by its fills, corrected for splits.
 
     That needs both fills and an exit date. The fills replace the window's stock leg, which is the stock's
@@ -45,7 +47,7 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
         window = replace(window, known_at=never, has_closed=never <= now)
     filled = placed.is_filled
     if not filled.any():
-        return WithFills(window, on_namesakes_bars=filled, outside_closes=filled)
+        return WithFills(window, on_namesakes_bars=filled, outside_closes=filled, lacks_dividends=filled)
 
     # The growth from fill to fill.
     entry_price = numbers(placed.decisions["entry"])
@@ -77,9 +79,14 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
     is_suspect &= filled & ~placed.is_contract & ~placed.payouts.closes_a_trade
     on_namesakes_bars = (on_namesakes_bars | (is_suspect & is_checked)) & ~placed.is_contract
     is_suspect &= ~is_checked
-    for row in np.flatnonzero(is_suspect).tolist():
-        vouched = placed.vouched.get(placed.ticker(row), ())
-        is_suspect[row] = from_day_number(window.exit_day[row]) not in vouched
+    doubted = np.flatnonzero(is_suspect)
+    is_suspect = np.isin(np.arange(len(filled)), placed.unvouched(doubted, window.exit_day[doubted]))
+
+    # Fills that follow the closes across what may be a split are as doubtful as those closes.
+    splits = np.intersect1d(placed.bars.unlisted_splits, placed.suspect_bars)
+    spans_split = ~np.isnan(first_within(splits, after=placed.entry_bar, through=placed.exit_bar))
+    follows_split = spans_split & (np.abs(np.log(growth / closes.growth)) < _FAR)
+    has_doubts_of_closes = ~filled | (follows_split & ~is_checked & ~placed.is_contract)
 
     # A put's return is turned round, so that it is below 0 where a bearish call was right.
     of_contract = 1 + put_signs(placed.decisions["instrument"]) * (exit_price / entry_price - 1)
@@ -88,7 +95,9 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
         entry_price=np.where(filled, entry_price, closes.entry_price),
         exit_price=np.where(filled, exit_price, closes.exit_price),
         growth=np.where(filled, growth, closes.growth),
-        suspect_day=np.select([is_suspect, filled], [window.exit_day, np.nan], closes.suspect_day),
+        suspect_day=np.select(
+            [is_suspect, has_doubts_of_closes], [window.exit_day, closes.suspect_day], np.nan
+        ),
     )
     timed = placed.has_exit_time
     exited_at = np.maximum(integers(placed.decisions["exit_time"]), placed.decided_at + 1)
@@ -97,18 +106,20 @@ def with_fills(placed: Placement, window: Window, now: int) -> WithFills:
     benchmark = window.benchmark
     is_unsound = ~window.has_closed | np.isnan(benchmark.growth) | ~np.isnan(benchmark.suspect_day)
     lacks_alpha = on_namesakes_bars | outside_closes | (filled & (is_unsound | placed.is_contract))
+    dividends_left_out = np.where(filled, dividends.left_out_of_fills(growth), window.dividends_left_out)
+    lacks_dividends = filled & ~lacks_alpha & np.isnan(dividends_left_out)
     by_fills = Window(
         entry_day=np.where(timed, integers(placed.decisions["date"]), window.entry_day),
         exit_day=np.where(timed, integers(placed.decisions["exit_date"]), window.exit_day),
         known_at=known_at,
         has_closed=known_at <= now,
         stock=stock,
-        benchmark=benchmark.without(lacks_alpha),
-        dividends_left_out=np.where(filled, 0, window.dividends_left_out),
+        benchmark=benchmark.without(lacks_alpha | lacks_dividends),
+        dividends_left_out=dividends_left_out,
         needs_alpha=window.needs_alpha & ~filled,
         is_held_back=window.is_held_back,
     )
-    return WithFills(by_fills, on_namesakes_bars, outside_closes)
+    return WithFills(by_fills, on_namesakes_bars, outside_closes, lacks_dividends)
 
 
 def _are_a_namesakes(placed: Placement, entry_fill: np.ndarray, exit_fill: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from reflection_assets.config.settings import Settings
 from reflection_assets.domain.actions import Delisting
 from reflection_assets.domain.clock import NEVER
 from reflection_assets.domain.terms import NoAlpha
+from reflection_assets.outcomes.returns.dividends import Dividends
 from reflection_assets.outcomes.returns.fills import WithFills, with_fills
 from reflection_assets.outcomes.returns.levels import Levels
 from reflection_assets.outcomes.returns.pending import FeedStatus, pending_columns
@@ -62,8 +63,9 @@ def measure(
     there are any. The extra horizons are measured by closes alone.
     """
     placed = Placement(decisions, bars, benchmark_named, settings, delistings)
-    by_closes = measure_window(placed, placed.exit_session, now, by_fills=placed.is_filled)
-    filled = with_fills(placed, by_closes, now)
+    dividends = Dividends(placed)
+    by_closes = measure_window(placed, dividends, placed.exit_session, now, by_fills=placed.is_filled)
+    filled = with_fills(placed, dividends, by_closes, now)
     window = filled.window
     has_own_bars = window.resolved & ~filled.on_namesakes_bars & ~placed.is_contract
     # A trade is known at its exit time, and its alpha only at that session's close.
@@ -81,7 +83,7 @@ def measure(
     changes_at = np.where(window.has_closed, next_due, window.known_at)
     last_closed = placed.exit_session
     for sessions in settings.returns.extra_horizons:
-        extra = measure_window(placed, placed.entry_session + sessions, now)
+        extra = measure_window(placed, dividends, placed.entry_session + sessions, now)
         pending = ~(has_own_bars & extra.resolved)
         columns[f"return_{sessions}d"] = pa.array(extra.raw_return, mask=pending)
         lacks_alpha = pending | ~placed.has_alpha
@@ -103,6 +105,7 @@ def _why_no_alpha(placed: Placement, filled: WithFills) -> pa.Array:
         NoAlpha.NAMESAKE.value: filled.on_namesakes_bars,
         NoAlpha.BY_RETURN.value: ~placed.has_alpha,
         NoAlpha.HOURS.value: filled.outside_closes,
+        NoAlpha.DIVIDENDS.value: filled.lacks_dividends,
         NoAlpha.NO_PRICES.value: window.resolved,
     }
     codes = np.select(list(first_that_holds.values()), range(len(first_that_holds)))

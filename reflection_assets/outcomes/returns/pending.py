@@ -74,11 +74,22 @@ def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int
         day = missing if placed.shares_exchange[row] else benchmark.session[missing]
         return reason, f"the benchmark {benchmark.ticker} has no bar on {_date(day)}"
     is_stocks = not np.isnan(window.stock.suspect_day[row])
+    if not is_stocks and np.isnan(window.benchmark.suspect_day[row]):
+        return Reason.UNMATCHED_DIVIDENDS, _unmatched_dividends(placed, row)
     name = placed.ticker(row) if is_stocks else benchmark.ticker
     leg = window.stock if is_stocks else window.benchmark
     day = _date(leg.suspect_day[row])
     doubt = f"{name}'s close or fill on {day} may be on another scale"
+    if is_stocks and row in placed.picks_on_namesakes:
+        doubt = f"{name}'s close on {day} is far from the stated entry, and may be another coin's"
     return Reason.SUSPECT, f"{doubt}; if not, add to config.yaml: {vouching({name: [day]})}"
+
+
+def _unmatched_dividends(placed: Placement, row: int) -> str:
+    """Say which of a pick's ticker and its benchmark holds dividends that cannot be taken out."""
+    names = placed.ticker(row), placed.benchmarks[placed.benchmark_code[row]].ticker
+    with_dividends, without = names if placed.against_price_index[row] else names[::-1]
+    return f"the only closes of {with_dividends} have dividends in them, and the index {without} has none"
 
 
 def _why_no_stock_return(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int) -> _Why:

@@ -11,14 +11,15 @@ from reflection_assets.config.settings import Settings
 from reflection_assets.decisions.trades import is_closed_trade, is_open_trade
 from reflection_assets.domain.actions import Delisting
 from reflection_assets.domain.benchmarks import benchmark_of, has_alpha, is_price_index
-from reflection_assets.domain.exchanges import exchange_of
+from reflection_assets.domain.clock import from_day_number
+from reflection_assets.domain.exchanges import exchange_of, is_coin
 from reflection_assets.domain.ratings import directions
 from reflection_assets.outcomes.cutoffs import decision_cutoffs
+from reflection_assets.outcomes.namesakes import is_namesakes_close
 from reflection_assets.outcomes.returns.delistings import Payouts
 from reflection_assets.outcomes.returns.session_grid import Benchmark, SessionGrid, enters_later
 from reflection_assets.prices.bars import Bars, at_bars
-from reflection_assets.prices.dividends import dividend_growth
-from reflection_assets.storage.arrays import factorize, flags, integers
+from reflection_assets.storage.arrays import factorize, flags, integers, numbers
 
 _CLEARLY_NEARER = 0.1  # as a logarithm
 
@@ -39,6 +40,7 @@ class Placement:
         has_alpha, shares_exchange     Whether its ticker gets an alpha, and has its benchmark's calendar.
         is_price_index                 Whether its ticker is an index that leaves dividends out.
         against_price_index            Whether its benchmark is such an index.
+        against_hidden_dividends       Whether its benchmark has dividends that cannot be taken out.
     """
 
     def __init__(
@@ -109,22 +111,30 @@ class Placement:
         self.has_alpha = self.of_tickers(lambda ticker: has_alpha(ticker, rules.benchmark, rules.benchmarks))
         self.is_price_index = self.of_tickers(is_price_index)
         self.against_price_index = np.array(list(map(is_price_index, names)))[codes]
+        hides_dividends = np.array([benchmark.hides_dividends for benchmark in self.benchmarks])
+        self.against_hidden_dividends = hides_dividends[self.benchmark_code]
 
     def of_tickers(self, holds: Callable[[str], bool]) -> np.ndarray:
         """Flag the decisions whose ticker passes a test."""
         return np.array(list(map(holds, self.tickers)))[self.ticker_code]
 
     @cached_property
-    def dividend_growth(self) -> np.ndarray:
-        """The factor that dividends have added to each bar's price, of shape (bars,).
+    def picks_on_namesakes(self) -> np.ndarray:
+        """The rows of the picks of coins whose stated entry shows that the bars are another coin's."""
+        closes = at_bars(self.bars.closes, self.entry_bar)
+        is_foreign = is_namesakes_close(
+            numbers(self.decisions["entry"]), closes, is_coin=self.of_tickers(is_coin), lists_splits=False
+        )
+        rows = np.flatnonzero(is_foreign & ~self.is_filled & ~self.is_contract)
+        return self.unvouched(rows, self.bars.days[self.entry_bar[rows]])
 
-        It is 1 for all tickers but those that stand against a price index.
-        """
-        growth = np.ones(len(self.bars.days))
-        for code in np.unique(self.ticker_code[self.against_price_index]):
-            ticker = self.tickers[code]
-            growth[self.bars.stored(ticker)] = dividend_growth(self.bars, ticker)
-        return growth
+    def unvouched(self, rows: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """Return those of the rows for whose ticker and day, of which each has one, nobody has vouched."""
+        is_vouched = [
+            from_day_number(day) in self.vouched.get(self.ticker(row), ())
+            for row, day in zip(rows.tolist(), days.tolist(), strict=True)
+        ]
+        return rows[~np.array(is_vouched, bool)]
 
     def ticker(self, row: int) -> str:
         """Return the ticker of the decision in one row."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from reflection_assets.domain.calendars import LAST_DAY, LONGEST_HOLIDAY_DAYS, calendar_of
 from reflection_assets.prices.bars import NO_BAR, Bars
-from reflection_assets.prices.dividends import dividend_growth
+from reflection_assets.prices.dividends import dividend_growth, hides_dividends
 
 
 def enters_later(times: np.ndarray, closes: np.ndarray, entry_rule: str) -> np.ndarray:
@@ -98,7 +98,8 @@ class Benchmark:
         price, price_less_dividends    That session's adjusted close, with dividends and without, or NaN.
         close_time                     The second at which that session closed.
 
-    `days` lists the days that have a bar, and `suspect_days` those whose move cannot be trusted.
+    `days` lists the days that have a bar, and `suspect_days` those whose move cannot be trusted. Where it
+    `hides_dividends`, they cannot be taken out, and are in both of its prices.
     """
 
     def __init__(self, ticker: str, bars: Bars, vouched: Mapping[str, Sequence[date]]) -> None:
@@ -108,6 +109,7 @@ class Benchmark:
         self.ticker = ticker
         self.days = days
         self.has_bars = bool(len(days))
+        self.hides_dividends = hides_dividends(bars, ticker)
         self.is_session = calendar.sessions_with(days, 0, LAST_DAY + 1)
         self.session = np.maximum.accumulate(np.where(self.is_session, np.arange(LAST_DAY + 1), 0))
         self.price = self._by_day(bars.prices[span])

@@ -24,6 +24,7 @@ from reflection_assets.outcomes.returns.pending import FeedStatus
 from reflection_assets.outcomes.returns.progress import part_counts, returns_progress
 from reflection_assets.outcomes.rewind import note_clock
 from reflection_assets.prices.bars import Bars
+from reflection_assets.prices.dividends import BOTH_CLOSES
 from reflection_assets.prices.source import source_of
 from reflection_assets.prices.store import PriceStore
 from reflection_assets.reference.actions import actions_of
@@ -37,6 +38,12 @@ from reflection_assets.storage.tables import BUCKETS, Summary, bucket_in, bucket
 logger = logging.getLogger(__name__)
 
 _RESTATED_BY = 5e-5  # less is the noise of a source's rounding
+_LOST_ALPHA = {
+    NoAlpha.NAMESAKE: "The stored prices of %s are far from its fills, and may be another listing's. "
+    "Those trades keep their P&L, and have no alpha.",
+    NoAlpha.DIVIDENDS: "Trades in %s have no alpha, since their benchmark includes dividends and their own "
+    f"are not known. To give them one, {BOTH_CLOSES}.",
+}
 
 
 def update_returns(run: Run) -> Summary:
@@ -70,15 +77,11 @@ def _refuse_losses(home: Home) -> None:
         )
 
 
-def _warn_of_namesakes(rows: pa.Table) -> None:
-    """Warn of each ticker whose stored prices seem to be those of another listing with its symbol."""
-    tickers = rows["ticker"].filter(pc.equal(rows["no_alpha"], NoAlpha.NAMESAKE.value))
-    for ticker in pc.unique(tickers).to_pylist():
-        logger.warning(
-            "The stored prices of %s are far from its fills, and may be another listing's. "
-            "Those trades keep their P&L, and have no alpha.",
-            ticker,
-        )
+def _warn_of_lost_alphas(rows: pa.Table) -> None:
+    """Warn of each ticker whose trades have no alpha, where other prices would give them one."""
+    for reason, warning in _LOST_ALPHA.items():
+        for ticker in pc.unique(rows["ticker"].filter(pc.equal(rows["no_alpha"], reason.value))).to_pylist():
+            logger.warning(warning, ticker)
 
 
 def returns_due(home: Home) -> Iterator[Due]:
@@ -156,7 +159,7 @@ class _ReturnsStep:
             now,
             self._delistings,
         )
-        _warn_of_namesakes(measured.rows)
+        _warn_of_lost_alphas(measured.rows)
         if bars.holds_later_bars:  # a later as-of date knows more bars, although no file changes
             measured.changes_at[:] = now + 1
         return measured

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from reflection_assets.outcomes.returns.dividends import Dividends
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.prices.bars import NO_BAR, at_bars, first_within
 
@@ -39,7 +40,7 @@ class Window:
     has_closed: np.ndarray  # (decisions,) whether that second has come
     stock: Leg
     benchmark: Leg
-    dividends_left_out: np.ndarray  # (decisions,) the part of the return that a price index has no match for
+    dividends_left_out: np.ndarray  # (decisions,) as `Dividends` gives them; NaN if they are not known
     needs_alpha: np.ndarray  # (decisions,) trades do without, and so do tickers that their return judges
     is_held_back: np.ndarray  # (decisions,) whether its file leaves its result in doubt
 
@@ -62,7 +63,12 @@ class Window:
 
 
 def measure_window(
-    placed: Placement, exit_session: np.ndarray, now: int, *, by_fills: np.ndarray | bool = False
+    placed: Placement,
+    dividends: Dividends,
+    exit_session: np.ndarray,
+    now: int,
+    *,
+    by_fills: np.ndarray | bool = False,
 ) -> Window:
     """Measure each decision from the close of its entry session to that of `exit_session`.
 
@@ -89,7 +95,7 @@ def measure_window(
         has_closed=known_at <= now,
         stock=stock,
         benchmark=benchmark_leg.without(~placed.has_alpha),
-        dividends_left_out=_dividends_left_out(placed, stock, exit_bar),
+        dividends_left_out=dividends.left_out_of_closes(stock.growth, exit_bar),
         needs_alpha=placed.has_alpha,
         is_held_back=placed.is_held_back,
     )
@@ -110,16 +116,9 @@ def _stock_leg(
     is_suspect = (entry_bar != NO_BAR) & ~np.isnan(suspect_bar)
     suspect_day = np.full(len(growth), np.nan)
     suspect_day[is_suspect] = placed.bars.days[suspect_bar[is_suspect].astype(int)]
+    on_namesake = placed.picks_on_namesakes
+    suspect_day[on_namesake] = placed.bars.days[entry_bar[on_namesake]]
     return Leg(entry_price, exit_price, growth, suspect_day)
-
-
-def _dividends_left_out(placed: Placement, stock: Leg, exit_bar: np.ndarray) -> np.ndarray:
-    """Return the total return less the price return against a price index, and 0 against any other."""
-    if not placed.against_price_index.any():
-        return np.zeros(len(stock.growth))
-    at_entry = at_bars(placed.dividend_growth, placed.entry_bar)
-    at_exit = at_bars(placed.dividend_growth, exit_bar)
-    return stock.growth * (1 - at_entry / at_exit)
 
 
 def _benchmark_leg(

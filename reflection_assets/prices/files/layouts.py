@@ -131,6 +131,9 @@ def _two_level_layout(sheet: Sheet, vocabulary: Vocabulary) -> Layout | None:
     series = _by_ticker(sheet, field_of, dict(enumerate(map(str.strip, tickers))))
     if not series or not all(map(_has_close, series.values())):
         raise _no_column(sheet, "close", "Close or Adj Close")
+    for columns in series.values():
+        if "adj_close" not in columns:  # yfinance leaves that column out when it has adjusted `Close`
+            columns["adj_close"] = columns.pop("close")
     return Layout(sheet, date, ticker=None, series=series)
 
 

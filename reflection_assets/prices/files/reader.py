@@ -181,10 +181,12 @@ def _read_fields(
     """Return each field as one column, which holds the first series, then the next, and so on."""
     field_of = {column: name for columns in series for name, column in columns.items()}
     values = _read_columns(sheet, field_of, decimal, warnings)
+    only_adjusted = [("close" not in one) if "adj_close" in one else None for one in series]
     for one in series:  # either close stands in for the other
         one["close"] = one["close" if "close" in one else "adj_close"]
         one.setdefault("adj_close", one["close"])
-    fields = {}
+    flagged = [pa.repeat(pa.scalar(flag, pa.bool_()), len(sheet)) for flag in only_adjusted]
+    fields = {"only_adjusted": pa.chunked_array(flagged)}
     for name in dict.fromkeys(["close", "adj_close", *field_of.values()]):
         kind = pa.string() if name == "currency" else pa.float64()
         pieces = [values[one[name]] if name in one else pa.nulls(len(sheet), kind) for one in series]

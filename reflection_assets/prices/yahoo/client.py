@@ -13,6 +13,7 @@ from yfinance.exceptions import YFPricesMissingError, YFRateLimitError, YFTzMiss
 from reflection_assets.domain.tickers import normalize_ticker, refuse_isin
 from reflection_assets.errors import DataFeedError
 from reflection_assets.prices.store import as_price_rows
+from reflection_assets.prices.yahoo.coins import yahoos_symbol
 from reflection_assets.storage.disk import writing
 
 RETRY_PAUSES = (1.0, 3.0, 9.0)
@@ -48,14 +49,14 @@ def fetch(ticker: str, start: date) -> pa.Table | None:
         return retrying(_history, symbol, start)
     except Exception as error:  # yfinance lets through whatever its transport and parsers raise
         YfData().cache_get.cache_clear()
-        if _says_no_data(error, symbol):
+        if _says_no_data(error, yahoos_symbol(symbol)):
             return None
         raise DataFeedError(f"Yahoo failed for {ticker}: {_describe(error)}") from error
 
 
 def _history(symbol: str, start: date) -> pa.Table | None:
     """Ask yfinance once, and return its reply as rows of the table, or None if it is empty."""
-    listing = yfinance.Ticker(symbol)
+    listing = yfinance.Ticker(yahoos_symbol(symbol))
     # No `end`: yfinance caches replies, failed ones too, for windows that end in the past.
     frame = listing.history(start=start.isoformat(), auto_adjust=False, keepna=True)
     if frame.empty:

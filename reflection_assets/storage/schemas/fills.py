@@ -36,8 +36,15 @@ FILLS = TableSpec(
         Column("removed", FLAG, "True if the trade that it opened was removed."),
         Column("status", TEXT, "trade, open, set aside, or adjustment for a split or a cancellation."),
         Column("decision_id", TEXT, "The trade that it opened, or else the last that it closed."),
+        Column(
+            "part_share", NUMBER, "If it closed only a part of that trade, that part's share of its size."
+        ),
+        Column("part_return", NUMBER, "Its price over that trade's entry, less 1, if it closed only a part."),
     ),
     is_only_copy=True,
 )
-_SET_BY_THE_HOME = ("origin_file", "origin_row", "removed", "status", "decision_id", "closes", "input_id")
+_SET_BY_THE_HOME = (
+    *("origin_file", "origin_row", "removed", "status", "decision_id", "closes", "input_id"),
+    *("part_share", "part_return"),
+)
 BACKUP_COLUMNS = [name for name in FILLS.schema.names if name not in _SET_BY_THE_HOME]

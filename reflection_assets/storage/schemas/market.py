@@ -27,6 +27,11 @@ PRICE_HISTORIES = TableSpec(
         Column(
             "contradictory", FLAG, "True where the move from the bar before is at odds with other columns."
         ),
+        Column(
+            "only_adjusted",
+            FLAG,
+            "True if a file gives only the adjusted close, and false if it gives both. Otherwise null.",
+        ),
     ),
 )
 

@@ -14,6 +14,7 @@ from reflection_assets.domain.limits import EARLIEST_DATE, LATEST_DATE
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import flags
 from reflection_assets.tabular.columns.date_spellings import Moment, Readings, read_moment
+from reflection_assets.tabular.columns.swapped_dates import with_swaps_undone
 from reflection_assets.tabular.sheet import MISSING, Sheet, distinct, trimmed
 
 SECOND = 1_000_000
@@ -65,7 +66,7 @@ def read_dates(
             found[column] = regular
             continue
         texts = trimmed(cells).to_pylist()
-        readings = [read_moment(text) for text in texts]
+        readings = with_swaps_undone(sheet, column, codes, list(map(read_moment, texts)))
         spelled[column] = codes, texts, readings
         for code, order in enumerate(map(_order_of, readings)):
             if order and order not in examples and code in codes:
