@@ -1,4 +1,8 @@
-"""Counts the legs of an option spread as one trade, since a hedge that loses is no mistake."""
+"""Counts the legs of an option spread as one trade, since a hedge that loses is no mistake.
+
+A *spread* is the options on one ticker that a picker bought and sold at one moment, or on one day if they
+have no times. Its leg with the largest stake stands for it.
+"""
 
 import polars as pl
 from polars import col
@@ -6,34 +10,64 @@ from polars import col
 from reflection_assets.calls.frame import IS_OPTION
 from reflection_assets.domain.instruments import PUT_NAME
 
-_OPENED_TOGETHER = ("picker", "ticker", "decided_at")
+_SPREAD = ("picker", "ticker", "decided_at")
 _IS_PUT = col("instrument").cast(pl.String).str.contains(PUT_NAME)
 _IS_BOUGHT = (col("direction") > 0) != _IS_PUT
+_FROM_PNL = {"won": col("pnl") > 0, "gain": col("pnl"), "result": (col("pnl") / col("stake")).fill_nan(None)}
 
 
-def with_spreads_as_one(calls: pl.DataFrame) -> pl.DataFrame:
-    """Return a frame of calls in which the largest leg of each spread has the result of all its legs.
+def with_spreads_scored_once(calls: pl.DataFrame) -> pl.DataFrame:
+    """Return the same rows of a frame of calls, with each spread's result on its largest leg alone.
 
-    A *spread* is the options on one ticker that a picker bought and sold at one moment, or on one day if they
-    have no times. It is scored once its last leg has closed. The other legs are never scored.
+    That result is known once the last leg has closed. The other legs are never scored.
     """
-    if not calls["instrument"].count():
-        return calls
-    options = calls.with_row_index("leg").filter(IS_OPTION, col("stake").is_not_null())
-    is_spread = (_IS_BOUGHT.n_unique() > 1) & (col("instrument").n_unique() > 1)
-    legs = options.filter(is_spread.over(_OPENED_TOGETHER)).sort("stake", "decision_id")
+    legs = _legs(calls)
     if legs.is_empty():
         return calls
-    of_the_spread = pl.when(col("leg") == col("leg").last(), col("pnl").is_not_null().all())
-    legs = legs.with_columns(
-        pnl=of_the_spread.then(col("pnl").sum()).over(_OPENED_TOGETHER),
-        known_at=of_the_spread.then(col("known_at").max()).otherwise("known_at").over(_OPENED_TOGETHER),
-        holding_days=col("holding_days").max().over(_OPENED_TOGETHER),
+    if_scored = pl.when("is_largest", "has_closed")
+    scored = legs.select(
+        "row_of_leg",
+        "stake",
+        pnl=if_scored.then(col("pnl").sum()).over(_SPREAD),
+        **{
+            name: if_scored.then(col(name).max()).otherwise(name).over(_SPREAD)
+            for name in ("known_at", "holding_days")
+        },
     )
-    legs = legs.with_columns(
-        won=col("pnl") > 0,
-        gain="pnl",
-        result=(col("pnl") / col("stake")).fill_nan(None),
+    return _updated(calls, scored.with_columns(**_FROM_PNL)).drop("row_of_leg")
+
+
+def with_closed_spreads_joined(calls: pl.DataFrame) -> pl.DataFrame:
+    """Return a frame of calls with one row for each closed spread, which sums its stakes, fees and P&L.
+
+    If there is such a spread, the new column `legs` gives its number of legs, and is 1 for any other call.
+    """
+    legs = _legs(calls).filter("has_closed")
+    if legs.is_empty():
+        return calls
+    joined = legs.select(
+        "row_of_leg",
+        col("stake", "pnl").sum().over(_SPREAD),
+        col("known_at", "closed_on", "holding_days").max().over(_SPREAD),
+        fees=pl.when(col("fees").count() > 0).then(col("fees").sum()).over(_SPREAD),
+        legs=pl.when("is_largest").then(pl.len()).otherwise(0).over(_SPREAD).cast(pl.Int64),
     )
-    changed = legs.select("leg", "pnl", "known_at", "holding_days", "won", "gain", "result")
-    return calls.with_row_index("leg").update(changed, on="leg", include_nulls=True).drop("leg")
+    calls = _updated(calls.with_columns(legs=pl.lit(1, pl.Int64)), joined.with_columns(**_FROM_PNL))
+    return calls.filter(col("legs") > 0).drop("row_of_leg")
+
+
+def _legs(calls: pl.DataFrame) -> pl.DataFrame:
+    """Return the legs of all spreads, with `row_of_leg`, `is_largest` and whether the spread `has_closed`."""
+    may_be_legs = calls if calls["instrument"].count() else calls.clear()
+    options = may_be_legs.with_row_index("row_of_leg").filter(IS_OPTION, col("stake").is_not_null())
+    is_spread = (_IS_BOUGHT.n_unique() > 1) & (col("instrument").n_unique() > 1)
+    legs = options.filter(is_spread.over(_SPREAD)).sort("stake", "decision_id")
+    return legs.with_columns(
+        is_largest=(col("row_of_leg") == col("row_of_leg").last()).over(_SPREAD),
+        has_closed=col("pnl").is_not_null().all().over(_SPREAD),
+    )
+
+
+def _updated(calls: pl.DataFrame, legs: pl.DataFrame) -> pl.DataFrame:
+    """Return the calls with `row_of_leg`, and with the values of these legs in their rows."""
+    return calls.with_row_index("row_of_leg").update(legs, on="row_of_leg", include_nulls=True)

@@ -28,19 +28,22 @@ Upgrade = Annotated[bool, Option("--upgrade", help="Have the model redo rule-bas
 def open_home(as_of: str | None = None, prices: str | None = None) -> "Home":
     """Open the home that `--home` names, with `--as-of` and `--prices` applied."""
     from reflection_assets.home import Home
-    from reflection_assets.prices.source import checked_source
 
-    return Home.open(home_option.get(), as_of=as_of, prices=checked_source(prices) if prices else None)
+    return Home.open(home_option.get(), as_of=as_of, prices=_checked(prices))
 
 
 def open_to_write(as_of: str | None = None, prices: str | None = None) -> AbstractContextManager["Home"]:
     """Open the home as `open_home` does, for a block that runs steps."""
     from reflection_assets.home import Home
+
+    return Home.open_to_write(home_option.get(), as_of=as_of, prices=_checked(prices))
+
+
+def _checked(prices: str | None) -> str | None:
+    """Return the source that `--prices` names, if any. Raise InputError if it holds no prices."""
     from reflection_assets.prices.source import checked_source
 
-    return Home.open_to_write(
-        home_option.get(), as_of=as_of, prices=checked_source(prices) if prices else None
-    )
+    return checked_source(prices) if prices else None
 
 
 def open_to_read(as_of: str | None = None) -> "Home":

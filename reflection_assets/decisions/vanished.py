@@ -24,6 +24,7 @@ from reflection_assets.storage.journal import Journal
 from reflection_assets.storage.schemas.decisions import DECISION_ENTRIES
 from reflection_assets.storage.schemas.market import REALIZED_RETURNS
 from reflection_assets.storage.schemas.spec import TEXT
+from reflection_assets.storage.tables import StoredTable
 
 logger = logging.getLogger(__name__)
 
@@ -36,14 +37,17 @@ def picks_of_file(home: Home, label: str, incoming: pa.Table) -> pa.Table:
     The file takes over the picks of one that has left the inbox, if it holds most of them or mends them.
     """
     table = home.warehouse.table(DECISION_ENTRIES)
-    stored = table.read(_FOUND_BY).filter(pc.field("origin_fills").is_null())
-    log = home.label(home.log_path)
+    by_part = {part: _origins_in(table, part) for part in table.parts()}
+    known = {origin for origins in by_part.values() for origin in origins}
+    # A file outside the home may only be on another machine.
+    in_inbox = {origin for origin in known - {label} if origin.startswith(f"{home.label(home.inbox)}/")}
+    gone = {origin for origin in in_inbox if not home.path(origin).exists()}
+    if label == home.label(home.log_path):
+        gone = set()
+    parts = [part for part, origins in by_part.items() if origins & {label, *gone}]
+    stored = table.read(_FOUND_BY, parts).filter(pc.field("origin_fills").is_null())
     origins = [label]
-    for origin in stored["origin_file"].unique().drop_null().to_pylist():
-        # A file outside the home may only be on another machine.
-        is_gone = origin.startswith(f"{home.label(home.inbox)}/") and not home.path(origin).exists()
-        if not is_gone or label in (origin, log):
-            continue
+    for origin in sorted(gone & set(stored["origin_file"].unique().to_pylist())):
         own = stored.filter(pc.field("origin_file") == origin)
         is_held = is_among(own, incoming)
         may_be_mended = _never_had_prices(home, own) & flags(pc.is_in(own["date"], incoming["date"].unique()))
@@ -55,6 +59,12 @@ def picks_of_file(home: Home, label: str, incoming: pa.Table) -> pa.Table:
             _note(home, origin, [])
             origins.append(origin)
     return stored.filter(pc.field("origin_file").isin(origins))
+
+
+def _origins_in(table: StoredTable, part: str) -> set[str]:
+    """Return the files that the decisions of one part came from."""
+    origins = table.read_part(part, ["origin_file"], dictionary=["origin_file"])["origin_file"]
+    return set(origins.unique().drop_null().to_pylist())
 
 
 def look_for_vanished(home: Home, label: str, own: pa.Table, incoming: pa.Table, *, has_faults: bool) -> None:

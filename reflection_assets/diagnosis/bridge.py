@@ -35,9 +35,8 @@ def bridge(record: Record) -> Point:
     calls = record.closed
     if record.is_money:
         unit, net, parts = record.unit, total_of(calls), _of_trades(calls)
-        headline = (
-            f"The {count(len(calls), 'closed trade')} {record.made(net)} {fee_words(calls['fees_known'])}"
-        )
+        trades = count(len(calls), "closed trade")
+        headline = f"The {trades}{_with_spreads(calls)} {record.made(net)} {fee_words(calls['fees_known'])}"
         notes = _notes(calls, parts)
         if record.decisions["is_open"].any():
             notes.append("Trades that are still open are not in these figures.")
@@ -63,6 +62,13 @@ def bridge(record: Record) -> Point:
         unit=unit,
         figures=parts,
     )
+
+
+def _with_spreads(trades: pl.DataFrame) -> str:
+    """Return the words that say how many of the trades are option spreads, or "" if none is."""
+    legs = trades.get_column("legs", default=pl.Series([1]))
+    spreads = legs.filter(legs > 1)
+    return f", counting {spreads.sum():,} legs as {count(len(spreads), 'spread')}," if len(spreads) else ""
 
 
 def sum_in_words(parts: Mapping[str, float], unit: str, calls: int) -> str:

@@ -9,6 +9,7 @@ from polars import col
 from reflection_assets.calls.behaviour import Behaviour
 from reflection_assets.calls.entry_facts import FEATURE_COLUMNS, EntryFacts
 from reflection_assets.calls.reference import Reference
+from reflection_assets.calls.spreads import with_closed_spreads_joined
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.calls.text_column import one_line, read_number
 from reflection_assets.diagnosis.columns import walked_picks, with_trade_columns
@@ -88,6 +89,7 @@ def try_rule(
     exit_rule = rule.exit_rule()
     terms = [] if rule.skip is None else read_condition(rule.skip)
     limit = None if rule.daily_loss is None else _amount(rule.daily_loss)
+    calls = with_closed_spreads_joined(calls)
     record = Record(with_trade_columns(home, calls, [exit_rule] if exit_rule else [], moment), home.settings)
     try:
         if exit_rule:

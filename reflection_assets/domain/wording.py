@@ -96,7 +96,9 @@ def amounts(by_currency: Mapping[str, float]) -> str:
     shown = sorted(by_currency, key=lambda currency: -abs(by_currency[currency]))
     if len(shown) > _MOST_CURRENCIES:
         shown = shown[: _MOST_CURRENCIES // 2]
-    listed = [money(by_currency[currency], currency) for currency in sorted(shown)]
+    else:
+        shown.sort()
+    listed = [money(by_currency[currency], currency) for currency in shown]
     if others := len(by_currency) - len(shown):
         listed.append(f"smaller amounts in {others} other currencies")
     return " and ".join(listed)

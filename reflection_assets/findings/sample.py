@@ -22,7 +22,7 @@ from reflection_assets.calls.entry_facts import FEATURE_COLUMNS, EntryFacts
 from reflection_assets.calls.frame import CLOSES_AT, IS_SCORED, row_hashes
 from reflection_assets.calls.open_positions import overdue_positions
 from reflection_assets.calls.reference import Reference
-from reflection_assets.calls.spreads import with_spreads_as_one
+from reflection_assets.calls.spreads import with_spreads_scored_once
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.findings.past_searches import FIRST_SEARCH
 from reflection_assets.findings.rules import Rule
@@ -51,7 +51,7 @@ class ClosedCalls:
     def __init__(self, home: Home, calls: pl.DataFrame, markets: LiveMarkets | None = None) -> None:
         self.home = home
         self._positions = calls.with_row_index("row")
-        self.calls = with_spreads_as_one(self._positions)
+        self.calls = with_spreads_scored_once(self._positions)
         self.reference = Reference(home)
         self._markets = markets or LiveMarkets(home)
         self._behaviour = Behaviour(calls)

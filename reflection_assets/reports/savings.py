@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.spreads import with_spreads_as_one
+from reflection_assets.calls.spreads import with_spreads_scored_once
 from reflection_assets.calls.stored import with_stored
 from reflection_assets.domain.terms import ALPHA
 from reflection_assets.domain.wording import count, round_money, size_in_percent
@@ -47,7 +47,7 @@ def evaluate_heeding(calls: pl.DataFrame) -> Heeding:
 
     Units are never added. The figures are in the commonest one, and the text also gives the next few.
     """
-    warned = with_spreads_as_one(calls).filter("was_warned", col("gain").is_not_null())
+    warned = with_spreads_scored_once(calls).filter("was_warned", col("gain").is_not_null())
     if warned.is_empty():
         return Heeding()
     warned = warned.with_columns(block=block_of(col("date"), block_weeks(warned["holding_days"])))

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from pytest import approx
 
+from reflection_assets import ReviewAgent
 from reflection_assets.calls.frame import load_calls
 from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.pipeline.runs import run_core
@@ -71,3 +72,13 @@ def test_a_spread_is_one_outcome_once_its_last_leg_has_closed(root):
 )
 def test_other_options_count_each_on_its_own(root, fills):
     assert len(closed_calls(root, *fills)) == 2
+
+
+def test_the_diagnosis_counts_a_closed_spread_as_one_trade(root):
+    fills = [fill.replace("AAA", ticker * 3) for ticker in "ABCDEFGHIJ" for fill in SPREAD]
+    closed_calls(root, *fills, *(fill.replace("AAA", "ZZZ") for fill in SPREAD[:3]))
+    points = {point["name"]: point for point in ReviewAgent(root).diagnose()}
+    assert points["bridge"]["headline"] == (
+        "The 11 closed trades, counting 20 legs as 10 spreads, made 2,900 USD before fees"
+    )
+    assert points["payoff"]["lacks"] == "a win and a loss"

@@ -4,9 +4,10 @@ from datetime import date
 
 from polars import col
 
+from reflection_assets.calls.spreads import with_closed_spreads_joined
 from reflection_assets.config.settings import Settings
 from reflection_assets.diagnosis.catalog import FEWEST_DECISIONS, Row, rows_of
-from reflection_assets.diagnosis.record import Record
+from reflection_assets.diagnosis.record import IS_TRADE, Record
 from reflection_assets.reports.by_week import window
 from reflection_assets.reports.timeline import Timeline
 
@@ -18,9 +19,9 @@ _FALSE_ALARM_RATE = 0.01  # of the habits, which are tested anew each week, on t
 def trailing_points(timeline: Timeline, week: date, settings: Settings) -> list[Row]:
     """Return the points that are worth telling about the trades, or else the picks, of the trailing weeks."""
     closed = window(timeline.closed, week, trailing=True)
-    trades = closed.filter("is_trade")
+    trades = closed.filter(IS_TRADE)
     if len(trades) >= FEWEST_DECISIONS:
-        rows = rows_of(Record(trades, settings), _OF_TRADES)
+        rows = rows_of(Record(with_closed_spreads_joined(trades), settings), _OF_TRADES)
     else:
         alpha = col("signed_alpha") * col("direction")
         picks = closed.select(
