@@ -1,6 +1,6 @@
 """Counts the legs of an option spread as one trade, since a hedge that loses is no mistake.
 
-A *spread* is the options on one ticker that a picker bought and sold at one moment, or on one day if they
+A *spread* is the options on one ticker that a picker bought and sold within seconds, or on one day if they
 have no times. Its leg with the largest stake stands for it.
 """
 
@@ -10,7 +10,8 @@ from polars import col
 from reflection_assets.calls.frame import IS_OPTION
 from reflection_assets.domain.instruments import PUT_NAME
 
-_SPREAD = ("picker", "ticker", "decided_at")
+_SPREAD = "spread"  # the column that numbers the groups of legs
+_SECONDS_APART = 5  # at most, between the fills of one order's legs
 _IS_PUT = col("instrument").cast(pl.String).str.contains(PUT_NAME)
 _IS_BOUGHT = (col("direction") > 0) != _IS_PUT
 _FROM_PNL = {"won": col("pnl") > 0, "gain": col("pnl"), "result": (col("pnl") / col("stake")).fill_nan(None)}
@@ -52,7 +53,9 @@ def with_closed_spreads_joined(calls: pl.DataFrame) -> pl.DataFrame:
         fees=pl.when(col("fees").count() > 0).then(col("fees").sum()).over(_SPREAD),
         legs=pl.when("is_largest").then(pl.len()).otherwise(0).over(_SPREAD).cast(pl.Int64),
     )
-    calls = _updated(calls.with_columns(legs=pl.lit(1, pl.Int64)), joined.with_columns(**_FROM_PNL))
+    before_fees = (col("pnl") + col("fees").fill_null(0)) / col("stake")
+    joined = joined.with_columns(**_FROM_PNL, raw_return=before_fees.fill_nan(None) * legs["direction"])
+    calls = _updated(calls.with_columns(legs=pl.lit(1, pl.Int64)), joined)
     return calls.filter(col("legs") > 0).drop("row_of_leg")
 
 
@@ -60,6 +63,12 @@ def _legs(calls: pl.DataFrame) -> pl.DataFrame:
     """Return the legs of all spreads, with `row_of_leg`, `is_largest` and whether the spread `has_closed`."""
     may_be_legs = calls if calls["instrument"].count() else calls.clear()
     options = may_be_legs.with_row_index("row_of_leg").filter(IS_OPTION, col("stake").is_not_null())
+    # Without times, a day trade is no leg of a position that was kept overnight.
+    is_day_trade = col("clock").is_null() & col("holding_days").eq_missing(0)
+    book = ("picker", "ticker", "is_day_trade")
+    options = options.with_columns(is_day_trade=is_day_trade).sort(*book, "decided_at")
+    starts_anew = (col("decided_at").diff().over(book) > _SECONDS_APART).fill_null(True)
+    options = options.with_columns(starts_anew.cum_sum().alias(_SPREAD))
     is_spread = (_IS_BOUGHT.n_unique() > 1) & (col("instrument").n_unique() > 1)
     legs = options.filter(is_spread.over(_SPREAD)).sort("stake", "decision_id")
     return legs.with_columns(

@@ -298,9 +298,9 @@ def _read_file(home: Home, path: Path) -> ReadPicks:
     label = home.label(path)
     refuse_second_backtest(home, label, read.rows)
     if read.fills is not None:
-        refuse_swapped_copy(home.warehouse.table(FILLS), label, read.fills, "price")
+        refuse_swapped_copy(home.warehouse.table(FILLS), label, read.fills, ["price"])
     elif read.format_name:
-        refuse_swapped_copy(home.warehouse.table(DECISION_ENTRIES), label, read.rows, "entry")
+        refuse_swapped_copy(home.warehouse.table(DECISION_ENTRIES), label, read.rows, ["entry", "exit_price"])
     return read
 
 

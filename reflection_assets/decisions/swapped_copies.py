@@ -1,39 +1,56 @@
-"""Refuses a copy of an imported file in which a spreadsheet has swapped the day and month of every date.
+"""Refuses a file whose trades are stored already, with their days and months the other way round.
 
-Such a copy has no date after the 12th, so only the stored trades can give it away.
+A spreadsheet may have swapped them in either copy. If it changed every date, only the other copy shows it.
 """
 
-from operator import itemgetter
+from collections.abc import Sequence
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.errors import InputError
 from reflection_assets.storage.tables import StoredTable
-from reflection_assets.tabular.columns.swapped_dates import MONTHS, swapped
+from reflection_assets.tabular.columns.swapped_dates import MONTHS
+
+_FEWEST_PRICES = 2  # that must come again, since one purchase may well be repeated a month later
 
 
-def refuse_swapped_copy(stored: StoredTable, label: str, incoming: pa.Table, price: str) -> None:
-    """Raise InputError if most rows are stored ones of another file, but for a swap of day and month.
+def refuse_swapped_copy(table: StoredTable, label: str, incoming: pa.Table, prices: Sequence[str]) -> None:
+    """Raise InputError if most rows of the file, or of a stored file, are the other's with swapped dates.
 
-    `incoming` holds fills or trades for the table `stored`, and `price` names their column of prices.
+    `incoming` holds fills or trades for the `table`, and `prices` names their columns of prices. Only the
+    dates that a swap would change count.
     """
-    same_trade = itemgetter("ticker", "instrument", "size", price)
-    columns = ["ticker", "instrument", "size", price, "date", "origin_file", "origin_row"]
-    sized = incoming.select(columns).filter(pc.field("size").is_valid())
-    if not len(sized) or pc.max(pc.day(sized["date"])).as_py() > MONTHS:
+    if not table.row_count():
         return
-    rows = [row for row in sized.to_pylist() if row["date"] != swapped(row["date"])]
-    days = pa.array({day for row in rows for day in (row["date"], swapped(row["date"]))}, pa.date32())
-    others = stored.read(columns).filter(pc.field("date").isin(days) & (pc.field("origin_file") != label))
-    files = {(same_trade(row), row["date"]): row["origin_file"] for row in others.to_pylist()}
-    new = [row for row in rows if (same_trade(row), row["date"]) not in files]
-    copies = [row for row in new if (same_trade(row), swapped(row["date"])) in files]
-    if 2 * len(copies) > len(rows):
-        first, day = copies[0], swapped(copies[0]["date"])
-        other = files[same_trade(first), day]
+    same_trade = ["ticker", "instrument", "size", *prices, "year"]
+    columns = ["ticker", "instrument", "size", *prices, "date", "origin_file", "origin_row"]
+    arriving, stored = _swappable(incoming.select(columns)), _swappable(table.read(columns))
+    key, swapped_key = [*same_trade, "month", "day"], [*same_trade, "day", "month"]
+
+    def keys(rows: pd.DataFrame, names: list[str]) -> pd.MultiIndex:
+        return pd.MultiIndex.from_frame(rows[names])
+
+    new = arriving[~keys(arriving, key).isin(keys(stored, key))]
+    others = stored[~keys(stored, key).isin(keys(arriving, key))].drop_duplicates(key)
+    copies = new.merge(others, left_on=key, right_on=swapped_key, suffixes=("", "_stored"))
+    if len(copies) * len(prices) < _FEWEST_PRICES:
+        return
+    first = copies.iloc[0]
+    other = first["origin_file_stored"]
+    if 2 * len(copies) > min(len(arriving), (stored["origin_file"] == other).sum()):
         raise InputError(
-            f"{label}, row {first['origin_row']}: its {first['ticker']} of {first['date']} is in {other} "
-            f"too, dated {day}. One of the two files has its days and months swapped. If that is {other}, "
-            f"run `remove --file {other}`, and import this one again."
+            f"{label}, row {first['origin_row']}: its {first['ticker']} of {first['date']} is stored "
+            f"already, from {other}, with the date {first['date_stored']}. One of them has days and months "
+            f"swapped. If it is the stored one, run `remove --file {other}`, and import this file again."
         )
+
+
+def _swappable(rows: pa.Table) -> pd.DataFrame:
+    """Return the rows with a size whose day could be another month, with their `year`, `month` and `day`."""
+    for name, part in {"year": pc.year, "month": pc.month, "day": pc.day}.items():
+        rows = rows.append_column(name, part(rows["date"]))
+    day = pc.field("day")
+    swappable = rows.filter(pc.field("size").is_valid() & (day <= MONTHS) & (day != pc.field("month")))
+    return swappable.to_pandas().fillna({"instrument": ""})

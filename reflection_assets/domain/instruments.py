@@ -22,10 +22,13 @@ FUTURES_MULTIPLIERS = {
 # No stock of these names costs as much as DEAREST_NAMESAKE, and each future costs more.
 DEAR_FUTURES = ("ES", "MES", "NQ", "MNQ", "YM", "MYM", "RTY", "M2K", "GC", "MGC")
 DEAREST_NAMESAKE = 800
-# The other roots of much-traded futures. Only the rest of a file tells them from the stocks of those names.
+# Only the rest of a file tells the other roots of futures from the stocks of those names. The first are more
+# often meant as stocks.
+ROOTS_LIKE_STOCKS = {"MET", "SIL", "PL", "ZM", "ZS", "HE", "LE", "KC", "CC", "SB"}
 DOUBTFUL_ROOTS = {
     *FUTURES_MULTIPLIERS.keys() - {*DEAR_FUTURES, "BTC"},
-    *("HG", "PL", "PA", "RB", "HO", "ZC", "ZS", "ZW", "ZL", "ZM", "HE", "LE", "6J", "6S"),
+    *("HG", "MHG", "PA", "RB", "HO", "ZC", "ZW", "ZL", "UB", "TN", "VX", "NKD", "CT", "6J", "6S", "6N"),
+    *ROOTS_LIKE_STOCKS,
 }
 INDIAN_INDEXES = {"NIFTY": "^NSEI", "BANKNIFTY": "^NSEBANK", "SENSEX": "^BSESN"}
 _INDEX_ROOTS = {

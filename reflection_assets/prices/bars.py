@@ -109,10 +109,11 @@ class Bars:
         ratios = np.maximum(moves[jumps], 1 / moves[jumps])
         is_whole = np.abs(np.log(ratios / np.round(ratios))) < _DAYS_OWN_MOVE
         is_overnight = self.days[jumps] - self.days[jumps - 1] <= _LONG_WEEKEND_DAYS
+        is_no_tick = np.maximum(self.prices[jumps], self.prices[jumps - 1]) >= 1  # as from 0.01 to 0.02
         rows = self.rows.select(["ticker", "splits", "only_adjusted"]).take(jumps)
         is_unstated = flags(rows["splits"].is_null()) & flags(rows["only_adjusted"].is_null())
         of_a_share = np.array(list(map(is_share, rows["ticker"].to_pylist())), bool)
-        return jumps[is_whole & is_overnight & is_unstated & of_a_share]
+        return jumps[is_whole & is_overnight & is_no_tick & is_unstated & of_a_share]
 
     def suspects(self, vouched: Mapping[str, Sequence[date]]) -> np.ndarray:
         """Return the positions of the known bars whose move from the bar before cannot be trusted.

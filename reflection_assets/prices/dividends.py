@@ -11,22 +11,17 @@ from reflection_assets.storage.arrays import flags
 BOTH_CLOSES = "give the prices both Close and Adj Close (in yfinance, auto_adjust=False)"
 
 
-def shows_dividends(bars: Bars, ticker: str) -> bool:
-    """Return whether `dividend_growth` is known for the ticker, because it has both closes or a list."""
-    if not is_share(ticker):
-        return True  # it pays none
+def shows_dividends(bars: Bars) -> np.ndarray:
+    """Flag the bars whose dividends are known, because the source gives both closes or lists them."""
+    gives_both = flags(pc.invert(bars.rows["only_adjusted"])) | (bars.closes != bars.prices)
+    return ~np.isnan(bars.dividends) | (gives_both & ~flags(bars.rows["only_adjusted"]))
+
+
+def hides_dividends(bars: Bars, ticker: str) -> np.ndarray:
+    """Flag the ticker's stored bars whose closes hold dividends that cannot be taken out again."""
     span = bars.stored(ticker)
-    gives_both = flags(pc.invert(bars.rows["only_adjusted"][span])).any()
-    is_listed = not np.isnan(bars.dividends[span]).all()
-    return bool(gives_both or is_listed or not np.array_equal(bars.closes[span], bars.prices[span]))
-
-
-def hides_dividends(bars: Bars, ticker: str) -> bool:
-    """Return whether the ticker's closes are known to hold dividends that cannot be taken out again."""
-    if is_total_return_index(ticker):
-        return True
-    is_adjusted = flags(bars.rows["only_adjusted"][bars.stored(ticker)]).any()
-    return bool(is_adjusted) and not shows_dividends(bars, ticker)
+    is_adjusted = flags(bars.rows["only_adjusted"][span]) & np.isnan(bars.dividends[span])
+    return is_total_return_index(ticker) | (is_adjusted & is_share(ticker))
 
 
 def dividend_growth(bars: Bars, ticker: str) -> np.ndarray:

@@ -7,6 +7,7 @@ from pytest import approx
 
 from reflection_assets import ReviewAgent
 from reflection_assets.calls.frame import load_calls
+from reflection_assets.calls.spreads import with_closed_spreads_joined
 from reflection_assets.findings.sample import ClosedCalls
 from reflection_assets.pipeline.runs import run_core
 from tests.support.homes import make_home, write_prices
@@ -82,3 +83,17 @@ def test_the_diagnosis_counts_a_closed_spread_as_one_trade(root):
         "The 11 closed trades, counting 20 legs as 10 spreads, made 2,900 USD before fees"
     )
     assert points["payoff"]["lacks"] == "a win and a loss"
+
+
+def test_a_joined_spreads_return_is_its_result_over_its_stake(root):
+    (spread,) = with_closed_spreads_joined(load_calls(closed_calls(root, *SPREAD).home)).to_dicts()
+    assert (spread["stake"], spread["direction"] * spread["raw_return"]) == approx((700, 250 / 700))
+
+
+def test_legs_may_be_filled_a_second_apart(root):
+    assert len(closed_calls(root, SPREAD[0], SPREAD[1].replace("10:00", "10:00:01"), *SPREAD[2:])) == 1
+
+
+def test_without_times_a_day_trade_is_no_leg_of_what_stays_open(root):
+    fills = [fill.replace(" 10:00", "") for fill in (*SPREAD[:2], SPREAD[3].replace("03-13", "03-04"))]
+    assert closed_calls(root, *fills).outcomes["gain"].to_list() == approx([-150])

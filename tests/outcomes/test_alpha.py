@@ -262,3 +262,13 @@ def test_coins_pay_no_dividends_however_their_closes_are_headed(tmp_path):
     write_as_yfinance_does(tmp_path, "ETH-USD", QUOTED)
     write_as_yfinance_does(tmp_path, "BTC-USD", [100] * 70)
     assert outcome(tmp_path, ticker="ETH-USD", **HELD_OVER_THE_DIVIDEND).alpha == approx(-0.02)
+
+
+def test_older_bars_with_both_closes_do_not_vouch_for_later_adjusted_ones(tmp_path):
+    write_prices(tmp_path, "^FTSE", [100] * 70)
+    write_prices(tmp_path, "AAA.L", [98] * 10, adj_close=[98] * 10)
+    assert outcome(tmp_path, ticker="AAA.L").alpha == 0
+    later = "".join(f"{day},98\n" for day in sessions("2024-03-13", 40, "AAA.L"))
+    (tmp_path / "prices" / "AAA.L.csv").write_text(f"Date,Adj Close\n{later}")
+    rows = measured(tmp_path, {"ticker": "AAA.L"}, {"ticker": "AAA.L", "date": "2024-04-08"})
+    assert (rows.alpha[0], rows.reason[1]) == (0, "dividends on one side")

@@ -7,7 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.listings import Listings, currency_in_header
+from reflection_assets.decisions.imports.currency_marks import currency_in_header
+from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.own_figures import (
     Stated,
     find_figure,
@@ -216,11 +217,8 @@ def _faults(
 def _without_multiplier(label: str, name: str, kind: str) -> str:
     """Say that a file does not show what a point of `name` is worth, and what to do."""
     if name in DOUBTFUL_ROOTS and not kind:
-        return (
-            f"{label} does not show whether {name} is the future or the stock; for the future write "
-            f"/{name}, or for the stock add imports: {{multipliers: {{{name}: 1}}}} to config.yaml, and "
-            "import it again"
-        )
+        advice = f"write /{name} for the future or NYSE:{name} for the stock, and import it again"
+        return f"{label} does not show whether {name} is the future or the stock; {advice}"
     advice = f"add it to config.yaml, as in imports: {{multipliers: {{{name}: 50}}}}, and import it again"
     return f"{label} does not show that of {name}; {advice}"
 

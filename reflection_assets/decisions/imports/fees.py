@@ -3,10 +3,17 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reflection_assets.decisions.imports.listings import Listings, currency_in_cell, currency_in_header
+from reflection_assets.decisions.imports.currency_marks import (
+    currency_in_header,
+    currency_of_column,
+    mark_of,
+    may_mean,
+)
+from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.sheet_reader import Columns, Reading
 from reflection_assets.domain.exchanges import currency_of, is_coin
 from reflection_assets.storage.arrays import flags, labels
@@ -18,7 +25,6 @@ _LIKELY_COIN_FEE = 0.003
 _LARGEST_COIN_FEE = 0.05
 _ROUNDED_SUM = 0.005
 _FOREIGN = "in another currency, so the P&L is before it"
-_DOLLARS = ("USD", "CAD", "AUD", "NZD", "HKD", "SGD", "TWD", "MXN", "BRL")  # all are written with $
 _SWAP = re.compile(r"swaps?|rollover")
 
 
@@ -98,19 +104,28 @@ def _in_another_currency(reading: Reading, name: str, listings: Listings) -> np.
     has other amounts in the fee's currency to check the fee by.
     """
     in_header = currency_in_header(reading.header(name))
-    paid_in = pa.repeat(pa.scalar(in_header, pa.string()), len(reading.sheet))
-    if in_header is None and reading[name].type == pa.string():
-        codes, cells = reading.texts(name)
-        paid_in = labels(codes, [None if cell in MISSING else currency_in_cell(cell) for cell in cells])
-    fee_columns = {reading.columns[fee] for fee in reading.fee_names}
-    others = (header for column, header in enumerate(reading.sheet.headers) if column not in fee_columns)
-    is_checked = in_header is not None and in_header in map(currency_in_header, others)
-    currency = listings.currency
-    if not is_checked:
-        currency = pc.coalesce(currency, listings.tickers.texts(currency_of))
-    currency, paid_in = (pc.utf8_upper(pc.utf8_slice_codeunits(one, 0, 3)) for one in (currency, paid_in))
-    is_dollars = flags(pc.equal(paid_in, "$")) & flags(pc.is_in(currency, pa.array(_DOLLARS)))
-    is_other = flags(pc.not_equal(currency, paid_in)) & ~is_dollars & (np.abs(reading.figures(name)) > 0)
+    if in_header is None and reading[name].type != pa.string():
+        return np.zeros(len(reading.sheet), bool)
+    cells = reading.texts(name)
+    marks = [in_header or mark_of(cell) for cell in cells.texts]
+    if not any(marks):
+        return np.zeros(len(reading.sheet), bool)
+    others = set(range(len(reading.sheet.headers))) - {reading.columns[fee] for fee in reading.fee_names}
+    of_others = {currency_of_column(reading, column) for column in others}
+    rows = pd.DataFrame(
+        {
+            "mark": labels(cells.codes, marks).fill_null(""),
+            "stated": listings.currency.fill_null(""),
+            "listed": listings.tickers.texts(currency_of).fill_null(""),
+        }
+    )
+    codes, kinds = pd.factorize(pd.MultiIndex.from_frame(rows))
+
+    def is_foreign(mark: str, stated: str, listed: str) -> bool:
+        currency = stated or (mark if mark in of_others else listed)
+        return bool(mark and currency) and not may_mean(mark, currency)
+
+    is_other = np.array([is_foreign(*kind) for kind in kinds])[codes] & (np.abs(reading.figures(name)) > 0)
     reading.leave_empty(name, is_other, _FOREIGN)
     return is_other
 

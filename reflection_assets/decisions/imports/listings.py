@@ -1,7 +1,6 @@
 """What each row of a file trades: its ticker, its contract if it has one, and its currency."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from reflection_assets.config.settings import ImportSettings
+from reflection_assets.decisions.imports.bare_roots import may_be_futures
+from reflection_assets.decisions.imports.currency_marks import as_currency, currency_of_column
 from reflection_assets.decisions.imports.layout import Layout
 from reflection_assets.decisions.imports.sheet_reader import Reading
 from reflection_assets.domain import exchanges, instruments
-from reflection_assets.domain.benchmarks import is_share
 from reflection_assets.domain.instruments import OPTION_MULTIPLIER, Contract, Kind, read_contract
 from reflection_assets.domain.tickers import (
     as_pair,
@@ -26,18 +25,11 @@ from reflection_assets.domain.tickers import (
 )
 from reflection_assets.storage.arrays import labels
 from reflection_assets.tabular.columns.symbols import Tickers, ticker_fault
-from reflection_assets.tabular.sheet import MISSING, DistinctTexts, trimmed
+from reflection_assets.tabular.sheet import MISSING, DistinctTexts
 
-_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW"}
-_PENCE = ("GBp", "GBX", "GBx", "gbx", "p", "pence")
 _PENNY = 0.01
 COUNTED_SIZES = ("contracts", "lots")  # headers of sizes that are not in units
-_CURRENCY_IN_HEADER = re.compile(
-    r"[ (\[](USD[TC]?|BUSD|EUR|GB[PpX]|JPY|CHF|CAD|AUD|INR|HKD|SEK|BTC|[€£₹]|pence|(?<=\()p)[)\]]?$"
-)
-_CURRENCY_IN_CELL = re.compile(r"[$€£₹₩]|[A-Z]{3}")
 _BRAZILIAN_UNIT = re.compile("[A-Z]{4}11")
-_FUTURES_EXCHANGES = ("CME", "CBOT", "NYMEX", "COMEX", "GLOBEX")
 _FEWEST_UNITS = 100  # of a currency pair. A smaller size is in lots.
 
 
@@ -95,7 +87,8 @@ def names_pairs(layout: Layout) -> bool:
 def read_listings(reading: Reading) -> Listings:
     """Read the columns that say what was traded, and reject the rows that name nothing."""
     book, distinct = _distinct_cells(reading)
-    shown_currency = _shown_currency(reading)
+    has_prices = reading.has("entry", "size")
+    shown_currency = currency_of_column(reading, reading.columns["entry"]) if has_prices else None
     listings = [_listing(reading, cells, shown_currency) for cells in _with_one_exchange_each(distinct)]
     for code, listing in enumerate(listings):
         if listing.ticker is None:
@@ -107,41 +100,20 @@ def read_listings(reading: Reading) -> Listings:
         _configured_multiplier(listing, cells.ticker, reading.settings)
         for listing, cells in zip(listings, distinct, strict=True)
     ]
-    is_configured = np.array([own is not None for own in configured], bool)
+    is_configured = np.array([own is not None for own in configured], bool)[book]
     usual = [own or listing.multiplier for own, listing in zip(configured, listings, strict=True)]
-    may_be_future = _may_be_futures(reading, listings, distinct)
+    kind = np.array([one.kind.value if one else "" for one in contracts])[book]
+    is_in_doubt = may_be_futures(reading, kind == Kind.FUTURE) & ~is_configured
     same_book = pd.factorize(pd.Series([listing[:3] for listing in listings], dtype=object))[0]
     return Listings(
         tickers=Tickers(ticker_codes[book], list(tickers), np.array(trades_in_new_york)[book]),
         book=same_book[book],
         instrument=labels(book, [one and one.name for one in contracts]),
         currency=labels(book, [listing.currency for listing in listings]),
-        kind=np.array([one.kind.value if one else "" for one in contracts])[book],
-        usual_multiplier=np.where(may_be_future & ~is_configured, np.nan, np.array(usual, float))[book],
-        is_configured=is_configured[book],
+        kind=kind,
+        usual_multiplier=np.where(is_in_doubt, np.nan, np.array(usual, float)[book]),
+        is_configured=is_configured,
     )
-
-
-def _may_be_futures(reading: Reading, listings: list[_Listing], distinct: list[_Cells]) -> np.ndarray:
-    """Flag the listings that are named as `CL` is, which is both crude oil and Colgate.
-
-    They are stocks if a column says so, or if the file holds other stocks and no future.
-    """
-    is_doubtful = np.array(
-        [
-            listing.ticker in instruments.DOUBTFUL_ROOTS
-            and not cells.asset_type
-            and not listing.contract
-            and cells.exchange.upper() in ("", *_FUTURES_EXCHANGES)
-            for listing, cells in zip(listings, distinct, strict=True)
-        ],
-        bool,
-    )
-    others = [one for one, doubted in zip(listings, is_doubtful, strict=True) if one.ticker and not doubted]
-    has_futures = any(one.contract and one.contract.kind == Kind.FUTURE for one in others)
-    has_stocks = any(is_share(one.ticker or "") for one in others)
-    says_what_it_holds = reading.is_export or not reading.is_guessed or (has_stocks and not has_futures)
-    return is_doubtful & (reading.has("size") and not says_what_it_holds)
 
 
 def _distinct_cells(reading: Reading) -> tuple[np.ndarray, list[_Cells]]:
@@ -196,7 +168,7 @@ def _listing(reading: Reading, cells: _Cells, shown_currency: str | None) -> _Li
     is_as_traded = holds_trades and not reading.is_export  # an export of ours has Yahoo's spelling already
     if holds_trades:
         cells = cells._replace(ticker=with_quote_last(cells.ticker))
-    stated = _as_currency(cells.currency, is_export=reading.is_export) or shown_currency
+    stated = as_currency(cells.currency, is_export=reading.is_export) or shown_currency
     are_pairs = reading.format.tickers == "pairs" or (holds_trades and is_known_pair(cells.ticker))
     are_pairs |= names_pairs(reading)
     contract = _contract(cells, reading.settings, are_pairs=are_pairs) if is_as_traded else None
@@ -239,9 +211,9 @@ def _is_indian(contract: Contract, cells: _Cells) -> bool:
 
 
 def _charges_pounds(reading: Reading) -> bool:
-    """Return whether a file of no known format has fees in pounds, by their header."""
-    fees = map(reading.header, reading.fee_names)
-    return reading.is_guessed and "GBP" in map(currency_in_header, fees)
+    """Return whether a file of no known format has fees that are marked as pounds."""
+    fees = (currency_of_column(reading, reading.columns[name]) for name in reading.fee_names)
+    return reading.is_guessed and "GBP" in fees
 
 
 def _is_right(text: str) -> bool:
@@ -297,44 +269,6 @@ def _with_suffix(typed: str, exchange: str, currency: str | None, reading: Readi
     ):
         return typed
     return bare + suffix
-
-
-def _as_currency(text: str, *, is_export: bool) -> str | None:
-    """Return the code of the currency that a cell names, with GBp for pence, or None if it is empty."""
-    if text in MISSING:
-        return None
-    if is_export or text.startswith("("):
-        return text
-    text = unicodedata.normalize("NFKC", text).removesuffix(".")
-    return "GBp" if text in _PENCE else _SIGNS.get(text, text.upper())
-
-
-def currency_in_header(header: str) -> str | None:
-    """Return the currency at the end of a header such as `Amount (EUR)`, or None."""
-    named = _CURRENCY_IN_HEADER.search(header)
-    return _as_currency(named[1], is_export=False) if named else None
-
-
-def currency_in_cell(amount: str) -> str | None:
-    """Return the currency that an amount is marked with, as `€4.90` and `4.90 EUR` are, or None."""
-    mark = _CURRENCY_IN_CELL.search(amount)
-    return _as_currency(mark[0], is_export=False) if mark else None
-
-
-def _shown_currency(reading: Reading) -> str | None:
-    """Return the currency that the header of the prices names, or that all their cells are marked with."""
-    if not reading.has("entry", "size"):
-        return None
-    if named := currency_in_header(reading.header("entry")):
-        return named
-    prices = reading["entry"]
-    if prices.type != pa.string():
-        return None
-    filled = prices.filter(pc.match_substring_regex(prices, r"\d"))
-    for sign, currency in _SIGNS.items():
-        if len(filled) and pc.all(pc.match_substring(trimmed(filled), sign)).as_py():
-            return currency
-    return None
 
 
 def _configured_multiplier(listing: _Listing, typed: str, settings: ImportSettings) -> float | None:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from reflection_assets.decisions.imports.listings import Listings, currency_in_header
+from reflection_assets.decisions.imports.currency_marks import currency_in_header
+from reflection_assets.decisions.imports.listings import Listings
 from reflection_assets.decisions.imports.reconciliation import (
     LARGEST_FLAT_FEE,
     Figures,

@@ -4,14 +4,13 @@ A pick's return holds its dividends, and a price index has none. A trade's fills
 index has them. Where the prices cannot even that out, there is no alpha.
 """
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from reflection_assets.domain.exchanges import is_coin
+from reflection_assets.domain.benchmarks import is_share
 from reflection_assets.outcomes.returns.placement import Placement
-from reflection_assets.prices.bars import Bars, at_bars
+from reflection_assets.prices.bars import at_bars
 from reflection_assets.prices.dividends import dividend_growth, hides_dividends, shows_dividends
 from reflection_assets.storage.arrays import integers
 
@@ -35,7 +34,8 @@ class Dividends:
         left_out = np.where(placed.is_price_index & placed.against_hidden_dividends, np.nan, 0.0)
         if self._taken_out.any():
             paid = growth * (1 - 1 / self._growth_between(placed.entry_bar, exit_bar))
-            left_out = np.where(self._taken_out, np.where(self._are_hidden, np.nan, paid), left_out)
+            is_hidden = (at_bars(self._hidden, placed.entry_bar) + at_bars(self._hidden, exit_bar)) > 0
+            left_out = np.where(self._taken_out, np.where(is_hidden, np.nan, paid), left_out)
         return left_out
 
     def left_out_of_fills(self, growth: np.ndarray) -> np.ndarray:
@@ -45,9 +45,12 @@ class Dividends:
             return np.zeros(len(growth))
         # A purchase after the close still gets the dividend that goes ex on the next day.
         bought_in = placed.grid.on_or_after(placed.ticker_code, integers(placed.decisions["date"]))
-        received = growth * (self._growth_between(placed.grid.bar(bought_in), placed.exit_bar) - 1)
-        received = np.where(self._of_tickers(shows_dividends) & ~placed.is_price_index, received, np.nan)
-        received = np.where(placed.of_tickers(is_coin), 0.0, received)
+        first_bar = placed.grid.bar(bought_in)
+        received = growth * (self._growth_between(first_bar, placed.exit_bar) - 1)
+        shown = shows_dividends(placed.bars)
+        is_known = (at_bars(shown, first_bar) + at_bars(shown, placed.exit_bar)) == 2
+        received = np.where(is_known & ~placed.is_price_index, received, np.nan)
+        received = np.where(placed.of_tickers(is_share) | placed.is_price_index, received, 0.0)
         return np.where(self._added, -received, 0.0)
 
     def _growth_between(self, first_bar: np.ndarray, last_bar: np.ndarray) -> np.ndarray:
@@ -65,10 +68,10 @@ class Dividends:
         return growth
 
     @cached_property
-    def _are_hidden(self) -> np.ndarray:
-        """Flag the decisions whose closes hold dividends that cannot be taken out."""
-        return self._of_tickers(hides_dividends)
-
-    def _of_tickers(self, holds: Callable[[Bars, str], bool]) -> np.ndarray:
-        """Flag the decisions whose ticker's bars pass a test."""
-        return self._placed.of_tickers(lambda ticker: holds(self._placed.bars, ticker))
+    def _hidden(self) -> np.ndarray:
+        """A flag for each bar whose close holds dividends that cannot be taken out."""
+        bars = self._placed.bars
+        hidden = np.zeros(len(bars.days), bool)
+        for ticker in self._placed.tickers:
+            hidden[bars.stored(ticker)] = hides_dividends(bars, ticker)
+        return hidden

@@ -109,11 +109,11 @@ class Benchmark:
         self.ticker = ticker
         self.days = days
         self.has_bars = bool(len(days))
-        self.hides_dividends = hides_dividends(bars, ticker)
+        self.hides_dividends = bool(hides_dividends(bars, ticker).any())
         self.is_session = calendar.sessions_with(days, 0, LAST_DAY + 1)
         self.session = np.maximum.accumulate(np.where(self.is_session, np.arange(LAST_DAY + 1), 0))
         self.price = self._by_day(bars.prices[span])
-        from_dividends = dividend_growth(bars, ticker)[: len(days)]
+        from_dividends = 1 if self.hides_dividends else dividend_growth(bars, ticker)[: len(days)]
         self.price_less_dividends = self._by_day(bars.prices[span] / from_dividends)
         self.close_time = calendar.closes[self.session]
         self._session_closes = calendar.closes[self.is_session]

@@ -14,7 +14,7 @@ from reflection_assets.domain.limits import EARLIEST_DATE, LATEST_DATE
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import flags
 from reflection_assets.tabular.columns.date_spellings import Moment, Readings, read_moment
-from reflection_assets.tabular.columns.swapped_dates import with_swaps_undone
+from reflection_assets.tabular.columns.swapped_dates import SpelledDates, looks_swapped, with_swaps_undone
 from reflection_assets.tabular.sheet import MISSING, Sheet, distinct, trimmed
 
 SECOND = 1_000_000
@@ -57,17 +57,15 @@ def read_dates(
 
     `day_first` is the user's setting, for a file whose dates leave the order open.
     """
-    found: dict[int, Moments] = {}
-    spelled = {}
+    cells = {column: distinct(sheet.columns[column]) for column in columns}
+    found = {column: regular for column in cells if (regular := _read_regular(*cells[column]))}
+    spelled = {column: _spell_out(*cells[column]) for column in cells if column not in found}
+    if any(map(looks_swapped, spelled.values())):
+        every = {column: spelled.get(column) or _spell_out(*cells[column]) for column in cells}
+        undone = with_swaps_undone(sheet, every)
+        spelled |= {column: dates for column, dates in undone.items() if dates is not every[column]}
     examples: dict[_Order, str] = {}  # a cell of each kind
-    for column in columns:
-        codes, cells = distinct(sheet.columns[column])
-        if regular := _read_regular(codes, cells):
-            found[column] = regular
-            continue
-        texts = trimmed(cells).to_pylist()
-        readings = with_swaps_undone(sheet, column, codes, list(map(read_moment, texts)))
-        spelled[column] = codes, texts, readings
+    for column, (codes, _, readings) in spelled.items():
         for code, order in enumerate(map(_order_of, readings)):
             if order and order not in examples and code in codes:
                 examples[order] = sheet.describe(column, np.flatnonzero(codes == code)[:1])
@@ -76,6 +74,12 @@ def read_dates(
         moments = [read.day_first if is_day_first else read.month_first for read in readings]
         found[column] = _from_moments(codes, texts, moments)
     return found
+
+
+def _spell_out(codes: np.ndarray, cells: pa.Array) -> SpelledDates:
+    """Read each distinct cell of a column in both orders of day and month."""
+    texts = trimmed(cells).to_pylist()
+    return SpelledDates(codes, texts, list(map(read_moment, texts)))
 
 
 def _order_of(read: Readings) -> _Order | None:

@@ -4,6 +4,9 @@ A spreadsheet that expects the month first turns 04/03/2024 into 3 April, and le
 column then holds real dates, whose days are all 12 or less, beside texts whose days are all above 12.
 """
 
+from collections.abc import Mapping
+from typing import NamedTuple
+
 import numpy as np
 
 from reflection_assets.errors import InputError
@@ -12,40 +15,84 @@ from reflection_assets.tabular.sheet import Sheet
 
 MONTHS = 12
 _EARLY_DAYS = 0.4  # the share of all days that could be a month
-_BY_CHANCE = 0.01  # the spellings are a sign of a swap if they are less likely than this to part at the 12th
+# Two spellings may part at the 12th by chance. Below these odds, that is a strong sign or a weak one.
+_STRONG, _WEAK = 0.01, 0.1
 
 
-def swapped(moment: Moment) -> Moment:
-    """Return the date that has this one's day for its month, and its month for its day."""
-    return moment.replace(month=moment.day, day=moment.month)
+class SpelledDates(NamedTuple):
+    """A column of dates, as its distinct cells. `codes` gives each row's place among them."""
+
+    codes: np.ndarray
+    texts: list[str]
+    readings: list[Readings]
+
+    @property
+    def real(self) -> dict[int, Moment]:
+        """The cells that mean the same whichever of day and month comes first, by their codes."""
+        return {code: one for code, (one, other) in enumerate(self.readings) if one and one == other}
+
+    @property
+    def left_as_text(self) -> list[Readings]:
+        """The readings of the other dates."""
+        return [read for read in self.readings if read.day_first != read.month_first]
+
+    def parts_at_the_12th(self) -> bool:
+        """Return whether no real date is after the 12th, and every other date is."""
+        is_either = any(map(all, self.left_as_text))
+        return not is_either and all(moment.day <= MONTHS for moment in self.real.values())
+
+    def swapped_back(self) -> "SpelledDates":
+        """Return the column with the day and the month of each real date exchanged."""
+        readings = list(self.readings)
+        for code, moment in self.real.items():
+            swapped = moment.replace(month=moment.day, day=moment.month)
+            readings[code] = Readings(swapped, swapped)
+        return self._replace(readings=readings)
+
+    def is_in_order(self) -> bool:
+        """Return whether the rows that have a date run from the oldest to the newest, or the reverse."""
+        days = np.array(list(map(_day_number, self.readings)))[self.codes]
+        steps = np.diff(days[days > 0])
+        return bool((steps >= 0).all() or (steps <= 0).all())
 
 
-def with_swaps_undone(
-    sheet: Sheet, column: int, codes: np.ndarray, readings: list[Readings]
-) -> list[Readings]:
-    """Return the readings of a column's distinct cells, with any swap undone that the rows' order proves.
+def looks_swapped(dates: SpelledDates) -> bool:
+    """Return whether a column has dates as text, and they part from any real ones as a swap leaves them."""
+    return bool(dates.left_as_text) and dates.parts_at_the_12th()
 
-    `codes` gives each row's place in `readings`. It raises InputError if only one of the two signs points to
-    a swap: how the spellings part, or the order.
+
+def with_swaps_undone(sheet: Sheet, columns: Mapping[int, SpelledDates]) -> dict[int, SpelledDates]:
+    """Return a sheet's columns of dates, with a swap undone if both its spellings and its order show it.
+
+    It raises InputError if there is a sign of a swap, which the order of the rows does not settle.
     """
-    real = {code: one for code, (one, other) in enumerate(readings) if one and one == other}
-    texts = [read for read in readings if read.day_first != read.month_first]
-    parts_at_the_12th = all(moment.day <= MONTHS for moment in real.values()) and not any(map(all, texts))
-    changed = {moment.toordinal() for moment in real.values() if moment.day != moment.month}
-    if not (texts and changed and parts_at_the_12th) or _are_in_order(codes, readings):
-        return readings
-    undone = list(readings)
-    for code, moment in real.items():
-        undone[code] = Readings(swapped(moment), swapped(moment))
-    chance = _EARLY_DAYS ** len(changed) * (1 - _EARLY_DAYS) ** len(set(map(_day_number, texts)))
-    is_no_chance, restores_order = chance <= _BY_CHANCE, _are_in_order(codes, undone)
-    if is_no_chance == restores_order:  # both signs agree
-        return undone if restores_order else readings
-    doubted = [code for code, moment in real.items() if moment.day != moment.month]
+    parted = {column: dates for column, dates in columns.items() if dates.parts_at_the_12th()}
+    changed = {
+        (column, code): moment.toordinal()
+        for column, dates in parted.items()
+        for code, moment in dates.real.items()
+        if moment.day != moment.month
+    }
+    unchanged = {_day_number(read) for dates in parted.values() for read in dates.left_as_text}
+    chance = _EARLY_DAYS ** len(set(changed.values())) * (1 - _EARLY_DAYS) ** len(unchanged)
+    undone = {column: dates.swapped_back() for column, dates in parted.items()}
+    order = [undone[column].is_in_order() - dates.is_in_order() for column, dates in parted.items()]
+    restores_order = 1 in order
+    # Real dates in one column and texts in another are only two ways of writing.
+    is_mixed = any(parted[column].left_as_text for column, _ in changed)
+    if (
+        not is_mixed
+        or chance > (_WEAK if restores_order else _STRONG)
+        or (-1 in order and not restores_order)
+    ):
+        return dict(columns)
+    if restores_order and chance <= _STRONG:
+        return {**columns, **undone}
+    column, code = next(iter(changed))
     raise InputError(
-        f"{sheet.describe(column, np.flatnonzero(np.isin(codes, doubted))[:1])} seems to have its day and "
-        "month swapped. That happens when a spreadsheet turns the dates up to the 12th into real dates, and "
-        "leaves the others as text. Import the file as it was before that, or write all its dates in one way."
+        f"{sheet.describe(column, np.flatnonzero(parted[column].codes == code)[:1])} seems to have its day "
+        "and month swapped. That happens when a spreadsheet turns the dates up to the 12th into real dates, "
+        "and leaves the others as text. Import the file as it was before, or write all its dates in one way."
     )
 
 
@@ -53,10 +100,3 @@ def _day_number(read: Readings) -> int:
     """Return the day of a cell that can be read in only one way, or 0 if it is no date."""
     moment = read.day_first or read.month_first
     return moment.toordinal() if moment else 0
-
-
-def _are_in_order(codes: np.ndarray, readings: list[Readings]) -> bool:
-    """Return whether the rows that have a date run from the oldest to the newest, or the reverse."""
-    days = np.array(list(map(_day_number, readings)))[codes]
-    steps = np.diff(days[days > 0])
-    return bool((steps >= 0).all() or (steps <= 0).all())
