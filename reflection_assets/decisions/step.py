@@ -28,7 +28,6 @@ from reflection_assets.decisions.log.rows import rows_of
 from reflection_assets.decisions.recovery import restore_lost_parts
 from reflection_assets.decisions.repeated_trades import refuse_second_backtest
 from reflection_assets.decisions.sources import label_of, read_own_log, read_source
-from reflection_assets.decisions.swapped_copies import refuse_swapped_copy
 from reflection_assets.decisions.vanished import decide_on_vanished
 from reflection_assets.decisions.withdrawals import without_withdrawn
 from reflection_assets.domain.ratings import REVIEW
@@ -294,6 +293,8 @@ def _store(
 
 def _read_file(home: Home, path: Path) -> ReadPicks:
     """Read a file. Raise InputError if it is refused whole, as a second backtest of a strategy is."""
+    from reflection_assets.decisions.swapped_copies import refuse_swapped_copy  # brings pandas
+
     read = read_source(home, path)
     label = home.label(path)
     refuse_second_backtest(home, label, read.rows)

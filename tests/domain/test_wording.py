@@ -9,5 +9,5 @@ def test_currencies_stand_side_by_side_each_with_its_own_digits():
 def test_of_many_currencies_the_largest_amounts_are_shown():
     totals = {"AUD": 1, "CAD": -2, "CHF": 3, "EUR": -400, "GBP": 500, "NOK": 6, "USD": 700}
     assert amounts(totals) == (
-        "-400.00 EUR and +500.00 GBP and +700.00 USD and smaller amounts in 4 other currencies"
+        "+700.00 USD and +500.00 GBP and -400.00 EUR and smaller amounts in 4 other currencies"
     )

@@ -172,3 +172,7 @@ def test_one_purchase_a_month_later_and_a_few_typed_dates_are_no_swap(tmp_path):
     assert len(imported(home, *purchases)) == 2
     picks = "date,ticker,rating\n2024-05-02,A,Buy\n03/15/2024,B,Buy\n04/22/2024,C,Buy"
     assert imported(home, picks).date.max() == date(2024, 5, 2)
+
+
+def test_a_side_in_full_width_letters_is_read(tmp_path):
+    assert profits(imported(make_home(tmp_path), as_csv(fills_on(DAYS[:2])).replace("Buy", "Ｂｕｙ"))) == [10]

@@ -1,6 +1,7 @@
 """Reads the words in which brokers say what a row of a ledger did."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -71,7 +72,7 @@ _EFFECTS = {
 
 def _words(typed: str) -> str:
     """Return a cell's words in lower case, without punctuation."""
-    return " ".join(re.findall(r"[^\W_]+", typed[:200].casefold()))
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", typed[:200]).casefold()))
 
 
 def read_side(typed: str) -> str | None:
