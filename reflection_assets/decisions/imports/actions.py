@@ -70,14 +70,14 @@ _EFFECTS = {
 }
 
 
-def _words(typed: str) -> str:
+def words_of(typed: str) -> str:
     """Return a cell's words in lower case, without punctuation."""
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", typed[:200]).casefold()))
 
 
 def read_side(typed: str) -> str | None:
     """Return the action of a plain purchase or sale, such as `Sell to Close` or `Long > Short`."""
-    words = _words(_ORDER_TYPE.sub("", _words(typed)))
+    words = words_of(_ORDER_TYPE.sub("", words_of(typed)))
     return next((name for name, spellings in _SIDES.items() if words in spellings.split("|")), None)
 
 
@@ -86,7 +86,7 @@ def read_action(typed: str, own_words: Mapping[str, str]) -> str | None:
 
     A format's `own_words` are patterns, and are tried first.
     """
-    words = _words(typed)
+    words = words_of(typed)
 
     def first_of(patterns: Mapping[str, str]) -> str | None:
         return next((name for name, pattern in patterns.items() if re.search(pattern, words)), None)
@@ -98,7 +98,7 @@ def read_effect(typed: str) -> Effect | None:
     """Read a cell that says whether a fill opens or closes, such as `TO CLOSE`, `Entry` or `C;O`."""
     if side := read_side(typed):
         return ACTIONS[side].effect
-    words = set(_words(typed).split())
+    words = set(words_of(typed).split())
     named = [effect for effect, spellings in _EFFECTS.items() if words & spellings]
     if len(named) > 1 or words == {Effect.REDUCE}:
         return Effect.REDUCE

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reflection_assets.config.settings import ImportSettings
-from reflection_assets.decisions.imports.actions import read_side
+from reflection_assets.decisions.imports.actions import read_side, words_of
 from reflection_assets.decisions.imports.detail_columns import add_details, add_traded_size, holding_amounts
 from reflection_assets.decisions.imports.figures import read_period
 from reflection_assets.decisions.imports.formats.catalog import Catalog
@@ -251,5 +251,5 @@ def _closes_positions(layout: Layout) -> bool:
         return True
     quantities = layout.headed(_QUANTITIES)
     if quantities and (sides := layout.headed(MAYBE_RATING)):
-        return bool(layout.holding(sides, lambda text: text.lower() in _FILL_WORDS))
+        return bool(layout.holding(sides, lambda text: words_of(text) in _FILL_WORDS))
     return any(map(layout.has_negatives, quantities))
