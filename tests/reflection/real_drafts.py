@@ -22,11 +22,14 @@ from tests.support.homes import make_home, table
 
 MISTAKE = "earnings hype"
 RATINGS = ["Buy", "Overweight", "Hold", "Underweight", "Sell"]
-# Six steps written out again would take half an hour on two cores, so only the new rating is asked for.
-RATING_ONLY = {
+# Six steps written out again would take over an hour on two cores, so a short reason stands in for them.
+REVISION = {
     "type": "object",
-    "properties": {"rating": {"type": "string", "enum": RATINGS}},
-    "required": ["rating"],
+    "properties": {
+        "reason": {"type": "string", "maxLength": 350},
+        "rating": {"type": "string", "enum": RATINGS},
+    },
+    "required": ["reason", "rating"],
     "additionalProperties": False,
 }
 TICKERS = ["GE", "AMD"]
@@ -65,10 +68,10 @@ def main():
             warning = "\n".join(line for line in check.text.splitlines() if not line.startswith("Not tested"))
             for arm, told in zip(ratings, (no_evidence().text, warning), strict=True):
                 shown = {"task": task_for(home, ticker), "draft": as_data(draft), "warning": as_data(told)}
-                reply = model.send(Request(render_prompt(home, "revision", **shown), 20, RATING_ONLY))
-                rating = json.loads(reply.text)["rating"]
-                ratings[arm][rating] += 1
-                print(ticker, repr(draft), arm, rating, flush=True)
+                reply = model.send(Request(render_prompt(home, "revision", **shown), 250, REVISION))
+                revision = json.loads(reply.text)
+                ratings[arm][revision["rating"]] += 1
+                print(ticker, repr(draft), arm, revision, flush=True)
     for arm, counts in ratings.items():
         dropped = counts.total() - counts["Buy"] - counts["Overweight"]
         print(f"{arm}: {dropped} of {counts.total()} calls were dropped. {dict(counts)}")
