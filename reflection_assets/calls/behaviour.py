@@ -6,9 +6,8 @@ from functools import cached_property
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.frame import CLOSES_AT, PICKER, as_name
+from reflection_assets.calls.frame import CLOSES_AT, HELD_SIDE, PICKER, as_name
 from reflection_assets.domain.clock import DAY, NEVER
-from reflection_assets.domain.instruments import PUT_NAME
 from reflection_assets.domain.ratings import RATINGS
 
 BEHAVIOUR_COLUMNS = [
@@ -101,8 +100,7 @@ class Behaviour:
         It is `none` for any other call, and null for one that adds at that very cost, or has no entry.
         """
         cost = _latest(self._holdings, "mean_cost", calls.with_columns(held=_POSITION), ["held"], _NOW)
-        side = pl.when(_INSTRUMENT.str.contains(PUT_NAME)).then(-col("direction")).otherwise("direction")
-        gain = (side * (col("entry") / cost - 1)).round(_DIGITS)
+        gain = (HELD_SIDE * (col("entry") / cost - 1)).round(_DIGITS)
         state = gain.sign().replace_strict({1: "winning", -1: "losing"}, default=None)
         return calls.select(pl.when(cost.is_null()).then(pl.lit("none")).otherwise(state)).to_series()
 

@@ -50,7 +50,7 @@ from reflection_assets.calls.sources import source_names
 from reflection_assets.calls.stored import read_calls
 from reflection_assets.domain.clock import DAY, NEVER
 from reflection_assets.domain.exchanges import exchange_of
-from reflection_assets.domain.instruments import OPTION_NAME
+from reflection_assets.domain.instruments import OPTION_NAME, PUT_NAME
 from reflection_assets.domain.ratings import DIRECTIONS, RATINGS, REVIEW
 from reflection_assets.domain.terms import ALPHA, REGIMES, RETURN, Regime
 from reflection_assets.home import Home
@@ -77,6 +77,9 @@ FRAME_TABLES = (DECISION_ENTRIES, REALIZED_RETURNS, MARKET_CONTEXTS)
 AFTER_FEES = "after fees"
 IS_SCORED = col("won").is_not_null()
 IS_OPTION = col("instrument").cast(pl.String).str.contains(OPTION_NAME).fill_null(False)
+_IS_PUT = col("instrument").cast(pl.String).str.contains(PUT_NAME)
+# 1 for what was bought, and -1 for what was sold. A bought put is a short call.
+HELD_SIDE = pl.when(_IS_PUT).then(-col("direction")).otherwise("direction")
 PICKER = pl.struct(col("source", "account").cast(pl.String)).hash()
 # A trade that has its exit is closed from then on, even if it is held back and has no result.
 CLOSES_AT = pl.min_horizontal("known_at", pl.when("is_trade").then("due_at"), NEVER)

@@ -29,7 +29,8 @@ def sold_parts(home: Home, positions: pl.DataFrame) -> pl.DataFrame:
     `sold_share` is the share of its size, and `sold_return` that share times its return. Both may be 0.
     """
     columns = ["decision_id", "date", "time", "part_share", "part_return"]
-    parts = pl.DataFrame(home.warehouse.table(FILLS).read(columns)).drop_nulls("part_share")
+    fills = home.warehouse.table(FILLS).read(columns, None if len(positions) else [])
+    parts = pl.DataFrame(fills).drop_nulls("part_share")
     so_far = parts.sort(_FILLED_BY, maintain_order=True).select(
         "decision_id",
         known_at=_FILLED_BY,

@@ -7,13 +7,11 @@ have no times. Its leg with the largest stake stands for it.
 import polars as pl
 from polars import col
 
-from reflection_assets.calls.frame import IS_OPTION
-from reflection_assets.domain.instruments import PUT_NAME
+from reflection_assets.calls.frame import HELD_SIDE, IS_OPTION
 
 _SPREAD = "spread"  # the column that numbers the groups of legs
 _SECONDS_APART = 5  # at most, between the fills of one order's legs
-_IS_PUT = col("instrument").cast(pl.String).str.contains(PUT_NAME)
-_IS_BOUGHT = (col("direction") > 0) != _IS_PUT
+_IS_BOUGHT = HELD_SIDE > 0
 _FROM_PNL = {"won": col("pnl") > 0, "gain": col("pnl"), "result": (col("pnl") / col("stake")).fill_nan(None)}
 
 

@@ -293,15 +293,13 @@ def _store(
 
 def _read_file(home: Home, path: Path) -> ReadPicks:
     """Read a file. Raise InputError if it is refused whole, as a second backtest of a strategy is."""
-    from reflection_assets.decisions.swapped_copies import refuse_swapped_copy  # brings pandas
-
     read = read_source(home, path)
     label = home.label(path)
     refuse_second_backtest(home, label, read.rows)
-    if read.fills is not None:
-        refuse_swapped_copy(home.warehouse.table(FILLS), label, read.fills, ["price"])
-    elif read.format_name:
-        refuse_swapped_copy(home.warehouse.table(DECISION_ENTRIES), label, read.rows, ["entry", "exit_price"])
+    if read.format_name:
+        from reflection_assets.decisions.swapped_copies import refuse_swapped_copy  # brings pandas
+
+        refuse_swapped_copy(home, label, read)
     return read
 
 

@@ -39,11 +39,7 @@ def picks_of_file(home: Home, label: str, incoming: pa.Table) -> pa.Table:
     table = home.warehouse.table(DECISION_ENTRIES)
     by_part = {part: _origins_in(table, part) for part in table.parts()}
     known = {origin for origins in by_part.values() for origin in origins}
-    # A file outside the home may only be on another machine.
-    in_inbox = {origin for origin in known - {label} if origin.startswith(f"{home.label(home.inbox)}/")}
-    gone = {origin for origin in in_inbox if not home.path(origin).exists()}
-    if label == home.label(home.log_path):
-        gone = set()
+    gone = set() if label == home.label(home.log_path) else _gone_from_inbox(home, known - {label})
     parts = [part for part, origins in by_part.items() if origins & {label, *gone}]
     stored = table.read(_FOUND_BY, parts).filter(pc.field("origin_fills").is_null())
     origins = [label]
@@ -59,6 +55,12 @@ def picks_of_file(home: Home, label: str, incoming: pa.Table) -> pa.Table:
             _note(home, origin, [])
             origins.append(origin)
     return stored.filter(pc.field("origin_file").isin(origins))
+
+
+def _gone_from_inbox(home: Home, origins: set[str]) -> set[str]:
+    """Return those of the files that have left the inbox. One elsewhere may only be on another machine."""
+    inbox = f"{home.label(home.inbox)}/"
+    return {origin for origin in origins if origin.startswith(inbox) and not home.path(origin).exists()}
 
 
 def _origins_in(table: StoredTable, part: str) -> set[str]:

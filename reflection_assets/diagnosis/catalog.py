@@ -5,11 +5,13 @@ from typing import Any
 
 import polars as pl
 
-from reflection_assets.calls.spreads import with_closed_spreads_joined
 from reflection_assets.calls.text_column import one_line
 from reflection_assets.diagnosis import decision_facts, facts, habits, what_ifs
 from reflection_assets.diagnosis.bridge import bridge
-from reflection_assets.diagnosis.columns import has_trades, with_habit_columns, with_trade_columns
+from reflection_assets.diagnosis.columns import (
+    as_diagnosed,
+    has_trades,
+)
 from reflection_assets.diagnosis.point import Kind, Lacks, Point
 from reflection_assets.diagnosis.record import Record
 from reflection_assets.home import Home
@@ -50,8 +52,7 @@ _OF_PICKS = [
 def diagnose(home: Home, calls: pl.DataFrame, moment: int) -> list[Row]:
     """Return the rows for a frame of calls as of a moment: those of all together, then each picker's."""
     if has_trades(calls):
-        calls = with_habit_columns(with_closed_spreads_joined(calls))
-        calls = with_trade_columns(home, calls, what_ifs.TRIED_RULES, moment)
+        calls = as_diagnosed(home, calls, what_ifs.TRIED_RULES, moment)
     else:
         calls = calls.select(_OF_PICKS)
     calls = decision_facts.with_decision_facts(home, calls)

@@ -10,6 +10,7 @@ from reflection_assets.calls.frame import CLOSES_AT, IS_OPTION, IS_SCORED
 from reflection_assets.calls.marks import marks_of
 from reflection_assets.calls.open_positions import currencies_of
 from reflection_assets.calls.partial_sales import first_sales
+from reflection_assets.calls.spreads import with_closed_spreads_joined
 from reflection_assets.calls.stored import beside, with_stored
 from reflection_assets.diagnosis.exits import ExitRule, benchmark_moves, walk
 from reflection_assets.diagnosis.own_columns import OWN_COLUMNS, own_extremes
@@ -26,6 +27,11 @@ HABIT_COLUMNS = ["follows_loss", "relative_size", "added_to"]
 def has_trades(calls: pl.DataFrame) -> bool:
     """Return whether any call has a size or a real exit."""
     return bool(calls["stake"].count() or calls.select(IS_TRADE.any()).item())
+
+
+def as_diagnosed(home: Home, calls: pl.DataFrame, rules: Sequence[ExitRule], moment: int) -> pl.DataFrame:
+    """Return calls that have trades with each closed spread as one, and with all the columns below."""
+    return with_trade_columns(home, with_habit_columns(with_closed_spreads_joined(calls)), rules, moment)
 
 
 def with_habit_columns(calls: pl.DataFrame) -> pl.DataFrame:

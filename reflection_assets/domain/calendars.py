@@ -17,6 +17,7 @@ from reflection_assets.domain.limits import LATEST_DATE, MAX_HOLDING_DAYS
 LAST_DAY = day_number(LATEST_DATE) + 2 * MAX_HOLDING_DAYS
 _FIRST_LISTED = date(1990, 1, 1)
 LONGEST_HOLIDAY_DAYS = 12  # from one bar to the next, over a lunar new year
+LONG_WEEKEND_DAYS = 4  # from Friday to Tuesday
 _SESSIONS_A_YEAR = 250
 _building = threading.Lock()
 

@@ -7,10 +7,12 @@ from polars import col
 
 from reflection_assets.calls.frame import FRAME_TABLES, as_of, load_calls
 from reflection_assets.calls.sources import source_key, spellings_of
-from reflection_assets.calls.spreads import with_closed_spreads_joined
 from reflection_assets.diagnosis import decision_facts
 from reflection_assets.diagnosis.catalog import POINTS, rows_of
-from reflection_assets.diagnosis.columns import has_trades, with_habit_columns, with_trade_columns
+from reflection_assets.diagnosis.columns import (
+    as_diagnosed,
+    has_trades,
+)
 from reflection_assets.diagnosis.record import IS_TRADE, Record
 from reflection_assets.diagnosis.what_ifs import TRIED_RULES
 from reflection_assets.home import Home
@@ -67,6 +69,5 @@ class TradeWarnings:
         calls = calls.filter(col("decided_at") >= col("decided_at").top_k(_NEWEST_TRADES).min())
         if not has_trades(calls):
             return []
-        calls = with_habit_columns(with_closed_spreads_joined(calls))
-        record = Record(with_trade_columns(home, calls, TRIED_RULES, moment), home.settings)
+        record = Record(as_diagnosed(home, calls, TRIED_RULES, moment), home.settings)
         return [row["text"] for row in rows_of(record, _NAMES) if row["warns"]][:_TOLD]

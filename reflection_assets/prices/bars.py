@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from reflection_assets.domain.benchmarks import is_share
-from reflection_assets.domain.calendars import calendar_of
+from reflection_assets.domain.calendars import LONG_WEEKEND_DAYS, calendar_of
 from reflection_assets.domain.clock import DAY, day_number
 from reflection_assets.prices.soundness import SMALLEST_SPLIT
 from reflection_assets.storage.arrays import factorize, flags, integers, numbers
@@ -28,7 +28,6 @@ _NEARBY_BARS = 5
 _LARGE_SPLIT = np.log(1.49)
 _NEARBY_BARS_IF_LARGE = 30
 _DAYS_OWN_MOVE = 0.06  # as a logarithm: how far a jump may be from a whole ratio, and still look like a split
-_LONG_WEEKEND_DAYS = 4
 _ALWAYS_READ = ("ticker", "date", "close", "adj_close", "dividends", "splits", "only_adjusted")
 _MARKS = ("unchecked_join", "contradictory")  # the columns that flag a bar as it is stored
 
@@ -108,7 +107,7 @@ class Bars:
         jumps = np.flatnonzero((moves > 1.5) | (moves < 1 / 1.5))
         ratios = np.maximum(moves[jumps], 1 / moves[jumps])
         is_whole = np.abs(np.log(ratios / np.round(ratios))) < _DAYS_OWN_MOVE
-        is_overnight = self.days[jumps] - self.days[jumps - 1] <= _LONG_WEEKEND_DAYS
+        is_overnight = self.days[jumps] - self.days[jumps - 1] <= LONG_WEEKEND_DAYS
         is_no_tick = np.maximum(self.prices[jumps], self.prices[jumps - 1]) >= 1  # as from 0.01 to 0.02
         rows = self.rows.select(["ticker", "splits", "only_adjusted"]).take(jumps)
         is_unstated = flags(rows["splits"].is_null()) & flags(rows["only_adjusted"].is_null())

@@ -1,6 +1,7 @@
 """What a row cost, from however many columns and with whatever sign a broker writes it."""
 
 import re
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -111,7 +112,7 @@ def _in_another_currency(reading: Reading, name: str, listings: Listings) -> np.
     if not any(marks):
         return np.zeros(len(reading.sheet), bool)
     others = set(range(len(reading.sheet.headers))) - {reading.columns[fee] for fee in reading.fee_names}
-    of_others = {currency_of_column(reading, column) for column in others}
+    of_column = cache(partial(currency_of_column, reading))  # scans cells, so it is asked last
     rows = pd.DataFrame(
         {
             "mark": labels(cells.codes, marks).fill_null(""),
@@ -122,8 +123,10 @@ def _in_another_currency(reading: Reading, name: str, listings: Listings) -> np.
     codes, kinds = pd.factorize(pd.MultiIndex.from_frame(rows))
 
     def is_foreign(mark: str, stated: str, listed: str) -> bool:
-        currency = stated or (mark if mark in of_others else listed)
-        return bool(mark and currency) and not may_mean(mark, currency)
+        currency = stated or listed
+        if not (mark and currency) or may_mean(mark, currency):
+            return False
+        return bool(stated) or mark not in map(of_column, others)
 
     is_other = np.array([is_foreign(*kind) for kind in kinds])[codes] & (np.abs(reading.figures(name)) > 0)
     reading.leave_empty(name, is_other, _FOREIGN)

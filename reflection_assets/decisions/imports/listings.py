@@ -89,7 +89,11 @@ def read_listings(reading: Reading) -> Listings:
     book, distinct = _distinct_cells(reading)
     has_prices = reading.has("entry", "size")
     shown_currency = currency_of_column(reading, reading.columns["entry"]) if has_prices else None
-    listings = [_listing(reading, cells, shown_currency) for cells in _with_one_exchange_each(distinct)]
+    charges_pounds = _charges_pounds(reading)
+    listings = [
+        _listing(reading, cells, shown_currency, charges_pounds=charges_pounds)
+        for cells in _with_one_exchange_each(distinct)
+    ]
     for code, listing in enumerate(listings):
         if listing.ticker is None:
             reading.reject("ticker", book == code, listing.fault, quotes_cell=False)
@@ -159,10 +163,13 @@ def _asset_types_by_price(reading: Reading) -> DistinctTexts | None:
     return DistinctTexts(is_future.astype(int), ["", Kind.FUTURE.value])
 
 
-def _listing(reading: Reading, cells: _Cells, shown_currency: str | None) -> _Listing:
+def _listing(
+    reading: Reading, cells: _Cells, shown_currency: str | None, *, charges_pounds: bool
+) -> _Listing:
     """Work out the ticker, contract, currency and usual multiplier that a row's cells name.
 
-    `shown_currency` is the one that the file's prices are marked with.
+    `shown_currency` is the one that the file's prices are marked with, and `charges_pounds` says that its
+    fees are marked as pounds.
     """
     holds_trades = reading.has("size")
     is_as_traded = holds_trades and not reading.is_export  # an export of ours has Yahoo's spelling already
@@ -198,7 +205,7 @@ def _listing(reading: Reading, cells: _Cells, shown_currency: str | None) -> _Li
         return _Listing(ticker, contract, currency or contract.currency, multiplier)
     if is_counted:
         return _Listing(ticker, currency=currency, multiplier=None)
-    if (currency or exchanges.currency_of(ticker)) == "GBp" and _charges_pounds(reading):
+    if (currency or exchanges.currency_of(ticker)) == "GBp" and charges_pounds:
         return _Listing(ticker, currency="GBP", multiplier=_PENNY)
     return _Listing(ticker, currency=currency)
 

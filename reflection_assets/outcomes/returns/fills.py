@@ -78,9 +78,7 @@ def with_fills(placed: Placement, dividends: Dividends, window: Window, now: int
     is_suspect = np.where(on_namesakes_bars, np.abs(np.log(growth)) >= np.log(furthest_apart), is_suspect)
     is_suspect &= filled & ~placed.is_contract & ~placed.payouts.closes_a_trade
     on_namesakes_bars = (on_namesakes_bars | (is_suspect & is_checked)) & ~placed.is_contract
-    is_suspect &= ~is_checked
-    doubted = np.flatnonzero(is_suspect)
-    is_suspect = np.isin(np.arange(len(filled)), placed.unvouched(doubted, window.exit_day[doubted]))
+    is_suspect = placed.unless_vouched(is_suspect & ~is_checked, window.exit_day)
 
     # Fills that follow the closes across what may be a split are as doubtful as those closes.
     splits = np.intersect1d(placed.bars.unlisted_splits, placed.suspect_bars)

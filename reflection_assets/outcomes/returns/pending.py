@@ -12,6 +12,7 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
+from reflection_assets.domain.calendars import LONG_WEEKEND_DAYS
 from reflection_assets.domain.clock import DAY, from_day_number
 from reflection_assets.domain.exchanges import CRYPTO, exchange_of
 from reflection_assets.domain.terms import Reason, read_held_back
@@ -19,7 +20,6 @@ from reflection_assets.domain.tickers import names_no_listing
 from reflection_assets.outcomes.returns.placement import Placement
 from reflection_assets.outcomes.returns.windows import Window
 
-_LONG_WEEKEND_DAYS = 4
 _Why = tuple[Reason, str]  # with the ticker and date behind it
 _date = cache(from_day_number)
 
@@ -80,7 +80,7 @@ def _why(placed: Placement, window: Window, feed: FeedStatus, now: int, row: int
     leg = window.stock if is_stocks else window.benchmark
     day = _date(leg.suspect_day[row])
     doubt = f"{name}'s close or fill on {day} may be on another scale"
-    if is_stocks and row in placed.picks_on_namesakes:
+    if is_stocks and placed.is_pick_on_namesake[row]:
         doubt = f"{name}'s close on {day} is far from the stated entry, and may be another coin's"
     return Reason.SUSPECT, f"{doubt}; if not, add to config.yaml: {vouching({name: [day]})}"
 
@@ -113,7 +113,7 @@ def _why_no_stock_return(placed: Placement, window: Window, feed: FeedStatus, no
     if missing <= last:
         return reason, f"{ticker} has no bar on {_date(missing)}"
     others_until = max(feed.stocks_until, feed.coins_until if exchange_of(ticker) is CRYPTO else 0)
-    if min(others_until, now // DAY) >= max(missing, last + _LONG_WEEKEND_DAYS + 1):
+    if min(others_until, now // DAY) >= max(missing, last + LONG_WEEKEND_DAYS + 1):
         return Reason.HISTORY_ENDED, f"{ticker}'s prices end on {_date(last)}, while others go on"
     return reason, f"{ticker} has no bar on {_date(missing)}; its prices end on {_date(last)}"
 

@@ -119,22 +119,21 @@ class Placement:
         return np.array(list(map(holds, self.tickers)))[self.ticker_code]
 
     @cached_property
-    def picks_on_namesakes(self) -> np.ndarray:
-        """The rows of the picks of coins whose stated entry shows that the bars are another coin's."""
+    def is_pick_on_namesake(self) -> np.ndarray:
+        """A flag for each pick of a coin whose stated entry shows that the bars are another coin's."""
         closes = at_bars(self.bars.closes, self.entry_bar)
         is_foreign = is_namesakes_close(
             numbers(self.decisions["entry"]), closes, is_coin=self.of_tickers(is_coin), lists_splits=False
         )
-        rows = np.flatnonzero(is_foreign & ~self.is_filled & ~self.is_contract)
-        return self.unvouched(rows, self.bars.days[self.entry_bar[rows]])
+        entry_day = self.grid.day(self.ticker_code, self.entry_session)
+        return self.unless_vouched(is_foreign & ~self.is_filled & ~self.is_contract, entry_day)
 
-    def unvouched(self, rows: np.ndarray, days: np.ndarray) -> np.ndarray:
-        """Return those of the rows for whose ticker and day, of which each has one, nobody has vouched."""
-        is_vouched = [
-            from_day_number(day) in self.vouched.get(self.ticker(row), ())
-            for row, day in zip(rows.tolist(), days.tolist(), strict=True)
-        ]
-        return rows[~np.array(is_vouched, bool)]
+    def unless_vouched(self, is_doubted: np.ndarray, days: np.ndarray) -> np.ndarray:
+        """Return the flags without the decisions whose ticker and day the user has vouched for."""
+        stays = is_doubted.copy()
+        for row in np.flatnonzero(is_doubted).tolist():
+            stays[row] = from_day_number(days[row]) not in self.vouched.get(self.ticker(row), ())
+        return stays
 
     def ticker(self, row: int) -> str:
         """Return the ticker of the decision in one row."""

@@ -116,7 +116,7 @@ def _stock_leg(
     is_suspect = (entry_bar != NO_BAR) & ~np.isnan(suspect_bar)
     suspect_day = np.full(len(growth), np.nan)
     suspect_day[is_suspect] = placed.bars.days[suspect_bar[is_suspect].astype(int)]
-    on_namesake = placed.picks_on_namesakes
+    on_namesake = placed.is_pick_on_namesake
     suspect_day[on_namesake] = placed.bars.days[entry_bar[on_namesake]]
     return Leg(entry_price, exit_price, growth, suspect_day)
 

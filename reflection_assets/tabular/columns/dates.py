@@ -14,7 +14,7 @@ from reflection_assets.domain.limits import EARLIEST_DATE, LATEST_DATE
 from reflection_assets.errors import InputError
 from reflection_assets.storage.arrays import flags
 from reflection_assets.tabular.columns.date_spellings import Moment, Readings, read_moment
-from reflection_assets.tabular.columns.swapped_dates import SpelledDates, looks_swapped, with_swaps_undone
+from reflection_assets.tabular.columns.swapped_dates import SpelledDates, looks_swapped, unswapped_columns
 from reflection_assets.tabular.sheet import MISSING, Sheet, distinct, trimmed
 
 SECOND = 1_000_000
@@ -62,8 +62,7 @@ def read_dates(
     spelled = {column: _spell_out(*cells[column]) for column in cells if column not in found}
     if any(map(looks_swapped, spelled.values())):
         every = {column: spelled.get(column) or _spell_out(*cells[column]) for column in cells}
-        undone = with_swaps_undone(sheet, every)
-        spelled |= {column: dates for column, dates in undone.items() if dates is not every[column]}
+        spelled |= unswapped_columns(sheet, every)
     examples: dict[_Order, str] = {}  # a cell of each kind
     for column, (codes, _, readings) in spelled.items():
         for code, order in enumerate(map(_order_of, readings)):

@@ -61,8 +61,8 @@ def looks_swapped(dates: SpelledDates) -> bool:
     return bool(dates.left_as_text) and dates.parts_at_the_12th()
 
 
-def with_swaps_undone(sheet: Sheet, columns: Mapping[int, SpelledDates]) -> dict[int, SpelledDates]:
-    """Return a sheet's columns of dates, with a swap undone if both its spellings and its order show it.
+def unswapped_columns(sheet: Sheet, columns: Mapping[int, SpelledDates]) -> dict[int, SpelledDates]:
+    """Return those of a sheet's columns of dates whose spellings and order show a swap, with it undone.
 
     It raises InputError if there is a sign of a swap, which the order of the rows does not settle.
     """
@@ -85,9 +85,9 @@ def with_swaps_undone(sheet: Sheet, columns: Mapping[int, SpelledDates]) -> dict
         or chance > (_WEAK if restores_order else _STRONG)
         or (-1 in order and not restores_order)
     ):
-        return dict(columns)
+        return {}
     if restores_order and chance <= _STRONG:
-        return {**columns, **undone}
+        return undone
     column, code = next(iter(changed))
     raise InputError(
         f"{sheet.describe(column, np.flatnonzero(parted[column].codes == code)[:1])} seems to have its day "
